@@ -1,0 +1,184 @@
+//! The records inside a batch.
+//!
+//! A record is its length, an unused byte, a timestamp delta, an offset delta, a key, a value, and a count of headers,
+//! each a key and a value. Every number is a zigzag varint, and a length of -1 is null.
+
+use std::ops::ControlFlow;
+
+use bytes::Bytes;
+
+use super::{BatchError, Codec, Header, Moment, TimestampType, decompress};
+use crate::{Offset, Timestamp};
+
+pub(super) const CUT_SHORT: BatchError = BatchError::Malformed("the batch ends before its last record does");
+
+/// A whole record.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Record {
+    /// Its place in the partition.
+    pub offset: Offset,
+    /// Its time, as a consumer sees it.
+    pub timestamp: Timestamp,
+    /// Its key.
+    pub key: Option<Bytes>,
+    /// Its value. `None` is a tombstone.
+    pub value: Option<Bytes>,
+    /// Its headers' keys and values.
+    pub headers: Vec<(Bytes, Option<Bytes>)>,
+}
+
+/// What is known of a record whose contents were passed over.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Outline {
+    /// Its offset, and its time as a consumer sees it.
+    pub moment: Moment,
+    /// Its size, uncompressed.
+    pub size: usize,
+    /// Whether its key is other than null.
+    pub has_key: bool,
+}
+
+/// Where the bytes of records come from. One parser serves all sources, whether they keep contents or skip them.
+pub(super) trait Source {
+    /// What is kept of a key or a value.
+    type Contents;
+
+    fn byte(&mut self) -> Result<u8, BatchError>;
+    fn contents(&mut self, len: usize) -> Result<Self::Contents, BatchError>;
+    fn is_exhausted(&mut self) -> Result<bool, BatchError>;
+}
+
+impl<'a> Source for &'a [u8] {
+    type Contents = &'a [u8];
+
+    #[inline]
+    fn byte(&mut self) -> Result<u8, BatchError> {
+        if let Some(byte) = self.split_off_first() { Ok(*byte) } else { Err(CUT_SHORT) }
+    }
+
+    #[inline]
+    fn contents(&mut self, len: usize) -> Result<&'a [u8], BatchError> {
+        if let Some(contents) = self.split_off(..len) { Ok(contents) } else { Err(CUT_SHORT) }
+    }
+
+    fn is_exhausted(&mut self) -> Result<bool, BatchError> {
+        Ok(self.is_empty())
+    }
+}
+
+pub(super) fn skim_all<T>(
+    header: &Header,
+    source: &mut impl Source,
+    mut visit: impl FnMut(Outline) -> ControlFlow<T>,
+) -> Result<Option<T>, BatchError> {
+    for _ in 0..header.record_count {
+        let Parsed { moment, size, key, .. } = parse(header, source, |_, _| {})?;
+        if let ControlFlow::Break(found) = visit(Outline { moment, size, has_key: key.is_some() }) {
+            return Ok(Some(found));
+        }
+    }
+    expect_end(source).map(|()| None)
+}
+
+pub(super) fn decode_all(header: &Header, body: &Bytes) -> Result<Vec<Record>, BatchError> {
+    let plain = match header.attributes.codec()? {
+        Codec::None => body.clone(),
+        codec => decompress::whole(codec, body)?.into(),
+    };
+    let share = |contents: Option<&[u8]>| contents.map(|contents| plain.slice_ref(contents));
+    let (mut source, mut records) = (&plain[..], Vec::new());
+    for _ in 0..header.record_count {
+        let mut headers = Vec::new();
+        let Parsed { moment: Moment { offset, timestamp }, key, value, .. } =
+            parse(header, &mut source, |key, value| headers.push((plain.slice_ref(key), share(value))))?;
+        records.push(Record { offset, timestamp, key: share(key), value: share(value), headers });
+    }
+    expect_end(&mut source).map(|()| records)
+}
+
+fn expect_end(source: &mut impl Source) -> Result<(), BatchError> {
+    if source.is_exhausted()? { Ok(()) } else { Err(BatchError::Malformed("the batch goes on after its last record")) }
+}
+
+struct Parsed<Contents> {
+    moment: Moment,
+    size: usize,
+    key: Option<Contents>,
+    value: Option<Contents>,
+}
+
+#[inline(always)]
+fn parse<S: Source>(
+    header: &Header,
+    source: &mut S,
+    mut visit_header: impl FnMut(S::Contents, Option<S::Contents>),
+) -> Result<Parsed<S::Contents>, BatchError> {
+    let mut fields = Fields { source, consumed: 0 };
+    let size = fields.count()?;
+    fields.consumed = 0;
+    let _attributes = fields.byte()?;
+    let (timestamp_delta, offset_delta) = (fields.varlong()?, fields.varint()?);
+    let (key, value) = (fields.contents()?, fields.contents()?);
+    for _ in 0..fields.count()? {
+        let Some(key) = fields.contents()? else { return Err(BatchError::Malformed("a record header's key is null")) };
+        visit_header(key, fields.contents()?);
+    }
+    if fields.consumed != size {
+        return Err(BatchError::Malformed("a record's length differs from the size of its fields"));
+    }
+    let timestamp = match header.attributes.timestamp_type() {
+        TimestampType::CreateTime => Timestamp(header.base_timestamp.0.wrapping_add(timestamp_delta)),
+        TimestampType::LogAppendTime => header.max_timestamp,
+    };
+    Ok(Parsed { moment: Moment { offset: header.base_offset + i64::from(offset_delta), timestamp }, size, key, value })
+}
+
+/// Reads one record's fields, and counts their bytes.
+struct Fields<'a, S> {
+    source: &'a mut S,
+    consumed: usize,
+}
+
+impl<S: Source> Fields<'_, S> {
+    #[inline(always)]
+    fn byte(&mut self) -> Result<u8, BatchError> {
+        self.consumed += 1;
+        self.source.byte()
+    }
+
+    #[inline(always)]
+    fn zigzag<const BITS: u32>(&mut self) -> Result<i64, BatchError> {
+        let (mut value, mut shift) = (0_u64, 0);
+        while shift < BITS {
+            let byte = self.byte()?;
+            value |= u64::from(byte & 0x7f) << shift;
+            if byte < 0x80 {
+                return Ok((value >> 1) as i64 ^ -((value & 1) as i64));
+            }
+            shift += 7;
+        }
+        Err(BatchError::Malformed("a varint in a record is too long"))
+    }
+
+    #[inline(always)]
+    fn varlong(&mut self) -> Result<i64, BatchError> {
+        self.zigzag::<64>()
+    }
+
+    #[inline(always)]
+    fn varint(&mut self) -> Result<i32, BatchError> {
+        self.zigzag::<32>()?.try_into().map_err(|_| BatchError::Malformed("a varint in a record is too large"))
+    }
+
+    #[inline(always)]
+    fn count(&mut self) -> Result<usize, BatchError> {
+        self.varint()?.try_into().map_err(|_| BatchError::Malformed("a record has a negative length or header count"))
+    }
+
+    #[inline(always)]
+    fn contents(&mut self) -> Result<Option<S::Contents>, BatchError> {
+        let Ok(len) = usize::try_from(self.varint()?) else { return Ok(None) };
+        self.consumed += len;
+        self.source.contents(len).map(Some)
+    }
+}

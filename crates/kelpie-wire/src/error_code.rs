@@ -1,0 +1,112 @@
+//! The protocol's error codes.
+
+use std::fmt;
+
+use crate::schema::Type;
+use crate::{DecodeError, Reader, Wire, Writer};
+
+/// An error code. Another broker may send one that has no constant here.
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
+pub struct ErrorCode(pub i16);
+
+macro_rules! codes {
+    ($($name:ident = $code:literal,)*) => {
+        impl ErrorCode {
+            $(#[doc = concat!("Code ", $code, ".")] pub const $name: Self = Self($code);)*
+        }
+
+        impl fmt::Display for ErrorCode {
+            fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+                match self.0 {
+                    $($code => formatter.write_str(stringify!($name)),)*
+                    code => write!(formatter, "error code {code}"),
+                }
+            }
+        }
+    };
+}
+
+codes! {
+    UNKNOWN_SERVER_ERROR = -1,
+    NONE = 0,
+    OFFSET_OUT_OF_RANGE = 1,
+    CORRUPT_MESSAGE = 2,
+    UNKNOWN_TOPIC_OR_PARTITION = 3,
+    LEADER_NOT_AVAILABLE = 5,
+    NOT_LEADER_OR_FOLLOWER = 6,
+    REQUEST_TIMED_OUT = 7,
+    BROKER_NOT_AVAILABLE = 8,
+    REPLICA_NOT_AVAILABLE = 9,
+    MESSAGE_TOO_LARGE = 10,
+    COORDINATOR_LOAD_IN_PROGRESS = 14,
+    NOT_COORDINATOR = 16,
+    INVALID_TOPIC_EXCEPTION = 17,
+    RECORD_LIST_TOO_LARGE = 18,
+    NOT_ENOUGH_REPLICAS = 19,
+    INVALID_REQUIRED_ACKS = 21,
+    TOPIC_AUTHORIZATION_FAILED = 29,
+    INVALID_TIMESTAMP = 32,
+    UNSUPPORTED_VERSION = 35,
+    TOPIC_ALREADY_EXISTS = 36,
+    INVALID_PARTITIONS = 37,
+    INVALID_REPLICATION_FACTOR = 38,
+    INVALID_REPLICA_ASSIGNMENT = 39,
+    INVALID_CONFIG = 40,
+    NOT_CONTROLLER = 41,
+    INVALID_REQUEST = 42,
+    POLICY_VIOLATION = 44,
+    OUT_OF_ORDER_SEQUENCE_NUMBER = 45,
+    INVALID_PRODUCER_EPOCH = 47,
+    INVALID_TXN_STATE = 48,
+    TRANSACTIONAL_ID_AUTHORIZATION_FAILED = 53,
+    KAFKA_STORAGE_ERROR = 56,
+    FETCH_SESSION_ID_NOT_FOUND = 70,
+    INVALID_FETCH_SESSION_EPOCH = 71,
+    LISTENER_NOT_FOUND = 72,
+    TOPIC_DELETION_DISABLED = 73,
+    FENCED_LEADER_EPOCH = 74,
+    UNKNOWN_LEADER_EPOCH = 75,
+    UNSUPPORTED_COMPRESSION_TYPE = 76,
+    STALE_BROKER_EPOCH = 77,
+    OFFSET_NOT_AVAILABLE = 78,
+    INVALID_RECORD = 87,
+    UNKNOWN_TOPIC_ID = 100,
+    DUPLICATE_BROKER_REGISTRATION = 101,
+    BROKER_ID_NOT_REGISTERED = 102,
+    INCONSISTENT_TOPIC_ID = 103,
+    INCONSISTENT_CLUSTER_ID = 104,
+    FETCH_SESSION_TOPIC_ID_ERROR = 106,
+    MISMATCHED_ENDPOINT_TYPE = 114,
+    UNSUPPORTED_ENDPOINT_TYPE = 115,
+    INVALID_REGISTRATION = 119,
+    REBOOTSTRAP_REQUIRED = 129,
+}
+
+impl ErrorCode {
+    /// `Ok` for [`Self::NONE`].
+    pub fn into_result(self) -> Result<(), Self> {
+        if self == Self::NONE { Ok(()) } else { Err(self) }
+    }
+}
+
+impl fmt::Debug for ErrorCode {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, formatter)
+    }
+}
+
+impl Wire for ErrorCode {
+    #[inline]
+    fn decode(reader: &mut Reader<'_>) -> Result<Self, DecodeError> {
+        reader.get().map(Self)
+    }
+
+    #[inline]
+    fn encode(&self, writer: &mut Writer) {
+        writer.put(&self.0);
+    }
+
+    fn schema() -> Type {
+        i16::schema()
+    }
+}
