@@ -1,0 +1,157 @@
+//! What each record does to an image.
+
+use std::sync::Arc;
+
+use kelpie_wire::{LeaderEpoch, NodeId, Str, Uuid};
+
+use super::{Broker, Configs, Image, Partition, Topic};
+use crate::records::{
+    BrokerEndpoint, BrokerFeature, BrokerRegistrationChangeRecord, ConfigRecord, PartitionChangeRecord,
+    PartitionRecord, Record, RegisterBrokerRecord, TopicRecord,
+};
+
+/// Why a record does not follow from the ones before it, which means that the log is damaged.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[expect(missing_docs, reason = "each message explains its variant")]
+pub enum ApplyError {
+    #[error("a record creates topic {name}, whose name or id is taken")]
+    TopicExists { name: String },
+    #[error("a record refers to topic {topic}, which does not exist")]
+    NoTopic { topic: String },
+    #[error("a record refers to partition {index} of topic {topic}, which has no place for it")]
+    NoPartition { topic: Uuid, index: i32 },
+    #[error("a record refers to broker {id} in epoch {epoch}, which is not registered")]
+    NoBroker { id: NodeId, epoch: i64 },
+    #[error("a record configures {name:?} of resource type {resource_type}, which is neither a topic nor a broker")]
+    NoResource { resource_type: i8, name: String },
+}
+
+impl Image {
+    /// Applies the record at [`Self::end_offset`]. After an error the image is as it was.
+    pub fn apply(&mut self, record: Record) -> Result<(), ApplyError> {
+        match record {
+            Record::RegisterBroker(record) => self.register_broker(record),
+            Record::BrokerRegistrationChange(record) => self.change_broker(record)?,
+            Record::Topic(record) => self.add_topic(&record)?,
+            Record::RemoveTopic(record) => self.remove_topic(record.topic_id)?,
+            Record::Partition(record) => self.put_partition(record)?,
+            Record::PartitionChange(record) => self.change_partition(record)?,
+            Record::Config(record) => self.configure(&record)?,
+            Record::FeatureLevel(record) if record.feature_level == 0 => drop(self.features.remove(&record.name)),
+            Record::FeatureLevel(record) => drop(self.features.insert(detached(&record.name), record.feature_level)),
+            Record::ProducerIds(record) => self.next_producer_id = record.next_producer_id,
+        }
+        self.end_offset = self.end_offset + 1;
+        Ok(())
+    }
+
+    fn register_broker(&mut self, record: RegisterBrokerRecord) {
+        let endpoint = |at: BrokerEndpoint| BrokerEndpoint { name: detached(&at.name), host: detached(&at.host), ..at };
+        let feature = |feature: BrokerFeature| BrokerFeature { name: detached(&feature.name), ..feature };
+        let broker = Broker {
+            id: record.broker_id,
+            epoch: record.broker_epoch,
+            incarnation_id: record.incarnation_id,
+            endpoints: record.end_points.into_iter().map(endpoint).collect(),
+            features: record.features.into_iter().map(feature).collect(),
+            rack: record.rack.as_deref().map(detached),
+            fenced: record.fenced,
+            log_dirs: record.log_dirs,
+        };
+        self.brokers.insert(broker.id, Arc::new(broker));
+    }
+
+    fn change_broker(&mut self, record: BrokerRegistrationChangeRecord) -> Result<(), ApplyError> {
+        let (id, epoch) = (record.broker_id, record.broker_epoch);
+        let broker = self.brokers.get_mut(&id).filter(|broker| broker.epoch == epoch);
+        let broker = Arc::make_mut(broker.ok_or(ApplyError::NoBroker { id, epoch })?);
+        if record.fenced != 0 {
+            broker.fenced = record.fenced == BrokerRegistrationChangeRecord::FENCE;
+        }
+        if !record.log_dirs.is_empty() {
+            broker.log_dirs = record.log_dirs;
+        }
+        Ok(())
+    }
+
+    fn add_topic(&mut self, record: &TopicRecord) -> Result<(), ApplyError> {
+        let (name, id) = (detached(&record.name), record.topic_id);
+        if self.topic_ids.contains_key(&name) || self.topics.contains_key(&id) {
+            return Err(ApplyError::TopicExists { name: name.to_string() });
+        }
+        self.topic_ids.insert(name.clone(), id);
+        self.topics.insert(id, Arc::new(Topic { name, id, partitions: Vec::new(), configs: Configs::new() }));
+        Ok(())
+    }
+
+    fn remove_topic(&mut self, id: Uuid) -> Result<(), ApplyError> {
+        let topic = self.topics.remove(&id).ok_or_else(|| no_topic(id))?;
+        self.topic_ids.remove(&topic.name);
+        Ok(())
+    }
+
+    fn put_partition(&mut self, record: PartitionRecord) -> Result<(), ApplyError> {
+        let PartitionRecord { replicas, directories, isr, leader, leader_epoch, partition_epoch, .. } = record;
+        let partition = Partition { replicas, directories, isr, leader, leader_epoch, partition_epoch };
+        let partitions = &mut self.topic_mut(record.topic_id)?.partitions;
+        match usize::try_from(record.partition_id) {
+            Ok(index) if index < partitions.len() => partitions[index] = partition,
+            Ok(index) if index == partitions.len() => partitions.push(partition),
+            _ => return Err(ApplyError::NoPartition { topic: record.topic_id, index: record.partition_id }),
+        }
+        Ok(())
+    }
+
+    fn change_partition(&mut self, record: PartitionChangeRecord) -> Result<(), ApplyError> {
+        let partitions = &mut self.topic_mut(record.topic_id)?.partitions;
+        let partition = usize::try_from(record.partition_id).ok().and_then(|index| partitions.get_mut(index));
+        let partition =
+            partition.ok_or(ApplyError::NoPartition { topic: record.topic_id, index: record.partition_id })?;
+        if let Some(isr) = record.isr {
+            partition.isr = isr;
+        }
+        if record.leader != PartitionChangeRecord::SAME_LEADER {
+            partition.leader = record.leader;
+            partition.leader_epoch = LeaderEpoch(partition.leader_epoch.0.saturating_add(1));
+        }
+        partition.partition_epoch = partition.partition_epoch.saturating_add(1);
+        Ok(())
+    }
+
+    fn configure(&mut self, record: &ConfigRecord) -> Result<(), ApplyError> {
+        let update = |configs: &mut Configs| match &record.value {
+            Some(value) => configs.insert(record.name.to_string(), value.to_string()),
+            None => configs.remove(&*record.name),
+        };
+        let name = &*record.resource_name;
+        let broker = match (record.resource_type, name.parse()) {
+            (ConfigRecord::TOPIC, _) => {
+                let id = *self.topic_ids.get(name).ok_or_else(|| no_topic(name))?;
+                update(&mut self.topic_mut(id)?.configs);
+                return Ok(());
+            }
+            (ConfigRecord::BROKER, _) if name.is_empty() => None,
+            (ConfigRecord::BROKER, Ok(id)) => Some(NodeId(id)),
+            (resource_type, _) => return Err(ApplyError::NoResource { resource_type, name: name.to_owned() }),
+        };
+        let configs = Arc::make_mut(self.broker_configs.entry(broker).or_default());
+        update(configs);
+        if configs.is_empty() {
+            self.broker_configs.remove(&broker);
+        }
+        Ok(())
+    }
+
+    fn topic_mut(&mut self, id: Uuid) -> Result<&mut Topic, ApplyError> {
+        self.topics.get_mut(&id).map(Arc::make_mut).ok_or_else(|| no_topic(id))
+    }
+}
+
+fn no_topic(topic: impl ToString) -> ApplyError {
+    ApplyError::NoTopic { topic: topic.to_string() }
+}
+
+/// A copy, because a decoded string would keep its whole batch alive for as long as the image has it.
+fn detached(text: &str) -> Str {
+    Str::from(text)
+}

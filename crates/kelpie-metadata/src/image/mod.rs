@@ -1,0 +1,144 @@
+//! The state of the cluster that the metadata records add up to.
+
+mod apply;
+mod restate;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use kelpie_wire::{LeaderEpoch, NodeId, Offset, ProducerId, Str, Uuid};
+
+pub use self::apply::ApplyError;
+use crate::records::{BrokerEndpoint, BrokerFeature};
+
+/// The dynamic settings of one resource, by name.
+pub type Configs = BTreeMap<String, String>;
+
+/// The cluster's metadata at one offset of its log.
+///
+/// A clone takes constant time and shares everything. A topic that no record touches keeps its `Arc`, so two images
+/// can be compared by pointer.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Image {
+    pub(crate) end_offset: Offset,
+    // Only this map holds the topics, so that a run of records for one topic copies it once and not once each.
+    topics: imbl::HashMap<Uuid, Arc<Topic>>,
+    topic_ids: imbl::OrdMap<Str, Uuid>,
+    brokers: imbl::OrdMap<NodeId, Arc<Broker>>,
+    broker_configs: imbl::OrdMap<Option<NodeId>, Arc<Configs>>,
+    features: imbl::OrdMap<Str, i16>,
+    next_producer_id: ProducerId,
+}
+
+/// A topic with its partitions and its own settings.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Topic {
+    /// May pass to another topic once this one is deleted.
+    pub name: Str,
+    /// Is never used again.
+    pub id: Uuid,
+    /// By partition index, without gaps.
+    pub partitions: Vec<Partition>,
+    /// Only what was set on the topic; [`crate::Settings::of_topic`] fills in the rest.
+    pub configs: Configs,
+}
+
+/// Who holds a partition and who leads it.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Partition {
+    /// The preferred leader comes first.
+    pub replicas: Vec<NodeId>,
+    /// The log directory of each replica, or [`Self::UNASSIGNED_DIRECTORY`].
+    pub directories: Vec<Uuid>,
+    /// The replicas that have every acknowledged record.
+    pub isr: Vec<NodeId>,
+    /// `None` while no in-sync replica can serve.
+    pub leader: Option<NodeId>,
+    /// Rises whenever a leader is chosen or lost.
+    pub leader_epoch: LeaderEpoch,
+    /// Rises with every change.
+    pub partition_epoch: i32,
+}
+
+impl Partition {
+    /// Leaves the choice of directory to the broker (KIP-858).
+    pub const UNASSIGNED_DIRECTORY: Uuid = Uuid(1_u128.to_be_bytes());
+}
+
+/// A broker's latest registration.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Broker {
+    /// Its `node.id`.
+    pub id: NodeId,
+    /// The offset of the record that registered it.
+    pub epoch: i64,
+    /// Tells one run of the process from the next.
+    pub incarnation_id: Uuid,
+    /// One for each listener.
+    pub endpoints: Vec<BrokerEndpoint>,
+    /// The feature levels that it can run at.
+    pub features: Vec<BrokerFeature>,
+    /// Its `broker.rack`.
+    pub rack: Option<Str>,
+    /// A fenced broker leads nothing, and clients are not told of it.
+    pub fenced: bool,
+    /// The ids of its log directories that are online.
+    pub log_dirs: Vec<Uuid>,
+}
+
+impl Image {
+    /// The offset that the next record will have.
+    pub fn end_offset(&self) -> Offset {
+        self.end_offset
+    }
+
+    /// The offset of the last record applied, which a broker reports in its heartbeats.
+    pub fn last_offset(&self) -> Option<Offset> {
+        (self.end_offset > Offset(0)).then(|| self.end_offset + -1)
+    }
+
+    /// Looks a topic up by its name.
+    pub fn topic(&self, name: &str) -> Option<&Arc<Topic>> {
+        self.topic_by_id(*self.topic_ids.get(name)?)
+    }
+
+    /// Looks a topic up by its id.
+    pub fn topic_by_id(&self, id: Uuid) -> Option<&Arc<Topic>> {
+        self.topics.get(&id)
+    }
+
+    /// Every topic, in the order of their names.
+    pub fn topics(&self) -> impl Iterator<Item = &Arc<Topic>> {
+        self.topic_ids.values().filter_map(|&id| self.topic_by_id(id))
+    }
+
+    /// The topics from `name` on, in the order of their names.
+    pub fn topics_from<'a>(&'a self, name: &str) -> impl Iterator<Item = &'a Arc<Topic>> + use<'a> {
+        self.topic_ids.range(Str::from(name)..).filter_map(|(_, &id)| self.topic_by_id(id))
+    }
+
+    /// Looks a broker up, fenced or not.
+    pub fn broker(&self, id: NodeId) -> Option<&Broker> {
+        self.brokers.get(&id).map(Arc::as_ref)
+    }
+
+    /// Every broker, fenced or not, in the order of their ids.
+    pub fn brokers(&self) -> impl Iterator<Item = &Broker> {
+        self.brokers.values().map(Arc::as_ref)
+    }
+
+    /// The dynamic settings of one broker or, for `None`, those of all brokers.
+    pub fn broker_configs(&self, broker: Option<NodeId>) -> Option<&Configs> {
+        self.broker_configs.get(&broker).map(Arc::as_ref)
+    }
+
+    /// The features that are on, with their finalized levels.
+    pub fn features(&self) -> impl Iterator<Item = (&Str, i16)> {
+        self.features.iter().map(|(name, &level)| (name, level))
+    }
+
+    /// The lowest producer id that no broker was given.
+    pub fn next_producer_id(&self) -> ProducerId {
+        self.next_producer_id
+    }
+}

@@ -1,0 +1,78 @@
+//! An image as the fewest records that build it.
+
+use kelpie_wire::{NodeId, ProducerId, Str, Uuid};
+
+use super::{Broker, Configs, Image, Partition, Topic};
+use crate::records::{
+    ConfigRecord, FeatureLevelRecord, PartitionRecord, ProducerIdsRecord, Record, RegisterBrokerRecord, TopicRecord,
+};
+
+impl Image {
+    /// Features come first, because Kafka needs `metadata.version` before any other record.
+    pub(crate) fn records(&self) -> impl Iterator<Item = Record> {
+        let features = self
+            .features()
+            .map(|(name, feature_level)| FeatureLevelRecord { name: name.clone(), feature_level }.into());
+        let broker_configs = self.broker_configs.iter().flat_map(|(broker, configs)| {
+            config_records(ConfigRecord::BROKER, broker.map(|id| id.to_string()).unwrap_or_default().into(), configs)
+        });
+        let next_producer_id = self.next_producer_id;
+        let producer_ids = (next_producer_id > ProducerId(0))
+            .then(|| ProducerIdsRecord { broker_id: NodeId(-1), broker_epoch: -1, next_producer_id }.into());
+        features
+            .chain(self.brokers().map(Broker::record))
+            .chain(broker_configs)
+            .chain(self.topics().flat_map(|topic| topic.records()))
+            .chain(producer_ids)
+    }
+}
+
+impl Topic {
+    /// The records that create this topic.
+    pub fn records(&self) -> impl Iterator<Item = Record> {
+        let topic = TopicRecord { name: self.name.clone(), topic_id: self.id }.into();
+        let configs = config_records(ConfigRecord::TOPIC, self.name.clone(), &self.configs);
+        let partitions = self.partitions.iter().zip(0..).map(|(partition, index)| partition.record(self.id, index));
+        std::iter::once(topic).chain(configs).chain(partitions)
+    }
+}
+
+impl Partition {
+    /// The record that puts this partition at `index` of a topic.
+    pub fn record(&self, topic_id: Uuid, index: i32) -> Record {
+        Record::Partition(PartitionRecord {
+            partition_id: index,
+            topic_id,
+            replicas: self.replicas.clone(),
+            isr: self.isr.clone(),
+            leader: self.leader,
+            leader_epoch: self.leader_epoch,
+            partition_epoch: self.partition_epoch,
+            directories: self.directories.clone(),
+            ..PartitionRecord::default()
+        })
+    }
+}
+
+impl Broker {
+    fn record(&self) -> Record {
+        Record::RegisterBroker(RegisterBrokerRecord {
+            broker_id: self.id,
+            incarnation_id: self.incarnation_id,
+            broker_epoch: self.epoch,
+            end_points: self.endpoints.clone(),
+            features: self.features.clone(),
+            rack: self.rack.clone(),
+            fenced: self.fenced,
+            log_dirs: self.log_dirs.clone(),
+            ..RegisterBrokerRecord::default()
+        })
+    }
+}
+
+fn config_records(resource_type: i8, resource_name: Str, configs: &Configs) -> impl Iterator<Item = Record> {
+    configs.iter().map(move |(name, value)| {
+        let (name, value) = (name.as_str().into(), Some(value.as_str().into()));
+        ConfigRecord { resource_type, resource_name: resource_name.clone(), name, value }.into()
+    })
+}

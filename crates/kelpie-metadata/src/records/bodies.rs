@@ -1,0 +1,166 @@
+//! The bodies of the metadata records. Fields have the names that Kafka's specs give them, in snake case.
+
+#![expect(missing_docs, reason = "Kafka's specs document the fields")]
+
+use kelpie_wire::{LeaderEpoch, Message, NodeId, ProducerId, Str, Timestamp, Uuid};
+
+/// Adds a broker, or replaces its last incarnation.
+#[derive(Message, Debug, Clone, PartialEq, Eq)]
+#[message(versions = 0..=4, flexible = 0)]
+pub struct RegisterBrokerRecord {
+    pub broker_id: NodeId,
+    #[field(since = 2)]
+    pub is_migrating_zk_broker: bool,
+    pub incarnation_id: Uuid,
+    pub broker_epoch: i64,
+    pub end_points: Vec<BrokerEndpoint>,
+    pub features: Vec<BrokerFeature>,
+    pub rack: Option<Str>,
+    #[field(default = true)]
+    pub fenced: bool,
+    #[field(since = 1)]
+    pub in_controlled_shutdown: bool,
+    #[field(since = 3, tag = 0)]
+    pub log_dirs: Vec<Uuid>,
+}
+
+/// Where clients reach a broker on one of its listeners.
+#[derive(Message, Debug, Clone, PartialEq, Eq)]
+pub struct BrokerEndpoint {
+    pub name: Str,
+    pub host: Str,
+    pub port: u16,
+    pub security_protocol: i16,
+}
+
+/// The levels of a feature that a broker can run at.
+#[derive(Message, Debug, Clone, PartialEq, Eq)]
+pub struct BrokerFeature {
+    pub name: Str,
+    pub min_supported_version: i16,
+    pub max_supported_version: i16,
+}
+
+/// Changes a registered broker.
+#[derive(Message, Debug, Clone, PartialEq, Eq)]
+#[message(versions = 0..=3, flexible = 0)]
+pub struct BrokerRegistrationChangeRecord {
+    pub broker_id: NodeId,
+    pub broker_epoch: i64,
+    /// [`Self::FENCE`], [`Self::UNFENCE`], or 0 for no change.
+    #[field(tag = 0)]
+    pub fenced: i8,
+    /// The directories that are still online. Empty for no change.
+    #[field(since = 2, tag = 2)]
+    pub log_dirs: Vec<Uuid>,
+}
+
+impl BrokerRegistrationChangeRecord {
+    pub const FENCE: i8 = 1;
+    pub const UNFENCE: i8 = -1;
+}
+
+/// Binds a name to a new topic, whose partitions and settings follow.
+#[derive(Message, Debug, Clone, PartialEq, Eq)]
+#[message(versions = 0..=0, flexible = 0)]
+pub struct TopicRecord {
+    pub name: Str,
+    pub topic_id: Uuid,
+}
+
+/// Removes a topic with its partitions and settings.
+#[derive(Message, Debug, Clone, PartialEq, Eq)]
+#[message(versions = 0..=0, flexible = 0)]
+pub struct RemoveTopicRecord {
+    pub topic_id: Uuid,
+}
+
+/// The whole state of a partition.
+#[derive(Message, Debug, Clone, PartialEq, Eq)]
+#[message(versions = 0..=2, flexible = 0)]
+pub struct PartitionRecord {
+    #[field(default = -1)]
+    pub partition_id: i32,
+    pub topic_id: Uuid,
+    pub replicas: Vec<NodeId>,
+    pub isr: Vec<NodeId>,
+    pub removing_replicas: Vec<NodeId>,
+    pub adding_replicas: Vec<NodeId>,
+    pub leader: Option<NodeId>,
+    #[field(default = LeaderEpoch(-1))]
+    pub leader_epoch: LeaderEpoch,
+    #[field(default = -1)]
+    pub partition_epoch: i32,
+    #[field(since = 1)]
+    pub directories: Vec<Uuid>,
+}
+
+/// Changes a partition. It has no epochs: whoever applies it counts them.
+#[derive(Message, Debug, Clone, PartialEq, Eq)]
+#[message(versions = 0..=2, flexible = 0)]
+pub struct PartitionChangeRecord {
+    #[field(default = -1)]
+    pub partition_id: i32,
+    pub topic_id: Uuid,
+    /// `None` for no change.
+    #[field(tag = 0)]
+    pub isr: Option<Vec<NodeId>>,
+    /// Anything but [`Self::SAME_LEADER`] starts a leader epoch, even if it names the present leader.
+    #[field(tag = 1, default = PartitionChangeRecord::SAME_LEADER)]
+    pub leader: Option<NodeId>,
+}
+
+impl PartitionChangeRecord {
+    pub const SAME_LEADER: Option<NodeId> = Some(NodeId(-2));
+}
+
+/// Sets one dynamic setting or, with no value, deletes it.
+#[derive(Message, Debug, Clone, PartialEq, Eq)]
+#[message(versions = 0..=0, flexible = 0)]
+pub struct ConfigRecord {
+    pub resource_type: i8,
+    /// A topic's name; or a broker's id, which is empty for all brokers.
+    pub resource_name: Str,
+    pub name: Str,
+    pub value: Option<Str>,
+}
+
+impl ConfigRecord {
+    /// The `resource_type` of a topic, here and in requests.
+    pub const TOPIC: i8 = 2;
+    /// The `resource_type` of a broker, here and in requests.
+    pub const BROKER: i8 = 4;
+}
+
+/// Finalizes the level of a feature (KIP-584). Level 0 turns it off.
+#[derive(Message, Debug, Clone, PartialEq, Eq)]
+#[message(versions = 0..=0, flexible = 0)]
+pub struct FeatureLevelRecord {
+    pub name: Str,
+    pub feature_level: i16,
+}
+
+/// Gives a broker the producer ids from the previous `next_producer_id` up to this one.
+#[derive(Message, Debug, Clone, PartialEq, Eq)]
+#[message(versions = 0..=0, flexible = 0)]
+pub struct ProducerIdsRecord {
+    pub broker_id: NodeId,
+    #[field(default = -1)]
+    pub broker_epoch: i64,
+    pub next_producer_id: ProducerId,
+}
+
+/// The control record that opens a checkpoint.
+#[derive(Message, Debug, Clone, PartialEq, Eq)]
+#[message(versions = 0..=0, flexible = 0)]
+pub(crate) struct SnapshotHeaderRecord {
+    pub(crate) version: i16,
+    pub(crate) last_contained_log_timestamp: Timestamp,
+}
+
+/// The control record that closes a checkpoint, and so shows that it is whole.
+#[derive(Message, Debug, Clone, PartialEq, Eq)]
+#[message(versions = 0..=0, flexible = 0)]
+pub(crate) struct SnapshotFooterRecord {
+    pub(crate) version: i16,
+}

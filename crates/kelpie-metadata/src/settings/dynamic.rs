@@ -1,0 +1,71 @@
+//! Checks the settings that clients put on topics and brokers.
+
+use super::kind::ValueType;
+use super::table::{self, Setting};
+use crate::Configs;
+
+/// What a set of dynamic settings belongs to.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Scope {
+    /// One topic.
+    Topic,
+    /// One broker, or all of them.
+    Broker,
+}
+
+/// Why a change of settings is refused. Clients show these texts to people, so they are the ones that Kafka sends.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[expect(missing_docs, reason = "each message explains its variant")]
+pub enum ConfigError {
+    #[error("Unknown topic config name: {name}")]
+    Unknown { name: String },
+    #[error("Cannot update these configs dynamically: [{name}]")]
+    ReadOnly { name: String },
+    #[error("Invalid value {value} for configuration {name}: {reason}")]
+    Invalid { name: String, value: String, reason: String },
+    #[error("conflict topic config setting min.compaction.lag.ms ({min}) > max.compaction.lag.ms ({max})")]
+    CompactionLags { min: i64, max: i64 },
+    #[error(
+        "Tiered Storage functionality is disabled in the broker. Topic cannot be configured with remote log storage."
+    )]
+    NoTieredStorage,
+}
+
+impl Scope {
+    /// Checks all the settings that a resource would have after a change.
+    pub fn validate(self, configs: &Configs) -> Result<(), ConfigError> {
+        for (name, value) in configs {
+            self.setting(name)?.kind.normalize(value).map_err(|flaw| ConfigError::Invalid {
+                name: name.clone(),
+                value: value.clone(),
+                reason: flaw.to_string(),
+            })?;
+        }
+        let value = |name: &str| configs.get(name).map(|value| value.trim());
+        if value("remote.storage.enable").is_some_and(|value| value.eq_ignore_ascii_case("true")) {
+            return Err(ConfigError::NoTieredStorage);
+        }
+        let number = |name| value(name)?.parse::<i64>().ok();
+        match (number("min.compaction.lag.ms"), number("max.compaction.lag.ms")) {
+            (Some(min), Some(max)) if min > max => Err(ConfigError::CompactionLags { min, max }),
+            _ => Ok(()),
+        }
+    }
+
+    /// The default of a list setting, which is what appending and subtracting start from. `None` for any other name.
+    pub fn list_default(self, name: &str) -> Option<String> {
+        let setting = self.setting(name).ok().filter(|setting| setting.kind.value_type() == ValueType::List)?;
+        Some(setting.default.unwrap_or_default().into_owned())
+    }
+
+    fn setting(self, name: &str) -> Result<Setting, ConfigError> {
+        match self {
+            Self::Topic => {
+                table::topic_setting(name).cloned().ok_or_else(|| ConfigError::Unknown { name: name.into() })
+            }
+            Self::Broker => table::broker_setting(name)
+                .filter(Setting::is_dynamic)
+                .ok_or_else(|| ConfigError::ReadOnly { name: name.into() }),
+        }
+    }
+}

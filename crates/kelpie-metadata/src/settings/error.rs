@@ -1,0 +1,60 @@
+//! What a node says about its settings when it starts.
+
+use std::fmt;
+
+/// Why a node will not start with its settings.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[expect(missing_docs, reason = "each message explains its variant")]
+pub enum SettingError {
+    #[error("{name} is {value:?}, but it must be {accepted}")]
+    Invalid { name: &'static str, value: String, accepted: String },
+    #[error("{name} is {value:?}, which is not safe to ignore, and Kelpie has no {missing} yet")]
+    Unsupported { name: &'static str, value: String, missing: &'static str },
+    #[error("node.id is {node_id} and broker.id is {broker_id}, but they are two names for one setting")]
+    TwoIds { node_id: i32, broker_id: i32 },
+    #[error("controller.quorum.voters names node {voter}, but this is node {node_id}, which must be the only voter")]
+    ForeignVoter { voter: i32, node_id: i32 },
+    #[error("{name} has {entry:?}, which is not of the form {form}")]
+    Malformed { name: &'static str, entry: String, form: &'static str },
+    #[error("{name} has {entry} twice")]
+    Repeated { name: &'static str, entry: String },
+    #[error("listeners has no listener for clients")]
+    NoListener,
+    #[error("listener {listener} has no entry in listener.security.protocol.map")]
+    NoProtocol { listener: String },
+    #[error("listener {listener} is set to use {protocol}, but Kelpie serves only PLAINTEXT so far")]
+    SecureListener { listener: String, protocol: String },
+    #[error("advertised.listeners has {listener}, which is not in listeners")]
+    UnboundListener { listener: String },
+    #[error("advertised.listeners gives {listener} the host {host}, which no client can connect to")]
+    Unroutable { listener: String, host: String },
+}
+
+/// A setting that was given and will do nothing. Its value is left out, since it may be a password.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Warning {
+    /// Kafka has this setting, and it means nothing here.
+    NoEffect {
+        /// The name as given.
+        name: String,
+    },
+    /// Neither Kafka nor Kelpie has this broker setting.
+    Unknown {
+        /// The name as given.
+        name: String,
+        /// The setting that was probably meant.
+        nearest: Option<&'static str>,
+    },
+}
+
+impl fmt::Display for Warning {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::NoEffect { name } => write!(f, "{name} has no effect in Kelpie"),
+            Self::Unknown { name, nearest: None } => write!(f, "{name} is not a broker setting, so it is ignored"),
+            Self::Unknown { name, nearest: Some(nearest) } => {
+                write!(f, "{name} is not a broker setting, so it is ignored; the nearest is {nearest}")
+            }
+        }
+    }
+}

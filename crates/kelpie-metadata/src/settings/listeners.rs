@@ -1,0 +1,107 @@
+//! Joins the four settings that describe listeners into one list.
+
+use std::net::IpAddr;
+
+use super::error::SettingError;
+use super::given::Given;
+
+/// A place where the broker serves clients.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Listener {
+    /// In upper case, as Kafka has it.
+    pub name: String,
+    /// Where to listen. An empty host means every interface, and port 0 any free port.
+    pub address: Address,
+    /// What to tell clients, if that was set. An empty host means this machine's name, and port 0 the bound port.
+    pub advertised: Option<Address>,
+}
+
+/// A host and a port.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Address {
+    /// A name or an IP address, without the brackets of IPv6. May be empty.
+    pub host: String,
+    /// May be 0.
+    pub port: u16,
+}
+
+const PROTOCOLS: [&str; 4] = ["PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"];
+
+/// The listeners for clients. Those for controllers are checked for form and left out.
+pub(super) fn broker_listeners(given: &Given) -> Result<Vec<Listener>, SettingError> {
+    let controller_names = given.list("controller.listener.names");
+    let is_for_clients = |name: &str| !controller_names.iter().any(|other| other.eq_ignore_ascii_case(name));
+    let protocols = protocols(given)?;
+
+    let mut listeners = Vec::new();
+    for (name, address) in named_addresses(given, "listeners")? {
+        if is_for_clients(&name) {
+            require_plaintext(&name, &protocols)?;
+            listeners.push(Listener { name, address, advertised: None });
+        }
+    }
+    if listeners.is_empty() {
+        return Err(SettingError::NoListener);
+    }
+
+    for (name, address) in named_addresses(given, "advertised.listeners")? {
+        if !is_for_clients(&name) {
+            continue;
+        }
+        let Some(listener) = listeners.iter_mut().find(|listener| listener.name == name) else {
+            return Err(SettingError::UnboundListener { listener: name });
+        };
+        if address.host.parse::<IpAddr>().is_ok_and(|ip| ip.is_unspecified()) {
+            return Err(SettingError::Unroutable { listener: name, host: address.host });
+        }
+        listener.advertised = Some(address);
+    }
+    Ok(listeners)
+}
+
+fn named_addresses(given: &Given, setting: &'static str) -> Result<Vec<(String, Address)>, SettingError> {
+    let mut parsed: Vec<(String, Address)> = Vec::new();
+    for entry in given.list(setting) {
+        let Some((name, address)) = named_address(&entry) else {
+            return Err(SettingError::Malformed { name: setting, entry, form: "NAME://host:port" });
+        };
+        if parsed.iter().any(|(earlier, _)| *earlier == name) {
+            return Err(SettingError::Repeated { name: setting, entry: name });
+        }
+        parsed.push((name, address));
+    }
+    Ok(parsed)
+}
+
+fn named_address(entry: &str) -> Option<(String, Address)> {
+    let is_made_of = |text: &str, marks: &str| text.chars().all(|c| c.is_ascii_alphanumeric() || marks.contains(c));
+    let (name, address) = entry.split_once("://")?;
+    let (host, port) = address.rsplit_once(':')?;
+    let host = host.strip_prefix('[').map_or(Some(host), |bracketed| bracketed.strip_suffix(']'))?;
+    let address = Address { host: host.to_owned(), port: port.parse().ok()? };
+    (!name.is_empty() && is_made_of(name, "-._") && is_made_of(host, "-._:%"))
+        .then(|| (name.to_ascii_uppercase(), address))
+}
+
+/// Pairs of listener name and protocol.
+fn protocols(given: &Given) -> Result<Vec<(String, String)>, SettingError> {
+    const NAME: &str = "listener.security.protocol.map";
+    let pair = |entry: String| match entry.to_ascii_uppercase().split_once(':') {
+        Some((name, protocol)) if PROTOCOLS.contains(&protocol.trim()) => {
+            Ok((name.trim().to_owned(), protocol.trim().to_owned()))
+        }
+        _ => Err(SettingError::Malformed { name: NAME, entry, form: "NAME:PROTOCOL" }),
+    };
+    given.list(NAME).into_iter().map(pair).collect()
+}
+
+fn require_plaintext(listener: &str, protocols: &[(String, String)]) -> Result<(), SettingError> {
+    let mapped = protocols.iter().rfind(|(name, _)| name == listener);
+    match mapped.map_or(listener, |(_, protocol)| protocol) {
+        "PLAINTEXT" => Ok(()),
+        protocol if PROTOCOLS.contains(&protocol) => {
+            Err(SettingError::SecureListener { listener: listener.to_owned(), protocol: protocol.to_owned() })
+        }
+        _ => Err(SettingError::NoProtocol { listener: listener.to_owned() }),
+    }
+}

@@ -1,0 +1,28 @@
+//! Settings, under Kafka's names: those that a node starts with, and those that clients put on topics and brokers.
+//!
+//! A topic's value is the first of: its own; this broker's dynamic one; the cluster's dynamic one; the one that the
+//! node started with; the default.
+
+mod describe;
+mod dynamic;
+mod error;
+mod given;
+mod kind;
+mod layers;
+mod listeners;
+mod node;
+#[cfg(test)]
+mod page;
+mod properties;
+mod table;
+mod topic;
+
+pub use self::describe::{Described, describe_cluster_defaults};
+pub use self::dynamic::{ConfigError, Scope};
+pub use self::error::{SettingError, Warning};
+pub use self::kind::ValueType;
+pub use self::layers::{Candidate, Source};
+pub use self::listeners::{Address, Listener};
+pub use self::node::{Settings, SyncPolicy};
+pub use self::properties::{PropertiesError, parse_properties};
+pub use self::topic::TopicSettings;

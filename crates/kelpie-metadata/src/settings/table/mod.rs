@@ -1,0 +1,147 @@
+//! Every setting's name, type, range, default and meaning. Validation, DescribeConfigs and
+//! `docs/configuration.md` all read this table, so they cannot disagree.
+
+mod node;
+mod topic;
+
+use std::borrow::Cow;
+
+pub(super) use self::node::NODE;
+pub(super) use self::topic::TOPIC;
+use super::kind::Kind;
+
+/// One row of the table.
+#[derive(Debug, Clone)]
+pub(super) struct Setting {
+    pub(super) name: &'static str,
+    pub(super) kind: Kind,
+    pub(super) default: Option<Cow<'static, str>>,
+    pub(super) meaning: &'static str,
+    /// For a topic setting, the broker settings that stand in when the topic does not set it, strongest first.
+    pub(super) synonyms: &'static [Synonym],
+    pub(super) status: Status,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Status {
+    Working,
+    /// Checked and stored, because applications and tools set it, but nothing acts on it.
+    Inert,
+    /// Works, but is meant for tests: it is described only where it is set.
+    Hidden,
+}
+
+/// A broker setting that gives all topics their value of a topic setting.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Synonym {
+    pub(super) name: &'static str,
+    /// How many of the topic setting's units make one of this setting's.
+    scale: i64,
+}
+
+impl Setting {
+    const fn optional(name: &'static str, kind: Kind, meaning: &'static str) -> Self {
+        Self { name, kind, default: None, meaning, synonyms: &[], status: Status::Working }
+    }
+
+    const fn new(name: &'static str, kind: Kind, default: &'static str, meaning: &'static str) -> Self {
+        Self { name, kind, default: Some(Cow::Borrowed(default)), meaning, synonyms: &[], status: Status::Working }
+    }
+
+    const fn or_broker(mut self, synonyms: &'static [Synonym]) -> Self {
+        self.synonyms = synonyms;
+        self
+    }
+
+    const fn inert(mut self) -> Self {
+        self.status = Status::Inert;
+        self
+    }
+
+    const fn hidden(mut self) -> Self {
+        self.status = Status::Hidden;
+        self
+    }
+
+    /// The broker setting that a synonym of this topic setting amounts to. As in Kafka, only the weakest synonym
+    /// has a default: `log.retention.hours` is 168 and `log.retention.ms` is unset.
+    pub(super) fn as_broker_setting(&self, synonym: &Synonym) -> Self {
+        let is_weakest = self.synonyms.last().is_some_and(|last| last.name == synonym.name);
+        let mut default = self.default.clone().filter(|_| is_weakest);
+        let mut kind = self.kind;
+        if let (Kind::Long { min }, 2..) = (kind, synonym.scale) {
+            kind = Kind::Int { min: min.signum() as i32, max: i32::MAX };
+            default = default.and_then(|ms| ms.parse::<i64>().ok()).map(|ms| (ms / synonym.scale).to_string().into());
+        }
+        Self { name: synonym.name, kind, default, ..self.clone() }
+    }
+
+    /// Whether AlterConfigs may set this broker setting: only the strongest synonym of a topic setting.
+    pub(super) fn is_dynamic(&self) -> bool {
+        self.synonyms.first().is_some_and(|first| first.name == self.name)
+    }
+}
+
+impl Synonym {
+    const fn same(name: &'static str) -> Self {
+        Self { name, scale: 1 }
+    }
+
+    const fn minutes(name: &'static str) -> Self {
+        Self { name, scale: 60_000 }
+    }
+
+    const fn hours(name: &'static str) -> Self {
+        Self { name, scale: 3_600_000 }
+    }
+
+    /// Converts a value of this synonym to the topic setting's unit. "No limit" is -1 in every unit.
+    pub(super) fn convert<'a>(&self, value: &'a str) -> Cow<'a, str> {
+        match value.parse::<i64>() {
+            Ok(count @ 0..) if self.scale > 1 => count.saturating_mul(self.scale).to_string().into(),
+            _ => value.into(),
+        }
+    }
+}
+
+/// The node's own settings, then the synonyms of the topic settings.
+pub(super) fn broker_settings() -> impl Iterator<Item = Setting> {
+    let synonyms = TOPIC.iter().flat_map(|topic| topic.synonyms.iter().map(|synonym| topic.as_broker_setting(synonym)));
+    NODE.iter().cloned().chain(synonyms)
+}
+
+pub(super) fn broker_setting(name: &str) -> Option<Setting> {
+    broker_settings().find(|setting| setting.name == name)
+}
+
+pub(super) fn topic_setting(name: &str) -> Option<&'static Setting> {
+    TOPIC.iter().find(|setting| setting.name == name)
+}
+
+const fn int(min: i32) -> Kind {
+    Kind::Int { min, max: i32::MAX }
+}
+
+const fn long(min: i64) -> Kind {
+    Kind::Long { min }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::HashSet;
+
+    use super::*;
+
+    #[test]
+    fn names_are_unique_and_defaults_are_valid() {
+        for settings in [broker_settings().collect(), TOPIC.to_vec()] {
+            let mut names = HashSet::new();
+            for Setting { name, kind, default, .. } in settings {
+                assert!(names.insert(name), "{name}");
+                if let Some(default) = default {
+                    assert_eq!(kind.normalize(&default).as_deref(), Ok(&*default), "{name}");
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,188 @@
+//! The settings of a node, which are fixed while it runs.
+
+use super::{Kind, Setting, int, long};
+
+/// The upper bound turns a slip of the keyboard into an error, where it would exhaust the machine.
+const THREADS: Kind = Kind::Int { min: 1, max: 1024 };
+
+/// Grouped by subject, which is the order of the reference page.
+pub(in crate::settings) static NODE: &[Setting] = &[
+    Setting::new("node.id", int(0), "1", "This node's id. A data directory remembers it."),
+    Setting::new("broker.id", int(-1), "-1", "An older name for node.id. -1: unset."),
+    Setting::optional(
+        "cluster.id",
+        Kind::Text,
+        "The id that a new data directory gets and an old one must have. Unset: a random one.",
+    ),
+    Setting::optional("broker.rack", Kind::Text, "The rack that clients are told this broker is in."),
+    Setting::new(
+        "process.roles",
+        Kind::AnyOf(&["broker", "controller"]),
+        "broker,controller",
+        "Must name both: a node is its own controller.",
+    ),
+    Setting::optional(
+        "controller.quorum.voters",
+        Kind::List,
+        "At most one voter, as id@host:port, with this node's id.",
+    ),
+    Setting::optional(
+        "controller.quorum.bootstrap.servers",
+        Kind::List,
+        "At most one address, which is taken to be this node's.",
+    ),
+    Setting::new(
+        "listeners",
+        Kind::List,
+        "PLAINTEXT://127.0.0.1:9092",
+        "Where to listen, each as NAME://host:port. An empty host means every interface, an IPv6 address goes in \
+         brackets, and port 0 takes any free port.",
+    ),
+    Setting::optional(
+        "advertised.listeners",
+        Kind::List,
+        "The addresses that clients are told, by listener name, where they differ from listeners.",
+    ),
+    Setting::optional(
+        "controller.listener.names",
+        Kind::List,
+        "The listeners that are for controllers. A lone node needs none, so they are not bound.",
+    ),
+    Setting::optional(
+        "listener.security.protocol.map",
+        Kind::List,
+        "The protocol of each listener that is not named after its protocol, as NAME:PROTOCOL. Only PLAINTEXT is \
+         served.",
+    ),
+    Setting::optional("log.dirs", Kind::List, "The directories that hold partitions. Unset: log.dir."),
+    Setting::new("log.dir", Kind::List, "./kelpie-data", "Stands in when log.dirs is unset."),
+    Setting::optional(
+        "metadata.log.dir",
+        Kind::Text,
+        "The directory of the metadata log. Unset: the first of log.dirs.",
+    ),
+    Setting::new(
+        "log.dir.reserve.bytes",
+        long(0),
+        "2097152",
+        "Space set aside in each directory, so that deletions still work on a full disk.",
+    ),
+    Setting::new(
+        "log.sync.policy",
+        Kind::OneOf(&["auto", "always", "never"]),
+        "auto",
+        "Which writes are synced to disk before they are answered. With auto, those with acks=all to a partition \
+         that has one replica.",
+    ),
+    Setting::new(
+        "log.flush.offset.checkpoint.interval.ms",
+        int(0),
+        "3000",
+        "How often changed logs are synced in the background, which bounds the work after a crash. Kafka's default \
+         is 60000.",
+    ),
+    Setting::new("log.retention.check.interval.ms", long(1), "300000", "How often retention is applied."),
+    Setting::new("log.initial.task.delay.ms", long(0), "30000", "How long after the start retention is first applied."),
+    Setting::new(
+        "log.tail.cache.bytes",
+        long(0),
+        "16777216",
+        "Memory for just-appended batches, which waiting readers share.",
+    ),
+    Setting::new("log.index.cache.bytes", long(0), "67108864", "Memory for the indexes of segments."),
+    Setting::optional(
+        "log.open.files.max",
+        int(1),
+        "How many log files may be open. Unset: half of the process's limit.",
+    ),
+    Setting::new("num.partitions", int(1), "1", "The partitions of a topic that is created without a count."),
+    Setting::new(
+        "default.replication.factor",
+        Kind::Int { min: 1, max: 32_767 },
+        "1",
+        "The replicas of a topic that is created without a replication factor.",
+    ),
+    Setting::new(
+        "auto.create.topics.enable",
+        Kind::Boolean,
+        "true",
+        "Lets a Metadata request create the topics that it names.",
+    ),
+    Setting::new("delete.topic.enable", Kind::Boolean, "true", "Lets topics be deleted."),
+    Setting::new(
+        "producer.id.expiration.ms",
+        int(1),
+        "86400000",
+        "How long a partition remembers an idle idempotent producer.",
+    ),
+    Setting::new(
+        "producer.id.expiration.check.interval.ms",
+        int(1),
+        "600000",
+        "How often idle producers are looked for.",
+    ),
+    Setting::optional(
+        "num.network.threads",
+        THREADS,
+        "The threads that serve connections. Unset: one for each core, up to 8.",
+    ),
+    Setting::new("num.io.threads", THREADS, "8", "The threads that append to logs."),
+    Setting::new(
+        "num.recovery.threads.per.data.dir",
+        THREADS,
+        "8",
+        "The threads that open a directory's logs at the start. Kafka's default is 2.",
+    ),
+    Setting::new(
+        "socket.request.max.bytes",
+        int(1),
+        "104857600",
+        "The largest request. A larger one closes its connection.",
+    ),
+    Setting::new(
+        "queued.max.request.bytes",
+        Kind::LongOrAuto { min: 1 },
+        "268435456",
+        "Memory for requests that are being read or served. At the limit, sockets are not read. -1, which is \
+         Kafka's default and no limit there, means this default.",
+    ),
+    Setting::new("queued.max.response.bytes", long(1), "268435456", "Memory for responses that are not sent yet."),
+    Setting::new(
+        "connections.max.idle.ms",
+        long(i64::MIN),
+        "600000",
+        "A connection is closed after this long without a request. Negative: never.",
+    ),
+    Setting::new(
+        "connections.max.stall.ms",
+        long(1),
+        "30000",
+        "A connection that holds memory is closed after this long without progress.",
+    ),
+    Setting::new(
+        "max.request.partition.size.limit",
+        int(1),
+        "2000",
+        "The most partitions in one DescribeTopicPartitions answer.",
+    ),
+    Setting::new(
+        "fetch.max.bytes",
+        int(1024),
+        "57671680",
+        "The most record bytes in one Fetch answer, unless its first batch is larger.",
+    ),
+    Setting::new(
+        "max.incremental.fetch.session.cache.slots",
+        int(0),
+        "2147483647",
+        "The most fetch sessions. Kafka's default is 1000; here fetch.session.cache.bytes is the usual limit.",
+    ),
+    Setting::new("fetch.session.cache.bytes", long(0), "134217728", "Memory for fetch sessions."),
+    Setting::new("fetch.cold.threads", THREADS, "8", "The threads that read records which are not in the page cache."),
+    Setting::new(
+        "fetch.read.ahead.bytes",
+        long(0),
+        "8388608",
+        "How far ahead of a consumer uncached records are read.",
+    ),
+];

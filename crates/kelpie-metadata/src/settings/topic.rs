@@ -1,0 +1,117 @@
+//! A topic's settings as typed fields.
+
+use std::str::FromStr;
+use std::time::Duration;
+
+use kelpie_wire::batch::{Codec, TimestampType};
+
+use super::kind::items;
+use super::layers::Layers;
+use super::{Settings, table};
+use crate::{Configs, Image};
+
+/// The settings in force for one topic on this broker. `docs/configuration.md` says what each one means.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct TopicSettings {
+    /// Whether `cleanup.policy` has `delete`.
+    pub cleanup_delete: bool,
+    /// Whether `cleanup.policy` has `compact`.
+    pub cleanup_compact: bool,
+    /// `compression.type`; `None` keeps the producer's codec.
+    pub compression: Option<Codec>,
+    /// `compression.gzip.level`; `None` is the codec's default.
+    pub gzip_level: Option<i32>,
+    /// `compression.zstd.level`
+    pub zstd_level: i32,
+    /// `max.message.bytes`
+    pub max_message_bytes: usize,
+    /// `max.decompressed.message.bytes`
+    pub max_decompressed_message_bytes: usize,
+    /// `message.timestamp.type`
+    pub timestamp_type: TimestampType,
+    /// `message.timestamp.before.max.ms`, which is `i64::MAX` milliseconds unless it is set.
+    pub timestamp_before_max: Duration,
+    /// `message.timestamp.after.max.ms`
+    pub timestamp_after_max: Duration,
+    /// `internal.segment.bytes`, or else `segment.bytes`.
+    pub segment_bytes: u32,
+    /// `segment.ms`
+    pub segment_age: Duration,
+    /// `segment.jitter.ms`
+    pub segment_jitter: Duration,
+    /// `segment.index.bytes`
+    pub segment_index_bytes: u32,
+    /// `index.interval.bytes`
+    pub index_interval_bytes: u32,
+    /// `retention.ms`; `None` is no limit.
+    pub retention: Option<Duration>,
+    /// `retention.bytes`; `None` is no limit.
+    pub retention_bytes: Option<u64>,
+    /// `flush.messages`; `None` is never.
+    pub flush_messages: Option<u64>,
+    /// `flush.ms`; `None` is never.
+    pub flush_interval: Option<Duration>,
+    /// `min.insync.replicas`
+    pub min_insync_replicas: usize,
+}
+
+impl Settings {
+    /// The settings of a topic on which `configs` are set. They can change with the topic, and with either of
+    /// the image's [broker configs](Image::broker_configs) for this node and for all.
+    pub fn of_topic(&self, image: &Image, configs: &Configs) -> TopicSettings {
+        let values = Values { layers: Layers::new(self, image), configs };
+        let policy: String = values.get("cleanup.policy");
+        let millis = |name| Duration::from_millis(values.get(name));
+        let unless_never = |name| Some(values.get::<u64>(name)).filter(|&limit| limit != i64::MAX as u64);
+        TopicSettings {
+            cleanup_delete: items(&policy).any(|item| item == "delete"),
+            cleanup_compact: items(&policy).any(|item| item == "compact"),
+            compression: match values.get::<String>("compression.type").as_str() {
+                "uncompressed" => Some(Codec::None),
+                "gzip" => Some(Codec::Gzip),
+                "snappy" => Some(Codec::Snappy),
+                "lz4" => Some(Codec::Lz4),
+                "zstd" => Some(Codec::Zstd),
+                _ => None,
+            },
+            gzip_level: Some(values.get("compression.gzip.level")).filter(|&level| level != -1),
+            zstd_level: values.get("compression.zstd.level"),
+            max_message_bytes: values.get("max.message.bytes"),
+            max_decompressed_message_bytes: values.get("max.decompressed.message.bytes"),
+            timestamp_type: match values.get::<String>("message.timestamp.type").as_str() {
+                "LogAppendTime" => TimestampType::LogAppendTime,
+                _ => TimestampType::CreateTime,
+            },
+            timestamp_before_max: millis("message.timestamp.before.max.ms"),
+            timestamp_after_max: millis("message.timestamp.after.max.ms"),
+            segment_bytes: values.optional("internal.segment.bytes").unwrap_or_else(|| values.get("segment.bytes")),
+            segment_age: millis("segment.ms"),
+            segment_jitter: millis("segment.jitter.ms"),
+            segment_index_bytes: values.get("segment.index.bytes"),
+            index_interval_bytes: values.get("index.interval.bytes"),
+            retention: values.optional("retention.ms").map(Duration::from_millis),
+            retention_bytes: values.optional("retention.bytes"),
+            flush_messages: unless_never("flush.messages"),
+            flush_interval: unless_never("flush.ms").map(Duration::from_millis),
+            min_insync_replicas: values.get("min.insync.replicas"),
+        }
+    }
+}
+
+struct Values<'a> {
+    layers: Layers<'a>,
+    configs: &'a Configs,
+}
+
+impl Values<'_> {
+    /// `None` if the setting is unset, or negative where `T` is unsigned.
+    fn optional<T: FromStr>(&self, name: &str) -> Option<T> {
+        let setting = table::topic_setting(name).unwrap_or_else(|| panic!("{name} is not in the table"));
+        self.layers.resolve(setting, self.configs).0?.parse().ok()
+    }
+
+    /// For a setting that has a default, and whose whole range fits in `T`.
+    fn get<T: FromStr>(&self, name: &str) -> T {
+        self.optional(name).unwrap_or_else(|| panic!("the range of {name} does not fit its type"))
+    }
+}

@@ -1,0 +1,100 @@
+//! Records build an image, by way of batches and of checkpoints.
+
+use std::sync::Arc;
+
+use kelpie_metadata::records::*;
+use kelpie_metadata::{Image, Partition, ReplayError, Topic, encode_batch};
+use kelpie_wire::{Bytes, LeaderEpoch, NodeId, Offset, ProducerId, Timestamp, Uuid};
+
+const ONE: NodeId = NodeId(1);
+
+fn id(number: u8) -> Uuid {
+    Uuid([number; 16])
+}
+
+fn topic(name: &str, id: Uuid, partitions: usize) -> Vec<Record> {
+    let partition = Partition {
+        replicas: vec![ONE],
+        directories: vec![Partition::UNASSIGNED_DIRECTORY],
+        isr: vec![ONE],
+        leader: Some(ONE),
+        leader_epoch: LeaderEpoch(0),
+        partition_epoch: 0,
+    };
+    let configs = [("retention.ms".to_owned(), "5".to_owned())].into();
+    Topic { name: name.into(), id, partitions: vec![partition; partitions], configs }.records().collect()
+}
+
+fn try_after(image: &Image, records: &[Record]) -> Result<Image, ReplayError> {
+    let mut next = image.clone();
+    next.replay(&encode_batch(records, image.end_offset(), LeaderEpoch(1), Timestamp(1)))?;
+    Ok(next)
+}
+
+fn after(image: &Image, records: &[Record]) -> Image {
+    try_after(image, records).expect("records that follow from the image")
+}
+
+#[test]
+fn only_a_changed_topic_is_copied() {
+    let before = after(&Image::default(), &[topic("b", id(2), 1), topic("a", id(1), 1)].concat());
+    let change = PartitionChangeRecord { partition_id: 0, topic_id: id(2), isr: None, leader: None };
+    let now = after(&before, &[change.into()]);
+    let shared = before.topics().zip(now.topics()).map(|(old, new)| (&*new.name, Arc::ptr_eq(old, new)));
+    assert!(shared.eq([("a", true), ("b", false)]));
+    assert!(now.topics_from("aa").map(|topic| topic.id).eq([id(2)]));
+    assert_eq!(now.last_offset(), Some(Offset(6)));
+}
+
+#[test]
+fn a_change_starts_a_leader_epoch_only_if_it_names_a_leader() {
+    let mut image = after(&Image::default(), &topic("a", id(1), 1));
+    for (leader, expected) in
+        [(PartitionChangeRecord::SAME_LEADER, (Some(ONE), 0, 1)), (Some(ONE), (Some(ONE), 1, 2)), (None, (None, 2, 3))]
+    {
+        image = after(&image, &[PartitionChangeRecord { partition_id: 0, topic_id: id(1), isr: None, leader }.into()]);
+        let partition = &image.topic("a").unwrap().partitions[0];
+        assert_eq!((partition.leader, partition.leader_epoch.0, partition.partition_epoch), expected);
+    }
+}
+
+#[test]
+fn a_record_that_does_not_follow_is_an_error() {
+    let image = after(&Image::default(), &topic("a", id(1), 1));
+    for record in [
+        Record::from(TopicRecord { name: "a".into(), topic_id: id(2) }),
+        RemoveTopicRecord { topic_id: id(2) }.into(),
+        PartitionRecord { topic_id: id(1), partition_id: i32::MAX, ..Default::default() }.into(),
+        PartitionChangeRecord { topic_id: id(1), ..Default::default() }.into(),
+        BrokerRegistrationChangeRecord::default().into(),
+        ConfigRecord::default().into(),
+    ] {
+        assert!(matches!(try_after(&image, &[record]), Err(ReplayError::Apply(_))));
+    }
+}
+
+#[test]
+fn a_checkpoint_restores_the_image_unless_it_is_cut_short() {
+    let broker_config = |broker: &str| ConfigRecord {
+        resource_type: ConfigRecord::BROKER,
+        resource_name: broker.into(),
+        name: "log.retention.ms".into(),
+        value: Some("1".into()),
+    };
+    let others = vec![
+        FeatureLevelRecord { name: "metadata.version".into(), feature_level: 33 }.into(),
+        RegisterBrokerRecord { broker_id: ONE, log_dirs: vec![id(9)], ..Default::default() }.into(),
+        BrokerRegistrationChangeRecord { broker_id: ONE, fenced: -1, ..Default::default() }.into(),
+        ProducerIdsRecord { next_producer_id: ProducerId(1000), ..Default::default() }.into(),
+        RemoveTopicRecord { topic_id: id(2) }.into(),
+        broker_config("").into(),
+        broker_config("1").into(),
+    ];
+    // Enough partitions for more than one batch.
+    let image = after(&Image::default(), &[topic("wide", id(1), 15_000), topic("gone", id(2), 1), others].concat());
+    let file = Bytes::from(image.to_checkpoint(LeaderEpoch(1), Timestamp(1)));
+    assert!(Image::from_checkpoint(file.clone(), image.end_offset()).unwrap() == image);
+    for length in [0, 100, file.len() - 1] {
+        assert!(Image::from_checkpoint(file.slice(..length), image.end_offset()).is_err());
+    }
+}

@@ -1,0 +1,108 @@
+//! What a node makes of the settings that it starts with.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use kelpie_metadata::Settings;
+use kelpie_metadata::settings::{Address, Listener, SettingError, SyncPolicy, Warning, parse_properties};
+use kelpie_wire::NodeId;
+
+/// Settings from `name=value` pairs with spaces between them.
+fn start(pairs: &str) -> Result<(Settings, Vec<Warning>), SettingError> {
+    Settings::new(parse_properties(pairs.replace(' ', "\n").as_bytes()).expect("well-formed pairs"))
+}
+
+fn at(host: &str, port: u16) -> Address {
+    Address { host: host.to_owned(), port }
+}
+
+#[test]
+fn a_node_needs_no_settings() {
+    let (settings, warnings) = start("").unwrap();
+    assert_eq!(warnings, []);
+    assert_eq!(settings.node_id, NodeId(1));
+    assert_eq!(
+        settings.listeners,
+        [Listener { name: "PLAINTEXT".into(), address: at("127.0.0.1", 9092), advertised: None }]
+    );
+    assert_eq!(settings.log_dirs, [PathBuf::from("./kelpie-data")]);
+    assert_eq!(settings.metadata_log_dir, settings.log_dirs[0]);
+    assert_eq!(settings.sync_policy, SyncPolicy::Auto);
+    assert_eq!(settings.connections_max_idle, Some(Duration::from_secs(600)));
+}
+
+#[test]
+fn the_settings_of_a_stock_kafka_start_a_node() {
+    let (settings, warnings) = start(
+        "process.roles=broker,controller node.id=1 controller.quorum.bootstrap.servers=localhost:9093 \
+         listeners=PLAINTEXT://:9092,CONTROLLER://:9093 inter.broker.listener.name=PLAINTEXT \
+         advertised.listeners=PLAINTEXT://localhost:9092,CONTROLLER://localhost:9093 \
+         controller.listener.names=CONTROLLER \
+         listener.security.protocol.map=CONTROLLER:PLAINTEXT,PLAINTEXT:PLAINTEXT,SSL:SSL,SASL_SSL:SASL_SSL \
+         num.network.threads=3 socket.send.buffer.bytes=102400 offsets.topic.replication.factor=1 \
+         log.retention.hours=168 log.segment.bytes=1073741824",
+    )
+    .unwrap();
+    let expected =
+        Listener { name: "PLAINTEXT".into(), address: at("", 9092), advertised: Some(at("localhost", 9092)) };
+    assert_eq!(settings.listeners, [expected]);
+    assert!(warnings.iter().all(|warning| matches!(warning, Warning::NoEffect { .. })), "{warnings:?}");
+}
+
+#[test]
+fn later_pairs_win_and_sentinels_are_decoded() {
+    let (settings, _) = start(
+        "num.partitions=oops num.partitions=3 broker.id=7 broker.rack= log.dir=a log.dirs=b,c \
+         queued.max.request.bytes=-1 connections.max.idle.ms=-1 \
+         listeners=inner://[::1]:0 listener.security.protocol.map=inner:plaintext",
+    )
+    .unwrap();
+    assert_eq!((settings.num_partitions, settings.node_id, settings.rack), (3, NodeId(7), None));
+    assert_eq!(settings.log_dirs, [PathBuf::from("b"), PathBuf::from("c")]);
+    assert_eq!((settings.queued_max_request_bytes, settings.connections_max_idle), (256 << 20, None));
+    assert_eq!(settings.listeners, [Listener { name: "INNER".into(), address: at("::1", 0), advertised: None }]);
+}
+
+#[test]
+fn a_setting_that_does_nothing_gets_a_warning() {
+    for (pair, expected) in [
+        ("num.replica.fetchers=2", "num.replica.fetchers has no effect in Kelpie"),
+        ("log.preallocate=true", "log.preallocate has no effect in Kelpie"),
+        ("listener.name.a.ssl.key.password=secret", "has no effect in Kelpie"),
+        ("log.retension.hours=1", "the nearest is log.retention.hours"),
+        ("NUM_PARTITIONS=1", "the nearest is num.partitions"),
+        ("segment.ms=1", "the nearest is log.roll.ms"),
+        ("colour=red", "colour is not a broker setting, so it is ignored"),
+    ] {
+        let (_, warnings) = start(pair).unwrap();
+        assert!(matches!(&warnings[..], [only] if only.to_string().ends_with(expected)), "{pair}: {warnings:?}");
+    }
+}
+
+#[test]
+fn a_bad_or_unsafe_setting_stops_the_start() {
+    for (pairs, expected) in [
+        ("num.partitions=0", r#"num.partitions is "0", but it must be an integer from 1 to 2147483647"#),
+        ("log.retention.hours=week", r#"log.retention.hours is "week""#),
+        ("log.dirs=a,a/", "log.dirs has a/ twice"),
+        ("log.dirs=,", "at least one directory"),
+        ("node.id=1 broker.id=2", "two names for one setting"),
+        ("authorizer.class.name=Acl", "no authorization"),
+        ("remote.log.storage.system.enable=TRUE", "no tiered storage"),
+        ("process.roles=broker", "no separate brokers and controllers"),
+        ("controller.quorum.voters=1@a:1,2@b:1", "no quorum of several"),
+        ("controller.quorum.voters=2@b:1", "names node 2, but this is node 1"),
+        ("listeners=SASL_SSL://:1", "serves only PLAINTEXT"),
+        ("listener.security.protocol.map=PLAINTEXT:SSL", "serves only PLAINTEXT"),
+        ("listeners=OUTER://:1", "no entry in listener.security.protocol.map"),
+        ("listeners=localhost:9092", "not of the form NAME://host:port"),
+        ("listeners=PLAINTEXT://:65536", "not of the form NAME://host:port"),
+        ("listeners=PLAINTEXT://:1,plaintext://:2", "listeners has PLAINTEXT twice"),
+        ("listeners=C://:1 controller.listener.names=C", "no listener for clients"),
+        ("advertised.listeners=OUTER://h:1", "not in listeners"),
+        ("advertised.listeners=PLAINTEXT://0.0.0.0:1", "no client can connect"),
+    ] {
+        let error = start(pairs).expect_err(pairs).to_string();
+        assert!(error.contains(expected), "{pairs}: {error}");
+    }
+}
