@@ -1,0 +1,70 @@
+//! Aligned tables, for people.
+
+use std::fmt;
+
+use crate::terminal::escape;
+
+const GUTTER: &str = "  ";
+
+/// A column's heading, and the side that its cells keep to.
+#[derive(Debug, Clone, Copy)]
+pub(crate) enum Column {
+    Left(&'static str),
+    Right(&'static str),
+}
+
+#[derive(Debug)]
+pub(crate) struct Table {
+    columns: Vec<Column>,
+    rows: Vec<Row>,
+}
+
+#[derive(Debug)]
+struct Row {
+    cells: Vec<String>,
+    remark: String,
+}
+
+impl Table {
+    pub(crate) fn new(columns: Vec<Column>) -> Self {
+        let headings = columns.iter().map(|&(Column::Left(heading) | Column::Right(heading))| heading.to_owned());
+        Self { rows: vec![Row { cells: headings.collect(), remark: String::new() }], columns }
+    }
+
+    /// Adds a row. The remark follows its cells, runs across any columns that they leave empty, and widens none.
+    pub(crate) fn push(&mut self, cells: impl IntoIterator<Item = String>, remark: &str) {
+        self.rows.push(Row { cells: cells.into_iter().map(|cell| escape(&cell)).collect(), remark: escape(remark) });
+    }
+
+    fn width(&self, column: usize) -> usize {
+        self.rows.iter().filter_map(|row| row.cells.get(column)).map(|cell| cell.chars().count()).max().unwrap_or(0)
+    }
+}
+
+impl fmt::Display for Table {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let widths: Vec<_> = (0..self.columns.len()).map(|column| self.width(column)).collect();
+        for Row { cells, remark } in &self.rows {
+            let padded = cells.iter().zip(&self.columns).zip(&widths).map(|((cell, column), width)| match column {
+                Column::Left(_) => format!("{cell:<width$}{GUTTER}"),
+                Column::Right(_) => format!("{cell:>width$}{GUTTER}"),
+            });
+            writeln!(formatter, "{}", (padded.collect::<String>() + remark).trim_end())?;
+        }
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn cells_align_and_a_remark_widens_nothing() {
+        let mut table = Table::new(vec![Column::Left("TOPIC"), Column::Right("OFFSET"), Column::Left("TIME")]);
+        table.push(["payments", "7", "now"].map(String::from), "");
+        table.push(["a\tb".to_owned()], "failed: no\nleader");
+        let expected = [r"TOPIC     OFFSET  TIME", r"payments       7  now", r"a\tb      failed: no\nleader"];
+        assert_eq!(table.to_string().lines().collect::<Vec<_>>(), expected);
+    }
+}
