@@ -1,6 +1,6 @@
 use super::*;
 
-/// Berlin's rules, spelt out so that the tests need no zone database.
+/// Berlin's rules as of 2026, spelt out so that a change of law cannot move them.
 const BERLIN: &str = "CET-1CEST,M3.5.0,M10.5.0/3";
 
 fn read(text: &str) -> Result<When, InvalidWhen> {

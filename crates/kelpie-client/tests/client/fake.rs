@@ -1,0 +1,173 @@
+//! A broker that answers from a script. It knows one topic, whose latest offset it gives as its own node id.
+
+use std::collections::BTreeSet;
+use std::net::SocketAddr;
+use std::sync::{Arc, Mutex, MutexGuard};
+use std::time::Duration;
+
+use kelpie_client::{Client, Error, Timeouts, TopicPartition};
+use kelpie_wire::frame::{RequestFrame, encode_response};
+use kelpie_wire::messages::api_versions::{ApiVersion, ApiVersionsRequest, ApiVersionsResponse};
+use kelpie_wire::messages::fetch::{self, FetchRequest, FetchResponse};
+use kelpie_wire::messages::list_offsets::{self, ListOffsetsRequest, ListOffsetsResponse};
+use kelpie_wire::messages::metadata::{self, MetadataRequest, MetadataResponse};
+use kelpie_wire::messages::{ApiKey, Request};
+use kelpie_wire::{Bytes, ErrorCode, NodeId, Offset, Uuid, Writer};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::{TcpListener, TcpSocket, TcpStream};
+
+const TOPIC: &str = "orders";
+
+/// The newest versions of Metadata, ListOffsets and Fetch.
+pub(crate) type Release = [i16; 3];
+pub(crate) const KAFKA_2_8: Release = [11, 6, 12];
+pub(crate) const FAR_FUTURE: Release = [99, 99, 99];
+
+/// What all of a cluster's brokers know.
+#[derive(Debug, Default)]
+pub(crate) struct Script {
+    pub(crate) release: Release,
+    pub(crate) topic_id: Uuid,
+    /// By node id.
+    pub(crate) advertised: Vec<SocketAddr>,
+    /// By partition.
+    pub(crate) leaders: Vec<Option<NodeId>>,
+    /// The version of each request so far.
+    pub(crate) versions: Vec<i16>,
+}
+
+#[derive(Clone)]
+pub(crate) struct Cluster(Arc<Mutex<Script>>);
+
+impl Cluster {
+    /// Starts so many brokers, each of which leads the partition with its number.
+    pub(crate) async fn start(brokers: i32) -> Self {
+        let cluster = Self(Arc::new(Mutex::new(Script { release: FAR_FUTURE, ..Script::default() })));
+        for node in (0..brokers).map(NodeId) {
+            let shared = cluster.clone();
+            let address = listen(move |stream| shared.clone().serve(node, stream)).await;
+            cluster.script().advertised.push(address);
+            cluster.script().leaders.push(Some(node));
+        }
+        cluster
+    }
+
+    pub(crate) fn script(&self) -> MutexGuard<'_, Script> {
+        self.0.lock().unwrap()
+    }
+
+    /// A client that has listed the topic, and the partitions that it found.
+    pub(crate) async fn connect(&self, timeouts: Timeouts) -> (Client, BTreeSet<TopicPartition>) {
+        let mut client = client(&self.script().advertised[..1], timeouts);
+        let partitions = list(&mut client).await.unwrap();
+        (client, partitions)
+    }
+
+    async fn serve(self, node: NodeId, mut stream: TcpStream) {
+        while let Some(frame) = read_frame(&mut stream).await {
+            let response = self.script().answer(node, RequestFrame::parse(&frame).unwrap());
+            stream.write_all(&response).await.unwrap();
+        }
+    }
+}
+
+impl Script {
+    fn answer(&mut self, node: NodeId, frame: RequestFrame<'_>) -> Vec<u8> {
+        fn with<R: Request>(frame: RequestFrame<'_>, respond: impl FnOnce(R) -> R::Response) -> Vec<u8> {
+            let (version, id) = (frame.header.version, frame.header.correlation_id);
+            encode_response::<R>(Writer::default(), &respond(frame.decode().unwrap()), version, id).bytes
+        }
+        self.versions.push(frame.header.version);
+        match frame.header.api_key {
+            key if key == ApiKey::Metadata as i16 => with(frame, |request| self.metadata(request)),
+            key if key == ApiKey::ListOffsets as i16 => with(frame, |request| self.list_offsets(node, request)),
+            key if key == ApiKey::Fetch as i16 => with(frame, fetch),
+            _ => with(frame, |_: ApiVersionsRequest| self.api_versions()),
+        }
+    }
+
+    fn api_versions(&self) -> ApiVersionsResponse {
+        let apis = [ApiKey::Metadata, ApiKey::ListOffsets, ApiKey::Fetch].into_iter().zip(self.release);
+        let api_keys = apis.map(|(key, max_version)| ApiVersion { api_key: key as i16, min_version: 0, max_version });
+        ApiVersionsResponse { api_keys: api_keys.collect(), ..Default::default() }
+    }
+
+    fn metadata(&self, request: MetadataRequest) -> MetadataResponse {
+        assert!(!request.allow_auto_topic_creation);
+        let brokers = (0..).zip(&self.advertised).map(|(id, address)| metadata::Broker {
+            node_id: NodeId(id),
+            host: address.ip().to_string().into(),
+            port: address.port().into(),
+            rack: None,
+        });
+        let partitions = (0..).zip(&self.leaders).map(|(partition_index, &leader_id)| metadata::Partition {
+            partition_index,
+            leader_id,
+            ..Default::default()
+        });
+        let (name, partitions) = (Some(TOPIC.into()), partitions.collect());
+        let topics = vec![metadata::Topic { name, topic_id: self.topic_id, partitions, ..Default::default() }];
+        MetadataResponse { brokers: brokers.collect(), topics, ..Default::default() }
+    }
+
+    fn list_offsets(&self, node: NodeId, request: ListOffsetsRequest) -> ListOffsetsResponse {
+        let partitions = request.topics[0].partitions.iter().map(|query| {
+            let leads = self.leaders[query.partition_index as usize] == Some(node);
+            list_offsets::PartitionResponse {
+                partition_index: query.partition_index,
+                error_code: if leads { ErrorCode::NONE } else { ErrorCode::NOT_LEADER_OR_FOLLOWER },
+                offset: Some(Offset(node.0.into())),
+                ..Default::default()
+            }
+        });
+        let topics = vec![list_offsets::TopicResponse { name: TOPIC.into(), partitions: partitions.collect() }];
+        ListOffsetsResponse { topics, ..Default::default() }
+    }
+}
+
+fn fetch(mut request: FetchRequest) -> FetchResponse {
+    let fetch::FetchTopic { topic, topic_id, .. } = request.topics.remove(0);
+    let partitions = vec![fetch::PartitionData::default()];
+    FetchResponse { responses: vec![fetch::TopicResponse { topic, topic_id, partitions }], ..Default::default() }
+}
+
+/// Hands every connection to a new port to `serve`, until the test ends.
+pub(crate) async fn listen<F>(serve: impl Fn(TcpStream) -> F + Send + 'static) -> SocketAddr
+where
+    F: Future<Output = ()> + Send + 'static,
+{
+    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let address = listener.local_addr().unwrap();
+    tokio::spawn(async move {
+        while let Ok((stream, _)) = listener.accept().await {
+            tokio::spawn(serve(stream));
+        }
+    });
+    address
+}
+
+/// A port that refuses connections, and stays ours for as long as the socket lives.
+pub(crate) fn closed_port() -> (TcpSocket, SocketAddr) {
+    let socket = TcpSocket::new_v4().unwrap();
+    socket.bind(([127, 0, 0, 1], 0).into()).unwrap();
+    let address = socket.local_addr().unwrap();
+    (socket, address)
+}
+
+pub(crate) async fn read_frame(stream: &mut TcpStream) -> Option<Bytes> {
+    let mut frame = vec![0; stream.read_u32().await.ok()? as usize];
+    stream.read_exact(&mut frame).await.ok()?;
+    Some(frame.into())
+}
+
+pub(crate) fn client(bootstrap: &[SocketAddr], timeouts: Timeouts) -> Client {
+    Client::new(bootstrap.iter().map(|address| address.to_string().parse().unwrap()).collect(), timeouts)
+}
+
+pub(crate) fn without_retries() -> Timeouts {
+    Timeouts { retry: Duration::ZERO, ..Timeouts::default() }
+}
+
+pub(crate) async fn list(client: &mut Client) -> Result<BTreeSet<TopicPartition>, Error> {
+    client.partitions(&[TOPIC.into()].into()).await
+}

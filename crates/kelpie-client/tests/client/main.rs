@@ -1,0 +1,7 @@
+//! The client against scripted brokers on loopback, for what a healthy real broker will not do on demand.
+
+#![cfg(test)]
+
+mod connecting;
+mod fake;
+mod routing;

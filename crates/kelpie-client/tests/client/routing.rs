@@ -1,0 +1,46 @@
+//! Each partition's question reaches its leader, and each partition fails by itself.
+
+use std::collections::BTreeSet;
+
+use kelpie_client::{Bound, Client, Error, Fault, Timeouts, TopicPartition};
+use kelpie_wire::{ErrorCode, NodeId};
+
+use crate::fake::{Cluster, closed_port, without_retries};
+
+/// The node that answered for each partition.
+async fn answerers((client, partitions): &mut (Client, BTreeSet<TopicPartition>)) -> Vec<Result<i64, Error>> {
+    let answers = client.bound(partitions.iter().cloned(), Bound::Latest).await;
+    answers.into_values().map(|answer| answer.map(|offset| offset.0)).collect()
+}
+
+#[tokio::test]
+async fn questions_follow_the_leaders() {
+    let cluster = Cluster::start(3).await;
+    let mut session = cluster.connect(Timeouts::default()).await;
+    assert_eq!(answerers(&mut session).await, [Ok(0), Ok(1), Ok(2)]);
+    cluster.script().leaders.swap(0, 2);
+    assert_eq!(answerers(&mut session).await, [Ok(2), Ok(1), Ok(0)]);
+}
+
+#[tokio::test]
+async fn a_dead_leader_is_replaced_by_its_successor() {
+    let ((_socket, closed), cluster) = (closed_port(), Cluster::start(2).await);
+    cluster.script().advertised[1] = closed;
+    let mut session = cluster.connect(Timeouts::default()).await;
+    cluster.script().leaders[1] = Some(NodeId(0));
+    assert_eq!(answerers(&mut session).await, [Ok(0), Ok(0)]);
+}
+
+#[tokio::test]
+async fn a_partition_without_a_reachable_leader_fails_alone() {
+    let ((_socket, closed), cluster) = (closed_port(), Cluster::start(3).await);
+    cluster.script().advertised[1] = closed;
+    cluster.script().leaders[2] = None;
+    let address = closed.to_string().parse().unwrap();
+    let expected = [
+        Ok(0),
+        Err(Error::Advertised { node: NodeId(1), address, fault: Fault::Refused }),
+        Err(Error::Partition(ErrorCode::LEADER_NOT_AVAILABLE)),
+    ];
+    assert_eq!(answerers(&mut cluster.connect(without_retries()).await).await, expected);
+}
