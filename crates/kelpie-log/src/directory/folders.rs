@@ -1,0 +1,114 @@
+//! The partitions' folders: their names, the topic ids in them, and their removal.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::{fmt, fs};
+
+use kelpie_wire::Uuid;
+
+use super::DataDir;
+use crate::error::Doing;
+use crate::{StorageError, files};
+
+/// Two lines: `version: 0` and `topic_id: <id>`.
+const TOPIC_ID_FILE: &str = "partition.metadata";
+const DELETED: &str = "-delete";
+const STRAY: &str = "-stray";
+/// The longest name that file systems take.
+const MAX_NAME_BYTES: usize = 255;
+
+/// A topic's name and a partition's number, which are also the name of its folder: `orders-0`.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct PartitionName {
+    /// A legal topic name, which is safe in a path.
+    pub topic: Arc<str>,
+    /// The partition's number.
+    pub index: i32,
+}
+
+impl fmt::Display for PartitionName {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "{}-{}", self.topic, self.index)
+    }
+}
+
+impl DataDir {
+    /// The partitions that have a folder here. Finishes any deletion that a crash interrupted.
+    pub fn partitions(&self) -> Result<Vec<PartitionName>, StorageError> {
+        let mut partitions = Vec::new();
+        for folder in files::names_in(&self.path).doing("list", &self.path)? {
+            let path = self.path.join(&folder);
+            if folder.ends_with(DELETED) && path.is_dir() {
+                fs::remove_dir_all(&path).doing("remove", &path)?;
+            } else if let Some((topic, index)) = folder.rsplit_once('-')
+                && let Ok(index) = index.parse()
+            {
+                let name = PartitionName { topic: topic.into(), index };
+                partitions.extend((name.to_string() == folder && path.is_dir()).then_some(name));
+            }
+        }
+        Ok(partitions)
+    }
+
+    /// The id of the topic that a folder was made for. `None` if a crash came before it had one, or any records.
+    pub fn topic_id(&self, name: &PartitionName) -> Result<Option<Uuid>, StorageError> {
+        let (folder, path) = (self.folder(name), self.folder(name).join(TOPIC_ID_FILE));
+        let contents = files::if_present(fs::read(&path)).doing("read", &path)?.unwrap_or_default();
+        let parse = |text: &str| text.strip_prefix("version: 0\ntopic_id: ")?.trim_end().parse().ok();
+        if let Some(id) = parse(&String::from_utf8_lossy(&contents)) {
+            return Ok(Some(id));
+        }
+        let has_records = |name: &String| {
+            name.ends_with(".log") && !folder.join(name).metadata().is_ok_and(|segment| segment.len() == 0)
+        };
+        if files::names_in(&folder).doing("list", &folder)?.iter().any(has_records) {
+            return Err(StorageError::Damaged { path, position: 0, cause: "it does not name the topic's id".into() });
+        }
+        Ok(None)
+    }
+
+    /// Renames a folder that no topic owns, as Kafka does, so that an operator can decide what becomes of it.
+    pub fn set_aside(&self, name: &PartitionName) -> Result<PathBuf, StorageError> {
+        self.move_away(name, STRAY)
+    }
+
+    /// Deletes a partition's folder, which no [`Log`](crate::Log) may have open.
+    pub fn remove(&self, name: &PartitionName) -> Result<(), StorageError> {
+        // Renaming first means that a crash leaves the whole partition or none of it.
+        let doomed = self.move_away(name, DELETED)?;
+        fs::remove_dir_all(&doomed).doing("remove", &doomed)
+    }
+
+    pub(crate) fn folder(&self, name: &PartitionName) -> PathBuf {
+        self.path.join(name.to_string())
+    }
+
+    /// Makes an empty folder. It is not synced until it has records, so that thousands are made quickly.
+    pub(crate) fn create_folder(&self, name: &PartitionName, topic_id: Uuid) -> Result<(), StorageError> {
+        // An earlier topic of this name must not pass its log start on.
+        self.set_log_start(name, None);
+        self.save_log_starts()?;
+        let (folder, contents) = (self.folder(name), format!("version: 0\ntopic_id: {topic_id}"));
+        fs::create_dir(&folder).doing("create", &folder)?;
+        fs::write(folder.join(TOPIC_ID_FILE), contents).doing("write in", &folder).inspect_err(|_| {
+            let _ = fs::remove_dir_all(&folder);
+        })
+    }
+
+    /// Makes a folder, its topic id and the names in it survive a power cut.
+    pub(crate) fn sync_folder(&self, name: &PartitionName) -> Result<(), StorageError> {
+        let folder = self.folder(name);
+        [&folder.join(TOPIC_ID_FILE), &folder, &self.path]
+            .into_iter()
+            .try_for_each(|path| files::sync(path).doing("sync", path))
+    }
+
+    fn move_away(&self, name: &PartitionName, suffix: &str) -> Result<PathBuf, StorageError> {
+        let ending = format!("-{}.{:032x}{suffix}", name.index, fastrand::u128(..));
+        let topic = &name.topic[..name.topic.floor_char_boundary(MAX_NAME_BYTES - ending.len())];
+        let (from, to) = (self.folder(name), self.path.join(format!("{topic}{ending}")));
+        self.using_reserve(|| fs::rename(&from, &to)).doing("rename", &from)?;
+        self.set_log_start(name, None);
+        Ok(to)
+    }
+}

@@ -1,0 +1,75 @@
+//! `meta.properties`, which says whose a directory is.
+//!
+//! It has Kafka's keys, and `kelpie.format`, which Kafka ignores: the version of everything that Kelpie stores.
+
+use std::fs;
+use std::path::Path;
+
+use kelpie_wire::{NodeId, Uuid};
+
+use super::DirectoryError;
+use crate::error::Doing;
+use crate::{StorageError, files};
+
+const FILE_NAME: &str = "meta.properties";
+const FORMAT: &str = "1";
+
+#[derive(Debug)]
+pub(super) struct Identity {
+    pub(super) cluster_id: String,
+    pub(super) directory_id: Uuid,
+    node: NodeId,
+}
+
+impl Identity {
+    /// `None` if the directory is missing or empty, and so may be formatted.
+    pub(super) fn read(directory: &Path) -> Result<Option<Self>, DirectoryError> {
+        let names = files::if_present(files::names_in(directory)).doing("read the data directory", directory)?;
+        let names = names.unwrap_or_default();
+        if !names.iter().any(|name| name == FILE_NAME) {
+            // What a new volume, a file manager or an interrupted first start leaves behind.
+            let is_litter = |name: &str| name.starts_with('.') || name == "lost+found" || name.starts_with(FILE_NAME);
+            return match names.into_iter().filter(|name| !is_litter(name)).min() {
+                Some(name) => Err(DirectoryError::Foreign { path: directory.to_owned(), name }),
+                None => Ok(None),
+            };
+        }
+        let path = directory.join(FILE_NAME);
+        let contents = fs::read(&path).doing("read", &path)?;
+        let text = String::from_utf8_lossy(&contents);
+        let get = |key: &str| text.lines().find_map(|line| Some(line.strip_prefix(key)?.strip_prefix('=')?.trim()));
+        let parse = || {
+            let (cluster_id, node) = (get("cluster.id")?.to_owned(), NodeId(get("node.id")?.parse().ok()?));
+            Some(Self { cluster_id, node, directory_id: get("directory.id")?.parse().ok()? })
+        };
+        match get("kelpie.format") {
+            Some(FORMAT) => parse().map(Some).ok_or(DirectoryError::Damaged(path)),
+            Some(format) => Err(DirectoryError::Newer { path: directory.to_owned(), format: format.to_owned() }),
+            None if get("cluster.id").is_some() => Err(DirectoryError::Kafka(directory.to_owned())),
+            None => Err(DirectoryError::Damaged(path)),
+        }
+    }
+
+    pub(super) fn format(directory: &Path, node: NodeId, cluster_id: &str) -> Result<Self, StorageError> {
+        let directory_id = Uuid::random(&mut fastrand::Rng::new());
+        let text = format!(
+            "version=1\nkelpie.format={FORMAT}\ncluster.id={cluster_id}\nnode.id={node}\ndirectory.id={directory_id}\n"
+        );
+        let path = directory.join(FILE_NAME);
+        files::replace(&path, text.as_bytes()).doing("write", &path)?;
+        // The directory may be new itself. Its parent is not ours, and need not be readable.
+        let _ = files::sync(&directory.join(".."));
+        Ok(Self { cluster_id: cluster_id.to_owned(), directory_id, node })
+    }
+
+    pub(super) fn check(&self, directory: &Path, node: NodeId, cluster_id: &str) -> Result<(), DirectoryError> {
+        let path = directory.to_owned();
+        if self.node != node {
+            Err(DirectoryError::OtherNode { path, found: self.node, expected: node })
+        } else if self.cluster_id != cluster_id {
+            Err(DirectoryError::OtherCluster { path, found: self.cluster_id.clone(), expected: cluster_id.to_owned() })
+        } else {
+            Ok(())
+        }
+    }
+}

@@ -1,0 +1,202 @@
+//! One of a node's `log.dirs`: its lock, its identity, and the files that its partitions share.
+
+mod folders;
+mod identity;
+mod log_starts;
+mod reserve;
+
+use std::fs::{self, File};
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+pub use folders::PartitionName;
+use identity::Identity;
+use kelpie_wire::{NodeId, Uuid};
+use log_starts::LogStarts;
+use parking_lot::Mutex;
+use reserve::Reserve;
+use rustix::fs::FlockOperation;
+use rustix::io::Errno;
+
+use crate::error::Doing;
+use crate::{StorageError, files};
+
+const LOCK_FILE: &str = ".lock";
+/// Present only while the node is down after a clean stop: `{"version":0,"brokerEpoch":14}`.
+const CLEAN_STOP_FILE: &str = ".kafka_cleanshutdown";
+
+/// Why a data directory cannot be used.
+#[derive(Debug, thiserror::Error)]
+#[expect(missing_docs, reason = "the messages say what each variant means")]
+pub enum DirectoryError {
+    #[error("the data directory {0:?} is locked by another broker")]
+    Locked(PathBuf),
+    #[error("{path:?} is not a Kelpie data directory and is not empty (it holds {name:?}); set log.dirs to another")]
+    Foreign { path: PathBuf, name: String },
+    #[error("the data directory {0:?} was formatted by Apache Kafka, and this version of Kelpie cannot take it over")]
+    Kafka(PathBuf),
+    #[error("the data directory {path:?} is in format {format:?}, which needs a newer version of Kelpie")]
+    Newer { path: PathBuf, format: String },
+    #[error("the data directory {path:?} belongs to node {found}, but node.id is {expected}")]
+    OtherNode { path: PathBuf, found: NodeId, expected: NodeId },
+    #[error("the data directory {path:?} belongs to cluster {found:?}, not to {expected:?}")]
+    OtherCluster { path: PathBuf, found: String, expected: String },
+    #[error("the data directories {0:?} and {1:?} are the same directory, or copies of one")]
+    Duplicate(PathBuf, PathBuf),
+    #[error("{0:?} is damaged")]
+    Damaged(PathBuf),
+    #[error(transparent)]
+    Storage(#[from] StorageError),
+}
+
+/// The size of a directory's disk.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Space {
+    /// All of it.
+    pub total_bytes: u64,
+    /// What is free for this process to use.
+    pub usable_bytes: u64,
+}
+
+/// A data directory that this process has locked.
+#[derive(Debug)]
+pub struct DataDir {
+    path: PathBuf,
+    identity: Identity,
+    clean_stop_epoch: Option<i64>,
+    offline: AtomicBool,
+    reserve: Reserve,
+    log_starts: Mutex<LogStarts>,
+    _lock: File,
+}
+
+impl DataDir {
+    /// Locks a node's directories, and formats those that are new.
+    ///
+    /// They must all belong to `node` and to one cluster. Unless it is given, that is the cluster of those that are
+    /// formatted already, or else a new one.
+    pub fn open_all(
+        paths: &[PathBuf],
+        node: NodeId,
+        cluster_id: Option<&str>,
+        reserve_bytes: u64,
+    ) -> Result<Vec<Arc<Self>>, DirectoryError> {
+        let found = paths.iter().map(|path| Identity::read(path)).collect::<Result<Vec<_>, _>>()?;
+        let cluster_id = match cluster_id.or(found.iter().flatten().next().map(|identity| &*identity.cluster_id)) {
+            Some(known) => known.to_owned(),
+            None => Uuid::random(&mut fastrand::Rng::new()).to_string(),
+        };
+        for (path, identity) in paths.iter().zip(&found) {
+            identity.iter().try_for_each(|identity| identity.check(path, node, &cluster_id))?;
+        }
+        let mut directories: Vec<Arc<Self>> = Vec::new();
+        for path in paths {
+            let directory = Self::open(path, node, &cluster_id, reserve_bytes)?;
+            if let Some(twin) = directories.iter().find(|other| other.id() == directory.id()) {
+                return Err(DirectoryError::Duplicate(twin.path.clone(), directory.path));
+            }
+            directories.push(Arc::new(directory));
+        }
+        Ok(directories)
+    }
+
+    fn open(path: &Path, node: NodeId, cluster_id: &str, reserve_bytes: u64) -> Result<Self, DirectoryError> {
+        fs::create_dir_all(path).doing("create the data directory", path)?;
+        let path = std::path::absolute(path).doing("find", path)?;
+        let lock = lock(&path)?;
+        // Read again, since only now can nobody else be formatting it.
+        let identity = match Identity::read(&path)? {
+            Some(identity) => identity,
+            None => Identity::format(&path, node, cluster_id)?,
+        };
+        Ok(Self {
+            identity,
+            log_starts: Mutex::new(LogStarts::read(&path)?),
+            clean_stop_epoch: read_clean_stop(&path)?,
+            offline: AtomicBool::new(false),
+            reserve: Reserve::new(&path, reserve_bytes),
+            path,
+            _lock: lock,
+        })
+    }
+
+    /// Where it is, as an absolute path.
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// Its `directory.id` (KIP-858).
+    pub fn id(&self) -> Uuid {
+        self.identity.directory_id
+    }
+
+    /// The cluster that it belongs to.
+    pub fn cluster_id(&self) -> &str {
+        &self.identity.cluster_id
+    }
+
+    /// The size of its disk.
+    pub fn space(&self) -> Result<Space, StorageError> {
+        let disk = rustix::fs::statvfs(&self.path).map_err(io::Error::from).doing("measure", &self.path)?;
+        Ok(Space { total_bytes: disk.f_blocks * disk.f_frsize, usable_bytes: disk.f_bavail * disk.f_frsize })
+    }
+
+    /// The broker epoch in which the node last stopped, if it stopped cleanly.
+    pub fn clean_stop_epoch(&self) -> Option<i64> {
+        self.clean_stop_epoch
+    }
+
+    /// Withdraws the record of a clean stop. Call it before the first append.
+    pub fn mark_in_use(&self) -> Result<(), StorageError> {
+        if self.clean_stop_epoch.is_some() {
+            let path = self.path.join(CLEAN_STOP_FILE);
+            files::remove(&path).and_then(|()| files::sync(&self.path)).doing("remove", &path)?;
+        }
+        Ok(())
+    }
+
+    /// Records a clean stop. Call it once every log is closed.
+    pub fn mark_clean_stop(&self, broker_epoch: i64) -> Result<(), StorageError> {
+        self.check_online()?;
+        self.save_log_starts()?;
+        let (path, contents) =
+            (self.path.join(CLEAN_STOP_FILE), format!(r#"{{"version":0,"brokerEpoch":{broker_epoch}}}"#));
+        self.using_reserve(|| fs::write(&path, &contents)).doing("write", &path)
+    }
+
+    /// Whether a failed sync has taken it offline, until the next start.
+    #[inline]
+    pub fn is_offline(&self) -> bool {
+        self.offline.load(Ordering::Acquire)
+    }
+
+    pub(crate) fn check_online(&self) -> Result<(), StorageError> {
+        if self.is_offline() { Err(StorageError::Offline { directory: self.path.clone() }) } else { Ok(()) }
+    }
+
+    /// After a failed sync the kernel drops the dirty pages, so a second one could succeed with the data gone.
+    pub(crate) fn take_offline(&self, cause: &StorageError) {
+        if !self.offline.swap(true, Ordering::AcqRel) {
+            tracing::error!(directory = ?self.path, %cause, "the data directory is offline until the next start");
+        }
+    }
+}
+
+/// Kafka takes an `fcntl` lock, which `flock` and so `File::lock` would not notice.
+fn lock(directory: &Path) -> Result<File, DirectoryError> {
+    let path = directory.join(LOCK_FILE);
+    let file = File::options().append(true).create(true).open(&path).doing("create", &path)?;
+    match rustix::fs::fcntl_lock(&file, FlockOperation::NonBlockingLockExclusive) {
+        Err(Errno::AGAIN | Errno::ACCESS) => Err(DirectoryError::Locked(directory.to_owned())),
+        result => Ok(result.map(|()| file).map_err(io::Error::from).doing("lock", &path)?),
+    }
+}
+
+fn read_clean_stop(directory: &Path) -> Result<Option<i64>, StorageError> {
+    let path = directory.join(CLEAN_STOP_FILE);
+    let contents = files::if_present(fs::read(&path)).doing("read", &path)?;
+    let epoch = |text: &str| text.split_once(r#""brokerEpoch":"#)?.1.strip_suffix('}')?.parse().ok();
+    Ok(contents.map(|contents| epoch(&String::from_utf8_lossy(&contents)).unwrap_or(-1)))
+}

@@ -1,0 +1,85 @@
+//! Room that is set aside, because deleting data takes a little writing.
+//!
+//! When the disk fills, the reserve file is removed and records are refused until it can be made again. So the room
+//! goes to the writes that free space: a new log start, a new retention setting, a topic's deletion.
+
+use std::fs::File;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use parking_lot::Mutex;
+
+use super::DataDir;
+use crate::{StorageError, files, os};
+
+const FILE_NAME: &str = "kelpie.reserve";
+
+#[derive(Debug)]
+pub(super) struct Reserve {
+    path: PathBuf,
+    bytes: u64,
+    held: AtomicBool,
+    /// Held while the file is made or removed.
+    changing: Mutex<()>,
+}
+
+impl Reserve {
+    pub(super) fn new(directory: &Path, bytes: u64) -> Self {
+        let path = directory.join(FILE_NAME);
+        let held = path.metadata().is_ok_and(|file| file.len() == bytes);
+        let reserve = Self { path, bytes, held: AtomicBool::new(held), changing: Mutex::default() };
+        reserve.restore();
+        reserve
+    }
+
+    /// Makes the file unless it is there, and says whether it is now.
+    fn restore(&self) -> bool {
+        if self.held.load(Ordering::Acquire) {
+            return true;
+        }
+        let _changing = self.changing.lock();
+        // Trying blindly would take the last free blocks, for a moment, from the writes that they were freed for.
+        let has_room = || {
+            let disk = rustix::fs::statvfs(self.path.parent().unwrap_or(&self.path));
+            disk.is_ok_and(|disk| disk.f_blocks == 0 || disk.f_bfree * disk.f_frsize > self.bytes)
+        };
+        let allocate = || File::create(&self.path).and_then(|file| os::allocate(&file, self.bytes));
+        let held = self.held.load(Ordering::Acquire) || has_room() && allocate().is_ok();
+        if !held {
+            let _ = files::remove(&self.path);
+        }
+        self.held.store(held, Ordering::Release);
+        held
+    }
+
+    fn release(&self) {
+        let _changing = self.changing.lock();
+        if self.held.swap(false, Ordering::AcqRel) {
+            tracing::warn!(reserve = ?self.path, "the disk is full; records are refused until there is room again");
+            // If it cannot be removed, the write that needed the room reports its own failure.
+            let _ = files::remove(&self.path);
+        }
+    }
+}
+
+impl DataDir {
+    /// Runs a write that must work on a full disk. If it finds no room, frees the reserve and runs it again.
+    pub fn using_reserve<T>(&self, mut write: impl FnMut() -> io::Result<T>) -> io::Result<T> {
+        write().or_else(|error| if self.note_if_full(&error) { write() } else { Err(error) })
+    }
+
+    /// Fails while the disk is too full to take records.
+    pub(crate) fn check_room(&self) -> Result<(), StorageError> {
+        if self.reserve.restore() { Ok(()) } else { Err(StorageError::Full { directory: self.path.clone() }) }
+    }
+
+    /// Frees the reserve if `error` says that the disk is full, and says whether it does.
+    pub(crate) fn note_if_full(&self, error: &io::Error) -> bool {
+        let full = matches!(error.kind(), io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded);
+        if full {
+            self.reserve.release();
+        }
+        full
+    }
+}

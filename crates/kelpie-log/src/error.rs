@@ -1,0 +1,75 @@
+//! What can go wrong with a log.
+
+#![expect(missing_docs, reason = "the messages say what each variant means")]
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use kelpie_wire::ProducerId;
+
+/// A failure of the disk, or of what is on it.
+#[derive(Debug, thiserror::Error)]
+pub enum StorageError {
+    #[error("cannot {action} {path:?}: {cause}")]
+    Io { action: &'static str, path: PathBuf, cause: io::Error },
+    #[error("the disk that holds {directory:?} is full")]
+    Full { directory: PathBuf },
+    #[error("{directory:?} is offline, because what was written to it may not have reached the disk")]
+    Offline { directory: PathBuf },
+    #[error("{path:?} is damaged at byte {position}: {cause}")]
+    Damaged { path: PathBuf, position: u64, cause: String },
+    #[error("{path:?} is in message format {format}, and only format 2 is supported")]
+    OldFormat { path: PathBuf, format: i8 },
+    #[error("the log has been closed or deleted")]
+    Closed,
+}
+
+/// Why a read gave nothing.
+#[derive(Debug, thiserror::Error)]
+pub enum ReadError {
+    /// The same read with [`Io::Blocking`](crate::Io::Blocking) will get further.
+    #[error("the read would have to wait")]
+    Cold,
+    #[error(transparent)]
+    Storage(Box<StorageError>),
+}
+
+/// Why a batch was not appended.
+#[derive(Debug, thiserror::Error)]
+pub enum AppendError {
+    #[error("the batch is larger than segment.bytes, {limit_bytes}")]
+    LargerThanSegment { limit_bytes: u64 },
+    #[error("producer {producer} sent sequence number {sent} where {expected} was due")]
+    OutOfSequence { producer: ProducerId, sent: i32, expected: i32 },
+    #[error("producer {producer} sent epoch {sent}, and is at epoch {current}")]
+    StaleProducerEpoch { producer: ProducerId, sent: i16, current: i16 },
+    #[error(transparent)]
+    Storage(#[from] StorageError),
+}
+
+impl From<StorageError> for ReadError {
+    fn from(error: StorageError) -> Self {
+        Self::Storage(Box::new(error))
+    }
+}
+
+impl ReadError {
+    /// The error of a read that was allowed to block.
+    pub fn into_storage(self) -> StorageError {
+        match self {
+            Self::Storage(error) => *error,
+            Self::Cold => unreachable!("a blocking read is never cold"),
+        }
+    }
+}
+
+/// Says what was being done, and to which file, when a system call failed.
+pub(crate) trait Doing<T> {
+    fn doing(self, action: &'static str, path: &Path) -> Result<T, StorageError>;
+}
+
+impl<T> Doing<T> for io::Result<T> {
+    fn doing(self, action: &'static str, path: &Path) -> Result<T, StorageError> {
+        self.map_err(|cause| StorageError::Io { action, path: path.to_owned(), cause })
+    }
+}

@@ -1,0 +1,43 @@
+//! Partitions on disk, in Kafka's layout.
+//!
+//! A [`DataDir`] holds a folder for each partition, and a [`Log`] writes one. Every change to a log publishes a new
+//! [`View`], from which readers work without a lock that is ever held across IO.
+//!
+//! | File | Holds | If it is lost or damaged |
+//! |---|---|---|
+//! | `<base offset>.log` | A segment: batches as they were produced | It is the data |
+//! | `<base offset>.index`, `.timeindex` | Where some offsets and times are in it | Rebuilt |
+//! | `<base offset>.kelpie` | How much of it is synced, and its indexes' checksums | Rebuilt |
+//! | `<next offset>.snapshot` | The idempotent producers at an offset | Rebuilt |
+//! | `leader-epoch-checkpoint` | Where each leader epoch begins | Rebuilt |
+//! | `partition.metadata` | The topic's id | The partition is not opened |
+//!
+//! Everything here blocks, except reads with [`Io::CachedOnly`]. Time is passed in.
+
+mod caches;
+mod directory;
+mod epochs;
+mod error;
+mod files;
+mod log;
+mod os;
+mod producers;
+mod segment;
+mod view;
+
+pub use caches::{CacheLimits, Caches};
+pub use directory::{DataDir, DirectoryError, PartitionName, Space};
+pub use epochs::{EpochEnd, Epochs};
+pub use error::{AppendError, ReadError, StorageError};
+pub use log::{Append, Appended, Log, LogConfig, Retention};
+pub use segment::{FileRange, WarmRange};
+pub use view::{Boundary, COPY_LIMIT_BYTES, Cursor, Found, Limit, Loaded, Place, ReadAhead, View};
+
+/// Whether a read may wait for the disk.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Io {
+    /// It may not, and gives [`ReadError::Cold`] instead. So does a read that would take long. For network threads.
+    CachedOnly,
+    /// It may.
+    Blocking,
+}

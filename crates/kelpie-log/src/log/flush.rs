@@ -1,0 +1,152 @@
+//! Syncs, which make records durable, and checkpoints, which make the next start quick.
+//!
+//! A checkpoint writes the derived files, syncs the segment, and only then writes the segment's summary. A start
+//! trusts nothing that the summary does not cover, so a crash at any step leaves the previous checkpoint standing.
+
+use std::fs::{self, File};
+use std::sync::Arc;
+
+use kelpie_wire::Offset;
+
+use super::{Log, Writer};
+use crate::error::Doing;
+use crate::segment::{self, SNAPSHOT, SUMMARY, Segment, Summary};
+use crate::{Boundary, Epochs, StorageError, View, epochs, files};
+
+/// What the partition's folder is known to hold.
+#[derive(Debug)]
+pub(super) struct Saved {
+    /// The active segment's summary. `None` while it is empty, when it needs none.
+    pub(super) summary: Option<Summary>,
+    pub(super) epochs: Arc<Epochs>,
+    /// The producer snapshots inside the active segment. Those at segments' bases stay as long as their segments.
+    pub(super) snapshots: Vec<Offset>,
+    /// Whether the active segment's name, and the folder's, would survive a power cut.
+    pub(super) names_synced: bool,
+}
+
+impl Saved {
+    pub(super) fn nothing(view: &View) -> Self {
+        Self { summary: None, epochs: Arc::clone(&view.epochs), snapshots: Vec::new(), names_synced: false }
+    }
+
+    pub(super) fn note_new_segment(&mut self, base: Offset) {
+        self.snapshots.retain(|&offset| offset != base);
+        (self.summary, self.names_synced) = (None, false);
+    }
+}
+
+/// A sync that has been decided under the writer's lock, and can run without it.
+struct PendingSync {
+    segment: Arc<Segment>,
+    file: Arc<File>,
+    end: Boundary,
+    with_names: bool,
+}
+
+impl Log {
+    /// Returns once every record before `offset` is on disk, and shows readers the ones that were waiting for that.
+    ///
+    /// Appends go on meanwhile, and one sync covers everything that came before it began.
+    pub fn sync_through(&self, offset: Offset) -> Result<(), StorageError> {
+        let writer = self.writer()?;
+        if writer.synced.offset >= offset {
+            return Ok(());
+        }
+        let pending = writer.pending_sync()?;
+        drop(writer);
+        self.run_sync(&pending)?;
+        self.finish_sync(&mut *self.writer()?, &pending);
+        Ok(())
+    }
+
+    /// Syncs the log, and records how far, so that a start after a crash reads only what comes later.
+    pub fn checkpoint(&self) -> Result<(), StorageError> {
+        let Some((pending, summary)) = self.begin_checkpoint(&mut *self.writer()?)? else { return Ok(()) };
+        self.run_sync(&pending)?;
+        self.finish_checkpoint(&mut *self.writer()?, &pending, summary)
+    }
+
+    /// A checkpoint during which nothing is appended.
+    pub(super) fn checkpoint_now(&self, writer: &mut Writer) -> Result<(), StorageError> {
+        let Some((pending, summary)) = self.begin_checkpoint(writer)? else { return Ok(()) };
+        self.run_sync(&pending)?;
+        self.finish_checkpoint(writer, &pending, summary)
+    }
+
+    fn begin_checkpoint(&self, writer: &mut Writer) -> Result<Option<(PendingSync, Summary)>, StorageError> {
+        let (summary, segment) = (*writer.indexer.summary(), &writer.view.active.segment);
+        if summary.size == 0 || writer.saved.summary == Some(summary) {
+            return Ok(None);
+        }
+        if writer.indexer.has_unwritten_entries() {
+            self.directory
+                .using_reserve(|| writer.indexer.write(segment))
+                .doing("write the indexes of", segment.path())?;
+        }
+        segment.note_written(&summary);
+        // A start replays the log from the newest snapshot, so the epochs before a snapshot must be safe first.
+        self.save_epochs(writer)?;
+        let (path, snapshot) =
+            (segment::path_for(&self.folder, summary.next_offset, SNAPSHOT), writer.producers.to_snapshot());
+        self.directory.using_reserve(|| fs::write(&path, &snapshot)).doing("write", &path)?;
+        if !writer.saved.snapshots.contains(&summary.next_offset) {
+            writer.saved.snapshots.push(summary.next_offset);
+        }
+        Ok(Some((writer.pending_sync()?, summary)))
+    }
+
+    fn finish_checkpoint(
+        &self,
+        writer: &mut Writer,
+        pending: &PendingSync,
+        summary: Summary,
+    ) -> Result<(), StorageError> {
+        self.finish_sync(writer, pending);
+        let is_overtaken = writer.saved.summary.is_some_and(|saved| saved.size > summary.size);
+        if is_overtaken || !Arc::ptr_eq(&pending.segment, &writer.view.active.segment) {
+            return Ok(());
+        }
+        let path = pending.segment.path_of(SUMMARY);
+        self.directory.using_reserve(|| summary.write(&path)).doing("write", &path)?;
+        writer.saved.summary = Some(summary);
+        for offset in writer.saved.snapshots.extract_if(.., |offset| *offset < summary.next_offset) {
+            let path = segment::path_for(&self.folder, offset, SNAPSHOT);
+            files::remove(&path).doing("remove", &path)?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn save_epochs(&self, writer: &mut Writer) -> Result<(), StorageError> {
+        if writer.saved.epochs != writer.view.epochs {
+            let (path, contents) = (self.folder.join(epochs::FILE_NAME), writer.view.epochs.to_file());
+            self.directory.using_reserve(|| files::replace(&path, &contents)).doing("write", &path)?;
+            writer.saved.epochs = Arc::clone(&writer.view.epochs);
+        }
+        Ok(())
+    }
+
+    fn run_sync(&self, pending: &PendingSync) -> Result<(), StorageError> {
+        let _syncing = self.syncing.lock();
+        self.directory.check_online()?;
+        pending
+            .file
+            .sync_data()
+            .doing("sync", pending.segment.path())
+            .inspect_err(|cause| self.directory.take_offline(cause))?;
+        if pending.with_names { self.directory.sync_folder(&self.name) } else { Ok(()) }
+    }
+
+    fn finish_sync(&self, writer: &mut Writer, pending: &PendingSync) {
+        writer.saved.names_synced |= Arc::ptr_eq(&pending.segment, &writer.view.active.segment);
+        writer.synced = writer.synced.max(pending.end);
+        self.publish(writer);
+    }
+}
+
+impl Writer {
+    fn pending_sync(&self) -> Result<PendingSync, StorageError> {
+        let segment = Arc::clone(&self.view.active.segment);
+        Ok(PendingSync { file: segment.file()?, segment, end: self.view.end, with_names: !self.saved.names_synced })
+    }
+}

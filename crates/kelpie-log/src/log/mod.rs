@@ -1,0 +1,207 @@
+//! The writing side of one partition.
+
+mod append;
+mod flush;
+mod opener;
+mod recovery;
+mod retention;
+
+use std::ops::Deref;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
+
+pub use append::{Append, Appended};
+use arc_swap::ArcSwap;
+use kelpie_wire::{LeaderEpoch, Offset, Timestamp, Uuid};
+use parking_lot::{Mutex, MutexGuard};
+pub use retention::Retention;
+
+use crate::producers::Producers;
+use crate::segment::{Indexer, Segment, Summary};
+use crate::view::Span;
+use crate::{Boundary, Caches, DataDir, Epochs, PartitionName, StorageError, View};
+
+/// How a log is cut into segments and indexed.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct LogConfig {
+    /// The largest segment, under 2 GiB.
+    pub segment_bytes: u64,
+    /// The longest span of time in one segment.
+    pub segment_age: Duration,
+    /// Up to this much is taken off `segment_age`, so that logs do not all roll at once.
+    pub segment_age_jitter: Duration,
+    /// The largest index file.
+    pub index_bytes: u64,
+    /// The distance between index entries.
+    pub index_interval_bytes: u64,
+}
+
+/// One partition on disk. Any thread may call it; changes take turns, and readers never wait for them.
+#[derive(Debug)]
+pub struct Log {
+    published: ArcSwap<View>,
+    directory: Arc<DataDir>,
+    name: PartitionName,
+    folder: PathBuf,
+    caches: Arc<Caches>,
+    /// `None` once the log is closed.
+    writer: Mutex<Option<Writer>>,
+    /// Held around a sync alone. The kernel reports a failure to only one of two syncs that overlap.
+    syncing: Mutex<()>,
+}
+
+/// What only the thread that changes the log needs.
+#[derive(Debug)]
+struct Writer {
+    /// The next view.
+    view: View,
+    indexer: Indexer,
+    producers: Producers,
+    /// When the active segment was made or opened. Its age counts from here if its first batch has no time.
+    active_since: Timestamp,
+    /// The share of the jitter that the active segment takes.
+    jitter: f64,
+    /// Everything before this is on disk.
+    synced: Boundary,
+    /// The end of the last batch that readers may not see until it is synced.
+    must_sync: Offset,
+    saved: flush::Saved,
+}
+
+impl Writer {
+    fn new(closed: Vec<Span>, active: Arc<Segment>, indexer: Indexer, now: Timestamp) -> Self {
+        static GENERATIONS: AtomicU64 = AtomicU64::new(0);
+
+        let summary = *indexer.summary();
+        let active = Span::after(closed.last(), active, summary.size.into(), summary.max_timestamp);
+        let end = Boundary { offset: summary.next_offset, position: active.end() };
+        let view = View {
+            generation: GENERATIONS.fetch_add(1, Ordering::Relaxed),
+            start: closed.first().unwrap_or(&active).segment.base,
+            high_watermark: end,
+            end,
+            closed: closed.into(),
+            active,
+            epochs: Arc::default(),
+            tail: Arc::default(),
+        };
+        Self {
+            saved: flush::Saved::nothing(&view),
+            view,
+            indexer,
+            producers: Producers::default(),
+            active_since: now,
+            jitter: fastrand::f64(),
+            synced: end,
+            must_sync: end.offset,
+        }
+    }
+
+    fn change_epochs(&mut self, change: impl FnOnce(&mut Epochs)) {
+        change(Arc::make_mut(&mut self.view.epochs));
+    }
+}
+
+impl Log {
+    /// Makes an empty partition.
+    pub fn create(
+        directory: &Arc<DataDir>,
+        name: PartitionName,
+        topic_id: Uuid,
+        caches: &Arc<Caches>,
+        now: Timestamp,
+    ) -> Result<Self, StorageError> {
+        directory.create_folder(&name, topic_id)?;
+        let segment = Segment::create(&directory.folder(&name), Offset(0), caches)?;
+        let writer = Writer::new(Vec::new(), segment, Indexer::resume(Offset(0), Summary::empty(Offset(0))), now);
+        Ok(Self::new(directory, name, caches, writer))
+    }
+
+    fn new(directory: &Arc<DataDir>, name: PartitionName, caches: &Arc<Caches>, writer: Writer) -> Self {
+        Self {
+            published: ArcSwap::from_pointee(writer.view.clone()),
+            folder: directory.folder(&name),
+            directory: Arc::clone(directory),
+            name,
+            caches: Arc::clone(caches),
+            writer: Mutex::new(Some(writer)),
+            syncing: Mutex::default(),
+        }
+    }
+
+    /// The latest view, for a brief look.
+    #[inline]
+    pub fn peek(&self) -> impl Deref<Target = Arc<View>> {
+        self.published.load()
+    }
+
+    /// The latest view, to keep.
+    #[inline]
+    pub fn view(&self) -> Arc<View> {
+        self.published.load_full()
+    }
+
+    /// The directory that holds the log.
+    #[inline]
+    pub fn directory(&self) -> &Arc<DataDir> {
+        &self.directory
+    }
+
+    /// The partition's name.
+    pub fn name(&self) -> &PartitionName {
+        &self.name
+    }
+
+    /// Starts a leader epoch at the end of the log, unless it is no newer than the latest.
+    pub fn begin_epoch(&self, epoch: LeaderEpoch) -> Result<(), StorageError> {
+        let mut writer = self.writer()?;
+        if writer.view.epochs.is_new(epoch) {
+            let end = writer.view.end.offset;
+            writer.change_epochs(|epochs| epochs.begin(epoch, end));
+            self.publish(&mut writer);
+        }
+        Ok(())
+    }
+
+    /// Syncs the log and brings every derived file up to date. It takes no more changes, but can still be read.
+    pub fn close(&self, config: &LogConfig) -> Result<(), StorageError> {
+        let mut writer = self.writer.lock().take().ok_or(StorageError::Closed)?;
+        self.mend_indexes(&mut writer, config)?;
+        writer.indexer.index_max_timestamp();
+        self.checkpoint_now(&mut writer)
+    }
+
+    /// Deletes the partition. Views that readers already have stay readable.
+    pub fn delete(&self) -> Result<(), StorageError> {
+        let mut writer = self.writer.lock();
+        writer.take();
+        // The last view must name a segment, but need not keep a file alive.
+        let last = self.view();
+        let end = Boundary { position: 0, ..last.end };
+        let stand_in = Segment::new(&self.folder, end.offset, &Summary::empty(end.offset), &self.caches);
+        let active = Span::after(None, stand_in, 0, Timestamp::NONE);
+        let emptied =
+            View { start: end.offset, high_watermark: end, end, closed: Arc::default(), active, ..View::clone(&last) };
+        self.published.store(Arc::new(emptied));
+
+        let segments: Vec<_> = last.spans_from(0).map(|span| Arc::clone(&span.segment)).collect();
+        drop(last);
+        segments.into_iter().for_each(Segment::retire);
+        self.directory.remove(&self.name)
+    }
+
+    fn writer(&self) -> Result<impl std::ops::DerefMut<Target = Writer>, StorageError> {
+        MutexGuard::try_map(self.writer.lock(), Option::as_mut).map_err(|_| StorageError::Closed)
+    }
+
+    /// Shows readers the writer's view, up to the first batch that is waiting for a sync.
+    fn publish(&self, writer: &mut Writer) {
+        let view = &mut writer.view;
+        let durable = if writer.synced.offset >= writer.must_sync { view.end } else { writer.synced };
+        view.high_watermark = view.high_watermark.max(durable);
+        view.assert_ordered();
+        self.published.store(Arc::new(view.clone()));
+    }
+}

@@ -1,0 +1,149 @@
+//! Deciding how much of a segment on disk to believe.
+//!
+//! What its summary covers is trusted, apart from the log's last batch, which is always read again. The rest is
+//! verified and indexed. After a crash, a last segment that is short or ends in garbage is cut at its last whole
+//! batch. Any other damage is reported and left as it is, and the log is not opened.
+
+use std::fs::File;
+use std::io;
+use std::path::Path;
+use std::sync::Arc;
+
+use kelpie_wire::Offset;
+
+use super::LogConfig;
+use crate::error::Doing;
+use crate::segment::{self, Damage, Indexer, LOG, OFFSET_INDEX, SUMMARY, Segment, Summary, TIME_INDEX, Verifier};
+use crate::{Caches, DataDir, StorageError, files};
+
+pub(super) struct SegmentOpener<'a> {
+    pub(super) directory: &'a DataDir,
+    pub(super) folder: &'a Path,
+    pub(super) config: &'a LogConfig,
+    pub(super) caches: &'a Arc<Caches>,
+}
+
+/// How far a segment is good, and what is wrong from there on.
+struct Scan {
+    indexer: Indexer,
+    damage: Option<Damage>,
+    verifier: Verifier,
+}
+
+impl SegmentOpener<'_> {
+    pub(super) fn open_closed(&self, base: Offset) -> Result<(Arc<Segment>, Summary), StorageError> {
+        let unindexed = self.segment(base, &Summary::empty(base));
+        let len = self.len_of(base, LOG).doing("measure", unindexed.path())?;
+        let summary = match Summary::read(&unindexed.path_of(SUMMARY)) {
+            Some(summary) if u64::from(summary.size) > len => return Err(shortened(&unindexed, len, &summary)),
+            Some(summary) if u64::from(summary.size) == len && self.has_indexes(base, &summary) => summary,
+            _ => self.rebuild_closed(&unindexed)?,
+        };
+        Ok((self.segment(base, &summary), summary))
+    }
+
+    /// Gives the segment, its indexer, and its summary if the one on disk covers all of it.
+    pub(super) fn open_last(&self, base: Offset) -> Result<(Arc<Segment>, Indexer, Option<Summary>), StorageError> {
+        let unindexed = self.segment(base, &Summary::empty(base));
+        let (path, recorded) = (unindexed.path(), Summary::read(&unindexed.path_of(SUMMARY)));
+        let trusted =
+            recorded.filter(|summary| self.has_indexes(base, summary) && ends_as_recorded(path, base, summary));
+        let mut scan = self.scan(&unindexed, trusted.unwrap_or(Summary::empty(base)))?;
+        let summary = *scan.indexer.summary();
+        let (good_bytes, crashed) = (u64::from(summary.size), self.directory.clean_stop_epoch().is_none());
+        let lost_synced = recorded.filter(|recorded| recorded.size > summary.size);
+
+        if let Some(damage) = &scan.damage {
+            // Pages reach the disk in any order, so beyond the synced part a good batch may follow a torn one.
+            let is_torn_end = crashed
+                && (lost_synced.is_none()
+                    || !scan.verifier.has_batch_after(damage, summary.next_offset).doing("read", path)?);
+            if !is_torn_end {
+                return Err(unindexed.damaged(damage.position, &damage.cause));
+            }
+            let cut_bytes = self.len_of(base, LOG).doing("measure", path)? - good_bytes;
+            tracing::warn!(?path, end = %summary.next_offset, cut_bytes, cause = %damage.cause, "cutting a torn end off the log");
+            let file = File::options().write(true).open(path).doing("open", path)?;
+            file.set_len(good_bytes).and_then(|()| file.sync_data()).doing("truncate", path)?;
+        }
+        if let Some(recorded) = lost_synced {
+            if !crashed {
+                return Err(shortened(&unindexed, good_bytes, &recorded));
+            }
+            tracing::warn!(?path, end = %summary.next_offset, was = %recorded.next_offset, "the log has lost synced records");
+            // It would pass for the truth again once the log had grown back.
+            let stale = unindexed.path_of(SUMMARY);
+            files::remove(&stale).and_then(|()| files::sync(self.folder)).doing("remove", &stale)?;
+        }
+        let saved = trusted.filter(|trusted| *trusted == summary);
+        if saved.is_none() && (summary.size > 0 || recorded.is_some()) {
+            self.write_indexes(&mut scan.indexer, &unindexed)?;
+        }
+        Ok((self.segment(base, &summary), scan.indexer, saved))
+    }
+
+    /// Rewrites a closed segment's indexes and summary.
+    pub(super) fn rebuild_closed(&self, segment: &Segment) -> Result<Summary, StorageError> {
+        let mut indexer = self.rebuild(segment)?;
+        indexer.index_max_timestamp();
+        self.write_indexes(&mut indexer, segment)?;
+        let path = segment.path_of(SUMMARY);
+        self.directory.using_reserve(|| indexer.summary().write(&path)).doing("write", &path)?;
+        Ok(*indexer.summary())
+    }
+
+    /// Rewrites the indexes of a segment that should be whole.
+    pub(super) fn rebuild(&self, segment: &Segment) -> Result<Indexer, StorageError> {
+        tracing::info!(path = ?segment.path(), "rebuilding the indexes of a segment");
+        match self.scan(segment, Summary::empty(segment.base))? {
+            Scan { damage: Some(damage), .. } => Err(segment.damaged(damage.position, damage.cause)),
+            Scan { mut indexer, .. } => self.write_indexes(&mut indexer, segment).map(|()| indexer),
+        }
+    }
+
+    /// Verifies and indexes what comes after `from`.
+    fn scan(&self, segment: &Segment, from: Summary) -> Result<Scan, StorageError> {
+        let path = segment.path();
+        let mut verifier = Verifier::open(path, segment.base, from.size.into()).doing("open", path)?;
+        let mut indexer = Indexer::resume(segment.base, from);
+        loop {
+            match verifier.next_batch(indexer.summary().next_offset).doing("read", path)? {
+                Ok(Some(header)) => drop(indexer.observe(&header, self.config.index_interval_bytes)),
+                Ok(None) => return Ok(Scan { indexer, damage: None, verifier }),
+                Err(damage) => match verifier.old_format_at(&damage).doing("read", path)? {
+                    Some(format) => return Err(StorageError::OldFormat { path: path.to_owned(), format }),
+                    None => return Ok(Scan { indexer, damage: Some(damage), verifier }),
+                },
+            }
+        }
+    }
+
+    fn write_indexes(&self, indexer: &mut Indexer, segment: &Segment) -> Result<(), StorageError> {
+        self.directory.using_reserve(|| indexer.write(segment)).doing("write the indexes of", segment.path())
+    }
+
+    /// Whether the index files are long enough. Their checksums are checked when they are first read.
+    fn has_indexes(&self, base: Offset, summary: &Summary) -> bool {
+        let has = |kind, len: u32| self.len_of(base, kind).is_ok_and(|actual| actual >= len.into());
+        has(OFFSET_INDEX, summary.offset_index.len) && has(TIME_INDEX, summary.time_index.len)
+    }
+
+    fn len_of(&self, base: Offset, kind: &str) -> io::Result<u64> {
+        Ok(segment::path_for(self.folder, base, kind).metadata()?.len())
+    }
+
+    fn segment(&self, base: Offset, summary: &Summary) -> Arc<Segment> {
+        Segment::new(self.folder, base, summary, self.caches)
+    }
+}
+
+/// Whether the last batch that a summary covers is there, and whole.
+fn ends_as_recorded(path: &Path, base: Offset, summary: &Summary) -> bool {
+    let last =
+        Verifier::open(path, base, summary.last_batch_position.into()).and_then(|mut batches| batches.next_batch(base));
+    matches!(last, Ok(Ok(Some(header))) if header.next_offset() == summary.next_offset)
+}
+
+fn shortened(segment: &Segment, len: u64, recorded: &Summary) -> StorageError {
+    segment.damaged(len, format!("it ends there, but {} bytes of it were synced", recorded.size))
+}

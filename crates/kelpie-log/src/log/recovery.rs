@@ -1,0 +1,145 @@
+//! Opening a log, whether it was closed cleanly or not: first its segments, then the state that is derived from them.
+
+use std::fs;
+use std::path::Path;
+use std::sync::Arc;
+
+use kelpie_wire::{Offset, Timestamp};
+
+use super::opener::SegmentOpener;
+use super::{Log, LogConfig, Retention, Writer};
+use crate::error::Doing;
+use crate::producers::Producers;
+use crate::segment::{self, LOG, OFFSET_INDEX, SNAPSHOT, SUMMARY, Scanner, Segment, TIME_INDEX};
+use crate::view::Span;
+use crate::{Caches, DataDir, Epochs, Io, PartitionName, ReadError, StorageError, epochs, files};
+
+impl Log {
+    /// Opens a partition that is on disk.
+    pub fn open(
+        directory: &Arc<DataDir>,
+        name: PartitionName,
+        config: &LogConfig,
+        caches: &Arc<Caches>,
+        now: Timestamp,
+    ) -> Result<Self, StorageError> {
+        let folder = directory.folder(&name);
+        let (mut bases, snapshots) = list(&folder)?;
+        let start = directory.log_start(&name);
+        let last_base = match bases.pop() {
+            Some(base) => base,
+            None => Segment::create(&folder, start.unwrap_or_default(), caches)?.base,
+        };
+        let opener = SegmentOpener { directory, folder: &folder, config, caches };
+        let mut closed: Vec<Span> = Vec::new();
+        for base in bases {
+            let (segment, summary) = opener.open_closed(base)?;
+            closed.push(Span::after(closed.last(), segment, summary.size.into(), summary.max_timestamp));
+        }
+        let (active, indexer, saved_summary) = opener.open_last(last_base)?;
+
+        let mut writer = Writer::new(closed, active, indexer, now);
+        (writer.saved.summary, writer.saved.names_synced) = (saved_summary, saved_summary.is_some());
+        restore_derived_state(&mut writer, &folder, snapshots)?;
+        let log = Self::new(directory, name, caches, writer);
+        log.settle(start, now)?;
+        Ok(log)
+    }
+
+    /// Syncs what a crash left unsynced, before anybody reads it, and applies the recorded log start.
+    fn settle(&self, start: Option<Offset>, now: Timestamp) -> Result<(), StorageError> {
+        let writer = &mut *self.writer()?;
+        self.checkpoint_now(writer)?;
+        let start = start.unwrap_or_default().max(writer.view.start);
+        if start > writer.view.end.offset {
+            // The records that were deleted have been lost as well. Their offsets must not be used again.
+            self.roll(writer, start, now)?;
+        }
+        writer.view.start = start;
+        writer.change_epochs(|epochs| epochs.forget_before(start));
+        self.publish(writer);
+        self.drop_expired(writer, Retention::default(), now)
+    }
+
+    /// Rewrites the index files in which a reader has found damage.
+    pub(super) fn mend_indexes(&self, writer: &mut Writer, config: &LogConfig) -> Result<(), StorageError> {
+        let opener = SegmentOpener { directory: &self.directory, folder: &self.folder, config, caches: &self.caches };
+        for span in writer.view.closed.iter().filter(|span| span.segment.take_index_damage()) {
+            span.segment.note_written(&opener.rebuild_closed(&span.segment)?);
+        }
+        let active = &writer.view.active.segment;
+        if active.take_index_damage() {
+            writer.indexer = opener.rebuild(active)?;
+            active.note_written(writer.indexer.summary());
+            writer.saved.summary = None;
+            self.checkpoint_now(writer)?;
+        }
+        Ok(())
+    }
+}
+
+/// The offsets of the folder's segments and of its snapshots, in order. Removes what a crash left half done.
+fn list(folder: &Path) -> Result<(Vec<Offset>, Vec<Offset>), StorageError> {
+    let mut names = files::names_in(folder).doing("list", folder)?;
+    names.sort();
+    let offsets_of = |wanted: &str| -> Vec<Offset> {
+        let parsed = names.iter().filter_map(|name| segment::parse_name(name));
+        parsed.filter_map(|(offset, kind)| (kind == wanted).then_some(offset)).collect()
+    };
+    let (bases, snapshots) = (offsets_of(LOG), offsets_of(SNAPSHOT));
+    for name in &names {
+        let is_orphan = match segment::parse_name(name) {
+            Some((base, OFFSET_INDEX | TIME_INDEX | SUMMARY)) => bases.binary_search(&base).is_err(),
+            Some((offset, SNAPSHOT)) => bases.first().is_some_and(|&first| offset < first),
+            _ => false,
+        };
+        if is_orphan {
+            files::remove(&folder.join(name)).doing("remove", &folder.join(name))?;
+        }
+    }
+    Ok((bases, snapshots))
+}
+
+/// Restores the producers and the epochs from their files, and from the batches that came after those were written.
+fn restore_derived_state(writer: &mut Writer, folder: &Path, mut snapshots: Vec<Offset>) -> Result<(), StorageError> {
+    let view = &writer.view;
+    let mut newest = None;
+    while newest.is_none()
+        && let Some(offset) = snapshots.pop()
+    {
+        let path = segment::path_for(folder, offset, SNAPSHOT);
+        let producers = fs::read(&path).ok().and_then(|contents| Producers::from_snapshot(&contents.into()));
+        match producers.filter(|_| offset <= view.end.offset) {
+            Some(producers) => newest = Some((offset, producers)),
+            None => files::remove(&path).doing("remove", &path)?,
+        }
+    }
+    snapshots.extend(newest.as_ref().map(|&(offset, _)| offset));
+    snapshots.retain(|&offset| offset > view.active.segment.base);
+    let (snapshot_offset, mut producers) = newest.unwrap_or_default();
+
+    let stored = fs::read(folder.join(epochs::FILE_NAME)).ok().and_then(|contents| Epochs::from_file(&contents));
+    let stored = stored.unwrap_or_default();
+    let mut epochs = stored.clone();
+    epochs.forget_from(view.end.offset);
+    let replay_from = if stored.latest().is_some() { snapshot_offset } else { view.start };
+    for span in view.spans_from(view.span_of_offset(replay_from)).filter(|_| replay_from < view.end.offset) {
+        let from = if replay_from > span.segment.base { span.floor_of(replay_from, Io::Blocking) } else { Ok(0) };
+        let mut scanner = Scanner::new(&span.segment, from.map_err(ReadError::into_storage)?..span.size, Io::Blocking);
+        while let Some((_, header)) = scanner.next_batch().map_err(ReadError::into_storage)? {
+            if header.base_offset >= snapshot_offset {
+                producers.observe(&header);
+            }
+            if epochs.is_new(header.leader_epoch) {
+                epochs.begin(header.leader_epoch, header.base_offset);
+            }
+        }
+    }
+    if snapshot_offset < view.end.offset || epochs != stored {
+        // The files are behind the log, which the next checkpoint must put right.
+        writer.saved.summary = None;
+    }
+    (writer.producers, writer.view.epochs) = (producers, Arc::new(epochs));
+    (writer.saved.epochs, writer.saved.snapshots) = (Arc::new(stored), snapshots);
+    Ok(())
+}

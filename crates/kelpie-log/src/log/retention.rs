@@ -1,0 +1,113 @@
+//! Deleting the start of a log: by request, by age and by size.
+
+use std::sync::Arc;
+use std::time::{Duration, UNIX_EPOCH};
+
+use kelpie_wire::{Offset, Timestamp};
+
+use super::{Log, LogConfig, Writer};
+use crate::segment::Segment;
+use crate::view::Span;
+use crate::{StorageError, View};
+
+/// How much of a log to keep. Only whole segments are deleted, oldest first.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Retention {
+    /// A segment goes once its newest record is older than this.
+    pub age: Option<Duration>,
+    /// A segment goes if at least this much remains without it.
+    pub bytes: Option<u64>,
+}
+
+impl Log {
+    /// Deletes the records before `offset`, up to the high watermark at most, and gives the log's start.
+    ///
+    /// It survives a crash only after [`DataDir::save_log_starts`](crate::DataDir::save_log_starts), which one call
+    /// does for many logs.
+    pub fn delete_before(&self, offset: Offset, now: Timestamp) -> Result<Offset, StorageError> {
+        let writer = &mut *self.writer()?;
+        self.directory.check_online()?;
+        let start = offset.clamp(writer.view.start, writer.view.high_watermark.offset);
+        if start > writer.view.start {
+            writer.view.start = start;
+            writer.change_epochs(|epochs| epochs.forget_before(start));
+            self.directory.set_log_start(&self.name, Some(start));
+            self.publish(writer);
+        }
+        self.drop_expired(writer, Retention::default(), now)?;
+        Ok(start)
+    }
+
+    /// Deletes the segments that `retention` no longer covers, and rewrites any index that a reader found damaged.
+    pub fn tidy(&self, retention: Retention, config: &LogConfig, now: Timestamp) -> Result<(), StorageError> {
+        let writer = &mut *self.writer()?;
+        self.directory.check_online()?;
+        self.drop_expired(writer, retention, now)?;
+        self.mend_indexes(writer, config)
+    }
+
+    /// Forgets the idempotent producers whose last batch is no newer than `cutoff`.
+    pub fn expire_producers(&self, cutoff: Timestamp) -> Result<(), StorageError> {
+        self.writer().map(|mut writer| writer.producers.expire(cutoff))
+    }
+
+    pub(super) fn drop_expired(
+        &self,
+        writer: &mut Writer,
+        retention: Retention,
+        now: Timestamp,
+    ) -> Result<(), StorageError> {
+        let count = count_expired(&writer.view, retention, now);
+        if count == 0 {
+            return Ok(());
+        } else if count > writer.view.closed.len() {
+            // An empty segment takes the active one's place, and remembers the log's end by its name.
+            self.roll(writer, writer.view.end.offset, now)?;
+        }
+        if !writer.saved.names_synced {
+            self.directory.sync_folder(&self.name)?;
+        }
+
+        let view = &mut writer.view;
+        let doomed: Vec<_> = view.closed[..count].iter().map(|span| Arc::clone(&span.segment)).collect();
+        let (mut kept, mut running_max) = (view.closed[count..].to_vec(), Timestamp::NONE);
+        for span in kept.iter_mut().chain([&mut view.active]) {
+            running_max = running_max.max(span.max_timestamp);
+            span.running_max_timestamp = running_max;
+        }
+        view.closed = kept.into();
+        view.start = view.start.max(view.span(0).segment.base);
+        let start = view.start;
+        writer.change_epochs(|epochs| epochs.forget_before(start));
+        self.publish(writer);
+
+        for segment in doomed {
+            let base = segment.base;
+            segment.retire();
+            Segment::remove_files(&self.folder, base)?;
+        }
+        Ok(())
+    }
+}
+
+/// How many of the oldest segments should go. None that holds a record which readers have yet to see does.
+fn count_expired(view: &View, retention: Retention, now: Timestamp) -> usize {
+    let is_expired = |&(number, span): &(usize, &Span)| {
+        let is_active = number == view.closed.len();
+        let next_offset = if is_active { view.end.offset } else { view.span(number + 1).segment.base };
+        let is_deleted = next_offset <= view.start;
+        let is_surplus = retention.bytes.is_some_and(|bytes| view.end.position - span.end() >= bytes);
+        let is_old = || retention.age.is_some_and(|age| age_of(span, now) > age);
+        let is_removable = next_offset <= view.high_watermark.offset && (span.size > 0 || !is_active);
+        is_removable && (is_deleted || is_surplus || is_old())
+    };
+    view.spans_from(0).enumerate().take_while(is_expired).count()
+}
+
+/// The age of a segment's newest record, or of its file if no record has a time.
+fn age_of(span: &Span, now: Timestamp) -> Duration {
+    let since_1970 = |time: Timestamp| u64::try_from(time.0).ok().map(Duration::from_millis);
+    let modified = || span.segment.path().metadata().ok()?.modified().ok()?.duration_since(UNIX_EPOCH).ok();
+    let newest = since_1970(span.max_timestamp).or_else(modified);
+    since_1970(now).zip(newest).map_or(Duration::ZERO, |(now, newest)| now.saturating_sub(newest))
+}

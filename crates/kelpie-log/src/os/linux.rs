@@ -1,0 +1,124 @@
+//! The tuned path.
+
+#![expect(unsafe_code, reason = "mincore has no safe wrapper, and preadv2 none that spares zeroing the buffer")]
+
+use std::fs::File;
+use std::io::{self, IoSlice};
+use std::num::NonZero;
+use std::ops::Range;
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
+use std::ptr;
+use std::sync::Arc;
+
+use rustix::fs::{Advice, FallocateFlags};
+use rustix::io::Errno;
+use rustix::mm::{MapFlags, ProtFlags};
+
+/// Reads exactly `range` into `buffer`, in place of its contents, if that needs no disk. Says whether it did.
+///
+/// Any failure counts as cold, so that the blocking read that follows reports it.
+pub(crate) fn read_cached(file: &File, range: Range<u64>, buffer: &mut Vec<u8>) -> bool {
+    let len = (range.end - range.start) as usize;
+    buffer.clear();
+    buffer.reserve_exact(len);
+    let target = libc::iovec { iov_base: buffer.as_mut_ptr().cast(), iov_len: len };
+    // SAFETY: `target` is the buffer's own spare capacity, and the kernel writes no more than its length.
+    let read = unsafe { libc::preadv2(file.as_raw_fd(), &target, 1, range.start as libc::off_t, libc::RWF_NOWAIT) };
+    if read == len as isize {
+        // SAFETY: the kernel has initialised that many bytes.
+        unsafe { buffer.set_len(len) };
+        return true;
+    }
+    // Some file systems, such as tmpfs, have no reads that refuse to wait.
+    let unsupported = read < 0 && Errno::from_io_error(&io::Error::last_os_error()) == Some(Errno::OPNOTSUPP);
+    unsupported && is_cached(file, range.clone()) && super::read_blocking(file, range, buffer).is_ok()
+}
+
+/// Whether every page of `range` is in the page cache. `cachestat` is cheaper, but counts pages still being read.
+pub(crate) fn is_cached(file: &File, range: Range<u64>) -> bool {
+    let page_bytes = rustix::param::page_size();
+    let start = range.start - range.start % page_bytes as u64;
+    let len = (range.end - start) as usize;
+    let mut pages = vec![0_u8; len.div_ceil(page_bytes)];
+    // SAFETY: the mapping is new, cannot be accessed, and is gone on return. `pages` has a byte for each of its pages.
+    let answered = unsafe {
+        let Ok(mapping) = rustix::mm::mmap(ptr::null_mut(), len, ProtFlags::empty(), MapFlags::SHARED, file, start)
+        else {
+            return false;
+        };
+        let answered = libc::mincore(mapping, len, pages.as_mut_ptr()) == 0;
+        rustix::mm::munmap(mapping, len).is_ok() && answered
+    };
+    answered && pages.iter().all(|page| page & 1 == 1)
+}
+
+/// Brings `range` into the page cache and waits for it. Sending it nowhere does that without a copy.
+pub(crate) fn page_in(file: &File, mut range: Range<u64>) -> io::Result<()> {
+    let nowhere = File::options().write(true).open("/dev/null")?;
+    while !range.is_empty() {
+        send_some(file, &mut range, nowhere.as_fd())?;
+    }
+    Ok(())
+}
+
+/// Drops `range` from the page cache, except for pages that are dirty or in use.
+pub(crate) fn evict(file: &File, range: Range<u64>) {
+    if let Some(len) = NonZero::new(range.end - range.start) {
+        // It is only advice.
+        let _ = rustix::fs::fadvise(file, range.start, Some(len), Advice::DontNeed);
+    }
+}
+
+/// Gives an empty file `len` bytes of the disk.
+pub(crate) fn allocate(file: &File, len: u64) -> io::Result<()> {
+    match rustix::fs::fallocate(file, FallocateFlags::empty(), 0, len) {
+        Err(Errno::OPNOTSUPP | Errno::INVAL) => super::write_zeros(file, len),
+        result => Ok(result?),
+    }
+}
+
+/// Writes the parts one after the other, usually in one call.
+pub(crate) fn write_at(file: &File, parts: [&[u8]; 2], mut position: u64) -> io::Result<()> {
+    let mut parts = &mut parts.map(IoSlice::new)[..];
+    while !parts.is_empty() {
+        let written = rustix::io::retry_on_intr(|| rustix::io::pwritev(file, parts, position))?;
+        IoSlice::advance_slices(&mut parts, written);
+        position += written as u64;
+    }
+    Ok(())
+}
+
+/// A range of a file that can go to a socket without waiting for the disk. Here, it is in the page cache.
+#[derive(Debug)]
+pub(crate) struct Outgoing {
+    file: Arc<File>,
+    range: Range<u64>,
+}
+
+impl Outgoing {
+    /// `sendfile` sleeps on a cold page even if the socket does not block, so this looks first.
+    pub(crate) fn cached(file: Arc<File>, range: Range<u64>) -> Option<Self> {
+        is_cached(&file, range.clone()).then_some(Self { file, range })
+    }
+
+    pub(crate) fn blocking(file: Arc<File>, range: Range<u64>) -> io::Result<Self> {
+        page_in(&file, range.clone()).map(|()| Self { file, range })
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.range.is_empty()
+    }
+
+    /// Sends as much as the socket takes, and says how much that was.
+    pub(crate) fn send(&mut self, socket: BorrowedFd<'_>) -> io::Result<usize> {
+        send_some(&self.file, &mut self.range, socket)
+    }
+}
+
+fn send_some(file: &File, range: &mut Range<u64>, target: BorrowedFd<'_>) -> io::Result<usize> {
+    let len = (range.end - range.start) as usize;
+    match rustix::io::retry_on_intr(|| rustix::fs::sendfile(target, file, Some(&mut range.start), len))? {
+        0 => Err(io::ErrorKind::UnexpectedEof.into()),
+        sent => Ok(sent),
+    }
+}

@@ -1,0 +1,60 @@
+//! What every Unix can do. `linux.rs` documents each call.
+
+use std::fs::File;
+use std::io;
+use std::ops::Range;
+use std::os::fd::BorrowedFd;
+use std::os::unix::fs::FileExt;
+use std::sync::Arc;
+
+pub(crate) fn read_cached(_: &File, _: Range<u64>, _: &mut Vec<u8>) -> bool {
+    false
+}
+
+pub(crate) fn is_cached(_: &File, _: Range<u64>) -> bool {
+    false
+}
+
+/// The kernel's own read-ahead has to do.
+pub(crate) fn page_in(_: &File, _: Range<u64>) -> io::Result<()> {
+    Ok(())
+}
+
+/// The kernel's own replacement policy has to do.
+pub(crate) fn evict(_: &File, _: Range<u64>) {}
+
+pub(crate) fn allocate(file: &File, len: u64) -> io::Result<()> {
+    super::write_zeros(file, len)
+}
+
+pub(crate) fn write_at(file: &File, parts: [&[u8]; 2], position: u64) -> io::Result<()> {
+    file.write_all_at(&parts.concat(), position)
+}
+
+/// Here, the range has been copied into memory.
+#[derive(Debug)]
+pub(crate) struct Outgoing {
+    bytes: Vec<u8>,
+    sent: usize,
+}
+
+impl Outgoing {
+    pub(crate) fn cached(_: Arc<File>, _: Range<u64>) -> Option<Self> {
+        None
+    }
+
+    pub(crate) fn blocking(file: Arc<File>, range: Range<u64>) -> io::Result<Self> {
+        let mut bytes = Vec::new();
+        super::read_blocking(&file, range, &mut bytes).map(|()| Self { bytes, sent: 0 })
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.sent == self.bytes.len()
+    }
+
+    pub(crate) fn send(&mut self, socket: BorrowedFd<'_>) -> io::Result<usize> {
+        let sent = rustix::io::write(socket, &self.bytes[self.sent..])?;
+        self.sent += sent;
+        Ok(sent)
+    }
+}

@@ -1,0 +1,70 @@
+//! Walking from one batch's header to the next, with few and small reads.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use kelpie_wire::batch::{BatchError, HEADER_BYTES, Header};
+
+use super::Segment;
+use crate::{Io, ReadError};
+
+/// One read of this size covers the batches between two marks, at the default index interval.
+const WINDOW_BYTES: usize = 4096 + 2 * HEADER_BYTES;
+/// A walk that needs more reads than this is too long for a network thread.
+const MAX_CACHED_READS: u32 = 32;
+
+pub(crate) struct Scanner<'a> {
+    segment: &'a Arc<Segment>,
+    io: Io,
+    /// What is left to walk. Both ends are boundaries between batches.
+    remaining: Range<u64>,
+    window: Vec<u8>,
+    window_position: u64,
+    /// After a small batch, more small ones are likely, and one read gets all their headers.
+    last_was_small: bool,
+    reads: u32,
+}
+
+impl<'a> Scanner<'a> {
+    pub(crate) fn new(segment: &'a Arc<Segment>, range: Range<u64>, io: Io) -> Self {
+        Self { segment, io, remaining: range, window: Vec::new(), window_position: 0, last_was_small: false, reads: 0 }
+    }
+
+    /// The next batch's position and header.
+    pub(crate) fn next_batch(&mut self) -> Result<Option<(u64, Header)>, ReadError> {
+        let Range { start: position, end } = self.remaining;
+        if position >= end {
+            return Ok(None);
+        }
+        let up_to = |bytes: usize| end.min(position + bytes as u64);
+        let worth_reading = up_to(if self.last_was_small { WINDOW_BYTES } else { HEADER_BYTES });
+        let header = Header::parse(self.bytes(position..up_to(HEADER_BYTES), worth_reading)?)
+            .and_then(
+                |header| if header.size as u64 > end - position { Err(BatchError::Truncated) } else { Ok(header) },
+            )
+            .map_err(|cause| self.segment.damaged(position, cause))?;
+        self.remaining.start += header.size as u64;
+        self.last_was_small = header.size < WINDOW_BYTES / 2;
+        Ok(Some((position, header)))
+    }
+
+    /// The body of a batch that [`Self::next_batch`] gave.
+    pub(crate) fn body(&mut self, position: u64, header: &Header) -> Result<&[u8], ReadError> {
+        let end = position + header.size as u64;
+        self.bytes(position + HEADER_BYTES as u64..end, end)
+    }
+
+    /// Gives `needed`. If that takes a read, reads on as far as `read_to`.
+    fn bytes(&mut self, needed: Range<u64>, read_to: u64) -> Result<&[u8], ReadError> {
+        if needed.start < self.window_position || needed.end > self.window_position + self.window.len() as u64 {
+            self.reads += 1;
+            if self.io == Io::CachedOnly && self.reads > MAX_CACHED_READS {
+                return Err(ReadError::Cold);
+            }
+            self.segment.read(needed.start..read_to, &mut self.window, self.io)?;
+            self.window_position = needed.start;
+        }
+        let within = |position: u64| (position - self.window_position) as usize;
+        Ok(&self.window[within(needed.start)..within(needed.end)])
+    }
+}

@@ -1,0 +1,108 @@
+//! Reading a segment that may be damaged, batch by batch, with every checksum checked.
+
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
+use std::path::Path;
+
+use kelpie_wire::Offset;
+use kelpie_wire::batch::{BatchError, HEADER_BYTES, Header};
+
+const BUFFER_BYTES: u64 = 256 << 10;
+
+/// Where a segment stops making sense.
+#[derive(Debug)]
+pub(crate) struct Damage {
+    pub(crate) position: u64,
+    pub(crate) cause: BatchError,
+}
+
+pub(crate) struct Verifier {
+    reader: BufReader<File>,
+    base: Offset,
+    position: u64,
+    len: u64,
+}
+
+impl Verifier {
+    /// Starts at a boundary between batches.
+    pub(crate) fn open(path: &Path, base: Offset, position: u64) -> io::Result<Self> {
+        let mut file = File::open(path)?;
+        let len = file.metadata()?.len();
+        file.seek(SeekFrom::Start(position))?;
+        let reader = BufReader::with_capacity(len.saturating_sub(position).min(BUFFER_BYTES) as usize, file);
+        Ok(Self { reader, base, position, len })
+    }
+
+    /// The next batch, which must not begin before `lowest`. `None` at the end of the file.
+    pub(crate) fn next_batch(&mut self, lowest: Offset) -> io::Result<Result<Option<Header>, Damage>> {
+        let position = self.position;
+        if position >= self.len {
+            return Ok(Ok(None));
+        }
+        Ok(self.read_batch(lowest)?.map(Some).map_err(|cause| Damage { position, cause }))
+    }
+
+    /// Whether a good batch begins anywhere after `damage`, which tells a flaw in the middle from a torn end.
+    pub(crate) fn has_batch_after(&mut self, damage: &Damage, lowest: Offset) -> io::Result<bool> {
+        let mut window = Vec::new();
+        for start in (damage.position + 1..self.len).step_by(BUFFER_BYTES as usize) {
+            let end = self.len.min(start + BUFFER_BYTES + HEADER_BYTES as u64);
+            crate::os::read_blocking(self.reader.get_ref(), start..end, &mut window)?;
+            for at in (0..window.len()).filter(|&at| Header::parse(&window[at..]).is_ok()) {
+                self.position = self.reader.seek(SeekFrom::Start(start + at as u64))?;
+                if self.read_batch(lowest)?.is_ok() {
+                    return Ok(true);
+                }
+            }
+        }
+        Ok(false)
+    }
+
+    /// The format of the message at `damage`, if it is a real one in format 0 or 1, and not garbage that looks so.
+    pub(crate) fn old_format_at(&mut self, damage: &Damage) -> io::Result<Option<i8>> {
+        let BatchError::Format(format @ (0 | 1)) = damage.cause else { return Ok(None) };
+        // Such a message is an int64 offset, an int32 length, and a CRC-32 of the rest.
+        let (mut length, mut checksum, mut hasher) = ([0; 4], [0; 4], crc32fast::Hasher::new());
+        self.reader.seek(SeekFrom::Start(damage.position + 8))?;
+        self.reader.read_exact(&mut length)?;
+        self.reader.read_exact(&mut checksum)?;
+        self.feed(u64::from(u32::from_be_bytes(length)) - 4, |bytes| hasher.update(bytes))?;
+        Ok((hasher.finalize() == u32::from_be_bytes(checksum)).then_some(format))
+    }
+
+    fn read_batch(&mut self, lowest: Offset) -> io::Result<Result<Header, BatchError>> {
+        let (mut bytes, left) = ([0; HEADER_BYTES], self.len - self.position);
+        let bytes = &mut bytes[..left.min(HEADER_BYTES as u64) as usize];
+        self.reader.read_exact(bytes)?;
+        let header = match Header::parse(bytes) {
+            Ok(header) if header.size as u64 > left => return Ok(Err(BatchError::Truncated)),
+            Ok(header) if !self.fits(&header, lowest) => {
+                return Ok(Err(BatchError::Malformed("the batch's offsets do not follow from those before it")));
+            }
+            Ok(header) => header,
+            Err(cause) => return Ok(Err(cause)),
+        };
+        let mut checksum = header.checksum_with(&[]);
+        self.feed((header.size - HEADER_BYTES) as u64, |bytes| checksum = crc32c::crc32c_append(checksum, bytes))?;
+        self.position += header.size as u64;
+        Ok(if checksum == header.checksum { Ok(header) } else { Err(BatchError::Checksum) })
+    }
+
+    /// Offsets may skip, as they do after compaction. They and the positions must fit the index's int32s.
+    fn fits(&self, header: &Header, lowest: Offset) -> bool {
+        let limit = i32::MAX.into();
+        let in_order = header.base_offset >= lowest && header.last_offset_delta >= 0;
+        in_order && header.last_offset() - self.base <= limit && (self.position + header.size as u64) as i64 <= limit
+    }
+
+    /// Shows `consume` the next `len` bytes, or as many as there are, a buffer at a time.
+    fn feed(&mut self, len: u64, mut consume: impl FnMut(&[u8])) -> io::Result<()> {
+        let mut part = (&mut self.reader).take(len);
+        while let bytes @ [_, ..] = part.fill_buf()? {
+            consume(bytes);
+            let len = bytes.len();
+            part.consume(len);
+        }
+        Ok(())
+    }
+}
