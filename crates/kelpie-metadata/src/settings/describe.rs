@@ -55,7 +55,9 @@ impl Settings {
     pub fn describe_broker(&self, image: &Image) -> Vec<Described> {
         let layers = Layers::new(self, image);
         let describe = |setting: Setting| {
-            let synonyms = layers.candidates(std::slice::from_ref(&setting));
+            // An unset `log.retention.minutes` is described as unset, whatever its synonyms are.
+            let candidates = layers.candidates(&setting).into_iter();
+            let synonyms: Vec<_> = candidates.skip_while(|candidate| candidate.name != setting.name).collect();
             let value = synonyms.first().map(|winner| winner.value.clone());
             Described::new(&setting, value, synonyms, !setting.is_dynamic())
         };

@@ -1,5 +1,7 @@
 //! The types of settings, and which texts each accepts.
 
+use std::collections::HashSet;
+
 /// A setting's type together with its range.
 #[derive(Debug, Clone, Copy)]
 pub(super) enum Kind {
@@ -40,6 +42,8 @@ pub(super) enum Flaw {
     Below(i64),
     #[error("Value must be no more than {0}")]
     Above(i64),
+    #[error("Value must be between {0} and {1} or equal to -1")]
+    Outside(i32, i32),
     #[error("String must be one of: {}", .0.join(", "))]
     NotAChoice(&'static [&'static str]),
     #[error("Value must be the literal '*' or a list of replicas in the format [partitionId]:[brokerId],...")]
@@ -58,7 +62,8 @@ impl Kind {
                 word.parse::<bool>().map(|_| word).map_err(|_| Flaw::NotBoolean)
             }
             Self::IntOrAuto { .. } | Self::LongOrAuto { .. } if text == "-1" => Ok(text.to_owned()),
-            Self::Int { min, max } | Self::IntOrAuto { min, max } => within(int()?, min.into(), max.into()),
+            Self::Int { min, max } => within(int()?, min.into(), max.into()),
+            Self::IntOrAuto { min, max } => within(int()?, min.into(), max.into()).map_err(|_| Flaw::Outside(min, max)),
             Self::Long { min } | Self::LongOrAuto { min } => within(long()?, min, i64::MAX),
             Self::Ratio => match text.parse::<f64>() {
                 Ok(ratio @ 0.0..=1.0) => Ok(format!("{ratio:?}")),
@@ -69,12 +74,12 @@ impl Kind {
             Self::Text => Ok(text.to_owned()),
             Self::OneOf(choices) if choices.contains(&text) => Ok(text.to_owned()),
             Self::OneOf(choices) => Err(Flaw::NotAChoice(choices)),
-            Self::List => Ok(joined(text)),
+            Self::List => Ok(items(text).collect::<Vec<_>>().join(",")),
             Self::AnyOf(choices) if text.is_empty() || text.split(',').all(|item| choices.contains(&item.trim())) => {
-                Ok(joined(text))
+                Ok(distinct(text))
             }
             Self::AnyOf(choices) => Err(Flaw::NotAChoice(choices)),
-            Self::Replicas if text == "*" || items(text).all(is_replica) => Ok(joined(text)),
+            Self::Replicas if text == "*" || items(text).all(is_replica) => Ok(distinct(text)),
             Self::Replicas => Err(Flaw::NotReplicas),
         }
     }
@@ -132,8 +137,10 @@ pub(super) fn items(list: &str) -> impl Iterator<Item = &str> {
     list.split(',').map(str::trim).filter(|item| !item.is_empty())
 }
 
-fn joined(list: &str) -> String {
-    items(list).collect::<Vec<_>>().join(",")
+/// Without repeats, which Kafka drops too.
+fn distinct(list: &str) -> String {
+    let mut seen = HashSet::new();
+    items(list).filter(|item| seen.insert(*item)).collect::<Vec<_>>().join(",")
 }
 
 fn within(number: i64, min: i64, max: i64) -> Result<String, Flaw> {
@@ -165,12 +172,12 @@ mod tests {
             (Kind::Int { min: 1, max: 9 }, "10", Err(Flaw::Above(9))),
             (Kind::Int { min: 1, max: 9 }, "2147483648", Err(Flaw::NotNumber("INT"))),
             (Kind::IntOrAuto { min: 1, max: 9 }, "-1", Ok("-1")),
-            (Kind::IntOrAuto { min: 1, max: 9 }, "0", Err(Flaw::Below(1))),
+            (Kind::IntOrAuto { min: 1, max: 9 }, "0", Err(Flaw::Outside(1, 9))),
             (Kind::Long { min: 0 }, "", Err(Flaw::NotNumber("LONG"))),
             (Kind::Ratio, "1", Ok("1.0")),
             (Kind::Ratio, "1.5", Err(Flaw::Above(1))),
             (Kind::Ratio, "NaN", Err(Flaw::NotNumber("DOUBLE"))),
-            (Kind::AnyOf(POLICIES), "delete , compact", Ok("delete,compact")),
+            (Kind::AnyOf(POLICIES), "delete , compact,delete", Ok("delete,compact")),
             (Kind::AnyOf(POLICIES), "", Ok("")),
             (Kind::AnyOf(POLICIES), ",", Err(Flaw::NotAChoice(POLICIES))),
             (Kind::Replicas, "0:1, 1:2", Ok("0:1,1:2")),

@@ -1,7 +1,7 @@
 //! The places that a value can come from, and which of them wins.
 
 use super::Settings;
-use super::table::Setting;
+use super::table::{self, Setting};
 use crate::{Configs, Image};
 
 /// Where a value comes from, strongest first, numbered as in DescribeConfigs (KIP-226).
@@ -43,8 +43,13 @@ impl<'a> Layers<'a> {
         ])
     }
 
-    /// The values set for any of `settings`, which are synonyms, and then their default; strongest first.
-    pub(super) fn candidates(&self, settings: &[Setting]) -> Vec<Candidate> {
+    /// The values of a broker setting and of its synonyms, strongest first.
+    pub(super) fn candidates(&self, setting: &Setting) -> Vec<Candidate> {
+        let topic_setting = table::TOPIC.iter().find(|topic| topic.synonyms.iter().any(|it| it.name == setting.name));
+        self.ranked(&topic_setting.map_or_else(|| vec![setting.clone()], |topic| topic.broker_settings().collect()))
+    }
+
+    fn ranked(&self, settings: &[Setting]) -> Vec<Candidate> {
         let set = self.0.iter().flat_map(|&(source, configs)| {
             settings.iter().filter_map(move |setting| Candidate::find(setting, configs?, source))
         });
@@ -56,9 +61,8 @@ impl<'a> Layers<'a> {
 
     /// The value of a topic setting in its own unit, and every candidate for it, strongest first.
     pub(super) fn resolve(&self, setting: &Setting, topic: &Configs) -> (Option<String>, Vec<Candidate>) {
-        let synonyms: Vec<_> = setting.synonyms.iter().map(|synonym| setting.as_broker_setting(synonym)).collect();
         let mut candidates = Vec::from_iter(Candidate::find(setting, topic, Source::Topic));
-        candidates.extend(self.candidates(&synonyms));
+        candidates.extend(self.ranked(&Vec::from_iter(setting.broker_settings())));
         let value = candidates.first().map(|winner| {
             let synonym = setting.synonyms.iter().find(|synonym| synonym.name == winner.name);
             synonym.map_or_else(|| winner.value.clone(), |synonym| synonym.convert(&winner.value).into_owned())

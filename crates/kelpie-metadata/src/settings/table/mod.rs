@@ -63,9 +63,13 @@ impl Setting {
         self
     }
 
-    /// The broker setting that a synonym of this topic setting amounts to. As in Kafka, only the weakest synonym
-    /// has a default: `log.retention.hours` is 168 and `log.retention.ms` is unset.
-    pub(super) fn as_broker_setting(&self, synonym: &Synonym) -> Self {
+    /// The synonyms of this topic setting, as settings in their own right.
+    pub(super) fn broker_settings(&self) -> impl Iterator<Item = Self> {
+        self.synonyms.iter().map(|synonym| self.as_broker_setting(synonym))
+    }
+
+    /// As in Kafka, only the weakest synonym has a default: `log.retention.hours` is 168, `log.retention.ms` is unset.
+    fn as_broker_setting(&self, synonym: &Synonym) -> Self {
         let is_weakest = self.synonyms.last().is_some_and(|last| last.name == synonym.name);
         let mut default = self.default.clone().filter(|_| is_weakest);
         let mut kind = self.kind;
@@ -106,8 +110,7 @@ impl Synonym {
 
 /// The node's own settings, then the synonyms of the topic settings.
 pub(super) fn broker_settings() -> impl Iterator<Item = Setting> {
-    let synonyms = TOPIC.iter().flat_map(|topic| topic.synonyms.iter().map(|synonym| topic.as_broker_setting(synonym)));
-    NODE.iter().cloned().chain(synonyms)
+    NODE.iter().cloned().chain(TOPIC.iter().flat_map(Setting::broker_settings))
 }
 
 pub(super) fn broker_setting(name: &str) -> Option<Setting> {
