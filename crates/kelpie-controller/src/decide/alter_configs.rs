@@ -1,0 +1,268 @@
+//! AlterConfigs v0-v2, which replaces a resource's settings, and IncrementalAlterConfigs v0-v1 (KIP-339), which edits
+//! them. Either way a resource gets all of its changes or none.
+//!
+//! Known gap: only topics and brokers have settings; loggers, groups and client metrics do not.
+
+use std::collections::HashSet;
+
+use kelpie_metadata::records::{ConfigRecord, Record};
+use kelpie_metadata::settings::Scope;
+use kelpie_metadata::{Configs, validate_topic_name};
+use kelpie_wire::messages::alter_configs::{self, AlterConfigsRequest, AlterConfigsResponse, ResourceResult};
+use kelpie_wire::messages::incremental_alter_configs::{
+    Alteration, IncrementalAlterConfigsRequest, IncrementalAlterConfigsResponse, Resource,
+};
+use kelpie_wire::{ErrorCode, NodeId, Str};
+
+use super::{Context, Decision, Operation, Refusal, tally};
+
+const SET: i8 = 0;
+const DELETE: i8 = 1;
+const APPEND: i8 = 2;
+const SUBTRACT: i8 = 3;
+
+/// What the alterations start from.
+#[derive(Clone, Copy)]
+enum Base {
+    Nothing,
+    PresentSettings,
+}
+
+impl Operation for IncrementalAlterConfigsRequest {
+    fn decide(&self, context: &mut Context<'_>) -> Result<Decision<Self::Response>, Refusal> {
+        let (records, responses) = alter(context, &self.resources, Base::PresentSettings);
+        let reply = IncrementalAlterConfigsResponse { throttle_time_ms: 0, responses };
+        Decision::for_client(records, reply, self.validate_only)
+    }
+
+    fn refuse(&self, refusal: &Refusal) -> Self::Response {
+        let responses = self.resources.iter().map(|resource| result(resource, Some(refusal))).collect();
+        IncrementalAlterConfigsResponse { throttle_time_ms: 0, responses }
+    }
+}
+
+impl Operation for AlterConfigsRequest {
+    fn decide(&self, context: &mut Context<'_>) -> Result<Decision<Self::Response>, Refusal> {
+        let resources: Vec<_> = self.resources.iter().map(as_alterations).collect();
+        let (records, responses) = alter(context, &resources, Base::Nothing);
+        let reply = AlterConfigsResponse { throttle_time_ms: 0, responses };
+        Decision::for_client(records, reply, self.validate_only)
+    }
+
+    fn refuse(&self, refusal: &Refusal) -> Self::Response {
+        let responses = self.resources.iter().map(|it| result(&as_alterations(it), Some(refusal))).collect();
+        AlterConfigsResponse { throttle_time_ms: 0, responses }
+    }
+}
+
+fn as_alterations(resource: &alter_configs::Resource) -> Resource {
+    let alter_configs::Resource { resource_type, resource_name, configs } = resource.clone();
+    let set = |alter_configs::Config { name, value }| Alteration { name, config_operation: SET, value };
+    Resource { resource_type, resource_name, configs: configs.into_iter().map(set).collect() }
+}
+
+fn alter(context: &Context<'_>, resources: &[Resource], base: Base) -> (Vec<Record>, Vec<ResourceResult>) {
+    let counts = tally(resources.iter().map(|resource| (resource.resource_type, &resource.resource_name)));
+    let (mut records, mut results) = (Vec::new(), Vec::new());
+    for resource in resources {
+        let plan = match counts[&(resource.resource_type, &resource.resource_name)] {
+            1 => plan(context, resource, base),
+            _ => Err(Refusal::invalid_request("Each resource must appear at most once.")),
+        };
+        results.push(result(resource, plan.as_ref().err()));
+        records.extend(plan.unwrap_or_default());
+    }
+    (records, results)
+}
+
+/// The checks come in Kafka's order, in which a bad value is found before a missing topic.
+fn plan(context: &Context<'_>, resource: &Resource, base: Base) -> Result<Vec<Record>, Refusal> {
+    check_form(&resource.configs)?;
+    let (scope, present) = find(context, resource)?;
+    let nothing = Configs::new();
+    let before = present.unwrap_or(&nothing);
+
+    let mut after = match base {
+        Base::Nothing => Configs::new(),
+        Base::PresentSettings => before.clone(),
+    };
+    for alteration in &resource.configs {
+        apply(scope, alteration, &mut after)?;
+    }
+    scope.validate(&after).map_err(|error| match scope {
+        Scope::Topic => Refusal::new(ErrorCode::INVALID_CONFIG, error),
+        Scope::Broker => Refusal::invalid_request(error),
+    })?;
+    if scope == Scope::Topic && present.is_none() {
+        let message = format!("The topic '{}' does not exist.", resource.resource_name);
+        return Err(Refusal::new(ErrorCode::UNKNOWN_TOPIC_OR_PARTITION, message));
+    }
+
+    let removed = before.keys().filter(|name| !after.contains_key(*name));
+    let changed = after.keys().filter(|name| before.get(*name) != after.get(*name));
+    let record = |name: &String| ConfigRecord {
+        resource_type: resource.resource_type,
+        resource_name: resource.resource_name.clone(),
+        name: name.as_str().into(),
+        value: after.get(name).map(|value| Str::from(value.as_str())),
+    };
+    Ok(removed.chain(changed).map(record).map(Record::from).collect())
+}
+
+fn check_form(alterations: &[Alteration]) -> Result<(), Refusal> {
+    if tally(alterations.iter().map(|alteration| &alteration.name)).len() < alterations.len() {
+        return Err(Refusal::invalid_request("Error due to duplicate config keys"));
+    }
+    let is_null = |alteration: &&Alteration| alteration.value.is_none() && alteration.config_operation != DELETE;
+    let nulls: Vec<&str> = alterations.iter().filter(is_null).map(|alteration| &*alteration.name).collect();
+    if !nulls.is_empty() {
+        return Err(Refusal::invalid_request(format!("Null value not supported for : {}", nulls.join(", "))));
+    }
+    Ok(())
+}
+
+/// The kind of resource, and its settings if the image has it.
+fn find<'a>(context: &Context<'a>, resource: &Resource) -> Result<(Scope, Option<&'a Configs>), Refusal> {
+    let (image, name) = (context.image, &*resource.resource_name);
+    let refuse = |message: String| Err(Refusal::invalid_request(message));
+    match resource.resource_type {
+        ConfigRecord::TOPIC if name.is_empty() => refuse("Default topic resources are not allowed.".to_owned()),
+        ConfigRecord::TOPIC => {
+            validate_topic_name(name).map_err(|error| Refusal::new(ErrorCode::INVALID_TOPIC_EXCEPTION, error))?;
+            Ok((Scope::Topic, image.topic(name).map(|topic| &topic.configs)))
+        }
+        ConfigRecord::BROKER if name.is_empty() => Ok((Scope::Broker, image.broker_configs(None))),
+        ConfigRecord::BROKER => match name.parse().map(NodeId) {
+            Ok(id) if image.broker(id).is_some() => Ok((Scope::Broker, image.broker_configs(Some(id)))),
+            Ok(_) => {
+                refuse(format!("Unexpected broker id, expected {}, but received {name}", context.settings.node_id))
+            }
+            Err(_) => refuse(format!("Node id must be an integer, but it is: {name}")),
+        },
+        other => refuse(format!("Unknown resource type {other}")),
+    }
+}
+
+fn apply(scope: Scope, alteration: &Alteration, configs: &mut Configs) -> Result<(), Refusal> {
+    let (name, operand) = (&*alteration.name, alteration.value.as_deref().unwrap_or_default());
+    let list = |verb: &str| match scope.list_default(name) {
+        Some(default) => Ok(configs.get(name).cloned().unwrap_or(default)),
+        None => {
+            let message = format!("Can't {verb} to key {name} because its type is not LIST.");
+            Err(Refusal::new(ErrorCode::INVALID_CONFIG, message))
+        }
+    };
+    let value = match alteration.config_operation {
+        SET => operand.to_owned(),
+        APPEND => join_unseen(items(&list("APPEND")?).chain(items(operand)), HashSet::new()),
+        SUBTRACT => join_unseen(items(&list("SUBTRACT")?), items(operand).collect()),
+        DELETE => {
+            configs.remove(name);
+            return Ok(());
+        }
+        other => return Err(Refusal::invalid_request(format!("Unknown operations type {other}"))),
+    };
+    // Appending can make a string that no request could carry, and that no record can.
+    if value.len() > i16::MAX as usize {
+        let message =
+            "The configuration value cannot be added because it exceeds the maximum value size of 32767 bytes.";
+        return Err(Refusal::new(ErrorCode::INVALID_CONFIG, message));
+    }
+    configs.insert(name.to_owned(), value);
+    Ok(())
+}
+
+fn items(list: &str) -> impl Iterator<Item = &str> {
+    list.split(',').map(str::trim).filter(|item| !item.is_empty())
+}
+
+fn join_unseen<'a>(items: impl Iterator<Item = &'a str>, mut seen: HashSet<&'a str>) -> String {
+    items.filter(|item| seen.insert(item)).collect::<Vec<_>>().join(",")
+}
+
+fn result(resource: &Resource, refusal: Option<&Refusal>) -> ResourceResult {
+    let (error_code, error_message) = Refusal::fields(refusal);
+    let Resource { resource_type, resource_name, .. } = resource;
+    ResourceResult { error_code, error_message, resource_type: *resource_type, resource_name: resource_name.clone() }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::fixture::Cluster;
+    use super::*;
+
+    fn resource(resource_type: i8, name: &str, alterations: &[(i8, &str, Option<&str>)]) -> Resource {
+        let alteration = |&(config_operation, name, value): &(i8, &str, Option<&str>)| Alteration {
+            name: name.into(),
+            config_operation,
+            value: value.map(Into::into),
+        };
+        Resource { resource_type, resource_name: name.into(), configs: alterations.iter().map(alteration).collect() }
+    }
+
+    fn topic(alterations: &[(i8, &str, Option<&str>)]) -> Resource {
+        resource(ConfigRecord::TOPIC, "t", alterations)
+    }
+
+    fn alter(cluster: &mut Cluster, resources: Vec<Resource>) -> ErrorCode {
+        cluster.run(IncrementalAlterConfigsRequest { resources, validate_only: false }).responses[0].error_code
+    }
+
+    fn set_on_topic(cluster: &Cluster) -> String {
+        cluster.image.topic("t").unwrap().configs.iter().map(|(name, value)| format!("{name}={value};")).collect()
+    }
+
+    #[test]
+    fn alterations_build_on_one_another_and_the_older_request_replaces_them() {
+        let mut cluster = Cluster::of(1).with_topic("t", &[&[1]]);
+        for (alteration, expected) in [
+            ((APPEND, "cleanup.policy", Some("compact,delete")), "cleanup.policy=delete,compact;"),
+            ((SUBTRACT, "cleanup.policy", Some("delete")), "cleanup.policy=compact;"),
+            ((SET, "flush.ms", Some("5")), "cleanup.policy=compact;flush.ms=5;"),
+            ((DELETE, "cleanup.policy", None), "flush.ms=5;"),
+            ((DELETE, "no.such.setting", None), "flush.ms=5;"),
+        ] {
+            assert_eq!(alter(&mut cluster, vec![topic(&[alteration])]), ErrorCode::NONE);
+            assert_eq!(set_on_topic(&cluster), expected);
+        }
+        let configs = vec![alter_configs::Config { name: "segment.ms".into(), value: Some("9".into()) }];
+        let whole = alter_configs::Resource { resource_type: ConfigRecord::TOPIC, resource_name: "t".into(), configs };
+        cluster.run(AlterConfigsRequest { resources: vec![whole], validate_only: false });
+        assert_eq!(set_on_topic(&cluster), "segment.ms=9;");
+    }
+
+    #[test]
+    fn a_broker_takes_the_synonyms_of_topic_settings() {
+        let mut cluster = Cluster::of(1);
+        for (name, id) in [("", None), ("1", Some(NodeId(1)))] {
+            alter(&mut cluster, vec![resource(ConfigRecord::BROKER, name, &[(SET, "log.roll.ms", Some("5"))])]);
+            assert_eq!(cluster.image.broker_configs(id).unwrap()["log.roll.ms"], "5");
+        }
+    }
+
+    #[test]
+    fn a_refused_resource_gets_none_of_its_changes() {
+        let good = (SET, "retention.ms", Some("1"));
+        let replicas = (0..6000).map(|partition| format!("{partition}:1")).collect::<Vec<_>>().join(",");
+        let overlong = (APPEND, "leader.replication.throttled.replicas", Some(&*replicas));
+        for (resources, expected) in [
+            (vec![topic(&[good, (SET, "compression.type", Some("zip"))])], ErrorCode::INVALID_CONFIG),
+            (vec![topic(&[good, (APPEND, "flush.ms", Some("1"))])], ErrorCode::INVALID_CONFIG),
+            (vec![topic(&[good, overlong])], ErrorCode::INVALID_CONFIG),
+            (vec![topic(&[good, (SET, "flush.ms", None)])], ErrorCode::INVALID_REQUEST),
+            (vec![topic(&[good, (9, "flush.ms", Some("1"))])], ErrorCode::INVALID_REQUEST),
+            (vec![topic(&[good, good])], ErrorCode::INVALID_REQUEST),
+            (vec![topic(&[good]), topic(&[good])], ErrorCode::INVALID_REQUEST),
+            (vec![resource(ConfigRecord::TOPIC, "other", &[good])], ErrorCode::UNKNOWN_TOPIC_OR_PARTITION),
+            (vec![resource(ConfigRecord::TOPIC, "a/b", &[good])], ErrorCode::INVALID_TOPIC_EXCEPTION),
+            (vec![resource(ConfigRecord::BROKER, "2", &[])], ErrorCode::INVALID_REQUEST),
+            (vec![resource(ConfigRecord::BROKER, "1", &[(SET, "node.id", Some("2"))])], ErrorCode::INVALID_REQUEST),
+            (vec![resource(32, "group", &[])], ErrorCode::INVALID_REQUEST),
+        ] {
+            let mut cluster = Cluster::of(1).with_topic("t", &[&[1]]);
+            let before = cluster.image.clone();
+            assert_eq!(alter(&mut cluster, resources.clone()), expected, "{resources:?}");
+            assert_eq!(cluster.image, before);
+        }
+    }
+}

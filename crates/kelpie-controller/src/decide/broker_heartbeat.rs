@@ -1,0 +1,96 @@
+//! BrokerHeartbeat v0-v1 (KIP-631, KIP-858). It writes only when the broker's standing changes.
+//!
+//! Known gap: nothing fences a broker that falls silent, since the only broker is in the controller's process.
+
+use kelpie_metadata::records::BrokerRegistrationChangeRecord as Change;
+use kelpie_wire::messages::broker_heartbeat::{BrokerHeartbeatRequest, BrokerHeartbeatResponse};
+
+use super::leadership::{self, Standing};
+use super::{Context, Decision, Operation, Refusal};
+
+impl Operation for BrokerHeartbeatRequest {
+    fn decide(&self, context: &mut Context<'_>) -> Result<Decision<Self::Response>, Refusal> {
+        let broker = context.sender(self.broker_id, self.broker_epoch)?;
+        // A broker's epoch is the offset of its registration.
+        let is_caught_up = self.current_metadata_offset >= broker.epoch;
+        let online: Vec<_> =
+            broker.log_dirs.iter().copied().filter(|dir| !self.offline_log_dirs.contains(dir)).collect();
+        let fenced = self.want_fence || self.want_shut_down || online.is_empty() || (broker.fenced && !is_caught_up);
+
+        let change = Change {
+            broker_id: broker.id,
+            broker_epoch: broker.epoch,
+            fenced: match (broker.fenced, fenced) {
+                (false, true) => Change::FENCE,
+                (true, false) => Change::UNFENCE,
+                _ => 0,
+            },
+            log_dirs: if online == broker.log_dirs { Vec::new() } else { online.clone() },
+        };
+        let mut records = Vec::new();
+        if change.fenced != 0 || !change.log_dirs.is_empty() {
+            records = leadership::adjust(context.image, &Standing { id: broker.id, fenced, log_dirs: &online });
+            records.push(change.into());
+        }
+        let reply = BrokerHeartbeatResponse {
+            is_caught_up,
+            is_fenced: fenced,
+            should_shut_down: self.want_shut_down,
+            ..Default::default()
+        };
+        Ok(Decision { records, reply })
+    }
+
+    fn refuse(&self, refusal: &Refusal) -> Self::Response {
+        BrokerHeartbeatResponse { error_code: refusal.code, ..Default::default() }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use kelpie_wire::{ErrorCode, NodeId};
+
+    use super::super::fixture::{Cluster, registration};
+    use super::*;
+
+    #[test]
+    fn a_broker_is_unfenced_once_it_has_seen_its_registration_and_asks() {
+        let mut cluster = Cluster::of(0);
+        cluster.run(registration(1, 0));
+        let beat = cluster.heartbeat(1);
+        let stale = cluster.run(BrokerHeartbeatRequest { broker_epoch: 99, ..beat.clone() });
+        assert_eq!(stale.error_code, ErrorCode::STALE_BROKER_EPOCH);
+        assert!(cluster.run(BrokerHeartbeatRequest { current_metadata_offset: 0, ..beat.clone() }).is_fenced);
+        assert!(cluster.run(BrokerHeartbeatRequest { want_fence: true, ..beat.clone() }).is_fenced);
+        assert!(!cluster.run(beat.clone()).is_fenced);
+
+        let end = cluster.image.end_offset();
+        cluster.run(beat);
+        assert_eq!(cluster.image.end_offset(), end, "a heartbeat that changes nothing writes nothing");
+    }
+
+    #[test]
+    fn leadership_moves_on_and_waits_for_the_last_replica_in_sync() {
+        let mut cluster = Cluster::of(2).with_topic("t", &[&[1, 2]]);
+        for (broker, want_shut_down, expected) in [
+            (1, true, (Some(2), 1, vec![2])),
+            (2, true, (None, 2, vec![2])),
+            (1, false, (None, 2, vec![2])),
+            (2, false, (Some(2), 3, vec![2])),
+        ] {
+            let reply = cluster.run(BrokerHeartbeatRequest { want_shut_down, ..cluster.heartbeat(broker) });
+            assert_eq!(reply.should_shut_down, want_shut_down);
+            assert_eq!(cluster.leadership("t"), expected);
+        }
+    }
+
+    #[test]
+    fn a_broker_is_fenced_when_its_last_directory_fails() {
+        let mut cluster = Cluster::of(1);
+        let dirs = registration(1, 0).log_dirs;
+        let one = BrokerHeartbeatRequest { offline_log_dirs: vec![dirs[0]], ..cluster.heartbeat(1) };
+        assert!(!cluster.run(one).is_fenced);
+        assert_eq!(cluster.image.broker(NodeId(1)).unwrap().log_dirs, [dirs[1]]);
+        assert!(cluster.run(BrokerHeartbeatRequest { offline_log_dirs: dirs, ..cluster.heartbeat(1) }).is_fenced);
+    }
+}

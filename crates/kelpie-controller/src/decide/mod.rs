@@ -1,0 +1,117 @@
+//! What the controller makes of each request: the records to commit, and the reply to give once they are.
+//!
+//! Nothing here does IO, reads a clock or changes the image. Clients show a refusal's text to people and tools match
+//! on it, so those texts are the ones that Kafka sends.
+
+mod allocate_producer_ids;
+mod alter_configs;
+mod broker_heartbeat;
+mod create_partitions;
+mod create_topics;
+pub(crate) mod delete_topics;
+#[cfg(test)]
+mod fixture;
+mod leadership;
+mod placement;
+mod register_broker;
+
+use std::collections::HashMap;
+use std::fmt::Display;
+use std::hash::Hash;
+
+use kelpie_metadata::records::Record;
+use kelpie_metadata::{Broker, Image, Settings};
+use kelpie_wire::messages::Request;
+use kelpie_wire::{ErrorCode, NodeId, Str};
+
+/// A request that the controller decides.
+pub(crate) trait Operation: Request<Response: Send> + Send + Sync + 'static {
+    /// An `Err` refuses the request as a whole. A refusal of one of its items is part of the reply.
+    fn decide(&self, context: &mut Context<'_>) -> Result<Decision<Self::Response>, Refusal>;
+
+    /// The reply when the whole request is refused, or its records cannot be committed.
+    fn refuse(&self, refusal: &Refusal) -> Self::Response;
+}
+
+/// All that a decision may depend on.
+pub(crate) struct Context<'a> {
+    /// Has every earlier decision applied.
+    pub(crate) image: &'a Image,
+    pub(crate) settings: &'a Settings,
+    pub(crate) cluster_id: &'a str,
+    pub(crate) random: fastrand::Rng,
+}
+
+/// The records take effect together, and before the reply is given.
+pub(crate) struct Decision<Reply> {
+    pub(crate) records: Vec<Record>,
+    pub(crate) reply: Reply,
+}
+
+/// Why a request, or one item of it, is not carried out.
+#[derive(Debug, Clone)]
+pub(crate) struct Refusal {
+    code: ErrorCode,
+    message: Str,
+}
+
+impl Context<'_> {
+    /// The broker that sent a request, unless it has been replaced since.
+    fn sender(&self, id: NodeId, epoch: i64) -> Result<&Broker, Refusal> {
+        let broker = self.image.broker(id).filter(|broker| broker.epoch == epoch);
+        broker
+            .ok_or_else(|| Refusal::new(ErrorCode::STALE_BROKER_EPOCH, format!("Broker {id} is not in epoch {epoch}.")))
+    }
+}
+
+impl<Reply> Decision<Reply> {
+    /// The most that a client may have committed at once. It is one batch, which every broker must fetch whole.
+    const MAX_CLIENT_RECORDS: usize = 10_000;
+
+    /// The decision on a client's request, which may have asked only what the reply would be.
+    fn for_client(records: Vec<Record>, reply: Reply, validate_only: bool) -> Result<Self, Refusal> {
+        if records.len() > Self::MAX_CLIENT_RECORDS {
+            let message = "Unable to perform excessively large batch operation.";
+            return Err(Refusal::new(ErrorCode::POLICY_VIOLATION, message));
+        }
+        Ok(Self { records: if validate_only { Vec::new() } else { records }, reply })
+    }
+}
+
+impl Refusal {
+    /// Messages quote the request, whose strings can be as long as the longest that a response may hold.
+    const MAX_MESSAGE_BYTES: usize = 1024;
+
+    pub(crate) fn new(code: ErrorCode, message: impl Display) -> Self {
+        let message = message.to_string();
+        Self { code, message: message[..message.floor_char_boundary(Self::MAX_MESSAGE_BYTES)].into() }
+    }
+
+    fn invalid_request(message: impl Display) -> Self {
+        Self::new(ErrorCode::INVALID_REQUEST, message)
+    }
+
+    fn unknown_topic() -> Self {
+        Self::new(ErrorCode::UNKNOWN_TOPIC_OR_PARTITION, "This server does not host this topic-partition.")
+    }
+
+    /// The error code and message of a response.
+    fn fields(refusal: Option<&Self>) -> (ErrorCode, Option<Str>) {
+        refusal.map_or((ErrorCode::NONE, None), |refusal| (refusal.code, Some(refusal.message.clone())))
+    }
+}
+
+/// How many times each key occurs.
+fn tally<Key: Hash + Eq>(keys: impl IntoIterator<Item = Key>) -> HashMap<Key, usize> {
+    let mut counts = HashMap::new();
+    for key in keys {
+        *counts.entry(key).or_default() += 1;
+    }
+    counts
+}
+
+/// The first item with each key, and whether a later one repeats it. Kafka answers such a key once, with an error.
+fn distinct<'a, Item, Key: Hash + Eq>(items: &'a [Item], key: impl Fn(&'a Item) -> Key) -> Vec<(&'a Item, bool)> {
+    let mut counts = tally(items.iter().map(&key));
+    items.iter().filter_map(|item| Some((item, counts.remove(&key(item))? > 1))).collect()
+}

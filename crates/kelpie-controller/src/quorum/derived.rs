@@ -1,0 +1,173 @@
+//! The committed batches as an ordinary log, `__cluster_metadata-0`, which Kafka's tools and our fetch path can read.
+//!
+//! The snapshot and the journal hold all that it does. So appends are not synced, one that fails is tried again with
+//! the next, and a log that is not sound is thrown away and begun again where the snapshot ends.
+
+use std::collections::VecDeque;
+use std::fs;
+use std::sync::Arc;
+use std::time::Duration;
+
+use kelpie_log::{Append, AppendError, CacheLimits, Caches, Log, LogConfig, Retention, StorageError};
+use kelpie_wire::batch::Batch;
+use kelpie_wire::{Bytes, Offset, Uuid};
+use parking_lot::Mutex;
+
+use super::files::{CHECKPOINT, Layout};
+use super::now;
+
+/// Kafka's fixed id for the metadata log.
+const TOPIC_ID: Uuid = Uuid(1_u128.to_be_bytes());
+
+/// Segments are small, because every start reads them all.
+const CONFIG: LogConfig = LogConfig {
+    segment_bytes: 1 << 20,
+    segment_age: Duration::from_secs(7 * 24 * 3600),
+    segment_age_jitter: Duration::ZERO,
+    index_bytes: 1 << 20,
+    index_interval_bytes: 4096,
+};
+
+/// What is kept of the log behind a snapshot, so that a reader who is a little late need not fetch the snapshot.
+const RETENTION: Retention = Retention { age: None, bytes: Some(1 << 20) };
+
+#[derive(Debug, thiserror::Error)]
+enum DerivedError {
+    #[error(transparent)]
+    Io(#[from] std::io::Error),
+    #[error(transparent)]
+    Storage(#[from] StorageError),
+    #[error(transparent)]
+    Append(#[from] AppendError),
+    #[error("it has a gap or a bad batch at offset {0}")]
+    Unsound(Offset),
+}
+
+/// A handle whose methods do their disk work off the runtime's thread, and never fail.
+#[derive(Clone)]
+pub(super) struct DerivedLog(Arc<Mutex<Writer>>);
+
+struct Writer {
+    layout: Layout,
+    caches: Arc<Caches>,
+    /// `None` until it can be begun again.
+    log: Option<Log>,
+    /// Applied, and waiting for the disk. A snapshot empties it.
+    unwritten: VecDeque<Batch>,
+}
+
+impl DerivedLog {
+    /// Opens the log, to continue from a snapshot that ends at `snapshot_end`. Blocks.
+    pub(super) fn open(layout: Layout, snapshot_end: Offset) -> Self {
+        let caches = Caches::new(CacheLimits { open_files: 4, index_bytes: 1 << 20, tail_bytes: 0 });
+        let mut writer = Writer { layout, caches, log: None, unwritten: VecDeque::new() };
+        match writer.open_sound(snapshot_end) {
+            Ok(log) => writer.log = Some(log),
+            Err(error) => {
+                tracing::warn!(%error, "rebuilding the metadata log");
+                report(writer.ending_at(snapshot_end).map(drop));
+            }
+        }
+        Self(Arc::new(Mutex::new(writer)))
+    }
+
+    /// Appends the batches that it does not have yet. After a restart it has most of those that Raft applies again.
+    pub(super) async fn append(&self, batches: Vec<Batch>) {
+        self.with_writer(|writer| {
+            writer.unwritten.extend(batches);
+            report(writer.catch_up());
+        })
+        .await;
+    }
+
+    /// Lets go of what a snapshot of everything so far has made unnecessary.
+    pub(super) async fn trim(&self) {
+        self.with_writer(|writer| {
+            writer.unwritten.clear();
+            report(writer.log.as_ref().map_or(Ok(()), |log| log.tidy(RETENTION, &CONFIG, now())));
+            writer.caches.release_deleted();
+        })
+        .await;
+    }
+
+    pub(super) async fn end_offset(&self) -> Option<Offset> {
+        self.with_writer(|writer| writer.log.as_ref().map(end_of)).await.flatten()
+    }
+
+    pub(super) async fn close(&self) {
+        self.with_writer(|writer| report(writer.log.take().map_or(Ok(()), |log| log.close(&CONFIG)))).await;
+    }
+
+    async fn with_writer<T: Send + 'static>(&self, work: impl FnOnce(&mut Writer) -> T + Send + 'static) -> Option<T> {
+        let writer = Arc::clone(&self.0);
+        tokio::task::spawn_blocking(move || work(&mut writer.lock())).await.ok()
+    }
+}
+
+impl Writer {
+    fn catch_up(&mut self) -> Result<(), DerivedError> {
+        while let Some(batch) = self.unwritten.front().cloned() {
+            let header = batch.header;
+            if self.log.as_ref().is_none_or(|log| end_of(log) < header.next_offset()) {
+                let append = Append { leader_epoch: header.leader_epoch, now: now(), sync_every: None, awaited: false };
+                // A batch that is larger than a segment gets one to itself.
+                let config = LogConfig { segment_bytes: CONFIG.segment_bytes.max(header.size as u64), ..CONFIG };
+                self.ending_at(header.base_offset)?.append(batch, append, &config)?;
+            }
+            self.unwritten.pop_front();
+        }
+        Ok(())
+    }
+
+    /// The log if it ends at `offset`, or else a new one that starts there.
+    fn ending_at(&mut self, offset: Offset) -> Result<&Log, DerivedError> {
+        let log = match self.log.take().filter(|log| end_of(log) == offset) {
+            Some(log) => log,
+            None => {
+                let files = self.layout.kafka_files()?;
+                let mut derived = files.iter().filter(|path| path.extension().is_none_or(|kind| kind != CHECKPOINT));
+                derived.try_for_each(fs::remove_file)?;
+                // An empty segment tells a log where it starts.
+                fs::File::create(self.layout.root().join(format!("{:020}.log", offset.0)))?;
+                self.open_log()?
+            }
+        };
+        Ok(self.log.insert(log))
+    }
+
+    /// Opening a log trusts what it once synced. This one is small enough to check in full, and can be mended.
+    fn open_sound(&self, snapshot_end: Offset) -> Result<Log, DerivedError> {
+        let log = self.open_log()?;
+        let mut next = log.peek().start().min(snapshot_end);
+        for path in self.layout.kafka_files()?.iter().filter(|path| path.extension().is_some_and(|kind| kind == "log"))
+        {
+            let mut segment = Bytes::from(fs::read(path)?);
+            while !segment.is_empty() {
+                let batch = Batch::split_from(&mut segment).ok();
+                let batch = batch.filter(|batch| batch.header.base_offset == next && batch.verify().is_ok());
+                next = batch.ok_or(DerivedError::Unsound(next))?.header.next_offset();
+            }
+        }
+        if next < snapshot_end || next != end_of(&log) { Err(DerivedError::Unsound(next)) } else { Ok(log) }
+    }
+
+    /// The folder was made for the journal, so it is given its topic id here and not by [`Log::create`].
+    fn open_log(&self) -> Result<Log, DerivedError> {
+        let (path, contents) =
+            (self.layout.root().join("partition.metadata"), format!("version: 0\ntopic_id: {TOPIC_ID}"));
+        if fs::read(&path).ok().as_deref() != Some(contents.as_bytes()) {
+            fs::write(&path, contents)?;
+        }
+        Ok(Log::open(&self.layout.directory, Layout::partition(), &CONFIG, &self.caches, now())?)
+    }
+}
+
+fn end_of(log: &Log) -> Offset {
+    log.peek().end().offset()
+}
+
+fn report(result: Result<(), impl std::fmt::Display>) {
+    if let Err(error) = result {
+        tracing::warn!(%error, "the metadata log will be brought up to date later");
+    }
+}
