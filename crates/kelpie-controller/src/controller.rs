@@ -54,7 +54,7 @@ struct Shared {
 }
 
 impl Controller {
-    /// Recovers the metadata, or founds a cluster if there is none. On return the image has all that was ever committed.
+    /// Recovers the metadata, or founds a cluster if there is none. On return the image has every committed change.
     pub async fn start(config: Config) -> Result<Self, ControllerError> {
         let voter = Voter { node_id: config.node_id, directory_id: config.directory_id };
         let quorum = Quorum::start(voter, Arc::clone(&config.directory)).await?;

@@ -59,11 +59,13 @@ impl Journal {
     /// Makes sure that an entry with a batch of this size can be appended.
     pub(super) fn make_room(&mut self, batch_bytes: usize) -> Result<(), ControllerError> {
         let needed = self.end + batch_bytes + SLACK_BYTES;
-        if needed > self.size {
-            self.write_at(&vec![0; needed + GROWTH_BYTES - self.size], self.size)?;
-            self.size = needed + GROWTH_BYTES;
+        if needed <= self.size {
+            return Ok(());
         }
-        Ok(())
+        let grown = self.write_at(&vec![0; needed + GROWTH_BYTES - self.size], self.size);
+        // A full disk may have taken some of the zeros, and those may be enough.
+        self.size = self.file.metadata().map_err(ControllerError::io(&self.layout.journal()))?.len() as usize;
+        if needed <= self.size { Ok(()) } else { grown }
     }
 
     /// Returns once the update is synced. After an error the journal must not be used again.

@@ -43,6 +43,9 @@ pub(crate) use self::types::Voter;
 use self::types::{Outcome, Proposal, Types, epoch_of};
 use crate::ControllerError;
 
+/// Room in the journal that new partitions may not take, so that they cannot use up what it takes to free a full disk.
+const SPARE_BYTES: usize = 32 << 10;
+
 /// Why a batch is not committed.
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum CommitError {
@@ -98,7 +101,9 @@ impl Quorum {
         }
         let batch = encode_batch(records, self.image().end_offset(), epoch_of(term), now());
         // To openraft a failed append is fatal, so a full disk has to be found out first.
-        self.log.make_room(batch.header.size).await.map_err(CommitError::NoRoom)?;
+        let adds_partitions = records.iter().any(|record| matches!(record, Record::Partition(_)));
+        let spare_bytes = if adds_partitions { SPARE_BYTES } else { 0 };
+        self.log.make_room(batch.header.size + spare_bytes).await.map_err(CommitError::NoRoom)?;
         match self.raft.client_write(Proposal(batch)).await.map(|written| written.data) {
             Ok(Outcome::Applied) => Ok(()),
             Ok(Outcome::Void) | Err(_) => Err(CommitError::NotLeader),
