@@ -3,19 +3,16 @@
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::os::unix::fs::FileExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 /// The suffix of a file that is being written.
-pub(crate) const TEMPORARY: &str = "tmp";
+const TEMPORARY: &str = "tmp";
 
-/// Replaces a file so that a crash or a power cut leaves either the old contents or the new.
-pub(crate) fn replace(path: &Path, contents: &[u8]) -> io::Result<()> {
+/// Writes a temporary file that is to be synced and then renamed to `path`.
+pub(crate) fn write_beside(path: &Path, contents: &[u8]) -> io::Result<(File, PathBuf)> {
     let temporary = path.with_added_extension(TEMPORARY);
     let mut file = File::create(&temporary)?;
-    file.write_all(contents)?;
-    file.sync_data()?;
-    fs::rename(&temporary, path)?;
-    sync(path.parent().unwrap_or(path))
+    file.write_all(contents).map(|()| (file, temporary))
 }
 
 /// Makes `contents` the end of a file, from `position` on, without syncing. For files that have a checksum.
@@ -23,11 +20,6 @@ pub(crate) fn write_from(path: &Path, position: u64, contents: &[u8]) -> io::Res
     let file = File::options().write(true).create(true).truncate(false).open(path)?;
     file.write_all_at(contents, position)?;
     file.set_len(position + contents.len() as u64)
-}
-
-/// Syncs a file's contents, or a directory's names.
-pub(crate) fn sync(path: &Path) -> io::Result<()> {
-    File::open(path)?.sync_all()
 }
 
 /// Turns "no such file" into `None`.

@@ -1,6 +1,6 @@
 //! The partitions' folders: their names, the topic ids in them, and their removal.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::{fmt, fs};
 
@@ -74,33 +74,42 @@ impl DataDir {
 
     /// Deletes a partition's folder, which no [`Log`](crate::Log) may have open.
     pub fn remove(&self, name: &PartitionName) -> Result<(), StorageError> {
-        // Renaming first means that a crash leaves the whole partition or none of it.
-        let doomed = self.move_away(name, DELETED)?;
+        let doomed = self.condemn(name)?;
         fs::remove_dir_all(&doomed).doing("remove", &doomed)
+    }
+
+    /// Renames a folder that is about to be removed, so that a crash leaves the whole partition or none of it.
+    pub(crate) fn condemn(&self, name: &PartitionName) -> Result<PathBuf, StorageError> {
+        self.move_away(name, DELETED)
     }
 
     pub(crate) fn folder(&self, name: &PartitionName) -> PathBuf {
         self.path.join(name.to_string())
     }
 
-    /// Makes an empty folder. It is not synced until it has records, so that thousands are made quickly.
-    pub(crate) fn create_folder(&self, name: &PartitionName, topic_id: Uuid) -> Result<(), StorageError> {
-        // An earlier topic of this name must not pass its log start on.
-        self.set_log_start(name, None);
-        self.save_log_starts()?;
+    /// Makes a folder for `fill` to complete, or leaves none.
+    ///
+    /// It is not synced until it has records, so that thousands are made quickly.
+    pub(crate) fn create_folder<T>(
+        &self,
+        name: &PartitionName,
+        topic_id: Uuid,
+        fill: impl FnOnce(&Path) -> Result<T, StorageError>,
+    ) -> Result<T, StorageError> {
         let (folder, contents) = (self.folder(name), format!("version: 0\ntopic_id: {topic_id}"));
         fs::create_dir(&folder).doing("create", &folder)?;
-        fs::write(folder.join(TOPIC_ID_FILE), contents).doing("write in", &folder).inspect_err(|_| {
-            let _ = fs::remove_dir_all(&folder);
-        })
+        // An earlier topic of this name must not pass its log start on. Until that is saved, the folder has no id.
+        self.set_log_start(name, None);
+        self.save_log_starts()
+            .and_then(|()| fs::write(folder.join(TOPIC_ID_FILE), contents).doing("write in", &folder))
+            .and_then(|()| fill(&folder))
+            .inspect_err(|_| drop(fs::remove_dir_all(&folder)))
     }
 
     /// Makes a folder, its topic id and the names in it survive a power cut.
     pub(crate) fn sync_folder(&self, name: &PartitionName) -> Result<(), StorageError> {
         let folder = self.folder(name);
-        [&folder.join(TOPIC_ID_FILE), &folder, &self.path]
-            .into_iter()
-            .try_for_each(|path| files::sync(path).doing("sync", path))
+        [&folder.join(TOPIC_ID_FILE), &folder, &self.path].into_iter().try_for_each(|path| self.sync_path(path))
     }
 
     fn move_away(&self, name: &PartitionName, suffix: &str) -> Result<PathBuf, StorageError> {

@@ -2,7 +2,7 @@
 //!
 //! It has Kafka's keys, and `kelpie.format`, which Kafka ignores: the version of everything that Kelpie stores.
 
-use std::fs;
+use std::fs::{self, File};
 use std::path::Path;
 
 use kelpie_wire::{NodeId, Uuid};
@@ -56,9 +56,16 @@ impl Identity {
             "version=1\nkelpie.format={FORMAT}\ncluster.id={cluster_id}\nnode.id={node}\ndirectory.id={directory_id}\n"
         );
         let path = directory.join(FILE_NAME);
-        files::replace(&path, text.as_bytes()).doing("write", &path)?;
+        let (file, temporary) = files::write_beside(&path, text.as_bytes()).doing("write", &path)?;
+        let sync = |directory: &Path| File::open(directory)?.sync_all();
+        let settle = || {
+            file.sync_data()?;
+            fs::rename(&temporary, &path)?;
+            sync(directory)
+        };
+        settle().doing("write", &path)?;
         // The directory may be new itself. Its parent is not ours, and need not be readable.
-        let _ = files::sync(&directory.join(".."));
+        let _ = sync(&directory.join(".."));
         Ok(Self { cluster_id: cluster_id.to_owned(), directory_id, node })
     }
 

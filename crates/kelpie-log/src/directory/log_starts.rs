@@ -1,4 +1,4 @@
-//! `log-start-offset-checkpoint`: the logs that start after their first segment does.
+//! `log-start-offset-checkpoint`: where the logs start from which something has been deleted.
 //!
 //! Its entries are a topic, a partition and an offset. Nothing else records them, so it is synced before a deletion
 //! is acknowledged, and a damaged one stops the start rather than bring deleted records back.
@@ -42,7 +42,7 @@ impl DataDir {
             let entries =
                 log_starts.starts.iter().map(|(name, start)| format!("{} {} {start}", name.topic, name.index));
             let (path, contents) = (self.path.join(FILE_NAME), files::format_checkpoint(entries));
-            self.using_reserve(|| files::replace(&path, &contents)).doing("write", &path)?;
+            self.replace(&path, &contents)?;
             log_starts.unsaved = false;
         }
         Ok(())

@@ -1,5 +1,6 @@
 //! One of a node's `log.dirs`: its lock, its identity, and the files that its partitions share.
 
+mod durability;
 mod folders;
 mod identity;
 mod log_starts;
@@ -9,7 +10,7 @@ use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::AtomicBool;
 
 pub use folders::PartitionName;
 use identity::Identity;
@@ -152,7 +153,8 @@ impl DataDir {
     pub fn mark_in_use(&self) -> Result<(), StorageError> {
         if self.clean_stop_epoch.is_some() {
             let path = self.path.join(CLEAN_STOP_FILE);
-            files::remove(&path).and_then(|()| files::sync(&self.path)).doing("remove", &path)?;
+            files::remove(&path).doing("remove", &path)?;
+            self.sync_path(&self.path)?;
         }
         Ok(())
     }
@@ -164,23 +166,6 @@ impl DataDir {
         let (path, contents) =
             (self.path.join(CLEAN_STOP_FILE), format!(r#"{{"version":0,"brokerEpoch":{broker_epoch}}}"#));
         self.using_reserve(|| fs::write(&path, &contents)).doing("write", &path)
-    }
-
-    /// Whether a failed sync has taken it offline, until the next start.
-    #[inline]
-    pub fn is_offline(&self) -> bool {
-        self.offline.load(Ordering::Acquire)
-    }
-
-    pub(crate) fn check_online(&self) -> Result<(), StorageError> {
-        if self.is_offline() { Err(StorageError::Offline { directory: self.path.clone() }) } else { Ok(()) }
-    }
-
-    /// After a failed sync the kernel drops the dirty pages, so a second one could succeed with the data gone.
-    pub(crate) fn take_offline(&self, cause: &StorageError) {
-        if !self.offline.swap(true, Ordering::AcqRel) {
-            tracing::error!(directory = ?self.path, %cause, "the data directory is offline until the next start");
-        }
     }
 }
 

@@ -6,9 +6,10 @@
 use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 use parking_lot::Mutex;
+use rustix::fs::StatVfs;
 
 use super::DataDir;
 use crate::{StorageError, files, os};
@@ -20,6 +21,8 @@ pub(super) struct Reserve {
     path: PathBuf,
     bytes: u64,
     held: AtomicBool,
+    /// How many writes are using the room now. The file is not made again under them.
+    borrowers: AtomicUsize,
     /// Held while the file is made or removed.
     changing: Mutex<()>,
 }
@@ -28,7 +31,13 @@ impl Reserve {
     pub(super) fn new(directory: &Path, bytes: u64) -> Self {
         let path = directory.join(FILE_NAME);
         let held = path.metadata().is_ok_and(|file| file.len() == bytes);
-        let reserve = Self { path, bytes, held: AtomicBool::new(held), changing: Mutex::default() };
+        let reserve = Self {
+            path,
+            bytes,
+            held: AtomicBool::new(held),
+            borrowers: AtomicUsize::new(0),
+            changing: Mutex::default(),
+        };
         reserve.restore();
         reserve
     }
@@ -42,7 +51,10 @@ impl Reserve {
         // Trying blindly would take the last free blocks, for a moment, from the writes that they were freed for.
         let has_room = || {
             let disk = rustix::fs::statvfs(self.path.parent().unwrap_or(&self.path));
-            disk.is_ok_and(|disk| disk.f_blocks == 0 || disk.f_bfree * disk.f_frsize > self.bytes)
+            // Some blocks are kept for root alone.
+            let free = |disk: &StatVfs| if rustix::process::geteuid().is_root() { disk.f_bfree } else { disk.f_bavail };
+            self.borrowers.load(Ordering::Acquire) == 0
+                && disk.is_ok_and(|disk| disk.f_blocks == 0 || free(&disk) * disk.f_frsize > self.bytes)
         };
         let allocate = || File::create(&self.path).and_then(|file| os::allocate(&file, self.bytes));
         let held = self.held.load(Ordering::Acquire) || has_room() && allocate().is_ok();
@@ -65,8 +77,15 @@ impl Reserve {
 
 impl DataDir {
     /// Runs a write that must work on a full disk. If it finds no room, frees the reserve and runs it again.
+    ///
+    /// So it must not include a sync, which is never run again: use [`Self::sync_data`] afterwards.
     pub fn using_reserve<T>(&self, mut write: impl FnMut() -> io::Result<T>) -> io::Result<T> {
-        write().or_else(|error| if self.note_if_full(&error) { write() } else { Err(error) })
+        write().or_else(|error| {
+            self.reserve.borrowers.fetch_add(1, Ordering::AcqRel);
+            let result = if self.note_if_full(&error) { write() } else { Err(error) };
+            self.reserve.borrowers.fetch_sub(1, Ordering::AcqRel);
+            result
+        })
     }
 
     /// Fails while the disk is too full to take records.

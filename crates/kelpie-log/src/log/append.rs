@@ -53,7 +53,11 @@ impl Log {
                 (batch.header.base_offset, batch.header.max_timestamp, batch.header.next_offset())
             }
         };
-        let needs_sync = append.sync_every.is_some_and(|records| end - writer.synced.offset >= records.max(1) as i64);
+        let unsynced_records = (end - writer.synced.offset).max(0) as u64;
+        // The retry of a batch that is being held back waits with it, whatever the retry itself asks for.
+        let is_held = end <= writer.must_sync;
+        let needs_sync =
+            unsynced_records > 0 && (is_held || append.sync_every.is_some_and(|records| unsynced_records >= records));
         if needs_sync {
             writer.must_sync = writer.must_sync.max(end);
         }
@@ -80,6 +84,8 @@ impl Log {
             file.set_len(position)
                 .doing("truncate", segment.path())
                 .inspect_err(|cause| self.directory.take_offline(cause))?;
+            // The cut must be synced before the segment closes, even if nothing more is appended to it.
+            writer.saved.summary = None;
             self.directory.note_if_full(&cause);
             return Err(cause).doing("append to", segment.path());
         }
@@ -109,7 +115,7 @@ impl Log {
     pub(super) fn roll(&self, writer: &mut Writer, base: Offset, now: Timestamp) -> Result<(), StorageError> {
         writer.indexer.index_max_timestamp();
         self.checkpoint_now(writer)?;
-        let segment = Segment::create(&self.folder, base, &self.caches)?;
+        let segment = Segment::create(&self.directory, &self.folder, base, &self.caches)?;
 
         let view = &mut writer.view;
         let next = Span::after(Some(&view.active), segment, 0, Timestamp::NONE);

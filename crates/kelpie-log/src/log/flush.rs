@@ -85,14 +85,7 @@ impl Log {
                 .doing("write the indexes of", segment.path())?;
         }
         segment.note_written(&summary);
-        // A start replays the log from the newest snapshot, so the epochs before a snapshot must be safe first.
-        self.save_epochs(writer)?;
-        let (path, snapshot) =
-            (segment::path_for(&self.folder, summary.next_offset, SNAPSHOT), writer.producers.to_snapshot());
-        self.directory.using_reserve(|| fs::write(&path, &snapshot)).doing("write", &path)?;
-        if !writer.saved.snapshots.contains(&summary.next_offset) {
-            writer.saved.snapshots.push(summary.next_offset);
-        }
+        self.save_epochs_and_producers(writer)?;
         Ok(Some((writer.pending_sync()?, summary)))
     }
 
@@ -117,24 +110,31 @@ impl Log {
         Ok(())
     }
 
-    pub(super) fn save_epochs(&self, writer: &mut Writer) -> Result<(), StorageError> {
-        if writer.saved.epochs != writer.view.epochs {
-            let (path, contents) = (self.folder.join(epochs::FILE_NAME), writer.view.epochs.to_file());
-            self.directory.using_reserve(|| files::replace(&path, &contents)).doing("write", &path)?;
-            writer.saved.epochs = Arc::clone(&writer.view.epochs);
+    /// A start replays the log from the newest snapshot, so the epochs before a snapshot must be safe first.
+    pub(super) fn save_epochs_and_producers(&self, writer: &mut Writer) -> Result<(), StorageError> {
+        let Writer { view, saved, producers, .. } = writer;
+        if saved.epochs != view.epochs {
+            // The epochs reach back only to the log's start, so a crash must not move that back.
+            self.directory.save_log_starts()?;
+            self.directory.replace(&self.folder.join(epochs::FILE_NAME), &view.epochs.to_file())?;
+            saved.epochs = Arc::clone(&view.epochs);
         }
-        Ok(())
+        let end = view.end.offset;
+        if end > view.active.segment.base && !saved.snapshots.contains(&end) {
+            // Noted first, so that the file is removed in time even if it is left half written.
+            saved.snapshots.push(end);
+        }
+        let (path, snapshot) = (segment::path_for(&self.folder, end, SNAPSHOT), producers.to_snapshot());
+        self.directory.using_reserve(|| fs::write(&path, &snapshot)).doing("write", &path)
     }
 
     fn run_sync(&self, pending: &PendingSync) -> Result<(), StorageError> {
         let _syncing = self.syncing.lock();
-        self.directory.check_online()?;
-        pending
-            .file
-            .sync_data()
-            .doing("sync", pending.segment.path())
-            .inspect_err(|cause| self.directory.take_offline(cause))?;
-        if pending.with_names { self.directory.sync_folder(&self.name) } else { Ok(()) }
+        // The topic id goes first, because records without one keep the partition from opening.
+        if pending.with_names {
+            self.directory.sync_folder(&self.name)?;
+        }
+        self.directory.sync_data(&pending.file, pending.segment.path())
     }
 
     fn finish_sync(&self, writer: &mut Writer, pending: &PendingSync) {

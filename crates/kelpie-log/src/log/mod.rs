@@ -6,10 +6,11 @@ mod opener;
 mod recovery;
 mod retention;
 
+use std::fs;
 use std::ops::Deref;
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::time::Duration;
 
 pub use append::{Append, Appended};
@@ -18,6 +19,7 @@ use kelpie_wire::{LeaderEpoch, Offset, Timestamp, Uuid};
 use parking_lot::{Mutex, MutexGuard};
 pub use retention::Retention;
 
+use crate::error::Doing;
 use crate::producers::Producers;
 use crate::segment::{Indexer, Segment, Summary};
 use crate::view::Span;
@@ -50,6 +52,8 @@ pub struct Log {
     writer: Mutex<Option<Writer>>,
     /// Held around a sync alone. The kernel reports a failure to only one of two syncs that overlap.
     syncing: Mutex<()>,
+    /// Whether the folder has lost its name, which may be another log's by now.
+    deleted: AtomicBool,
 }
 
 /// What only the thread that changes the log needs.
@@ -113,8 +117,8 @@ impl Log {
         caches: &Arc<Caches>,
         now: Timestamp,
     ) -> Result<Self, StorageError> {
-        directory.create_folder(&name, topic_id)?;
-        let segment = Segment::create(&directory.folder(&name), Offset(0), caches)?;
+        let segment =
+            directory.create_folder(&name, topic_id, |folder| Segment::create(directory, folder, Offset(0), caches))?;
         let writer = Writer::new(Vec::new(), segment, Indexer::resume(Offset(0), Summary::empty(Offset(0))), now);
         Ok(Self::new(directory, name, caches, writer))
     }
@@ -128,6 +132,7 @@ impl Log {
             caches: Arc::clone(caches),
             writer: Mutex::new(Some(writer)),
             syncing: Mutex::default(),
+            deleted: AtomicBool::new(false),
         }
     }
 
@@ -167,15 +172,20 @@ impl Log {
 
     /// Syncs the log and brings every derived file up to date. It takes no more changes, but can still be read.
     pub fn close(&self, config: &LogConfig) -> Result<(), StorageError> {
-        let mut writer = self.writer.lock().take().ok_or(StorageError::Closed)?;
-        self.mend_indexes(&mut writer, config)?;
+        // Held to the end, so that a deletion waits for the last write to the folder.
+        let mut slot = self.writer.lock();
+        let mut writer = slot.take().ok_or(StorageError::Closed)?;
+        let mended = self.mend_indexes(&mut writer, config);
         writer.indexer.index_max_timestamp();
-        self.checkpoint_now(&mut writer)
+        self.checkpoint_now(&mut writer).and(mended)
     }
 
     /// Deletes the partition. Views that readers already have stay readable.
     pub fn delete(&self) -> Result<(), StorageError> {
         let mut writer = self.writer.lock();
+        if self.deleted.load(Ordering::Relaxed) {
+            return Ok(());
+        }
         writer.take();
         // The last view must name a segment, but need not keep a file alive.
         let last = self.view();
@@ -189,7 +199,9 @@ impl Log {
         let segments: Vec<_> = last.spans_from(0).map(|span| Arc::clone(&span.segment)).collect();
         drop(last);
         segments.into_iter().for_each(Segment::retire);
-        self.directory.remove(&self.name)
+        let doomed = self.directory.condemn(&self.name)?;
+        self.deleted.store(true, Ordering::Relaxed);
+        fs::remove_dir_all(&doomed).doing("remove", &doomed)
     }
 
     fn writer(&self) -> Result<impl std::ops::DerefMut<Target = Writer>, StorageError> {

@@ -31,7 +31,8 @@ struct Scan {
 }
 
 impl SegmentOpener<'_> {
-    pub(super) fn open_closed(&self, base: Offset) -> Result<(Arc<Segment>, Summary), StorageError> {
+    /// Opens a segment that is followed by one at `next_base`.
+    pub(super) fn open_closed(&self, base: Offset, next_base: Offset) -> Result<(Arc<Segment>, Summary), StorageError> {
         let unindexed = self.segment(base, &Summary::empty(base));
         let len = self.len_of(base, LOG).doing("measure", unindexed.path())?;
         let summary = match Summary::read(&unindexed.path_of(SUMMARY)) {
@@ -39,6 +40,10 @@ impl SegmentOpener<'_> {
             Some(summary) if u64::from(summary.size) == len && self.has_indexes(base, &summary) => summary,
             _ => self.rebuild_closed(&unindexed)?,
         };
+        if summary.next_offset > next_base {
+            let cause = format!("its offsets run into the next segment, which begins at {next_base}");
+            return Err(unindexed.damaged(summary.last_batch_position.into(), cause));
+        }
         Ok((self.segment(base, &summary), summary))
     }
 
@@ -64,7 +69,8 @@ impl SegmentOpener<'_> {
             let cut_bytes = self.len_of(base, LOG).doing("measure", path)? - good_bytes;
             tracing::warn!(?path, end = %summary.next_offset, cut_bytes, cause = %damage.cause, "cutting a torn end off the log");
             let file = File::options().write(true).open(path).doing("open", path)?;
-            file.set_len(good_bytes).and_then(|()| file.sync_data()).doing("truncate", path)?;
+            file.set_len(good_bytes).doing("truncate", path)?;
+            self.directory.sync_data(&file, path)?;
         }
         if let Some(recorded) = lost_synced {
             if !crashed {
@@ -73,10 +79,14 @@ impl SegmentOpener<'_> {
             tracing::warn!(?path, end = %summary.next_offset, was = %recorded.next_offset, "the log has lost synced records");
             // It would pass for the truth again once the log had grown back.
             let stale = unindexed.path_of(SUMMARY);
-            files::remove(&stale).and_then(|()| files::sync(self.folder)).doing("remove", &stale)?;
+            files::remove(&stale).doing("remove", &stale)?;
+            self.directory.sync_path(self.folder)?;
         }
         let saved = trusted.filter(|trusted| *trusted == summary);
-        if saved.is_none() && (summary.size > 0 || recorded.is_some()) {
+        // An interrupted checkpoint may have indexed batches that were then lost.
+        if saved.is_none() && (summary.size > 0 || recorded.is_some())
+            || crashed && self.has_stray_entries(base, &summary)
+        {
             self.write_indexes(&mut scan.indexer, &unindexed)?;
         }
         Ok((self.segment(base, &summary), scan.indexer, saved))
@@ -126,6 +136,11 @@ impl SegmentOpener<'_> {
     fn has_indexes(&self, base: Offset, summary: &Summary) -> bool {
         let has = |kind, len: u32| self.len_of(base, kind).is_ok_and(|actual| actual >= len.into());
         has(OFFSET_INDEX, summary.offset_index.len) && has(TIME_INDEX, summary.time_index.len)
+    }
+
+    fn has_stray_entries(&self, base: Offset, summary: &Summary) -> bool {
+        let exceeds = |kind, len: u32| self.len_of(base, kind).is_ok_and(|actual| actual > len.into());
+        exceeds(OFFSET_INDEX, summary.offset_index.len) || exceeds(TIME_INDEX, summary.time_index.len)
     }
 
     fn len_of(&self, base: Offset, kind: &str) -> io::Result<u64> {

@@ -28,27 +28,33 @@ impl Log {
         let start = directory.log_start(&name);
         let last_base = match bases.pop() {
             Some(base) => base,
-            None => Segment::create(&folder, start.unwrap_or_default(), caches)?.base,
+            None => Segment::create(directory, &folder, start.unwrap_or_default(), caches)?.base,
         };
         let opener = SegmentOpener { directory, folder: &folder, config, caches };
         let mut closed: Vec<Span> = Vec::new();
-        for base in bases {
-            let (segment, summary) = opener.open_closed(base)?;
+        for (&base, &next_base) in bases.iter().zip(bases.iter().skip(1).chain([&last_base])) {
+            let (segment, summary) = opener.open_closed(base, next_base)?;
             closed.push(Span::after(closed.last(), segment, summary.size.into(), summary.max_timestamp));
         }
         let (active, indexer, saved_summary) = opener.open_last(last_base)?;
 
         let mut writer = Writer::new(closed, active, indexer, now);
         (writer.saved.summary, writer.saved.names_synced) = (saved_summary, saved_summary.is_some());
-        restore_derived_state(&mut writer, &folder, snapshots)?;
+        let files_are_behind = restore_derived_state(&mut writer, directory, &folder, snapshots)?;
         let log = Self::new(directory, name, caches, writer);
-        log.settle(start, now)?;
+        log.settle(files_are_behind, start, now)?;
         Ok(log)
     }
 
     /// Syncs what a crash left unsynced, before anybody reads it, and applies the recorded log start.
-    fn settle(&self, start: Option<Offset>, now: Timestamp) -> Result<(), StorageError> {
+    fn settle(&self, files_are_behind: bool, start: Option<Offset>, now: Timestamp) -> Result<(), StorageError> {
         let writer = &mut *self.writer()?;
+        if files_are_behind && writer.view.active.size == 0 {
+            // An empty segment gets no checkpoint, and an epoch left from lost records would be believed later.
+            self.save_epochs_and_producers(writer)?;
+        } else if files_are_behind {
+            writer.saved.summary = None;
+        }
         self.checkpoint_now(writer)?;
         let start = start.unwrap_or_default().max(writer.view.start);
         if start > writer.view.end.offset {
@@ -101,7 +107,14 @@ fn list(folder: &Path) -> Result<(Vec<Offset>, Vec<Offset>), StorageError> {
 }
 
 /// Restores the producers and the epochs from their files, and from the batches that came after those were written.
-fn restore_derived_state(writer: &mut Writer, folder: &Path, mut snapshots: Vec<Offset>) -> Result<(), StorageError> {
+///
+/// Says whether the files need writing again.
+fn restore_derived_state(
+    writer: &mut Writer,
+    directory: &DataDir,
+    folder: &Path,
+    mut snapshots: Vec<Offset>,
+) -> Result<bool, StorageError> {
     let view = &writer.view;
     let mut newest = None;
     while newest.is_none()
@@ -111,7 +124,11 @@ fn restore_derived_state(writer: &mut Writer, folder: &Path, mut snapshots: Vec<
         let producers = fs::read(&path).ok().and_then(|contents| Producers::from_snapshot(&contents.into()));
         match producers.filter(|_| offset <= view.end.offset) {
             Some(producers) => newest = Some((offset, producers)),
-            None => files::remove(&path).doing("remove", &path)?,
+            None => {
+                // One from beyond the end would pass for the truth again once the log had grown back.
+                files::remove(&path).doing("remove", &path)?;
+                directory.sync_path(folder)?;
+            }
         }
     }
     snapshots.extend(newest.as_ref().map(|&(offset, _)| offset));
@@ -135,11 +152,8 @@ fn restore_derived_state(writer: &mut Writer, folder: &Path, mut snapshots: Vec<
             }
         }
     }
-    if snapshot_offset < view.end.offset || epochs != stored {
-        // The files are behind the log, which the next checkpoint must put right.
-        writer.saved.summary = None;
-    }
+    let files_are_behind = snapshot_offset < view.end.offset || epochs != stored;
     (writer.producers, writer.view.epochs) = (producers, Arc::new(epochs));
     (writer.saved.epochs, writer.saved.snapshots) = (Arc::new(stored), snapshots);
-    Ok(())
+    Ok(files_are_behind)
 }

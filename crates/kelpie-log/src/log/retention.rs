@@ -29,10 +29,7 @@ impl Log {
         self.directory.check_online()?;
         let start = offset.clamp(writer.view.start, writer.view.high_watermark.offset);
         if start > writer.view.start {
-            writer.view.start = start;
-            writer.change_epochs(|epochs| epochs.forget_before(start));
-            self.directory.set_log_start(&self.name, Some(start));
-            self.publish(writer);
+            self.publish_start(writer, start);
         }
         self.drop_expired(writer, Retention::default(), now)?;
         Ok(start)
@@ -58,14 +55,23 @@ impl Log {
         now: Timestamp,
     ) -> Result<(), StorageError> {
         let count = count_expired(&writer.view, retention, now);
-        if count == 0 {
-            return Ok(());
-        } else if count > writer.view.closed.len() {
+        let closed = writer.view.closed.len();
+        // These go first, since on a full disk they make the room for a new segment.
+        self.drop_oldest(writer, count.min(closed))?;
+        if count > closed {
             // An empty segment takes the active one's place, and remembers the log's end by its name.
             self.roll(writer, writer.view.end.offset, now)?;
+            self.drop_oldest(writer, 1)?;
         }
-        if !writer.saved.names_synced {
+        Ok(())
+    }
+
+    fn drop_oldest(&self, writer: &mut Writer, count: usize) -> Result<(), StorageError> {
+        if count == 0 {
+            return Ok(());
+        } else if !writer.saved.names_synced {
             self.directory.sync_folder(&self.name)?;
+            writer.saved.names_synced = true;
         }
 
         let view = &mut writer.view;
@@ -76,10 +82,8 @@ impl Log {
             span.running_max_timestamp = running_max;
         }
         view.closed = kept.into();
-        view.start = view.start.max(view.span(0).segment.base);
-        let start = view.start;
-        writer.change_epochs(|epochs| epochs.forget_before(start));
-        self.publish(writer);
+        let start = view.start.max(view.span(0).segment.base);
+        self.publish_start(writer, start);
 
         for segment in doomed {
             let base = segment.base;
@@ -87,6 +91,14 @@ impl Log {
             Segment::remove_files(&self.folder, base)?;
         }
         Ok(())
+    }
+
+    /// The start is recorded even if it is a segment's base, because a power cut can bring removed segments back.
+    fn publish_start(&self, writer: &mut Writer, start: Offset) {
+        writer.view.start = start;
+        writer.change_epochs(|epochs| epochs.forget_before(start));
+        self.directory.set_log_start(&self.name, Some(start));
+        self.publish(writer);
     }
 }
 

@@ -24,7 +24,7 @@ pub(crate) use verify::{Damage, Verifier};
 
 use crate::caches::{Evictable, UseFlag};
 use crate::error::Doing;
-use crate::{Caches, Io, ReadError, StorageError, files, os};
+use crate::{Caches, DataDir, Io, ReadError, StorageError, files, os};
 
 pub(crate) const LOG: &str = "log";
 pub(crate) const OFFSET_INDEX: &str = "index";
@@ -81,13 +81,19 @@ impl Segment {
     }
 
     /// Makes an empty segment's files.
-    pub(crate) fn create(folder: &Path, base: Offset, caches: &Arc<Caches>) -> Result<Arc<Self>, StorageError> {
+    pub(crate) fn create(
+        directory: &DataDir,
+        folder: &Path,
+        base: Offset,
+        caches: &Arc<Caches>,
+    ) -> Result<Arc<Self>, StorageError> {
         let segment = Self::new(folder, base, &Summary::empty(base), caches);
         // The log comes last, so that a failure leaves no segment behind.
         for path in [OFFSET_INDEX, TIME_INDEX].map(|kind| segment.path_of(kind)) {
-            File::create(&path).doing("create", &path)?;
+            directory.using_reserve(|| File::create(&path)).doing("create", &path)?;
         }
-        let file = File::options().read(true).write(true).create_new(true).open(&segment.path);
+        let file =
+            directory.using_reserve(|| File::options().read(true).write(true).create_new(true).open(&segment.path));
         segment.keep_open(file.doing("create", &segment.path)?);
         Ok(segment)
     }

@@ -107,16 +107,19 @@ impl View {
         }
         let number = self.span_of_position(place.position);
         let stop = place.bound.min(self.end_of_span(number));
-        let wanted = place.position..stop.position.min(place.position + limit.max_bytes.max(HEADER_BYTES) as u64);
+        let left = stop.position - place.position;
+        let wanted = place.position..place.position + left.min(limit.max_bytes.max(HEADER_BYTES) as u64);
         let span = self.span(number);
 
         let mut loaded = self.load_within(span, wanted, stop, io)?;
-        if let Err(first_size) = loaded {
+        // A batch that claims more than is left is damaged.
+        if let Err(first_size) = loaded
+            && first_size <= left
+        {
             if !limit.at_least_one {
                 return Ok(Loaded::NOTHING);
             }
-            loaded =
-                self.load_within(span, place.position..stop.position.min(place.position + first_size), stop, io)?;
+            loaded = self.load_within(span, place.position..place.position + first_size, stop, io)?;
         }
         let (loaded, end) =
             loaded.map_err(|_| span.segment.damaged(place.position - span.origin, BatchError::Truncated))?;

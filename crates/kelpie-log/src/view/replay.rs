@@ -1,7 +1,8 @@
 //! Reading ahead of a reader that replays history, and dropping the pages behind it.
 //!
 //! The first keeps its next fetch from waiting for the disk. The second keeps a long replay from pushing what live
-//! readers need out of the page cache. Only pages that the replay itself brought in are dropped.
+//! readers need out of the page cache. Only what the replay itself found cold is dropped: a step's
+//! part of one segment, if any page of that was missing.
 
 use std::collections::VecDeque;
 use std::ops::Range;
@@ -71,29 +72,36 @@ impl View {
 impl ReadAhead {
     /// Blocks until the next window is cached. A failure is left for the reader's own read to report.
     pub fn run(self) {
-        let mut was_cold = false;
-        self.each_file(self.next.clone(), |file, range| {
-            if !os::is_cached(file, range.clone()) {
-                was_cold = os::page_in(file, range).is_ok();
+        let mut paged_in = Vec::new();
+        self.each_file(self.next.clone(), |file, origin, range| {
+            if !os::is_cached(file, range.clone()) && os::page_in(file, range.clone()).is_ok() {
+                paged_in.push(origin + range.start..origin + range.end);
             }
         });
         let mut progress = self.replay.0.lock();
         let passed = progress.paged_in.partition_point(|range| range.end <= self.behind);
         let passed: Vec<_> = progress.paged_in.drain(..passed).collect();
-        progress.paged_in.extend(was_cold.then(|| self.next.clone()));
-        progress.warm_steps = if was_cold { 0 } else { progress.warm_steps + 1 };
-        progress.step_pending = false;
+        progress.warm_steps = if paged_in.is_empty() { progress.warm_steps + 1 } else { 0 };
+        progress.paged_in.extend(paged_in);
         drop(progress);
-        passed.into_iter().for_each(|range| self.each_file(range, os::evict));
+        passed.into_iter().for_each(|range| self.each_file(range, |file, _, range| os::evict(file, range)));
     }
 
-    fn each_file(&self, range: Range<u64>, mut visit: impl FnMut(&std::fs::File, Range<u64>)) {
+    /// Visits each file that has part of `range`, with the file's position in the log and the part's in the file.
+    fn each_file(&self, range: Range<u64>, mut visit: impl FnMut(&std::fs::File, u64, Range<u64>)) {
         let spans = self.view.spans_from(self.view.span_of_position(range.start));
         for span in spans.take_while(|span| span.origin < range.end) {
             let within = range.start.max(span.origin) - span.origin..range.end.min(span.end()) - span.origin;
             if let (false, Ok(file)) = (within.is_empty(), span.segment.file()) {
-                visit(&file, within);
+                visit(&file, span.origin, within);
             }
         }
+    }
+}
+
+/// Lets the next step begin, also if this one was never run.
+impl Drop for ReadAhead {
+    fn drop(&mut self) {
+        self.replay.0.lock().step_pending = false;
     }
 }

@@ -1,0 +1,57 @@
+//! Every sync in a data directory, and what a failed one does to it.
+//!
+//! After a failed sync the kernel drops the dirty pages, so a second one could succeed with the data gone. The
+//! directory goes offline instead. Failing to open or write a file loses nothing, and may be tried again.
+
+use std::fs::{self, File};
+use std::io;
+use std::path::Path;
+use std::sync::atomic::Ordering;
+
+use super::DataDir;
+use crate::error::Doing;
+use crate::{StorageError, files};
+
+impl DataDir {
+    /// Whether a failed sync has taken it offline, until the next start.
+    #[inline]
+    pub fn is_offline(&self) -> bool {
+        self.offline.load(Ordering::Acquire)
+    }
+
+    /// Syncs the contents of a file that is open. A failure takes the directory offline.
+    pub fn sync_data(&self, file: &File, path: &Path) -> Result<(), StorageError> {
+        self.sync_once(path, || file.sync_data())
+    }
+
+    /// Syncs a file's contents, or a folder's names. A failure, other than to open it, takes the directory offline.
+    pub fn sync_path(&self, path: &Path) -> Result<(), StorageError> {
+        let file = File::open(path).doing("open", path)?;
+        self.sync_once(path, || file.sync_all())
+    }
+
+    /// Replaces a file so that a crash or a power cut leaves either the old contents or the new. Works on a full disk.
+    pub fn replace(&self, path: &Path, contents: &[u8]) -> Result<(), StorageError> {
+        let (file, temporary) = self.using_reserve(|| files::write_beside(path, contents)).doing("write", path)?;
+        self.sync_data(&file, &temporary)?;
+        self.using_reserve(|| fs::rename(&temporary, path)).doing("rename", &temporary)?;
+        self.sync_path(path.parent().unwrap_or(path))
+    }
+
+    pub(crate) fn check_online(&self) -> Result<(), StorageError> {
+        if self.is_offline() { Err(StorageError::Offline { directory: self.path.clone() }) } else { Ok(()) }
+    }
+
+    pub(crate) fn take_offline(&self, cause: &StorageError) {
+        if !self.offline.swap(true, Ordering::AcqRel) {
+            tracing::error!(directory = ?self.path, %cause, "the data directory is offline until the next start");
+        }
+    }
+
+    fn sync_once(&self, path: &Path, sync: impl FnOnce() -> io::Result<()>) -> Result<(), StorageError> {
+        self.check_online()?;
+        sync().doing("sync", path).inspect_err(|cause| self.take_offline(cause))?;
+        // All the logs sync the directory itself, and another may have been given the failure meanwhile.
+        self.check_online()
+    }
+}

@@ -1,0 +1,131 @@
+//! Deleting records, segments and partitions.
+
+use std::fs;
+use std::time::Duration;
+
+use kelpie_log::{Cursor, Log, Retention};
+use kelpie_wire::batch::BatchBuilder;
+use kelpie_wire::{LeaderEpoch, Offset, Timestamp};
+
+use crate::fixture::*;
+
+#[test]
+fn retention_deletes_whole_segments_and_the_end_survives_them_all() {
+    let older_than = |time: i64| Retention { age: Some(Duration::from_millis((NOW.0 - time) as u64)), bytes: None };
+    let leaving = |bytes| Retention { age: None, bytes: Some(bytes) };
+    for (retention, start) in
+        [(older_than(3), 0), (older_than(4), 4), (older_than(10), 10), (leaving(6001), 0), (leaving(6000), 4)]
+    {
+        let disk = Disk::with_segments_of(4);
+        disk.filled(10).retain(retention);
+        assert_holds(&disk.open().view(), start..10);
+    }
+}
+
+#[test]
+fn nothing_is_deleted_before_readers_could_see_it() {
+    let disk = Disk::with_segments_of(4);
+    let log = disk.filled(5);
+    log.put(batch(5), SYNCED);
+    log.retain(KEEP_NOTHING);
+    assert_eq!(log.offsets(), 4..5);
+    assert_eq!(log.delete_before(Offset(6), NOW).unwrap(), Offset(5));
+}
+
+#[test]
+fn a_recorded_start_beyond_the_end_is_where_the_log_goes_on() {
+    for surviving_bytes in [0, 2000] {
+        let disk = Disk::with_segments_of(100);
+        disk.filled(10).delete_records(7);
+        cut(&disk.file(0, "log"), surviving_bytes);
+        disk.open().fill(2);
+        assert_holds(&disk.open().view(), 7..9);
+        assert_eq!(disk.offsets_of("log"), [7]);
+    }
+}
+
+#[test]
+fn an_acknowledged_deletion_holds_even_if_a_removed_segment_comes_back() {
+    let disk = Disk::with_segments_of(4);
+    let log = disk.filled(6);
+    let oldest = disk.contents("log").remove(0);
+    log.retain(Retention { age: None, bytes: Some(1) });
+    log.delete_records(3);
+    log.crash();
+    fs::write(disk.file(0, "log"), oldest).unwrap();
+    assert_holds(&disk.open().view(), 4..6);
+}
+
+#[test]
+fn records_whose_deletion_was_never_saved_do_not_come_back_without_their_epoch() {
+    let disk = Disk::with_segments_of(100);
+    let log = disk.filled(6);
+    log.delete_before(Offset(3), NOW).unwrap();
+    log.crash_after_checkpoint();
+    let view = disk.open().view();
+    assert_eq!(view.epochs().at(view.start()), Some(LeaderEpoch(0)));
+}
+
+#[test]
+fn closed_segments_expire_even_if_no_new_one_can_be_made() {
+    let disk = Disk::with_segments_of(4);
+    let log = disk.filled(10);
+    fs::create_dir(disk.file(10, "index")).unwrap();
+    assert!(log.tidy(KEEP_NOTHING, &disk.config, NOW).is_err());
+    assert_eq!(disk.offsets_of("log"), [8]);
+}
+
+#[test]
+fn a_recreated_topic_inherits_neither_a_start_nor_a_cursor() {
+    let disk = Disk::with_segments_of(100);
+    let (old, cursor) = (disk.filled(5), &mut Cursor::default());
+    old.delete_records(2);
+    fetch(&old.view(), 2, ONE_BATCH, cursor);
+
+    let new = old.recreate();
+    let mut small = BatchBuilder::default();
+    small.push(Timestamp(0), None, None);
+    new.put(small.finish(), PLAIN);
+    new.fill(5);
+    assert_eq!(batches_in(fetch(&new.view(), 3, ONE_BATCH, cursor))[0].header.base_offset, Offset(3));
+    drop((old, new));
+    assert_holds(&disk.open().view(), 0..6);
+}
+
+#[test]
+fn creating_a_partition_that_exists_leaves_it_alone() {
+    let disk = Disk::with_segments_of(100);
+    let log = disk.filled(5);
+    log.delete_records(2);
+    assert!(Log::create(log.directory(), name(), TOPIC_ID, &log.caches, NOW).is_err());
+    log.stop();
+    assert_holds(&disk.open().view(), 2..5);
+}
+
+#[test]
+fn deleting_a_log_again_spares_its_successor() {
+    let disk = Disk::with_segments_of(100);
+    let old = disk.filled(5);
+    old.recreate().fill(2);
+    old.delete().unwrap();
+    assert_holds(&disk.open().view(), 0..2);
+}
+
+#[test]
+fn a_view_outlives_its_segments_and_its_partition() {
+    for open_files in [1, 100] {
+        let mut disk = Disk::with_segments_of(4);
+        (disk.limits.open_files, disk.limits.index_bytes) = (open_files, 0);
+        let log = disk.filled(10);
+        let before_retention = log.view();
+        log.retain(Retention { age: None, bytes: Some(6000) });
+        let before_deletion = log.view();
+
+        let successor = log.recreate();
+        (0..10).for_each(|_| _ = successor.put(batch(999), PLAIN));
+        log.caches.release_deleted();
+        assert_holds(&before_retention, 0..10);
+        assert_holds(&before_deletion, 4..10);
+        assert_holds(&log.view(), 10..10);
+    }
+}

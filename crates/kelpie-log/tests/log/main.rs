@@ -1,0 +1,15 @@
+//! The log through its public API, on real files.
+
+#![expect(clippy::unwrap_used, reason = "a fixture fails its test by panicking")]
+
+mod appending;
+mod damage;
+mod deletion;
+mod derived_files;
+mod directory;
+#[cfg(target_os = "linux")]
+mod disk_failure;
+mod fixture;
+mod model;
+mod races;
+mod reading;
