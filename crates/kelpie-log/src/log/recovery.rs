@@ -1,6 +1,7 @@
 //! Opening a log, whether it was closed cleanly or not: first its segments, then the state that is derived from them.
 
-use std::fs;
+use std::fs::{self, File};
+use std::io::Read;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -121,7 +122,9 @@ fn restore_derived_state(
         && let Some(offset) = snapshots.pop()
     {
         let path = segment::path_for(folder, offset, SNAPSHOT);
-        let producers = fs::read(&path).ok().and_then(|contents| Producers::from_snapshot(&contents.into()));
+        // A snapshot that cannot be opened now may be good, and the only record of producers whose batches are gone.
+        let (mut file, mut contents) = (File::open(&path).doing("open", &path)?, Vec::new());
+        let producers = file.read_to_end(&mut contents).ok().and_then(|_| Producers::from_snapshot(&contents.into()));
         match producers.filter(|_| offset <= view.end.offset) {
             Some(producers) => newest = Some((offset, producers)),
             None => {

@@ -74,3 +74,14 @@ fn a_checkpoint_that_found_the_disk_full_is_made_up_for() {
     log.stop();
     assert_holds(&disk.open().view(), 0..6);
 }
+
+#[test]
+fn a_snapshot_that_cannot_be_opened_is_not_taken_for_a_damaged_one() {
+    let disk = Disk::with_segments_of(100);
+    disk.filled(2).stop();
+    let snapshot = disk.file(2, "snapshot");
+    fs::remove_file(&snapshot).unwrap();
+    symlink(&snapshot, &snapshot).unwrap();
+    assert!(matches!(disk.refusal(), StorageError::Io { action: "open", .. }));
+    assert!(snapshot.is_symlink());
+}
