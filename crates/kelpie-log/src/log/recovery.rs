@@ -93,11 +93,12 @@ fn list(folder: &Path) -> Result<(Vec<Offset>, Vec<Offset>), StorageError> {
         let parsed = names.iter().filter_map(|name| segment::parse_name(name));
         parsed.filter_map(|(offset, kind)| (kind == wanted).then_some(offset)).collect()
     };
-    let (bases, snapshots) = (offsets_of(LOG), offsets_of(SNAPSHOT));
+    let (bases, mut snapshots) = (offsets_of(LOG), offsets_of(SNAPSHOT));
+    snapshots.retain(|offset| bases.first().is_none_or(|first| offset >= first));
     for name in &names {
         let is_orphan = match segment::parse_name(name) {
             Some((base, OFFSET_INDEX | TIME_INDEX | SUMMARY)) => bases.binary_search(&base).is_err(),
-            Some((offset, SNAPSHOT)) => bases.first().is_some_and(|&first| offset < first),
+            Some((offset, SNAPSHOT)) => snapshots.binary_search(&offset).is_err(),
             _ => false,
         };
         if is_orphan {
