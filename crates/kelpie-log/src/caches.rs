@@ -40,6 +40,11 @@ impl Caches {
         })
     }
 
+    /// Whether [`Self::release_deleted`] may have something to do.
+    pub fn has_deleted(&self) -> bool {
+        !self.lingering.lock().is_empty()
+    }
+
     /// Closes the deleted segments whose last reader has gone. Call it now and then, on a thread that may block.
     ///
     /// The last close of a deleted file is what frees its blocks, which takes too long for a reader to do.

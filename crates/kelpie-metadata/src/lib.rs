@@ -13,7 +13,7 @@ pub use batches::{ReplayError, encode_batch};
 pub use image::{ApplyError, Broker, Configs, Image, Partition, Topic};
 pub use records::schemas;
 pub use settings::{Settings, TopicSettings};
-pub use topic_name::{METADATA_TOPIC, TopicNameError, validate_topic_name};
+pub use topic_name::{METADATA_TOPIC, TopicNameError, is_internal_topic, validate_topic_name};
 
 /// The feature whose level fixes the versions of the metadata records.
 pub const METADATA_VERSION_FEATURE: &str = "metadata.version";

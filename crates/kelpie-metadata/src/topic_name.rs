@@ -34,6 +34,11 @@ pub fn validate_topic_name(name: &str) -> Result<(), TopicNameError> {
     }
 }
 
+/// Whether the name is one under which Kafka's coordinators keep their state. Clients may read such a topic only.
+pub fn is_internal_topic(name: &str) -> bool {
+    matches!(name, "__consumer_offsets" | "__transaction_state" | "__share_group_state")
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

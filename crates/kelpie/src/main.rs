@@ -2,6 +2,7 @@
 
 mod cluster;
 mod commands;
+mod logging;
 mod table;
 mod terminal;
 

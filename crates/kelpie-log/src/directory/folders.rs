@@ -83,7 +83,8 @@ impl DataDir {
         self.move_away(name, DELETED)
     }
 
-    pub(crate) fn folder(&self, name: &PartitionName) -> PathBuf {
+    /// Where a partition's folder is, or would be.
+    pub fn folder(&self, name: &PartitionName) -> PathBuf {
         self.path.join(name.to_string())
     }
 

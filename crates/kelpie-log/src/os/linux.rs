@@ -13,6 +13,7 @@ use std::sync::Arc;
 use rustix::fs::{Advice, FallocateFlags};
 use rustix::io::Errno;
 use rustix::mm::{MapFlags, ProtFlags};
+use rustix::net::SendFlags;
 
 /// Reads exactly `range` into `buffer`, in place of its contents, if that needs no disk. Says whether it did.
 ///
@@ -86,6 +87,11 @@ pub(crate) fn write_at(file: &File, parts: [&[u8]; 2], mut position: u64) -> io:
         position += written as u64;
     }
     Ok(())
+}
+
+/// Sends bytes that more will follow at once, so that they need no packet of their own.
+pub(crate) fn send_more(socket: BorrowedFd<'_>, bytes: &[u8]) -> io::Result<usize> {
+    Ok(rustix::net::send(socket, bytes, SendFlags::MORE | SendFlags::NOSIGNAL)?)
 }
 
 /// A range of a file that can go to a socket without waiting for the disk. Here, it is in the page cache.

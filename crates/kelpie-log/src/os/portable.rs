@@ -31,6 +31,10 @@ pub(crate) fn write_at(file: &File, parts: [&[u8]; 2], position: u64) -> io::Res
     file.write_all_at(&parts.concat(), position)
 }
 
+pub(crate) fn send_more(socket: BorrowedFd<'_>, bytes: &[u8]) -> io::Result<usize> {
+    Ok(rustix::io::write(socket, bytes)?)
+}
+
 /// Here, the range has been copied into memory.
 #[derive(Debug)]
 pub(crate) struct Outgoing {

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use super::Segment;
 use crate::StorageError;
 use crate::error::Doing;
-use crate::os::Outgoing;
+use crate::os::{self, Outgoing};
 
 /// Bytes of a segment, below the high watermark. They stay readable even if the segment is deleted.
 #[derive(Debug, Clone)]
@@ -60,8 +60,11 @@ impl WarmRange {
         self.0.is_empty()
     }
 
-    /// Sends as much as the socket takes, and says how much that was.
-    pub fn send(&mut self, socket: BorrowedFd<'_>) -> io::Result<usize> {
+    /// Sends as much as the socket takes, first of `preface` and then of the range. Says how much of the range.
+    pub fn send_after(&mut self, preface: &mut &[u8], socket: BorrowedFd<'_>) -> io::Result<usize> {
+        while !preface.is_empty() {
+            *preface = &preface[os::send_more(socket, preface)?..];
+        }
         self.0.send(socket)
     }
 }

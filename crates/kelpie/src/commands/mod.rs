@@ -1,9 +1,12 @@
 //! The commands, a module each. One that needs a runtime builds the kind that suits it.
 
 mod offsets;
+mod serve;
 
 #[derive(Debug, clap::Subcommand)]
 pub(crate) enum Command {
+    /// Run a broker
+    Serve(serve::Serve),
     /// Show what each partition holds, or find the offset at a time
     Offsets(offsets::Offsets),
 }
@@ -11,6 +14,7 @@ pub(crate) enum Command {
 impl Command {
     pub(crate) fn run(self) -> anyhow::Result<()> {
         match self {
+            Self::Serve(command) => command.run(),
             Self::Offsets(command) => command.run(),
         }
     }

@@ -78,8 +78,8 @@ pub(in crate::settings) static TOPIC: &[Setting] = &[
     Setting::new(
         "max.decompressed.message.bytes",
         Kind::Int { min: 1, max: 2_147_483_639 },
-        "134217728",
-        "The largest record in a compressed batch, once decompressed. Kafka's default is about 2 GiB.",
+        "2147483639",
+        "The largest record in a compressed batch, once decompressed. A whole batch may expand to 256 MiB at most.",
     )
     .or_broker(&[Synonym::same("max.decompressed.message.bytes")]),
     Setting::new("max.message.bytes", int(0), "1048588", "The largest batch that may be produced, as stored.")

@@ -1,0 +1,78 @@
+//! ApiVersions, v0 to v5.
+
+use kelpie_wire::frame::RequestHeader;
+use kelpie_wire::messages::ApiKey;
+use kelpie_wire::messages::api_versions::{
+    ApiVersion, ApiVersionsRequest, ApiVersionsResponse, FinalizedFeature, SupportedFeature,
+};
+use kelpie_wire::{ErrorCode, Message, Str};
+
+use super::{Caller, Handle, advertised, reply};
+use crate::membership::FEATURES;
+use crate::network::Reply;
+
+impl Handle for ApiVersionsRequest {
+    async fn handle(self, caller: &Caller, version: i16) -> ApiVersionsResponse {
+        if let Err(error_code) = check(&self, caller, version) {
+            return ApiVersionsResponse { error_code, ..ApiVersionsResponse::default() };
+        }
+        let catalog = caller.broker.replicas.catalog();
+        let supported =
+            |(name, level): (&str, i16)| SupportedFeature { name: name.into(), min_version: level, max_version: level };
+        let finalized = |(name, level): (&Str, i16)| FinalizedFeature {
+            name: name.clone(),
+            max_version_level: level,
+            min_version_level: level,
+        };
+        ApiVersionsResponse {
+            api_keys: api_keys().collect(),
+            supported_features: FEATURES.map(supported).into(),
+            finalized_features_epoch: catalog.image.last_offset().map_or(-1, |offset| offset.0),
+            finalized_features: catalog.image.features().map(finalized).collect(),
+            ..ApiVersionsResponse::default()
+        }
+    }
+}
+
+/// A client that is newer than the broker is told, in version 0, which versions to try (KIP-511).
+pub(super) fn refuse_if_too_new(header: &RequestHeader) -> Option<Reply> {
+    (header.api_key == ApiKey::ApiVersions as i16 && !ApiVersionsRequest::VERSIONS.contains(&header.version)).then(
+        || {
+            let api_keys = api_keys().filter(|api| api.api_key == header.api_key).collect();
+            let response =
+                ApiVersionsResponse { error_code: ErrorCode::UNSUPPORTED_VERSION, api_keys, ..Default::default() };
+            reply::<ApiVersionsRequest>(&response, 0, header.correlation_id)
+        },
+    )
+}
+
+fn api_keys() -> impl Iterator<Item = ApiVersion> {
+    advertised().into_iter().map(|(key, versions)| ApiVersion {
+        api_key: key as i16,
+        min_version: *versions.start(),
+        max_version: *versions.end(),
+    })
+}
+
+fn check(request: &ApiVersionsRequest, caller: &Caller, version: i16) -> Result<(), ErrorCode> {
+    let is_word = |text: &str| {
+        let is_edge = |letter: char| letter.is_ascii_alphanumeric();
+        text.starts_with(is_edge)
+            && text.ends_with(is_edge)
+            && text.chars().all(|letter| is_edge(letter) || "-.".contains(letter))
+    };
+    if version >= 3 && !(is_word(&request.client_software_name) && is_word(&request.client_software_version)) {
+        return Err(ErrorCode::INVALID_REQUEST);
+    }
+    // A client may say whom it means to reach, in case the address has passed to another broker (KIP-1242).
+    match (&request.cluster_id, request.node_id) {
+        (None, None) => Ok(()),
+        (Some(cluster), Some(node))
+            if **cluster == *caller.broker.cluster_id && node == caller.broker.settings.node_id =>
+        {
+            Ok(())
+        }
+        (Some(_), Some(_)) => Err(ErrorCode::REBOOTSTRAP_REQUIRED),
+        (Some(_), None) | (None, Some(_)) => Err(ErrorCode::INVALID_REQUEST),
+    }
+}

@@ -1,0 +1,90 @@
+//! DescribeConfigs, v1 to v4, for topics, for this broker, and for the defaults of all brokers.
+
+use std::sync::Arc;
+
+use kelpie_metadata::settings::{self, Described};
+use kelpie_metadata::{Settings, validate_topic_name};
+use kelpie_wire::messages::describe_configs::{
+    Config, DescribeConfigsRequest, DescribeConfigsResponse, Resource, ResourceResult, Synonym,
+};
+use kelpie_wire::{ErrorCode, Str};
+
+use super::{Caller, Handle};
+use crate::replicas::Catalog;
+
+const TOPIC: i8 = 2;
+const BROKER: i8 = 4;
+/// A description is a thousand times the size of its question, so a request may have only this many more than there
+/// are topics.
+const SPARE_DESCRIPTIONS: usize = 1000;
+
+impl Handle for DescribeConfigsRequest {
+    async fn handle(self, caller: &Caller, _: i16) -> DescribeConfigsResponse {
+        let (settings, catalog) = (Arc::clone(&caller.broker.settings), caller.broker.replicas.catalog());
+        let describe_all = move || {
+            let mut room = catalog.topics().len() + SPARE_DESCRIPTIONS;
+            let answer = |resource: &Resource| {
+                let described = match room {
+                    0 => Err((ErrorCode::INVALID_REQUEST, Some("the request repeats itself too often".into()))),
+                    _ => describe(&settings, &catalog, resource).inspect(|_| room -= 1),
+                };
+                result(&self, resource, described)
+            };
+            self.resources.iter().map(answer).collect()
+        };
+        DescribeConfigsResponse { throttle_time_ms: 0, results: caller.broker.lanes.cold.run(describe_all).await }
+    }
+}
+
+type Description = Result<Vec<Described>, (ErrorCode, Option<String>)>;
+
+fn describe(settings: &Settings, catalog: &Catalog, resource: &Resource) -> Description {
+    let invalid = |message| Err((ErrorCode::INVALID_REQUEST, Some(message)));
+    match (resource.resource_type, &*resource.resource_name) {
+        (TOPIC, name) => {
+            validate_topic_name(name).map_err(|error| (ErrorCode::INVALID_TOPIC_EXCEPTION, Some(error.to_string())))?;
+            let topic = catalog.topic(name).map_err(|_| (ErrorCode::UNKNOWN_TOPIC_OR_PARTITION, None))?;
+            Ok(settings.describe_topic(&catalog.image, &topic.metadata.configs))
+        }
+        (BROKER, "") => Ok(settings::describe_cluster_defaults(&catalog.image)),
+        (BROKER, id) if id.parse() == Ok(settings.node_id.0) => Ok(settings.describe_broker(&catalog.image)),
+        (BROKER, _) => invalid(format!("this is broker {}, which describes no other", settings.node_id)),
+        (other, _) => invalid(format!("resources of type {other} have no settings here")),
+    }
+}
+
+fn result(request: &DescribeConfigsRequest, resource: &Resource, description: Description) -> ResourceResult {
+    let result = ResourceResult {
+        resource_type: resource.resource_type,
+        resource_name: resource.resource_name.clone(),
+        ..Default::default()
+    };
+    let keys = resource.configuration_keys.as_deref().unwrap_or_default();
+    let is_asked = |setting: &Described| keys.is_empty() || keys.iter().any(|key| key == setting.name);
+    let config = |setting: Described| {
+        let synonyms = setting.synonyms.into_iter().filter(|_| request.include_synonyms);
+        Config {
+            name: Str::from_static(setting.name),
+            value: setting.value.map(Str::from),
+            read_only: setting.read_only,
+            config_source: setting.source as i8,
+            // No setting that Kelpie takes is a secret.
+            is_sensitive: false,
+            synonyms: synonyms
+                .map(|it| Synonym {
+                    name: Str::from_static(it.name),
+                    value: Some(it.value.into()),
+                    source: it.source as i8,
+                })
+                .collect(),
+            config_type: setting.value_type as i8,
+            documentation: request.include_documentation.then(|| Str::from_static(setting.documentation)),
+        }
+    };
+    match description {
+        Ok(settings) => {
+            ResourceResult { configs: settings.into_iter().filter(is_asked).map(config).collect(), ..result }
+        }
+        Err((error_code, message)) => ResourceResult { error_code, error_message: message.map(Str::from), ..result },
+    }
+}

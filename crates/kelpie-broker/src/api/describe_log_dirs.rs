@@ -1,0 +1,52 @@
+//! DescribeLogDirs, v1 to v5. No replica is ever moving between directories, and no directory can be cordoned.
+
+use std::sync::Arc;
+
+use foldhash::HashSet;
+use kelpie_log::DataDir;
+use kelpie_wire::ErrorCode;
+use kelpie_wire::messages::describe_log_dirs::{
+    DescribeLogDirsRequest, DescribeLogDirsResponse, Directory, Partition, Topic,
+};
+
+use super::{Caller, Handle};
+use crate::replicas::Catalog;
+
+impl Handle for DescribeLogDirsRequest {
+    async fn handle(self, caller: &Caller, _: i16) -> DescribeLogDirsResponse {
+        let broker = Arc::clone(&caller.broker);
+        let describe_all = move || {
+            let asked: Option<HashSet<(&str, i32)>> = self.topics.as_ref().map(|topics| {
+                topics.iter().flat_map(|asked| asked.partitions.iter().map(|&index| (&*asked.topic, index))).collect()
+            });
+            let (catalog, is_asked) = (broker.replicas.catalog(), |name: &str, index| {
+                asked.as_ref().is_none_or(|asked| asked.contains(&(name, index)))
+            });
+            broker.replicas.directories().iter().map(|directory| describe(&catalog, directory, is_asked)).collect()
+        };
+        DescribeLogDirsResponse { results: caller.broker.lanes.cold.run(describe_all).await, ..Default::default() }
+    }
+}
+
+fn describe(catalog: &Catalog, directory: &Arc<DataDir>, is_asked: impl Fn(&str, i32) -> bool) -> Directory {
+    let log_dir = directory.path().to_string_lossy().into_owned().into();
+    let Some(space) = directory.space().ok().filter(|_| !directory.is_offline()) else {
+        return Directory { error_code: ErrorCode::KAFKA_STORAGE_ERROR, log_dir, ..Directory::default() };
+    };
+    let topics = catalog.topics().filter_map(|topic| {
+        let logs = topic.partitions().map(|partition| partition.log());
+        let here =
+            logs.filter(|log| Arc::ptr_eq(log.directory(), directory) && is_asked(&log.name().topic, log.name().index));
+        let partitions: Vec<_> = here
+            .map(|log| Partition {
+                partition_index: log.name().index,
+                partition_size: log.peek().size() as i64,
+                ..Partition::default()
+            })
+            .collect();
+        (!partitions.is_empty()).then(|| Topic { name: topic.metadata.name.clone(), partitions })
+    });
+    let signed = |bytes: u64| bytes.try_into().unwrap_or(i64::MAX);
+    let (total_bytes, usable_bytes) = (signed(space.total_bytes), signed(space.usable_bytes));
+    Directory { log_dir, topics: topics.collect(), total_bytes, usable_bytes, ..Directory::default() }
+}

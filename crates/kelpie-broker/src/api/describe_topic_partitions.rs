@@ -1,0 +1,92 @@
+//! DescribeTopicPartitions, v0. Pages go through the topics in the order of their names.
+
+use std::collections::BTreeSet;
+
+use kelpie_metadata::is_internal_topic;
+use kelpie_wire::messages::describe_topic_partitions::{
+    Cursor, DescribeTopicPartitionsRequest, DescribeTopicPartitionsResponse, Partition, Topic,
+};
+use kelpie_wire::{ErrorCode, Str};
+
+use super::describing::{self, TOPIC_OPERATIONS, missing_topic};
+use super::{Caller, Handle};
+use crate::replicas::{Catalog, HostedTopic};
+
+impl Handle for DescribeTopicPartitionsRequest {
+    async fn handle(self, caller: &Caller, _: i16) -> DescribeTopicPartitionsResponse {
+        let asked: BTreeSet<Str> = self.topics.into_iter().map(|topic| topic.name).collect();
+        let is_foreign =
+            |cursor: &Cursor| cursor.partition_index < 0 || !asked.is_empty() && !asked.contains(&cursor.topic_name);
+        if self.cursor.as_ref().is_some_and(is_foreign) {
+            let topics = asked.into_iter().map(|name| failure(name, ErrorCode::INVALID_REQUEST)).collect();
+            return DescribeTopicPartitionsResponse { topics, ..Default::default() };
+        }
+        let (catalog, cursor) = (caller.broker.replicas.catalog(), self.cursor.unwrap_or_default());
+        let limit =
+            caller.broker.settings.max_request_partition_size_limit.min(self.response_partition_limit.max(1) as usize);
+        if asked.is_empty() {
+            page(&catalog, catalog.image.topics_from(&cursor.topic_name).map(|topic| &topic.name), &cursor, limit)
+        } else {
+            page(&catalog, asked.iter().filter(|&name| *name >= cursor.topic_name), &cursor, limit)
+        }
+    }
+}
+
+fn page<'a>(
+    catalog: &Catalog,
+    names: impl Iterator<Item = &'a Str>,
+    cursor: &Cursor,
+    mut room: usize,
+) -> DescribeTopicPartitionsResponse {
+    let mut response = DescribeTopicPartitionsResponse::default();
+    for name in names {
+        let continue_at = |index: usize| Some(Cursor { topic_name: name.clone(), partition_index: index as i32 });
+        if room == 0 {
+            response.next_cursor = continue_at(0);
+            break;
+        }
+        let Ok(topic) = catalog.topic(name) else {
+            response.topics.push(failure(name.clone(), missing_topic(name)));
+            continue;
+        };
+        let (first, count) = (
+            if *name == cursor.topic_name { cursor.partition_index as usize } else { 0 },
+            topic.metadata.partitions.len(),
+        );
+        let indexes = first..count.min(first + room);
+        response.topics.push(Topic {
+            error_code: ErrorCode::NONE,
+            name: Some(name.clone()),
+            topic_id: topic.metadata.id,
+            is_internal: is_internal_topic(name),
+            partitions: indexes.clone().map(|index| describe(catalog, topic, index)).collect(),
+            topic_authorized_operations: TOPIC_OPERATIONS,
+        });
+        if indexes.end < count {
+            response.next_cursor = continue_at(indexes.end);
+            break;
+        }
+        room -= indexes.len();
+    }
+    response
+}
+
+fn describe(catalog: &Catalog, topic: &HostedTopic, index: usize) -> Partition {
+    let state = &topic.metadata.partitions[index];
+    Partition {
+        error_code: ErrorCode::NONE,
+        partition_index: index as i32,
+        leader_id: state.leader,
+        leader_epoch: Some(state.leader_epoch),
+        replica_nodes: state.replicas.clone(),
+        isr_nodes: state.isr.clone(),
+        // As Kafka answers while `eligible.leader.replicas.version` is off.
+        eligible_leader_replicas: Some(Vec::new()),
+        last_known_elr: Some(Vec::new()),
+        offline_replicas: describing::offline_replicas(catalog, topic, index),
+    }
+}
+
+fn failure(name: Str, error_code: ErrorCode) -> Topic {
+    Topic { error_code, name: Some(name), ..Topic::default() }
+}

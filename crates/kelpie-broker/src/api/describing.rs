@@ -1,0 +1,75 @@
+//! What several APIs say about brokers and partitions.
+
+use std::collections::BTreeSet;
+
+use kelpie_metadata::{Broker, Image, Partition, validate_topic_name};
+use kelpie_wire::messages::leaders::{LeaderIdAndEpoch, NodeEndpoint};
+use kelpie_wire::{ErrorCode, NodeId};
+
+use super::Caller;
+use crate::replicas::{Catalog, HostedTopic};
+
+// There is no authorizer, so a client may do all that can be done. Each bit is one of Kafka's ACL operations.
+/// Read, write, create, delete, alter, describe, describe configs and alter configs.
+pub(super) const TOPIC_OPERATIONS: i32 = 0b0_1101_1111_1000;
+/// Create, alter, describe, cluster action, describe configs, alter configs and idempotent write.
+pub(super) const CLUSTER_OPERATIONS: i32 = 0b1_1111_1010_0000;
+
+/// The operations, for a client that asked for them.
+pub(super) fn operations_if(asked: bool, operations: i32) -> i32 {
+    if asked { operations } else { i32::MIN }
+}
+
+/// Why there is no topic of this name.
+pub(super) fn missing_topic(name: &str) -> ErrorCode {
+    if validate_topic_name(name).is_ok() {
+        ErrorCode::UNKNOWN_TOPIC_OR_PARTITION
+    } else {
+        ErrorCode::INVALID_TOPIC_EXCEPTION
+    }
+}
+
+/// A broker's address on the caller's listener, if it has that listener.
+pub(super) fn endpoint(caller: &Caller, broker: &Broker) -> Option<NodeEndpoint> {
+    let endpoint = broker.endpoints.iter().find(|endpoint| *endpoint.name == *caller.listener)?;
+    Some(NodeEndpoint {
+        node_id: broker.id,
+        host: endpoint.host.clone(),
+        port: endpoint.port.into(),
+        rack: broker.rack.clone(),
+    })
+}
+
+/// The replicas of a partition that are known to be unusable.
+pub(super) fn offline_replicas(catalog: &Catalog, topic: &HostedTopic, index: usize) -> Vec<NodeId> {
+    let is_offline = |&id: &NodeId| {
+        catalog.image.broker(id).is_none_or(|broker| broker.fenced) || id == catalog.node && topic.is_offline(index)
+    };
+    topic.metadata.partitions[index].replicas.iter().copied().filter(is_offline).collect()
+}
+
+/// The leaders that a response points its client to, which spares it a Metadata request (KIP-951).
+#[derive(Debug, Default)]
+pub(super) struct Redirects(BTreeSet<NodeId>);
+
+impl Redirects {
+    /// The leader to name beside a partition's error code, if it is a code that calls for one.
+    #[inline]
+    pub(super) fn after<'a>(
+        &mut self,
+        code: ErrorCode,
+        state: impl FnOnce() -> Option<&'a Partition>,
+    ) -> LeaderIdAndEpoch {
+        if matches!(code, ErrorCode::NOT_LEADER_OR_FOLLOWER | ErrorCode::FENCED_LEADER_EPOCH)
+            && let Some(state) = state()
+        {
+            self.0.extend(state.leader);
+            return LeaderIdAndEpoch { leader_id: state.leader, leader_epoch: Some(state.leader_epoch) };
+        }
+        LeaderIdAndEpoch::default()
+    }
+
+    pub(super) fn endpoints(self, caller: &Caller, image: &Image) -> Vec<NodeEndpoint> {
+        self.0.into_iter().filter_map(|id| endpoint(caller, image.broker(id)?)).collect()
+    }
+}

@@ -1,0 +1,145 @@
+//! Fetch, v4 to v18. `docs/protocol.md` says what each version adds.
+//!
+//! ClusterId, ReplicaDirectoryId and the request's HighWatermark act only on the metadata log, as in Kafka. No
+//! partition has a second replica, so a rack changes nothing and no other replica is ever preferred.
+
+use std::time::Duration;
+
+use foldhash::HashMap;
+use kelpie_log::{FileRange, Loaded};
+use kelpie_wire::frame::{self, RequestFrame};
+use kelpie_wire::messages::fetch::{
+    EpochEndOffset, FetchRequest, FetchResponse, FetchTopic, PartitionData, TopicResponse,
+};
+use kelpie_wire::{IsolationLevel, NodeId, Records, Writer};
+
+use super::describing::Redirects;
+use super::repeats::repeated;
+use super::{Caller, codes, reply};
+use crate::fetch::{self, Answer, Cursors, Fetch, Fetched, Outcome, SessionRequest, Terms};
+use crate::network::{Hangup, Reply};
+use crate::replicas::{Naming, Reader};
+
+/// The first version whose clients know `KAFKA_STORAGE_ERROR`.
+const STORAGE_ERROR_SINCE: i16 = 6;
+const TOPIC_IDS_SINCE: i16 = 13;
+/// More than a partition's answer takes without its records.
+const PARTITION_BYTES: usize = 64;
+
+pub(super) async fn answer(
+    caller: &Caller,
+    frame: RequestFrame<'_>,
+    cursors: &mut Cursors,
+    abandoned: impl Future<Output = ()>,
+) -> Result<Reply, Hangup> {
+    let (version, correlation_id) = (frame.header.version, frame.header.correlation_id);
+    let request = translate(frame.decode()?, version, caller.broker.settings.fetch_max_bytes);
+    let terms = request.terms;
+    Ok(match fetch::fetch(&caller.broker, request, cursors, abandoned).await {
+        Ok(fetched) => respond(caller, fetched, terms, version, correlation_id),
+        Err(error) => {
+            let response = FetchResponse { error_code: codes::session(error), ..FetchResponse::default() };
+            reply::<FetchRequest>(&response, version, correlation_id)
+        }
+    })
+}
+
+fn translate(mut request: FetchRequest, version: i16, max_bytes: usize) -> Fetch {
+    // The id moved in v15 (KIP-903), and is -1 in the place that a version lacks.
+    let reader = match request.replica_id.max(request.replica_state.replica_id) {
+        id @ 0.. => Reader::Replica(NodeId(id)),
+        _ => Reader::Consumer(request.isolation_level),
+    };
+    let session = match (request.session_id, request.session_epoch) {
+        (closing, -1) => SessionRequest::None { closing },
+        (closing, 0) => SessionRequest::Open { closing },
+        (id, epoch) => SessionRequest::Continue { id, epoch },
+    };
+    let terms = Terms {
+        reader,
+        naming: if version >= TOPIC_IDS_SINCE { Naming::ById } else { Naming::ByName },
+        min_bytes: request.min_bytes.max(0) as u64,
+        max_bytes: max_bytes.min(request.max_bytes.max(0) as usize),
+    };
+    merge_repeats(&mut request.topics);
+    let max_wait = Duration::from_millis(request.max_wait_ms.max(0) as u64);
+    Fetch { terms, max_wait, session, topics: request.topics, forgotten: request.forgotten_topics_data }
+}
+
+/// As in Kafka, a partition that is named twice keeps its first place and takes its last mention.
+fn merge_repeats(topics: &mut [FetchTopic]) {
+    let keys = topics
+        .iter()
+        .map(|topic| ((&topic.topic, topic.topic_id), topic.partitions.iter().map(|wanted| wanted.partition)));
+    if repeated(keys).is_empty() {
+        return;
+    }
+    let mut last_mentions = HashMap::default();
+    for topic in topics.iter() {
+        last_mentions.extend(
+            topic.partitions.iter().map(|&wanted| ((topic.topic.clone(), topic.topic_id, wanted.partition), wanted)),
+        );
+    }
+    for FetchTopic { topic, topic_id, partitions } in topics {
+        *partitions = partitions
+            .iter()
+            .filter_map(|wanted| last_mentions.remove(&(topic.clone(), *topic_id, wanted.partition)))
+            .collect();
+    }
+}
+
+fn respond(caller: &Caller, fetched: Fetched, terms: Terms, version: i16, correlation_id: i32) -> Reply {
+    let Fetched { session_id, topics, answers, catalog, share } = fetched;
+    let (mut answers, mut responses) = (answers.into_iter(), Vec::with_capacity(topics.len()));
+    let (mut redirects, mut files, mut frame_bytes) = (Redirects::default(), Vec::new(), PARTITION_BYTES);
+    for FetchTopic { topic, topic_id, partitions: wanted } in topics {
+        let mut partitions = Vec::with_capacity(wanted.len());
+        for (wanted, answer) in wanted.iter().zip(&mut answers).filter(|(_, answer)| !answer.is_repeat) {
+            let mut data = partition_data(wanted.partition, answer, terms.reader, &mut files);
+            data.current_leader = redirects
+                .after(data.error_code, || catalog.find(terms.naming, &topic, topic_id).ok()?.state(wanted.partition));
+            data.error_code = codes::storage_error_since(STORAGE_ERROR_SINCE, version, data.error_code);
+            frame_bytes +=
+                PARTITION_BYTES + if let Some(Records::Bytes(bytes)) = &data.records { bytes.len() } else { 0 };
+            partitions.push(data);
+        }
+        if !partitions.is_empty() {
+            frame_bytes += PARTITION_BYTES + topic.len();
+            responses.push(TopicResponse { topic, topic_id, partitions });
+        }
+    }
+    // A follower has the brokers' addresses from the metadata.
+    let node_endpoints =
+        if let Reader::Consumer(_) = terms.reader { redirects.endpoints(caller, &catalog.image) } else { Vec::new() };
+    let response =
+        FetchResponse { session_id: session_id.unwrap_or(0), responses, node_endpoints, ..FetchResponse::default() };
+    let frame =
+        frame::encode_response::<FetchRequest>(Writer::with_capacity(frame_bytes), &response, version, correlation_id);
+    Reply { frame, files, share }
+}
+
+#[inline]
+fn partition_data(partition_index: i32, answer: Answer, reader: Reader, files: &mut Vec<FileRange>) -> PartitionData {
+    let mut data = PartitionData { partition_index, ..PartitionData::default() };
+    let (bounds, outcome) = match answer.outcome {
+        Ok(found) => found,
+        Err(failure) => return PartitionData { error_code: codes::read(failure), ..data },
+    };
+    data.high_watermark = Some(bounds.high_watermark);
+    data.last_stable_offset = Some(bounds.last_stable);
+    data.log_start_offset = Some(bounds.start);
+    // No transaction can be written, so none has been aborted. Other readers get null.
+    data.aborted_transactions = (reader == Reader::Consumer(IsolationLevel::ReadCommitted)).then(Vec::new);
+    match outcome {
+        Outcome::CaughtUp | Outcome::NoRoom => {}
+        Outcome::Diverged(end) => {
+            data.diverging_epoch = EpochEndOffset { epoch: Some(end.epoch), end_offset: Some(end.offset) }
+        }
+        Outcome::Records(Loaded::Bytes(bytes)) => data.records = Some(Records::Bytes(bytes)),
+        Outcome::Records(Loaded::File(range)) => {
+            data.records = Some(Records::Deferred(range.len()));
+            files.push(range);
+        }
+    }
+    data
+}

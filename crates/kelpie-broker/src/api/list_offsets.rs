@@ -1,0 +1,110 @@
+//! ListOffsets, v1 to v11. `docs/protocol.md` says what each version adds.
+//!
+//! TimeoutMs (v10) limits lookups in tiered storage only, as in Kafka, and no topic here has any.
+
+use std::sync::Arc;
+
+use foldhash::HashSet;
+use kelpie_log::Io;
+use kelpie_wire::messages::list_offsets::{
+    self as wire, ListOffsetsRequest, ListOffsetsResponse, PartitionQuery, PartitionResponse, TopicQuery, TopicResponse,
+};
+use kelpie_wire::{ErrorCode, NodeId, Str, Timestamp};
+
+use super::repeats::repeated;
+use super::{Caller, Handle, codes};
+use crate::lanes::Cold;
+use crate::replicas::{Catalog, Listed, OffsetQuery, Reader, Stop};
+
+const CONSUMER: i32 = -1;
+/// More searches than this would hold up a network thread's other connections.
+const MAX_CACHED_SEARCHES: usize = 32;
+
+impl Handle for ListOffsetsRequest {
+    async fn handle(self, caller: &Caller, version: i16) -> ListOffsetsResponse {
+        let keys =
+            self.topics.iter().map(|topic| (&topic.name, topic.partitions.iter().map(|asked| asked.partition_index)));
+        let answers = |topic: &TopicQuery| TopicResponse {
+            name: topic.name.clone(),
+            partitions: Vec::with_capacity(topic.partitions.len()),
+        };
+        let listing = Listing {
+            catalog: caller.broker.replicas.catalog(),
+            version,
+            // Tools that debug replication send -2, and see as far as a replica does.
+            reader: if self.replica_id == CONSUMER {
+                Reader::Consumer(self.isolation_level)
+            } else {
+                Reader::Replica(NodeId(self.replica_id))
+            },
+            repeated: repeated(keys).into_iter().map(|(name, index)| (name.clone(), index)).collect(),
+            answers: self.topics.iter().map(answers).collect(),
+            topics: self.topics,
+        };
+        let topics = caller.broker.lanes.cold.finish(listing, Listing::answer_rest).await.answers;
+        ListOffsetsResponse { throttle_time_ms: 0, topics }
+    }
+}
+
+/// A request, and its answers so far.
+struct Listing {
+    catalog: Arc<Catalog>,
+    version: i16,
+    reader: Reader,
+    repeated: HashSet<(Str, i32)>,
+    topics: Vec<TopicQuery>,
+    answers: Vec<TopicResponse>,
+}
+
+impl Listing {
+    fn answer_rest(&mut self, io: Io) -> Result<(), Cold> {
+        let mut searches = 0;
+        for (TopicQuery { name, partitions }, answers) in self.topics.iter().zip(&mut self.answers) {
+            let topic = self.catalog.topic(name);
+            for asked in &partitions[answers.partitions.len()..] {
+                let is_repeated =
+                    !self.repeated.is_empty() && self.repeated.contains(&(name.clone(), asked.partition_index));
+                let listed = match offset_query(asked.timestamp, self.version) {
+                    _ if is_repeated => Err(ErrorCode::INVALID_REQUEST),
+                    None => Err(ErrorCode::UNSUPPORTED_VERSION),
+                    Some(query) => {
+                        searches += usize::from(query.is_search());
+                        if searches > MAX_CACHED_SEARCHES && io == Io::CachedOnly {
+                            return Err(Cold);
+                        }
+                        let led = self.catalog.led(topic, asked.partition_index, asked.current_leader_epoch);
+                        let listed = led.map_err(Stop::from).and_then(|led| led.list_offset(query, self.reader, io));
+                        Stop::unless_cold(listed)?.map_err(codes::read)
+                    }
+                };
+                answers.partitions.push(partition_response(asked, listed));
+            }
+        }
+        Ok(())
+    }
+}
+
+/// `None` for a negative time that means nothing in this version.
+fn offset_query(timestamp: i64, version: i16) -> Option<OffsetQuery> {
+    Some(match (timestamp, version) {
+        (0.., _) => OffsetQuery::AtOrAfter(Timestamp(timestamp)),
+        (wire::LATEST, _) => OffsetQuery::Latest,
+        (wire::EARLIEST, _) => OffsetQuery::Earliest,
+        (wire::MAX_TIMESTAMP, 7..) => OffsetQuery::MaxTimestamp,
+        (wire::EARLIEST_LOCAL, 8..) => OffsetQuery::EarliestLocal,
+        (wire::LATEST_TIERED, 9..) => OffsetQuery::LatestTiered,
+        (wire::EARLIEST_PENDING_UPLOAD, 11..) => OffsetQuery::EarliestPendingUpload,
+        _ => return None,
+    })
+}
+
+fn partition_response(asked: &PartitionQuery, listed: Result<Option<Listed>, ErrorCode>) -> PartitionResponse {
+    let no_match = PartitionResponse { partition_index: asked.partition_index, ..PartitionResponse::default() };
+    match listed {
+        Ok(Some(Listed { offset, timestamp, leader_epoch })) => {
+            PartitionResponse { offset: Some(offset), timestamp, leader_epoch, ..no_match }
+        }
+        Ok(None) => no_match,
+        Err(error_code) => PartitionResponse { error_code, ..no_match },
+    }
+}

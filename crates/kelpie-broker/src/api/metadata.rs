@@ -1,0 +1,107 @@
+//! Metadata, v0 to v13. It creates the topics that it is asked about, if the request and the settings allow that.
+
+use foldhash::HashMap;
+use kelpie_metadata::is_internal_topic;
+use kelpie_wire::messages::create_topics::{CreateTopicsRequest, NewTopic};
+use kelpie_wire::messages::leaders::NodeEndpoint;
+use kelpie_wire::messages::metadata::{Broker, MetadataRequest, MetadataResponse, Partition, Topic, TopicQuery};
+use kelpie_wire::{ErrorCode, Str, Uuid};
+
+use super::describing::{self, CLUSTER_OPERATIONS, TOPIC_OPERATIONS, missing_topic, operations_if};
+use super::{Caller, Handle};
+use crate::replicas::{Catalog, HostedTopic};
+
+/// One request creates no more topics than this. The client asks again for the rest.
+const MAX_CREATED: usize = 1000;
+
+impl Handle for MetadataRequest {
+    async fn handle(self, caller: &Caller, version: i16) -> MetadataResponse {
+        let mut asked = self.topics.filter(|topics| version > 0 || !topics.is_empty());
+        let mut refusals = HashMap::default();
+        if let Some(asked) = &mut asked {
+            let mut seen = foldhash::HashSet::default();
+            asked.retain(|query| {
+                seen.insert((query.name.clone().filter(|_| query.topic_id == Uuid::ZERO), query.topic_id))
+            });
+            if self.allow_auto_topic_creation && caller.broker.settings.auto_create_topics {
+                refusals = create_missing(caller, asked).await;
+            }
+        }
+        let catalog = caller.broker.replicas.catalog();
+        let operations = operations_if(self.include_topic_authorized_operations, TOPIC_OPERATIONS);
+        let found =
+            |topic: &HostedTopic| Topic { topic_authorized_operations: operations, ..describe(&catalog, topic) };
+        let answer = |TopicQuery { topic_id, name }| match name.filter(|_| topic_id == Uuid::ZERO) {
+            Some(name) => catalog.topic(&name).map(|topic| found(topic)).unwrap_or_else(|_| {
+                let error_code = refusals.get(&name).copied().unwrap_or_else(|| missing_topic(&name));
+                Topic { error_code, is_internal: is_internal_topic(&name), name: Some(name), ..Topic::default() }
+            }),
+            None => match catalog.topic_by_id(topic_id) {
+                Ok(topic) => found(topic),
+                Err(_) => Topic { error_code: ErrorCode::UNKNOWN_TOPIC_ID, topic_id, ..Topic::default() },
+            },
+        };
+        let all = catalog.image.topics().map(|topic| TopicQuery { topic_id: topic.id, name: None });
+        let live = catalog
+            .image
+            .brokers()
+            .filter(|broker| !broker.fenced)
+            .filter_map(|broker| describing::endpoint(caller, broker));
+        MetadataResponse {
+            brokers: live
+                .map(|NodeEndpoint { node_id, host, port, rack }| Broker { node_id, host, port, rack })
+                .collect(),
+            cluster_id: Some(caller.broker.cluster_id.as_str().into()),
+            // Clients send administrative requests there, and any broker passes them on.
+            controller_id: Some(catalog.node),
+            topics: asked.unwrap_or_else(|| all.collect()).into_iter().map(answer).collect(),
+            cluster_authorized_operations: operations_if(
+                self.include_cluster_authorized_operations,
+                CLUSTER_OPERATIONS,
+            ),
+            ..MetadataResponse::default()
+        }
+    }
+}
+
+/// Gives the error codes of the topics that could not be created.
+async fn create_missing(caller: &Caller, asked: &[TopicQuery]) -> HashMap<Str, ErrorCode> {
+    let catalog = caller.broker.replicas.catalog();
+    let names = asked.iter().filter(|query| query.topic_id == Uuid::ZERO).filter_map(|query| query.name.clone());
+    // An internal topic needs its own settings, and is made by the coordinator that owns it.
+    let missing = names.filter(|name| catalog.topic(name).is_err() && !is_internal_topic(name)).take(MAX_CREATED);
+    let topics: Vec<_> = missing
+        .map(|name| NewTopic { name, num_partitions: -1, replication_factor: -1, ..NewTopic::default() })
+        .collect();
+    if topics.is_empty() {
+        return HashMap::default();
+    }
+    let results =
+        caller.broker.controller.create_topics(CreateTopicsRequest { topics, ..Default::default() }).await.topics;
+    caller.broker.catch_up().await;
+    let is_refusal = |code| !matches!(code, ErrorCode::NONE | ErrorCode::TOPIC_ALREADY_EXISTS);
+    results
+        .into_iter()
+        .filter(|result| is_refusal(result.error_code))
+        .map(|result| (result.name, result.error_code))
+        .collect()
+}
+
+fn describe(catalog: &Catalog, topic: &HostedTopic) -> Topic {
+    let partition = |(index, state): (usize, &kelpie_metadata::Partition)| Partition {
+        error_code: if state.leader.is_some() { ErrorCode::NONE } else { ErrorCode::LEADER_NOT_AVAILABLE },
+        partition_index: index as i32,
+        leader_id: state.leader,
+        leader_epoch: Some(state.leader_epoch),
+        replica_nodes: state.replicas.clone(),
+        isr_nodes: state.isr.clone(),
+        offline_replicas: describing::offline_replicas(catalog, topic, index),
+    };
+    Topic {
+        name: Some(topic.metadata.name.clone()),
+        topic_id: topic.metadata.id,
+        is_internal: is_internal_topic(&topic.metadata.name),
+        partitions: topic.metadata.partitions.iter().enumerate().map(partition).collect(),
+        ..Topic::default()
+    }
+}

@@ -1,0 +1,115 @@
+//! A file for each API. Each only translates: from the wire to the broker's terms, and back.
+
+mod api_versions;
+mod codes;
+mod controller;
+mod delete_records;
+mod describe_cluster;
+mod describe_configs;
+mod describe_log_dirs;
+mod describe_topic_partitions;
+mod describing;
+mod fetch;
+mod init_producer_id;
+mod list_offsets;
+mod metadata;
+mod offset_for_leader_epoch;
+mod produce;
+mod repeats;
+
+use std::ops::RangeInclusive;
+use std::sync::Arc;
+
+use kelpie_wire::frame::{self, RequestFrame};
+use kelpie_wire::messages::{ApiKey, Request};
+use kelpie_wire::{Message, Writer, messages};
+pub(crate) use produce::{LaterReply, produce};
+
+use crate::broker::Broker;
+use crate::fetch::Cursors;
+use crate::network::{Hangup, Inbound, Reply};
+
+/// Room for most responses that have no records.
+const RESPONSE_BYTES: usize = 256;
+
+/// Who is asking, and of whom.
+#[derive(Clone)]
+pub(crate) struct Caller {
+    pub(crate) broker: Arc<Broker>,
+    /// The listener that it connected to, whose addresses it is given.
+    pub(crate) listener: Arc<str>,
+}
+
+/// A request that is answered with a message and nothing else.
+trait Handle: Request + Send {
+    fn handle(self, caller: &Caller, version: i16) -> impl Future<Output = Self::Response> + Send;
+}
+
+/// One list both routes requests and advertises them, so that the two cannot differ.
+macro_rules! apis {
+    ($($module:ident::$request:ident,)*) => {
+        fn advertised() -> Vec<(ApiKey, RangeInclusive<i16>)> {
+            vec![
+                // Versions 0 to 2 are refused, as in Kafka. Older librdkafka does not compress unless it sees them.
+                (ApiKey::Produce, 0..=*messages::produce::ProduceRequest::VERSIONS.end()),
+                (ApiKey::Fetch, messages::fetch::FetchRequest::VERSIONS),
+                (ApiKey::ListOffsets, messages::list_offsets::ListOffsetsRequest::VERSIONS),
+                $((messages::$module::$request::KEY, messages::$module::$request::VERSIONS),)*
+            ]
+        }
+
+        async fn route(caller: &Caller, request: RequestFrame<'_>) -> Result<Reply, Hangup> {
+            $(if request.header.api_key == messages::$module::$request::KEY as i16 {
+                return run::<messages::$module::$request>(caller, request).await;
+            })*
+            Err(Hangup::UnknownApi(request.header.api_key))
+        }
+    };
+}
+
+apis! {
+    metadata::MetadataRequest,
+    api_versions::ApiVersionsRequest,
+    create_topics::CreateTopicsRequest,
+    delete_topics::DeleteTopicsRequest,
+    delete_records::DeleteRecordsRequest,
+    init_producer_id::InitProducerIdRequest,
+    offset_for_leader_epoch::OffsetForLeaderEpochRequest,
+    describe_configs::DescribeConfigsRequest,
+    alter_configs::AlterConfigsRequest,
+    describe_log_dirs::DescribeLogDirsRequest,
+    create_partitions::CreatePartitionsRequest,
+    incremental_alter_configs::IncrementalAlterConfigsRequest,
+    describe_cluster::DescribeClusterRequest,
+    describe_topic_partitions::DescribeTopicPartitionsRequest,
+}
+
+/// Answers any request but Produce.
+pub(crate) async fn answer(
+    caller: &Caller,
+    request: RequestFrame<'_>,
+    cursors: &mut Cursors,
+    inbound: &mut Inbound<'_>,
+) -> Result<Reply, Hangup> {
+    let key = request.header.api_key;
+    if key == ApiKey::Fetch as i16 {
+        fetch::answer(caller, request, cursors, inbound.closed()).await
+    } else if key == ApiKey::ListOffsets as i16 {
+        run::<messages::list_offsets::ListOffsetsRequest>(caller, request).await
+    } else if let Some(refusal) = api_versions::refuse_if_too_new(&request.header) {
+        Ok(refusal)
+    } else {
+        // Boxed, or every connection would carry room for the largest of them.
+        Box::pin(route(caller, request)).await
+    }
+}
+
+async fn run<R: Handle>(caller: &Caller, request: RequestFrame<'_>) -> Result<Reply, Hangup> {
+    let (version, correlation_id) = (request.header.version, request.header.correlation_id);
+    let response = request.decode::<R>()?.handle(caller, version).await;
+    Ok(reply::<R>(&response, version, correlation_id))
+}
+
+fn reply<R: Request>(response: &R::Response, version: i16, correlation_id: i32) -> Reply {
+    frame::encode_response::<R>(Writer::with_capacity(RESPONSE_BYTES), response, version, correlation_id).into()
+}

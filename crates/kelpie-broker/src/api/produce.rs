@@ -1,0 +1,157 @@
+//! Produce, v3 to v13.
+//!
+//! The timeout limits the wait for other replicas, as in Kafka, and no partition has any. Transactional batches are
+//! refused.
+
+use futures_util::FutureExt;
+use futures_util::future::BoxFuture;
+use kelpie_log::{AppendError, Appended};
+use kelpie_wire::batch::Refusal;
+use kelpie_wire::frame::RequestFrame;
+use kelpie_wire::messages::produce::{
+    PartitionData, PartitionResponse, ProduceRequest, ProduceResponse, RecordError, TopicData, TopicResponse,
+};
+use kelpie_wire::{ErrorCode, Records};
+use tokio::runtime::Handle;
+use tokio::task::JoinHandle;
+
+use super::describing::Redirects;
+use super::{Caller, codes, reply};
+use crate::clock;
+use crate::network::{Hangup, Reply};
+use crate::replicas::{Acks, Led, Naming, WriteError};
+
+const STORAGE_ERROR_SINCE: i16 = 4;
+const ZSTD_SINCE: i16 = 7;
+const TOPIC_IDS_SINCE: i16 = 13;
+/// The most records that one response blames, since each can take less to send than to describe.
+const MAX_RECORD_ERRORS: usize = 10_000;
+
+/// The answer to a request whose batches are appended, and may be waiting for a sync.
+pub(crate) type LaterReply = BoxFuture<'static, Reply>;
+
+/// A sync that is under way, and the topic and partition in the response that it decides.
+type PendingSync = ((usize, usize), JoinHandle<Result<(), WriteError>>);
+
+/// Appends the request's batches. With `acks=0` there is no reply.
+pub(crate) async fn produce(caller: &Caller, frame: RequestFrame<'_>) -> Result<Option<LaterReply>, Hangup> {
+    let (version, correlation_id) = (frame.header.version, frame.header.correlation_id);
+    let request: ProduceRequest = frame.decode()?;
+    let acks = match request.acks {
+        0 => Some(Acks::None),
+        1 => Some(Acks::Leader),
+        -1 => Some(Acks::All),
+        _ => None,
+    };
+    let writing = Writing {
+        caller: caller.clone(),
+        runtime: Handle::current(),
+        version,
+        acks,
+        syncs: Vec::new(),
+        record_errors: 0,
+    };
+    let (mut response, syncs) = caller.broker.lanes.write.run(move || writing.append_all(request.topic_data)).await;
+
+    if acks == Some(Acks::None) {
+        let answers = response.responses.iter().flat_map(|topic| &topic.partition_responses);
+        answers
+            .map(|answer| answer.error_code)
+            .try_for_each(ErrorCode::into_result)
+            .map_err(Hangup::UnacknowledgedFailure)?;
+        return Ok(None);
+    }
+    let later = async move {
+        for ((topic, partition), sync) in syncs {
+            if let Err(error) = sync.await.expect("a sync neither panics nor is cancelled") {
+                let answer = &mut response.responses[topic].partition_responses[partition];
+                *answer = refusal(answer.index, &error, version);
+            }
+        }
+        reply::<ProduceRequest>(&response, version, correlation_id)
+    };
+    Ok(Some(later.boxed()))
+}
+
+/// One request's appends, which run in the write lane.
+struct Writing {
+    caller: Caller,
+    /// Where the syncs are awaited. They go on if the client leaves, since readers are waiting for them too.
+    runtime: Handle,
+    version: i16,
+    acks: Option<Acks>,
+    syncs: Vec<PendingSync>,
+    record_errors: usize,
+}
+
+impl Writing {
+    fn append_all(mut self, topics: Vec<TopicData>) -> (ProduceResponse, Vec<PendingSync>) {
+        let (catalog, mut redirects) = (self.caller.broker.replicas.catalog(), Redirects::default());
+        let naming = if self.version >= TOPIC_IDS_SINCE { Naming::ById } else { Naming::ByName };
+        let mut responses = Vec::with_capacity(topics.len());
+        for TopicData { name, topic_id, partition_data } in topics {
+            let (topic, mut answers) =
+                (catalog.find(naming, &name, topic_id), Vec::with_capacity(partition_data.len()));
+            for PartitionData { index, records } in partition_data {
+                let led = catalog.led(topic, index, None).map_err(WriteError::from);
+                let mut answer = match led.and_then(|led| self.append(led, records, (responses.len(), answers.len()))) {
+                    Ok(answer) => PartitionResponse { index, ..answer },
+                    Err(error) => self.blame(refusal(index, &error, self.version), &error),
+                };
+                answer.current_leader = redirects.after(answer.error_code, || topic.ok()?.state(index));
+                answers.push(answer);
+            }
+            // A copy, so that the request's memory is free while the response waits.
+            responses.push(TopicResponse { name: name.to_string().into(), topic_id, partition_responses: answers });
+        }
+        let node_endpoints = redirects.endpoints(&self.caller, &catalog.image);
+        (ProduceResponse { responses, throttle_time_ms: 0, node_endpoints }, self.syncs)
+    }
+
+    fn append(
+        &mut self,
+        led: Led<'_>,
+        records: Option<Records>,
+        place: (usize, usize),
+    ) -> Result<PartitionResponse, WriteError> {
+        let (broker, acks) = (&self.caller.broker, self.acks.ok_or(WriteError::InvalidAcks)?);
+        let records = records.and_then(Records::into_bytes).unwrap_or_default();
+        let Appended { base_offset, max_timestamp, unsynced } =
+            led.append(records, acks, self.version >= ZSTD_SINCE, clock::now())?;
+        broker.replicas.note_change(led.partition);
+        if let Some(offset) = unsynced {
+            let sync = led.partition.clone().sync_through(offset, broker.lanes.sync.clone());
+            self.syncs.push((place, self.runtime.spawn(sync)));
+        }
+        Ok(PartitionResponse {
+            base_offset: Some(base_offset),
+            log_append_time_ms: led.topic.rules.stamps_append_time().then_some(max_timestamp),
+            log_start_offset: Some(led.partition.log().peek().start()),
+            ..PartitionResponse::default()
+        })
+    }
+
+    /// Names the records for which a batch was refused (KIP-467).
+    fn blame(&mut self, mut answer: PartitionResponse, error: &WriteError) -> PartitionResponse {
+        if let WriteError::Refused(Refusal::Records(faults)) = error {
+            let describe = |&(batch_index, fault): &(i32, _)| RecordError {
+                batch_index,
+                batch_index_error_message: Some(format!("{fault}").into()),
+            };
+            answer.record_errors = faults.iter().take(MAX_RECORD_ERRORS - self.record_errors).map(describe).collect();
+            self.record_errors += answer.record_errors.len();
+        }
+        answer
+    }
+}
+
+fn refusal(index: i32, error: &WriteError, version: i16) -> PartitionResponse {
+    // The code says all that a client can use, and a storage error's text has the broker's paths in it.
+    let is_explained = !matches!(error, WriteError::Unavailable(_) | WriteError::Log(AppendError::Storage(_)));
+    PartitionResponse {
+        index,
+        error_code: codes::storage_error_since(STORAGE_ERROR_SINCE, version, codes::write(error)),
+        error_message: is_explained.then(|| error.to_string().into()),
+        ..PartitionResponse::default()
+    }
+}

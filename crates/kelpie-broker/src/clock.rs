@@ -1,0 +1,21 @@
+//! The wall clock, which is for records. Deadlines use the monotonic one.
+
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+
+use kelpie_wire::Timestamp;
+
+pub(crate) fn now() -> Timestamp {
+    Timestamp(millis(SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default()))
+}
+
+pub(crate) fn before(time: Timestamp, distance: Duration) -> Timestamp {
+    Timestamp(time.0.saturating_sub(millis(distance)))
+}
+
+pub(crate) fn after(time: Timestamp, distance: Duration) -> Timestamp {
+    Timestamp(time.0.saturating_add(millis(distance)))
+}
+
+fn millis(duration: Duration) -> i64 {
+    duration.as_millis().try_into().unwrap_or(i64::MAX)
+}

@@ -1,0 +1,184 @@
+//! One look at a fetch's partitions: a plan, which holds no records, and then their loading.
+//!
+//! Both steps stop at the first partition that would make a network thread wait, and go on from there in a lane.
+
+use std::sync::Arc;
+
+use kelpie_log::{COPY_LIMIT_BYTES, EpochEnd, Io, Limit, Loaded, Place, ReadError, View};
+use kelpie_wire::messages::fetch::FetchTopic;
+
+use super::{Cursors, Terms};
+use crate::broker::Broker;
+use crate::lanes::Cold;
+use crate::replicas::{Bounds, Catalog, Led, Partition, ReadFailure, Standing, Stop, Unavailable};
+
+/// Copying more than this for one response would hold up a network thread's other connections.
+const MAX_CACHED_COPY_BYTES: usize = 4 << 20;
+
+/// What a fetch says of one partition.
+#[derive(Debug)]
+pub(crate) struct Answer {
+    pub(crate) outcome: Result<(Bounds, Outcome), ReadFailure>,
+    /// Whether the session has said all of this before, so that it is left out.
+    pub(crate) is_repeat: bool,
+}
+
+#[derive(Debug)]
+pub(crate) enum Outcome {
+    /// There is nothing to read yet.
+    CaughtUp,
+    /// There are records, and the limits left no room for them.
+    NoRoom,
+    Records(Loaded),
+    /// The fetcher's log differs from this one, and it must truncate (KIP-595).
+    Diverged(EpochEnd),
+}
+
+/// Records that the plan found.
+struct Read {
+    /// Which answer they belong in.
+    answer: usize,
+    partition: Arc<Partition>,
+    view: Arc<View>,
+    place: Place,
+    max_bytes: usize,
+}
+
+pub(super) struct Pass {
+    catalog: Arc<Catalog>,
+    terms: Terms,
+    topics: Vec<FetchTopic>,
+    cursors: Cursors,
+    answers: Vec<Answer>,
+    reads: Vec<Read>,
+    /// How many of the reads have been loaded, and what they came to.
+    loaded: usize,
+    loaded_bytes: usize,
+}
+
+impl Pass {
+    pub(super) fn new(catalog: Arc<Catalog>, terms: Terms, topics: Vec<FetchTopic>, cursors: Cursors) -> Self {
+        let count = topics.iter().map(|topic| topic.partitions.len()).sum();
+        let (answers, reads) = (Vec::with_capacity(count), Vec::new());
+        Self { catalog, terms, topics, cursors, answers, reads, loaded: 0, loaded_bytes: 0 }
+    }
+
+    /// Finds each partition's bounds, and where its records begin.
+    pub(super) fn plan(&mut self, io: Io) -> Result<(), Cold> {
+        let partitions = self.topics.iter().flat_map(|wanted| {
+            let topic = self.catalog.find(self.terms.naming, &wanted.topic, wanted.topic_id);
+            wanted.partitions.iter().map(move |wanted| (topic, wanted))
+        });
+        for (topic, wanted) in partitions.skip(self.answers.len()) {
+            let locate = |led: Led<'_>| {
+                let (bounds, standing) =
+                    led.locate(wanted, self.terms.reader, || self.cursors.of(led.partition), io)?;
+                let outcome = match standing {
+                    Standing::CaughtUp => Outcome::CaughtUp,
+                    Standing::Diverged(agreed) => Outcome::Diverged(agreed),
+                    Standing::Behind(view, place) => {
+                        let (partition, max_bytes) =
+                            (Arc::clone(led.partition), wanted.partition_max_bytes.max(0) as usize);
+                        self.reads.push(Read { answer: self.answers.len(), partition, view, place, max_bytes });
+                        Outcome::NoRoom
+                    }
+                };
+                Ok((bounds, outcome))
+            };
+            let led = self.catalog.led(topic, wanted.partition, wanted.current_leader_epoch);
+            let outcome = Stop::unless_cold(led.map_err(Stop::from).and_then(locate))?;
+            self.answers.push(Answer { outcome, is_repeat: false });
+        }
+        Ok(())
+    }
+
+    /// How many of the partitions do not exist.
+    pub(super) fn unknown(&self) -> usize {
+        self.answers.iter().filter(|answer| answer.is_unknown()).count()
+    }
+
+    pub(super) fn known(&self) -> usize {
+        self.answers.len() - self.unknown()
+    }
+
+    /// Whether there is an error to report, or `min_bytes` to read, or more than a limit allows anyway.
+    ///
+    /// What counts is all that there is, before rounding to whole batches and across segments.
+    pub(super) fn is_worth_sending(&self) -> bool {
+        let available: u64 = self.reads.iter().map(|read| read.place.available_bytes()).sum();
+        let is_cut_short = |read: &Read| read.place.available_bytes() > read.max_bytes as u64;
+        let is_urgent =
+            |answer: &Answer| matches!(answer.outcome, Err(_) | Ok((_, Outcome::Diverged(_)))) && !answer.is_unknown();
+        available >= self.terms.min_bytes
+            || available > self.terms.max_bytes as u64
+            || self.reads.iter().any(is_cut_short)
+            || self.answers.iter().any(is_urgent)
+    }
+
+    /// Drops the plan, and gives back what the next one needs.
+    pub(super) fn abandon(self) -> (Vec<FetchTopic>, Cursors, Arc<Catalog>) {
+        (self.topics, self.cursors, self.catalog)
+    }
+
+    /// About how much memory the records will take: those that are copied, once as read and once in the frame.
+    pub(super) fn memory_bytes(&self) -> usize {
+        2 * self.copied_bytes()
+    }
+
+    /// Loads the records, spending the byte limit in the order of the partitions.
+    pub(super) fn load(&mut self, io: Io) -> Result<(), Cold> {
+        if io == Io::CachedOnly && self.copied_bytes() > MAX_CACHED_COPY_BYTES {
+            return Err(Cold);
+        }
+        for read in &self.reads[self.loaded..] {
+            let room = self.terms.max_bytes.saturating_sub(self.loaded_bytes);
+            let limit = Limit { max_bytes: read.max_bytes.min(room), at_least_one: self.loaded_bytes == 0 };
+            let (cursor, outcome) = (self.cursors.of(&read.partition), &mut self.answers[read.answer].outcome);
+            let mut loaded = read.view.load(read.place, limit, cursor, Io::CachedOnly);
+            if matches!(loaded, Err(ReadError::Cold)) && io == Io::Blocking {
+                cursor.begin_replay();
+                loaded = read.view.load(read.place, limit, cursor, io);
+            }
+            match (Stop::unless_cold(read.partition.check(loaded))?, outcome) {
+                (Ok(records), Ok((_, outcome))) if !records.is_empty() => {
+                    self.loaded_bytes += records.len();
+                    *outcome = Outcome::Records(records);
+                }
+                (Ok(_), _) => {}
+                (Err(error), outcome) => *outcome = Err(error),
+            }
+            self.loaded += 1;
+        }
+        Ok(())
+    }
+
+    /// Gives the answers, and starts reading ahead wherever the fetcher is replaying history.
+    pub(super) fn finish(
+        mut self,
+        cursors: &mut Cursors,
+        broker: &Broker,
+    ) -> (Vec<FetchTopic>, Vec<Answer>, Arc<Catalog>) {
+        for read in &self.reads {
+            if let Ok((_, Outcome::Records(records))) = &self.answers[read.answer].outcome {
+                let (cursor, window) = (self.cursors.of(&read.partition), broker.settings.fetch_read_ahead_bytes);
+                if let Some(step) = read.view.read_ahead(read.place, records.len(), cursor, window) {
+                    broker.lanes.ahead.spawn(move || step.run());
+                }
+            }
+        }
+        *cursors = self.cursors;
+        (self.topics, self.answers, self.catalog)
+    }
+
+    fn copied_bytes(&self) -> usize {
+        let sizes = self.reads.iter().map(|read| read.place.available_bytes().min(read.max_bytes as u64) as usize);
+        sizes.filter(|&size| size <= COPY_LIMIT_BYTES).sum::<usize>().min(self.terms.max_bytes)
+    }
+}
+
+impl Answer {
+    fn is_unknown(&self) -> bool {
+        use Unavailable::{UnknownTopicId, UnknownTopicOrPartition};
+        matches!(self.outcome, Err(ReadFailure::Unavailable(UnknownTopicOrPartition | UnknownTopicId)))
+    }
+}

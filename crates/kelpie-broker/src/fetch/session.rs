@@ -1,0 +1,228 @@
+//! One fetch session (KIP-227): the partitions that a client wants, and what it has been told of each.
+//!
+//! The session subscribes to each partition once. A partition is *ready* from when it changes, or the client changes
+//! what it wants of it, until an answer leaves nothing more to say. Requests look at ready partitions only.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use foldhash::HashMap;
+use kelpie_wire::messages::fetch::{FetchPartition, FetchTopic, ForgottenTopic};
+use kelpie_wire::{Str, Uuid};
+use parking_lot::{Mutex, MutexGuard};
+use slab::Slab;
+use tokio::time::Instant;
+
+use super::{Answer, Outcome};
+use crate::replicas::{Bounds, Catalog, Inbox, Naming, Replicas, Subscription};
+
+/// About what a session takes for itself, and for each partition besides its topic's name.
+const SESSION_BYTES: usize = 512;
+const ENTRY_BYTES: usize = 384;
+
+/// Why a request cannot continue its session. The client starts again with a full fetch.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum SessionError {
+    NotFound,
+    WrongEpoch,
+    /// It names topics in one way, and the session in the other.
+    WrongNaming,
+}
+
+/// One of the two is empty, according to the session's naming.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+struct TopicKey {
+    name: Str,
+    id: Uuid,
+}
+
+#[derive(Debug)]
+struct Entry {
+    topic: TopicKey,
+    wanted: FetchPartition,
+    /// What the client last heard.
+    reported: Option<Bounds>,
+    /// Its place in the queue. A partition that gets records goes to the back, so that none is starved.
+    place: u64,
+    subscription: Option<Subscription>,
+}
+
+#[derive(Debug)]
+pub(super) struct Session {
+    pub(super) naming: Naming,
+    pub(super) next_epoch: i32,
+    pub(super) last_used: Instant,
+    entries: Slab<Entry>,
+    numbers: HashMap<(TopicKey, i32), usize>,
+    /// The places and numbers of the ready entries.
+    ready: BTreeSet<(u64, usize)>,
+    places_given: u64,
+    inbox: Arc<Inbox>,
+    /// This session's part of `total_bytes`, which all sessions share.
+    pub(super) bytes: usize,
+    total_bytes: Arc<AtomicUsize>,
+}
+
+impl Session {
+    pub(super) fn new(naming: Naming, now: Instant, total_bytes: &Arc<AtomicUsize>) -> Self {
+        total_bytes.fetch_add(SESSION_BYTES, Ordering::Relaxed);
+        Self {
+            naming,
+            next_epoch: 1,
+            last_used: now,
+            entries: Slab::new(),
+            numbers: HashMap::default(),
+            ready: BTreeSet::new(),
+            places_given: 0,
+            inbox: Arc::default(),
+            bytes: SESSION_BYTES,
+            total_bytes: Arc::clone(total_bytes),
+        }
+    }
+
+    /// The most memory that adding these partitions could take.
+    pub(super) fn bytes_for(topics: &[FetchTopic]) -> usize {
+        topics.iter().map(|topic| topic.partitions.len() * (ENTRY_BYTES + topic.topic.len())).sum()
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.entries.is_empty()
+    }
+
+    /// Adds partitions, or changes what is wanted of them.
+    pub(super) fn want(&mut self, topics: &[FetchTopic]) {
+        for topic in topics {
+            // A copy, or the session would keep the whole request alive.
+            let key = TopicKey { name: topic.topic.to_string().into(), id: topic.topic_id };
+            for &wanted in &topic.partitions {
+                let number = *self.numbers.entry((key.clone(), wanted.partition)).or_insert_with(|| {
+                    self.places_given += 1;
+                    self.bytes += ENTRY_BYTES + key.name.len();
+                    self.total_bytes.fetch_add(ENTRY_BYTES + key.name.len(), Ordering::Relaxed);
+                    let place = self.places_given;
+                    self.entries.insert(Entry { topic: key.clone(), wanted, reported: None, place, subscription: None })
+                });
+                self.entries[number].wanted = wanted;
+                self.ready.insert((self.entries[number].place, number));
+            }
+        }
+    }
+
+    pub(super) fn forget(&mut self, topics: &[ForgottenTopic]) {
+        for topic in topics {
+            for &index in &topic.partitions {
+                let key = TopicKey { name: topic.topic.clone(), id: topic.topic_id };
+                if let Some(number) = self.numbers.remove(&(key, index)) {
+                    self.ready.remove(&(self.entries.remove(number).place, number));
+                    self.bytes -= ENTRY_BYTES + topic.topic.len();
+                    self.total_bytes.fetch_sub(ENTRY_BYTES + topic.topic.len(), Ordering::Relaxed);
+                }
+            }
+        }
+    }
+
+    /// Subscribes each ready entry to the partition that it means in `catalog`.
+    fn subscribe(&mut self, catalog: &Catalog) {
+        for &(_, number) in &self.ready {
+            let entry = &mut self.entries[number];
+            let topic = catalog.find(self.naming, &entry.topic.name, entry.topic.id).ok();
+            match (topic.and_then(|topic| topic.partition(entry.wanted.partition)), &entry.subscription) {
+                (Some(partition), Some(subscription)) if subscription.is_to(partition) => {}
+                (partition, _) => {
+                    entry.subscription = partition.map(|partition| Subscription::new(partition, &self.inbox, number));
+                }
+            }
+        }
+    }
+}
+
+impl Drop for Session {
+    fn drop(&mut self) {
+        self.total_bytes.fetch_sub(self.bytes, Ordering::Relaxed);
+    }
+}
+
+/// One request's use of a session. It lapses if a later request begins.
+#[derive(Debug)]
+pub(super) struct Turn {
+    pub(super) session_id: i32,
+    session: Arc<Mutex<Session>>,
+    next_epoch: i32,
+    is_first: bool,
+    /// The numbers of the entries that [`Self::ready`] last gave.
+    planned: Vec<usize>,
+}
+
+impl Turn {
+    pub(super) fn new(session_id: i32, session: Arc<Mutex<Session>>, next_epoch: i32, is_first: bool) -> Self {
+        // An earlier request may still be parked.
+        session.lock().inbox.wake();
+        Self { session_id, session, next_epoch, is_first, planned: Vec::new() }
+    }
+
+    pub(super) fn inbox(&self) -> Arc<Inbox> {
+        Arc::clone(&self.session.lock().inbox)
+    }
+
+    /// The ready partitions in their turn, the catalog to look them up in, and how many others the session has.
+    pub(super) fn ready(
+        &mut self,
+        replicas: &Replicas,
+    ) -> Result<(Vec<FetchTopic>, Arc<Catalog>, usize), SessionError> {
+        let mut guard = lock(&self.session, self.next_epoch)?;
+        let session = &mut *guard;
+        let changed = session.inbox.take().into_iter();
+        session.ready.extend(changed.filter_map(|number| Some((session.entries.get(number)?.place, number))));
+        // A subscription hears only of the catalogs that are published after it was made.
+        let catalog = loop {
+            let catalog = replicas.catalog();
+            session.subscribe(&catalog);
+            if Arc::ptr_eq(&catalog, &replicas.catalog()) {
+                break catalog;
+            }
+        };
+        self.planned = session.ready.iter().map(|&(_, number)| number).collect();
+        let runs = self.planned.chunk_by(|&one, &next| session.entries[one].topic == session.entries[next].topic);
+        let topics = runs.map(|run| {
+            let TopicKey { name, id } = session.entries[run[0]].topic.clone();
+            FetchTopic {
+                topic: name,
+                topic_id: id,
+                partitions: run.iter().map(|&number| session.entries[number].wanted).collect(),
+            }
+        });
+        Ok((topics.collect(), catalog, session.entries.len() - self.planned.len()))
+    }
+
+    /// Takes note of the answers for the ready partitions, and marks those that would tell the client nothing new.
+    pub(super) fn settle(&self, answers: &mut [Answer]) -> Result<(), SessionError> {
+        let mut guard = lock(&self.session, self.next_epoch)?;
+        let session = &mut *guard;
+        for (&number, answer) in self.planned.iter().zip(answers) {
+            let (entry, bounds) =
+                (&mut session.entries[number], answer.outcome.as_ref().ok().map(|&(bounds, _)| bounds));
+            let is_unchanged = std::mem::replace(&mut entry.reported, bounds) == bounds;
+            match answer.outcome {
+                Ok((_, Outcome::CaughtUp)) => {
+                    answer.is_repeat = is_unchanged;
+                    session.ready.remove(&(entry.place, number));
+                }
+                Ok((_, Outcome::NoRoom)) => answer.is_repeat = is_unchanged,
+                // It stays ready: only the client moves its offset, and it may ask for the same records again.
+                Ok((_, Outcome::Records(_))) if !self.is_first => {
+                    session.ready.remove(&(entry.place, number));
+                    session.places_given += 1;
+                    entry.place = session.places_given;
+                    session.ready.insert((entry.place, number));
+                }
+                Ok((_, Outcome::Records(_) | Outcome::Diverged(_))) | Err(_) => {}
+            }
+        }
+        Ok(())
+    }
+}
+
+fn lock(session: &Mutex<Session>, next_epoch: i32) -> Result<MutexGuard<'_, Session>, SessionError> {
+    Some(session.lock()).filter(|session| session.next_epoch == next_epoch).ok_or(SessionError::WrongEpoch)
+}

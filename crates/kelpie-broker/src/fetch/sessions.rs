@@ -1,0 +1,173 @@
+//! The broker's fetch sessions, limited by their number and their memory.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Duration;
+
+use foldhash::HashMap;
+use kelpie_wire::messages::fetch::{FetchTopic, ForgottenTopic};
+use parking_lot::{Mutex, RwLock};
+use tokio::time::Instant;
+
+use super::session::{Session, SessionError, Turn};
+use crate::replicas::Naming;
+
+/// When there is no room, a session that has been unused for this long makes way. This is Kafka's figure.
+const EVICTABLE_AFTER: Duration = Duration::from_secs(120);
+/// A session that has been unused for this long ends anyway, since it is told of every append to its partitions.
+const EXPIRED_AFTER: Duration = Duration::from_secs(600);
+
+/// What a request says about its session.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum SessionRequest {
+    /// A full fetch without a session. It ends the one with this id, if there is one.
+    None { closing: i32 },
+    /// A full fetch that would like a session, in place of the one with this id.
+    Open { closing: i32 },
+    /// An incremental fetch.
+    Continue { id: i32, epoch: i32 },
+}
+
+#[derive(Debug)]
+pub(crate) struct Sessions {
+    by_id: RwLock<HashMap<i32, Arc<Mutex<Session>>>>,
+    total_bytes: Arc<AtomicUsize>,
+    max_count: usize,
+    max_bytes: usize,
+}
+
+impl Sessions {
+    pub(crate) fn new(max_count: usize, max_bytes: usize) -> Self {
+        Self { by_id: RwLock::default(), total_bytes: Arc::default(), max_count, max_bytes }
+    }
+
+    /// Ends the sessions that their clients have abandoned.
+    pub(crate) fn expire(&self, now: Instant) {
+        self.end_unused(now, EXPIRED_AFTER);
+    }
+
+    /// Applies a request to its session. `None` means that it is to be served without one.
+    pub(super) fn begin(
+        &self,
+        request: SessionRequest,
+        naming: Naming,
+        topics: &[FetchTopic],
+        forgotten: &[ForgottenTopic],
+        now: Instant,
+    ) -> Result<Option<Turn>, SessionError> {
+        match request {
+            SessionRequest::None { closing } => {
+                self.close(closing);
+                Ok(None)
+            }
+            SessionRequest::Open { closing } => {
+                self.close(closing);
+                Ok(self.open(naming, topics, now))
+            }
+            SessionRequest::Continue { id, epoch } => {
+                let shared = self.by_id.read().get(&id).cloned().ok_or(SessionError::NotFound)?;
+                let mut session = shared.lock();
+                if session.next_epoch != epoch {
+                    return Err(SessionError::WrongEpoch);
+                } else if session.naming != naming {
+                    return Err(SessionError::WrongNaming);
+                }
+                let (next_epoch, bytes_before) = (epoch.checked_add(1).unwrap_or(1), session.bytes);
+                (session.next_epoch, session.last_used) = (next_epoch, now);
+                session.want(topics);
+                session.forget(forgotten);
+                let (is_empty, is_too_large) =
+                    (session.is_empty(), session.bytes > bytes_before && self.bytes() > self.max_bytes);
+                drop(session);
+                if is_empty || is_too_large {
+                    self.close(id);
+                    return if is_empty { Ok(None) } else { Err(SessionError::NotFound) };
+                }
+                Ok(Some(Turn::new(id, shared, next_epoch, false)))
+            }
+        }
+    }
+
+    fn open(&self, naming: Naming, topics: &[FetchTopic], now: Instant) -> Option<Turn> {
+        let has_room =
+            || self.by_id.read().len() < self.max_count && self.bytes() + Session::bytes_for(topics) < self.max_bytes;
+        if !has_room() {
+            self.end_unused(now, EVICTABLE_AFTER);
+        }
+        let mut session = has_room().then(|| Session::new(naming, now, &self.total_bytes))?;
+        session.want(topics);
+        let (session, mut by_id) = (Arc::new(Mutex::new(session)), self.by_id.write());
+        // Random, so that a client which outlives a restart does not walk into somebody else's session.
+        let id = std::iter::repeat_with(|| fastrand::i32(1..)).find(|id| !by_id.contains_key(id))?;
+        by_id.insert(id, Arc::clone(&session));
+        Some(Turn::new(id, session, 1, true))
+    }
+
+    fn close(&self, id: i32) {
+        if id != 0 {
+            // Bound to a name, so that it is dropped after the lock is.
+            let _closed = self.by_id.write().remove(&id);
+        }
+    }
+
+    fn end_unused(&self, now: Instant, patience: Duration) {
+        let is_unused = |session: &Arc<Mutex<Session>>| {
+            Arc::strong_count(session) == 1 && now - session.lock().last_used >= patience
+        };
+        let _ended: Vec<_> = self.by_id.write().extract_if(|_, session| is_unused(session)).collect();
+    }
+
+    fn bytes(&self) -> usize {
+        self.total_bytes.load(Ordering::Relaxed)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use kelpie_wire::messages::fetch::FetchPartition;
+
+    use super::*;
+
+    fn partitions(indexes: std::ops::Range<i32>) -> [FetchTopic; 1] {
+        let partitions = indexes.map(|partition| FetchPartition { partition, ..Default::default() }).collect();
+        [FetchTopic { partitions, ..Default::default() }]
+    }
+
+    fn open(sessions: &Sessions, count: i32, now: Instant) -> Option<i32> {
+        let turn = sessions.begin(SessionRequest::Open { closing: 0 }, Naming::ById, &partitions(0..count), &[], now);
+        turn.unwrap().map(|turn| turn.session_id)
+    }
+
+    #[test]
+    fn a_session_makes_way_only_once_it_is_stale() {
+        let (sessions, start) = (Sessions::new(usize::MAX, 60_000), Instant::now());
+        assert!(open(&sessions, 100, start).is_some());
+        assert!(open(&sessions, 100, start + EVICTABLE_AFTER / 2).is_none(), "the memory is taken");
+        assert!(open(&sessions, 100, start + EVICTABLE_AFTER).is_some());
+        sessions.expire(start + EVICTABLE_AFTER + EXPIRED_AFTER);
+        assert_eq!(sessions.bytes(), 0);
+    }
+
+    #[test]
+    fn a_session_that_outgrows_the_memory_is_ended() {
+        let (sessions, now) = (Sessions::new(usize::MAX, 60_000), Instant::now());
+        let id = open(&sessions, 100, now).unwrap();
+        let next = |epoch, wanted| {
+            sessions.begin(SessionRequest::Continue { id, epoch }, Naming::ById, &partitions(wanted), &[], now).err()
+        };
+        assert_eq!(next(1, 0..100), None, "changing partitions takes no more");
+        assert_eq!(next(2, 100..200), Some(SessionError::NotFound));
+        assert_eq!(sessions.bytes(), 0);
+    }
+
+    #[test]
+    fn a_request_loses_its_turn_to_the_next() {
+        let (sessions, now) = (Sessions::new(1, usize::MAX), Instant::now());
+        let id = open(&sessions, 1, now).unwrap();
+        let turn = |epoch| {
+            sessions.begin(SessionRequest::Continue { id, epoch }, Naming::ById, &[], &[], now).unwrap().unwrap()
+        };
+        let (parked, next) = (turn(1), turn(2));
+        assert_eq!((parked.settle(&mut []), next.settle(&mut [])), (Err(SessionError::WrongEpoch), Ok(())));
+    }
+}

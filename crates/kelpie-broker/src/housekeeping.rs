@@ -1,0 +1,73 @@
+//! What a broker does without being asked.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::task::JoinSet;
+use tokio::time::{Instant, sleep, timeout};
+
+use crate::broker::Broker;
+use crate::clock;
+
+/// How often a log that could not be opened or made is tried again.
+const RETRY_INTERVAL: Duration = Duration::from_secs(1);
+const SESSION_CHECK_INTERVAL: Duration = Duration::from_secs(60);
+
+/// Starts the tasks, which end when the set is dropped.
+pub(crate) fn start(broker: &Arc<Broker>) -> JoinSet<()> {
+    let (mut tasks, settings) = (JoinSet::new(), &broker.settings);
+    tasks.spawn(follow_metadata(Arc::clone(broker)));
+    tasks.spawn(repeat(Arc::clone(broker), settings.flush_interval, settings.flush_interval, flush));
+    tasks.spawn(repeat(
+        Arc::clone(broker),
+        settings.initial_task_delay,
+        settings.retention_check_interval,
+        apply_retention,
+    ));
+    let interval = settings.producer_id_expiration_check_interval;
+    tasks.spawn(repeat(Arc::clone(broker), interval, interval, expire_producers));
+    tasks.spawn(repeat(Arc::clone(broker), SESSION_CHECK_INTERVAL, SESSION_CHECK_INTERVAL, expire_sessions));
+    tasks
+}
+
+async fn repeat<F: Future>(broker: Arc<Broker>, delay: Duration, interval: Duration, task: impl Fn(Arc<Broker>) -> F) {
+    sleep(delay).await;
+    loop {
+        task(Arc::clone(&broker)).await;
+        sleep(interval).await;
+    }
+}
+
+async fn follow_metadata(broker: Arc<Broker>) {
+    let mut images = broker.controller.images();
+    loop {
+        let image = Arc::clone(&images.borrow_and_update());
+        let is_complete = broker.replicas.apply(image, &broker.lanes.upkeep).await;
+        let patience = if is_complete { Duration::MAX } else { RETRY_INTERVAL };
+        if let Ok(Err(_controller_is_gone)) = timeout(patience, images.changed()).await {
+            return;
+        }
+    }
+}
+
+async fn flush(broker: Arc<Broker>) {
+    broker.replicas.checkpoint_changed(&broker.lanes.upkeep).await;
+}
+
+async fn apply_retention(broker: Arc<Broker>) {
+    broker.lanes.upkeep.clone().run(move || broker.replicas.tidy()).await;
+}
+
+async fn expire_producers(broker: Arc<Broker>) {
+    let (catalog, cutoff) =
+        (broker.replicas.catalog(), clock::before(clock::now(), broker.settings.producer_id_expiration));
+    broker
+        .lanes
+        .upkeep
+        .run(move || catalog.partitions().for_each(|(_, partition)| partition.expire_producers(cutoff)))
+        .await;
+}
+
+async fn expire_sessions(broker: Arc<Broker>) {
+    broker.sessions.expire(Instant::now());
+}

@@ -1,0 +1,89 @@
+//! Where work that may block is done. Each kind has a lane of its own, so that none can starve another.
+
+use std::sync::Arc;
+
+use kelpie_log::Io;
+use kelpie_metadata::Settings;
+use tokio::runtime::Handle;
+use tokio::sync::Semaphore;
+
+/// Syncs that run at once share the file system's journal commits.
+const SYNC_THREADS: usize = 32;
+
+#[derive(Debug)]
+pub(crate) struct Lanes {
+    /// Validating and appending batches, and deleting records.
+    pub(crate) write: Lane,
+    /// Syncs that a producer is waiting for.
+    pub(crate) sync: Lane,
+    /// Reads that a consumer is waiting for, when they need the disk or would take long.
+    pub(crate) cold: Lane,
+    /// Reads ahead of consumers that replay history.
+    pub(crate) ahead: Lane,
+    /// Opening logs, checkpoints and retention.
+    pub(crate) upkeep: Lane,
+}
+
+impl Lanes {
+    /// The threads come from the current runtime's pool, which starts them on demand and ends them when idle.
+    pub(crate) fn new(settings: &Settings) -> Self {
+        Self {
+            write: Lane::new(settings.io_threads),
+            sync: Lane::new(SYNC_THREADS),
+            cold: Lane::new(settings.fetch_cold_threads),
+            ahead: Lane::new(settings.fetch_cold_threads.div_ceil(2)),
+            upkeep: Lane::new(settings.recovery_threads_per_dir * settings.log_dirs.len()),
+        }
+    }
+}
+
+/// Runs so many jobs at once, first come first served. A connection waits for one job at a time, so each gets its turn.
+#[derive(Debug, Clone)]
+pub(crate) struct Lane {
+    threads: Arc<Semaphore>,
+    runtime: Handle,
+}
+
+/// A read that cannot go on without waiting.
+#[derive(Debug)]
+pub(crate) struct Cold;
+
+impl Lane {
+    fn new(threads: usize) -> Self {
+        Self { threads: Arc::new(Semaphore::new(threads)), runtime: Handle::current() }
+    }
+
+    pub(crate) async fn run<T: Send + 'static>(&self, job: impl FnOnce() -> T + Send + 'static) -> T {
+        let thread = Arc::clone(&self.threads).acquire_owned().await;
+        let outcome = self.runtime.spawn_blocking(move || {
+            let _thread = thread;
+            job()
+        });
+        match outcome.await.map_err(tokio::task::JoinError::try_into_panic) {
+            Ok(output) => output,
+            Err(Ok(panic)) => std::panic::resume_unwind(panic),
+            // The runtime is shutting down, and is about to drop the caller too.
+            Err(Err(_)) => std::future::pending().await,
+        }
+    }
+
+    /// Runs a job that nobody waits for.
+    pub(crate) fn spawn(&self, job: impl FnOnce() + Send + 'static) {
+        let lane = self.clone();
+        tokio::spawn(async move { lane.run(job).await });
+    }
+
+    /// Takes `work` as far as it goes on this thread, from memory and cached pages, and finishes it in the lane.
+    ///
+    /// `step` must carry on from where it stopped.
+    pub(crate) async fn finish<W: Send + 'static>(&self, mut work: W, step: fn(&mut W, Io) -> Result<(), Cold>) -> W {
+        if step(&mut work, Io::CachedOnly).is_ok() {
+            return work;
+        }
+        Box::pin(self.run(move || {
+            step(&mut work, Io::Blocking).expect("a blocking read is never cold");
+            work
+        }))
+        .await
+    }
+}

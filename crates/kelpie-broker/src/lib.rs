@@ -1,0 +1,18 @@
+//! The broker: it listens, answers Kafka's requests, and keeps the partitions that the controller gives it.
+//!
+//! A request goes from `network` to its file in `api`, which only translates. The rules are in `replicas` and, for
+//! Fetch, in `fetch`. Network threads touch only memory and cached pages. Whatever may block runs in one of the `lanes`.
+
+mod api;
+mod broker;
+mod clock;
+mod fetch;
+mod housekeeping;
+mod lanes;
+mod membership;
+mod network;
+mod node;
+mod producer_ids;
+mod replicas;
+
+pub use node::{Node, NodeError};

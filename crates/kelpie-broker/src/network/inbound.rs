@@ -1,0 +1,103 @@
+//! Cutting a connection's bytes into request frames.
+
+use std::io;
+use std::time::Duration;
+
+use bytes::{BufMut, Bytes};
+use kelpie_wire::frame::SIZE_BYTES;
+use tokio::io::AsyncReadExt;
+use tokio::net::tcp::ReadHalf;
+use tokio::time::timeout;
+
+use super::{Hangup, Share};
+use crate::broker::Broker;
+
+/// All that an idle connection holds. Most requests arrive whole in one read of this size.
+const BUFFER_BYTES: usize = 4 << 10;
+/// A larger frame gets memory in steps of at least this size, as its bytes arrive.
+const STEP_BYTES: usize = 1 << 20;
+
+/// A request without its size, and the share of the memory budget that it holds.
+#[derive(Debug)]
+pub(super) struct Frame {
+    pub(super) bytes: Bytes,
+    pub(super) share: Share,
+}
+
+pub(crate) struct Inbound<'a> {
+    socket: ReadHalf<'a>,
+    broker: &'a Broker,
+    /// Bytes that have been read, of which the first `consumed` belong to earlier frames.
+    buffer: Vec<u8>,
+    consumed: usize,
+    /// The frame that is arriving.
+    partial: Option<Partial>,
+}
+
+struct Partial {
+    bytes: Vec<u8>,
+    size: usize,
+    share: Share,
+}
+
+impl<'a> Inbound<'a> {
+    pub(super) fn new(socket: ReadHalf<'a>, broker: &'a Broker) -> Self {
+        Self { socket, broker, buffer: Vec::with_capacity(BUFFER_BYTES), consumed: 0, partial: None }
+    }
+
+    /// The next frame, or `None` if the client has closed the connection. Nothing is lost if this is cancelled.
+    pub(super) async fn next_frame(&mut self) -> Result<Option<Frame>, Hangup> {
+        let Broker { settings, memory, .. } = self.broker;
+        loop {
+            let Some(Partial { bytes, size, share }) = &mut self.partial else {
+                let idle = settings.connections_max_idle.unwrap_or(Duration::MAX);
+                if !self.begin_frame()? && timeout(idle, self.fill()).await.map_err(|_| Hangup::Idle)?? == 0 {
+                    return Ok(None);
+                }
+                continue;
+            };
+            memory.cover_request(share, bytes.len()).await;
+            let missing = *size - bytes.len();
+            if missing == 0 {
+                return Ok(self
+                    .partial
+                    .take()
+                    .map(|Partial { bytes, share, .. }| Frame { bytes: bytes.into(), share }));
+            } else if bytes.len() == bytes.capacity() {
+                bytes.reserve_exact(missing.min(bytes.len()));
+            }
+            let mut room = bytes.limit(missing.min(STEP_BYTES));
+            let read = timeout(settings.connections_max_stall, self.socket.read_buf(&mut room));
+            if read.await.map_err(|_| Hangup::Stalled)?? == 0 {
+                return Err(io::Error::from(io::ErrorKind::UnexpectedEof).into());
+            }
+        }
+    }
+
+    /// Completes when the client has stopped sending for good, as far as the buffer lets that be seen.
+    pub(crate) async fn closed(&mut self) {
+        while self.buffer.len() - self.consumed < BUFFER_BYTES {
+            if matches!(self.fill().await, Ok(0) | Err(_)) {
+                return;
+            }
+        }
+        std::future::pending::<()>().await;
+    }
+
+    /// Moves what the buffer has of the next frame into one of its own. Says whether there was as much as its size.
+    fn begin_frame(&mut self) -> Result<bool, Hangup> {
+        let Some((size, rest)) = self.buffer[self.consumed..].split_first_chunk() else { return Ok(false) };
+        let (size, limit) = (i32::from_be_bytes(*size), self.broker.settings.socket_request_max_bytes);
+        let size = usize::try_from(size).ok().filter(|&size| size <= limit).ok_or(Hangup::FrameSize { size, limit })?;
+        let mut bytes = Vec::with_capacity(size.min(STEP_BYTES));
+        bytes.extend_from_slice(&rest[..size.min(rest.len())]);
+        self.consumed += SIZE_BYTES + bytes.len();
+        self.partial = Some(Partial { bytes, size, share: Share::default() });
+        Ok(true)
+    }
+
+    async fn fill(&mut self) -> io::Result<usize> {
+        self.buffer.drain(..std::mem::take(&mut self.consumed));
+        self.socket.read_buf(&mut self.buffer).await
+    }
+}

@@ -1,0 +1,166 @@
+//! The cluster's metadata joined with this broker's partitions: what a request looks things up in.
+
+use std::sync::Arc;
+
+use foldhash::HashMap;
+use kelpie_log::View;
+use kelpie_metadata::{Image, Topic};
+use kelpie_wire::{LeaderEpoch, NodeId, Str, Uuid};
+
+use super::{Partition, TopicRules};
+
+/// One image, and the partitions that were opened for it. It never changes: the next image gets a new one.
+#[derive(Debug)]
+pub(crate) struct Catalog {
+    pub(crate) image: Arc<Image>,
+    by_name: HashMap<Str, Arc<HostedTopic>>,
+    by_id: HashMap<Uuid, Arc<HostedTopic>>,
+    pub(crate) node: NodeId,
+}
+
+/// A topic, and what this broker has of it.
+#[derive(Debug)]
+pub(crate) struct HostedTopic {
+    pub(crate) metadata: Arc<Topic>,
+    pub(crate) rules: TopicRules,
+    /// By partition index.
+    pub(super) replicas: Vec<Replica>,
+}
+
+#[derive(Debug, Clone)]
+pub(super) enum Replica {
+    /// The partition is on other brokers.
+    Elsewhere,
+    Open(Arc<Partition>),
+    /// Its log could not be opened or made, for a reason that may pass, such as a full disk.
+    Failed,
+    /// Its log needs an operator.
+    Damaged,
+}
+
+/// How a request names its topics. Ids came with KIP-516.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Naming {
+    ByName,
+    ById,
+}
+
+/// Why this broker cannot serve a partition.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Unavailable {
+    UnknownTopicOrPartition,
+    UnknownTopicId,
+    NotLeader,
+    Offline,
+    /// The client believes in an older leader epoch than this broker's (KIP-320).
+    StaleEpoch,
+    /// The client has heard of a newer one.
+    UnknownEpoch,
+}
+
+/// A partition that this broker leads.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Led<'a> {
+    pub(crate) topic: &'a HostedTopic,
+    pub(crate) partition: &'a Arc<Partition>,
+    pub(crate) state: &'a kelpie_metadata::Partition,
+}
+
+impl Catalog {
+    pub(super) fn empty(node: NodeId) -> Self {
+        Self::new(node, Arc::default(), Vec::new())
+    }
+
+    pub(super) fn new(node: NodeId, image: Arc<Image>, topics: Vec<Arc<HostedTopic>>) -> Self {
+        let by_name = topics.iter().map(|topic| (topic.metadata.name.clone(), Arc::clone(topic))).collect();
+        let by_id = topics.into_iter().map(|topic| (topic.metadata.id, topic)).collect();
+        Self { image, by_name, by_id, node }
+    }
+
+    pub(crate) fn topic(&self, name: &str) -> Result<&Arc<HostedTopic>, Unavailable> {
+        self.by_name.get(name).ok_or(Unavailable::UnknownTopicOrPartition)
+    }
+
+    pub(crate) fn topic_by_id(&self, id: Uuid) -> Result<&Arc<HostedTopic>, Unavailable> {
+        self.by_id.get(&id).ok_or(Unavailable::UnknownTopicId)
+    }
+
+    pub(crate) fn find(&self, naming: Naming, name: &str, id: Uuid) -> Result<&Arc<HostedTopic>, Unavailable> {
+        if naming == Naming::ById { self.topic_by_id(id) } else { self.topic(name) }
+    }
+
+    /// Every topic, in no order.
+    pub(crate) fn topics(&self) -> impl ExactSizeIterator<Item = &Arc<HostedTopic>> {
+        self.by_id.values()
+    }
+
+    /// Every partition that is open here.
+    pub(crate) fn partitions(&self) -> impl Iterator<Item = (&HostedTopic, &Arc<Partition>)> {
+        self.topics().flat_map(|topic| topic.partitions().map(move |partition| (&**topic, partition)))
+    }
+
+    /// Finds a partition for a request that only its leader may answer. The client says which epoch it believes in.
+    #[inline]
+    pub(crate) fn led<'a>(
+        &self,
+        topic: Result<&'a Arc<HostedTopic>, Unavailable>,
+        index: i32,
+        believed_epoch: Option<LeaderEpoch>,
+    ) -> Result<Led<'a>, Unavailable> {
+        let topic = &**topic?;
+        let state = topic.state(index).ok_or(Unavailable::UnknownTopicOrPartition)?;
+        let partition = match &topic.replicas[index as usize] {
+            Replica::Elsewhere => return Err(Unavailable::NotLeader),
+            Replica::Open(partition) if !partition.log().directory().is_offline() => partition,
+            Replica::Open(_) | Replica::Failed | Replica::Damaged => return Err(Unavailable::Offline),
+        };
+        match believed_epoch {
+            Some(believed) if believed < state.leader_epoch => Err(Unavailable::StaleEpoch),
+            Some(believed) if believed > state.leader_epoch => Err(Unavailable::UnknownEpoch),
+            _ if state.leader != Some(self.node) => Err(Unavailable::NotLeader),
+            _ => Ok(Led { topic, partition, state }),
+        }
+    }
+}
+
+impl HostedTopic {
+    /// Who holds and leads a partition.
+    #[inline]
+    pub(crate) fn state(&self, index: i32) -> Option<&kelpie_metadata::Partition> {
+        self.metadata.partitions.get(usize::try_from(index).ok()?)
+    }
+
+    /// The partition, if it is open here, whoever leads it.
+    pub(crate) fn partition(&self, index: i32) -> Option<&Arc<Partition>> {
+        self.replicas.get(usize::try_from(index).ok()?)?.partition()
+    }
+
+    pub(crate) fn partitions(&self) -> impl Iterator<Item = &Arc<Partition>> {
+        self.replicas.iter().filter_map(Replica::partition)
+    }
+
+    /// Whether this broker has a replica of the partition that it cannot use.
+    pub(crate) fn is_offline(&self, index: usize) -> bool {
+        match &self.replicas[index] {
+            Replica::Elsewhere => false,
+            Replica::Open(partition) => partition.log().directory().is_offline(),
+            Replica::Failed | Replica::Damaged => true,
+        }
+    }
+}
+
+impl Replica {
+    pub(super) fn partition(&self) -> Option<&Arc<Partition>> {
+        if let Self::Open(partition) = self { Some(partition) } else { None }
+    }
+}
+
+impl Led<'_> {
+    /// The partition's latest view, for a brief look.
+    #[inline]
+    pub(crate) fn view(&self) -> Result<impl std::ops::Deref<Target = Arc<View>> + use<'_>, Unavailable> {
+        let view = self.partition.log().peek();
+        // A deleted log looks empty, and "out of range" would make a consumer reset its offset.
+        if self.partition.is_deleted() { Err(Unavailable::NotLeader) } else { Ok(view) }
+    }
+}

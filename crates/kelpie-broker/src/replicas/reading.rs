@@ -1,0 +1,194 @@
+//! The rules for reading one partition: who may see how far, and from which positions.
+
+use std::sync::Arc;
+
+use kelpie_log::{Boundary, Cursor, EpochEnd, Found, Io, Place, ReadError, StorageError, View};
+use kelpie_wire::messages::fetch::FetchPartition;
+use kelpie_wire::{IsolationLevel, LeaderEpoch, NodeId, Offset, Timestamp};
+
+use super::{Led, Partition, Unavailable};
+use crate::lanes::Cold;
+
+/// Who is reading, which decides where the log seems to end.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Reader {
+    Consumer(IsolationLevel),
+    Replica(NodeId),
+}
+
+impl Reader {
+    #[inline]
+    fn bound(self, view: &View) -> Boundary {
+        match self {
+            Self::Consumer(IsolationLevel::ReadCommitted) => view.last_stable(),
+            Self::Consumer(IsolationLevel::ReadUncommitted) => view.high_watermark(),
+            Self::Replica(_) => view.end(),
+        }
+    }
+}
+
+/// Why a partition cannot be read.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum ReadFailure {
+    Unavailable(Unavailable),
+    OutOfRange,
+    /// The disk failed.
+    Unreadable,
+    /// What is on it is not a batch.
+    Damaged,
+}
+
+/// Why a read got no further.
+#[derive(Debug)]
+pub(crate) enum Stop {
+    Cold,
+    Failed(ReadFailure),
+}
+
+impl Stop {
+    /// Separates a read that must be tried again in a lane from one that has its answer, good or bad.
+    #[inline]
+    pub(crate) fn unless_cold<T>(read: Result<T, Self>) -> Result<Result<T, ReadFailure>, Cold> {
+        match read {
+            Ok(value) => Ok(Ok(value)),
+            Err(Self::Failed(failure)) => Ok(Err(failure)),
+            Err(Self::Cold) => Err(Cold),
+        }
+    }
+}
+
+impl From<Unavailable> for Stop {
+    fn from(reason: Unavailable) -> Self {
+        Self::Failed(ReadFailure::Unavailable(reason))
+    }
+}
+
+/// The offsets that every fetch reports.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Bounds {
+    pub(crate) start: Offset,
+    pub(crate) last_stable: Offset,
+    pub(crate) high_watermark: Offset,
+}
+
+/// Where a fetcher stands in a log.
+#[derive(Debug)]
+pub(crate) enum Standing {
+    CaughtUp,
+    /// There are records to read, at this place in this view.
+    Behind(Arc<View>, Place),
+    /// Its log differs from this one, and agrees at most up to here (KIP-595).
+    Diverged(EpochEnd),
+}
+
+/// What ListOffsets can ask.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum OffsetQuery {
+    AtOrAfter(Timestamp),
+    Latest,
+    Earliest,
+    MaxTimestamp,
+    EarliestLocal,
+    LatestTiered,
+    EarliestPendingUpload,
+}
+
+impl OffsetQuery {
+    /// Whether it reads the log, rather than only the view.
+    pub(crate) fn is_search(self) -> bool {
+        matches!(self, Self::AtOrAfter(_) | Self::MaxTimestamp)
+    }
+}
+
+/// An offset that ListOffsets names. Only a record has a time.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Listed {
+    pub(crate) offset: Offset,
+    pub(crate) timestamp: Option<Timestamp>,
+    pub(crate) leader_epoch: Option<LeaderEpoch>,
+}
+
+impl Led<'_> {
+    /// Finds where a fetch begins. `cursor` is asked for only if there is something to read.
+    #[inline]
+    pub(crate) fn locate<'c>(
+        &self,
+        wanted: &FetchPartition,
+        reader: Reader,
+        cursor: impl FnOnce() -> &'c mut Cursor,
+        io: Io,
+    ) -> Result<(Bounds, Standing), Stop> {
+        if let Reader::Replica(id) = reader
+            && (self.state.leader == Some(id) || !self.state.replicas.contains(&id))
+        {
+            // A broker that names the current epoch may know of a reassignment that this one has yet to hear of.
+            let names_epoch = wanted.current_leader_epoch.is_some();
+            return Err(if names_epoch { Unavailable::UnknownEpoch } else { Unavailable::NotLeader }.into());
+        }
+        let view = self.view()?;
+        let (offset, bound) = (wanted.fetch_offset, reader.bound(&view));
+        let standing = match divergence(&view, offset, wanted.last_fetched_epoch).map_err(Stop::Failed)? {
+            Some(agreed) => Standing::Diverged(agreed),
+            None if offset >= bound.offset() => Standing::CaughtUp,
+            None => {
+                Standing::Behind(Arc::clone(&view), self.partition.check(view.locate(offset, bound, cursor(), io))?)
+            }
+        };
+        let (last_stable, high_watermark) = (view.last_stable().offset(), view.high_watermark().offset());
+        Ok((Bounds { start: view.start(), last_stable, high_watermark }, standing))
+    }
+
+    #[inline]
+    pub(crate) fn list_offset(&self, query: OffsetQuery, reader: Reader, io: Io) -> Result<Option<Listed>, Stop> {
+        let view = self.view()?;
+        let (start, bound) = (view.start(), reader.bound(&view));
+        let edge = |offset, leader_epoch| Ok(Some(Listed { offset, timestamp: None, leader_epoch }));
+        let record =
+            |search| {
+                Ok(self.partition.check::<Option<Found>>(search)?.map(|Found { offset, timestamp, leader_epoch }| {
+                    Listed { offset, timestamp: Some(timestamp), leader_epoch: Some(leader_epoch) }
+                }))
+            };
+        match query {
+            OffsetQuery::AtOrAfter(time) => record(view.find_time(time, bound, io)),
+            OffsetQuery::MaxTimestamp => record(view.find_max_timestamp(bound, io)),
+            OffsetQuery::Latest => edge(bound.offset(), Some(self.state.leader_epoch)),
+            OffsetQuery::Earliest | OffsetQuery::EarliestLocal => edge(start, view.epochs().at(start)),
+            // As Kafka answers for a topic without tiered storage, which no topic here has.
+            OffsetQuery::LatestTiered | OffsetQuery::EarliestPendingUpload => Ok(None),
+        }
+    }
+}
+
+/// Checks that a fetcher's position is in the log. If its history differs, gives the last point where they may agree.
+fn divergence(view: &View, offset: Offset, last_epoch: Option<LeaderEpoch>) -> Result<Option<EpochEnd>, ReadFailure> {
+    let end = view.end().offset();
+    if offset < view.start() {
+        return Err(ReadFailure::OutOfRange);
+    }
+    if let Some(last_epoch) = last_epoch {
+        let agreed = view.epochs().end_of(last_epoch, end).ok_or(ReadFailure::OutOfRange)?;
+        if agreed.epoch < last_epoch || agreed.offset < offset {
+            return Ok(Some(agreed));
+        }
+    }
+    if offset > end { Err(ReadFailure::OutOfRange) } else { Ok(None) }
+}
+
+impl Partition {
+    /// Logs a failed read of this partition, and says what it means for the reader.
+    #[inline]
+    pub(crate) fn check<T>(&self, read: Result<T, ReadError>) -> Result<T, Stop> {
+        read.map_err(|error| {
+            let ReadError::Storage(error) = error else { return Stop::Cold };
+            self.report(&error);
+            Stop::Failed(match *error {
+                StorageError::Damaged { .. } | StorageError::OldFormat { .. } => ReadFailure::Damaged,
+                StorageError::Closed => ReadFailure::Unavailable(Unavailable::NotLeader),
+                StorageError::Io { .. } | StorageError::Full { .. } | StorageError::Offline { .. } => {
+                    ReadFailure::Unreadable
+                }
+            })
+        })
+    }
+}

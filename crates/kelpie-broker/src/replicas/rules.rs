@@ -1,0 +1,108 @@
+//! A topic's settings, in the terms of the code that obeys them.
+
+use kelpie_log::{LogConfig, Retention};
+use kelpie_metadata::settings::SyncPolicy;
+use kelpie_metadata::{Image, Settings, Topic, TopicSettings};
+use kelpie_wire::Timestamp;
+use kelpie_wire::batch::{Codec, Compression, Rules, TimestampType};
+
+use crate::clock;
+
+/// How many replicas must have a batch before the producer is answered.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Acks {
+    /// None: it is not answered.
+    None,
+    Leader,
+    All,
+}
+
+#[derive(Debug, Clone)]
+pub(crate) struct TopicRules {
+    pub(crate) log: LogConfig,
+    pub(crate) retention: Retention,
+    settings: TopicSettings,
+    sync_policy: SyncPolicy,
+}
+
+impl TopicRules {
+    pub(super) fn new(node: &Settings, image: &Image, topic: &Topic) -> Self {
+        let settings = node.of_topic(image, &topic.configs);
+        let log = LogConfig {
+            segment_bytes: settings.segment_bytes.into(),
+            segment_age: settings.segment_age,
+            segment_age_jitter: settings.segment_jitter,
+            index_bytes: settings.segment_index_bytes.into(),
+            index_interval_bytes: settings.index_interval_bytes.into(),
+        };
+        let retention = match settings.cleanup_delete {
+            true => Retention { age: settings.retention, bytes: settings.retention_bytes },
+            false => Retention::default(),
+        };
+        // The background flush honours any longer `flush.ms`. Syncing every write honours any shorter one.
+        let flushes_sooner = settings.flush_interval.is_some_and(|interval| interval < node.flush_interval);
+        let sync_policy = if flushes_sooner { SyncPolicy::Always } else { node.sync_policy };
+        Self { log, retention, settings, sync_policy }
+    }
+
+    /// What a batch that is produced at `now` must satisfy.
+    pub(super) fn for_batch(&self, now: Timestamp, zstd_allowed: bool) -> Rules {
+        let settings = &self.settings;
+        let level = |codec| if codec == Codec::Zstd { Some(settings.zstd_level) } else { settings.gzip_level };
+        Rules {
+            max_batch_bytes: settings.max_message_bytes,
+            max_record_bytes: settings.max_decompressed_message_bytes,
+            compression: settings.compression.map(|codec| Compression { codec, level: level(codec) }),
+            append_time: self.stamps_append_time().then_some(now),
+            timestamps: clock::before(now, settings.timestamp_before_max)
+                ..=clock::after(now, settings.timestamp_after_max),
+            keys_required: settings.cleanup_compact,
+            zstd_allowed,
+        }
+    }
+
+    pub(crate) fn stamps_append_time(&self) -> bool {
+        self.settings.timestamp_type == TimestampType::LogAppendTime
+    }
+
+    /// A topic that is only compacted promises to keep each key's last value.
+    pub(super) fn allows_deleting_records(&self) -> bool {
+        self.settings.cleanup_delete || !self.settings.cleanup_compact
+    }
+
+    /// See [`kelpie_log::Append::sync_every`]. Without a second replica, only the disk can make `acks=all` true.
+    pub(super) fn sync_every(&self, acks: Acks, replicas: usize) -> Option<u64> {
+        match self.sync_policy {
+            SyncPolicy::Always => Some(1),
+            SyncPolicy::Auto if acks == Acks::All && replicas == 1 => Some(1),
+            SyncPolicy::Auto | SyncPolicy::Never => self.settings.flush_messages,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use kelpie_wire::Uuid;
+
+    use super::*;
+
+    #[test]
+    fn a_write_waits_for_a_sync_where_the_policy_or_the_topic_says_so() {
+        for (policy, topic_setting, acks, replicas, expected) in [
+            ("auto", None, Acks::All, 1, Some(1)),
+            ("auto", None, Acks::All, 3, None),
+            ("auto", None, Acks::Leader, 1, None),
+            ("always", None, Acks::None, 3, Some(1)),
+            ("never", None, Acks::All, 1, None),
+            ("never", Some(("flush.messages", "5")), Acks::Leader, 1, Some(5)),
+            ("never", Some(("flush.ms", "10")), Acks::Leader, 1, Some(1)),
+            ("never", Some(("flush.ms", "60000")), Acks::Leader, 1, None),
+        ] {
+            let (node, _) = Settings::new([("log.sync.policy".into(), policy.into())]).unwrap();
+            let configs = topic_setting.iter().map(|&(name, value)| (name.into(), value.into())).collect();
+            let topic = Topic { name: "orders".into(), id: Uuid::ZERO, partitions: Vec::new(), configs };
+            let rules = TopicRules::new(&node, &Image::default(), &topic);
+            assert_eq!(rules.sync_every(acks, replicas), expected, "{policy}, {topic_setting:?}, {acks:?}");
+        }
+    }
+}

@@ -1,0 +1,83 @@
+//! `kelpie serve`: run a broker until it is told to stop.
+
+use std::fs::File;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, ensure};
+use kelpie_broker::Node;
+use kelpie_metadata::settings::{Settings, parse_properties};
+use tokio::signal::unix::{SignalKind, signal};
+
+use crate::logging::Logging;
+use crate::terminal;
+
+/// Far more than any `server.properties`. It stops a wrong path, such as a segment's, from being read whole.
+const MAX_CONFIG_BYTES: u64 = 1 << 20;
+
+#[derive(Debug, clap::Args)]
+#[command(after_help = "\
+Examples:
+  kelpie serve
+  kelpie serve --set listeners=PLAINTEXT://127.0.0.1:19092 --set log.dirs=/var/lib/kelpie
+  kelpie serve --config server.properties")]
+pub(crate) struct Serve {
+    /// A Kafka server.properties file
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
+
+    /// A setting, which overrides the file; may be repeated
+    #[arg(long, value_name = "KEY=VALUE", value_parser = parse_setting)]
+    set: Vec<(String, String)>,
+
+    #[command(flatten)]
+    logging: Logging,
+}
+
+impl Serve {
+    pub(crate) fn run(self) -> anyhow::Result<()> {
+        let from_file = self.config.as_deref().map(read_config).transpose()?.unwrap_or_default();
+        let (settings, warnings) = Settings::new(from_file.into_iter().chain(self.set))?;
+        self.logging.install();
+        for warning in warnings {
+            tracing::warn!("{}", terminal::escape(&warning.to_string()));
+        }
+        let runtime = tokio::runtime::Builder::new_current_thread().thread_name("lane").enable_all().build();
+        runtime.context("cannot start a runtime")?.block_on(serve(settings))
+    }
+}
+
+async fn serve(settings: Settings) -> anyhow::Result<()> {
+    // Before the start, so that a signal that comes during it also ends in a clean stop.
+    let listen_for = |kind| signal(kind).context("cannot listen for signals");
+    let (mut terminate, mut interrupt) = (listen_for(SignalKind::terminate())?, listen_for(SignalKind::interrupt())?);
+
+    let node = Node::start(settings).await?;
+    let addresses: Vec<_> = node.addresses().iter().map(ToString::to_string).collect();
+    // The broker is of use even if nobody is reading this.
+    let _ = terminal::print(&format!("Kelpie is listening on {}\n", addresses.join(", ")));
+
+    let failure = tokio::select! {
+        _ = terminate.recv() => None,
+        _ = interrupt.recv() => None,
+        failure = node.failure() => Some(failure),
+    };
+    tracing::info!("stopping");
+    let stopped = node.stop().await;
+    Ok(failure.map_or(stopped, Err)?)
+}
+
+fn read_config(path: &Path) -> anyhow::Result<Vec<(String, String)>> {
+    let read = || {
+        let mut contents = Vec::new();
+        File::open(path)?.take(MAX_CONFIG_BYTES + 1).read_to_end(&mut contents)?;
+        ensure!(contents.len() as u64 <= MAX_CONFIG_BYTES, "it is larger than {} MiB", MAX_CONFIG_BYTES >> 20);
+        Ok(parse_properties(&contents)?)
+    };
+    read().with_context(|| format!("cannot read the settings in {path:?}"))
+}
+
+fn parse_setting(text: &str) -> Result<(String, String), &'static str> {
+    let (key, value) = text.split_once('=').filter(|(key, _)| !key.trim().is_empty()).ok_or("expected KEY=VALUE")?;
+    Ok((key.trim().to_owned(), value.trim().to_owned()))
+}

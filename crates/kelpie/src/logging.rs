@@ -1,0 +1,54 @@
+//! A broker's log: one event a line, on stderr.
+
+use std::io::{self, IsTerminal};
+
+use tracing::level_filters::LevelFilter;
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::layer::SubscriberExt;
+use tracing_subscriber::util::SubscriberInitExt;
+use tracing_subscriber::{Layer, fmt};
+
+#[derive(Debug, clap::Args)]
+pub(crate) struct Logging {
+    /// The least severe events to log
+    #[arg(long, value_name = "LEVEL", default_value = "info")]
+    log_level: Level,
+
+    /// How to write the log, which goes to stderr
+    #[arg(long, value_name = "FORMAT", default_value = "text")]
+    log_format: Format,
+}
+
+#[derive(Debug, Clone, Copy, clap::ValueEnum)]
+enum Level {
+    Error,
+    Warn,
+    Info,
+    Debug,
+}
+
+#[derive(Debug, Clone, Copy, clap::ValueEnum)]
+enum Format {
+    Text,
+    Json,
+}
+
+impl Logging {
+    pub(crate) fn install(&self) {
+        let level = match self.log_level {
+            Level::Error => LevelFilter::ERROR,
+            Level::Warn => LevelFilter::WARN,
+            Level::Info => LevelFilter::INFO,
+            Level::Debug => LevelFilter::DEBUG,
+        };
+        // Libraries report the routine steps of their own work, such as a lone voter's election, as information.
+        let filter = Targets::new().with_default(level.min(LevelFilter::WARN)).with_target("kelpie", level);
+        // A log that cannot be written, on a full disk for example, must not stop the broker.
+        let lines = fmt::layer().with_writer(io::stderr).with_target(false).log_internal_errors(false);
+        let lines = match self.log_format {
+            Format::Text => lines.with_ansi(io::stderr().is_terminal()).boxed(),
+            Format::Json => lines.json().flatten_event(true).boxed(),
+        };
+        tracing_subscriber::registry().with(lines).with(filter).init();
+    }
+}
