@@ -4,15 +4,12 @@ use std::sync::Arc;
 
 use kelpie_controller::Controller;
 use kelpie_log::DataDir;
-use kelpie_metadata::{METADATA_VERSION, METADATA_VERSION_FEATURE, Settings};
+use kelpie_metadata::{FEATURES, Settings};
 use kelpie_wire::messages::broker_heartbeat::BrokerHeartbeatRequest;
 use kelpie_wire::messages::broker_registration::{BrokerRegistrationRequest, Feature, Listener};
 use kelpie_wire::{ErrorCode, NodeId, Uuid};
 
 use crate::network::BoundListener;
-
-/// The features that this broker has, each with the one level that it runs at.
-pub(crate) const FEATURES: [(&str, i16); 1] = [(METADATA_VERSION_FEATURE, METADATA_VERSION)];
 
 /// Kafka's number for a listener without TLS or SASL.
 const PLAINTEXT: i16 = 0;
@@ -36,11 +33,11 @@ impl Membership {
             port: bound.advertised.port,
             security_protocol: PLAINTEXT,
         };
-        let feature = |(name, level): (&str, i16)| Feature {
+        let features = FEATURES.map(|(name, levels)| Feature {
             name: name.into(),
-            min_supported_version: level,
-            max_supported_version: level,
-        };
+            min_supported_version: *levels.start(),
+            max_supported_version: *levels.end(),
+        });
         // The last stop was clean only if every directory says so, and of the same run.
         let clean_stop_epoch = directories[0].clean_stop_epoch();
         let was_clean = directories.iter().all(|directory| directory.clean_stop_epoch() == clean_stop_epoch);
@@ -49,7 +46,7 @@ impl Membership {
             cluster_id: directories[0].cluster_id().into(),
             incarnation_id: Uuid::random(&mut fastrand::Rng::new()),
             listeners: listeners.iter().map(listener).collect(),
-            features: FEATURES.map(feature).into(),
+            features: features.into(),
             rack: settings.rack.as_deref().map(Into::into),
             is_migrating_zk_broker: false,
             log_dirs: directories.iter().map(|directory| directory.id()).collect(),

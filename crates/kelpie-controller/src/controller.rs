@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use kelpie_log::DataDir;
 use kelpie_metadata::records::FeatureLevelRecord;
-use kelpie_metadata::{Image, METADATA_VERSION, METADATA_VERSION_FEATURE, Settings};
+use kelpie_metadata::{FEATURES, Image, Settings};
 use kelpie_wire::messages::allocate_producer_ids::{AllocateProducerIdsRequest, AllocateProducerIdsResponse};
 use kelpie_wire::messages::alter_configs::{AlterConfigsRequest, AlterConfigsResponse};
 use kelpie_wire::messages::broker_heartbeat::{BrokerHeartbeatRequest, BrokerHeartbeatResponse};
@@ -59,8 +59,9 @@ impl Controller {
         let voter = Voter { node_id: config.node_id, directory_id: config.directory_id };
         let quorum = Quorum::start(voter, Arc::clone(&config.directory)).await?;
         if quorum.image().last_offset().is_none() {
-            let level = FeatureLevelRecord { name: METADATA_VERSION_FEATURE.into(), feature_level: METADATA_VERSION };
-            if let Err(error) = quorum.commit(&[level.into()]).await {
+            let levels = FEATURES
+                .map(|(name, levels)| FeatureLevelRecord { name: name.into(), feature_level: *levels.end() }.into());
+            if let Err(error) = quorum.commit(&levels).await {
                 quorum.shutdown().await;
                 return Err(ControllerError::quorum(error));
             }

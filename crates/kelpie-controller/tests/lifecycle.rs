@@ -9,7 +9,7 @@ use futures_util::FutureExt;
 use futures_util::future::join_all;
 use kelpie_controller::{Config, Controller, ControllerError};
 use kelpie_log::DataDir;
-use kelpie_metadata::{Image, METADATA_VERSION, METADATA_VERSION_FEATURE, Settings};
+use kelpie_metadata::{FEATURES, Image, Settings};
 use kelpie_wire::batch::Batch;
 use kelpie_wire::messages::broker_heartbeat::BrokerHeartbeatRequest;
 use kelpie_wire::messages::broker_registration::{BrokerRegistrationRequest, Feature};
@@ -40,12 +40,16 @@ impl Node {
     /// Starts a controller, and brings its broker into service.
     async fn start(&self) -> Controller {
         let controller = self.try_start(DIRECTORY).await.expect("a start");
-        let (name, level) = (METADATA_VERSION_FEATURE.into(), METADATA_VERSION);
+        let features = FEATURES.map(|(name, levels)| Feature {
+            name: name.into(),
+            min_supported_version: *levels.start(),
+            max_supported_version: *levels.end(),
+        });
         let registration = BrokerRegistrationRequest {
             broker_id: NODE,
             cluster_id: "c".into(),
             incarnation_id: Uuid(u128::from(image(&controller).end_offset().0.cast_unsigned()).to_be_bytes()),
-            features: vec![Feature { name, min_supported_version: level, max_supported_version: level }],
+            features: features.into(),
             log_dirs: vec![DIRECTORY],
             ..Default::default()
         };

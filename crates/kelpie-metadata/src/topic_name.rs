@@ -3,6 +3,12 @@
 /// The name of the metadata log, which no topic may take.
 pub const METADATA_TOPIC: &str = "__cluster_metadata";
 
+/// Where the group coordinators keep their state.
+pub const OFFSETS_TOPIC: &str = "__consumer_offsets";
+
+/// Where the transaction coordinators keep theirs.
+pub const TRANSACTIONS_TOPIC: &str = "__transaction_state";
+
 /// Leaves room for a dash and five digits in a file name of 255 bytes.
 const MAX_LENGTH: usize = 249;
 
@@ -36,7 +42,7 @@ pub fn validate_topic_name(name: &str) -> Result<(), TopicNameError> {
 
 /// Whether the name is one under which Kafka's coordinators keep their state. Clients may read such a topic only.
 pub fn is_internal_topic(name: &str) -> bool {
-    matches!(name, "__consumer_offsets" | "__transaction_state" | "__share_group_state")
+    matches!(name, OFFSETS_TOPIC | TRANSACTIONS_TOPIC | "__share_group_state")
 }
 
 #[cfg(test)]

@@ -1,5 +1,6 @@
 //! ApiVersions, v0 to v5.
 
+use kelpie_metadata::FEATURES;
 use kelpie_wire::frame::RequestHeader;
 use kelpie_wire::messages::ApiKey;
 use kelpie_wire::messages::api_versions::{
@@ -8,7 +9,6 @@ use kelpie_wire::messages::api_versions::{
 use kelpie_wire::{ErrorCode, Message, Str};
 
 use super::{Caller, Handle, advertised, reply};
-use crate::membership::FEATURES;
 use crate::network::Reply;
 
 impl Handle for ApiVersionsRequest {
@@ -17,8 +17,13 @@ impl Handle for ApiVersionsRequest {
             return ApiVersionsResponse { error_code, ..ApiVersionsResponse::default() };
         }
         let catalog = caller.broker.replicas.catalog();
-        let supported =
-            |(name, level): (&str, i16)| SupportedFeature { name: name.into(), min_version: level, max_version: level };
+        let supported = FEATURES.map(|(name, levels)| SupportedFeature {
+            name: name.into(),
+            min_version: *levels.start(),
+            max_version: *levels.end(),
+        });
+        // Clients that send v3 fail on a feature whose lowest level is 0.
+        let supported = supported.into_iter().filter(|feature| feature.min_version > 0 || version >= 4);
         let finalized = |(name, level): (&Str, i16)| FinalizedFeature {
             name: name.clone(),
             max_version_level: level,
@@ -26,7 +31,7 @@ impl Handle for ApiVersionsRequest {
         };
         ApiVersionsResponse {
             api_keys: api_keys().collect(),
-            supported_features: FEATURES.map(supported).into(),
+            supported_features: supported.collect(),
             finalized_features_epoch: catalog.image.last_offset().map_or(-1, |offset| offset.0),
             finalized_features: catalog.image.features().map(finalized).collect(),
             ..ApiVersionsResponse::default()

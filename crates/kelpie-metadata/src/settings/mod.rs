@@ -3,6 +3,7 @@
 //! A topic's value is the first of: its own; this broker's dynamic one; the cluster's dynamic one; the one that the
 //! node started with; the default.
 
+mod coordinators;
 mod describe;
 mod dynamic;
 mod error;
@@ -17,6 +18,7 @@ mod properties;
 mod table;
 mod topic;
 
+pub use self::coordinators::{GroupSettings, InternalTopicSettings, TransactionSettings};
 pub use self::describe::{Described, describe_cluster_defaults};
 pub use self::dynamic::{ConfigError, Scope};
 pub use self::error::{SettingError, Warning};

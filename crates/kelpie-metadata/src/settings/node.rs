@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use kelpie_wire::NodeId;
 
+use super::coordinators::{GroupSettings, TransactionSettings};
 use super::error::{SettingError, Warning};
 use super::given::Given;
 use super::listeners::{self, Listener};
@@ -40,6 +41,16 @@ pub struct Settings {
     pub index_cache_bytes: usize,
     /// `log.open.files.max`
     pub max_open_files: Option<usize>,
+    /// `log.cleaner.enable`
+    pub cleaner_enabled: bool,
+    /// `log.cleaner.backoff.ms`
+    pub cleaner_backoff: Duration,
+    /// `log.cleaner.dedupe.buffer.size`
+    pub cleaner_buffer_bytes: usize,
+    /// The group coordinator's settings.
+    pub groups: GroupSettings,
+    /// The transaction coordinator's settings.
+    pub transactions: TransactionSettings,
     /// `num.partitions`
     pub num_partitions: i32,
     /// `default.replication.factor`
@@ -123,6 +134,11 @@ impl Settings {
             tail_cache_bytes: given.get("log.tail.cache.bytes"),
             index_cache_bytes: given.get("log.index.cache.bytes"),
             max_open_files: given.optional("log.open.files.max"),
+            cleaner_enabled: given.get("log.cleaner.enable"),
+            cleaner_backoff: millis("log.cleaner.backoff.ms"),
+            cleaner_buffer_bytes: given.get("log.cleaner.dedupe.buffer.size"),
+            groups: GroupSettings::new(&given)?,
+            transactions: TransactionSettings::new(&given),
             num_partitions: given.get("num.partitions"),
             default_replication_factor: given.get("default.replication.factor"),
             auto_create_topics: given.get("auto.create.topics.enable"),

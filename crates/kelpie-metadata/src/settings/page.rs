@@ -4,7 +4,7 @@
 use std::{env, fs};
 
 use super::given::PROTECTIVE;
-use super::table::{NODE, Setting, Status, TOPIC};
+use super::table::{COORDINATORS, NODE, Setting, Status, TOPIC};
 
 const PAGE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/configuration.md");
 
@@ -17,8 +17,8 @@ fn row(setting: &Setting) -> String {
     format!("| `{}` | {default} | {} | {} |", setting.name, setting.kind.accepted(), setting.meaning)
 }
 
-fn node_table() -> String {
-    let rows: String = NODE.iter().map(|setting| row(setting) + "\n").collect();
+fn node_table(settings: &[Setting]) -> String {
+    let rows: String = settings.iter().map(|setting| row(setting) + "\n").collect();
     format!("| Setting | Default | Values | Meaning |\n|---|---|---|---|\n{rows}")
 }
 
@@ -46,7 +46,8 @@ fn the_reference_page_matches_the_table() {
     let mut page = committed.clone();
     for (name, table) in [
         ("refused", refused_table()),
-        ("node", node_table()),
+        ("node", node_table(NODE)),
+        ("coordinators", node_table(COORDINATORS)),
         ("topic", topic_table(Status::Working)),
         ("inert", topic_table(Status::Inert)),
     ] {

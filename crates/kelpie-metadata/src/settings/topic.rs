@@ -11,7 +11,7 @@ use super::{Settings, table};
 use crate::{Configs, Image};
 
 /// The settings in force for one topic on this broker. `docs/configuration.md` says what each one means.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct TopicSettings {
     /// Whether `cleanup.policy` has `delete`.
     pub cleanup_delete: bool,
@@ -47,6 +47,14 @@ pub struct TopicSettings {
     pub retention: Option<Duration>,
     /// `retention.bytes`; `None` is no limit.
     pub retention_bytes: Option<u64>,
+    /// `min.cleanable.dirty.ratio`
+    pub min_cleanable_dirty_ratio: f64,
+    /// `min.compaction.lag.ms`
+    pub min_compaction_lag: Duration,
+    /// `max.compaction.lag.ms`; `None` is no limit.
+    pub max_compaction_lag: Option<Duration>,
+    /// `delete.retention.ms`
+    pub delete_retention: Duration,
     /// `flush.messages`; `None` is never.
     pub flush_messages: Option<u64>,
     /// `flush.ms`; `None` is never.
@@ -91,6 +99,10 @@ impl Settings {
             index_interval_bytes: values.get("index.interval.bytes"),
             retention: values.optional("retention.ms").map(Duration::from_millis),
             retention_bytes: values.optional("retention.bytes"),
+            min_cleanable_dirty_ratio: values.get("min.cleanable.dirty.ratio"),
+            min_compaction_lag: millis("min.compaction.lag.ms"),
+            max_compaction_lag: unless_never("max.compaction.lag.ms").map(Duration::from_millis),
+            delete_retention: millis("delete.retention.ms"),
             flush_messages: unless_never("flush.messages"),
             flush_interval: unless_never("flush.ms").map(Duration::from_millis),
             min_insync_replicas: values.get("min.insync.replicas"),

@@ -14,7 +14,7 @@
 
 use bytes::{Buf, BufMut};
 
-use super::{BatchError, Codec};
+use super::{BatchError, Codec, Producer};
 use crate::{LeaderEpoch, Offset, ProducerId, Timestamp};
 
 /// The size of a batch without records.
@@ -68,6 +68,16 @@ impl ProducerStamp {
     /// The stamp of a producer that is not idempotent.
     pub const NONE: Self = Self { id: ProducerId(-1), epoch: -1, base_sequence: -1 };
 
+    /// The stamp of a batch that a coordinator writes for a producer, which has no sequence number.
+    pub fn unsequenced(Producer { id, epoch }: Producer) -> Self {
+        Self { id, epoch, base_sequence: -1 }
+    }
+
+    /// The producer that it names.
+    pub fn producer(&self) -> Producer {
+        Producer { id: self.id, epoch: self.epoch }
+    }
+
     /// Whether the stamp names a producer.
     pub fn is_idempotent(&self) -> bool {
         self.id.0 >= 0
@@ -90,9 +100,10 @@ pub struct Attributes(pub i16);
 impl Attributes {
     /// The batch holds records for brokers and clients, such as a transaction's marker, and none for applications.
     pub const CONTROL: Self = Self(1 << 5);
+    /// The batch is part of a transaction.
+    pub const TRANSACTIONAL: Self = Self(1 << 4);
     const CODEC: i16 = 0b111;
     const LOG_APPEND_TIME: i16 = 1 << 3;
-    const TRANSACTIONAL: i16 = 1 << 4;
 
     /// How the records are compressed.
     pub fn codec(self) -> Result<Codec, BatchError> {
@@ -107,7 +118,7 @@ impl Attributes {
 
     /// Whether the batch is part of a transaction.
     pub fn is_transactional(self) -> bool {
-        self.0 & Self::TRANSACTIONAL != 0
+        self.0 & Self::TRANSACTIONAL.0 != 0
     }
 
     /// See [`Self::CONTROL`].

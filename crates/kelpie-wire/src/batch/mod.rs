@@ -5,6 +5,7 @@ mod builder;
 mod compress;
 mod decompress;
 mod header;
+mod marker;
 mod record;
 mod validate;
 
@@ -14,6 +15,7 @@ pub use builder::BatchBuilder;
 use bytes::{Buf, Bytes};
 pub use compress::{Codec, Compression};
 pub use header::{Attributes, HEADER_BYTES, Header, ProducerStamp, TimestampType};
+pub use marker::{Marker, Producer, Verdict};
 pub use record::{Outline, Record};
 pub use validate::{BadRecord, Refusal, Rules, validate};
 

@@ -5,27 +5,49 @@
 
 #![expect(missing_docs, reason = "the protocol guide documents the fields")]
 
+pub mod add_offsets_to_txn;
+pub mod add_partitions_to_txn;
 pub mod allocate_producer_ids;
 pub mod alter_configs;
 pub mod api_versions;
 pub mod broker_heartbeat;
 pub mod broker_registration;
+pub mod consumer_group_describe;
+pub mod consumer_group_heartbeat;
+pub mod consumer_protocol;
 pub mod create_partitions;
 pub mod create_topics;
+pub mod delete_groups;
 pub mod delete_records;
 pub mod delete_topics;
 pub mod describe_cluster;
 pub mod describe_configs;
+pub mod describe_groups;
 pub mod describe_log_dirs;
+pub mod describe_producers;
 pub mod describe_topic_partitions;
+pub mod describe_transactions;
+pub mod end_txn;
 pub mod fetch;
+pub mod find_coordinator;
+pub mod heartbeat;
 pub mod incremental_alter_configs;
 pub mod init_producer_id;
+pub mod join_group;
 pub mod leaders;
+pub mod leave_group;
+pub mod list_groups;
 pub mod list_offsets;
+pub mod list_transactions;
 pub mod metadata;
+pub mod offset_commit;
+pub mod offset_delete;
+pub mod offset_fetch;
 pub mod offset_for_leader_epoch;
 pub mod produce;
+pub mod sync_group;
+pub mod txn_offset_commit;
+pub mod write_txn_markers;
 
 use crate::Message;
 use crate::schema::MessageSchema;
@@ -51,9 +73,13 @@ macro_rules! apis {
             type Response = $module::$response;
         })*
 
-        /// The declaration of every request and response.
+        /// The declaration of every message here.
         pub fn schemas() -> Vec<MessageSchema> {
-            vec![$(MessageSchema::of::<$module::$request>(), MessageSchema::of::<$module::$response>(),)*]
+            vec![
+                $(MessageSchema::of::<$module::$request>(), MessageSchema::of::<$module::$response>(),)*
+                MessageSchema::of::<consumer_protocol::ConsumerProtocolSubscription>(),
+                MessageSchema::of::<consumer_protocol::ConsumerProtocolAssignment>(),
+            ]
         }
     };
 }
@@ -63,20 +89,41 @@ apis! {
     1 Fetch: fetch::{FetchRequest, FetchResponse};
     2 ListOffsets: list_offsets::{ListOffsetsRequest, ListOffsetsResponse};
     3 Metadata: metadata::{MetadataRequest, MetadataResponse};
+    8 OffsetCommit: offset_commit::{OffsetCommitRequest, OffsetCommitResponse};
+    9 OffsetFetch: offset_fetch::{OffsetFetchRequest, OffsetFetchResponse};
+    10 FindCoordinator: find_coordinator::{FindCoordinatorRequest, FindCoordinatorResponse};
+    11 JoinGroup: join_group::{JoinGroupRequest, JoinGroupResponse};
+    12 Heartbeat: heartbeat::{HeartbeatRequest, HeartbeatResponse};
+    13 LeaveGroup: leave_group::{LeaveGroupRequest, LeaveGroupResponse};
+    14 SyncGroup: sync_group::{SyncGroupRequest, SyncGroupResponse};
+    15 DescribeGroups: describe_groups::{DescribeGroupsRequest, DescribeGroupsResponse};
+    16 ListGroups: list_groups::{ListGroupsRequest, ListGroupsResponse};
     18 ApiVersions: api_versions::{ApiVersionsRequest, ApiVersionsResponse};
     19 CreateTopics: create_topics::{CreateTopicsRequest, CreateTopicsResponse};
     20 DeleteTopics: delete_topics::{DeleteTopicsRequest, DeleteTopicsResponse};
     21 DeleteRecords: delete_records::{DeleteRecordsRequest, DeleteRecordsResponse};
     22 InitProducerId: init_producer_id::{InitProducerIdRequest, InitProducerIdResponse};
     23 OffsetForLeaderEpoch: offset_for_leader_epoch::{OffsetForLeaderEpochRequest, OffsetForLeaderEpochResponse};
+    24 AddPartitionsToTxn: add_partitions_to_txn::{AddPartitionsToTxnRequest, AddPartitionsToTxnResponse};
+    25 AddOffsetsToTxn: add_offsets_to_txn::{AddOffsetsToTxnRequest, AddOffsetsToTxnResponse};
+    26 EndTxn: end_txn::{EndTxnRequest, EndTxnResponse};
+    27 WriteTxnMarkers: write_txn_markers::{WriteTxnMarkersRequest, WriteTxnMarkersResponse};
+    28 TxnOffsetCommit: txn_offset_commit::{TxnOffsetCommitRequest, TxnOffsetCommitResponse};
     32 DescribeConfigs: describe_configs::{DescribeConfigsRequest, DescribeConfigsResponse};
     33 AlterConfigs: alter_configs::{AlterConfigsRequest, AlterConfigsResponse};
     35 DescribeLogDirs: describe_log_dirs::{DescribeLogDirsRequest, DescribeLogDirsResponse};
     37 CreatePartitions: create_partitions::{CreatePartitionsRequest, CreatePartitionsResponse};
+    42 DeleteGroups: delete_groups::{DeleteGroupsRequest, DeleteGroupsResponse};
     44 IncrementalAlterConfigs: incremental_alter_configs::{IncrementalAlterConfigsRequest, IncrementalAlterConfigsResponse};
+    47 OffsetDelete: offset_delete::{OffsetDeleteRequest, OffsetDeleteResponse};
     60 DescribeCluster: describe_cluster::{DescribeClusterRequest, DescribeClusterResponse};
+    61 DescribeProducers: describe_producers::{DescribeProducersRequest, DescribeProducersResponse};
     62 BrokerRegistration: broker_registration::{BrokerRegistrationRequest, BrokerRegistrationResponse};
     63 BrokerHeartbeat: broker_heartbeat::{BrokerHeartbeatRequest, BrokerHeartbeatResponse};
+    65 DescribeTransactions: describe_transactions::{DescribeTransactionsRequest, DescribeTransactionsResponse};
+    66 ListTransactions: list_transactions::{ListTransactionsRequest, ListTransactionsResponse};
     67 AllocateProducerIds: allocate_producer_ids::{AllocateProducerIdsRequest, AllocateProducerIdsResponse};
+    68 ConsumerGroupHeartbeat: consumer_group_heartbeat::{ConsumerGroupHeartbeatRequest, ConsumerGroupHeartbeatResponse};
+    69 ConsumerGroupDescribe: consumer_group_describe::{ConsumerGroupDescribeRequest, ConsumerGroupDescribeResponse};
     75 DescribeTopicPartitions: describe_topic_partitions::{DescribeTopicPartitionsRequest, DescribeTopicPartitionsResponse};
 }

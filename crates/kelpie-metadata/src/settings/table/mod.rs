@@ -1,11 +1,13 @@
 //! Every setting's name, type, range, default and meaning. Validation, DescribeConfigs and
 //! `docs/configuration.md` all read this table, so they cannot disagree.
 
+mod coordinators;
 mod node;
 mod topic;
 
 use std::borrow::Cow;
 
+pub(super) use self::coordinators::COORDINATORS;
 pub(super) use self::node::NODE;
 pub(super) use self::topic::TOPIC;
 use super::kind::Kind;
@@ -110,7 +112,7 @@ impl Synonym {
 
 /// The node's own settings, then the synonyms of the topic settings.
 pub(super) fn broker_settings() -> impl Iterator<Item = Setting> {
-    NODE.iter().cloned().chain(TOPIC.iter().flat_map(Setting::broker_settings))
+    NODE.iter().chain(COORDINATORS).cloned().chain(TOPIC.iter().flat_map(Setting::broker_settings))
 }
 
 pub(super) fn broker_setting(name: &str) -> Option<Setting> {

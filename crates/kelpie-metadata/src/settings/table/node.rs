@@ -84,6 +84,19 @@ pub(in crate::settings) static NODE: &[Setting] = &[
     Setting::new("log.retention.check.interval.ms", long(1), "300000", "How often retention is applied."),
     Setting::new("log.initial.task.delay.ms", long(0), "30000", "How long after the start retention is first applied."),
     Setting::new(
+        "log.cleaner.enable",
+        Kind::Boolean,
+        "true",
+        "Whether topics with cleanup.policy=compact are compacted.",
+    ),
+    Setting::new("log.cleaner.backoff.ms", long(0), "15000", "How long the cleaner rests when no log is due."),
+    Setting::new(
+        "log.cleaner.dedupe.buffer.size",
+        long(1024),
+        "134217728",
+        "The most memory that the cleaner takes for keys. A log with more of them takes several passes.",
+    ),
+    Setting::new(
         "log.tail.cache.bytes",
         long(0),
         "16777216",

@@ -11,8 +11,8 @@ pub(in crate::settings) static TOPIC: &[Setting] = &[
         "cleanup.policy",
         Kind::AnyOf(&["compact", "delete"]),
         "delete",
-        "With delete, old segments go by retention.ms and retention.bytes. With compact, records must have keys; \
-         compaction itself is not run yet. An empty list keeps everything.",
+        "With delete, old segments go by retention.ms and retention.bytes. With compact, records must have keys, \
+         and each key's older ones go. An empty list keeps everything.",
     )
     .or_broker(&[Synonym::same("log.cleanup.policy")]),
     Setting::new(
@@ -45,8 +45,7 @@ pub(in crate::settings) static TOPIC: &[Setting] = &[
     )
     .or_broker(&[Synonym::same("compression.zstd.level")]),
     Setting::new("delete.retention.ms", long(0), "86400000", "How long compaction keeps a tombstone.")
-        .or_broker(&[Synonym::same("log.cleaner.delete.retention.ms")])
-        .inert(),
+        .or_broker(&[Synonym::same("log.cleaner.delete.retention.ms")]),
     Setting::new(
         "errors.deadletterqueue.group.enable",
         Kind::Boolean,
@@ -73,8 +72,7 @@ pub(in crate::settings) static TOPIC: &[Setting] = &[
         .or_broker(&[Synonym::same("log.local.retention.ms")])
         .inert(),
     Setting::new("max.compaction.lag.ms", long(1), NEVER, "The longest that a record waits for compaction.")
-        .or_broker(&[Synonym::same("log.cleaner.max.compaction.lag.ms")])
-        .inert(),
+        .or_broker(&[Synonym::same("log.cleaner.max.compaction.lag.ms")]),
     Setting::new(
         "max.decompressed.message.bytes",
         Kind::Int { min: 1, max: 2_147_483_639 },
@@ -111,11 +109,9 @@ pub(in crate::settings) static TOPIC: &[Setting] = &[
         "0.5",
         "The uncompacted share of a log that starts compaction.",
     )
-    .or_broker(&[Synonym::same("log.cleaner.min.cleanable.ratio")])
-    .inert(),
+    .or_broker(&[Synonym::same("log.cleaner.min.cleanable.ratio")]),
     Setting::new("min.compaction.lag.ms", long(0), "0", "How long a new record is safe from compaction.")
-        .or_broker(&[Synonym::same("log.cleaner.min.compaction.lag.ms")])
-        .inert(),
+        .or_broker(&[Synonym::same("log.cleaner.min.compaction.lag.ms")]),
     Setting::new("min.insync.replicas", int(1), "1", "The in-sync replicas that a write with acks=all needs.")
         .or_broker(&[Synonym::same("min.insync.replicas")]),
     Setting::new("preallocate", Kind::Boolean, "false", "Allocates a segment's file when it is created.")

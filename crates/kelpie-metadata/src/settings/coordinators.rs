@@ -1,0 +1,132 @@
+//! The settings of the group and transaction coordinators, as plain values.
+
+use std::time::Duration;
+
+use super::error::SettingError;
+use super::given::Given;
+
+/// What governs consumer groups and their commits.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct GroupSettings {
+    /// `group.initial.rebalance.delay.ms`
+    pub initial_rebalance_delay: Duration,
+    /// `group.min.session.timeout.ms`
+    pub min_session_timeout: Duration,
+    /// `group.max.session.timeout.ms`
+    pub max_session_timeout: Duration,
+    /// `group.max.size`
+    pub max_size: usize,
+    /// `group.consumer.session.timeout.ms`
+    pub consumer_session_timeout: Duration,
+    /// `group.consumer.heartbeat.interval.ms`
+    pub consumer_heartbeat_interval: Duration,
+    /// `group.consumer.max.size`
+    pub consumer_max_size: usize,
+    /// `group.consumer.assignors`: at least one of `uniform` and `range`. The first is the default.
+    pub consumer_assignors: Vec<String>,
+    /// Whether `group.consumer.migration.policy` lets a classic group with members become a consumer group.
+    pub may_upgrade: bool,
+    /// Whether it lets a consumer group that has only classic members become a classic group.
+    pub may_downgrade: bool,
+    /// `offset.metadata.max.bytes`
+    pub offset_metadata_max_bytes: usize,
+    /// `offsets.retention.minutes`
+    pub offsets_retention: Duration,
+    /// `offsets.retention.check.interval.ms`
+    pub offsets_retention_check_interval: Duration,
+    /// How `__consumer_offsets` is made.
+    pub topic: InternalTopicSettings,
+}
+
+/// What governs transactions.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct TransactionSettings {
+    /// `transaction.max.timeout.ms`
+    pub max_timeout: Duration,
+    /// `transactional.id.expiration.ms`
+    pub id_expiration: Duration,
+    /// `transaction.remove.expired.transaction.cleanup.interval.ms`
+    pub id_expiration_check_interval: Duration,
+    /// How `__transaction_state` is made.
+    pub topic: InternalTopicSettings,
+}
+
+/// How a coordinator's topic is made, when it is first needed.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct InternalTopicSettings {
+    /// How many partitions it has.
+    pub partitions: i32,
+    /// How many replicas each has.
+    pub replication_factor: i16,
+    /// Its topic settings, as Kafka gives them.
+    pub configs: Vec<(&'static str, String)>,
+}
+
+impl GroupSettings {
+    pub(super) fn new(given: &Given) -> Result<Self, SettingError> {
+        const ASSIGNORS: &str = "group.consumer.assignors";
+        let (millis, consumer_assignors) = (|name| Duration::from_millis(given.get(name)), given.list(ASSIGNORS));
+        if consumer_assignors.is_empty() {
+            return Err(SettingError::Invalid {
+                name: ASSIGNORS,
+                value: String::new(),
+                accepted: "at least one".into(),
+            });
+        }
+        require_below(given, "group.consumer.heartbeat.interval.ms", "group.consumer.session.timeout.ms")?;
+        let policy: String = given.get("group.consumer.migration.policy");
+        Ok(Self {
+            initial_rebalance_delay: millis("group.initial.rebalance.delay.ms"),
+            min_session_timeout: millis("group.min.session.timeout.ms"),
+            max_session_timeout: millis("group.max.session.timeout.ms"),
+            max_size: given.get("group.max.size"),
+            consumer_session_timeout: millis("group.consumer.session.timeout.ms"),
+            consumer_heartbeat_interval: millis("group.consumer.heartbeat.interval.ms"),
+            consumer_max_size: given.get("group.consumer.max.size"),
+            consumer_assignors,
+            may_upgrade: matches!(&*policy, "bidirectional" | "upgrade"),
+            may_downgrade: matches!(&*policy, "bidirectional" | "downgrade"),
+            offset_metadata_max_bytes: given.get("offset.metadata.max.bytes"),
+            offsets_retention: Duration::from_mins(given.get("offsets.retention.minutes")),
+            offsets_retention_check_interval: millis("offsets.retention.check.interval.ms"),
+            topic: InternalTopicSettings::new(given, "offsets.topic", [("compression.type", "producer".into())]),
+        })
+    }
+}
+
+impl TransactionSettings {
+    pub(super) fn new(given: &Given) -> Self {
+        let millis = |name| Duration::from_millis(given.get(name));
+        let configs = [
+            ("compression.type", "uncompressed".into()),
+            ("min.insync.replicas", given.get("transaction.state.log.min.isr")),
+            ("unclean.leader.election.enable", "false".into()),
+        ];
+        Self {
+            max_timeout: millis("transaction.max.timeout.ms"),
+            id_expiration: millis("transactional.id.expiration.ms"),
+            id_expiration_check_interval: millis("transaction.remove.expired.transaction.cleanup.interval.ms"),
+            topic: InternalTopicSettings::new(given, "transaction.state.log", configs),
+        }
+    }
+}
+
+impl InternalTopicSettings {
+    fn new(given: &Given, prefix: &str, own: impl IntoIterator<Item = (&'static str, String)>) -> Self {
+        let shared =
+            [("cleanup.policy", "compact".into()), ("segment.bytes", given.get(&format!("{prefix}.segment.bytes")))];
+        Self {
+            partitions: given.get(&format!("{prefix}.num.partitions")),
+            replication_factor: given.get(&format!("{prefix}.replication.factor")),
+            configs: shared.into_iter().chain(own).collect(),
+        }
+    }
+}
+
+fn require_below(given: &Given, name: &'static str, other: &str) -> Result<(), SettingError> {
+    let (value, limit) = (given.get::<i32>(name), given.get::<i32>(other));
+    if value < limit {
+        return Ok(());
+    }
+    Err(SettingError::Invalid { name, value: value.to_string(), accepted: format!("less than {other}, {limit}") })
+}
