@@ -4,6 +4,8 @@ use std::sync::Arc;
 
 use kelpie_controller::Controller;
 use kelpie_metadata::Settings;
+use kelpie_wire::Offset;
+use tokio::sync::watch;
 
 use crate::fetch::Sessions;
 use crate::lanes::Lanes;
@@ -20,6 +22,8 @@ pub(crate) struct Broker {
     pub(crate) producer_ids: ProducerIds,
     pub(crate) lanes: Lanes,
     pub(crate) memory: Memory,
+    /// The end of the metadata that the partitions and the coordinators reflect.
+    pub(crate) applied: watch::Sender<Offset>,
 }
 
 impl Broker {
@@ -28,6 +32,7 @@ impl Broker {
     /// An administrative request ends with this, so that a client can use what it has just been told exists.
     pub(crate) async fn catch_up(&self) {
         let decided = self.controller.images().borrow().end_offset();
-        self.replicas.applied(decided).await;
+        // The sender is `self`'s, so the wait cannot fail.
+        let _ = self.applied.subscribe().wait_for(|&applied| applied >= decided).await;
     }
 }

@@ -42,7 +42,8 @@ async fn follow_metadata(broker: Arc<Broker>) {
     let mut images = broker.controller.images();
     loop {
         let image = Arc::clone(&images.borrow_and_update());
-        let is_complete = broker.replicas.apply(image, &broker.lanes.upkeep).await;
+        let is_complete = broker.replicas.apply(Arc::clone(&image), &broker.lanes.upkeep).await;
+        broker.applied.send_replace(image.end_offset());
         let patience = if is_complete { Duration::MAX } else { RETRY_INTERVAL };
         if let Ok(Err(_controller_is_gone)) = timeout(patience, images.changed()).await {
             return;

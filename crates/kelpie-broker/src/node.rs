@@ -10,7 +10,7 @@ use kelpie_log::{CacheLimits, Caches, DataDir, DirectoryError, StorageError};
 use kelpie_metadata::Settings;
 use kelpie_wire::ErrorCode;
 use rustix::process::{Resource, Rlimit};
-use tokio::task::JoinSet;
+use tokio::task::{JoinError, JoinSet};
 
 use crate::broker::Broker;
 use crate::fetch::Sessions;
@@ -33,6 +33,8 @@ pub enum NodeError {
     Threads(io::Error),
     #[error("the controller refused this broker with {0}")]
     Refused(ErrorCode),
+    #[error("a background task has failed: {0}")]
+    Background(JoinError),
     #[error(transparent)]
     Directory(#[from] DirectoryError),
     #[error(transparent)]
@@ -57,6 +59,9 @@ impl Node {
         // First, so that a taken port leaves no data directory behind. Early clients wait in the backlog.
         let listeners = settings.listeners.iter().map(BoundListener::bind).collect::<Result<Vec<_>, _>>()?;
         let (directories, metadata_directory) = open_directories(&settings)?;
+        for directory in &directories {
+            tracing::info!(directory = ?directory.path(), "opening a data directory");
+        }
         let cluster_id = metadata_directory.cluster_id().to_owned();
         let config = Config {
             node_id: settings.node_id,
@@ -76,6 +81,7 @@ impl Node {
             producer_ids: ProducerIds::new(membership),
             lanes: Lanes::new(&settings),
             memory: Memory::new(&settings),
+            applied: Default::default(),
             controller,
             settings,
         });
@@ -96,14 +102,22 @@ impl Node {
     }
 
     /// Waits for a failure after which the node should be stopped.
-    pub async fn failure(&self) -> NodeError {
-        self.broker.controller.failed().await.into()
+    pub async fn failure(&mut self) -> NodeError {
+        tokio::select! {
+            error = self.broker.controller.failed() => error.into(),
+            Some(Err(panic)) = self.background.join_next() => NodeError::Background(panic),
+        }
     }
 
     /// Closes the connections, syncs every log, and records that the stop was clean.
     pub async fn stop(mut self) -> Result<(), NodeError> {
         let Broker { controller, replicas, lanes, .. } = &*self.broker;
         self.network.stop().await;
+        // A topic that is half made or half deleted could not be closed.
+        tokio::select! {
+            () = self.broker.catch_up() => {}
+            _ = self.background.join_next() => {}
+        }
         self.background.shutdown().await;
         if let Err(code) = self.membership.leave(controller).await {
             tracing::warn!(%code, "the controller did not record that this broker is leaving");

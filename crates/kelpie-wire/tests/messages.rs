@@ -86,7 +86,7 @@ fn a_count_is_believed_only_as_far_as_the_frame_and_the_budget_go() {
     assert_eq!(MetadataRequest::from_bytes(&two_billion, 1), Err(DecodeError::Truncated));
 
     // Each empty name takes two bytes to send and far more to hold.
-    let count = (32 << 20) / size_of::<TopicQuery>() + 1;
+    let count = (8 << 20) / size_of::<TopicQuery>() + 1;
     let empty_names = [&(count as i32).to_be_bytes()[..], &vec![0; 2 * count]].concat().into();
     assert_eq!(MetadataRequest::from_bytes(&empty_names, 1), Err(DecodeError::OverBudget));
 }

@@ -40,7 +40,7 @@ impl Handle for ApiVersionsRequest {
 }
 
 /// A client that is newer than the broker is told, in version 0, which versions to try (KIP-511).
-pub(super) fn refuse_if_too_new(header: &RequestHeader) -> Option<Reply> {
+pub(super) fn refuse_if_unsupported(header: &RequestHeader) -> Option<Reply> {
     (header.api_key == ApiKey::ApiVersions as i16 && !ApiVersionsRequest::VERSIONS.contains(&header.version)).then(
         || {
             let api_keys = api_keys().filter(|api| api.api_key == header.api_key).collect();

@@ -43,6 +43,10 @@ pub(super) fn write(error: &WriteError) -> ErrorCode {
         WriteError::Log(AppendError::LargerThanSegment { .. }) => ErrorCode::RECORD_LIST_TOO_LARGE,
         WriteError::Log(AppendError::OutOfSequence { .. }) => ErrorCode::OUT_OF_ORDER_SEQUENCE_NUMBER,
         WriteError::Log(AppendError::StaleProducerEpoch { .. }) => ErrorCode::INVALID_PRODUCER_EPOCH,
+        WriteError::Log(AppendError::StaleCoordinatorEpoch { .. }) => ErrorCode::TRANSACTION_COORDINATOR_FENCED,
+        WriteError::Log(AppendError::Unverified { .. } | AppendError::OutsideTransaction { .. }) => {
+            ErrorCode::INVALID_TXN_STATE
+        }
         WriteError::Log(AppendError::Storage(StorageError::Closed)) => ErrorCode::NOT_LEADER_OR_FOLLOWER,
         WriteError::Log(AppendError::Storage(_)) => ErrorCode::KAFKA_STORAGE_ERROR,
         WriteError::InternalTopic => ErrorCode::INVALID_TOPIC_EXCEPTION,

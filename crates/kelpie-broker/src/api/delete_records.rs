@@ -5,12 +5,14 @@ use kelpie_wire::messages::delete_records::{
     DeleteRecordsRequest, DeleteRecordsResponse, Partition, PartitionResult, Topic, TopicResult,
 };
 
+use super::repeats::merge_repeats;
 use super::{Caller, Handle, codes};
 use crate::clock;
 use crate::replicas::{Catalog, WriteError};
 
 impl Handle for DeleteRecordsRequest {
-    async fn handle(self, caller: &Caller, _: i16) -> DeleteRecordsResponse {
+    async fn handle(mut self, caller: &Caller, _: i16) -> DeleteRecordsResponse {
+        merge_repeats(&mut self.topics);
         let catalog = caller.broker.replicas.catalog();
         let topics = caller.broker.lanes.write.run(move || delete_all(&catalog, self.topics)).await;
         DeleteRecordsResponse { throttle_time_ms: 0, topics }

@@ -5,16 +5,16 @@
 
 use std::time::Duration;
 
-use foldhash::HashMap;
 use kelpie_log::{FileRange, Loaded};
+use kelpie_metadata::Settings;
 use kelpie_wire::frame::{self, RequestFrame};
 use kelpie_wire::messages::fetch::{
     EpochEndOffset, FetchRequest, FetchResponse, FetchTopic, PartitionData, TopicResponse,
 };
-use kelpie_wire::{IsolationLevel, NodeId, Records, Writer};
+use kelpie_wire::{Bytes, IsolationLevel, NodeId, Records, Writer};
 
 use super::describing::Redirects;
-use super::repeats::repeated;
+use super::repeats::merge_repeats;
 use super::{Caller, codes, reply};
 use crate::fetch::{self, Answer, Cursors, Fetch, Fetched, Outcome, SessionRequest, Terms};
 use crate::network::{Hangup, Reply};
@@ -28,12 +28,17 @@ const PARTITION_BYTES: usize = 64;
 
 pub(super) async fn answer(
     caller: &Caller,
-    frame: RequestFrame<'_>,
+    frame: Bytes,
     cursors: &mut Cursors,
     abandoned: impl Future<Output = ()>,
 ) -> Result<Reply, Hangup> {
-    let (version, correlation_id) = (frame.header.version, frame.header.correlation_id);
-    let request = translate(frame.decode()?, version, caller.broker.settings.fetch_max_bytes);
+    let (request, version, correlation_id) = {
+        let frame = RequestFrame::parse(&frame)?;
+        let (version, correlation_id) = (frame.header.version, frame.header.correlation_id);
+        (translate(frame.decode()?, version, &caller.broker.settings), version, correlation_id)
+    };
+    // A fetch may wait for a long time.
+    drop(frame);
     let terms = request.terms;
     Ok(match fetch::fetch(&caller.broker, request, cursors, abandoned).await {
         Ok(fetched) => respond(caller, fetched, terms, version, correlation_id),
@@ -44,7 +49,7 @@ pub(super) async fn answer(
     })
 }
 
-fn translate(mut request: FetchRequest, version: i16, max_bytes: usize) -> Fetch {
+fn translate(mut request: FetchRequest, version: i16, settings: &Settings) -> Fetch {
     // The id moved in v15 (KIP-903), and is -1 in the place that a version lacks.
     let reader = match request.replica_id.max(request.replica_state.replica_id) {
         id @ 0.. => Reader::Replica(NodeId(id)),
@@ -55,37 +60,22 @@ fn translate(mut request: FetchRequest, version: i16, max_bytes: usize) -> Fetch
         (closing, 0) => SessionRequest::Open { closing },
         (id, epoch) => SessionRequest::Continue { id, epoch },
     };
+    let max_bytes = settings.fetch_max_bytes.min(request.max_bytes.max(0) as usize);
     let terms = Terms {
         reader,
         naming: if version >= TOPIC_IDS_SINCE { Naming::ById } else { Naming::ByName },
-        min_bytes: request.min_bytes.max(0) as u64,
-        max_bytes: max_bytes.min(request.max_bytes.max(0) as usize),
+        min_bytes: max_bytes.min(request.min_bytes.max(0) as usize) as u64,
+        max_bytes,
     };
     merge_repeats(&mut request.topics);
-    let max_wait = Duration::from_millis(request.max_wait_ms.max(0) as u64);
+    for topic in request.topics.iter_mut().filter(|topic| !topic.topic.is_empty()) {
+        // A copy, or the name would keep the frame alive.
+        topic.topic = topic.topic.to_string().into();
+    }
+    // A client that has gone is not always noticed, and must not leave its fetch behind for weeks.
+    let max_wait = Duration::from_millis(request.max_wait_ms.max(0) as u64)
+        .min(settings.connections_max_idle.unwrap_or(Duration::MAX));
     Fetch { terms, max_wait, session, topics: request.topics, forgotten: request.forgotten_topics_data }
-}
-
-/// As in Kafka, a partition that is named twice keeps its first place and takes its last mention.
-fn merge_repeats(topics: &mut [FetchTopic]) {
-    let keys = topics
-        .iter()
-        .map(|topic| ((&topic.topic, topic.topic_id), topic.partitions.iter().map(|wanted| wanted.partition)));
-    if repeated(keys).is_empty() {
-        return;
-    }
-    let mut last_mentions = HashMap::default();
-    for topic in topics.iter() {
-        last_mentions.extend(
-            topic.partitions.iter().map(|&wanted| ((topic.topic.clone(), topic.topic_id, wanted.partition), wanted)),
-        );
-    }
-    for FetchTopic { topic, topic_id, partitions } in topics {
-        *partitions = partitions
-            .iter()
-            .filter_map(|wanted| last_mentions.remove(&(topic.clone(), *topic_id, wanted.partition)))
-            .collect();
-    }
 }
 
 fn respond(caller: &Caller, fetched: Fetched, terms: Terms, version: i16, correlation_id: i32) -> Reply {

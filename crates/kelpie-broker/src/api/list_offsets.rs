@@ -9,9 +9,9 @@ use kelpie_log::Io;
 use kelpie_wire::messages::list_offsets::{
     self as wire, ListOffsetsRequest, ListOffsetsResponse, PartitionQuery, PartitionResponse, TopicQuery, TopicResponse,
 };
-use kelpie_wire::{ErrorCode, NodeId, Str, Timestamp};
+use kelpie_wire::{ErrorCode, NodeId, Timestamp, Uuid};
 
-use super::repeats::repeated;
+use super::repeats::{Key, repeated};
 use super::{Caller, Handle, codes};
 use crate::lanes::Cold;
 use crate::replicas::{Catalog, Listed, OffsetQuery, Reader, Stop};
@@ -22,8 +22,6 @@ const MAX_CACHED_SEARCHES: usize = 32;
 
 impl Handle for ListOffsetsRequest {
     async fn handle(self, caller: &Caller, version: i16) -> ListOffsetsResponse {
-        let keys =
-            self.topics.iter().map(|topic| (&topic.name, topic.partitions.iter().map(|asked| asked.partition_index)));
         let answers = |topic: &TopicQuery| TopicResponse {
             name: topic.name.clone(),
             partitions: Vec::with_capacity(topic.partitions.len()),
@@ -37,7 +35,7 @@ impl Handle for ListOffsetsRequest {
             } else {
                 Reader::Replica(NodeId(self.replica_id))
             },
-            repeated: repeated(keys).into_iter().map(|(name, index)| (name.clone(), index)).collect(),
+            repeated: repeated(&self.topics),
             answers: self.topics.iter().map(answers).collect(),
             topics: self.topics,
         };
@@ -51,7 +49,7 @@ struct Listing {
     catalog: Arc<Catalog>,
     version: i16,
     reader: Reader,
-    repeated: HashSet<(Str, i32)>,
+    repeated: HashSet<Key>,
     topics: Vec<TopicQuery>,
     answers: Vec<TopicResponse>,
 }
@@ -62,8 +60,8 @@ impl Listing {
         for (TopicQuery { name, partitions }, answers) in self.topics.iter().zip(&mut self.answers) {
             let topic = self.catalog.topic(name);
             for asked in &partitions[answers.partitions.len()..] {
-                let is_repeated =
-                    !self.repeated.is_empty() && self.repeated.contains(&(name.clone(), asked.partition_index));
+                let is_repeated = !self.repeated.is_empty()
+                    && self.repeated.contains(&(name.clone(), Uuid::ZERO, asked.partition_index));
                 let listed = match offset_query(asked.timestamp, self.version) {
                     _ if is_repeated => Err(ErrorCode::INVALID_REQUEST),
                     None => Err(ErrorCode::UNSUPPORTED_VERSION),
@@ -73,8 +71,7 @@ impl Listing {
                             return Err(Cold);
                         }
                         let led = self.catalog.led(topic, asked.partition_index, asked.current_leader_epoch);
-                        let listed = led.map_err(Stop::from).and_then(|led| led.list_offset(query, self.reader, io));
-                        Stop::unless_cold(listed)?.map_err(codes::read)
+                        Stop::reading(led, |led| led.list_offset(query, self.reader, io))?.map_err(codes::read)
                     }
                 };
                 answers.partitions.push(partition_response(asked, listed));

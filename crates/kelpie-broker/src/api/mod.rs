@@ -22,7 +22,7 @@ use std::sync::Arc;
 
 use kelpie_wire::frame::{self, RequestFrame};
 use kelpie_wire::messages::{ApiKey, Request};
-use kelpie_wire::{Message, Writer, messages};
+use kelpie_wire::{Bytes, Message, Writer, messages};
 pub(crate) use produce::{LaterReply, produce};
 
 use crate::broker::Broker;
@@ -84,19 +84,25 @@ apis! {
     describe_topic_partitions::DescribeTopicPartitionsRequest,
 }
 
+/// A frame begins with its API's key.
+pub(crate) fn is_for(api: ApiKey, frame: &[u8]) -> bool {
+    frame.starts_with(&(api as i16).to_be_bytes())
+}
+
 /// Answers any request but Produce.
 pub(crate) async fn answer(
     caller: &Caller,
-    request: RequestFrame<'_>,
+    frame: Bytes,
     cursors: &mut Cursors,
     inbound: &mut Inbound<'_>,
 ) -> Result<Reply, Hangup> {
-    let key = request.header.api_key;
-    if key == ApiKey::Fetch as i16 {
-        fetch::answer(caller, request, cursors, inbound.closed()).await
-    } else if key == ApiKey::ListOffsets as i16 {
+    if is_for(ApiKey::Fetch, &frame) {
+        return fetch::answer(caller, frame, cursors, inbound.closed()).await;
+    }
+    let request = RequestFrame::parse(&frame)?;
+    if is_for(ApiKey::ListOffsets, &frame) {
         run::<messages::list_offsets::ListOffsetsRequest>(caller, request).await
-    } else if let Some(refusal) = api_versions::refuse_if_too_new(&request.header) {
+    } else if let Some(refusal) = api_versions::refuse_if_unsupported(&request.header) {
         Ok(refusal)
     } else {
         // Boxed, or every connection would carry room for the largest of them.

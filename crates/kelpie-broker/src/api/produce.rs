@@ -16,6 +16,7 @@ use tokio::runtime::Handle;
 use tokio::task::JoinHandle;
 
 use super::describing::Redirects;
+use super::repeats::merge_repeats;
 use super::{Caller, codes, reply};
 use crate::clock;
 use crate::network::{Hangup, Reply};
@@ -36,7 +37,8 @@ type PendingSync = ((usize, usize), JoinHandle<Result<(), WriteError>>);
 /// Appends the request's batches. With `acks=0` there is no reply.
 pub(crate) async fn produce(caller: &Caller, frame: RequestFrame<'_>) -> Result<Option<LaterReply>, Hangup> {
     let (version, correlation_id) = (frame.header.version, frame.header.correlation_id);
-    let request: ProduceRequest = frame.decode()?;
+    let mut request: ProduceRequest = frame.decode()?;
+    merge_repeats(&mut request.topic_data);
     let acks = match request.acks {
         0 => Some(Acks::None),
         1 => Some(Acks::Leader),

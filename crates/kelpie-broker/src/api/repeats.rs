@@ -1,39 +1,103 @@
-//! Finding the partitions that a request names more than once.
+//! The partitions that a request names more than once.
 
-use std::hash::Hash;
+use foldhash::{HashMap, HashSet};
+use kelpie_wire::messages::{delete_records, fetch, list_offsets, produce};
+use kelpie_wire::{Str, Uuid};
 
-use foldhash::HashSet;
+/// A request's mention of a topic, with some of its partitions. A topic may be mentioned several times.
+pub(super) trait Mention {
+    type Partition;
 
-/// Takes each topic's key and the indexes of its partitions. A topic may come several times.
-pub(super) fn repeated<Topic, Indexes>(topics: impl Iterator<Item = (Topic, Indexes)> + Clone) -> HashSet<(Topic, i32)>
-where
-    Topic: Copy + Eq + Hash,
-    Indexes: Iterator<Item = i32>,
-{
+    /// One of the two is empty.
+    fn topic(&self) -> (&Str, Uuid);
+    fn partitions(&self) -> &[Self::Partition];
+    fn partitions_mut(&mut self) -> &mut Vec<Self::Partition>;
+    fn index(partition: &Self::Partition) -> i32;
+}
+
+macro_rules! mentions {
+    ($($topic:ty { $name:ident, $id:expr, $partitions:ident: $partition:ty { $index:ident } })*) => {$(
+        impl Mention for $topic {
+            type Partition = $partition;
+
+            fn topic(&self) -> (&Str, Uuid) {
+                let id: fn(&Self) -> Uuid = $id;
+                (&self.$name, id(self))
+            }
+
+            fn partitions(&self) -> &[$partition] {
+                &self.$partitions
+            }
+
+            fn partitions_mut(&mut self) -> &mut Vec<$partition> {
+                &mut self.$partitions
+            }
+
+            fn index(partition: &$partition) -> i32 {
+                partition.$index
+            }
+        }
+    )*};
+}
+
+mentions! {
+    fetch::FetchTopic { topic, |topic| topic.topic_id, partitions: fetch::FetchPartition { partition } }
+    produce::TopicData { name, |topic| topic.topic_id, partition_data: produce::PartitionData { index } }
+    list_offsets::TopicQuery { name, |_| Uuid::ZERO, partitions: list_offsets::PartitionQuery { partition_index } }
+    delete_records::Topic { name, |_| Uuid::ZERO, partitions: delete_records::Partition { partition_index } }
+}
+
+/// A partition, by its topic's name or id and its index.
+pub(super) type Key = (Str, Uuid, i32);
+
+pub(super) fn repeated<M: Mention>(topics: &[M]) -> HashSet<Key> {
     // The usual request, which needs no set: one topic, and its partitions in order.
-    let mut rest = topics.clone();
-    if rest.next().is_none_or(|(_, indexes)| indexes.is_sorted_by(|one, next| one < next)) && rest.next().is_none() {
+    if let [topic] = topics
+        && topic.partitions().is_sorted_by(|one, next| M::index(one) < M::index(next))
+    {
         return HashSet::default();
     }
     let mut seen = HashSet::default();
-    seen.reserve(topics.clone().map(|(_, indexes)| indexes.size_hint().0).sum());
-    topics
-        .flat_map(|(topic, indexes)| indexes.map(move |index| (topic, index)))
-        .filter(|&key| !seen.insert(key))
-        .collect()
+    seen.reserve(topics.iter().map(|topic| topic.partitions().len()).sum());
+    let keys =
+        topics.iter().flat_map(|topic| topic.partitions().iter().map(|partition| (topic.topic(), M::index(partition))));
+    keys.filter(|&key| !seen.insert(key)).map(|((name, id), index)| (name.clone(), id, index)).collect()
+}
+
+/// As in Kafka, a partition that is named twice keeps its first place and takes its last mention.
+pub(super) fn merge_repeats<M: Mention<Partition: Clone>>(topics: &mut [M]) {
+    if repeated(topics).is_empty() {
+        return;
+    }
+    let key = |topic: &M, partition: &M::Partition| (topic.topic().0.clone(), topic.topic().1, M::index(partition));
+    let mentions = topics
+        .iter()
+        .flat_map(|topic| topic.partitions().iter().map(move |partition| (key(topic, partition), partition.clone())));
+    let mut last_mentions: HashMap<Key, _> = mentions.collect();
+    for topic in topics {
+        *topic.partitions_mut() =
+            topic.partitions().iter().filter_map(|partition| last_mentions.remove(&key(topic, partition))).collect();
+    }
 }
 
 #[cfg(test)]
 mod tests {
+    use kelpie_wire::Offset;
+
     use super::*;
 
+    fn mention(name: &str, partitions: &[(i32, i64)]) -> delete_records::Topic {
+        let partition =
+            |&(partition_index, offset)| delete_records::Partition { partition_index, offset: Some(Offset(offset)) };
+        delete_records::Topic { name: name.into(), partitions: partitions.iter().map(partition).collect() }
+    }
+
     #[test]
-    fn repeats_are_found_within_and_across_mentions_of_a_topic() {
-        let find = |topics: &[(&'static str, &[i32])]| {
-            Vec::from_iter(repeated(topics.iter().map(|&(topic, indexes)| (topic, indexes.iter().copied()))))
-        };
-        assert_eq!(find(&[("a", &[2, 0, 1]), ("b", &[0])]), []);
-        assert_eq!(find(&[("a", &[0, 1, 1])]), [("a", 1)]);
-        assert_eq!(find(&[("a", &[0]), ("b", &[0]), ("a", &[0])]), [("a", 0)]);
+    fn the_last_mention_wins_within_a_topic_and_across_its_mentions() {
+        let mut topics =
+            [mention("a", &[(1, 10), (0, 20), (1, 30)]), mention("b", &[(0, 40)]), mention("a", &[(0, 50)])];
+        assert_eq!(repeated(&topics).len(), 2);
+        merge_repeats(&mut topics);
+        assert_eq!(topics, [mention("a", &[(1, 30), (0, 50)]), mention("b", &[(0, 40)]), mention("a", &[])]);
     }
 }

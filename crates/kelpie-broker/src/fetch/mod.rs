@@ -5,6 +5,7 @@
 
 mod cursors;
 mod pass;
+mod scope;
 mod session;
 mod sessions;
 
@@ -16,14 +17,14 @@ pub(crate) use cursors::Cursors;
 use kelpie_wire::messages::fetch::{FetchTopic, ForgottenTopic};
 use pass::Pass;
 pub(crate) use pass::{Answer, Outcome};
+use scope::Scope;
 pub(crate) use session::SessionError;
-use session::Turn;
 pub(crate) use sessions::{SessionRequest, Sessions};
 use tokio::time::{Instant, sleep_until};
 
 use crate::broker::Broker;
 use crate::network::Share;
-use crate::replicas::{Catalog, Inbox, Naming, Reader, Subscription};
+use crate::replicas::{Catalog, Inbox, Naming, Reader};
 
 /// A fetch request, in the broker's terms.
 #[derive(Debug)]
@@ -67,59 +68,45 @@ pub(crate) async fn fetch(
     cursors: &mut Cursors,
     abandoned: impl Future<Output = ()>,
 ) -> Result<Fetched, SessionError> {
-    let Fetch { terms, max_wait, session, mut topics, forgotten } = request;
+    let Fetch { terms, max_wait, session, topics, forgotten } = request;
     let arrived = Instant::now();
-    let mut turn = broker.sessions.begin(session, terms.naming, &topics, &forgotten, arrived)?;
-    let (mut abandoned, mut may_wait) = (pin!(abandoned), !max_wait.is_zero());
-    let mut inbox = turn.as_ref().map(Turn::inbox);
-    let (mut subscriptions, mut unknown_at_first) = (Vec::new(), None);
-
-    let pass = loop {
-        let watched = inbox.clone();
-        let change = watched.as_deref().map(Inbox::next_change);
-        let (catalog, unplanned);
-        (topics, catalog, unplanned) = match &mut turn {
-            Some(turn) => turn.ready(&broker.replicas)?,
-            None => (topics, broker.replicas.catalog(), 0),
-        };
-        let pass =
-            broker.lanes.cold.finish(Pass::new(catalog, terms, topics, std::mem::take(cursors)), Pass::plan).await;
-
-        // As in Kafka, a topic that does not exist is no reason to hurry, unless it has only just gone or is all there is.
-        let has_lost_one = pass.unknown() > *unknown_at_first.get_or_insert(pass.unknown());
-        if !may_wait || pass.is_worth_sending() || has_lost_one || pass.known() + unplanned == 0 {
-            break pass;
+    let turn = broker.sessions.begin(session, terms.naming, &topics, &forgotten, arrived)?;
+    drop(forgotten);
+    let mut scope = turn.map_or(Scope::Request, Scope::Session);
+    let mut pass = Pass::new(broker.replicas.catalog(), terms, topics, std::mem::take(cursors));
+    let (mut abandoned, mut may_wait, mut unknown_at_first) = (pin!(abandoned), !max_wait.is_zero(), None);
+    loop {
+        let inbox = scope.inbox();
+        let change = inbox.as_deref().map(Inbox::next_change);
+        let left_out = scope.prepare(&mut pass, &broker.replicas)?;
+        pass = broker.lanes.cold.finish(pass, Pass::plan).await;
+        if !may_wait || pass.is_worth_sending() {
+            break;
         }
-        let catalog;
-        (topics, *cursors, catalog) = pass.abandon();
-        let Some(change) = change else {
-            // Only a fetch that parks pays for subscribing. It must then look again, for what came meanwhile.
-            subscriptions = subscribe(&catalog, terms.naming, &topics, inbox.insert(Arc::default()));
-            continue;
-        };
-        drop(catalog);
-        tokio::select! {
-            biased;
-            () = change => may_wait = arrived.elapsed() < max_wait,
-            () = sleep_until(arrived + max_wait) => may_wait = false,
-            () = &mut abandoned => may_wait = false,
+        // As in Kafka, a partition that does not exist is no reason to hurry, unless it has just gone or none does.
+        if pass.unknown() > *unknown_at_first.get_or_insert(pass.unknown()) || pass.known() + left_out == 0 {
+            break;
         }
-    };
-    drop(subscriptions);
+        pass.forget_plan();
+        match change {
+            None => scope = Scope::Parked(Arc::default(), Vec::new()),
+            Some(change) => tokio::select! {
+                biased;
+                () = change => may_wait = arrived.elapsed() < max_wait,
+                () = sleep_until(arrived + max_wait) => may_wait = false,
+                () = &mut abandoned => may_wait = false,
+            },
+        }
+    }
 
     let share = broker.memory.for_response(pass.memory_bytes()).await;
-    let pass = broker.lanes.cold.finish(pass, Pass::load).await;
-    let (topics, mut answers, catalog) = pass.finish(cursors, broker);
-    if let Some(turn) = &turn {
-        turn.settle(&mut answers)?;
-    }
-    Ok(Fetched { session_id: turn.map(|turn| turn.session_id), topics, answers, catalog, share })
-}
-
-fn subscribe(catalog: &Catalog, naming: Naming, topics: &[FetchTopic], inbox: &Arc<Inbox>) -> Vec<Subscription> {
-    let hosted =
-        topics.iter().filter_map(|wanted| Some((wanted, catalog.find(naming, &wanted.topic, wanted.topic_id).ok()?)));
-    let partitions = hosted
-        .flat_map(|(wanted, topic)| wanted.partitions.iter().filter_map(|wanted| topic.partition(wanted.partition)));
-    partitions.map(|partition| Subscription::new(partition, inbox, 0)).collect()
+    pass = broker.lanes.cold.finish(pass, Pass::load).await;
+    pass.start_reading_ahead(broker);
+    let Pass { catalog, topics, mut answers, cursors: moved, .. } = pass;
+    *cursors = moved;
+    let session_id = match scope {
+        Scope::Session(turn) => turn.settle(&mut answers).map(|()| Some(turn.session_id))?,
+        Scope::Request | Scope::Parked(..) => None,
+    };
+    Ok(Fetched { session_id, topics, answers, catalog, share })
 }

@@ -12,7 +12,8 @@ use crate::broker::Broker;
 use crate::lanes::Cold;
 use crate::replicas::{Bounds, Catalog, Led, Partition, ReadFailure, Standing, Stop, Unavailable};
 
-/// Copying more than this for one response would hold up a network thread's other connections.
+// More work than this for one response would hold up a network thread's other connections.
+const MAX_CACHED_PARTITIONS: usize = 4096;
 const MAX_CACHED_COPY_BYTES: usize = 4 << 20;
 
 /// What a fetch says of one partition.
@@ -45,11 +46,12 @@ struct Read {
 }
 
 pub(super) struct Pass {
-    catalog: Arc<Catalog>,
-    terms: Terms,
-    topics: Vec<FetchTopic>,
-    cursors: Cursors,
-    answers: Vec<Answer>,
+    pub(super) catalog: Arc<Catalog>,
+    pub(super) terms: Terms,
+    pub(super) topics: Vec<FetchTopic>,
+    pub(super) cursors: Cursors,
+    /// One for each partition that has been planned, in their order.
+    pub(super) answers: Vec<Answer>,
     reads: Vec<Read>,
     /// How many of the reads have been loaded, and what they came to.
     loaded: usize,
@@ -58,13 +60,16 @@ pub(super) struct Pass {
 
 impl Pass {
     pub(super) fn new(catalog: Arc<Catalog>, terms: Terms, topics: Vec<FetchTopic>, cursors: Cursors) -> Self {
-        let count = topics.iter().map(|topic| topic.partitions.len()).sum();
-        let (answers, reads) = (Vec::with_capacity(count), Vec::new());
-        Self { catalog, terms, topics, cursors, answers, reads, loaded: 0, loaded_bytes: 0 }
+        Self { catalog, terms, topics, cursors, answers: Vec::new(), reads: Vec::new(), loaded: 0, loaded_bytes: 0 }
     }
 
     /// Finds each partition's bounds, and where its records begin.
     pub(super) fn plan(&mut self, io: Io) -> Result<(), Cold> {
+        let count: usize = self.topics.iter().map(|topic| topic.partitions.len()).sum();
+        if io == Io::CachedOnly && count > MAX_CACHED_PARTITIONS {
+            return Err(Cold);
+        }
+        self.answers.reserve_exact(count - self.answers.len());
         let partitions = self.topics.iter().flat_map(|wanted| {
             let topic = self.catalog.find(self.terms.naming, &wanted.topic, wanted.topic_id);
             wanted.partitions.iter().map(move |wanted| (topic, wanted))
@@ -86,7 +91,7 @@ impl Pass {
                 Ok((bounds, outcome))
             };
             let led = self.catalog.led(topic, wanted.partition, wanted.current_leader_epoch);
-            let outcome = Stop::unless_cold(led.map_err(Stop::from).and_then(locate))?;
+            let outcome = Stop::reading(led, locate)?;
             self.answers.push(Answer { outcome, is_repeat: false });
         }
         Ok(())
@@ -101,23 +106,23 @@ impl Pass {
         self.answers.len() - self.unknown()
     }
 
-    /// Whether there is an error to report, or `min_bytes` to read, or more than a limit allows anyway.
+    /// Whether there is an error to report, or `min_bytes` to read, or more than one response can take anyway.
     ///
     /// What counts is all that there is, before rounding to whole batches and across segments.
     pub(super) fn is_worth_sending(&self) -> bool {
         let available: u64 = self.reads.iter().map(|read| read.place.available_bytes()).sum();
-        let is_cut_short = |read: &Read| read.place.available_bytes() > read.max_bytes as u64;
+        let is_cut_short = |read: &Read| {
+            read.place.available_bytes() > read.view.bytes_in_segment(read.place).min(read.max_bytes as u64)
+        };
         let is_urgent =
             |answer: &Answer| matches!(answer.outcome, Err(_) | Ok((_, Outcome::Diverged(_)))) && !answer.is_unknown();
-        available >= self.terms.min_bytes
-            || available > self.terms.max_bytes as u64
-            || self.reads.iter().any(is_cut_short)
-            || self.answers.iter().any(is_urgent)
+        available >= self.terms.min_bytes || self.reads.iter().any(is_cut_short) || self.answers.iter().any(is_urgent)
     }
 
-    /// Drops the plan, and gives back what the next one needs.
-    pub(super) fn abandon(self) -> (Vec<FetchTopic>, Cursors, Arc<Catalog>) {
-        (self.topics, self.cursors, self.catalog)
+    /// Lets go of the views, so that a parked fetch keeps no segment alive.
+    pub(super) fn forget_plan(&mut self) {
+        self.answers.clear();
+        self.reads.clear();
     }
 
     /// About how much memory the records will take: those that are copied, once as read and once in the frame.
@@ -152,12 +157,8 @@ impl Pass {
         Ok(())
     }
 
-    /// Gives the answers, and starts reading ahead wherever the fetcher is replaying history.
-    pub(super) fn finish(
-        mut self,
-        cursors: &mut Cursors,
-        broker: &Broker,
-    ) -> (Vec<FetchTopic>, Vec<Answer>, Arc<Catalog>) {
+    /// Starts reading ahead wherever the fetcher is replaying history.
+    pub(super) fn start_reading_ahead(&mut self, broker: &Broker) {
         for read in &self.reads {
             if let Ok((_, Outcome::Records(records))) = &self.answers[read.answer].outcome {
                 let (cursor, window) = (self.cursors.of(&read.partition), broker.settings.fetch_read_ahead_bytes);
@@ -166,8 +167,6 @@ impl Pass {
                 }
             }
         }
-        *cursors = self.cursors;
-        (self.topics, self.answers, self.catalog)
     }
 
     fn copied_bytes(&self) -> usize {

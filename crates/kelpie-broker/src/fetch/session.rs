@@ -1,6 +1,6 @@
 //! One fetch session (KIP-227): the partitions that a client wants, and what it has been told of each.
 //!
-//! The session subscribes to each partition once. A partition is *ready* from when it changes, or the client changes
+//! A partition is *ready* from when it changes, or the client changes
 //! what it wants of it, until an answer leaves nothing more to say. Requests look at ready partitions only.
 
 use std::collections::BTreeSet;
@@ -14,7 +14,7 @@ use parking_lot::{Mutex, MutexGuard};
 use slab::Slab;
 use tokio::time::Instant;
 
-use super::{Answer, Outcome};
+use super::{Answer, Outcome, Pass};
 use crate::replicas::{Bounds, Catalog, Inbox, Naming, Replicas, Subscription};
 
 /// About what a session takes for itself, and for each partition besides its topic's name.
@@ -45,7 +45,7 @@ struct Entry {
     reported: Option<Bounds>,
     /// Its place in the queue. A partition that gets records goes to the back, so that none is starved.
     place: u64,
-    subscription: Option<Subscription>,
+    subscription: Option<Arc<Subscription>>,
 }
 
 #[derive(Debug)]
@@ -127,12 +127,8 @@ impl Session {
         for &(_, number) in &self.ready {
             let entry = &mut self.entries[number];
             let topic = catalog.find(self.naming, &entry.topic.name, entry.topic.id).ok();
-            match (topic.and_then(|topic| topic.partition(entry.wanted.partition)), &entry.subscription) {
-                (Some(partition), Some(subscription)) if subscription.is_to(partition) => {}
-                (partition, _) => {
-                    entry.subscription = partition.map(|partition| Subscription::new(partition, &self.inbox, number));
-                }
-            }
+            let partition = topic.and_then(|topic| topic.partition(entry.wanted.partition));
+            Subscription::renew(&mut entry.subscription, partition, &self.inbox, number);
         }
     }
 }
@@ -150,7 +146,7 @@ pub(super) struct Turn {
     session: Arc<Mutex<Session>>,
     next_epoch: i32,
     is_first: bool,
-    /// The numbers of the entries that [`Self::ready`] last gave.
+    /// The numbers of the entries that [`Self::prepare`] last gave.
     planned: Vec<usize>,
 }
 
@@ -165,23 +161,13 @@ impl Turn {
         Arc::clone(&self.session.lock().inbox)
     }
 
-    /// The ready partitions in their turn, the catalog to look them up in, and how many others the session has.
-    pub(super) fn ready(
-        &mut self,
-        replicas: &Replicas,
-    ) -> Result<(Vec<FetchTopic>, Arc<Catalog>, usize), SessionError> {
+    /// Gives `pass` the ready partitions, in their turn. Says how many others the session has.
+    pub(super) fn prepare(&mut self, pass: &mut Pass, replicas: &Replicas) -> Result<usize, SessionError> {
         let mut guard = lock(&self.session, self.next_epoch)?;
         let session = &mut *guard;
         let changed = session.inbox.take().into_iter();
         session.ready.extend(changed.filter_map(|number| Some((session.entries.get(number)?.place, number))));
-        // A subscription hears only of the catalogs that are published after it was made.
-        let catalog = loop {
-            let catalog = replicas.catalog();
-            session.subscribe(&catalog);
-            if Arc::ptr_eq(&catalog, &replicas.catalog()) {
-                break catalog;
-            }
-        };
+        pass.catalog = replicas.subscribing(|catalog| session.subscribe(catalog));
         self.planned = session.ready.iter().map(|&(_, number)| number).collect();
         let runs = self.planned.chunk_by(|&one, &next| session.entries[one].topic == session.entries[next].topic);
         let topics = runs.map(|run| {
@@ -192,7 +178,8 @@ impl Turn {
                 partitions: run.iter().map(|&number| session.entries[number].wanted).collect(),
             }
         });
-        Ok((topics.collect(), catalog, session.entries.len() - self.planned.len()))
+        pass.topics = topics.collect();
+        Ok(session.entries.len() - self.planned.len())
     }
 
     /// Takes note of the answers for the ready partitions, and marks those that would tell the client nothing new.

@@ -14,8 +14,9 @@ use crate::replicas::Naming;
 
 /// When there is no room, a session that has been unused for this long makes way. This is Kafka's figure.
 const EVICTABLE_AFTER: Duration = Duration::from_secs(120);
-/// A session that has been unused for this long ends anyway, since it is told of every append to its partitions.
+/// A session that has been unused for this long ends anyway.
 const EXPIRED_AFTER: Duration = Duration::from_secs(600);
+const SEARCH_INTERVAL: Duration = Duration::from_secs(1);
 
 /// What a request says about its session.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -34,11 +35,19 @@ pub(crate) struct Sessions {
     total_bytes: Arc<AtomicUsize>,
     max_count: usize,
     max_bytes: usize,
+    /// When a session to evict was last looked for.
+    last_search: Mutex<Option<Instant>>,
 }
 
 impl Sessions {
     pub(crate) fn new(max_count: usize, max_bytes: usize) -> Self {
-        Self { by_id: RwLock::default(), total_bytes: Arc::default(), max_count, max_bytes }
+        Self {
+            by_id: RwLock::default(),
+            total_bytes: Arc::default(),
+            max_count,
+            max_bytes,
+            last_search: Mutex::default(),
+        }
     }
 
     /// Ends the sessions that their clients have abandoned.
@@ -91,7 +100,9 @@ impl Sessions {
     fn open(&self, naming: Naming, topics: &[FetchTopic], now: Instant) -> Option<Turn> {
         let has_room =
             || self.by_id.read().len() < self.max_count && self.bytes() + Session::bytes_for(topics) < self.max_bytes;
-        if !has_room() {
+        // A full cache is asked often, and searching it takes long.
+        if !has_room() && self.last_search.lock().is_none_or(|last| now - last >= SEARCH_INTERVAL) {
+            *self.last_search.lock() = Some(now);
             self.end_unused(now, EVICTABLE_AFTER);
         }
         let mut session = has_room().then(|| Session::new(naming, now, &self.total_bytes))?;

@@ -74,14 +74,14 @@ impl Connection<'_> {
     }
 
     async fn handle(&mut self, Frame { bytes, share }: Frame) -> Result<(), Hangup> {
-        let request = RequestFrame::parse(&bytes)?;
-        if request.header.api_key == ApiKey::Produce as i16 {
-            self.unanswered.extend(api::produce(self.caller, request).await?);
+        if api::is_for(ApiKey::Produce, &bytes) {
+            self.unanswered.extend(api::produce(self.caller, RequestFrame::parse(&bytes)?).await?);
             return Ok(());
         }
+        // Other requests may wait for other clients, whose own requests must be able to arrive meanwhile.
+        drop(share);
         self.answer_all().await?;
-        let reply = api::answer(self.caller, request, &mut self.cursors, &mut self.inbound).await?;
-        drop((bytes, share));
+        let reply = api::answer(self.caller, bytes, &mut self.cursors, &mut self.inbound).await?;
         self.outbound.send(reply).await
     }
 

@@ -15,7 +15,6 @@ pub(crate) use catalog::{Catalog, HostedTopic, Led, Naming, Unavailable};
 use futures_util::future::join_all;
 use kelpie_log::{Caches, DataDir, StorageError};
 use kelpie_metadata::Settings;
-use kelpie_wire::Offset;
 use parking_lot::Mutex;
 pub(crate) use partition::{Partition, WriteError};
 pub(crate) use reading::{Bounds, Listed, OffsetQuery, ReadFailure, Reader, Standing, Stop};
@@ -31,8 +30,6 @@ pub(crate) struct Replicas {
     directories: Vec<Arc<DataDir>>,
     caches: Arc<Caches>,
     catalog: ArcSwap<Catalog>,
-    /// The end of the metadata that the catalog reflects.
-    applied: tokio::sync::watch::Sender<Offset>,
     /// The partitions written since their last checkpoint, so that idle ones are never visited.
     changed: Mutex<Vec<Arc<Partition>>>,
 }
@@ -44,7 +41,6 @@ impl Replicas {
             directories,
             caches,
             catalog: ArcSwap::from_pointee(Catalog::empty(settings.node_id)),
-            applied: Default::default(),
             changed: Mutex::default(),
         }
     }
@@ -53,14 +49,19 @@ impl Replicas {
         self.catalog.load_full()
     }
 
-    pub(crate) fn directories(&self) -> &[Arc<DataDir>] {
-        &self.directories
+    /// Lets `subscribe` subscribe to partitions, and gives the catalog after which it will hear of every change.
+    pub(crate) fn subscribing(&self, mut subscribe: impl FnMut(&Catalog)) -> Arc<Catalog> {
+        loop {
+            let catalog = self.catalog();
+            subscribe(&catalog);
+            if Arc::ptr_eq(&catalog, &self.catalog.load()) {
+                return catalog;
+            }
+        }
     }
 
-    /// Waits until the catalog reflects the metadata before `end`.
-    pub(crate) async fn applied(&self, end: Offset) {
-        // The sender is `self`'s, so the wait cannot fail.
-        let _ = self.applied.subscribe().wait_for(|&applied| applied >= end).await;
+    pub(crate) fn directories(&self) -> &[Arc<DataDir>] {
+        &self.directories
     }
 
     /// Puts a partition on the list for the next checkpoint.
@@ -77,6 +78,12 @@ impl Replicas {
         for failed in join_all(checkpoints).await.iter().flatten() {
             self.note_change(failed);
         }
+        if self.directories.iter().any(|directory| directory.is_offline()) {
+            // Only the partition whose sync failed has told its readers.
+            let catalog = self.catalog();
+            let offline = catalog.partitions().filter(|(_, partition)| partition.log().directory().is_offline());
+            offline.for_each(|(_, partition)| partition.watchers.notify());
+        }
         if self.caches.has_deleted() {
             let caches = Arc::clone(&self.caches);
             lane.run(move || caches.release_deleted()).await;
@@ -91,14 +98,19 @@ impl Replicas {
         }
     }
 
-    /// Closes every log. If all goes well, each directory records a clean stop.
+    /// Closes every log. A directory whose logs all close records a clean stop. Gives the first failure.
     pub(crate) async fn close(&self, broker_epoch: i64, lane: &Lane) -> Result<(), StorageError> {
-        let catalog = self.catalog();
-        let closings = catalog.partitions().map(|(topic, partition)| {
-            let (partition, config) = (Arc::clone(partition), topic.rules.log);
-            lane.run(move || partition.log().close(&config))
-        });
-        join_all(closings).await.into_iter().collect::<Result<(), _>>()?;
-        self.directories.iter().try_for_each(|directory| directory.mark_clean_stop(broker_epoch))
+        let (catalog, mut outcome) = (self.catalog(), Ok(()));
+        for directory in &self.directories {
+            let here =
+                catalog.partitions().filter(|(_, partition)| Arc::ptr_eq(partition.log().directory(), directory));
+            let closings = here.map(|(topic, partition)| {
+                let (partition, config) = (Arc::clone(partition), topic.rules.log);
+                lane.run(move || partition.log().close(&config))
+            });
+            let closed = join_all(closings).await.into_iter().collect::<Result<(), _>>();
+            outcome = outcome.and(closed.and_then(|()| directory.mark_clean_stop(broker_epoch)));
+        }
+        outcome
     }
 }

@@ -77,10 +77,8 @@ impl Led<'_> {
             return Err(WriteError::Transactional);
         }
         let append = Append {
-            leader_epoch: self.state.leader_epoch,
-            now,
             sync_every: rules.sync_every(acks, self.state.replicas.len()),
-            awaited: !partition.watchers.is_empty(),
+            awaited: true,
         };
         let appended = partition.log.append(batch, append, &rules.log);
         // Even a failure may have rolled the log, and so synced what readers were waiting for.

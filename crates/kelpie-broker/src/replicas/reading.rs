@@ -46,6 +46,15 @@ pub(crate) enum Stop {
 }
 
 impl Stop {
+    /// Reads a partition, if this broker leads it.
+    #[inline]
+    pub(crate) fn reading<'a, T>(
+        led: Result<Led<'a>, Unavailable>,
+        read: impl FnOnce(Led<'a>) -> Result<T, Self>,
+    ) -> Result<Result<T, ReadFailure>, Cold> {
+        Self::unless_cold(led.map_err(Self::from).and_then(read))
+    }
+
     /// Separates a read that must be tried again in a lane from one that has its answer, good or bad.
     #[inline]
     pub(crate) fn unless_cold<T>(read: Result<T, Self>) -> Result<Result<T, ReadFailure>, Cold> {

@@ -57,11 +57,10 @@ impl Replicas {
         let is_complete = !updated.iter().any(|topic| topic.has_failed_replicas());
         topics.extend(updated);
 
-        self.catalog.store(Arc::new(Catalog::new(node, Arc::clone(&image), topics)));
+        self.catalog.store(Arc::new(Catalog::new(node, image, topics)));
         for partition in deleted.into_iter().chain(outdated).flat_map(|topic| topic.partitions()) {
             partition.watchers.notify();
         }
-        self.applied.send_replace(image.end_offset());
         is_complete
     }
 

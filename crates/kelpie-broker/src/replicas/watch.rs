@@ -1,10 +1,13 @@
 //! Telling fetches that a partition has changed.
+//!
+//! A subscription fires once, and must be renewed by whoever reads its news. So a session that its client has
+//! abandoned costs one more append some work, and none after that.
 
-use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Weak};
 
 use foldhash::HashSet;
 use parking_lot::Mutex;
-use slab::Slab;
 use tokio::sync::Notify;
 use tokio::sync::futures::Notified;
 
@@ -33,48 +36,62 @@ impl Inbox {
     }
 }
 
-/// The inboxes that are subscribed to one partition.
-#[derive(Debug, Default)]
-pub(super) struct Watchers(Mutex<Slab<(Arc<Inbox>, usize)>>);
-
-impl Watchers {
-    pub(super) fn is_empty(&self) -> bool {
-        self.0.lock().is_empty()
-    }
-
-    pub(super) fn notify(&self) {
-        for (_, (inbox, number)) in self.0.lock().iter() {
-            inbox.changed.lock().insert(*number);
-            inbox.wake();
-        }
-    }
-}
-
-/// Ends when it is dropped.
+/// A wish to hear of a partition's next change. It lapses when it is dropped.
 #[derive(Debug)]
 pub(crate) struct Subscription {
-    partition: Arc<Partition>,
-    key: usize,
+    inbox: Arc<Inbox>,
+    number: usize,
+    serial: u64,
+    fired: AtomicBool,
 }
 
 impl Subscription {
-    pub(crate) fn new(partition: &Arc<Partition>, inbox: &Arc<Inbox>, number: usize) -> Self {
-        let key = partition.watchers.0.lock().insert((Arc::clone(inbox), number));
-        Self { partition: Arc::clone(partition), key }
+    /// Makes sure that `current` will fire at the partition's next change. Without a partition, there is none.
+    pub(crate) fn renew(
+        current: &mut Option<Arc<Self>>,
+        partition: Option<&Arc<Partition>>,
+        inbox: &Arc<Inbox>,
+        number: usize,
+    ) {
+        if !current.as_ref().zip(partition).is_some_and(|(current, partition)| current.is_watching(partition)) {
+            *current = partition.map(|partition| Self::new(partition, inbox, number));
+        }
     }
 
-    pub(crate) fn is_to(&self, partition: &Arc<Partition>) -> bool {
-        Arc::ptr_eq(&self.partition, partition)
+    fn new(partition: &Partition, inbox: &Arc<Inbox>, number: usize) -> Arc<Self> {
+        let subscription = Arc::new(Self {
+            inbox: Arc::clone(inbox),
+            number,
+            serial: partition.serial,
+            fired: AtomicBool::new(false),
+        });
+        let mut watchers = partition.watchers.0.lock();
+        if watchers.len() == watchers.capacity() {
+            // Leaving room for as many again keeps this sweep rare.
+            watchers.retain(|watcher| watcher.strong_count() > 0);
+            let live = watchers.len();
+            watchers.reserve(live);
+        }
+        watchers.push(Arc::downgrade(&subscription));
+        subscription
+    }
+
+    fn is_watching(&self, partition: &Partition) -> bool {
+        self.serial == partition.serial && !self.fired.load(Ordering::SeqCst)
     }
 }
 
-impl Drop for Subscription {
-    fn drop(&mut self) {
-        let mut watchers = self.partition.watchers.0.lock();
-        watchers.remove(self.key);
-        if watchers.is_empty() {
-            // Or each notification would go on visiting the places of a crowd that has left.
-            watchers.clear();
+/// The subscriptions to one partition.
+#[derive(Debug, Default)]
+pub(super) struct Watchers(Mutex<Vec<Weak<Subscription>>>);
+
+impl Watchers {
+    pub(super) fn notify(&self) {
+        let watchers = std::mem::take(&mut *self.0.lock());
+        for subscription in watchers.iter().filter_map(Weak::upgrade) {
+            subscription.fired.store(true, Ordering::SeqCst);
+            subscription.inbox.changed.lock().insert(subscription.number);
+            subscription.inbox.wake();
         }
     }
 }

@@ -21,6 +21,13 @@ pub struct Cursor {
     pub(super) replay: Option<Arc<Replay>>,
 }
 
+impl Cursor {
+    /// The offset that it stands at. After a load that gave batches, that is where they end.
+    pub fn offset(&self) -> Offset {
+        self.at.map_or(Offset(0), |(_, at)| at.offset)
+    }
+}
+
 /// Where a read begins, and how far it may go.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Place {
@@ -100,6 +107,11 @@ impl View {
         Ok(Place { position: position.clamp(self.span(0).origin, bound.position), bound })
     }
 
+    /// The bytes from a place that [`Self::locate`] found to the end of its segment, which is as far as one load goes.
+    pub fn bytes_in_segment(&self, place: Place) -> u64 {
+        self.span(self.span_of_position(place.position)).end() - place.position
+    }
+
     /// Loads whole batches from a place that [`Self::locate`] found in this view, and moves the cursor past them.
     pub fn load(&self, place: Place, limit: Limit, cursor: &mut Cursor, io: Io) -> Result<Loaded, ReadError> {
         if place.available_bytes() == 0 || limit.max_bytes < HEADER_BYTES && !limit.at_least_one {
@@ -130,18 +142,10 @@ impl View {
         Ok(loaded)
     }
 
-    fn search(&self, offset: Offset, io: Io) -> Result<u64, ReadError> {
+    /// The position of the first batch that ends at or after `offset`.
+    pub(crate) fn search(&self, offset: Offset, io: Io) -> Result<u64, ReadError> {
         let span = self.span(self.span_of_offset(offset));
-        if offset <= span.segment.base {
-            return Ok(span.origin);
-        }
-        let mut scanner = Scanner::new(&span.segment, span.floor_of(offset, io)?..span.size, io);
-        while let Some((position, header)) = scanner.next_batch()? {
-            if header.last_offset() >= offset {
-                return Ok(span.origin + position);
-            }
-        }
-        Ok(span.end())
+        Ok(span.origin + span.search(offset, io)?)
     }
 
     fn end_of_span(&self, number: usize) -> Boundary {
@@ -184,8 +188,22 @@ impl Span {
         Ok(mark.map_or(0, |mark| mark.position.into()))
     }
 
+    /// The position in the segment of the first batch that ends at or after `offset`, or else the segment's size.
+    pub(super) fn search(&self, offset: Offset, io: Io) -> Result<u64, ReadError> {
+        if offset <= self.segment.base {
+            return Ok(0);
+        }
+        let mut scanner = Scanner::new(&self.segment, self.floor_of(offset, io)?..self.size, io);
+        while let Some((position, header)) = scanner.next_batch()? {
+            if header.last_offset() >= offset {
+                return Ok(position);
+            }
+        }
+        Ok(self.size)
+    }
+
     /// Reads all of `wanted`, and keeps the whole batches.
-    fn copy(&self, wanted: Range<u64>, io: Io) -> Result<Fit<Bytes>, ReadError> {
+    pub(super) fn copy(&self, wanted: Range<u64>, io: Io) -> Result<Fit<Bytes>, ReadError> {
         let (start, mut bytes) = (wanted.start - self.origin, Vec::new());
         self.segment.read(start..wanted.end - self.origin, &mut bytes, io)?;
         let mut last = Header::parse(&bytes).map_err(|cause| self.segment.damaged(start, cause))?;

@@ -202,7 +202,13 @@ fn log_dirs(given: &Given) -> Result<Vec<PathBuf>, SettingError> {
     let mut dirs = Vec::new();
     for entry in given.list(name) {
         let dir = PathBuf::from(&entry);
-        if dirs.contains(&dir) {
+        if dir.starts_with("~") {
+            return Err(SettingError::Invalid {
+                name,
+                value: entry,
+                accepted: "a path without ~, which only a shell expands".to_owned(),
+            });
+        } else if dirs.contains(&dir) {
             return Err(SettingError::Repeated { name, entry });
         }
         dirs.push(dir);

@@ -4,8 +4,8 @@ use bytes::Bytes;
 
 use super::{Message, Wire};
 
-/// The most that decoding one frame may allocate, which is enough for half a million partitions in a Fetch.
-const ALLOCATION_BUDGET_BYTES: usize = 32 << 20;
+/// The most that decoding one frame may allocate, which is enough for 100,000 partitions in a Fetch.
+const ALLOCATION_BUDGET_BYTES: usize = 8 << 20;
 
 /// Why bytes are not the message that they should be.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, ensure};
+use anyhow::{Context, bail, ensure};
 use kelpie_broker::Node;
 use kelpie_metadata::settings::{Settings, parse_properties};
 use tokio::signal::unix::{SignalKind, signal};
@@ -43,7 +43,11 @@ impl Serve {
             tracing::warn!("{}", terminal::escape(&warning.to_string()));
         }
         let runtime = tokio::runtime::Builder::new_current_thread().thread_name("lane").enable_all().build();
-        runtime.context("cannot start a runtime")?.block_on(serve(settings))
+        let runtime = runtime.context("cannot start a runtime")?;
+        let outcome = runtime.block_on(serve(settings));
+        // Every log is closed, or is meant to be left as a crash would leave it. No thread is worth waiting for.
+        runtime.shutdown_background();
+        outcome
     }
 }
 
@@ -52,18 +56,26 @@ async fn serve(settings: Settings) -> anyhow::Result<()> {
     let listen_for = |kind| signal(kind).context("cannot listen for signals");
     let (mut terminate, mut interrupt) = (listen_for(SignalKind::terminate())?, listen_for(SignalKind::interrupt())?);
 
-    let node = Node::start(settings).await?;
+    let mut node = Node::start(settings).await?;
     let addresses: Vec<_> = node.addresses().iter().map(ToString::to_string).collect();
     // The broker is of use even if nobody is reading this.
     let _ = terminal::print(&format!("Kelpie is listening on {}\n", addresses.join(", ")));
 
+    let mut signalled = async || {
+        tokio::select! {
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+        }
+    };
     let failure = tokio::select! {
-        _ = terminate.recv() => None,
-        _ = interrupt.recv() => None,
+        () = signalled() => None,
         failure = node.failure() => Some(failure),
     };
     tracing::info!("stopping");
-    let stopped = node.stop().await;
+    let stopped = tokio::select! {
+        stopped = node.stop() => stopped,
+        () = signalled() => bail!("a second signal cut the stop short, so the next start will recover as after a crash"),
+    };
     Ok(failure.map_or(stopped, Err)?)
 }
 
