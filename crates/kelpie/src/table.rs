@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::terminal::escape;
+use crate::terminal::{self, Palette, Tone, escape};
 
 const GUTTER: &str = "  ";
 
@@ -23,17 +23,41 @@ pub(crate) struct Table {
 struct Row {
     cells: Vec<String>,
     remark: String,
+    tone: Tone,
 }
 
 impl Table {
     pub(crate) fn new(columns: Vec<Column>) -> Self {
         let headings = columns.iter().map(|&(Column::Left(heading) | Column::Right(heading))| heading.to_owned());
-        Self { rows: vec![Row { cells: headings.collect(), remark: String::new() }], columns }
+        Self { rows: vec![Row { cells: headings.collect(), remark: String::new(), tone: Tone::Heading }], columns }
     }
 
     /// Adds a row. The remark follows its cells, runs across any columns that they leave empty, and widens none.
     pub(crate) fn push(&mut self, cells: impl IntoIterator<Item = String>, remark: &str) {
-        self.rows.push(Row { cells: cells.into_iter().map(|cell| escape(&cell)).collect(), remark: escape(remark) });
+        self.push_in(Tone::Plain, cells, remark);
+    }
+
+    /// Adds a row that stands out on a terminal.
+    pub(crate) fn push_in(&mut self, tone: Tone, cells: impl IntoIterator<Item = String>, remark: &str) {
+        let cells = cells.into_iter().map(|cell| escape(&cell)).collect();
+        self.rows.push(Row { cells, remark: escape(remark), tone });
+    }
+
+    /// Writes the table to stdout, in colour if that is a terminal.
+    pub(crate) fn print(&self) -> anyhow::Result<()> {
+        terminal::print(&self.render(Palette::for_stdout()))
+    }
+
+    fn render(&self, palette: Palette) -> String {
+        let widths: Vec<_> = (0..self.columns.len()).map(|column| self.width(column)).collect();
+        let line = |Row { cells, remark, tone }: &Row| {
+            let padded = cells.iter().zip(&self.columns).zip(&widths).map(|((cell, column), width)| match column {
+                Column::Left(_) => format!("{cell:<width$}{GUTTER}"),
+                Column::Right(_) => format!("{cell:>width$}{GUTTER}"),
+            });
+            palette.paint(*tone, (padded.collect::<String>() + remark).trim_end()) + "\n"
+        };
+        self.rows.iter().map(line).collect()
     }
 
     fn width(&self, column: usize) -> usize {
@@ -43,15 +67,7 @@ impl Table {
 
 impl fmt::Display for Table {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let widths: Vec<_> = (0..self.columns.len()).map(|column| self.width(column)).collect();
-        for Row { cells, remark } in &self.rows {
-            let padded = cells.iter().zip(&self.columns).zip(&widths).map(|((cell, column), width)| match column {
-                Column::Left(_) => format!("{cell:<width$}{GUTTER}"),
-                Column::Right(_) => format!("{cell:>width$}{GUTTER}"),
-            });
-            writeln!(formatter, "{}", (padded.collect::<String>() + remark).trim_end())?;
-        }
-        Ok(())
+        formatter.write_str(&self.render(Palette::PLAIN))
     }
 }
 

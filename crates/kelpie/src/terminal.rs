@@ -1,8 +1,46 @@
 //! What reaches the terminal. Text from users and brokers must stay text there, and never act as a command to it.
 
-use std::io::{self, Write};
+use std::env;
+use std::io::{self, IsTerminal, Write};
 
 use anyhow::Context;
+
+/// What a piece of text is to the reader. Colour only repeats what the words say, since a pipe gets none.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Tone {
+    Plain,
+    Heading,
+    Warning,
+    Failure,
+}
+
+/// Turns tones into colours, or leaves text alone.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Palette {
+    has_colour: bool,
+}
+
+impl Palette {
+    pub(crate) const PLAIN: Self = Self { has_colour: false };
+
+    /// Has colour if stdout is a terminal that can show it, unless `NO_COLOR` is set to something.
+    pub(crate) fn for_stdout() -> Self {
+        let is_declined = env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty());
+        let is_dumb = env::var_os("TERM").is_some_and(|name| name == "dumb");
+        Self { has_colour: io::stdout().is_terminal() && !is_declined && !is_dumb }
+    }
+
+    /// Colours text that has been [escaped](escape).
+    pub(crate) fn paint(self, tone: Tone, text: &str) -> String {
+        let code = match tone {
+            Tone::Heading if self.has_colour => 1,
+            Tone::Warning if self.has_colour => 33,
+            Tone::Failure if self.has_colour => 31,
+            _ => return text.to_owned(),
+        };
+        format!("\x1b[{code}m{text}\x1b[0m")
+    }
+}
 
 /// Writes a command's result to stdout.
 pub(crate) fn print(text: &str) -> anyhow::Result<()> {
@@ -32,6 +70,13 @@ pub(crate) fn escape(text: &str) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn only_a_palette_with_colour_paints() {
+        assert_eq!(Palette { has_colour: true }.paint(Tone::Failure, "no"), "\x1b[31mno\x1b[0m");
+        assert_eq!(Palette { has_colour: true }.paint(Tone::Plain, "no"), "no");
+        assert_eq!(Palette::PLAIN.paint(Tone::Failure, "no"), "no");
+    }
 
     #[test]
     fn only_what_a_terminal_would_obey_is_escaped() {
