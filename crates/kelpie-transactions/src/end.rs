@@ -116,7 +116,7 @@ impl Transactions {
         }
         status.check_holder(producer)?;
         match (status.state, verdict) {
-            // Kafka calls the holder fenced here, which is fatal to one that aborts while its last markers are under way.
+            // Kafka calls the holder fenced here, which is fatal to one that aborts right after its last end.
             (State::Prepared(_), _) => return Err(ErrorCode::CONCURRENT_TRANSACTIONS),
             (State::Empty | State::Complete(_), Verdict::Commit) => return Err(ErrorCode::INVALID_TXN_STATE),
             // An abort needs no transaction: a producer cannot know whether a write that failed had begun one.
@@ -145,6 +145,8 @@ impl Status {
             producer.id == self.producer.id && producer.epoch.checked_add(1) == Some(self.producer.epoch);
         match self.state {
             State::Empty | State::Ongoing => false,
+            // This end kept the epoch, so the one before it is a zombie's, which must not be told the present one.
+            _ if self.protocol == Protocol::Classic => false,
             State::Prepared(_) => is_one_behind,
             State::Complete(_) => is_one_behind || self.has_outgrown(producer),
         }
