@@ -5,7 +5,7 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use kelpie_wire::ProducerId;
+use kelpie_wire::{LeaderEpoch, ProducerId};
 
 /// A failure of the disk, or of what is on it.
 #[derive(Debug, thiserror::Error)]
@@ -43,6 +43,12 @@ pub enum AppendError {
     OutOfSequence { producer: ProducerId, sent: i32, expected: i32 },
     #[error("producer {producer} sent epoch {sent}, and is at epoch {current}")]
     StaleProducerEpoch { producer: ProducerId, sent: i16, current: i16 },
+    #[error("the marker is from coordinator epoch {sent}, and the producer has had one from epoch {current}")]
+    StaleCoordinatorEpoch { sent: LeaderEpoch, current: LeaderEpoch },
+    #[error("the batch is not part of a transaction that producer {producer} has open")]
+    Unverified { producer: ProducerId },
+    #[error("producer {producer} has a transaction open, and sent a batch that is not transactional")]
+    OutsideTransaction { producer: ProducerId },
     #[error(transparent)]
     Storage(#[from] StorageError),
 }

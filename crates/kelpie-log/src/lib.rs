@@ -29,8 +29,9 @@ pub use caches::{CacheLimits, Caches};
 pub use directory::{DataDir, DirectoryError, PartitionName, Space};
 pub use epochs::{EpochEnd, Epochs};
 pub use error::{AppendError, ReadError, StorageError};
-pub use log::{Append, Appended, Log, LogConfig, Retention};
-pub use segment::{FileRange, WarmRange};
+pub use log::{Append, Appended, Log, LogConfig, Origin, Retention};
+pub use producers::ActiveProducer;
+pub use segment::{AbortedTransaction, FileRange, WarmRange};
 pub use view::{Boundary, COPY_LIMIT_BYTES, Cursor, Found, Limit, Loaded, Place, ReadAhead, View};
 
 /// Whether a read may wait for the disk.

@@ -79,6 +79,7 @@ impl Led<'_> {
         let append = Append {
             sync_every: rules.sync_every(acks, self.state.replicas.len()),
             awaited: true,
+            ..Append::new(self.state.leader_epoch, now)
         };
         let appended = partition.log.append(batch, append, &rules.log);
         // Even a failure may have rolled the log, and so synced what readers were waiting for.

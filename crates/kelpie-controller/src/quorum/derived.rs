@@ -109,7 +109,7 @@ impl Writer {
         while let Some(batch) = self.unwritten.front().cloned() {
             let header = batch.header;
             if self.log.as_ref().is_none_or(|log| end_of(log) < header.next_offset()) {
-                let append = Append { leader_epoch: header.leader_epoch, now: now(), sync_every: None, awaited: false };
+                let append = Append::new(header.leader_epoch, now());
                 // A batch that is larger than a segment gets one to itself.
                 let config = LogConfig { segment_bytes: CONFIG.segment_bytes.max(header.size as u64), ..CONFIG };
                 self.ending_at(header.base_offset)?.append(batch, append, &config)?;

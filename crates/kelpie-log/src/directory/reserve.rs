@@ -1,7 +1,8 @@
 //! Room that is set aside, because deleting data takes a little writing.
 //!
 //! When the disk fills, the reserve file is removed and records are refused until it can be made again. So the room
-//! goes to the writes that free space: a new log start, a new retention setting, a topic's deletion.
+//! goes to the writes that free space: a new log start, a new retention setting, a topic's deletion. It also goes to
+//! the coordinators, so that open transactions end and consumers can commit while they drain the log.
 
 use std::fs::File;
 use std::io;
@@ -49,13 +50,7 @@ impl Reserve {
         }
         let _changing = self.changing.lock();
         // Trying blindly would take the last free blocks, for a moment, from the writes that they were freed for.
-        let has_room = || {
-            let disk = rustix::fs::statvfs(self.path.parent().unwrap_or(&self.path));
-            // Some blocks are kept for root alone.
-            let free = |disk: &StatVfs| if rustix::process::geteuid().is_root() { disk.f_bfree } else { disk.f_bavail };
-            self.borrowers.load(Ordering::Acquire) == 0
-                && disk.is_ok_and(|disk| disk.f_blocks == 0 || free(&disk) * disk.f_frsize > self.bytes)
-        };
+        let has_room = || self.borrowers.load(Ordering::Acquire) == 0 && self.disk_has_free(self.bytes);
         let allocate = || File::create(&self.path).and_then(|file| os::allocate(&file, self.bytes));
         let held = self.held.load(Ordering::Acquire) || has_room() && allocate().is_ok();
         if !held {
@@ -63,6 +58,13 @@ impl Reserve {
         }
         self.held.store(held, Ordering::Release);
         held
+    }
+
+    fn disk_has_free(&self, bytes: u64) -> bool {
+        let disk = rustix::fs::statvfs(self.path.parent().unwrap_or(&self.path));
+        // Some blocks are kept for root alone.
+        let free = |disk: &StatVfs| if rustix::process::geteuid().is_root() { disk.f_bfree } else { disk.f_bavail };
+        disk.is_ok_and(|disk| disk.f_blocks == 0 || free(&disk) * disk.f_frsize > bytes)
     }
 
     fn release(&self) {
@@ -91,6 +93,11 @@ impl DataDir {
     /// Fails while the disk is too full to take records.
     pub(crate) fn check_room(&self) -> Result<(), StorageError> {
         if self.reserve.restore() { Ok(()) } else { Err(StorageError::Full { directory: self.path.clone() }) }
+    }
+
+    /// Fails once half of the reserve is spent too. The rest is for markers and deletions.
+    pub(crate) fn check_room_in_reserve(&self) -> Result<(), StorageError> {
+        self.check_room().or_else(|full| self.reserve.disk_has_free(self.reserve.bytes / 2).then_some(()).ok_or(full))
     }
 
     /// Frees the reserve if `error` says that the disk is full, and says whether it does.

@@ -1,16 +1,26 @@
-//! Appending a batch, and rolling to a new segment.
+//! Appending a batch or a marker, and rolling to a new segment.
 
-use std::sync::Arc;
+use std::ops::Range;
 use std::time::Duration;
 
-use kelpie_wire::batch::{Batch, Header};
+use kelpie_wire::batch::{Batch, Header, Marker};
 use kelpie_wire::{LeaderEpoch, Offset, Timestamp};
 
 use super::{Log, LogConfig, Writer};
 use crate::error::Doing;
+use crate::producers::Transition;
 use crate::segment::{Indexer, Segment, Summary};
 use crate::view::Span;
-use crate::{AppendError, Boundary, COPY_LIMIT_BYTES, StorageError, os};
+use crate::{AppendError, Boundary, COPY_LIMIT_BYTES, StorageError, View, os};
+
+/// Who wrote a batch.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Origin {
+    /// A producer.
+    Client,
+    /// A coordinator. Its batches have no sequence numbers, and may take half of a full disk's reserve.
+    Coordinator,
+}
 
 /// The circumstances of an append.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -24,6 +34,29 @@ pub struct Append {
     pub sync_every: Option<u64>,
     /// Whether readers are waiting for the batch, which makes it worth keeping in memory.
     pub awaited: bool,
+    /// Who wrote it.
+    pub origin: Origin,
+    /// Where the log ended when the broker began to ask the coordinator about the batch's transaction, if the
+    /// coordinator vouched for it. A batch opens a transaction only if its producer has had no marker since.
+    pub verified_at: Option<Offset>,
+    /// Whether the producer's epoch rises with every marker (KIP-890). Then its transaction begins at sequence
+    /// number 0, and only a marker of a later epoch ends it.
+    pub epoch_per_transaction: bool,
+}
+
+impl Append {
+    /// A client's batch that opens no transaction, needs no sync and has no reader waiting.
+    pub const fn new(leader_epoch: LeaderEpoch, now: Timestamp) -> Self {
+        Self {
+            leader_epoch,
+            now,
+            sync_every: None,
+            awaited: false,
+            origin: Origin::Client,
+            verified_at: None,
+            epoch_per_transaction: false,
+        }
+    }
 }
 
 /// Where a batch is. For a producer's retry, where the original is.
@@ -46,13 +79,61 @@ impl Log {
         let writer = &mut *self.writer()?;
         self.directory.check_online()?;
         (batch.header.base_offset, batch.header.leader_epoch) = (writer.view.end.offset, append.leader_epoch);
-        let (base_offset, max_timestamp, end) = match writer.producers.check(&batch.header)? {
-            Some(original) => (original.base_offset(), original.timestamp, original.last_offset + 1),
-            None => {
-                self.write(writer, &batch, append, config)?;
-                (batch.header.base_offset, batch.header.max_timestamp, batch.header.next_offset())
-            }
-        };
+        if let Some(original) = writer.producers.check(&batch.header, &append)? {
+            let offsets = original.base_offset()..original.last_offset + 1;
+            return Ok(self.acknowledge(writer, offsets, original.timestamp, append));
+        }
+        match append.origin {
+            Origin::Client => self.directory.check_room()?,
+            Origin::Coordinator => self.directory.check_room_in_reserve()?,
+        }
+        Ok(self.store(writer, &batch, None, append, config)?)
+    }
+
+    /// Appends a marker, which ends its producer's transaction if one is open. Repeating one does no harm.
+    ///
+    /// It is taken even on a full disk, since readers are stuck until it is.
+    pub fn append_marker(&self, marker: Marker, append: Append, config: &LogConfig) -> Result<Appended, AppendError> {
+        let (mut batch, append) = (marker.to_batch(append.now), Append { origin: Origin::Coordinator, ..append });
+        let writer = &mut *self.writer()?;
+        self.directory.check_online()?;
+        (batch.header.base_offset, batch.header.leader_epoch) = (writer.view.end.offset, append.leader_epoch);
+        writer.producers.check_marker(&marker, &append)?;
+        Ok(self.store(writer, &batch, Some(marker), append, config)?)
+    }
+
+    fn store(
+        &self,
+        writer: &mut Writer,
+        batch: &Batch,
+        marker: Option<Marker>,
+        append: Append,
+        config: &LogConfig,
+    ) -> Result<Appended, StorageError> {
+        let header = &batch.header;
+        if writer.is_due_to_roll(header, append.now, config) {
+            self.roll(writer, header.base_offset, append.now)?;
+        }
+        self.write(writer, batch, append.origin)?;
+        let view = &writer.view;
+        if append.awaited && header.size <= COPY_LIMIT_BYTES {
+            let memory = view.tail.push(view.end, header.next_offset(), batch.to_vec().into());
+            self.caches.tails.charge(&view.tail, memory);
+        }
+        writer.follow_producer(header, marker);
+        writer.extend(header, config);
+        Ok(self.acknowledge(writer, header.base_offset..header.next_offset(), header.max_timestamp, append))
+    }
+
+    /// Decides whether a batch that is in the log must wait for a sync, and publishes what need not.
+    fn acknowledge(
+        &self,
+        writer: &mut Writer,
+        offsets: Range<Offset>,
+        max_timestamp: Timestamp,
+        append: Append,
+    ) -> Appended {
+        let Range { start: base_offset, end } = offsets;
         let unsynced_records = (end - writer.synced.offset).max(0) as u64;
         // The retry of a batch that is being held back waits with it, whatever the retry itself asks for.
         let is_held = end <= writer.must_sync;
@@ -62,51 +143,27 @@ impl Log {
             writer.must_sync = writer.must_sync.max(end);
         }
         self.publish(writer);
-        Ok(Appended { base_offset, max_timestamp, unsynced: needs_sync.then_some(end) })
+        Appended { base_offset, max_timestamp, unsynced: needs_sync.then_some(end) }
     }
 
-    fn write(
-        &self,
-        writer: &mut Writer,
-        batch: &Batch,
-        append: Append,
-        config: &LogConfig,
-    ) -> Result<(), StorageError> {
-        let header = &batch.header;
-        self.directory.check_room()?;
-        if writer.is_due_to_roll(header, append.now, config) {
-            self.roll(writer, header.base_offset, append.now)?;
-        }
-        let (segment, position) = (Arc::clone(&writer.view.active.segment), writer.view.active.size);
+    fn write(&self, writer: &mut Writer, batch: &Batch, origin: Origin) -> Result<(), StorageError> {
+        let Span { segment, size: position, .. } = &writer.view.active;
         let file = segment.file()?;
-        if let Err(cause) = os::write_at(&file, [&header.to_array(), &batch.body], position) {
+        let write = || os::write_at(&file, [&batch.header.to_array(), &batch.body], *position);
+        let written = match origin {
+            Origin::Client => write(),
+            Origin::Coordinator => self.directory.using_reserve(write),
+        };
+        if let Err(cause) = &written {
             // Part of the batch may be there, and a shorter one would not cover it.
-            file.set_len(position)
+            file.set_len(*position)
                 .doing("truncate", segment.path())
                 .inspect_err(|cause| self.directory.take_offline(cause))?;
             // The cut must be synced before the segment closes, even if nothing more is appended to it.
             writer.saved.summary = None;
-            self.directory.note_if_full(&cause);
-            return Err(cause).doing("append to", segment.path());
+            self.directory.note_if_full(cause);
         }
-
-        if let Some(mark) = writer.indexer.observe(header, config.index_interval_bytes) {
-            segment.push_mark(mark);
-        }
-        writer.producers.observe(header);
-        if writer.view.epochs.is_new(header.leader_epoch) {
-            writer.change_epochs(|epochs| epochs.begin(header.leader_epoch, header.base_offset));
-        }
-        let view = &mut writer.view;
-        if append.awaited && header.size <= COPY_LIMIT_BYTES {
-            let memory = view.tail.push(view.end, header.next_offset(), batch.to_vec().into());
-            self.caches.tails.charge(&view.tail, memory);
-        }
-        view.active.size += header.size as u64;
-        view.active.max_timestamp = view.active.max_timestamp.max(header.max_timestamp);
-        view.active.running_max_timestamp = view.active.running_max_timestamp.max(header.max_timestamp);
-        view.end = Boundary { offset: header.next_offset(), position: view.active.end() };
-        Ok(())
+        written.doing("append to", segment.path())
     }
 
     /// Closes the active segment and starts one at `base`, which is not before the log's end.
@@ -133,6 +190,38 @@ impl Log {
 }
 
 impl Writer {
+    /// Notes what a batch that has been written at the view's end does to its producer.
+    fn follow_producer(&mut self, header: &Header, marker: Option<Marker>) {
+        match self.producers.observe(header, marker) {
+            None => {}
+            Some(Transition::Began) => self.unstable.begin(self.view.end),
+            Some(Transition::Committed { first_offset }) => self.unstable.end(first_offset, header.base_offset),
+            Some(Transition::Aborted(abort)) => {
+                self.unstable.end(abort.first_offset, header.base_offset);
+                self.indexer.observe_abort(abort);
+                self.view.active.segment.push_abort(abort);
+            }
+        }
+        if header.attributes.is_transactional() {
+            self.view.set_transacting(header.producer.producer(), marker.is_none());
+        }
+    }
+
+    /// Moves the view's end past that batch.
+    fn extend(&mut self, header: &Header, config: &LogConfig) {
+        if let Some(mark) = self.indexer.observe(header, config.index_interval_bytes) {
+            self.view.active.segment.push_mark(mark);
+        }
+        if self.view.epochs.is_new(header.leader_epoch) {
+            self.change_epochs(|epochs| epochs.begin(header.leader_epoch, header.base_offset));
+        }
+        let View { active, end, .. } = &mut self.view;
+        active.size += header.size as u64;
+        active.max_timestamp = active.max_timestamp.max(header.max_timestamp);
+        active.running_max_timestamp = active.running_max_timestamp.max(header.max_timestamp);
+        *end = Boundary { offset: header.next_offset(), position: active.end() };
+    }
+
     fn is_due_to_roll(&self, next: &Header, now: Timestamp, config: &LogConfig) -> bool {
         let active = &self.view.active;
         // As in Kafka, a segment's age is measured in its records' time, so that a backfill rolls as the original did.

@@ -81,7 +81,7 @@ impl Log {
         }
         if writer.indexer.has_unwritten_entries() {
             self.directory
-                .using_reserve(|| writer.indexer.write(segment))
+                .using_reserve(|| writer.indexer.write(|kind| segment.path_of(kind)))
                 .doing("write the indexes of", segment.path())?;
         }
         segment.note_written(&summary);

@@ -5,6 +5,7 @@ mod flush;
 mod opener;
 mod recovery;
 mod retention;
+mod unstable;
 
 use std::fs;
 use std::ops::Deref;
@@ -13,17 +14,18 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::time::Duration;
 
-pub use append::{Append, Appended};
+pub use append::{Append, Appended, Origin};
 use arc_swap::ArcSwap;
 use kelpie_wire::{LeaderEpoch, Offset, Timestamp, Uuid};
 use parking_lot::{Mutex, MutexGuard};
 pub use retention::Retention;
+use unstable::Unstable;
 
 use crate::error::Doing;
 use crate::producers::Producers;
 use crate::segment::{Indexer, Segment, Summary};
 use crate::view::Span;
-use crate::{Boundary, Caches, DataDir, Epochs, PartitionName, StorageError, View};
+use crate::{ActiveProducer, Boundary, Caches, DataDir, Epochs, PartitionName, StorageError, View};
 
 /// How a log is cut into segments and indexed.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -63,6 +65,7 @@ struct Writer {
     view: View,
     indexer: Indexer,
     producers: Producers,
+    unstable: Unstable,
     /// When the active segment was made or opened. Its age counts from here if its first batch has no time.
     active_since: Timestamp,
     /// The share of the jitter that the active segment takes.
@@ -84,18 +87,21 @@ impl Writer {
         let view = View {
             generation: GENERATIONS.fetch_add(1, Ordering::Relaxed),
             start: closed.first().unwrap_or(&active).segment.base,
+            last_stable: end,
             high_watermark: end,
             end,
             closed: closed.into(),
             active,
             epochs: Arc::default(),
             tail: Arc::default(),
+            transacting: Arc::default(),
         };
         Self {
             saved: flush::Saved::nothing(&view),
             view,
             indexer,
             producers: Producers::default(),
+            unstable: Unstable::default(),
             active_since: now,
             jitter: fastrand::f64(),
             synced: end,
@@ -159,6 +165,11 @@ impl Log {
         &self.name
     }
 
+    /// The idempotent producers that the log remembers, in the order of their ids. Waits for any change under way.
+    pub fn producers(&self) -> Result<Vec<ActiveProducer>, StorageError> {
+        Ok(self.writer()?.producers.active().collect())
+    }
+
     /// Starts a leader epoch at the end of the log, unless it is no newer than the latest.
     pub fn begin_epoch(&self, epoch: LeaderEpoch) -> Result<(), StorageError> {
         let mut writer = self.writer()?;
@@ -192,8 +203,15 @@ impl Log {
         let end = Boundary { position: 0, ..last.end };
         let stand_in = Segment::new(&self.folder, end.offset, &Summary::empty(end.offset), &self.caches);
         let active = Span::after(None, stand_in, 0, Timestamp::NONE);
-        let emptied =
-            View { start: end.offset, high_watermark: end, end, closed: Arc::default(), active, ..View::clone(&last) };
+        let emptied = View {
+            start: end.offset,
+            last_stable: end,
+            high_watermark: end,
+            end,
+            closed: Arc::default(),
+            active,
+            ..View::clone(&last)
+        };
         self.published.store(Arc::new(emptied));
 
         let segments: Vec<_> = last.spans_from(0).map(|span| Arc::clone(&span.segment)).collect();
@@ -213,6 +231,7 @@ impl Log {
         let view = &mut writer.view;
         let durable = if writer.synced.offset >= writer.must_sync { view.end } else { writer.synced };
         view.high_watermark = view.high_watermark.max(durable);
+        view.last_stable = writer.unstable.advance(view.start, view.high_watermark);
         view.assert_ordered();
         self.published.store(Arc::new(view.clone()));
     }

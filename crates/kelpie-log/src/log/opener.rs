@@ -13,14 +13,20 @@ use kelpie_wire::Offset;
 
 use super::LogConfig;
 use crate::error::Doing;
-use crate::segment::{self, Damage, Indexer, LOG, OFFSET_INDEX, SUMMARY, Segment, Summary, TIME_INDEX, Verifier};
-use crate::{Caches, DataDir, StorageError, files};
+use crate::producers::History;
+use crate::segment::{
+    self, ABORT_INDEX, Damage, Indexer, LOG, OFFSET_INDEX, SUMMARY, Segment, Summary, TIME_INDEX, Verifier,
+};
+use crate::view::Span;
+use crate::{Caches, DataDir, ReadError, StorageError, files};
 
+/// Takes a log's segments in order. Where it asks for `earlier`, that is all the segments before the one in hand.
 pub(super) struct SegmentOpener<'a> {
-    pub(super) directory: &'a DataDir,
-    pub(super) folder: &'a Path,
-    pub(super) config: &'a LogConfig,
-    pub(super) caches: &'a Arc<Caches>,
+    directory: &'a DataDir,
+    folder: &'a Path,
+    config: &'a LogConfig,
+    caches: &'a Arc<Caches>,
+    history: History,
 }
 
 /// How far a segment is good, and what is wrong from there on.
@@ -30,15 +36,29 @@ struct Scan {
     verifier: Verifier,
 }
 
-impl SegmentOpener<'_> {
+impl<'a> SegmentOpener<'a> {
+    pub(super) fn new(
+        directory: &'a DataDir,
+        folder: &'a Path,
+        config: &'a LogConfig,
+        caches: &'a Arc<Caches>,
+    ) -> Self {
+        Self { directory, folder, config, caches, history: History::default() }
+    }
+
     /// Opens a segment that is followed by one at `next_base`.
-    pub(super) fn open_closed(&self, base: Offset, next_base: Offset) -> Result<(Arc<Segment>, Summary), StorageError> {
+    pub(super) fn open_closed(
+        &mut self,
+        earlier: &[Span],
+        base: Offset,
+        next_base: Offset,
+    ) -> Result<(Arc<Segment>, Summary), StorageError> {
         let unindexed = self.segment(base, &Summary::empty(base));
         let len = self.len_of(base, LOG).doing("measure", unindexed.path())?;
         let summary = match Summary::read(&unindexed.path_of(SUMMARY)) {
             Some(summary) if u64::from(summary.size) > len => return Err(shortened(&unindexed, len, &summary)),
             Some(summary) if u64::from(summary.size) == len && self.has_indexes(base, &summary) => summary,
-            _ => self.rebuild_closed(&unindexed)?,
+            _ => self.rebuild_closed(earlier, &unindexed)?,
         };
         if summary.next_offset > next_base {
             let cause = format!("its offsets run into the next segment, which begins at {next_base}");
@@ -48,12 +68,16 @@ impl SegmentOpener<'_> {
     }
 
     /// Gives the segment, its indexer, and its summary if the one on disk covers all of it.
-    pub(super) fn open_last(&self, base: Offset) -> Result<(Arc<Segment>, Indexer, Option<Summary>), StorageError> {
+    pub(super) fn open_last(
+        &mut self,
+        earlier: &[Span],
+        base: Offset,
+    ) -> Result<(Arc<Segment>, Indexer, Option<Summary>), StorageError> {
         let unindexed = self.segment(base, &Summary::empty(base));
         let (path, recorded) = (unindexed.path(), Summary::read(&unindexed.path_of(SUMMARY)));
         let trusted =
             recorded.filter(|summary| self.has_indexes(base, summary) && ends_as_recorded(path, base, summary));
-        let mut scan = self.scan(&unindexed, trusted.unwrap_or(Summary::empty(base)))?;
+        let mut scan = self.scan(earlier, &unindexed, trusted.unwrap_or(Summary::empty(base)))?;
         let summary = *scan.indexer.summary();
         let (good_bytes, crashed) = (u64::from(summary.size), self.directory.clean_stop_epoch().is_none());
         let lost_synced = recorded.filter(|recorded| recorded.size > summary.size);
@@ -93,8 +117,8 @@ impl SegmentOpener<'_> {
     }
 
     /// Rewrites a closed segment's indexes and summary.
-    pub(super) fn rebuild_closed(&self, segment: &Segment) -> Result<Summary, StorageError> {
-        let mut indexer = self.rebuild(segment)?;
+    pub(super) fn rebuild_closed(&mut self, earlier: &[Span], segment: &Arc<Segment>) -> Result<Summary, StorageError> {
+        let mut indexer = self.rebuild(earlier, segment)?;
         indexer.index_max_timestamp();
         self.write_indexes(&mut indexer, segment)?;
         let path = segment.path_of(SUMMARY);
@@ -103,44 +127,58 @@ impl SegmentOpener<'_> {
     }
 
     /// Rewrites the indexes of a segment that should be whole.
-    pub(super) fn rebuild(&self, segment: &Segment) -> Result<Indexer, StorageError> {
+    pub(super) fn rebuild(&mut self, earlier: &[Span], segment: &Arc<Segment>) -> Result<Indexer, StorageError> {
         tracing::info!(path = ?segment.path(), "rebuilding the indexes of a segment");
-        match self.scan(segment, Summary::empty(segment.base))? {
+        match self.scan(earlier, segment, Summary::empty(segment.base))? {
             Scan { damage: Some(damage), .. } => Err(segment.damaged(damage.position, damage.cause)),
             Scan { mut indexer, .. } => self.write_indexes(&mut indexer, segment).map(|()| indexer),
         }
     }
 
     /// Verifies and indexes what comes after `from`.
-    fn scan(&self, segment: &Segment, from: Summary) -> Result<Scan, StorageError> {
+    fn scan(&mut self, earlier: &[Span], segment: &Arc<Segment>, from: Summary) -> Result<Scan, StorageError> {
         let path = segment.path();
         let mut verifier = Verifier::open(path, segment.base, from.size.into()).doing("open", path)?;
-        let mut indexer = Indexer::resume(segment.base, from);
-        loop {
+        let (mut indexer, mut has_markers) = (Indexer::resume(segment.base, from), false);
+        let damage = loop {
             match verifier.next_batch(indexer.summary().next_offset).doing("read", path)? {
-                Ok(Some(header)) => drop(indexer.observe(&header, self.config.index_interval_bytes)),
-                Ok(None) => return Ok(Scan { indexer, damage: None, verifier }),
+                Ok(Some(header)) => {
+                    indexer.observe(&header, self.config.index_interval_bytes);
+                    has_markers |= header.attributes.is_marker();
+                }
+                Ok(None) => break None,
                 Err(damage) => match verifier.old_format_at(&damage).doing("read", path)? {
                     Some(format) => return Err(StorageError::OldFormat { path: path.to_owned(), format }),
-                    None => return Ok(Scan { indexer, damage: Some(damage), verifier }),
+                    None => break Some(damage),
                 },
             }
+        };
+        if has_markers {
+            let aborts = self.history.aborts_in(earlier, segment, &from, indexer.summary().size.into());
+            aborts.map_err(ReadError::into_storage)?.into_iter().for_each(|abort| indexer.observe_abort(abort));
         }
+        Ok(Scan { indexer, damage, verifier })
     }
 
     fn write_indexes(&self, indexer: &mut Indexer, segment: &Segment) -> Result<(), StorageError> {
-        self.directory.using_reserve(|| indexer.write(segment)).doing("write the indexes of", segment.path())
+        self.directory
+            .using_reserve(|| indexer.write(|kind| segment.path_of(kind)))
+            .doing("write the indexes of", segment.path())
     }
 
     /// Whether the index files are long enough. Their checksums are checked when they are first read.
     fn has_indexes(&self, base: Offset, summary: &Summary) -> bool {
         let has = |kind, len: u32| self.len_of(base, kind).is_ok_and(|actual| actual >= len.into());
-        has(OFFSET_INDEX, summary.offset_index.len) && has(TIME_INDEX, summary.time_index.len)
+        has(OFFSET_INDEX, summary.offset_index.len)
+            && has(TIME_INDEX, summary.time_index.len)
+            && (summary.abort_index.len == 0 || has(ABORT_INDEX, summary.abort_index.len))
     }
 
     fn has_stray_entries(&self, base: Offset, summary: &Summary) -> bool {
         let exceeds = |kind, len: u32| self.len_of(base, kind).is_ok_and(|actual| actual > len.into());
-        exceeds(OFFSET_INDEX, summary.offset_index.len) || exceeds(TIME_INDEX, summary.time_index.len)
+        exceeds(OFFSET_INDEX, summary.offset_index.len)
+            || exceeds(TIME_INDEX, summary.time_index.len)
+            || exceeds(ABORT_INDEX, summary.abort_index.len)
     }
 
     fn len_of(&self, base: Offset, kind: &str) -> io::Result<u64> {

@@ -11,9 +11,9 @@ use super::opener::SegmentOpener;
 use super::{Log, LogConfig, Retention, Writer};
 use crate::error::Doing;
 use crate::producers::Producers;
-use crate::segment::{self, LOG, OFFSET_INDEX, SNAPSHOT, SUMMARY, Scanner, Segment, TIME_INDEX};
+use crate::segment::{self, ABORT_INDEX, LOG, OFFSET_INDEX, SNAPSHOT, SUMMARY, Scanner, Segment, TIME_INDEX};
 use crate::view::Span;
-use crate::{Caches, DataDir, Epochs, Io, PartitionName, ReadError, StorageError, epochs, files};
+use crate::{Boundary, Caches, DataDir, Epochs, Io, PartitionName, ReadError, StorageError, epochs, files};
 
 impl Log {
     /// Opens a partition that is on disk.
@@ -31,17 +31,18 @@ impl Log {
             Some(base) => base,
             None => Segment::create(directory, &folder, start.unwrap_or_default(), caches)?.base,
         };
-        let opener = SegmentOpener { directory, folder: &folder, config, caches };
+        let mut opener = SegmentOpener::new(directory, &folder, config, caches);
         let mut closed: Vec<Span> = Vec::new();
         for (&base, &next_base) in bases.iter().zip(bases.iter().skip(1).chain([&last_base])) {
-            let (segment, summary) = opener.open_closed(base, next_base)?;
+            let (segment, summary) = opener.open_closed(&closed, base, next_base)?;
             closed.push(Span::after(closed.last(), segment, summary.size.into(), summary.max_timestamp));
         }
-        let (active, indexer, saved_summary) = opener.open_last(last_base)?;
+        let (active, indexer, saved_summary) = opener.open_last(&closed, last_base)?;
 
         let mut writer = Writer::new(closed, active, indexer, now);
         (writer.saved.summary, writer.saved.names_synced) = (saved_summary, saved_summary.is_some());
         let files_are_behind = restore_derived_state(&mut writer, directory, &folder, snapshots)?;
+        restore_open_transactions(&mut writer).map_err(ReadError::into_storage)?;
         let log = Self::new(directory, name, caches, writer);
         log.settle(files_are_behind, start, now)?;
         Ok(log)
@@ -70,13 +71,14 @@ impl Log {
 
     /// Rewrites the index files in which a reader has found damage.
     pub(super) fn mend_indexes(&self, writer: &mut Writer, config: &LogConfig) -> Result<(), StorageError> {
-        let opener = SegmentOpener { directory: &self.directory, folder: &self.folder, config, caches: &self.caches };
-        for span in writer.view.closed.iter().filter(|span| span.segment.take_index_damage()) {
-            span.segment.note_written(&opener.rebuild_closed(&span.segment)?);
+        let mut opener = SegmentOpener::new(&self.directory, &self.folder, config, &self.caches);
+        let closed = &writer.view.closed;
+        for (number, span) in closed.iter().enumerate().filter(|(_, span)| span.segment.take_index_damage()) {
+            span.segment.note_written(&opener.rebuild_closed(&closed[..number], &span.segment)?);
         }
         let active = &writer.view.active.segment;
         if active.take_index_damage() {
-            writer.indexer = opener.rebuild(active)?;
+            writer.indexer = opener.rebuild(closed, active)?;
             active.note_written(writer.indexer.summary());
             writer.saved.summary = None;
             self.checkpoint_now(writer)?;
@@ -97,7 +99,7 @@ fn list(folder: &Path) -> Result<(Vec<Offset>, Vec<Offset>), StorageError> {
     snapshots.retain(|offset| bases.first().is_none_or(|first| offset >= first));
     for name in &names {
         let is_orphan = match segment::parse_name(name) {
-            Some((base, OFFSET_INDEX | TIME_INDEX | SUMMARY)) => bases.binary_search(&base).is_err(),
+            Some((base, OFFSET_INDEX | TIME_INDEX | ABORT_INDEX | SUMMARY)) => bases.binary_search(&base).is_err(),
             Some((offset, SNAPSHOT)) => snapshots.binary_search(&offset).is_err(),
             _ => false,
         };
@@ -147,9 +149,9 @@ fn restore_derived_state(
     for span in view.spans_from(view.span_of_offset(replay_from)).filter(|_| replay_from < view.end.offset) {
         let from = if replay_from > span.segment.base { span.floor_of(replay_from, Io::Blocking) } else { Ok(0) };
         let mut scanner = Scanner::new(&span.segment, from.map_err(ReadError::into_storage)?..span.size, Io::Blocking);
-        while let Some((_, header)) = scanner.next_batch().map_err(ReadError::into_storage)? {
+        while let Some((position, header)) = scanner.next_batch().map_err(ReadError::into_storage)? {
             if header.base_offset >= snapshot_offset {
-                producers.observe(&header);
+                producers.observe(&header, scanner.marker(position, &header).map_err(ReadError::into_storage)?);
             }
             if epochs.is_new(header.leader_epoch) {
                 epochs.begin(header.leader_epoch, header.base_offset);
@@ -160,4 +162,15 @@ fn restore_derived_state(
     (writer.producers, writer.view.epochs) = (producers, Arc::new(epochs));
     (writer.saved.epochs, writer.saved.snapshots) = (Arc::new(stored), snapshots);
     Ok(files_are_behind)
+}
+
+/// Finds where in the segments the producers' open transactions begin.
+fn restore_open_transactions(writer: &mut Writer) -> Result<(), ReadError> {
+    for active in writer.producers.active() {
+        if let Some(offset) = active.transaction_start {
+            writer.unstable.begin(Boundary { offset, position: writer.view.search(offset, Io::Blocking)? });
+            writer.view.set_transacting(active.producer, true);
+        }
+    }
+    Ok(())
 }

@@ -43,7 +43,7 @@ impl Log {
         self.mend_indexes(writer, config)
     }
 
-    /// Forgets the idempotent producers whose last batch is no newer than `cutoff`.
+    /// Forgets the idempotent producers that have done nothing since `cutoff`, unless they have a transaction open.
     pub fn expire_producers(&self, cutoff: Timestamp) -> Result<(), StorageError> {
         self.writer().map(|mut writer| writer.producers.expire(cutoff))
     }

@@ -1,4 +1,4 @@
-//! Writing a segment's two indexes, as Kafka does.
+//! Writing a segment's indexes, as Kafka does. `aborts.rs` describes the third.
 //!
 //! Once more than `index.interval.bytes` have passed since the last entry, the next batch gets one:
 //!
@@ -7,13 +7,13 @@
 //!   distance. This is left out unless the largest timestamp has risen. It is also written when the segment closes.
 
 use std::io;
-use std::path::Path;
+use std::path::PathBuf;
 
 use kelpie_wire::batch::Header;
 use kelpie_wire::{Offset, Timestamp};
 
 use super::summary::Extent;
-use super::{OFFSET_INDEX, Segment, Summary, TIME_INDEX};
+use super::{ABORT_INDEX, AbortedTransaction, OFFSET_INDEX, Summary, TIME_INDEX, aborts};
 use crate::files;
 
 const OFFSET_ENTRY_BYTES: usize = 8;
@@ -59,12 +59,13 @@ pub(crate) struct Indexer {
     summary: Summary,
     offset_entries: Vec<u8>,
     time_entries: Vec<u8>,
+    abort_entries: Vec<u8>,
 }
 
 impl Indexer {
     /// Carries on from what `summary` describes.
     pub(crate) fn resume(base: Offset, summary: Summary) -> Self {
-        Self { base, summary, offset_entries: Vec::new(), time_entries: Vec::new() }
+        Self { base, summary, offset_entries: Vec::new(), time_entries: Vec::new(), abort_entries: Vec::new() }
     }
 
     pub(crate) fn summary(&self) -> &Summary {
@@ -76,6 +77,7 @@ impl Indexer {
         let has_room = |extent: Extent, bytes: usize| u64::from(extent.len) + bytes as u64 <= limit_bytes;
         !has_room(self.summary.offset_index, OFFSET_ENTRY_BYTES)
             || !has_room(self.summary.time_index, 2 * TIME_ENTRY_BYTES)
+            || self.summary.abort_index.len > 0 && !has_room(self.summary.abort_index, aborts::ENTRY_BYTES)
     }
 
     /// Takes note of the segment's next batch, and gives its mark if it gets one.
@@ -106,6 +108,13 @@ impl Indexer {
         Some(mark)
     }
 
+    /// Takes note of a transaction that a marker in the segment aborts.
+    pub(crate) fn observe_abort(&mut self, abort: AbortedTransaction) {
+        let entry = abort.to_entry();
+        self.summary.abort_index.extend(&entry);
+        self.abort_entries.extend(entry);
+    }
+
     /// Makes the time index end with the largest timestamp, which is where Kafka looks for a closed segment's.
     pub(crate) fn index_max_timestamp(&mut self) {
         let summary = &mut self.summary;
@@ -119,17 +128,21 @@ impl Indexer {
     }
 
     /// Adds the new entries to the segment's index files, in place of anything there that is not vouched for.
-    pub(crate) fn write(&mut self, segment: &Segment) -> io::Result<()> {
-        let write = |path: &Path, extent: Extent, entries: &[u8]| {
-            files::write_from(path, u64::from(extent.len) - entries.len() as u64, entries)
+    pub(crate) fn write(&mut self, path_of: impl Fn(&str) -> PathBuf) -> io::Result<()> {
+        let write = |kind, extent: Extent, entries: &[u8]| {
+            files::write_from(&path_of(kind), u64::from(extent.len) - entries.len() as u64, entries)
         };
-        write(&segment.path_of(OFFSET_INDEX), self.summary.offset_index, &self.offset_entries)?;
-        write(&segment.path_of(TIME_INDEX), self.summary.time_index, &self.time_entries)?;
-        (self.offset_entries, self.time_entries) = Default::default();
+        write(OFFSET_INDEX, self.summary.offset_index, &self.offset_entries)?;
+        write(TIME_INDEX, self.summary.time_index, &self.time_entries)?;
+        match self.summary.abort_index.len {
+            0 => files::remove(&path_of(ABORT_INDEX))?,
+            _ => write(ABORT_INDEX, self.summary.abort_index, &self.abort_entries)?,
+        }
+        (self.offset_entries, self.time_entries, self.abort_entries) = Default::default();
         Ok(())
     }
 
     pub(crate) fn has_unwritten_entries(&self) -> bool {
-        !self.offset_entries.is_empty() || !self.time_entries.is_empty()
+        !self.offset_entries.is_empty() || !self.time_entries.is_empty() || !self.abort_entries.is_empty()
     }
 }

@@ -1,20 +1,25 @@
-//! One `.log` file and its index, as readers share them.
+//! One `.log` file and its indexes, as readers share them.
 
+mod aborts;
 mod index;
 mod indexer;
+mod marks;
 mod range;
 mod scanner;
 mod summary;
 mod verify;
 
-use std::fs::File;
+use std::fs::{self, File};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
+pub use aborts::AbortedTransaction;
 use arc_swap::ArcSwapOption;
-use index::Index;
+use index::{Entry, Index};
 pub(crate) use indexer::Indexer;
+use indexer::Mark;
 use kelpie_wire::Offset;
 use parking_lot::Mutex;
 pub use range::{FileRange, WarmRange};
@@ -29,6 +34,7 @@ use crate::{Caches, DataDir, Io, ReadError, StorageError, files, os};
 pub(crate) const LOG: &str = "log";
 pub(crate) const OFFSET_INDEX: &str = "index";
 pub(crate) const TIME_INDEX: &str = "timeindex";
+pub(crate) const ABORT_INDEX: &str = "txnindex";
 pub(crate) const SUMMARY: &str = "kelpie";
 pub(crate) const SNAPSHOT: &str = "snapshot";
 
@@ -44,7 +50,7 @@ pub(crate) fn parse_name(name: &str) -> Option<(Offset, &str)> {
     Some((Offset(digits.parse().ok().filter(|_| is_offset)?), kind))
 }
 
-/// A segment. It opens its file and loads its index when they are needed, and gives them up when the caches ask.
+/// A segment. It opens its file and loads its indexes when they are needed, and gives them up when the caches ask.
 ///
 /// It does not know its size: a view says how much of it a reader may see.
 #[derive(Debug)]
@@ -54,7 +60,11 @@ pub(crate) struct Segment {
     caches: Arc<Caches>,
     file: ArcSwapOption<File>,
     file_used: UseFlag,
-    index: Arc<Index>,
+    marks: Arc<Index<Mark>>,
+    aborts: Arc<Index<AbortedTransaction>>,
+    /// Spares the readers of a segment without aborts a lock.
+    has_aborts: AtomicBool,
+    indexes_damaged: AtomicBool,
     /// Held while a file is opened by name, and so only by threads that may block.
     naming: Mutex<Naming>,
 }
@@ -62,8 +72,11 @@ pub(crate) struct Segment {
 #[derive(Debug)]
 enum Naming {
     Named,
-    /// The name is gone, and may belong to another file by now. Readers that remain use this handle.
-    Retired(Option<Arc<File>>),
+    /// The name is gone, and may belong to another file by now. Readers that remain use these handles.
+    Retired {
+        log: Option<Arc<File>>,
+        aborts: Option<File>,
+    },
 }
 
 impl Segment {
@@ -75,7 +88,10 @@ impl Segment {
             caches: Arc::clone(caches),
             file: ArcSwapOption::empty(),
             file_used: UseFlag::default(),
-            index: Arc::new(Index::new(summary)),
+            marks: Index::new(summary),
+            aborts: Index::new(summary),
+            has_aborts: AtomicBool::new(AbortedTransaction::any_within(summary)),
+            indexes_damaged: AtomicBool::new(false),
             naming: Mutex::new(Naming::Named),
         })
     }
@@ -122,7 +138,7 @@ impl Segment {
             return Ok(file);
         }
         match &*self.naming.lock() {
-            Naming::Retired(file) => file.clone().ok_or(StorageError::Closed),
+            Naming::Retired { log, .. } => log.clone().ok_or(StorageError::Closed),
             Naming::Named => self.cached_file().map_or_else(|| Ok(self.keep_open(self.open()?)), Ok),
         }
     }
@@ -141,13 +157,38 @@ impl Segment {
         }
     }
 
+    /// A producer snapshot in the segment's folder, unless that may be another log's by now.
+    pub(crate) fn read_snapshot(&self, offset: Offset) -> Option<Vec<u8>> {
+        match *self.naming.lock() {
+            Naming::Named => fs::read(path_for(self.path.parent()?, offset, SNAPSHOT)).ok(),
+            Naming::Retired { .. } => None,
+        }
+    }
+
+    /// What the index files cover, which is all of a closed segment.
+    pub(crate) fn summary(&self) -> Summary {
+        self.marks.written()
+    }
+
+    /// Records that the index files now hold what `summary` says, so that memory need not.
+    pub(crate) fn note_written(&self, summary: &Summary) {
+        self.marks.note_written(summary, &self.caches.indexes);
+        self.aborts.note_written(summary, &self.caches.indexes);
+    }
+
+    /// Whether a reader has found that an index file does not match its checksum, since this was last asked.
+    pub(crate) fn take_index_damage(&self) -> bool {
+        self.indexes_damaged.swap(false, Relaxed)
+    }
+
     /// Prepares for the loss of the segment's name. Call it once no new view has the segment.
     ///
     /// If an older view still does, the file is held open until that view is dropped.
     pub(crate) fn retire(self: Arc<Self>) {
         if Arc::strong_count(&self) > 1 {
             let mut naming = self.naming.lock();
-            *naming = Naming::Retired(self.cached_file().or_else(|| self.open().ok().map(Arc::new)));
+            let log = self.cached_file().or_else(|| self.open().ok().map(Arc::new));
+            *naming = Naming::Retired { log, aborts: File::open(self.path_of(ABORT_INDEX)).ok() };
             drop(naming);
             Arc::clone(&self.caches).linger(self);
         }
@@ -155,7 +196,8 @@ impl Segment {
 
     /// Removes the files of the segment at `base`. The log goes first: the others are nothing without it.
     pub(crate) fn remove_files(folder: &Path, base: Offset) -> Result<(), StorageError> {
-        let paths = [LOG, OFFSET_INDEX, TIME_INDEX, SUMMARY, SNAPSHOT].map(|kind| path_for(folder, base, kind));
+        let paths =
+            [LOG, OFFSET_INDEX, TIME_INDEX, ABORT_INDEX, SUMMARY, SNAPSHOT].map(|kind| path_for(folder, base, kind));
         paths.iter().try_for_each(|path| files::remove(path).doing("remove", path))
     }
 

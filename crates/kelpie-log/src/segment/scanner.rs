@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use kelpie_wire::batch::{BatchError, HEADER_BYTES, Header};
+use kelpie_wire::batch::{Batch, BatchError, HEADER_BYTES, Header, Marker};
 
 use super::Segment;
 use crate::{Io, ReadError};
@@ -52,6 +52,16 @@ impl<'a> Scanner<'a> {
     pub(crate) fn body(&mut self, position: u64, header: &Header) -> Result<&[u8], ReadError> {
         let end = position + header.size as u64;
         self.bytes(position + HEADER_BYTES as u64..end, end)
+    }
+
+    /// The marker in a batch that [`Self::next_batch`] gave, if it has one.
+    pub(crate) fn marker(&mut self, position: u64, header: &Header) -> Result<Option<Marker>, ReadError> {
+        if !header.attributes.is_marker() {
+            return Ok(None);
+        }
+        let batch = Batch { header: *header, body: self.body(position, header)?.to_vec().into() };
+        let marker = batch.verify().and_then(|()| Marker::from_batch(&batch));
+        Ok(marker.map_err(|cause| self.segment.damaged(position, cause))?)
     }
 
     /// Gives `needed`. If that takes a read, reads on as far as `read_to`.

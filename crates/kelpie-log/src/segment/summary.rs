@@ -33,6 +33,7 @@ pub(crate) struct Summary {
     pub(super) indexed_position: u32,
     pub(crate) offset_index: Extent,
     pub(crate) time_index: Extent,
+    pub(crate) abort_index: Extent,
 }
 
 /// The part of an index file that a summary vouches for.
@@ -70,9 +71,9 @@ impl Extent {
     }
 
     /// The part of the file that this describes, unless it has changed.
-    pub(super) fn read(&self, path: &Path) -> Option<Vec<u8>> {
+    pub(super) fn read(&self, file: &fs::File) -> Option<Vec<u8>> {
         let mut contents = Vec::new();
-        crate::os::read_blocking(&fs::File::open(path).ok()?, 0..self.len.into(), &mut contents).ok()?;
+        crate::os::read_blocking(file, 0..self.len.into(), &mut contents).ok()?;
         (crc32c::crc32c(&contents) == self.checksum).then_some(contents)
     }
 }

@@ -1,12 +1,15 @@
 //! A log at one moment, as its readers see it.
 
+mod batches;
 mod lookup;
 mod read;
 mod replay;
 mod tail;
+mod transactions;
 
 use std::sync::Arc;
 
+use kelpie_wire::batch::Producer;
 use kelpie_wire::{Offset, Timestamp};
 pub use lookup::Found;
 pub use read::{COPY_LIMIT_BYTES, Cursor, Limit, Loaded, Place};
@@ -66,12 +69,15 @@ pub struct View {
     /// Names the numbering of positions. It differs for each opening of each log, which voids remembered positions.
     pub(crate) generation: u64,
     pub(crate) start: Offset,
+    pub(crate) last_stable: Boundary,
     pub(crate) high_watermark: Boundary,
     pub(crate) end: Boundary,
     pub(crate) closed: Arc<[Span]>,
     pub(crate) active: Span,
     pub(crate) epochs: Arc<Epochs>,
     pub(crate) tail: Arc<Tail>,
+    /// The producers that have a transaction open, in the order of their ids.
+    pub(crate) transacting: Arc<Vec<Producer>>,
 }
 
 impl View {
@@ -80,9 +86,9 @@ impl View {
         self.start
     }
 
-    /// The end of what a `read_committed` consumer may see. A log takes no transactions, so none holds it back.
+    /// The end of what a `read_committed` consumer may see. Every transaction that begins before it is decided.
     pub fn last_stable(&self) -> Boundary {
-        self.high_watermark
+        self.last_stable
     }
 
     /// The end of what a consumer may see.
@@ -131,7 +137,8 @@ impl View {
     }
 
     pub(crate) fn assert_ordered(&self) {
-        assert!(self.start <= self.high_watermark.offset, "{self:?}");
+        assert!(self.start <= self.last_stable.offset, "{self:?}");
+        assert!(self.last_stable <= self.high_watermark, "{self:?}");
         assert!(self.high_watermark <= self.end, "{self:?}");
         assert!(self.end.position == self.active.end(), "{self:?}");
     }

@@ -21,7 +21,7 @@ pub(crate) const EPOCHS: &str = "leader-epoch-checkpoint";
 /// The size of a [`batch`].
 pub(crate) const BATCH_BYTES: u64 = 1000;
 
-pub(crate) const PLAIN: Append = Append { leader_epoch: LeaderEpoch(0), now: NOW, sync_every: None, awaited: false };
+pub(crate) const PLAIN: Append = Append::new(LeaderEpoch(0), NOW);
 pub(crate) const SYNCED: Append = Append { sync_every: Some(1), ..PLAIN };
 pub(crate) const EVERYTHING: Limit = Limit { max_bytes: usize::MAX, at_least_one: true };
 pub(crate) const ONE_BATCH: Limit = Limit { max_bytes: 0, at_least_one: true };

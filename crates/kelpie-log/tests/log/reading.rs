@@ -50,7 +50,8 @@ fn a_file_range_is_sent_in_slices_even_after_its_partition_is_deleted() {
     let ((sender, mut receiver), mut received) = (UnixStream::pair().unwrap(), Vec::new());
     while !range.is_empty() {
         let slice = range.prefix(4000);
-        let sent = slice.if_warm().unwrap_or_else(|| slice.warm().unwrap()).send(sender.as_fd()).unwrap();
+        let sent =
+            slice.if_warm().unwrap_or_else(|| slice.warm().unwrap()).send_after(&mut &[][..], sender.as_fd()).unwrap();
         (&mut receiver).take(sent as u64).read_to_end(&mut received).unwrap();
         range.advance(sent);
     }

@@ -126,6 +126,11 @@ impl Attributes {
         self.0 & Self::CONTROL.0 != 0
     }
 
+    /// Whether the batch ends a transaction, or did until compaction emptied it.
+    pub fn is_marker(self) -> bool {
+        self.is_control() && self.is_transactional()
+    }
+
     pub(super) fn with_codec(self, codec: Codec) -> Self {
         Self(self.0 & !Self::CODEC | codec as i16)
     }

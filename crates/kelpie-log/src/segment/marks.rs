@@ -1,0 +1,61 @@
+//! Searching a segment's marks, which say where some offsets and times are in it.
+
+use std::fs::File;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::index::Entry;
+use super::indexer::Mark;
+use super::{Indexer, Naming, OFFSET_INDEX, Scanner, Segment, Summary, TIME_INDEX};
+use crate::{Io, ReadError};
+
+/// How far apart the marks are that stand in for a damaged index.
+const STAND_IN_INTERVAL_BYTES: u64 = 4096;
+
+impl Entry for Mark {
+    fn is_within(&self, summary: &Summary) -> bool {
+        self.position < summary.size
+    }
+
+    fn any_within(summary: &Summary) -> bool {
+        summary.offset_index.len > 0
+    }
+}
+
+impl Segment {
+    /// The last mark for which `is_before` holds. It must hold for all marks up to some point, and for none after.
+    pub(crate) fn last_mark(
+        self: &Arc<Self>,
+        io: Io,
+        is_before: impl Fn(&Mark) -> bool,
+    ) -> Result<Option<Mark>, ReadError> {
+        let search = |marks: &[Mark], absent: Option<&Summary>| match marks[..marks.partition_point(&is_before)].last()
+        {
+            None if absent.is_some() => Err(ReadError::Cold),
+            mark => Ok(mark.copied()),
+        };
+        self.marks.search(io, &self.caches.indexes, search, |written| self.load_marks(written))
+    }
+
+    pub(crate) fn push_mark(&self, mark: Mark) {
+        self.marks.push(mark);
+    }
+
+    fn load_marks(self: &Arc<Self>, written: &Summary) -> Result<Vec<Mark>, ReadError> {
+        if let Naming::Named = *self.naming.lock() {
+            let open = |kind| File::open(self.path_of(kind)).ok();
+            let offsets = open(OFFSET_INDEX).and_then(|file| written.offset_index.read(&file));
+            let times = open(TIME_INDEX).and_then(|file| written.time_index.read(&file));
+            if let Some((offsets, times)) = offsets.zip(times) {
+                return Ok(Mark::from_indexes(&offsets, &times));
+            }
+            self.indexes_damaged.store(true, Relaxed);
+        }
+        let mut indexer = Indexer::resume(self.base, Summary::empty(self.base));
+        let (mut scanner, mut marks) = (Scanner::new(self, 0..written.size.into(), Io::Blocking), Vec::new());
+        while let Some((_, header)) = scanner.next_batch()? {
+            marks.extend(indexer.observe(&header, STAND_IN_INTERVAL_BYTES));
+        }
+        Ok(marks)
+    }
+}
