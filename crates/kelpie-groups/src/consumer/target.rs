@@ -1,0 +1,132 @@
+//! Keeping the targets in step with the members, their subscriptions and the cluster's topics.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet};
+
+use kelpie_metadata::Image;
+use kelpie_metadata::settings::GroupSettings;
+
+use super::record::{MemberKeys, pattern_key};
+use super::{ConsumerGroup, Member, pattern};
+use crate::assignor::{self, Demand, Partitions, by_topic};
+use crate::context::{Context, TooLarge};
+use crate::owned::Text;
+use crate::records::{ConsumerGroupRegularExpressionValue, Key};
+
+impl ConsumerGroup {
+    /// Logged before the change that calls for it, so that no crash leaves the change without a new assignment.
+    pub(super) fn raise_epoch(&mut self, cx: &mut Context<'_>) {
+        self.epoch = self.epoch.checked_add(1).unwrap_or(super::FIRST_EPOCH);
+        cx.log(self.epoch_entry(cx.group_id));
+    }
+
+    /// Costs nothing unless the group or the image has changed.
+    pub(super) fn update_targets(&mut self, cx: &mut Context<'_>) -> Result<(), TooLarge> {
+        let is_new_image = self.checked_at != Some(cx.image.end_offset());
+        if !is_new_image && self.target_epoch == self.epoch {
+            return Ok(());
+        }
+        let matches_changed = self.match_patterns(is_new_image, cx)?;
+        let hash = topics_hash(&self.subscribed_topics(), cx.image);
+        if std::mem::replace(&mut self.topics_hash, hash) != hash || matches_changed {
+            match self.target_epoch == self.epoch {
+                true => self.raise_epoch(cx),
+                false => cx.log(self.epoch_entry(cx.group_id)),
+            }
+        }
+        self.checked_at = Some(cx.image.end_offset());
+        if self.target_epoch == self.epoch { Ok(()) } else { self.assign(cx) }
+    }
+
+    /// Finds the topics of new patterns, or of all. Tells whether any pattern's topics have changed.
+    fn match_patterns(&mut self, all: bool, cx: &mut Context<'_>) -> Result<bool, TooLarge> {
+        let in_use: BTreeSet<_> = self.members.values().filter_map(|member| member.profile.pattern()).collect();
+        for (unused, _) in self.patterns.extract_if(.., |pattern, _| !in_use.contains(pattern)) {
+            cx.log(pattern_key(cx.group_id, &unused).tombstone());
+        }
+        let mut changed = false;
+        for pattern in in_use {
+            let known = self.patterns.get(pattern);
+            if known.is_some() && !all {
+                continue;
+            }
+            let topics = pattern::matching_topics(pattern, cx.image);
+            if known != Some(&topics) {
+                let version = cx.image.last_offset().unwrap_or_default();
+                let value = ConsumerGroupRegularExpressionValue { topics, version, timestamp: cx.now.wall };
+                cx.log_together([pattern_key(cx.group_id, pattern).put(&value)])?;
+                self.patterns.insert(pattern.clone(), value.topics);
+                changed = true;
+            }
+        }
+        Ok(changed)
+    }
+
+    /// A topic may come twice.
+    fn topics_of<'a>(&'a self, member: &'a Member) -> impl Iterator<Item = &'a Text> {
+        let matched = member.profile.pattern().and_then(|pattern| self.patterns.get(pattern));
+        member.profile.subscribed_topic_names.iter().chain(matched.into_iter().flatten())
+    }
+
+    pub(crate) fn subscribed_topics(&self) -> BTreeSet<Text> {
+        let mut topics = BTreeSet::new();
+        topics.extend(self.members.values().flat_map(|member| self.topics_of(member)));
+        topics.into_iter().cloned().collect()
+    }
+
+    /// The one that most members ask for. The order of `group.consumer.assignors` breaks a tie.
+    pub(super) fn assignor<'a>(&self, settings: &'a GroupSettings) -> &'a str {
+        let wishes = || self.members.values().filter_map(|member| member.profile.server_assignor.as_ref());
+        let tally = |name: &&String| Reverse(wishes().filter(|wish| wish.as_str() == *name).count());
+        settings.consumer_assignors.iter().min_by_key(tally).map_or("", String::as_str)
+    }
+
+    fn assign(&mut self, cx: &mut Context<'_>) -> Result<(), TooLarge> {
+        let mut members: Vec<_> = self.members.iter().collect();
+        // Static members come first and by instance id, so that a restart does not move their ranges.
+        members.sort_by_key(|(_, member)| (member.profile.instance_id.is_none(), &member.profile.instance_id));
+        let previous: Vec<_> = members.iter().map(|(id, _)| self.target_of(id)).collect();
+        let shares = assignor::assign(self.assignor(cx.settings), &self.demands(&members, cx.image), &previous);
+        let targets: BTreeMap<_, _> = members.iter().map(|&(id, _)| id.clone()).zip(shares).collect();
+        for (id, target) in &targets {
+            cx.check_size(cx.group_id.len() + id.len() + progress_bytes(target))?;
+        }
+
+        for gone in self.targets.keys().filter(|&id| !targets.contains_key(id)) {
+            cx.log(MemberKeys::new(cx.group_id, gone).target_key().tombstone());
+        }
+        for (id, target) in targets.iter().filter(|&(id, target)| self.targets.get(id) != Some(target)) {
+            cx.log(MemberKeys::new(cx.group_id, id).target(target));
+        }
+        (self.target_epoch, self.targets) = (self.epoch, targets);
+        // Last, so that targets which a crash cuts short are computed again before anyone follows them.
+        cx.log(self.target_epoch_entry(cx.group_id));
+        Ok(())
+    }
+
+    fn demands(&self, members: &[(&Text, &Member)], image: &Image) -> Vec<Demand> {
+        let mut subscribers = BTreeMap::<_, Vec<_>>::new();
+        for (position, (_, member)) in members.iter().enumerate() {
+            self.topics_of(member).for_each(|name| subscribers.entry(name).or_default().push(position));
+        }
+        let demand = |(name, mut subscribers): (&Text, Vec<_>)| {
+            let topic = image.topic(name)?;
+            subscribers.dedup();
+            Some(Demand { topic: topic.id, partitions: topic.partitions.len() as i32, subscribers })
+        };
+        subscribers.into_iter().filter_map(demand).collect()
+    }
+}
+
+/// An upper bound on any record of a member with this target, less its ids. While the member gives up part of it, a
+/// topic can be listed twice, and each partition has an epoch beside it.
+fn progress_bytes(target: &Partitions) -> usize {
+    64 + 64 * by_topic(target.iter().copied()).count() + 8 * target.len()
+}
+
+/// FNV-1a over all that an assignment depends on. It goes into the log, so it must never change.
+fn topics_hash(names: &BTreeSet<Text>, image: &Image) -> i64 {
+    let topics = names.iter().filter_map(|name| image.topic(name));
+    let bytes = topics.flat_map(|topic| topic.id.0.into_iter().chain((topic.partitions.len() as u32).to_be_bytes()));
+    bytes.fold(0xcbf2_9ce4_8422_2325_u64, |hash, byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3)) as i64
+}

@@ -1,0 +1,63 @@
+//! The group coordinator, as a state machine over one partition of `__consumer_offsets`.
+//!
+//! [`Groups`] takes wire requests and gives wire responses. Its host routes them, and keeps the promises of
+//! [`kelpie_coordinator`]. A group is its committed offsets and its members, who follow one of two protocols:
+//!
+//! | Module | Its job |
+//! |---|---|
+//! | `api` | Checks each request, finds its group and shapes the response |
+//! | `group`, `migration` | Hand a request to the group's protocol, and move a group between the two |
+//! | `classic` | JoinGroup and SyncGroup, in which all members stop and one of them assigns |
+//! | `consumer`, `assignor` | KIP-848, in which the coordinator assigns and members catch up one by one |
+//! | `offsets` | Commits, plain and transactional |
+//! | `records` | Kafka's formats for all of that |
+
+mod api;
+mod assignor;
+mod classic;
+mod consumer;
+mod context;
+mod deadlines;
+mod embedded;
+mod group;
+mod groups;
+mod migration;
+mod offsets;
+mod owned;
+mod records;
+mod roster;
+
+pub use groups::Groups;
+use kelpie_coordinator::Ticket;
+use kelpie_wire::messages::join_group::JoinGroupResponse;
+use kelpie_wire::messages::sync_group::SyncGroupResponse;
+pub use records::schemas;
+
+/// Who sent a request.
+#[derive(Debug, Clone, Copy)]
+pub struct Client<'a> {
+    /// The client id in the request's header.
+    pub id: &'a str,
+    /// Its address, as it is to be shown. Kafka writes `/127.0.0.1`.
+    pub host: &'a str,
+    /// The version of the request.
+    pub version: i16,
+}
+
+/// The one answer to a request that may have had to wait.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Answer {
+    /// The ticket that came with the request.
+    pub ticket: Ticket,
+    /// What to send.
+    pub response: Response,
+}
+
+/// The response in an [`Answer`].
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Response {
+    /// To [`Groups::join`].
+    Joined(JoinGroupResponse),
+    /// To [`Groups::sync`].
+    Synced(SyncGroupResponse),
+}
