@@ -17,11 +17,14 @@ jobs:
       - uses: actions/setup-go@v5
         with:
           go-version-file: conformance/go.mod
-          cache-dependency-path: conformance/go.sum
+          cache-dependency-path: conformance/**/go.sum
       - uses: actions/setup-java@v4
         with:
           distribution: temurin
           java-version: 17
+      - uses: actions/setup-node@v4
+        with:
+          node-version: 20
       - uses: actions/setup-python@v5
         with:
           python-version: "3.11"

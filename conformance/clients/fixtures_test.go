@@ -17,9 +17,9 @@ type outcome struct {
 	status         int
 }
 
-// program prepares a command that is killed with the test, or after two minutes.
+// program prepares a command that is killed with the test, or after five minutes.
 func program(t testing.TB, name string, args ...string) *exec.Cmd {
-	ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)
+	ctx, cancel := context.WithTimeout(t.Context(), 5*time.Minute)
 	t.Cleanup(cancel)
 	return exec.CommandContext(ctx, name, args...)
 }

@@ -1,10 +1,8 @@
 package clients
 
 import (
-	"cmp"
 	"encoding/json"
 	"fmt"
-	"os"
 	"testing"
 
 	h "kelpie/conformance/harness"
@@ -14,7 +12,7 @@ func TestKafkaPythonWritesReadsAndLooksUpOffsets(t *testing.T) {
 	topic, first := aged(t)
 	last := first + 3000
 	const beforeRetention = "100"
-	script := program(t, cmp.Or(os.Getenv("PYTHON"), "python3"), "kafka_python.py", address(), topic.Name,
+	script := program(t, python, "kafka_python.py", address(), topic.Name,
 		fmt.Sprint(last), beforeRetention, fmt.Sprint(first+1), fmt.Sprint(last), fmt.Sprint(last+1))
 	var report struct {
 		Written, Beginning, End int64

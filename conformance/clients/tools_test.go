@@ -11,11 +11,13 @@ import (
 	h "kelpie/conformance/harness"
 )
 
+// A tool lives for a second or two, which the optimizing compiler only prolongs.
+var shortLivedJVM = []string{"-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC"}
+
 // kafkaTool prepares one of the tools that come with Kafka.
 func kafkaTool(t testing.TB, name string, args ...string) *exec.Cmd {
 	command := program(t, "../../reference/kafka", append([]string{name}, args...)...)
-	// Each tool lives for a second or two, which the optimizing compiler only prolongs.
-	command.Env = append(os.Environ(), "KAFKA_OPTS=-XX:TieredStopAtLevel=1 -XX:+UseSerialGC")
+	command.Env = append(os.Environ(), "KAFKA_OPTS="+strings.Join(shortLivedJVM, " "))
 	return command
 }
 
