@@ -3,10 +3,13 @@
 use std::sync::Arc;
 
 use kelpie_controller::Controller;
+use kelpie_groups::Groups;
 use kelpie_metadata::Settings;
+use kelpie_transactions::Transactions;
 use kelpie_wire::Offset;
 use tokio::sync::watch;
 
+use crate::coordination::Shards;
 use crate::fetch::Sessions;
 use crate::lanes::Lanes;
 use crate::network::Memory;
@@ -19,6 +22,8 @@ pub(crate) struct Broker {
     pub(crate) controller: Controller,
     pub(crate) replicas: Replicas,
     pub(crate) sessions: Sessions,
+    pub(crate) groups: Shards<Groups>,
+    pub(crate) transactions: Shards<Transactions>,
     pub(crate) producer_ids: ProducerIds,
     pub(crate) lanes: Lanes,
     pub(crate) memory: Memory,

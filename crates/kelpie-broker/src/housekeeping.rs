@@ -43,6 +43,8 @@ async fn follow_metadata(broker: Arc<Broker>) {
     loop {
         let image = Arc::clone(&images.borrow_and_update());
         let is_complete = broker.replicas.apply(Arc::clone(&image), &broker.lanes.upkeep).await;
+        broker.groups.follow(&broker);
+        broker.transactions.follow(&broker);
         broker.applied.send_replace(image.end_offset());
         let patience = if is_complete { Duration::MAX } else { RETRY_INTERVAL };
         if let Ok(Err(_controller_is_gone)) = timeout(patience, images.changed()).await {

@@ -6,6 +6,7 @@
 mod api;
 mod broker;
 mod clock;
+mod coordination;
 mod fetch;
 mod housekeeping;
 mod lanes;

@@ -78,6 +78,8 @@ impl Node {
             cluster_id,
             replicas: Replicas::new(&settings, directories, Caches::new(cache_limits(&settings))),
             sessions: Sessions::new(settings.fetch_session_slots, settings.fetch_session_cache_bytes),
+            groups: Default::default(),
+            transactions: Default::default(),
             producer_ids: ProducerIds::new(membership),
             lanes: Lanes::new(&settings),
             memory: Memory::new(&settings),
@@ -111,7 +113,7 @@ impl Node {
 
     /// Closes the connections, syncs every log, and records that the stop was clean.
     pub async fn stop(mut self) -> Result<(), NodeError> {
-        let Broker { controller, replicas, lanes, .. } = &*self.broker;
+        let Broker { controller, replicas, groups, transactions, lanes, .. } = &*self.broker;
         self.network.stop().await;
         // A topic that is half made or half deleted could not be closed.
         tokio::select! {
@@ -119,6 +121,8 @@ impl Node {
             _ = self.background.join_next() => {}
         }
         self.background.shutdown().await;
+        groups.stop();
+        transactions.stop();
         if let Err(code) = self.membership.leave(controller).await {
             tracing::warn!(%code, "the controller did not record that this broker is leaving");
         }

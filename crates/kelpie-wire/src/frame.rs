@@ -44,8 +44,8 @@ impl<'a> RequestFrame<'a> {
         Ok(Self { header, body: reader })
     }
 
-    /// Reads the request.
-    pub fn decode<R: Request>(mut self) -> Result<R, DecodeError> {
+    /// Reads the request. Call it once.
+    pub fn decode<R: Request>(&mut self) -> Result<R, DecodeError> {
         if R::is_flexible(self.header.version) {
             self.body.skip_header_tags()?;
         }

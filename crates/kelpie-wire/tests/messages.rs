@@ -32,7 +32,7 @@ fn a_field_survives_exactly_the_versions_that_have_it() {
     for version in FetchRequest::VERSIONS {
         let framed = frame::encode_request(&fetch_with_every_field(), version, 77, "test");
         let body = Bytes::from(framed).slice(SIZE_BYTES..);
-        let frame = RequestFrame::parse(&body).unwrap();
+        let mut frame = RequestFrame::parse(&body).unwrap();
         assert_eq!((frame.header.api_key, frame.header.correlation_id), (1, 77));
 
         let request: FetchRequest = frame.decode().unwrap();

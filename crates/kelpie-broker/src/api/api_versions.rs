@@ -12,7 +12,7 @@ use super::{Caller, Handle, advertised, reply};
 use crate::network::Reply;
 
 impl Handle for ApiVersionsRequest {
-    async fn handle(self, caller: &Caller, version: i16) -> ApiVersionsResponse {
+    async fn handle(self, caller: &Caller, &RequestHeader { version, .. }: &RequestHeader) -> ApiVersionsResponse {
         if let Err(error_code) = check(&self, caller, version) {
             return ApiVersionsResponse { error_code, ..ApiVersionsResponse::default() };
         }

@@ -51,7 +51,7 @@ pub(super) fn write(error: &WriteError) -> ErrorCode {
         WriteError::Log(AppendError::Storage(_)) => ErrorCode::KAFKA_STORAGE_ERROR,
         WriteError::InternalTopic => ErrorCode::INVALID_TOPIC_EXCEPTION,
         WriteError::InvalidAcks => ErrorCode::INVALID_REQUIRED_ACKS,
-        WriteError::Transactional => ErrorCode::INVALID_TXN_STATE,
+        WriteError::NotInTransaction(code) => *code,
         WriteError::Compacted => ErrorCode::POLICY_VIOLATION,
         WriteError::OutOfRange => ErrorCode::OFFSET_OUT_OF_RANGE,
     }

@@ -1,6 +1,7 @@
 //! DeleteRecords, v0 to v2. Unlike Kafka's, the answer waits until the deletion would survive a crash.
 
 use kelpie_wire::ErrorCode;
+use kelpie_wire::frame::RequestHeader;
 use kelpie_wire::messages::delete_records::{
     DeleteRecordsRequest, DeleteRecordsResponse, Partition, PartitionResult, Topic, TopicResult,
 };
@@ -11,7 +12,7 @@ use crate::clock;
 use crate::replicas::{Catalog, WriteError};
 
 impl Handle for DeleteRecordsRequest {
-    async fn handle(mut self, caller: &Caller, _: i16) -> DeleteRecordsResponse {
+    async fn handle(mut self, caller: &Caller, _: &RequestHeader) -> DeleteRecordsResponse {
         merge_repeats(&mut self.topics);
         let catalog = caller.broker.replicas.catalog();
         let topics = caller.broker.lanes.write.run(move || delete_all(&catalog, self.topics)).await;

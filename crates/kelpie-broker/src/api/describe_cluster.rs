@@ -1,6 +1,7 @@
 //! DescribeCluster, v0 to v2.
 
 use kelpie_wire::ErrorCode;
+use kelpie_wire::frame::RequestHeader;
 use kelpie_wire::messages::describe_cluster::{Broker, DescribeClusterRequest, DescribeClusterResponse};
 use kelpie_wire::messages::leaders::NodeEndpoint;
 
@@ -11,7 +12,7 @@ const BROKERS: i8 = 1;
 const CONTROLLERS: i8 = 2;
 
 impl Handle for DescribeClusterRequest {
-    async fn handle(self, caller: &Caller, _: i16) -> DescribeClusterResponse {
+    async fn handle(self, caller: &Caller, _: &RequestHeader) -> DescribeClusterResponse {
         if self.endpoint_type != BROKERS {
             let (error_code, message) = match self.endpoint_type {
                 CONTROLLERS => {

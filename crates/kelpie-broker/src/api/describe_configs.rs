@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use kelpie_metadata::settings::{self, Described};
 use kelpie_metadata::{Settings, validate_topic_name};
+use kelpie_wire::frame::RequestHeader;
 use kelpie_wire::messages::describe_configs::{
     Config, DescribeConfigsRequest, DescribeConfigsResponse, Resource, ResourceResult, Synonym,
 };
@@ -19,7 +20,7 @@ const BROKER: i8 = 4;
 const SPARE_DESCRIPTIONS: usize = 1000;
 
 impl Handle for DescribeConfigsRequest {
-    async fn handle(self, caller: &Caller, _: i16) -> DescribeConfigsResponse {
+    async fn handle(self, caller: &Caller, _: &RequestHeader) -> DescribeConfigsResponse {
         let (settings, catalog) = (Arc::clone(&caller.broker.settings), caller.broker.replicas.catalog());
         let describe_all = move || {
             let mut room = catalog.topics().len() + SPARE_DESCRIPTIONS;

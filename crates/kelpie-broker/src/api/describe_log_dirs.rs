@@ -5,6 +5,7 @@ use std::sync::Arc;
 use foldhash::HashSet;
 use kelpie_log::DataDir;
 use kelpie_wire::ErrorCode;
+use kelpie_wire::frame::RequestHeader;
 use kelpie_wire::messages::describe_log_dirs::{
     DescribeLogDirsRequest, DescribeLogDirsResponse, Directory, Partition, Topic,
 };
@@ -13,7 +14,7 @@ use super::{Caller, Handle};
 use crate::replicas::Catalog;
 
 impl Handle for DescribeLogDirsRequest {
-    async fn handle(self, caller: &Caller, _: i16) -> DescribeLogDirsResponse {
+    async fn handle(self, caller: &Caller, _: &RequestHeader) -> DescribeLogDirsResponse {
         let broker = Arc::clone(&caller.broker);
         let describe_all = move || {
             let asked: Option<HashSet<(&str, i32)>> = self.topics.as_ref().map(|topics| {

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use kelpie_metadata::is_internal_topic;
+use kelpie_wire::frame::RequestHeader;
 use kelpie_wire::messages::describe_topic_partitions::{
     Cursor, DescribeTopicPartitionsRequest, DescribeTopicPartitionsResponse, Partition, Topic,
 };
@@ -13,7 +14,7 @@ use super::{Caller, Handle};
 use crate::replicas::{Catalog, HostedTopic};
 
 impl Handle for DescribeTopicPartitionsRequest {
-    async fn handle(self, caller: &Caller, _: i16) -> DescribeTopicPartitionsResponse {
+    async fn handle(self, caller: &Caller, _: &RequestHeader) -> DescribeTopicPartitionsResponse {
         let asked: BTreeSet<Str> = self.topics.into_iter().map(|topic| topic.name).collect();
         let is_foreign =
             |cursor: &Cursor| cursor.partition_index < 0 || !asked.is_empty() && !asked.contains(&cursor.topic_name);

@@ -14,6 +14,8 @@ use crate::replicas::{Catalog, HostedTopic};
 pub(super) const TOPIC_OPERATIONS: i32 = 0b0_1101_1111_1000;
 /// Create, alter, describe, cluster action, describe configs, alter configs and idempotent write.
 pub(super) const CLUSTER_OPERATIONS: i32 = 0b1_1111_1010_0000;
+/// Read, delete, describe, describe configs and alter configs.
+pub(super) const GROUP_OPERATIONS: i32 = 0b0_1101_0100_1000;
 
 /// The operations, for a client that asked for them.
 pub(super) fn operations_if(asked: bool, operations: i32) -> i32 {

@@ -9,7 +9,7 @@ use kelpie_log::{FileRange, Loaded};
 use kelpie_metadata::Settings;
 use kelpie_wire::frame::{self, RequestFrame};
 use kelpie_wire::messages::fetch::{
-    EpochEndOffset, FetchRequest, FetchResponse, FetchTopic, PartitionData, TopicResponse,
+    AbortedTransaction, EpochEndOffset, FetchRequest, FetchResponse, FetchTopic, PartitionData, TopicResponse,
 };
 use kelpie_wire::{Bytes, IsolationLevel, NodeId, Records, Writer};
 
@@ -33,7 +33,7 @@ pub(super) async fn answer(
     abandoned: impl Future<Output = ()>,
 ) -> Result<Reply, Hangup> {
     let (request, version, correlation_id) = {
-        let frame = RequestFrame::parse(&frame)?;
+        let mut frame = RequestFrame::parse(&frame)?;
         let (version, correlation_id) = (frame.header.version, frame.header.correlation_id);
         (translate(frame.decode()?, version, &caller.broker.settings), version, correlation_id)
     };
@@ -118,17 +118,25 @@ fn partition_data(partition_index: i32, answer: Answer, reader: Reader, files: &
     data.high_watermark = Some(bounds.high_watermark);
     data.last_stable_offset = Some(bounds.last_stable);
     data.log_start_offset = Some(bounds.start);
-    // No transaction can be written, so none has been aborted. Other readers get null.
+    // Other readers get null.
     data.aborted_transactions = (reader == Reader::Consumer(IsolationLevel::ReadCommitted)).then(Vec::new);
     match outcome {
         Outcome::CaughtUp | Outcome::NoRoom => {}
         Outcome::Diverged(end) => {
             data.diverging_epoch = EpochEndOffset { epoch: Some(end.epoch), end_offset: Some(end.offset) }
         }
-        Outcome::Records(Loaded::Bytes(bytes)) => data.records = Some(Records::Bytes(bytes)),
-        Outcome::Records(Loaded::File(range)) => {
-            data.records = Some(Records::Deferred(range.len()));
-            files.push(range);
+        Outcome::Records(records, aborted) => {
+            if let Some(list) = &mut data.aborted_transactions {
+                list.extend(
+                    aborted
+                        .iter()
+                        .map(|it| AbortedTransaction { producer_id: it.producer, first_offset: it.first_offset }),
+                );
+            }
+            data.records = Some(match records {
+                Loaded::Bytes(bytes) => Records::Bytes(bytes),
+                Loaded::File(range) => Records::Deferred(files.push_mut(range).len()),
+            });
         }
     }
     data

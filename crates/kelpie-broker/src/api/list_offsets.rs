@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use foldhash::HashSet;
 use kelpie_log::Io;
+use kelpie_wire::frame::RequestHeader;
 use kelpie_wire::messages::list_offsets::{
     self as wire, ListOffsetsRequest, ListOffsetsResponse, PartitionQuery, PartitionResponse, TopicQuery, TopicResponse,
 };
@@ -21,7 +22,7 @@ const CONSUMER: i32 = -1;
 const MAX_CACHED_SEARCHES: usize = 32;
 
 impl Handle for ListOffsetsRequest {
-    async fn handle(self, caller: &Caller, version: i16) -> ListOffsetsResponse {
+    async fn handle(self, caller: &Caller, &RequestHeader { version, .. }: &RequestHeader) -> ListOffsetsResponse {
         let answers = |topic: &TopicQuery| TopicResponse {
             name: topic.name.clone(),
             partitions: Vec::with_capacity(topic.partitions.len()),

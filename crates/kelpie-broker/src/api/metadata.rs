@@ -1,7 +1,10 @@
 //! Metadata, v0 to v13. It creates the topics that it is asked about, if the request and the settings allow that.
 
 use foldhash::HashMap;
-use kelpie_metadata::is_internal_topic;
+use kelpie_groups::Groups;
+use kelpie_metadata::{OFFSETS_TOPIC, TRANSACTIONS_TOPIC, is_internal_topic};
+use kelpie_transactions::Transactions;
+use kelpie_wire::frame::RequestHeader;
 use kelpie_wire::messages::create_topics::{CreateTopicsRequest, NewTopic};
 use kelpie_wire::messages::leaders::NodeEndpoint;
 use kelpie_wire::messages::metadata::{Broker, MetadataRequest, MetadataResponse, Partition, Topic, TopicQuery};
@@ -9,13 +12,14 @@ use kelpie_wire::{ErrorCode, Str, Uuid};
 
 use super::describing::{self, CLUSTER_OPERATIONS, TOPIC_OPERATIONS, missing_topic, operations_if};
 use super::{Caller, Handle};
+use crate::coordination::Shards;
 use crate::replicas::{Catalog, HostedTopic};
 
 /// One request creates no more topics than this. The client asks again for the rest.
 const MAX_CREATED: usize = 1000;
 
 impl Handle for MetadataRequest {
-    async fn handle(self, caller: &Caller, version: i16) -> MetadataResponse {
+    async fn handle(self, caller: &Caller, &RequestHeader { version, .. }: &RequestHeader) -> MetadataResponse {
         let mut asked = self.topics.filter(|topics| version > 0 || !topics.is_empty());
         let mut refusals = HashMap::default();
         if let Some(asked) = &mut asked {
@@ -68,11 +72,14 @@ impl Handle for MetadataRequest {
 async fn create_missing(caller: &Caller, asked: &[TopicQuery]) -> HashMap<Str, ErrorCode> {
     let catalog = caller.broker.replicas.catalog();
     let names = asked.iter().filter(|query| query.topic_id == Uuid::ZERO).filter_map(|query| query.name.clone());
-    // An internal topic needs its own settings, and is made by the coordinator that owns it.
-    let missing = names.filter(|name| catalog.topic(name).is_err() && !is_internal_topic(name)).take(MAX_CREATED);
-    let topics: Vec<_> = missing
-        .map(|name| NewTopic { name, num_partitions: -1, replication_factor: -1, ..NewTopic::default() })
-        .collect();
+    let new_topic = |name: Str| match &*name {
+        OFFSETS_TOPIC => Some(Shards::<Groups>::new_topic(&caller.broker.settings)),
+        TRANSACTIONS_TOPIC => Some(Shards::<Transactions>::new_topic(&caller.broker.settings)),
+        other if is_internal_topic(other) => None,
+        _ => Some(NewTopic { name, num_partitions: -1, replication_factor: -1, ..NewTopic::default() }),
+    };
+    let topics: Vec<_> =
+        names.filter(|name| catalog.topic(name).is_err()).filter_map(new_topic).take(MAX_CREATED).collect();
     if topics.is_empty() {
         return HashMap::default();
     }

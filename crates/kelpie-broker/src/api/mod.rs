@@ -10,17 +10,19 @@ mod describe_log_dirs;
 mod describe_topic_partitions;
 mod describing;
 mod fetch;
-mod init_producer_id;
+mod find_coordinator;
+mod groups;
 mod list_offsets;
 mod metadata;
 mod offset_for_leader_epoch;
 mod produce;
 mod repeats;
+mod transactions;
 
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
-use kelpie_wire::frame::{self, RequestFrame};
+use kelpie_wire::frame::{self, RequestFrame, RequestHeader};
 use kelpie_wire::messages::{ApiKey, Request};
 use kelpie_wire::{Bytes, Message, Writer, messages};
 pub(crate) use produce::{LaterReply, produce};
@@ -38,11 +40,13 @@ pub(crate) struct Caller {
     pub(crate) broker: Arc<Broker>,
     /// The listener that it connected to, whose addresses it is given.
     pub(crate) listener: Arc<str>,
+    /// Its own address, as Kafka shows it: `/127.0.0.1`.
+    pub(crate) host: Arc<str>,
 }
 
 /// A request that is answered with a message and nothing else.
 trait Handle: Request + Send {
-    fn handle(self, caller: &Caller, version: i16) -> impl Future<Output = Self::Response> + Send;
+    fn handle(self, caller: &Caller, header: &RequestHeader) -> impl Future<Output = Self::Response> + Send;
 }
 
 /// One list both routes requests and advertises them, so that the two cannot differ.
@@ -60,7 +64,8 @@ macro_rules! apis {
 
         async fn route(caller: &Caller, request: RequestFrame<'_>) -> Result<Reply, Hangup> {
             $(if request.header.api_key == messages::$module::$request::KEY as i16 {
-                return run::<messages::$module::$request>(caller, request).await;
+                // Boxed, or every connection would carry room for the largest of them.
+                return Box::pin(run::<messages::$module::$request>(caller, request)).await;
             })*
             Err(Hangup::UnknownApi(request.header.api_key))
         }
@@ -69,18 +74,39 @@ macro_rules! apis {
 
 apis! {
     metadata::MetadataRequest,
+    offset_commit::OffsetCommitRequest,
+    offset_fetch::OffsetFetchRequest,
+    find_coordinator::FindCoordinatorRequest,
+    join_group::JoinGroupRequest,
+    heartbeat::HeartbeatRequest,
+    leave_group::LeaveGroupRequest,
+    sync_group::SyncGroupRequest,
+    describe_groups::DescribeGroupsRequest,
+    list_groups::ListGroupsRequest,
     api_versions::ApiVersionsRequest,
     create_topics::CreateTopicsRequest,
     delete_topics::DeleteTopicsRequest,
     delete_records::DeleteRecordsRequest,
     init_producer_id::InitProducerIdRequest,
     offset_for_leader_epoch::OffsetForLeaderEpochRequest,
+    add_partitions_to_txn::AddPartitionsToTxnRequest,
+    add_offsets_to_txn::AddOffsetsToTxnRequest,
+    end_txn::EndTxnRequest,
+    write_txn_markers::WriteTxnMarkersRequest,
+    txn_offset_commit::TxnOffsetCommitRequest,
     describe_configs::DescribeConfigsRequest,
     alter_configs::AlterConfigsRequest,
     describe_log_dirs::DescribeLogDirsRequest,
     create_partitions::CreatePartitionsRequest,
+    delete_groups::DeleteGroupsRequest,
     incremental_alter_configs::IncrementalAlterConfigsRequest,
+    offset_delete::OffsetDeleteRequest,
     describe_cluster::DescribeClusterRequest,
+    describe_producers::DescribeProducersRequest,
+    describe_transactions::DescribeTransactionsRequest,
+    list_transactions::ListTransactionsRequest,
+    consumer_group_heartbeat::ConsumerGroupHeartbeatRequest,
+    consumer_group_describe::ConsumerGroupDescribeRequest,
     describe_topic_partitions::DescribeTopicPartitionsRequest,
 }
 
@@ -105,15 +131,13 @@ pub(crate) async fn answer(
     } else if let Some(refusal) = api_versions::refuse_if_unsupported(&request.header) {
         Ok(refusal)
     } else {
-        // Boxed, or every connection would carry room for the largest of them.
-        Box::pin(route(caller, request)).await
+        route(caller, request).await
     }
 }
 
-async fn run<R: Handle>(caller: &Caller, request: RequestFrame<'_>) -> Result<Reply, Hangup> {
-    let (version, correlation_id) = (request.header.version, request.header.correlation_id);
-    let response = request.decode::<R>()?.handle(caller, version).await;
-    Ok(reply::<R>(&response, version, correlation_id))
+async fn run<R: Handle>(caller: &Caller, mut request: RequestFrame<'_>) -> Result<Reply, Hangup> {
+    let response = request.decode::<R>()?.handle(caller, &request.header).await;
+    Ok(reply::<R>(&response, request.header.version, request.header.correlation_id))
 }
 
 fn reply<R: Request>(response: &R::Response, version: i16, correlation_id: i32) -> Reply {

@@ -1,6 +1,7 @@
 //! OffsetForLeaderEpoch, v2 to v4.
 
 use kelpie_log::EpochEnd;
+use kelpie_wire::frame::RequestHeader;
 use kelpie_wire::messages::offset_for_leader_epoch::{
     OffsetForLeaderEpochRequest, OffsetForLeaderEpochResponse, PartitionQuery, PartitionResult, TopicQuery, TopicResult,
 };
@@ -9,7 +10,7 @@ use super::{Caller, Handle, codes};
 use crate::replicas::{Catalog, Unavailable};
 
 impl Handle for OffsetForLeaderEpochRequest {
-    async fn handle(self, caller: &Caller, _: i16) -> OffsetForLeaderEpochResponse {
+    async fn handle(self, caller: &Caller, _: &RequestHeader) -> OffsetForLeaderEpochResponse {
         let catalog = caller.broker.replicas.catalog();
         let answer = |topic: &str, asked: &PartitionQuery| {
             let unknown = PartitionResult { partition: asked.partition, ..PartitionResult::default() };

@@ -1,7 +1,7 @@
-//! The partitions that a request names more than once.
+//! The things that a request names more than once.
 
 use foldhash::{HashMap, HashSet};
-use kelpie_wire::messages::{delete_records, fetch, list_offsets, produce};
+use kelpie_wire::messages::{delete_records, describe_producers, fetch, list_offsets, produce};
 use kelpie_wire::{Str, Uuid};
 
 /// A request's mention of a topic, with some of its partitions. A topic may be mentioned several times.
@@ -16,7 +16,7 @@ pub(super) trait Mention {
 }
 
 macro_rules! mentions {
-    ($($topic:ty { $name:ident, $id:expr, $partitions:ident: $partition:ty { $index:ident } })*) => {$(
+    ($($topic:ty { $name:ident, $id:expr, $partitions:ident: $partition:ty => $index:expr })*) => {$(
         impl Mention for $topic {
             type Partition = $partition;
 
@@ -34,17 +34,19 @@ macro_rules! mentions {
             }
 
             fn index(partition: &$partition) -> i32 {
-                partition.$index
+                let index: fn(&$partition) -> i32 = $index;
+                index(partition)
             }
         }
     )*};
 }
 
 mentions! {
-    fetch::FetchTopic { topic, |topic| topic.topic_id, partitions: fetch::FetchPartition { partition } }
-    produce::TopicData { name, |topic| topic.topic_id, partition_data: produce::PartitionData { index } }
-    list_offsets::TopicQuery { name, |_| Uuid::ZERO, partitions: list_offsets::PartitionQuery { partition_index } }
-    delete_records::Topic { name, |_| Uuid::ZERO, partitions: delete_records::Partition { partition_index } }
+    fetch::FetchTopic { topic, |topic| topic.topic_id, partitions: fetch::FetchPartition => |it| it.partition }
+    produce::TopicData { name, |topic| topic.topic_id, partition_data: produce::PartitionData => |it| it.index }
+    list_offsets::TopicQuery { name, |_| Uuid::ZERO, partitions: list_offsets::PartitionQuery => |it| it.partition_index }
+    delete_records::Topic { name, |_| Uuid::ZERO, partitions: delete_records::Partition => |it| it.partition_index }
+    describe_producers::TopicQuery { name, |_| Uuid::ZERO, partition_indexes: i32 => |it| *it }
 }
 
 /// A partition, by its topic's name or id and its index.
@@ -78,6 +80,13 @@ pub(super) fn merge_repeats<M: Mention<Partition: Clone>>(topics: &mut [M]) {
         *topic.partitions_mut() =
             topic.partitions().iter().filter_map(|partition| last_mentions.remove(&key(topic, partition))).collect();
     }
+}
+
+/// Keeps the first of the questions about each group or transactional id, since an answer can be far larger.
+pub(super) fn distinct<T>(mut questions: Vec<T>, id: fn(&T) -> &Str) -> Vec<T> {
+    let mut seen = HashSet::default();
+    questions.retain(|question| seen.insert(id(question).clone()));
+    questions
 }
 
 #[cfg(test)]

@@ -4,13 +4,14 @@
 
 use std::sync::Arc;
 
-use kelpie_log::{COPY_LIMIT_BYTES, EpochEnd, Io, Limit, Loaded, Place, ReadError, View};
+use kelpie_log::{AbortedTransaction, COPY_LIMIT_BYTES, Cursor, EpochEnd, Io, Limit, Loaded, Place, ReadError, View};
 use kelpie_wire::messages::fetch::FetchTopic;
+use kelpie_wire::{IsolationLevel, Offset};
 
 use super::{Cursors, Terms};
 use crate::broker::Broker;
 use crate::lanes::Cold;
-use crate::replicas::{Bounds, Catalog, Led, Partition, ReadFailure, Standing, Stop, Unavailable};
+use crate::replicas::{Bounds, Catalog, Led, Partition, ReadFailure, Reader, Standing, Stop, Unavailable};
 
 // More work than this for one response would hold up a network thread's other connections.
 const MAX_CACHED_PARTITIONS: usize = 4096;
@@ -30,7 +31,8 @@ pub(crate) enum Outcome {
     CaughtUp,
     /// There are records, and the limits left no room for them.
     NoRoom,
-    Records(Loaded),
+    /// Batches, and for a `read_committed` consumer the aborted transactions among them.
+    Records(Loaded, Vec<AbortedTransaction>),
     /// The fetcher's log differs from this one, and it must truncate (KIP-595).
     Diverged(EpochEnd),
 }
@@ -41,6 +43,7 @@ struct Read {
     answer: usize,
     partition: Arc<Partition>,
     view: Arc<View>,
+    offset: Offset,
     place: Place,
     max_bytes: usize,
 }
@@ -84,7 +87,14 @@ impl Pass {
                     Standing::Behind(view, place) => {
                         let (partition, max_bytes) =
                             (Arc::clone(led.partition), wanted.partition_max_bytes.max(0) as usize);
-                        self.reads.push(Read { answer: self.answers.len(), partition, view, place, max_bytes });
+                        self.reads.push(Read {
+                            answer: self.answers.len(),
+                            partition,
+                            view,
+                            offset: wanted.fetch_offset,
+                            place,
+                            max_bytes,
+                        });
                         Outcome::NoRoom
                     }
                 };
@@ -139,15 +149,10 @@ impl Pass {
             let room = self.terms.max_bytes.saturating_sub(self.loaded_bytes);
             let limit = Limit { max_bytes: read.max_bytes.min(room), at_least_one: self.loaded_bytes == 0 };
             let (cursor, outcome) = (self.cursors.of(&read.partition), &mut self.answers[read.answer].outcome);
-            let mut loaded = read.view.load(read.place, limit, cursor, Io::CachedOnly);
-            if matches!(loaded, Err(ReadError::Cold)) && io == Io::Blocking {
-                cursor.begin_replay();
-                loaded = read.view.load(read.place, limit, cursor, io);
-            }
-            match (Stop::unless_cold(read.partition.check(loaded))?, outcome) {
-                (Ok(records), Ok((_, outcome))) if !records.is_empty() => {
+            match (Stop::unless_cold(read.partition.check(read.load(limit, self.terms.reader, cursor, io)))?, outcome) {
+                (Ok((records, aborted)), Ok((_, outcome))) if !records.is_empty() => {
                     self.loaded_bytes += records.len();
-                    *outcome = Outcome::Records(records);
+                    *outcome = Outcome::Records(records, aborted);
                 }
                 (Ok(_), _) => {}
                 (Err(error), outcome) => *outcome = Err(error),
@@ -160,7 +165,7 @@ impl Pass {
     /// Starts reading ahead wherever the fetcher is replaying history.
     pub(super) fn start_reading_ahead(&mut self, broker: &Broker) {
         for read in &self.reads {
-            if let Ok((_, Outcome::Records(records))) = &self.answers[read.answer].outcome {
+            if let Ok((_, Outcome::Records(records, _))) = &self.answers[read.answer].outcome {
                 let (cursor, window) = (self.cursors.of(&read.partition), broker.settings.fetch_read_ahead_bytes);
                 if let Some(step) = read.view.read_ahead(read.place, records.len(), cursor, window) {
                     broker.lanes.ahead.spawn(move || step.run());
@@ -172,6 +177,28 @@ impl Pass {
     fn copied_bytes(&self) -> usize {
         let sizes = self.reads.iter().map(|read| read.place.available_bytes().min(read.max_bytes as u64) as usize);
         sizes.filter(|&size| size <= COPY_LIMIT_BYTES).sum::<usize>().min(self.terms.max_bytes)
+    }
+}
+
+impl Read {
+    #[inline]
+    fn load(
+        &self,
+        limit: Limit,
+        reader: Reader,
+        cursor: &mut Cursor,
+        io: Io,
+    ) -> Result<(Loaded, Vec<AbortedTransaction>), ReadError> {
+        let records = match self.view.load(self.place, limit, cursor, Io::CachedOnly) {
+            Err(ReadError::Cold) if io == Io::Blocking => {
+                cursor.begin_replay();
+                self.view.load(self.place, limit, cursor, io)
+            }
+            loaded => loaded,
+        }?;
+        let needs_aborted = reader == Reader::Consumer(IsolationLevel::ReadCommitted) && !records.is_empty();
+        let aborted = if needs_aborted { self.view.aborted(self.offset, cursor.offset(), io)? } else { Vec::new() };
+        Ok((records, aborted))
     }
 }
 

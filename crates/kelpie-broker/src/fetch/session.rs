@@ -197,13 +197,13 @@ impl Turn {
                 }
                 Ok((_, Outcome::NoRoom)) => answer.is_repeat = is_unchanged,
                 // It stays ready: only the client moves its offset, and it may ask for the same records again.
-                Ok((_, Outcome::Records(_))) if !self.is_first => {
+                Ok((_, Outcome::Records(..))) if !self.is_first => {
                     session.ready.remove(&(entry.place, number));
                     session.places_given += 1;
                     entry.place = session.places_given;
                     session.ready.insert((entry.place, number));
                 }
-                Ok((_, Outcome::Records(_) | Outcome::Diverged(_))) | Err(_) => {}
+                Ok((_, Outcome::Records(..) | Outcome::Diverged(_))) | Err(_) => {}
             }
         }
         Ok(())

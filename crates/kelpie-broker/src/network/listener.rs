@@ -52,7 +52,8 @@ impl BoundListener {
         for thread in threads.iter().cycle() {
             match self.socket.accept().await.and_then(|(stream, peer)| Ok((stream.into_std()?, peer))) {
                 Ok((stream, peer)) => {
-                    let caller = Caller { broker: Arc::clone(&broker), listener: Arc::clone(&self.name) };
+                    let host = format!("/{}", peer.ip().to_canonical()).into();
+                    let caller = Caller { broker: Arc::clone(&broker), listener: Arc::clone(&self.name), host };
                     thread.spawn(connection::serve(stream, peer, caller));
                 }
                 Err(error) => {

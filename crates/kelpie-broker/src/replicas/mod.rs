@@ -7,6 +7,7 @@ mod reading;
 mod reconcile;
 mod rules;
 mod watch;
+mod writing;
 
 use std::sync::Arc;
 
@@ -16,10 +17,11 @@ use futures_util::future::join_all;
 use kelpie_log::{Caches, DataDir, StorageError};
 use kelpie_metadata::Settings;
 use parking_lot::Mutex;
-pub(crate) use partition::{Partition, WriteError};
+pub(crate) use partition::Partition;
 pub(crate) use reading::{Bounds, Listed, OffsetQuery, ReadFailure, Reader, Standing, Stop};
 pub(crate) use rules::{Acks, TopicRules};
 pub(crate) use watch::{Inbox, Subscription};
+pub(crate) use writing::{Submission, WriteError};
 
 use crate::clock;
 use crate::lanes::Lane;

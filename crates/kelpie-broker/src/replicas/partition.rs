@@ -3,47 +3,12 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
-use kelpie_log::{Append, AppendError, Appended, Log, StorageError};
-use kelpie_metadata::is_internal_topic;
-use kelpie_wire::batch::{self, Refusal};
-use kelpie_wire::{Bytes, Offset, Timestamp};
+use kelpie_log::{AppendError, Appended, Log, StorageError};
+use kelpie_wire::{Offset, Timestamp};
 
 use super::watch::Watchers;
-use super::{Acks, Led, TopicRules, Unavailable};
+use super::{TopicRules, WriteError};
 use crate::lanes::Lane;
-
-/// Why a change to a partition was not made.
-#[derive(Debug, thiserror::Error)]
-pub(crate) enum WriteError {
-    #[error("this broker cannot serve the partition")]
-    Unavailable(Unavailable),
-    #[error(transparent)]
-    Refused(#[from] Refusal),
-    #[error(transparent)]
-    Log(#[from] AppendError),
-    #[error("the topic is internal, and only the broker may change it")]
-    InternalTopic,
-    #[error("acks must be 0, 1 or -1")]
-    InvalidAcks,
-    #[error("the batch is transactional, and this broker has no transactions")]
-    Transactional,
-    #[error("the topic is compacted, and its cleanup.policy lacks delete")]
-    Compacted,
-    #[error("the offset is not in the log")]
-    OutOfRange,
-}
-
-impl From<Unavailable> for WriteError {
-    fn from(reason: Unavailable) -> Self {
-        Self::Unavailable(reason)
-    }
-}
-
-impl From<StorageError> for WriteError {
-    fn from(error: StorageError) -> Self {
-        Self::Log(error.into())
-    }
-}
 
 #[derive(Debug)]
 pub(crate) struct Partition {
@@ -57,56 +22,6 @@ pub(crate) struct Partition {
     /// The end of the last sync. Holding the lock is the turn to sync, so those who wait for it share the next one.
     synced: tokio::sync::Mutex<Offset>,
     pub(super) watchers: Watchers,
-}
-
-impl Led<'_> {
-    /// Validates a producer's batch and appends it. Blocks.
-    pub(crate) fn append(
-        &self,
-        records: Bytes,
-        acks: Acks,
-        zstd_allowed: bool,
-        now: Timestamp,
-    ) -> Result<Appended, WriteError> {
-        let (partition, rules) = (self.partition, &self.topic.rules);
-        if is_internal_topic(&self.topic.metadata.name) {
-            return Err(WriteError::InternalTopic);
-        }
-        let batch = batch::validate(records, &rules.for_batch(now, zstd_allowed))?;
-        if batch.header.attributes.is_transactional() {
-            return Err(WriteError::Transactional);
-        }
-        let append = Append {
-            sync_every: rules.sync_every(acks, self.state.replicas.len()),
-            awaited: true,
-            ..Append::new(self.state.leader_epoch, now)
-        };
-        let appended = partition.log.append(batch, append, &rules.log);
-        // Even a failure may have rolled the log, and so synced what readers were waiting for.
-        partition.watchers.notify();
-        match &appended {
-            Err(AppendError::Storage(error)) => partition.report(error),
-            _ => partition.failing.store(false, Ordering::Relaxed),
-        }
-        Ok(appended?)
-    }
-
-    /// Deletes the records before an offset, or else all that are visible, and gives the log's start. Blocks.
-    pub(crate) fn delete_before(&self, offset: Option<Offset>, now: Timestamp) -> Result<Offset, WriteError> {
-        if is_internal_topic(&self.topic.metadata.name) {
-            return Err(WriteError::InternalTopic);
-        } else if !self.topic.rules.allows_deleting_records() {
-            return Err(WriteError::Compacted);
-        }
-        let high_watermark = self.view()?.high_watermark().offset();
-        let offset = offset.unwrap_or(high_watermark);
-        if !(Offset(0)..=high_watermark).contains(&offset) {
-            return Err(WriteError::OutOfRange);
-        }
-        let start = self.partition.log.delete_before(offset, now).inspect_err(|error| self.partition.report(error));
-        self.partition.watchers.notify();
-        Ok(start?)
-    }
 }
 
 impl Partition {
@@ -127,6 +42,17 @@ impl Partition {
     #[inline]
     pub(crate) fn log(&self) -> &Log {
         &self.log
+    }
+
+    /// Tells the watchers of an append, and logs its failure if that was the disk's.
+    pub(super) fn after_append(&self, appended: Result<Appended, AppendError>) -> Result<Appended, WriteError> {
+        // Even a failure may have rolled the log, and so synced what readers were waiting for.
+        self.watchers.notify();
+        match &appended {
+            Err(AppendError::Storage(error)) => self.report(error),
+            _ => self.failing.store(false, Ordering::Relaxed),
+        }
+        Ok(appended?)
     }
 
     /// Returns once every record before `offset` is on disk.

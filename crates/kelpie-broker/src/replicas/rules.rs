@@ -61,6 +61,11 @@ impl TopicRules {
         }
     }
 
+    /// The largest batch that the log takes, and that a consumer with default settings can be expected to read.
+    pub(crate) fn max_batch_bytes(&self) -> usize {
+        self.settings.max_message_bytes.min(self.settings.segment_bytes as usize)
+    }
+
     pub(crate) fn stamps_append_time(&self) -> bool {
         self.settings.timestamp_type == TimestampType::LogAppendTime
     }

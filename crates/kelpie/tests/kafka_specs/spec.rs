@@ -49,7 +49,8 @@ impl SpecField {
         Self {
             name: scalar(&field["name"]),
             ty: if is_struct { written.replace(element, "struct") } else { written.clone() },
-            versions: versions(&field["versions"]),
+            // A tagged field need not say it twice.
+            versions: versions(field.get("versions").unwrap_or(&field["taggedVersions"])),
             nullable: versions(&field["nullableVersions"]),
             tagged: versions(&field["taggedVersions"]),
             tag: scalar(&field["tag"]).parse().ok(),

@@ -1,7 +1,8 @@
 //! Produce, v3 to v13.
 //!
-//! The timeout limits the wait for other replicas, as in Kafka, and no partition has any. Transactional batches are
-//! refused.
+//! The timeout limits the wait for other replicas, as in Kafka, and no partition has any.
+
+mod verification;
 
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
@@ -20,10 +21,11 @@ use super::repeats::merge_repeats;
 use super::{Caller, codes, reply};
 use crate::clock;
 use crate::network::{Hangup, Reply};
-use crate::replicas::{Acks, Led, Naming, WriteError};
+use crate::replicas::{Acks, Led, Naming, Submission, WriteError};
 
 const STORAGE_ERROR_SINCE: i16 = 4;
 const ZSTD_SINCE: i16 = 7;
+const EPOCH_PER_TRANSACTION_SINCE: i16 = 12;
 const TOPIC_IDS_SINCE: i16 = 13;
 /// The most records that one response blames, since each can take less to send than to describe.
 const MAX_RECORD_ERRORS: usize = 10_000;
@@ -31,11 +33,14 @@ const MAX_RECORD_ERRORS: usize = 10_000;
 /// The answer to a request whose batches are appended, and may be waiting for a sync.
 pub(crate) type LaterReply = BoxFuture<'static, Reply>;
 
-/// A sync that is under way, and the topic and partition in the response that it decides.
-type PendingSync = ((usize, usize), JoinHandle<Result<(), WriteError>>);
+/// The numbers of a topic and of one of its partitions, in the request and so in the response.
+type Place = (usize, usize);
+
+/// A sync that is under way, and the answer that it decides.
+type PendingSync = (Place, JoinHandle<Result<(), WriteError>>);
 
 /// Appends the request's batches. With `acks=0` there is no reply.
-pub(crate) async fn produce(caller: &Caller, frame: RequestFrame<'_>) -> Result<Option<LaterReply>, Hangup> {
+pub(crate) async fn produce(caller: &Caller, mut frame: RequestFrame<'_>) -> Result<Option<LaterReply>, Hangup> {
     let (version, correlation_id) = (frame.header.version, frame.header.correlation_id);
     let mut request: ProduceRequest = frame.decode()?;
     merge_repeats(&mut request.topic_data);
@@ -50,6 +55,7 @@ pub(crate) async fn produce(caller: &Caller, frame: RequestFrame<'_>) -> Result<
         runtime: Handle::current(),
         version,
         acks,
+        verdicts: verification::verify(&caller.broker, &request, version).await,
         syncs: Vec::new(),
         record_errors: 0,
     };
@@ -75,6 +81,10 @@ pub(crate) async fn produce(caller: &Caller, frame: RequestFrame<'_>) -> Result<
     Ok(Some(later.boxed()))
 }
 
+fn naming(version: i16) -> Naming {
+    if version >= TOPIC_IDS_SINCE { Naming::ById } else { Naming::ByName }
+}
+
 /// One request's appends, which run in the write lane.
 struct Writing {
     caller: Caller,
@@ -82,6 +92,7 @@ struct Writing {
     runtime: Handle,
     version: i16,
     acks: Option<Acks>,
+    verdicts: verification::Verdicts,
     syncs: Vec<PendingSync>,
     record_errors: usize,
 }
@@ -89,17 +100,21 @@ struct Writing {
 impl Writing {
     fn append_all(mut self, topics: Vec<TopicData>) -> (ProduceResponse, Vec<PendingSync>) {
         let (catalog, mut redirects) = (self.caller.broker.replicas.catalog(), Redirects::default());
-        let naming = if self.version >= TOPIC_IDS_SINCE { Naming::ById } else { Naming::ByName };
         let mut responses = Vec::with_capacity(topics.len());
         for TopicData { name, topic_id, partition_data } in topics {
             let (topic, mut answers) =
-                (catalog.find(naming, &name, topic_id), Vec::with_capacity(partition_data.len()));
+                (catalog.find(naming(self.version), &name, topic_id), Vec::with_capacity(partition_data.len()));
             for PartitionData { index, records } in partition_data {
-                let led = catalog.led(topic, index, None).map_err(WriteError::from);
-                let mut answer = match led.and_then(|led| self.append(led, records, (responses.len(), answers.len()))) {
+                let led = catalog.led(topic, index, None);
+                let mut answer = match led
+                    .map_err(WriteError::from)
+                    .and_then(|led| self.append(led, records, (responses.len(), answers.len())))
+                {
                     Ok(answer) => PartitionResponse { index, ..answer },
                     Err(error) => self.blame(refusal(index, &error, self.version), &error),
                 };
+                // Also after a refusal: it tells a producer whether the log has merely forgotten it.
+                answer.log_start_offset = led.ok().map(|led| led.partition.log().peek().start());
                 answer.current_leader = redirects.after(answer.error_code, || topic.ok()?.state(index));
                 answers.push(answer);
             }
@@ -114,12 +129,17 @@ impl Writing {
         &mut self,
         led: Led<'_>,
         records: Option<Records>,
-        place: (usize, usize),
+        place: Place,
     ) -> Result<PartitionResponse, WriteError> {
         let (broker, acks) = (&self.caller.broker, self.acks.ok_or(WriteError::InvalidAcks)?);
-        let records = records.and_then(Records::into_bytes).unwrap_or_default();
-        let Appended { base_offset, max_timestamp, unsynced } =
-            led.append(records, acks, self.version >= ZSTD_SINCE, clock::now())?;
+        let submission = Submission {
+            records: records.and_then(Records::into_bytes).unwrap_or_default(),
+            acks,
+            zstd_allowed: self.version >= ZSTD_SINCE,
+            verified_at: self.verdicts.remove(&place).transpose().map_err(WriteError::NotInTransaction)?.flatten(),
+            epoch_per_transaction: self.version >= EPOCH_PER_TRANSACTION_SINCE,
+        };
+        let Appended { base_offset, max_timestamp, unsynced } = led.append(submission, clock::now())?;
         broker.replicas.note_change(led.partition);
         if let Some(offset) = unsynced {
             let sync = led.partition.clone().sync_through(offset, broker.lanes.sync.clone());
@@ -128,7 +148,6 @@ impl Writing {
         Ok(PartitionResponse {
             base_offset: Some(base_offset),
             log_append_time_ms: led.topic.rules.stamps_append_time().then_some(max_timestamp),
-            log_start_offset: Some(led.partition.log().peek().start()),
             ..PartitionResponse::default()
         })
     }

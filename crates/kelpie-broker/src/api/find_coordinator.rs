@@ -1,0 +1,51 @@
+//! FindCoordinator, v0 to v6, for groups and transactions. The first request for either makes its topic.
+
+use kelpie_groups::Groups;
+use kelpie_transactions::Transactions;
+use kelpie_wire::frame::RequestHeader;
+use kelpie_wire::messages::find_coordinator::{Coordinator, FindCoordinatorRequest, FindCoordinatorResponse};
+use kelpie_wire::messages::leaders::NodeEndpoint;
+use kelpie_wire::{ErrorCode, NodeId, Str};
+
+use super::{Caller, Handle, describing};
+use crate::coordination::{Hosted, Shards};
+
+const GROUP: i8 = 0;
+const TRANSACTION: i8 = 1;
+const SEVERAL_KEYS_SINCE: i16 = 4;
+
+impl Handle for FindCoordinatorRequest {
+    async fn handle(self, caller: &Caller, &RequestHeader { version, .. }: &RequestHeader) -> FindCoordinatorResponse {
+        let keys = if version >= SEVERAL_KEYS_SINCE { self.coordinator_keys } else { vec![self.key] };
+        let coordinators = match self.key_type {
+            GROUP => find::<Groups>(caller, keys).await,
+            TRANSACTION => find::<Transactions>(caller, keys).await,
+            _ => keys.into_iter().map(|key| coordinator(key, Err(ErrorCode::INVALID_REQUEST))).collect(),
+        };
+        // The older versions have the one answer in fields of their own.
+        let Coordinator { node_id, host, port, error_code, error_message, .. } =
+            coordinators.first().cloned().unwrap_or_default();
+        FindCoordinatorResponse { throttle_time_ms: 0, error_code, error_message, node_id, host, port, coordinators }
+    }
+}
+
+async fn find<C: Hosted>(caller: &Caller, keys: Vec<Str>) -> Vec<Coordinator> {
+    Shards::<C>::create_topic(&caller.broker).await;
+    let catalog = caller.broker.replicas.catalog();
+    let locate = |key: &str| {
+        let leader = catalog.topic(C::TOPIC).ok()?.state(Shards::<C>::index_of(&catalog, key)?)?.leader?;
+        describing::endpoint(caller, catalog.image.broker(leader)?)
+    };
+    keys.into_iter()
+        .map(|key| coordinator(key.clone(), locate(&key).ok_or(ErrorCode::COORDINATOR_NOT_AVAILABLE)))
+        .collect()
+}
+
+fn coordinator(key: Str, found: Result<NodeEndpoint, ErrorCode>) -> Coordinator {
+    match found {
+        Ok(NodeEndpoint { node_id, host, port, .. }) => {
+            Coordinator { key, node_id, host, port, ..Coordinator::default() }
+        }
+        Err(error_code) => Coordinator { key, node_id: NodeId(-1), port: -1, error_code, ..Coordinator::default() },
+    }
+}

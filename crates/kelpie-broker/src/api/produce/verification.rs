@@ -1,0 +1,50 @@
+//! Making sure that a transactional batch belongs to a transaction, before it is appended (KIP-890).
+//!
+//! One that did not would open a transaction that no coordinator ever ends, and stall `read_committed` for good.
+
+use foldhash::HashMap;
+use kelpie_transactions::{Api, Enlist};
+use kelpie_wire::batch::{Header, Producer};
+use kelpie_wire::messages::produce::{PartitionData, ProduceRequest};
+use kelpie_wire::{ErrorCode, Offset, Records};
+
+use super::{Place, naming};
+use crate::broker::Broker;
+
+/// What the coordinator said of the batches that it was asked about. See [`Broker::enlist`].
+pub(super) type Verdicts = HashMap<Place, Result<Option<Offset>, ErrorCode>>;
+
+/// Asks about each transactional batch whose producer has no transaction open in its partition yet.
+pub(super) async fn verify(broker: &Broker, request: &ProduceRequest, version: i16) -> Verdicts {
+    let (catalog, mut verdicts) = (broker.replicas.catalog(), Verdicts::default());
+    let (mut places, mut partitions, mut sender) = (Vec::new(), Vec::new(), None);
+    for (topic_number, topic) in request.topic_data.iter().enumerate() {
+        let hosted = catalog.find(naming(version), &topic.name, topic.topic_id);
+        for (number, data) in topic.partition_data.iter().enumerate() {
+            let Some(producer) = transactional_producer(data) else { continue };
+            let Ok(led) = catalog.led(hosted, data.index, None) else { continue };
+            if request.transactional_id.is_none() {
+                verdicts.insert((topic_number, number), Err(ErrorCode::TRANSACTIONAL_ID_AUTHORIZATION_FAILED));
+            } else if *sender.get_or_insert(producer) != producer {
+                verdicts.insert((topic_number, number), Err(ErrorCode::INVALID_PRODUCER_ID_MAPPING));
+            } else if !led.partition.log().peek().has_open_transaction(producer) {
+                places.push((topic_number, number));
+                partitions.push((led.topic.metadata.name.clone(), data.index));
+            }
+        }
+    }
+    if let (Some(id), Some(producer), false) = (&request.transactional_id, sender, partitions.is_empty()) {
+        let outcomes = Box::pin(broker.enlist(id, producer, &partitions, Enlist::for_produce(version))).await;
+        let for_client = outcomes.into_iter().map(|outcome| outcome.map_err(|code| Api::Produce.code(code, version)));
+        verdicts.extend(places.into_iter().zip(for_client));
+    }
+    verdicts
+}
+
+fn transactional_producer(data: &PartitionData) -> Option<Producer> {
+    let Some(Records::Bytes(records)) = &data.records else { return None };
+    Header::parse(records)
+        .ok()
+        .filter(|header| header.attributes.is_transactional())
+        .map(|header| header.producer.producer())
+}

@@ -1,0 +1,81 @@
+//! AddPartitionsToTxn, v0 to v5, and AddOffsetsToTxn, v0 to v4.
+
+use kelpie_coordinator::partition_of;
+use kelpie_groups::Groups;
+use kelpie_transactions::{Api, Enlist};
+use kelpie_wire::batch::Producer;
+use kelpie_wire::frame::RequestHeader;
+use kelpie_wire::messages::add_offsets_to_txn::{AddOffsetsToTxnRequest, AddOffsetsToTxnResponse};
+use kelpie_wire::messages::add_partitions_to_txn::{
+    AddPartitionsToTxnRequest, AddPartitionsToTxnResponse, PartitionResult, Topic, TopicResult, Transaction,
+    TransactionResult,
+};
+
+use crate::api::{Caller, Handle};
+use crate::coordination::Shards;
+
+const SEVERAL_TRANSACTIONS_SINCE: i16 = 4;
+
+impl Handle for AddPartitionsToTxnRequest {
+    async fn handle(
+        self,
+        caller: &Caller,
+        &RequestHeader { version, .. }: &RequestHeader,
+    ) -> AddPartitionsToTxnResponse {
+        let mut response = AddPartitionsToTxnResponse::default();
+        if version < SEVERAL_TRANSACTIONS_SINCE {
+            let transaction = Transaction {
+                transactional_id: self.v3_and_below_transactional_id,
+                producer_id: self.v3_and_below_producer_id,
+                producer_epoch: self.v3_and_below_producer_epoch,
+                verify_only: false,
+                topics: self.v3_and_below_topics,
+            };
+            response.results_by_topic_v3_and_below = add(caller, transaction, version).await.topic_results;
+        }
+        for transaction in self.transactions {
+            response.results_by_transaction.push(add(caller, transaction, version).await);
+        }
+        response
+    }
+}
+
+async fn add(caller: &Caller, transaction: Transaction, version: i16) -> TransactionResult {
+    let Transaction { transactional_id, producer_id: id, producer_epoch: epoch, verify_only, topics } = transaction;
+    let how = match (verify_only, version) {
+        (true, _) => Enlist::VerifyOnly,
+        // Only a broker sends these versions, for a producer that is writing to it.
+        (false, SEVERAL_TRANSACTIONS_SINCE..) => Enlist::AddImplicitly,
+        (false, _) => Enlist::Add,
+    };
+    let partitions: Vec<_> =
+        topics.iter().flat_map(|topic| topic.partitions.iter().map(|&index| (topic.name.clone(), index))).collect();
+    let mut outcomes =
+        caller.broker.enlist(&transactional_id, Producer { id, epoch }, &partitions, how).await.into_iter();
+    let result = |(partition_index, outcome): (i32, Result<_, _>)| PartitionResult {
+        partition_index,
+        partition_error_code: Api::AddPartitionsToTxn.code(outcome.err().unwrap_or_default(), version),
+    };
+    let results = |Topic { name, partitions }| TopicResult {
+        name,
+        results_by_partition: partitions.into_iter().zip(&mut outcomes).map(result).collect(),
+    };
+    TransactionResult { topic_results: topics.into_iter().map(results).collect(), transactional_id }
+}
+
+impl Handle for AddOffsetsToTxnRequest {
+    async fn handle(self, caller: &Caller, &RequestHeader { version, .. }: &RequestHeader) -> AddOffsetsToTxnResponse {
+        let (broker, producer) = (&caller.broker, Producer { id: self.producer_id, epoch: self.producer_epoch });
+        let once_made = || partition_of(&self.group_id, broker.settings.groups.topic.partitions as usize) as i32;
+        let index = Shards::<Groups>::index_of(&broker.replicas.catalog(), &self.group_id).unwrap_or_else(once_made);
+        let outcome = broker.call_transactions(
+            &self.transactional_id,
+            |transactions, step| {
+                transactions.add_offsets(&self.transactional_id, producer, index, step).err().unwrap_or_default()
+            },
+            |&code| code,
+        );
+        let (Ok(code) | Err(code)) = outcome.await;
+        AddOffsetsToTxnResponse { throttle_time_ms: 0, error_code: Api::AddOffsetsToTxn.code(code, version) }
+    }
+}

@@ -1,0 +1,109 @@
+//! The rules for changing one partition. Everything here blocks.
+
+use kelpie_log::{Append, AppendError, Appended, Origin, StorageError};
+use kelpie_metadata::is_internal_topic;
+use kelpie_wire::batch::{self, Batch, Marker, Refusal};
+use kelpie_wire::{Bytes, ErrorCode, Offset, Timestamp};
+
+use super::{Acks, Led, Unavailable};
+
+/// Why a change to a partition was not made.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum WriteError {
+    #[error("this broker cannot serve the partition")]
+    Unavailable(Unavailable),
+    #[error(transparent)]
+    Refused(#[from] Refusal),
+    #[error(transparent)]
+    Log(#[from] AppendError),
+    #[error("the topic is internal, and only the broker may change it")]
+    InternalTopic,
+    #[error("acks must be 0, 1 or -1")]
+    InvalidAcks,
+    #[error("the batch is transactional, and no coordinator vouches for its transaction")]
+    NotInTransaction(ErrorCode),
+    #[error("the topic is compacted, and its cleanup.policy lacks delete")]
+    Compacted,
+    #[error("the offset is not in the log")]
+    OutOfRange,
+}
+
+impl From<Unavailable> for WriteError {
+    fn from(reason: Unavailable) -> Self {
+        Self::Unavailable(reason)
+    }
+}
+
+impl From<StorageError> for WriteError {
+    fn from(error: StorageError) -> Self {
+        Self::Log(error.into())
+    }
+}
+
+/// What a producer sent for one partition.
+#[derive(Debug)]
+pub(crate) struct Submission {
+    pub(crate) records: Bytes,
+    pub(crate) acks: Acks,
+    pub(crate) zstd_allowed: bool,
+    /// See [`Append::verified_at`].
+    pub(crate) verified_at: Option<Offset>,
+    /// See [`Append::epoch_per_transaction`].
+    pub(crate) epoch_per_transaction: bool,
+}
+
+impl Led<'_> {
+    /// Validates a producer's batch and appends it.
+    pub(crate) fn append(&self, submission: Submission, now: Timestamp) -> Result<Appended, WriteError> {
+        let Submission { records, acks, zstd_allowed, verified_at, epoch_per_transaction } = submission;
+        if is_internal_topic(&self.topic.metadata.name) {
+            return Err(WriteError::InternalTopic);
+        }
+        let batch = batch::validate(records, &self.topic.rules.for_batch(now, zstd_allowed))?;
+        let append = Append { verified_at, epoch_per_transaction, ..self.circumstances(acks, now) };
+        self.partition.after_append(self.partition.log().append(batch, append, &self.topic.rules.log))
+    }
+
+    /// Appends a coordinator's batch.
+    pub(crate) fn append_own(
+        &self,
+        batch: Batch,
+        verified_at: Option<Offset>,
+        now: Timestamp,
+    ) -> Result<Appended, WriteError> {
+        let append = Append { origin: Origin::Coordinator, verified_at, ..self.circumstances(Acks::All, now) };
+        self.partition.after_append(self.partition.log().append(batch, append, &self.topic.rules.log))
+    }
+
+    pub(crate) fn append_marker(
+        &self,
+        marker: Marker,
+        epoch_per_transaction: bool,
+        now: Timestamp,
+    ) -> Result<Appended, WriteError> {
+        let append = Append { epoch_per_transaction, ..self.circumstances(Acks::All, now) };
+        self.partition.after_append(self.partition.log().append_marker(marker, append, &self.topic.rules.log))
+    }
+
+    /// Deletes the records before an offset, or else all that are visible, and gives the log's start.
+    pub(crate) fn delete_before(&self, offset: Option<Offset>, now: Timestamp) -> Result<Offset, WriteError> {
+        if is_internal_topic(&self.topic.metadata.name) {
+            return Err(WriteError::InternalTopic);
+        } else if !self.topic.rules.allows_deleting_records() {
+            return Err(WriteError::Compacted);
+        }
+        let high_watermark = self.view()?.high_watermark().offset();
+        let offset = offset.unwrap_or(high_watermark);
+        if !(Offset(0)..=high_watermark).contains(&offset) {
+            return Err(WriteError::OutOfRange);
+        }
+        let start = self.partition.log().delete_before(offset, now).inspect_err(|error| self.partition.report(error));
+        self.partition.watchers.notify();
+        Ok(start?)
+    }
+
+    fn circumstances(&self, acks: Acks, now: Timestamp) -> Append {
+        let sync_every = self.topic.rules.sync_every(acks, self.state.replicas.len());
+        Append { sync_every, awaited: true, ..Append::new(self.state.leader_epoch, now) }
+    }
+}
