@@ -3,14 +3,8 @@
 //! A [`DataDir`] holds a folder for each partition, and a [`Log`] writes one. Every change to a log publishes a new
 //! [`View`], from which readers work without a lock that is ever held across IO.
 //!
-//! | File | Holds | If it is lost or damaged |
-//! |---|---|---|
-//! | `<base offset>.log` | A segment: batches as they were produced | It is the data |
-//! | `<base offset>.index`, `.timeindex` | Where some offsets and times are in it | Rebuilt |
-//! | `<base offset>.kelpie` | How much of it is synced, and its indexes' checksums | Rebuilt |
-//! | `<next offset>.snapshot` | The idempotent producers at an offset | Rebuilt |
-//! | `leader-epoch-checkpoint` | Where each leader epoch begins | Rebuilt |
-//! | `partition.metadata` | The topic's id | The partition is not opened |
+//! The segments are the data. Every other file in the folder, except the topic's id, is derived from them and is
+//! rebuilt if it is lost or damaged. `docs/storage.md` lists the files, and the module that writes each has its format.
 //!
 //! Everything here blocks, except reads with [`Io::CachedOnly`]. Time is passed in.
 
@@ -29,7 +23,7 @@ pub use caches::{CacheLimits, Caches};
 pub use directory::{DataDir, DirectoryError, PartitionName, Space};
 pub use epochs::{EpochEnd, Epochs};
 pub use error::{AppendError, ReadError, StorageError};
-pub use log::{Append, Appended, Log, LogConfig, Origin, Retention};
+pub use log::{Append, Appended, Compaction, Log, LogConfig, Origin, Retention};
 pub use producers::ActiveProducer;
 pub use segment::{AbortedTransaction, FileRange, WarmRange};
 pub use view::{Boundary, COPY_LIMIT_BYTES, Cursor, Found, Limit, Loaded, Place, ReadAhead, View};

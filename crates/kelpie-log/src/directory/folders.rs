@@ -99,9 +99,10 @@ impl DataDir {
     ) -> Result<T, StorageError> {
         let (folder, contents) = (self.folder(name), format!("version: 0\ntopic_id: {topic_id}"));
         fs::create_dir(&folder).doing("create", &folder)?;
-        // An earlier topic of this name must not pass its log start on. Until that is saved, the folder has no id.
-        self.set_log_start(name, None);
+        // An earlier topic of this name must not pass its offsets on. Until that is saved, the folder has no id.
+        self.forget_offsets(name);
         self.save_log_starts()
+            .and_then(|()| self.save_compacted())
             .and_then(|()| fs::write(folder.join(TOPIC_ID_FILE), contents).doing("write in", &folder))
             .and_then(|()| fill(&folder))
             .inspect_err(|_| drop(fs::remove_dir_all(&folder)))
@@ -118,7 +119,7 @@ impl DataDir {
         let topic = &name.topic[..name.topic.floor_char_boundary(MAX_NAME_BYTES - ending.len())];
         let (from, to) = (self.folder(name), self.path.join(format!("{topic}{ending}")));
         self.using_reserve(|| fs::rename(&from, &to)).doing("rename", &from)?;
-        self.set_log_start(name, None);
+        self.forget_offsets(name);
         Ok(to)
     }
 }

@@ -3,7 +3,7 @@
 mod durability;
 mod folders;
 mod identity;
-mod log_starts;
+mod offsets;
 mod reserve;
 
 use std::fs::{self, File};
@@ -15,7 +15,7 @@ use std::sync::atomic::AtomicBool;
 pub use folders::PartitionName;
 use identity::Identity;
 use kelpie_wire::{NodeId, Uuid};
-use log_starts::LogStarts;
+use offsets::Offsets;
 use parking_lot::Mutex;
 use reserve::Reserve;
 use rustix::fs::FlockOperation;
@@ -69,7 +69,8 @@ pub struct DataDir {
     clean_stop_epoch: Option<i64>,
     offline: AtomicBool,
     reserve: Reserve,
-    log_starts: Mutex<LogStarts>,
+    log_starts: Mutex<Offsets>,
+    compacted: Mutex<Offsets>,
     _lock: File,
 }
 
@@ -114,7 +115,8 @@ impl DataDir {
         };
         Ok(Self {
             identity,
-            log_starts: Mutex::new(LogStarts::read(&path)?),
+            log_starts: Mutex::new(Offsets::read_log_starts(&path)?),
+            compacted: Mutex::new(Offsets::read_compacted(&path)),
             clean_stop_epoch: read_clean_stop(&path)?,
             offline: AtomicBool::new(false),
             reserve: Reserve::new(&path, reserve_bytes),

@@ -135,15 +135,13 @@ impl Log {
     ) -> Appended {
         let Range { start: base_offset, end } = offsets;
         let unsynced_records = (end - writer.synced.offset).max(0) as u64;
-        // The retry of a batch that is being held back waits with it, whatever the retry itself asks for.
-        let is_held = end <= writer.must_sync;
-        let needs_sync =
-            unsynced_records > 0 && (is_held || append.sync_every.is_some_and(|records| unsynced_records >= records));
-        if needs_sync {
+        if unsynced_records > 0 && append.sync_every.is_some_and(|records| unsynced_records >= records) {
             writer.must_sync = writer.must_sync.max(end);
         }
         self.publish(writer);
-        Appended { base_offset, max_timestamp, unsynced: needs_sync.then_some(end) }
+        // A batch behind one that is held back waits too, or its producer could fail to read what it was told is there.
+        let is_held = unsynced_records > 0 && writer.synced.offset < writer.must_sync;
+        Appended { base_offset, max_timestamp, unsynced: is_held.then_some(end) }
     }
 
     fn write(&self, writer: &mut Writer, batch: &Batch, origin: Origin) -> Result<(), StorageError> {

@@ -1,6 +1,7 @@
 //! The writing side of one partition.
 
 mod append;
+mod compaction;
 mod flush;
 mod opener;
 mod recovery;
@@ -11,11 +12,12 @@ use std::fs;
 use std::ops::Deref;
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 pub use append::{Append, Appended, Origin};
 use arc_swap::ArcSwap;
+pub use compaction::Compaction;
 use kelpie_wire::{LeaderEpoch, Offset, Timestamp, Uuid};
 use parking_lot::{Mutex, MutexGuard};
 pub use retention::Retention;
@@ -54,6 +56,8 @@ pub struct Log {
     writer: Mutex<Option<Writer>>,
     /// Held around a sync alone. The kernel reports a failure to only one of two syncs that overlap.
     syncing: Mutex<()>,
+    /// Held throughout a compaction.
+    compacting: Mutex<()>,
     /// Whether the folder has lost its name, which may be another log's by now.
     deleted: AtomicBool,
 }
@@ -79,13 +83,11 @@ struct Writer {
 
 impl Writer {
     fn new(closed: Vec<Span>, active: Arc<Segment>, indexer: Indexer, now: Timestamp) -> Self {
-        static GENERATIONS: AtomicU64 = AtomicU64::new(0);
-
         let summary = *indexer.summary();
         let active = Span::after(closed.last(), active, summary.size.into(), summary.max_timestamp);
         let end = Boundary { offset: summary.next_offset, position: active.end() };
         let view = View {
-            generation: GENERATIONS.fetch_add(1, Ordering::Relaxed),
+            generation: View::new_generation(),
             start: closed.first().unwrap_or(&active).segment.base,
             last_stable: end,
             high_watermark: end,
@@ -138,6 +140,7 @@ impl Log {
             caches: Arc::clone(caches),
             writer: Mutex::new(Some(writer)),
             syncing: Mutex::default(),
+            compacting: Mutex::default(),
             deleted: AtomicBool::new(false),
         }
     }
@@ -200,9 +203,10 @@ impl Log {
         writer.take();
         // The last view must name a segment, but need not keep a file alive.
         let last = self.view();
-        let end = Boundary { position: 0, ..last.end };
-        let stand_in = Segment::new(&self.folder, end.offset, &Summary::empty(end.offset), &self.caches);
+        let offset = last.end.offset;
+        let stand_in = Segment::new(&self.folder, offset, &Summary::empty(offset), &self.caches);
         let active = Span::after(None, stand_in, 0, Timestamp::NONE);
+        let end = Boundary { offset, position: active.origin };
         let emptied = View {
             start: end.offset,
             last_stable: end,

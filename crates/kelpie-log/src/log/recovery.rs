@@ -7,11 +7,12 @@ use std::sync::Arc;
 
 use kelpie_wire::{Offset, Timestamp};
 
+use super::compaction::finish_interrupted_swaps;
 use super::opener::SegmentOpener;
 use super::{Log, LogConfig, Retention, Writer};
 use crate::error::Doing;
 use crate::producers::Producers;
-use crate::segment::{self, ABORT_INDEX, LOG, OFFSET_INDEX, SNAPSHOT, SUMMARY, Scanner, Segment, TIME_INDEX};
+use crate::segment::{self, DERIVED, LOG, SNAPSHOT, Scanner, Segment};
 use crate::view::Span;
 use crate::{Boundary, Caches, DataDir, Epochs, Io, PartitionName, ReadError, StorageError, epochs, files};
 
@@ -25,12 +26,17 @@ impl Log {
         now: Timestamp,
     ) -> Result<Self, StorageError> {
         let folder = directory.folder(&name);
-        let (mut bases, snapshots) = list(&folder)?;
+        let (mut bases, snapshots) = list(directory, &folder)?;
         let start = directory.log_start(&name);
         let last_base = match bases.pop() {
             Some(base) => base,
             None => Segment::create(directory, &folder, start.unwrap_or_default(), caches)?.base,
         };
+        if directory.compacted(&name) > Some(last_base) {
+            // Segments have been taken away. What is written in their place must not pass for compacted.
+            directory.set_compacted(&name, None);
+            directory.save_compacted()?;
+        }
         let mut opener = SegmentOpener::new(directory, &folder, config, caches);
         let mut closed: Vec<Span> = Vec::new();
         for (&base, &next_base) in bases.iter().zip(bases.iter().skip(1).chain([&last_base])) {
@@ -88,8 +94,11 @@ impl Log {
 }
 
 /// The offsets of the folder's segments and of its snapshots, in order. Removes what a crash left half done.
-fn list(folder: &Path) -> Result<(Vec<Offset>, Vec<Offset>), StorageError> {
+fn list(directory: &DataDir, folder: &Path) -> Result<(Vec<Offset>, Vec<Offset>), StorageError> {
     let mut names = files::names_in(folder).doing("list", folder)?;
+    if finish_interrupted_swaps(directory, folder, &names)? {
+        names = files::names_in(folder).doing("list", folder)?;
+    }
     names.sort();
     let offsets_of = |wanted: &str| -> Vec<Offset> {
         let parsed = names.iter().filter_map(|name| segment::parse_name(name));
@@ -99,7 +108,7 @@ fn list(folder: &Path) -> Result<(Vec<Offset>, Vec<Offset>), StorageError> {
     snapshots.retain(|offset| bases.first().is_none_or(|first| offset >= first));
     for name in &names {
         let is_orphan = match segment::parse_name(name) {
-            Some((base, OFFSET_INDEX | TIME_INDEX | ABORT_INDEX | SUMMARY)) => bases.binary_search(&base).is_err(),
+            Some((base, kind)) if DERIVED.contains(&kind) => bases.binary_search(&base).is_err(),
             Some((offset, SNAPSHOT)) => snapshots.binary_search(&offset).is_err(),
             _ => false,
         };

@@ -1,7 +1,7 @@
 //! Deleting the start of a log: by request, by age and by size.
 
 use std::sync::Arc;
-use std::time::{Duration, UNIX_EPOCH};
+use std::time::Duration;
 
 use kelpie_wire::{Offset, Timestamp};
 
@@ -76,12 +76,7 @@ impl Log {
 
         let view = &mut writer.view;
         let doomed: Vec<_> = view.closed[..count].iter().map(|span| Arc::clone(&span.segment)).collect();
-        let (mut kept, mut running_max) = (view.closed[count..].to_vec(), Timestamp::NONE);
-        for span in kept.iter_mut().chain([&mut view.active]) {
-            running_max = running_max.max(span.max_timestamp);
-            span.running_max_timestamp = running_max;
-        }
-        view.closed = kept.into();
+        view.set_closed(view.closed[count..].to_vec());
         let start = view.start.max(view.span(0).segment.base);
         self.publish_start(writer, start);
 
@@ -97,7 +92,7 @@ impl Log {
     fn publish_start(&self, writer: &mut Writer, start: Offset) {
         writer.view.start = start;
         writer.change_epochs(|epochs| epochs.forget_before(start));
-        self.directory.set_log_start(&self.name, Some(start));
+        self.directory.set_log_start(&self.name, start);
         self.publish(writer);
     }
 }
@@ -109,17 +104,9 @@ fn count_expired(view: &View, retention: Retention, now: Timestamp) -> usize {
         let next_offset = if is_active { view.end.offset } else { view.span(number + 1).segment.base };
         let is_deleted = next_offset <= view.start;
         let is_surplus = retention.bytes.is_some_and(|bytes| view.end.position - span.end() >= bytes);
-        let is_old = || retention.age.is_some_and(|age| age_of(span, now) > age);
+        let is_old = || retention.age.is_some_and(|age| span.age(now) > age);
         let is_removable = next_offset <= view.high_watermark.offset && (span.size > 0 || !is_active);
         is_removable && (is_deleted || is_surplus || is_old())
     };
     view.spans_from(0).enumerate().take_while(is_expired).count()
-}
-
-/// The age of a segment's newest record, or of its file if no record has a time.
-fn age_of(span: &Span, now: Timestamp) -> Duration {
-    let since_1970 = |time: Timestamp| u64::try_from(time.0).ok().map(Duration::from_millis);
-    let modified = || span.segment.path().metadata().ok()?.modified().ok()?.duration_since(UNIX_EPOCH).ok();
-    let newest = since_1970(span.max_timestamp).or_else(modified);
-    since_1970(now).zip(newest).map_or(Duration::ZERO, |(now, newest)| now.saturating_sub(newest))
 }

@@ -1,6 +1,5 @@
 //! Which batches and markers a producer's state admits next.
 
-use kelpie_wire::Offset;
 use kelpie_wire::batch::{Header, Marker, Producer};
 
 use super::{NO_SEQUENCE, Producers, Remembered, State, advance};
@@ -74,8 +73,8 @@ fn check_sequence(state: Option<&State>, header: &Header, append: &Append) -> Re
     let (producer, sent) = (header.producer.id, header.producer.base_sequence);
     let begins_epoch = append.epoch_per_transaction && header.attributes.is_transactional();
     let expected = match state {
-        // A log that has had records may have known the producer once, and let it expire (KIP-360).
-        None if header.base_offset > Offset(0) && !begins_epoch => sent,
+        // The log, or an earlier topic of its name, may have known the producer once, and let it expire (KIP-360).
+        None if !begins_epoch => sent,
         Some(state) if state.epoch == header.producer.epoch => {
             advance(state.batches.back().map_or(NO_SEQUENCE, |last| last.last_sequence), 1)
         }
@@ -87,7 +86,7 @@ fn check_sequence(state: Option<&State>, header: &Header, append: &Append) -> Re
 #[cfg(test)]
 mod tests {
     use kelpie_wire::batch::{Attributes, BatchBuilder, ProducerStamp};
-    use kelpie_wire::{LeaderEpoch, ProducerId, Timestamp};
+    use kelpie_wire::{LeaderEpoch, Offset, ProducerId, Timestamp};
 
     use super::*;
 
@@ -137,8 +136,8 @@ mod tests {
     }
 
     #[test]
-    fn an_unknown_producer_starts_anywhere_unless_the_log_is_new() {
+    fn an_unknown_producer_starts_anywhere_even_in_a_new_log() {
         assert_eq!(verdict(&Producers::default(), pair(1, 0, 9)), "next");
-        assert_eq!(verdict(&Producers::default(), pair(0, 0, 9)), "expected 0");
+        assert_eq!(verdict(&Producers::default(), pair(0, 0, 9)), "next");
     }
 }

@@ -147,6 +147,14 @@ impl Producers {
         }
     }
 
+    /// Whether the batch's header would be needed to rebuild a producer's last sequence number, or else its epoch.
+    pub(crate) fn depend_on(&self, header: &Header) -> bool {
+        self.states.get(&header.producer.id).is_some_and(|state| match state.batches.back() {
+            Some(last) => last.last_offset == header.last_offset(),
+            None => header.attributes.is_control() && header.producer.epoch == state.epoch,
+        })
+    }
+
     /// In the order of their ids.
     pub(crate) fn active(&self) -> impl Iterator<Item = ActiveProducer> {
         self.states.iter().map(|(&id, state)| ActiveProducer {

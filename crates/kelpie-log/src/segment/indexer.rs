@@ -87,9 +87,10 @@ impl Indexer {
         if position == 0 {
             summary.first_timestamp = Some(header.max_timestamp).filter(|&time| time > Timestamp::NONE);
         }
-        if header.max_timestamp > summary.max_timestamp {
+        if header.newest_record() > summary.max_timestamp {
             (summary.max_timestamp, summary.max_timestamp_offset) = (header.max_timestamp, header.last_offset());
         }
+        summary.delete_horizon = summary.delete_horizon.into_iter().chain(header.delete_horizon()).min();
         (summary.last_batch_position, summary.next_offset) = (position, header.next_offset());
         summary.size += header.size as u32;
         if u64::from(position - summary.indexed_position) <= interval_bytes {

@@ -37,6 +37,8 @@ pub(crate) const TIME_INDEX: &str = "timeindex";
 pub(crate) const ABORT_INDEX: &str = "txnindex";
 pub(crate) const SUMMARY: &str = "kelpie";
 pub(crate) const SNAPSHOT: &str = "snapshot";
+/// The files that describe one segment.
+pub(crate) const DERIVED: [&str; 4] = [OFFSET_INDEX, TIME_INDEX, ABORT_INDEX, SUMMARY];
 
 /// The file of the given kind for an offset, in a partition's folder.
 pub(crate) fn path_for(folder: &Path, offset: Offset, kind: &str) -> PathBuf {
@@ -181,7 +183,7 @@ impl Segment {
         self.indexes_damaged.swap(false, Relaxed)
     }
 
-    /// Prepares for the loss of the segment's name. Call it once no new view has the segment.
+    /// Prepares for the loss of the segment's name. Call it once no new view has the segment, or with a clone.
     ///
     /// If an older view still does, the file is held open until that view is dropped.
     pub(crate) fn retire(self: Arc<Self>) {
@@ -196,9 +198,8 @@ impl Segment {
 
     /// Removes the files of the segment at `base`. The log goes first: the others are nothing without it.
     pub(crate) fn remove_files(folder: &Path, base: Offset) -> Result<(), StorageError> {
-        let paths =
-            [LOG, OFFSET_INDEX, TIME_INDEX, ABORT_INDEX, SUMMARY, SNAPSHOT].map(|kind| path_for(folder, base, kind));
-        paths.iter().try_for_each(|path| files::remove(path).doing("remove", path))
+        let mut paths = [LOG, SNAPSHOT].into_iter().chain(DERIVED).map(|kind| path_for(folder, base, kind));
+        paths.try_for_each(|path| files::remove(&path).doing("remove", &path))
     }
 
     fn open(&self) -> Result<File, StorageError> {

@@ -31,6 +31,8 @@ pub(crate) struct Summary {
     pub(super) indexed_timestamp: Timestamp,
     /// The position of the offset index's last entry.
     pub(super) indexed_position: u32,
+    /// The earliest time at which compaction may remove one of the tombstones or markers that it has spared.
+    pub(crate) delete_horizon: Option<Timestamp>,
     pub(crate) offset_index: Extent,
     pub(crate) time_index: Extent,
     pub(crate) abort_index: Extent,

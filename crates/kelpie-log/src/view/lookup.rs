@@ -36,7 +36,7 @@ impl View {
             let from = self.live_floor(span, io)?.max(mark.map_or(0, |mark| mark.position.into()));
             let mut scanner = Scanner::new(&span.segment, from..span.size_below(bound), io);
             while let Some((position, header)) = scanner.next_batch()? {
-                if header.max_timestamp >= time && header.last_offset() >= self.start {
+                if header.newest_record() >= time && header.last_offset() >= self.start {
                     let is_match = |record: Moment| record.timestamp >= time && record.offset >= self.start;
                     if let Some(Moment { offset, timestamp }) =
                         span.find_record(&mut scanner, position, &header, io, is_match)?
@@ -82,7 +82,7 @@ impl View {
         let mut largest = Timestamp::NONE;
         while let Some((position, header)) = scanner.next_batch()? {
             if header.base_offset >= self.start {
-                largest = largest.max(header.max_timestamp);
+                largest = largest.max(header.newest_record());
             } else if header.last_offset() >= self.start {
                 span.find_record(&mut scanner, position, &header, io, |record| {
                     if record.offset >= self.start {
@@ -107,7 +107,7 @@ impl Span {
         let (from, mut largest) = mark.map_or((0, Timestamp::NONE), |mark| (mark.position.into(), mark.max_timestamp));
         let mut scanner = Scanner::new(&self.segment, from..size, io);
         while let Some((_, header)) = scanner.next_batch()? {
-            largest = largest.max(header.max_timestamp);
+            largest = largest.max(header.newest_record());
         }
         Ok(largest)
     }

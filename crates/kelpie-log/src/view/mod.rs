@@ -7,7 +7,10 @@ mod replay;
 mod tail;
 mod transactions;
 
+use std::ops::Range;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use kelpie_wire::batch::Producer;
 use kelpie_wire::{Offset, Timestamp};
@@ -19,11 +22,15 @@ pub(crate) use tail::Tail;
 use crate::Epochs;
 use crate::segment::Segment;
 
+/// The position at which a log begins when it is opened. Compaction moves the segments before the ones that it
+/// rewrites, and not those after, so there must be room on both sides.
+const FIRST_POSITION: u64 = 1 << 62;
+
 /// A point between two batches.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Boundary {
     pub(crate) offset: Offset,
-    /// Counts bytes through all the segments, from wherever the log began when it was opened.
+    /// Counts bytes through all the segments, from an arbitrary beginning.
     pub(crate) position: u64,
 }
 
@@ -49,12 +56,24 @@ pub(crate) struct Span {
 impl Span {
     /// The span of a segment that comes after `previous`.
     pub(crate) fn after(previous: Option<&Self>, segment: Arc<Segment>, size: u64, max_timestamp: Timestamp) -> Self {
-        let (origin, earlier) = previous.map_or((0, Timestamp::NONE), |span| (span.end(), span.running_max_timestamp));
+        let (origin, earlier) =
+            previous.map_or((FIRST_POSITION, Timestamp::NONE), |span| (span.end(), span.running_max_timestamp));
         Self { segment, origin, size, max_timestamp, running_max_timestamp: earlier.max(max_timestamp) }
     }
 
     pub(crate) fn end(&self) -> u64 {
         self.origin + self.size
+    }
+
+    /// The time of its newest record, or of its file if no record has one.
+    pub(crate) fn last_written(&self) -> Option<SystemTime> {
+        system_time(self.max_timestamp).or_else(|| self.segment.path().metadata().ok()?.modified().ok())
+    }
+
+    /// How long ago it was last written.
+    pub(crate) fn age(&self, now: Timestamp) -> Duration {
+        let age = || system_time(now)?.duration_since(self.last_written()?).ok();
+        age().unwrap_or_default()
     }
 
     /// How many of its bytes lie before `bound`.
@@ -63,10 +82,14 @@ impl Span {
     }
 }
 
+fn system_time(time: Timestamp) -> Option<SystemTime> {
+    UNIX_EPOCH.checked_add(Duration::from_millis(time.0.try_into().ok()?))
+}
+
 /// A log at one moment. It owns its segments, so it stays readable whatever happens to the log.
 #[derive(Debug, Clone)]
 pub struct View {
-    /// Names the numbering of positions. It differs for each opening of each log, which voids remembered positions.
+    /// Names the numbering of positions. Each opening and each compaction takes a new one, which voids cursors.
     pub(crate) generation: u64,
     pub(crate) start: Offset,
     pub(crate) last_stable: Boundary,
@@ -134,6 +157,32 @@ impl View {
             return self.closed.len();
         }
         self.closed.partition_point(|span| span.end() <= position)
+    }
+
+    pub(crate) fn new_generation() -> u64 {
+        static GENERATIONS: AtomicU64 = AtomicU64::new(0);
+
+        GENERATIONS.fetch_add(1, Ordering::Relaxed)
+    }
+
+    /// Puts one segment in the place of some closed ones. The positions after it stay as they are.
+    pub(crate) fn replace(&mut self, numbers: Range<usize>, span: Span) {
+        self.set_closed([&self.closed[..numbers.start], &[span], &self.closed[numbers.end..]].concat());
+        (self.generation, self.tail) = (Self::new_generation(), Arc::default());
+    }
+
+    /// Lines the segments up before the active one.
+    pub(crate) fn set_closed(&mut self, mut closed: Vec<Span>) {
+        let (mut origin, mut running_max) = (self.active.origin, Timestamp::NONE);
+        for span in closed.iter_mut().rev() {
+            origin -= span.size;
+            span.origin = origin;
+        }
+        for span in closed.iter_mut().chain([&mut self.active]) {
+            running_max = running_max.max(span.max_timestamp);
+            span.running_max_timestamp = running_max;
+        }
+        self.closed = closed.into();
     }
 
     pub(crate) fn assert_ordered(&self) {

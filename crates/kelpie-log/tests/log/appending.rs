@@ -36,7 +36,7 @@ fn a_write_that_waits_for_a_sync_holds_back_those_after_it_and_its_retry() {
     let disk = Disk::with_segments_of(100);
     let log = disk.filled(2);
     assert_eq!(log.put(sequenced(0), SYNCED).unsynced, Some(Offset(3)));
-    assert_eq!(log.put(batch(3), PLAIN).unsynced, None);
+    assert_eq!(log.put(batch(3), PLAIN).unsynced, Some(Offset(4)));
     assert_eq!(log.put(sequenced(0), PLAIN).unsynced, Some(Offset(3)));
     assert_eq!(log.offsets(), 0..2);
 

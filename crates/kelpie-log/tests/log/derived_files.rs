@@ -1,14 +1,11 @@
 //! Indexes, summaries, snapshots and the epoch file, which are all rebuilt from the segments.
 
 use std::fs;
-use std::path::Path;
 
 use kelpie_log::{Append, Retention};
 use kelpie_wire::{LeaderEpoch, Offset};
 
 use crate::fixture::*;
-
-const HARMS: [fn(&Path); 3] = [|path| fs::remove_file(path).unwrap(), |path| cut(path, 5), |path| flip(path, 5)];
 
 fn in_epoch(epoch: i32) -> Append {
     Append { leader_epoch: LeaderEpoch(epoch), ..PLAIN }

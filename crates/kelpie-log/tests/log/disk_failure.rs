@@ -1,7 +1,7 @@
 //! Syncs that fail and disks that fill. Linux refuses to sync `/dev/null`, so a link to it is a file that cannot be.
 
+use std::fs;
 use std::os::unix::fs::symlink;
-use std::{fs, io};
 
 use kelpie_log::{AppendError, StorageError};
 use kelpie_wire::Offset;
@@ -49,14 +49,10 @@ fn a_file_that_cannot_be_opened_is_no_failed_sync() {
 fn records_cannot_take_the_reserve_from_the_write_that_it_was_freed_for() {
     let disk = Disk::with_segments_of(100);
     let (log, reserve) = (disk.create(), disk.root().join("kelpie.reserve"));
-    let write = || {
-        if reserve.exists() {
-            return Err(io::ErrorKind::StorageFull.into());
-        }
-        Ok(log.append(batch(0), PLAIN, &disk.config))
-    };
-    let meanwhile = log.directory().using_reserve(write).unwrap();
-    assert!(matches!(meanwhile, Err(AppendError::Storage(StorageError::Full { .. }))));
+    disk.while_full(&log, || {
+        let meanwhile = log.append(batch(0), PLAIN, &disk.config);
+        assert!(matches!(meanwhile, Err(AppendError::Storage(StorageError::Full { .. }))));
+    });
 
     log.fill(1);
     assert!(reserve.exists(), "it is made again once there is room");

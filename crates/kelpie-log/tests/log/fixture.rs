@@ -1,6 +1,7 @@
 //! A partition on disk, the log that is open on it, and ways to fill, read and damage them.
 
 use std::fs::{self, File};
+use std::io;
 use std::ops::{Deref, Range};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -18,6 +19,7 @@ use tempfile::TempDir;
 pub(crate) const NOW: Timestamp = Timestamp(10_000);
 pub(crate) const TOPIC_ID: Uuid = Uuid([7; 16]);
 pub(crate) const EPOCHS: &str = "leader-epoch-checkpoint";
+pub(crate) const CLEANER_CHECKPOINT: &str = "cleaner-offset-checkpoint";
 /// The size of a [`batch`].
 pub(crate) const BATCH_BYTES: u64 = 1000;
 
@@ -26,6 +28,8 @@ pub(crate) const SYNCED: Append = Append { sync_every: Some(1), ..PLAIN };
 pub(crate) const EVERYTHING: Limit = Limit { max_bytes: usize::MAX, at_least_one: true };
 pub(crate) const ONE_BATCH: Limit = Limit { max_bytes: 0, at_least_one: true };
 pub(crate) const KEEP_NOTHING: Retention = Retention { age: None, bytes: Some(0) };
+pub(crate) const HARMS: [fn(&Path); 3] =
+    [|path| fs::remove_file(path).unwrap(), |path| cut(path, 5), |path| flip(path, 5)];
 
 /// A data directory with one partition. It outlives the logs that are opened on it.
 pub(crate) struct Disk {
@@ -111,6 +115,34 @@ impl Disk {
 
     pub(crate) fn contents(&self, kind: &str) -> Vec<Vec<u8>> {
         self.offsets_of(kind).into_iter().map(|offset| fs::read(self.file(offset, kind)).unwrap()).collect()
+    }
+
+    /// Runs `work` while the reserve is given up, as it is on a full disk.
+    pub(crate) fn while_full(&self, log: &Log, mut work: impl FnMut()) {
+        let write = || match self.root().join("kelpie.reserve").exists() {
+            true => Err(io::ErrorKind::StorageFull.into()),
+            false => {
+                work();
+                Ok(())
+            }
+        };
+        log.directory().using_reserve(write).unwrap();
+    }
+
+    /// Removes, cuts or spoils some of the files of these kinds, and perhaps the epoch file.
+    pub(crate) fn damage_some(&self, kinds: &[&str], random: &mut fastrand::Rng) {
+        let paths =
+            kinds.iter().flat_map(|kind| self.offsets_of(kind).into_iter().map(|offset| self.file(offset, kind)));
+        for path in paths.chain([self.folder().join(EPOCHS)]) {
+            let len = path.metadata().map_or(0, |file| file.len());
+            match random.u8(..8) {
+                _ if len == 0 => {}
+                0 => fs::remove_file(path).unwrap(),
+                1 => cut(&path, random.u64(..len)),
+                2 => flip(&path, random.u64(..len)),
+                _ => {}
+            }
+        }
     }
 
     fn directory(&self) -> Arc<DataDir> {

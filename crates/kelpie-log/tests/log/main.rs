@@ -3,6 +3,9 @@
 #![expect(clippy::unwrap_used, reason = "a fixture fails its test by panicking")]
 
 mod appending;
+mod clients;
+mod compaction;
+mod compaction_failure;
 mod damage;
 mod deletion;
 mod derived_files;
@@ -13,3 +16,4 @@ mod fixture;
 mod model;
 mod races;
 mod reading;
+mod transactions;

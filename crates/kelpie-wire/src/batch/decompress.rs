@@ -89,6 +89,16 @@ impl Stream<'_> {
         self.decoder
     }
 
+    /// The next bytes: no more than `max_len`, and as many as are at hand.
+    pub(super) fn piece(&mut self, max_len: usize) -> Result<&[u8], BatchError> {
+        if self.is_exhausted()? {
+            return Err(CUT_SHORT);
+        }
+        let start = self.next;
+        self.next += max_len.min(self.filled - start);
+        Ok(&self.buffer[start..self.next])
+    }
+
     /// Replaces the buffer's contents, and says whether there was more.
     #[cold]
     fn refill(&mut self) -> Result<bool, BatchError> {

@@ -104,6 +104,7 @@ impl Attributes {
     pub const TRANSACTIONAL: Self = Self(1 << 4);
     const CODEC: i16 = 0b111;
     const LOG_APPEND_TIME: i16 = 1 << 3;
+    const DELETE_HORIZON: i16 = 1 << 6;
 
     /// How the records are compressed.
     pub fn codec(self) -> Result<Codec, BatchError> {
@@ -133,6 +134,10 @@ impl Attributes {
 
     pub(super) fn with_codec(self, codec: Codec) -> Self {
         Self(self.0 & !Self::CODEC | codec as i16)
+    }
+
+    pub(super) fn with_delete_horizon(self, is_set: bool) -> Self {
+        Self(if is_set { self.0 | Self::DELETE_HORIZON } else { self.0 & !Self::DELETE_HORIZON })
     }
 
     pub(super) fn with_timestamp_type(self, timestamp_type: TimestampType) -> Self {
@@ -206,6 +211,17 @@ impl Header {
     #[inline]
     pub fn next_offset(&self) -> Offset {
         self.last_offset() + 1
+    }
+
+    /// The largest of the records' times. A batch that compaction has emptied has none, whatever its header says.
+    #[inline]
+    pub fn newest_record(&self) -> Timestamp {
+        if self.record_count > 0 { self.max_timestamp } else { Timestamp::NONE }
+    }
+
+    /// When compaction may remove the batch's tombstones or its marker (KIP-534). It doubles as the base timestamp.
+    pub fn delete_horizon(&self) -> Option<Timestamp> {
+        (self.attributes.0 & Attributes::DELETE_HORIZON != 0).then_some(self.base_timestamp)
     }
 
     /// Checks the checksum against this header and the batch's body.

@@ -4,6 +4,7 @@
 mod builder;
 mod compress;
 mod decompress;
+mod filter;
 mod header;
 mod marker;
 mod record;
@@ -14,6 +15,7 @@ use std::ops::ControlFlow;
 pub use builder::BatchBuilder;
 use bytes::{Buf, Bytes};
 pub use compress::{Codec, Compression};
+pub use filter::Keyed;
 pub use header::{Attributes, HEADER_BYTES, Header, ProducerStamp, TimestampType};
 pub use marker::{Marker, Producer, Verdict};
 pub use record::{Outline, Record};

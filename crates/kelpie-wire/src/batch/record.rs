@@ -11,6 +11,8 @@ use super::{BatchError, Codec, Header, Moment, TimestampType, decompress};
 use crate::{Offset, Timestamp};
 
 pub(super) const CUT_SHORT: BatchError = BatchError::Malformed("the batch ends before its last record does");
+pub(super) const WRONG_LENGTH: BatchError =
+    BatchError::Malformed("a record's length differs from the size of its fields");
 
 /// A whole record.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -113,9 +115,8 @@ fn parse<S: Source>(
     source: &mut S,
     mut visit_header: impl FnMut(S::Contents, Option<S::Contents>),
 ) -> Result<Parsed<S::Contents>, BatchError> {
-    let mut fields = Fields { source, consumed: 0 };
-    let size = fields.count()?;
-    fields.consumed = 0;
+    let mut fields = Fields::new(source);
+    let size = fields.record_size()?;
     let _attributes = fields.byte()?;
     let (timestamp_delta, offset_delta) = (fields.varlong()?, fields.varint()?);
     let (key, value) = (fields.contents()?, fields.contents()?);
@@ -124,7 +125,7 @@ fn parse<S: Source>(
         visit_header(key, fields.contents()?);
     }
     if fields.consumed != size {
-        return Err(BatchError::Malformed("a record's length differs from the size of its fields"));
+        return Err(WRONG_LENGTH);
     }
     let timestamp = match header.attributes.timestamp_type() {
         TimestampType::CreateTime => Timestamp(header.base_timestamp.0.wrapping_add(timestamp_delta)),
@@ -134,14 +135,27 @@ fn parse<S: Source>(
 }
 
 /// Reads one record's fields, and counts their bytes.
-struct Fields<'a, S> {
-    source: &'a mut S,
-    consumed: usize,
+pub(super) struct Fields<'a, S> {
+    pub(super) source: &'a mut S,
+    pub(super) consumed: usize,
 }
 
-impl<S: Source> Fields<'_, S> {
+impl<'a, S: Source> Fields<'a, S> {
     #[inline(always)]
-    fn byte(&mut self) -> Result<u8, BatchError> {
+    pub(super) fn new(source: &'a mut S) -> Self {
+        Self { source, consumed: 0 }
+    }
+
+    /// The first field, which does not count itself.
+    #[inline(always)]
+    pub(super) fn record_size(&mut self) -> Result<usize, BatchError> {
+        let size = self.count()?;
+        self.consumed = 0;
+        Ok(size)
+    }
+
+    #[inline(always)]
+    pub(super) fn byte(&mut self) -> Result<u8, BatchError> {
         self.consumed += 1;
         self.source.byte()
     }
@@ -161,12 +175,12 @@ impl<S: Source> Fields<'_, S> {
     }
 
     #[inline(always)]
-    fn varlong(&mut self) -> Result<i64, BatchError> {
+    pub(super) fn varlong(&mut self) -> Result<i64, BatchError> {
         self.zigzag::<64>()
     }
 
     #[inline(always)]
-    fn varint(&mut self) -> Result<i32, BatchError> {
+    pub(super) fn varint(&mut self) -> Result<i32, BatchError> {
         self.zigzag::<32>()?.try_into().map_err(|_| BatchError::Malformed("a varint in a record is too large"))
     }
 
@@ -175,10 +189,17 @@ impl<S: Source> Fields<'_, S> {
         self.varint()?.try_into().map_err(|_| BatchError::Malformed("a record has a negative length or header count"))
     }
 
+    /// The length of a key or a value that is not null. Its bytes are counted, and the caller must consume them.
     #[inline(always)]
-    fn contents(&mut self) -> Result<Option<S::Contents>, BatchError> {
+    pub(super) fn length(&mut self) -> Result<Option<usize>, BatchError> {
         let Ok(len) = usize::try_from(self.varint()?) else { return Ok(None) };
         self.consumed += len;
+        Ok(Some(len))
+    }
+
+    #[inline(always)]
+    fn contents(&mut self) -> Result<Option<S::Contents>, BatchError> {
+        let Some(len) = self.length()? else { return Ok(None) };
         self.source.contents(len).map(Some)
     }
 }

@@ -112,7 +112,6 @@ fn check_header(header: &Header, rules: &Rules) -> Result<(), Refusal> {
     require(!header.attributes.is_control(), "a producer may not write a control batch")?;
     if header.producer.is_idempotent() {
         require(header.producer.base_sequence >= 0, "the batch has a producer id but no sequence number")?;
-        require(header.producer.epoch >= 0, "the batch has a producer id but no producer epoch")?;
     }
     if rules.append_time.is_some() && header.attributes.timestamp_type() == TimestampType::LogAppendTime {
         return Err(Refusal::AppendTimeClaimed);

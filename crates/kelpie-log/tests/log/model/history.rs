@@ -1,6 +1,5 @@
 //! Doing the same random things to a log and to the model.
 
-use std::fs;
 use std::time::Duration;
 
 use fastrand::Rng;
@@ -10,7 +9,7 @@ use kelpie_wire::{LeaderEpoch, Offset, ProducerId, Timestamp};
 
 use super::check::{Consumer, compare};
 use super::plain::Model;
-use crate::fixture::{Disk, EPOCHS, NOW, TestLog, cut, extend, flip};
+use crate::fixture::{Disk, NOW, TestLog, cut, extend, flip};
 
 const STEPS: usize = 300;
 
@@ -115,8 +114,10 @@ impl History {
         let original = self.batches_from(producer).nth(age).cloned();
         let Some(batch) = original.filter(|batch| batch.header.base_offset >= self.model.start) else { return };
         let (header, end, model) = (batch.header, batch.header.next_offset(), &mut self.model);
-        let unsynced = (end > model.synced && (append.sync_every.is_some() || end <= model.held)).then_some(end);
-        model.held = model.held.max(unsynced.unwrap_or_default());
+        if end > model.synced && append.sync_every.is_some() {
+            model.held = model.held.max(end);
+        }
+        let unsynced = (end > model.synced && model.held > model.synced).then_some(end);
         let expected = Appended { base_offset: header.base_offset, max_timestamp: header.max_timestamp, unsynced };
         assert_eq!(log.put(batch, append), expected);
     }
@@ -167,7 +168,7 @@ impl History {
             end = self.tear().unwrap_or(end);
         }
         if self.random.bool() {
-            self.damage_derived_files();
+            self.disk.damage_some(&["index", "timeindex", "kelpie", "snapshot"], &mut self.random);
         }
         self.choose_settings();
         let log = self.disk.open();
@@ -193,21 +194,5 @@ impl History {
             extend(&path, &vec![random.choice([0, 0xa5]).unwrap(); random.usize(..200) * random.usize(..2)]);
         }
         Some(torn.base_offset)
-    }
-
-    fn damage_derived_files(&mut self) {
-        let disk = &self.disk;
-        let of_kind = |kind| disk.offsets_of(kind).into_iter().map(move |offset| disk.file(offset, kind));
-        let paths = ["index", "timeindex", "kelpie", "snapshot"].into_iter().flat_map(of_kind);
-        for path in paths.chain([disk.folder().join(EPOCHS)]) {
-            let len = path.metadata().map_or(0, |file| file.len());
-            match self.random.u8(..8) {
-                _ if len == 0 => {}
-                0 => fs::remove_file(path).unwrap(),
-                1 => cut(&path, self.random.u64(..len)),
-                2 => flip(&path, self.random.u64(..len)),
-                _ => {}
-            }
-        }
     }
 }

@@ -63,13 +63,12 @@ impl Model {
         self.end = batch.header.next_offset();
         let times = batch.records().unwrap().iter().map(|record| record.timestamp).collect();
         self.batches.push(Rc::new(Stored { batch, times, segment: self.active() }));
-        let waits = sync_every.is_some_and(|records| (self.end - self.synced) as u64 >= records);
-        if waits {
+        if sync_every.is_some_and(|records| (self.end - self.synced) as u64 >= records) {
             self.held = self.end;
         } else if self.held <= self.synced {
             self.high_watermark = self.end;
         }
-        waits
+        self.held > self.synced
     }
 
     pub(super) fn sync(&mut self) {

@@ -1,0 +1,99 @@
+//! The checkpoints that give some partitions an offset each. Their entries are a topic, a partition and an offset.
+//!
+//! `log-start-offset-checkpoint` says where the logs start from which something has been deleted. Nothing else records
+//! that, so it is synced before a deletion is acknowledged, and a damaged one stops the start rather than bring deleted
+//! records back.
+//!
+//! `cleaner-offset-checkpoint` says how far each log has been compacted. Losing it only costs work.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use kelpie_wire::Offset;
+
+use super::{DataDir, DirectoryError, PartitionName};
+use crate::error::Doing;
+use crate::{StorageError, files};
+
+#[derive(Debug)]
+pub(super) struct Offsets {
+    path: PathBuf,
+    offsets: BTreeMap<PartitionName, Offset>,
+    unsaved: bool,
+}
+
+impl Offsets {
+    pub(super) fn read_log_starts(directory: &Path) -> Result<Self, DirectoryError> {
+        Self::read(directory.join("log-start-offset-checkpoint"))
+    }
+
+    pub(super) fn read_compacted(directory: &Path) -> Self {
+        let path = directory.join("cleaner-offset-checkpoint");
+        Self::read(path.clone()).unwrap_or_else(|error| {
+            tracing::warn!(%error, "compaction begins again at the start of each log");
+            Self { path, offsets: BTreeMap::new(), unsaved: true }
+        })
+    }
+
+    fn read(path: PathBuf) -> Result<Self, DirectoryError> {
+        let parse = |[topic, index, offset]: [&str; 3]| {
+            Some((PartitionName { topic: topic.into(), index: index.parse().ok()? }, Offset(offset.parse().ok()?)))
+        };
+        let contents = files::if_present(fs::read(&path)).doing("read", &path)?;
+        match contents.map_or(Some(Vec::new()), |contents| files::parse_checkpoint(&contents, parse)) {
+            Some(entries) => Ok(Self { path, offsets: entries.into_iter().collect(), unsaved: false }),
+            None => Err(DirectoryError::Damaged(path)),
+        }
+    }
+
+    fn set(&mut self, name: &PartitionName, offset: Option<Offset>) {
+        let before = match offset {
+            Some(offset) => self.offsets.insert(name.clone(), offset),
+            None => self.offsets.remove(name),
+        };
+        self.unsaved |= before != offset;
+    }
+
+    fn save(&mut self, directory: &DataDir) -> Result<(), StorageError> {
+        if self.unsaved {
+            let entries = self.offsets.iter().map(|(name, offset)| format!("{} {} {offset}", name.topic, name.index));
+            directory.replace(&self.path, &files::format_checkpoint(entries))?;
+            self.unsaved = false;
+        }
+        Ok(())
+    }
+}
+
+impl DataDir {
+    /// Makes the start of every log in the directory survive a crash.
+    pub fn save_log_starts(&self) -> Result<(), StorageError> {
+        self.log_starts.lock().save(self)
+    }
+
+    pub(crate) fn log_start(&self, name: &PartitionName) -> Option<Offset> {
+        self.log_starts.lock().offsets.get(name).copied()
+    }
+
+    pub(crate) fn set_log_start(&self, name: &PartitionName, start: Offset) {
+        self.log_starts.lock().set(name, Some(start));
+    }
+
+    pub(crate) fn save_compacted(&self) -> Result<(), StorageError> {
+        self.compacted.lock().save(self)
+    }
+
+    /// No key occurs twice before this offset.
+    pub(crate) fn compacted(&self, name: &PartitionName) -> Option<Offset> {
+        self.compacted.lock().offsets.get(name).copied()
+    }
+
+    pub(crate) fn set_compacted(&self, name: &PartitionName, end: Option<Offset>) {
+        self.compacted.lock().set(name, end);
+    }
+
+    pub(super) fn forget_offsets(&self, name: &PartitionName) {
+        self.log_starts.lock().set(name, None);
+        self.set_compacted(name, None);
+    }
+}
