@@ -13,6 +13,13 @@ pub struct Address {
     pub(crate) port: u16,
 }
 
+impl Address {
+    /// An address as a response carries it.
+    pub(crate) fn advertised(host: &str, port: i32) -> Option<Self> {
+        Some(Self { host: host.to_owned(), port: port.try_into().ok()? })
+    }
+}
+
 /// Why some text is not an [`Address`].
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 pub enum InvalidAddress {

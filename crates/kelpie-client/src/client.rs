@@ -1,85 +1,103 @@
-//! Finding a cluster, and keeping track of its layout.
+//! The client itself, and the ways in which it reaches a broker.
 
-use std::collections::{BTreeSet, HashMap};
-use std::ops::RangeInclusive;
+use std::ops::RangeFrom;
+use std::sync::Arc;
+use std::time::Duration;
 
 use futures_util::stream::{FuturesUnordered, StreamExt};
-use kelpie_wire::Str;
-use kelpie_wire::messages::metadata::{MetadataRequest, TopicQuery};
+use kelpie_wire::messages::Request;
+use parking_lot::{Mutex, MutexGuard};
 
-use crate::connection::Connection;
 use crate::layout::Layout;
-use crate::{Address, Error, Timeouts, TopicPartition};
-
-/// Before v4, asking about a topic may create it.
-const METADATA_VERSIONS: RangeInclusive<i16> = 4..=i16::MAX;
+use crate::pool::{Lease, Pool};
+use crate::{Address, Broker, Error, Settings};
 
 /// A client of one cluster. It connects when it is first asked something, and never creates a topic by asking.
-#[derive(Debug)]
+///
+/// Calls run concurrently, each on a connection of its own. Clones share the connections and what is known of the
+/// cluster.
+#[derive(Debug, Clone)]
 pub struct Client {
+    shared: Arc<Shared>,
+    pub(crate) retry: Duration,
+}
+
+#[derive(Debug)]
+struct Shared {
     bootstrap: Vec<Address>,
-    pub(crate) timeouts: Timeouts,
-    pub(crate) layout: Layout,
-    /// A connection is taken out while it is used, and comes back only if it is still in step with its broker.
-    pub(crate) idle: HashMap<Address, Connection>,
+    pool: Pool,
+    layout: Mutex<Layout>,
 }
 
 impl Client {
     /// A client that learns of the cluster from whichever of these brokers answers first.
-    pub fn new(bootstrap: Vec<Address>, timeouts: Timeouts) -> Self {
-        Self { bootstrap, timeouts, layout: Layout::default(), idle: HashMap::new() }
+    pub fn new(bootstrap: Vec<Address>, settings: Settings) -> Self {
+        let retry = settings.timeouts.retry;
+        Self { shared: Arc::new(Shared { bootstrap, pool: Pool::new(settings), layout: Mutex::default() }), retry }
     }
 
-    /// Lists the topics' partitions, as the cluster has them now.
-    pub async fn partitions(&mut self, topics: &BTreeSet<Str>) -> Result<BTreeSet<TopicPartition>, Error> {
-        self.refresh(topics).await?;
-        let mut partitions = BTreeSet::new();
-        for topic in topics {
-            partitions.extend(self.layout.partitions(topic)?);
-        }
-        Ok(partitions)
+    /// A clone that keeps asking for this long, as a long run must in order to outlast an election.
+    pub fn retrying_for(&self, retry: Duration) -> Self {
+        Self { retry, ..self.clone() }
     }
 
-    /// Asks any broker for the layout of these topics.
-    pub(crate) async fn refresh(&mut self, topics: &BTreeSet<Str>) -> Result<(), Error> {
-        let query = |name: &Str| TopicQuery { name: Some(name.clone()), ..TopicQuery::default() };
-        let request = MetadataRequest {
-            topics: Some(topics.iter().map(query).collect()),
-            allow_auto_topic_creation: false,
-            ..MetadataRequest::default()
-        };
-        loop {
-            let reused = self.idle.extract_if(|_, _| true).next();
-            let is_new = reused.is_none();
-            let (address, mut connection) = match reused {
-                Some(reused) => reused,
-                None => self.connect_to_any().await?,
-            };
-            match connection.call(&request, METADATA_VERSIONS).await {
-                Ok(response) => {
-                    self.layout.update(response);
-                    self.idle.insert(address, connection);
-                    return Ok(());
-                }
-                Err(fault) if is_new => return Err(Error::Broker { address, fault }),
-                // Its broker may have left since it was last used, which says nothing about the others.
-                Err(_) => {}
-            }
+    pub(crate) fn layout(&self) -> MutexGuard<'_, Layout> {
+        self.shared.layout.lock()
+    }
+
+    /// How long a broker may work on a request: short enough that its own verdict arrives before we give up.
+    pub(crate) fn broker_timeout_ms(&self) -> i32 {
+        milliseconds(self.shared.pool.settings.timeouts.request / 5 * 4)
+    }
+
+    /// Lends a connection to a broker that the cluster has named.
+    pub(crate) async fn connect(&self, broker: &Broker) -> Result<Lease, Error> {
+        let lease = self.shared.pool.lease(&broker.address).await;
+        lease.map_err(|fault| Error::Advertised { node: broker.id, address: broker.address.clone(), fault })
+    }
+
+    /// Lends a connection to whichever broker is at hand.
+    pub(crate) async fn connect_to_any(&self) -> Result<Lease, Error> {
+        match self.shared.pool.lease_idle() {
+            Some(lease) => Ok(lease),
+            None => self.race().await,
         }
+    }
+
+    /// Sends a request that every broker answers alike, and that is safe to repeat.
+    pub(crate) async fn ask_any<R: Request>(&self, request: &R, usable: RangeFrom<i16>) -> Result<R::Response, Error> {
+        // An idle connection's broker may have left since it was last used, which says nothing about the others.
+        if let Some(mut lease) = self.shared.pool.lease_idle()
+            && let Ok(response) = lease.call(request, usable.clone()).await
+        {
+            return Ok(response);
+        }
+        self.race().await?.call(request, usable).await
     }
 
     /// Tries every known address at once, so that a silent one delays nothing.
-    async fn connect_to_any(&self) -> Result<(Address, Connection), Error> {
-        let addresses = self.bootstrap.iter().chain(self.layout.addresses());
-        let mut attempts: FuturesUnordered<_> =
-            addresses.map(|address| async move { (address, Connection::open(address, self.timeouts).await) }).collect();
+    async fn race(&self) -> Result<Lease, Error> {
+        let mut addresses = self.shared.bootstrap.clone();
+        let advertised = self.layout().brokers().into_iter().map(|broker| broker.address);
+        addresses.extend(advertised.filter(|address| !self.shared.bootstrap.contains(address)));
+        let attempt = |address: Address| async move {
+            self.shared.pool.lease(&address).await.map_err(|fault| Error::Broker { address, fault })
+        };
+        let mut attempts: FuturesUnordered<_> = addresses.into_iter().map(attempt).collect();
         let mut error = Error::NoAddress;
-        while let Some((address, outcome)) = attempts.next().await {
+        while let Some(outcome) = attempts.next().await {
             match outcome {
-                Ok(connection) => return Ok((address.clone(), connection)),
-                Err(fault) => error = Error::Broker { address: address.clone(), fault },
+                Ok(lease) => return Ok(lease),
+                // A broker that turns us away says more than one that is down.
+                Err(next) if error == Error::NoAddress || error.may_pass() => error = next,
+                Err(_) => {}
             }
         }
         Err(error)
     }
+}
+
+/// A duration as requests carry it.
+pub(crate) fn milliseconds(duration: Duration) -> i32 {
+    duration.as_millis().try_into().unwrap_or(i32::MAX)
 }

@@ -1,8 +1,7 @@
 //! One connection to one broker, with one request at a time.
 
 use std::io::{self, ErrorKind};
-use std::ops::RangeInclusive;
-use std::time::Duration;
+use std::ops::RangeBounds;
 
 use kelpie_wire::frame::{self, SIZE_BYTES};
 use kelpie_wire::messages::api_versions::{ApiVersion, ApiVersionsRequest};
@@ -11,29 +10,12 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpStream, lookup_host};
 use tokio::time::timeout;
 
-use crate::{Address, Fault};
+use crate::{Address, Fault, Settings};
 
 const CLIENT_ID: &str = "kelpie";
 
 /// Leaves room for the largest batch that a broker takes by default (`socket.request.max.bytes`).
 const MAX_RESPONSE_BYTES: u32 = 128 << 20;
-
-/// How long a client waits. The defaults suit a person at a terminal.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Timeouts {
-    /// To resolve a name, connect, and learn the broker's versions.
-    pub connect: Duration,
-    /// For the response to one request.
-    pub request: Duration,
-    /// For a partition to get a leader that answers.
-    pub retry: Duration,
-}
-
-impl Default for Timeouts {
-    fn default() -> Self {
-        Self { connect: Duration::from_secs(5), request: Duration::from_secs(15), retry: Duration::from_secs(5) }
-    }
-}
 
 /// A connection that knows its broker's versions. After a fault it may be in the middle of a frame, so drop it.
 #[derive(Debug)]
@@ -41,37 +23,29 @@ pub(crate) struct Connection {
     stream: TcpStream,
     apis: Vec<ApiVersion>,
     correlation_id: i32,
-    request_timeout: Duration,
 }
 
 impl Connection {
-    pub(crate) async fn open(address: &Address, timeouts: Timeouts) -> Result<Self, Fault> {
+    pub(crate) async fn open(address: &Address, settings: &Settings) -> Result<Self, Fault> {
         let open = async {
             let stream = dial(address).await?;
-            let mut connection = Self { stream, apis: vec![], correlation_id: 0, request_timeout: timeouts.request };
+            let mut connection = Self { stream, apis: vec![], correlation_id: 0 };
             // Every broker answers v0, and later versions add nothing that this client uses.
             connection.apis = connection.exchange(&ApiVersionsRequest::default(), 0).await?.api_keys;
             Ok(connection)
         };
-        timeout(timeouts.connect, open).await.unwrap_or(Err(Fault::Silent(timeouts.connect)))
+        let limit = settings.timeouts.connect;
+        timeout(limit, open).await.unwrap_or(Err(Fault::Silent(limit)))
     }
 
-    /// Sends the request in the newest version that both sides speak, of those that keep its meaning.
-    pub(crate) async fn call<R: Request>(
-        &mut self,
-        request: &R,
-        usable: RangeInclusive<i16>,
-    ) -> Result<R::Response, Fault> {
+    /// The newest version that both sides speak, of those that keep a request's meaning.
+    pub(crate) fn version<R: Request>(&self, usable: impl RangeBounds<i16>) -> Result<i16, Fault> {
         let served = self.apis.iter().find(|api| api.api_key == R::KEY as i16);
         let served = served.map(|api| api.min_version..=api.max_version).ok_or(Fault::Unsupported(R::KEY))?;
-        let mut newest_first = R::VERSIONS.rev();
-        let version =
-            newest_first.find(|v| usable.contains(v) && served.contains(v)).ok_or(Fault::Unsupported(R::KEY))?;
-        let limit = self.request_timeout;
-        timeout(limit, self.exchange(request, version)).await.unwrap_or(Err(Fault::Silent(limit)))
+        R::VERSIONS.rev().find(|v| usable.contains(v) && served.contains(v)).ok_or(Fault::Unsupported(R::KEY))
     }
 
-    async fn exchange<R: Request>(&mut self, request: &R, version: i16) -> Result<R::Response, Fault> {
+    pub(crate) async fn exchange<R: Request>(&mut self, request: &R, version: i16) -> Result<R::Response, Fault> {
         self.correlation_id = self.correlation_id.wrapping_add(1);
         let request = frame::encode_request(request, version, self.correlation_id, CLIENT_ID);
         self.stream.write_all(&request).await.map_err(|error| broken(&error, R::KEY))?;

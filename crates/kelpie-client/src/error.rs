@@ -4,7 +4,7 @@ use std::time::Duration;
 use std::{fmt, io};
 
 use kelpie_wire::messages::ApiKey;
-use kelpie_wire::{ErrorCode, NodeId};
+use kelpie_wire::{ErrorCode, NodeId, Str};
 
 use crate::Address;
 
@@ -22,13 +22,13 @@ pub enum Error {
         /// What happened there.
         fault: Fault,
     },
-    /// The cluster answers, and names an address for a leader that does not.
+    /// The cluster answers, and names an address for one of its brokers that does not.
     #[error(
         "broker {node} is down or its advertised.listeners is wrong for this machine: {address} {}",
         fault.symptom()
     )]
     Advertised {
-        /// The leader.
+        /// The broker.
         node: NodeId,
         /// The address that it advertises.
         address: Address,
@@ -46,8 +46,35 @@ pub enum Error {
     /// One partition has no answer.
     #[error("the partition {}", meaning(*.0))]
     Partition(ErrorCode),
-    /// A response left out a partition that the request named.
-    #[error("the broker's response left the partition out")]
+    /// A group's coordinator refused, or there is none.
+    #[error("group {group} {}", meaning(*code))]
+    Group {
+        /// The group's id.
+        group: String,
+        /// The cluster's answer.
+        code: ErrorCode,
+    },
+    /// A transactional id's coordinator refused, or there is none.
+    #[error("transactional id {id} {}", meaning(*code))]
+    Transaction {
+        /// The transactional id.
+        id: String,
+        /// The cluster's answer.
+        code: ErrorCode,
+    },
+    /// A broker refused a request as a whole.
+    #[error("the cluster {}", meaning(*.0))]
+    Cluster(ErrorCode),
+    /// A broker refused a change or a batch, and said why in its own words.
+    #[error("{reason}")]
+    Rejected {
+        /// The broker's answer.
+        code: ErrorCode,
+        /// The broker's sentence.
+        reason: String,
+    },
+    /// A response left out something that the request named.
+    #[error("the broker's response left out what was asked for")]
     Unanswered,
 }
 
@@ -75,23 +102,76 @@ pub enum Fault {
 }
 
 impl Error {
-    /// Whether asking again, perhaps of a new leader, may give another answer.
+    /// The code that a broker answered with, if one answered.
+    pub fn code(&self) -> Option<ErrorCode> {
+        match *self {
+            Self::Topic { code, .. }
+            | Self::Partition(code)
+            | Self::Group { code, .. }
+            | Self::Transaction { code, .. }
+            | Self::Cluster(code)
+            | Self::Rejected { code, .. } => Some(code),
+            Self::NoAddress | Self::Broker { .. } | Self::Advertised { .. } | Self::Unanswered => None,
+        }
+    }
+
+    /// Whether the broker is too old for the question.
+    pub fn is_unsupported(&self) -> bool {
+        matches!(self, Self::Broker { fault: Fault::Unsupported(_), .. })
+            || self.code() == Some(ErrorCode::UNSUPPORTED_VERSION)
+    }
+
+    /// Whether asking again, perhaps of another broker, may give another answer.
     pub(crate) fn may_pass(&self) -> bool {
         match self {
             Self::Broker { fault, .. } | Self::Advertised { fault, .. } => fault.may_pass(),
-            Self::Topic { code, .. } | Self::Partition(code) => LEADER_CHANGES.contains(code),
             // A fetch that is over its quota gets a response with no partitions in it.
             Self::Unanswered => true,
-            Self::NoAddress => false,
+            // The cluster's word that a whole topic is missing is final, unlike one leader's about a partition.
+            Self::Topic { code: ErrorCode::UNKNOWN_TOPIC_OR_PARTITION, .. }
+            | Self::Rejected { code: ErrorCode::UNKNOWN_TOPIC_OR_PARTITION, .. } => false,
+            _ => self.code().is_some_and(|code| PASSING.contains(&code)),
+        }
+    }
+
+    pub(crate) fn topic(name: &str, code: ErrorCode) -> Self {
+        Self::Topic { topic: name.to_owned(), code }
+    }
+
+    pub(crate) fn group(id: &str, code: ErrorCode) -> Self {
+        Self::Group { group: id.to_owned(), code }
+    }
+
+    pub(crate) fn transaction(id: &str, code: ErrorCode) -> Self {
+        Self::Transaction { id: id.to_owned(), code }
+    }
+
+    /// Prefers the broker's own sentence where there is one, for codes whose cause only the broker knows.
+    pub(crate) fn explained(self, message: Option<Str>) -> Self {
+        match (self.code(), message.filter(|message| !message.is_empty())) {
+            (Some(code), Some(reason)) if known_meaning(code).is_none() => {
+                Self::Rejected { code, reason: reason.trim_end_matches('.').to_owned() }
+            }
+            _ => self,
         }
     }
 }
 
-const LEADER_CHANGES: [ErrorCode; 10] = [
+const NOT_ENOUGH_REPLICAS_AFTER_APPEND: ErrorCode = ErrorCode(20);
+
+/// What brokers answer while a leader, a coordinator or the controller moves.
+const PASSING: [ErrorCode; 17] = [
     ErrorCode::UNKNOWN_TOPIC_OR_PARTITION,
     ErrorCode::LEADER_NOT_AVAILABLE,
     ErrorCode::NOT_LEADER_OR_FOLLOWER,
+    ErrorCode::REQUEST_TIMED_OUT,
     ErrorCode::REPLICA_NOT_AVAILABLE,
+    ErrorCode::COORDINATOR_LOAD_IN_PROGRESS,
+    ErrorCode::COORDINATOR_NOT_AVAILABLE,
+    ErrorCode::NOT_COORDINATOR,
+    ErrorCode::NOT_ENOUGH_REPLICAS,
+    NOT_ENOUGH_REPLICAS_AFTER_APPEND,
+    ErrorCode::NOT_CONTROLLER,
     ErrorCode::KAFKA_STORAGE_ERROR,
     ErrorCode::FENCED_LEADER_EPOCH,
     ErrorCode::UNKNOWN_LEADER_EPOCH,
@@ -100,11 +180,22 @@ const LEADER_CHANGES: [ErrorCode; 10] = [
     ErrorCode::INCONSISTENT_TOPIC_ID,
 ];
 
-/// What a code says about a topic or a partition.
+/// What a code says about the topic, partition or group that the sentence begins with.
 fn meaning(code: ErrorCode) -> String {
-    match code {
-        ErrorCode::UNKNOWN_TOPIC_OR_PARTITION | ErrorCode::UNKNOWN_TOPIC_ID => "does not exist",
-        ErrorCode::TOPIC_AUTHORIZATION_FAILED => "is closed to this user by the cluster's ACLs",
+    known_meaning(code).map_or_else(|| format!("was refused with {code}"), String::from)
+}
+
+fn known_meaning(code: ErrorCode) -> Option<&'static str> {
+    Some(match code {
+        ErrorCode::UNKNOWN_TOPIC_OR_PARTITION
+        | ErrorCode::UNKNOWN_TOPIC_ID
+        | ErrorCode::GROUP_ID_NOT_FOUND
+        | ErrorCode::TRANSACTIONAL_ID_NOT_FOUND => "does not exist",
+        ErrorCode::TOPIC_ALREADY_EXISTS => "already exists",
+        ErrorCode::TOPIC_AUTHORIZATION_FAILED
+        | ErrorCode::GROUP_AUTHORIZATION_FAILED
+        | ErrorCode::CLUSTER_AUTHORIZATION_FAILED
+        | ErrorCode::TRANSACTIONAL_ID_AUTHORIZATION_FAILED => "is closed to this user by the cluster's ACLs",
         ErrorCode::LEADER_NOT_AVAILABLE => "has no leader; its replicas may all be down",
         ErrorCode::NOT_LEADER_OR_FOLLOWER | ErrorCode::FENCED_LEADER_EPOCH | ErrorCode::UNKNOWN_LEADER_EPOCH => {
             "is still changing its leader"
@@ -112,9 +203,17 @@ fn meaning(code: ErrorCode) -> String {
         ErrorCode::OFFSET_NOT_AVAILABLE => "has a new leader that is still catching up",
         ErrorCode::KAFKA_STORAGE_ERROR => "is on a disk that its broker cannot read",
         ErrorCode::OFFSET_OUT_OF_RANGE => "lost records to a deletion while they were being read",
-        _ => return format!("was refused with {code}"),
-    }
-    .to_owned()
+        ErrorCode::NOT_ENOUGH_REPLICAS | NOT_ENOUGH_REPLICAS_AFTER_APPEND => {
+            "has fewer in-sync replicas than min.insync.replicas"
+        }
+        ErrorCode::MESSAGE_TOO_LARGE => "takes no batch this large; see the topic's max.message.bytes",
+        ErrorCode::COORDINATOR_NOT_AVAILABLE | ErrorCode::NOT_COORDINATOR => "has no coordinator; a broker may be down",
+        ErrorCode::COORDINATOR_LOAD_IN_PROGRESS => "has a coordinator that is still loading",
+        ErrorCode::UNKNOWN_MEMBER_ID | ErrorCode::REBALANCE_IN_PROGRESS => {
+            "has members, and only they can commit its offsets"
+        }
+        _ => return None,
+    })
 }
 
 impl Fault {
@@ -153,7 +252,8 @@ impl Fault {
             Self::Closed(_) => "it may be shutting down",
             Self::Tls => "only plaintext listeners are supported",
             Self::Http | Self::Garbled => "is that a broker's port?",
-            Self::Unsupported(_) => "it may be a controller's port, or a broker older than Kafka 2.8",
+            Self::Unsupported(ApiKey::Metadata) => "it may be a controller's port, or a broker older than Kafka 2.8",
+            Self::Unsupported(_) => "that takes a newer broker",
         }
     }
 }

@@ -1,12 +1,12 @@
-//! What the client last heard about the cluster: its brokers, and who leads each partition.
+//! What the client last heard about the cluster: its brokers, and which of them has each role.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::fmt;
 
-use kelpie_wire::messages::metadata::{self, MetadataResponse};
 use kelpie_wire::{ErrorCode, LeaderEpoch, NodeId, Str, Uuid};
 
-use crate::{Address, Error};
+use crate::routing::coordinators::Role;
+use crate::{Broker, ByName, Error, Metadata, Topic};
 
 /// One partition of one topic. It is written `topic:partition`.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -17,17 +17,21 @@ pub struct TopicPartition {
     pub partition: i32,
 }
 
+impl TopicPartition {
+    pub(crate) fn of(topic: &Str, partition: i32) -> Self {
+        Self { topic: topic.clone(), partition }
+    }
+}
+
 impl fmt::Display for TopicPartition {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(formatter, "{}:{}", self.topic, self.partition)
     }
 }
 
-/// Where a partition's requests go, and what they must say to be accepted there.
+/// What a partition's requests must say to be accepted by its leader.
 #[derive(Debug, Clone, Copy)]
-pub(crate) struct Route<'a> {
-    pub(crate) leader: NodeId,
-    pub(crate) address: &'a Address,
+pub(crate) struct Route {
     /// Sent along so that a deposed leader refuses the request rather than answering from a stale log.
     pub(crate) epoch: Option<LeaderEpoch>,
     /// Zero where the cluster gives topics no ids.
@@ -36,49 +40,32 @@ pub(crate) struct Route<'a> {
 
 #[derive(Debug, Default)]
 pub(crate) struct Layout {
-    brokers: HashMap<NodeId, Address>,
-    /// Each topic's partitions are in the order of their numbers.
-    topics: HashMap<Str, metadata::Topic>,
+    brokers: BTreeMap<NodeId, Broker>,
+    topics: ByName<Topic>,
+    pub(crate) coordinators: HashMap<(Role, Str), Broker>,
 }
 
 impl Layout {
-    /// Takes in a response, which lists every broker but only the topics that were asked about.
-    pub(crate) fn update(&mut self, response: MetadataResponse) {
-        let address = |broker: metadata::Broker| {
-            Some((broker.node_id, Address { host: broker.host.to_string(), port: broker.port.try_into().ok()? }))
-        };
-        self.brokers = response.brokers.into_iter().filter_map(address).collect();
-        for mut topic in response.topics {
-            topic.partitions.sort_by_key(|partition| partition.partition_index);
-            self.topics.insert(topic.name.clone().unwrap_or_default(), topic);
-        }
+    /// Takes in an answer, which lists every broker but only the topics that were asked about.
+    pub(crate) fn update(&mut self, metadata: &Metadata) {
+        self.brokers.clone_from(&metadata.brokers);
+        self.topics.extend(metadata.topics.clone());
     }
 
-    pub(crate) fn addresses(&self) -> impl Iterator<Item = &Address> {
-        self.brokers.values()
+    pub(crate) fn brokers(&self) -> Vec<Broker> {
+        self.brokers.values().cloned().collect()
     }
 
-    pub(crate) fn partitions(&self, topic: &Str) -> Result<impl Iterator<Item = TopicPartition>, Error> {
-        let partitions = self.topic(topic)?.partitions.iter();
-        Ok(partitions.map(|partition| TopicPartition { topic: topic.clone(), partition: partition.partition_index }))
+    pub(crate) fn knows(&self, topic: &str) -> bool {
+        self.topics.get(topic).is_some_and(Result::is_ok)
     }
 
-    pub(crate) fn route(&self, wanted: &TopicPartition) -> Result<Route<'_>, Error> {
-        let metadata::Topic { topic_id, partitions, .. } = self.topic(&wanted.topic)?;
-        let partition = partitions
-            .binary_search_by_key(&wanted.partition, |partition| partition.partition_index)
-            .map(|index| &partitions[index])
-            .map_err(|_| Error::Partition(ErrorCode::UNKNOWN_TOPIC_OR_PARTITION))?;
-        let (&leader, address) = partition
-            .leader_id
-            .and_then(|leader| self.brokers.get_key_value(&leader))
-            .ok_or(Error::Partition(ErrorCode::LEADER_NOT_AVAILABLE))?;
-        Ok(Route { leader, address, epoch: partition.leader_epoch, topic_id: *topic_id })
-    }
-
-    fn topic(&self, name: &Str) -> Result<&metadata::Topic, Error> {
-        let refused = |code| Error::Topic { topic: name.to_string(), code };
-        let topic = self.topics.get(name).ok_or_else(|| refused(ErrorCode::UNKNOWN_TOPIC_OR_PARTITION))?;
-        topic.error_code.into_result().map(|()| topic).map_err(refused)
+    pub(crate) fn route(&self, wanted: &TopicPartition) -> Result<(&Broker, Route), Error> {
+        let topic = self.topics.get(&wanted.topic).ok_or(Error::Unanswered)?.as_ref().map_err(Error::clone)?;
+        let partition =
+            topic.partitions.get(&wanted.partition).ok_or(Error::Partition(ErrorCode::UNKNOWN_TOPIC_OR_PARTITION))?;
+        let leader = partition.leader.and_then(|leader| self.brokers.get(&leader));
+        let route = Route { epoch: partition.leader_epoch, topic_id: topic.id };
+        Ok((leader.ok_or(Error::Partition(ErrorCode::LEADER_NOT_AVAILABLE))?, route))
     }
 }

@@ -1,22 +1,30 @@
 //! Connections to any Kafka cluster, from Kafka 2.8 on.
 //!
-//! A [`Client`] sends each question to its partition's leader, and follows the leader when it moves. Every partition
-//! gets an answer of its own, so that one failure never hides the others' results.
+//! A [`Client`] sends each question to the broker that can answer it (a partition's leader, a group's coordinator,
+//! the controller), and follows that role when it moves. Every partition, group or topic gets an answer of its own,
+//! so that one failure never hides the others' results.
 
 mod address;
+mod api;
 mod client;
 mod connection;
 mod error;
-mod fetch;
 mod layout;
-mod list_offsets;
+mod pool;
 mod routing;
+mod settings;
 
 pub use address::{Address, InvalidAddress};
+pub use api::commits::{Commit, Commits};
+pub use api::fetch::{FetchOptions, Fetched};
+pub use api::groups::{Group, GroupProtocol, ListedGroup, Member};
+pub use api::list_offsets::{Bound, Found, Listed, Lookup, Visibility};
+pub use api::metadata::{Broker, Metadata, Partition, Topic};
+pub use api::produce::ProducerIdentity;
+pub use api::topics::{Config, NewTopic};
+pub use api::transactions::Transaction;
 pub use client::Client;
-pub use connection::Timeouts;
 pub use error::{Error, Fault};
-pub use fetch::Fetched;
 pub use layout::TopicPartition;
-pub use list_offsets::{Bound, Found};
-pub use routing::Answers;
+pub use routing::{Answers, ByName, Listing};
+pub use settings::{Settings, Timeouts};

@@ -61,7 +61,7 @@ impl Position {
 }
 
 /// Gives each partition's bounds, and the times at its two ends.
-pub async fn summarize(client: &mut Client, targets: &[Target]) -> Result<Rows<Summary>, Error> {
+pub async fn summarize(client: &Client, targets: &[Target]) -> Result<Rows<Summary>, Error> {
     let mut survey = Survey::of(client, targets).await?;
     // Asked first, so that appends in between cannot put it past the latest offset.
     let last_stable = survey.bound(Bound::LastStable).await;
@@ -78,7 +78,7 @@ pub async fn summarize(client: &mut Client, targets: &[Target]) -> Result<Rows<S
 }
 
 /// Gives each partition's first record at or after a time, or one of its ends.
-pub async fn locate(client: &mut Client, targets: &[Target], when: When) -> Result<Rows<Position>, Error> {
+pub async fn locate(client: &Client, targets: &[Target], when: When) -> Result<Rows<Position>, Error> {
     let mut survey = Survey::of(client, targets).await?;
     let bound = match when {
         When::Earliest => Bound::Earliest,

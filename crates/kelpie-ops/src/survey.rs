@@ -33,13 +33,13 @@ pub(crate) type Each<T> = BTreeMap<TopicPartition, T>;
 
 /// Every question goes to all partitions at once. One that fails is left out of that answer and all later questions.
 pub(crate) struct Survey<'a> {
-    client: &'a mut Client,
+    client: &'a Client,
     healthy: BTreeSet<TopicPartition>,
     failed: Each<Error>,
 }
 
 impl<'a> Survey<'a> {
-    pub(crate) async fn of(client: &'a mut Client, targets: &[Target]) -> Result<Self, Error> {
+    pub(crate) async fn of(client: &'a Client, targets: &[Target]) -> Result<Self, Error> {
         let healthy = target::resolve(client, targets).await?;
         Ok(Self { client, healthy, failed: Each::new() })
     }

@@ -44,7 +44,7 @@ impl FromStr for Target {
 }
 
 /// The partitions that the targets name, each once. Fails if one of the targets does not exist.
-pub(crate) async fn resolve(client: &mut Client, targets: &[Target]) -> Result<BTreeSet<TopicPartition>, Error> {
+pub(crate) async fn resolve(client: &Client, targets: &[Target]) -> Result<BTreeSet<TopicPartition>, Error> {
     let existing = client.partitions(&targets.iter().map(|target| target.topic.clone()).collect()).await?;
     let mut chosen = BTreeSet::new();
     for Target { topic, partition } in targets {

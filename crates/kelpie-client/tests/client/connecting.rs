@@ -11,7 +11,7 @@ use tokio::io::AsyncWriteExt;
 use crate::fake::{Cluster, FAR_FUTURE, KAFKA_2_8, client, closed_port, list, listen, read_frame};
 
 async fn fault_at(address: SocketAddr, timeouts: Timeouts) -> Option<Fault> {
-    match list(&mut client(&[address], timeouts)).await {
+    match list(&client(&[address], timeouts)).await {
         Err(Error::Broker { fault, .. }) => Some(fault),
         _ => None,
     }
@@ -30,7 +30,7 @@ async fn the_newest_common_version_is_used() {
         let cluster = Cluster::start(1).await;
         cluster.script().release = release;
         cluster.script().topic_id = topic_id;
-        let (mut client, partitions) = cluster.connect(Timeouts::default()).await;
+        let (client, partitions) = cluster.connect(Timeouts::default()).await;
         assert!(client.bound(partitions.iter().cloned(), Bound::Latest).await.values().all(Result::is_ok));
         let positions = partitions.into_iter().map(|partition| (partition, Offset(0))).collect();
         assert!(client.fetch(positions).await.values().all(Result::is_ok));
@@ -78,5 +78,5 @@ async fn one_good_bootstrap_address_is_enough() {
     let ((_socket, closed), cluster) = (closed_port(), Cluster::start(1).await);
     let bootstrap = [silent_port().await, closed, cluster.script().advertised[0]];
     let timeouts = Timeouts { connect: Duration::from_secs(3600), ..Timeouts::default() };
-    assert_eq!(list(&mut client(&bootstrap, timeouts)).await.unwrap().len(), 1);
+    assert_eq!(list(&client(&bootstrap, timeouts)).await.unwrap().len(), 1);
 }

@@ -5,7 +5,7 @@ use std::net::SocketAddr;
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
-use kelpie_client::{Client, Error, Timeouts, TopicPartition};
+use kelpie_client::{Client, Error, Settings, Timeouts, TopicPartition};
 use kelpie_wire::frame::{RequestFrame, encode_response};
 use kelpie_wire::messages::api_versions::{ApiVersion, ApiVersionsRequest, ApiVersionsResponse};
 use kelpie_wire::messages::fetch::{self, FetchRequest, FetchResponse};
@@ -58,8 +58,8 @@ impl Cluster {
 
     /// A client that has listed the topic, and the partitions that it found.
     pub(crate) async fn connect(&self, timeouts: Timeouts) -> (Client, BTreeSet<TopicPartition>) {
-        let mut client = client(&self.script().advertised[..1], timeouts);
-        let partitions = list(&mut client).await.unwrap();
+        let client = client(&self.script().advertised[..1], timeouts);
+        let partitions = list(&client).await.unwrap();
         (client, partitions)
     }
 
@@ -73,7 +73,7 @@ impl Cluster {
 
 impl Script {
     fn answer(&mut self, node: NodeId, frame: RequestFrame<'_>) -> Vec<u8> {
-        fn with<R: Request>(frame: RequestFrame<'_>, respond: impl FnOnce(R) -> R::Response) -> Vec<u8> {
+        fn with<R: Request>(mut frame: RequestFrame<'_>, respond: impl FnOnce(R) -> R::Response) -> Vec<u8> {
             let (version, id) = (frame.header.version, frame.header.correlation_id);
             encode_response::<R>(Writer::default(), &respond(frame.decode().unwrap()), version, id).bytes
         }
@@ -161,13 +161,16 @@ pub(crate) async fn read_frame(stream: &mut TcpStream) -> Option<Bytes> {
 }
 
 pub(crate) fn client(bootstrap: &[SocketAddr], timeouts: Timeouts) -> Client {
-    Client::new(bootstrap.iter().map(|address| address.to_string().parse().unwrap()).collect(), timeouts)
+    Client::new(
+        bootstrap.iter().map(|address| address.to_string().parse().unwrap()).collect(),
+        Settings { timeouts, ..Settings::default() },
+    )
 }
 
 pub(crate) fn without_retries() -> Timeouts {
     Timeouts { retry: Duration::ZERO, ..Timeouts::default() }
 }
 
-pub(crate) async fn list(client: &mut Client) -> Result<BTreeSet<TopicPartition>, Error> {
+pub(crate) async fn list(client: &Client) -> Result<BTreeSet<TopicPartition>, Error> {
     client.partitions(&[TOPIC.into()].into()).await
 }

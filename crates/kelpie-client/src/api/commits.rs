@@ -1,0 +1,126 @@
+//! The offsets that groups have committed.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use kelpie_wire::messages::offset_commit::{self, OffsetCommitRequest};
+use kelpie_wire::messages::offset_fetch::{self, GroupQuery, OffsetFetchRequest};
+use kelpie_wire::{ErrorCode, Offset, Str};
+
+use crate::pool::Lease;
+use crate::routing::Attempt;
+use crate::routing::coordinators::Role;
+use crate::{Answers, ByName, Client, Error, TopicPartition};
+
+/// From this version of OffsetFetch on, a request can ask for all of a group's partitions.
+const ALL_PARTITIONS: i16 = 2;
+/// From this version of OffsetFetch on, a request can name many groups (KIP-709).
+const BATCHED: i16 = 8;
+/// Later versions of both requests differ only in naming a topic by its id.
+const LAST_VERSION_WITH_NAMES: i16 = 9;
+
+/// Where a group will go on reading one partition.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Commit {
+    /// The next offset to read.
+    pub offset: Offset,
+    /// What the consumer stored beside it. Kafka Streams keeps its stream time here.
+    pub metadata: Str,
+}
+
+/// One group's commits. A partition without one is left out.
+pub type Commits = BTreeMap<TopicPartition, Commit>;
+
+impl Client {
+    /// Gives everything that each group has committed. A group that does not exist has no commits.
+    pub async fn committed(&self, groups: &BTreeSet<Str>) -> ByName<Commits> {
+        self.ask_coordinators(Role::Group, groups, fetch).await
+    }
+
+    /// Commits offsets from outside the group, which its coordinator allows only while it has no members.
+    pub async fn commit(&self, group: &Str, commits: &Commits) -> Answers<()> {
+        let ask = |partitions, attempt| self.commit_once(group, commits, partitions, attempt);
+        self.persist(commits.keys().cloned().collect(), ask).await
+    }
+
+    async fn commit_once(
+        &self,
+        group: &Str,
+        commits: &Commits,
+        partitions: BTreeSet<TopicPartition>,
+        attempt: Attempt,
+    ) -> Result<Answers<()>, Error> {
+        let mut coordinators = self.coordinators(Role::Group, [group.clone()].into(), attempt).await?;
+        let coordinator = coordinators.remove(group).ok_or(Error::Unanswered)??;
+        let request = commit_request(group, commits, partitions);
+        let response = self.connect(&coordinator).await?.call(&request, ..=LAST_VERSION_WITH_NAMES).await?;
+        let mut answers = Answers::new();
+        for topic in response.topics {
+            for answer in topic.partitions {
+                let outcome = answer.error_code.into_result().map_err(|code| refusal(group, &topic.name, code));
+                answers.insert(TopicPartition::of(&topic.name, answer.partition_index), outcome);
+            }
+        }
+        Ok(answers)
+    }
+}
+
+fn commit_request(group: &Str, commits: &Commits, partitions: BTreeSet<TopicPartition>) -> OffsetCommitRequest {
+    let mut topics = BTreeMap::<Str, Vec<_>>::new();
+    for partition in partitions {
+        let Commit { offset, metadata } = commits[&partition].clone();
+        topics.entry(partition.topic).or_default().push(offset_commit::Partition {
+            partition_index: partition.partition,
+            committed_offset: offset,
+            committed_leader_epoch: None,
+            committed_metadata: Some(metadata),
+        });
+    }
+    let topic = |(name, partitions)| offset_commit::Topic { name, partitions, ..Default::default() };
+    OffsetCommitRequest {
+        group_id: group.clone(),
+        topics: topics.into_iter().map(topic).collect(),
+        ..Default::default()
+    }
+}
+
+async fn fetch(mut lease: Lease, ids: Vec<Str>) -> Result<ByName<Commits>, Error> {
+    let mut groups = vec![];
+    if lease.serves::<OffsetFetchRequest>(BATCHED..) {
+        let query = |group_id| GroupQuery { group_id, topics: None, ..Default::default() };
+        let request = OffsetFetchRequest { groups: ids.into_iter().map(query).collect(), ..Default::default() };
+        groups = lease.call(&request, BATCHED..=LAST_VERSION_WITH_NAMES).await?.groups;
+    } else {
+        for group_id in ids {
+            let request = OffsetFetchRequest { group_id: group_id.clone(), topics: None, ..Default::default() };
+            let response = lease.call(&request, ALL_PARTITIONS..BATCHED).await?;
+            groups.push(offset_fetch::Group { group_id, topics: response.topics, error_code: response.error_code });
+        }
+    }
+    Ok(groups.into_iter().map(|group| (group.group_id.clone(), commits(group))).collect())
+}
+
+fn commits(group: offset_fetch::Group) -> Result<Commits, Error> {
+    if !matches!(group.error_code, ErrorCode::NONE | ErrorCode::GROUP_ID_NOT_FOUND) {
+        return Err(Error::group(&group.group_id, group.error_code));
+    }
+    let mut commits = Commits::new();
+    for topic in group.topics {
+        for answer in topic.partitions {
+            answer.error_code.into_result().map_err(|code| refusal(&group.group_id, &topic.name, code))?;
+            if let Some(offset) = answer.committed_offset {
+                let commit = Commit { offset, metadata: answer.metadata.unwrap_or_default() };
+                commits.insert(TopicPartition::of(&topic.name, answer.partition_index), commit);
+            }
+        }
+    }
+    Ok(commits)
+}
+
+/// A partition's code is usually about its group.
+fn refusal(group: &str, topic: &str, code: ErrorCode) -> Error {
+    match code {
+        ErrorCode::UNKNOWN_TOPIC_OR_PARTITION => Error::Partition(code),
+        ErrorCode::TOPIC_AUTHORIZATION_FAILED => Error::topic(topic, code),
+        _ => Error::group(group, code),
+    }
+}

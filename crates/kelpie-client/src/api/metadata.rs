@@ -1,0 +1,120 @@
+//! The cluster's brokers and topics.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use kelpie_wire::messages::metadata::{self as wire, MetadataRequest, MetadataResponse, TopicQuery};
+use kelpie_wire::{ErrorCode, LeaderEpoch, NodeId, Str, Uuid};
+
+use crate::{Address, ByName, Client, Error, TopicPartition};
+
+/// Before this version, asking about a topic may create it.
+const WITHOUT_CREATION: i16 = 4;
+
+/// The cluster as one of its brokers sees it.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Metadata {
+    /// The brokers that are up.
+    pub brokers: BTreeMap<NodeId, Broker>,
+    /// The topics that were asked about.
+    pub topics: ByName<Topic>,
+    pub(crate) controller: Option<NodeId>,
+}
+
+/// A broker that is up.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub struct Broker {
+    /// Its `node.id`.
+    pub id: NodeId,
+    /// Where it tells clients to find it.
+    pub address: Address,
+}
+
+/// A topic that exists.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Topic {
+    /// Zero where the cluster gives topics no ids.
+    pub id: Uuid,
+    /// Whether the cluster keeps it for itself.
+    pub internal: bool,
+    /// Its partitions, by their numbers.
+    pub partitions: BTreeMap<i32, Partition>,
+}
+
+/// Where one partition lives.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Partition {
+    /// The replica that serves it, if any does.
+    pub leader: Option<NodeId>,
+    /// How often its leader has changed.
+    pub leader_epoch: Option<LeaderEpoch>,
+    /// Every broker that holds it, the preferred leader first.
+    pub replicas: Vec<NodeId>,
+    /// The replicas that the high watermark waits for.
+    pub in_sync: Vec<NodeId>,
+    /// The replicas whose broker or disk is down.
+    pub offline: Vec<NodeId>,
+}
+
+impl Client {
+    /// Describes the brokers and these topics, as the cluster has them now.
+    pub async fn metadata(&self, topics: &BTreeSet<Str>) -> Result<Metadata, Error> {
+        let query = |name: &Str| TopicQuery { name: Some(name.clone()), ..TopicQuery::default() };
+        let queries = topics.iter().map(query).collect();
+        let mut metadata = self.ask_metadata(Some(queries)).await?;
+        for name in topics {
+            let missing = || Err(Error::topic(name, ErrorCode::UNKNOWN_TOPIC_OR_PARTITION));
+            metadata.topics.entry(name.clone()).or_insert_with(missing);
+        }
+        Ok(metadata)
+    }
+
+    /// Describes the brokers and every topic that this user may see, internal ones included.
+    pub async fn all_metadata(&self) -> Result<Metadata, Error> {
+        self.ask_metadata(None).await
+    }
+
+    /// Lists the topics' partitions, as the cluster has them now.
+    pub async fn partitions(&self, topics: &BTreeSet<Str>) -> Result<BTreeSet<TopicPartition>, Error> {
+        let mut partitions = BTreeSet::new();
+        for (name, topic) in self.metadata(topics).await?.topics {
+            partitions.extend(topic?.partitions.into_keys().map(|number| TopicPartition::of(&name, number)));
+        }
+        Ok(partitions)
+    }
+
+    async fn ask_metadata(&self, topics: Option<Vec<TopicQuery>>) -> Result<Metadata, Error> {
+        let request = MetadataRequest { topics, allow_auto_topic_creation: false, ..MetadataRequest::default() };
+        let MetadataResponse { brokers, topics, controller_id, .. } =
+            self.ask_any(&request, WITHOUT_CREATION..).await?;
+        let metadata = Metadata {
+            brokers: brokers.into_iter().filter_map(broker).collect(),
+            topics: topics.into_iter().filter_map(topic).collect(),
+            controller: controller_id,
+        };
+        self.layout().update(&metadata);
+        Ok(metadata)
+    }
+}
+
+fn broker(broker: wire::Broker) -> Option<(NodeId, Broker)> {
+    Some((broker.node_id, Broker { id: broker.node_id, address: Address::advertised(&broker.host, broker.port)? }))
+}
+
+fn topic(topic: wire::Topic) -> Option<(Str, Result<Topic, Error>)> {
+    let name = topic.name?;
+    let partitions = topic.partitions.into_iter().map(partition).collect();
+    let described = Topic { id: topic.topic_id, internal: topic.is_internal, partitions };
+    let outcome = topic.error_code.into_result().map(|()| described).map_err(|code| Error::topic(&name, code));
+    Some((name, outcome))
+}
+
+fn partition(partition: wire::Partition) -> (i32, Partition) {
+    let described = Partition {
+        leader: partition.leader_id,
+        leader_epoch: partition.leader_epoch,
+        replicas: partition.replica_nodes,
+        in_sync: partition.isr_nodes,
+        offline: partition.offline_replicas,
+    };
+    (partition.partition_index, described)
+}

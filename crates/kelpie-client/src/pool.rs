@@ -1,0 +1,128 @@
+//! Open connections, each lent to one call at a time.
+
+use std::collections::HashMap;
+use std::ops::RangeBounds;
+use std::sync::Arc;
+use std::time::Duration;
+
+use kelpie_wire::messages::Request;
+use parking_lot::Mutex;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio::time::timeout;
+
+use crate::connection::Connection;
+use crate::{Address, Error, Fault, Settings};
+
+/// Calls beyond these wait their turn, so that a command over thousands of groups does not flood a broker.
+const MAX_CONNECTIONS_PER_BROKER: usize = 32;
+
+#[derive(Debug)]
+pub(crate) struct Pool {
+    pub(crate) settings: Settings,
+    brokers: Mutex<HashMap<Address, Arc<Slots>>>,
+}
+
+/// The connections to one address.
+#[derive(Debug)]
+struct Slots {
+    address: Address,
+    turns: Arc<Semaphore>,
+    idle: Mutex<Vec<Connection>>,
+}
+
+impl Pool {
+    pub(crate) fn new(settings: Settings) -> Self {
+        Self { settings, brokers: Mutex::default() }
+    }
+
+    /// Lends an idle connection to this address, or a new one.
+    pub(crate) async fn lease(&self, address: &Address) -> Result<Lease, Fault> {
+        let slots = Arc::clone(self.brokers.lock().entry(address.clone()).or_insert_with(|| {
+            let turns = Arc::new(Semaphore::new(MAX_CONNECTIONS_PER_BROKER));
+            Arc::new(Slots { address: address.clone(), turns, idle: Mutex::default() })
+        }));
+        let turn = Arc::clone(&slots.turns).acquire_owned().await.expect("the semaphore is never closed");
+        let connection = match slots.take_idle() {
+            Some(connection) => connection,
+            None => Connection::open(address, &self.settings).await?,
+        };
+        Ok(self.lend(slots, connection, turn))
+    }
+
+    /// Lends an idle connection to any broker.
+    pub(crate) fn lease_idle(&self) -> Option<Lease> {
+        self.brokers.lock().values().find_map(|slots| {
+            let turn = Arc::clone(&slots.turns).try_acquire_owned().ok()?;
+            Some(self.lend(Arc::clone(slots), slots.take_idle()?, turn))
+        })
+    }
+
+    fn lend(&self, slots: Arc<Slots>, connection: Connection, turn: OwnedSemaphorePermit) -> Lease {
+        Lease { slots, connection: Some(connection), patience: self.settings.timeouts.request, _turn: turn }
+    }
+}
+
+impl Slots {
+    fn take_idle(&self) -> Option<Connection> {
+        self.idle.lock().pop()
+    }
+
+    fn error(&self, fault: Fault) -> Error {
+        Error::Broker { address: self.address.clone(), fault }
+    }
+}
+
+/// The use of one connection. It goes back to the pool when this is dropped.
+pub(crate) struct Lease {
+    slots: Arc<Slots>,
+    /// Taken out during a call, so that a failed or cancelled one never returns a connection in mid-frame.
+    connection: Option<Connection>,
+    patience: Duration,
+    _turn: OwnedSemaphorePermit,
+}
+
+impl Lease {
+    /// Allows for the time that a request asks the broker to wait.
+    pub(crate) fn extend_patience(&mut self, wait: Duration) {
+        self.patience = self.patience.saturating_add(wait);
+    }
+
+    /// Whether the broker serves one of these versions of a request.
+    pub(crate) fn serves<R: Request>(&self, usable: impl RangeBounds<i16>) -> bool {
+        self.connection.as_ref().is_some_and(|connection| connection.version::<R>(usable).is_ok())
+    }
+
+    /// Sends the request in the newest version that both sides speak, of those that keep its meaning.
+    pub(crate) async fn call<R: Request>(
+        &mut self,
+        request: &R,
+        usable: impl RangeBounds<i16>,
+    ) -> Result<R::Response, Error> {
+        let mut connection = self.connection.take().ok_or_else(|| self.slots.error(Fault::Closed(R::KEY)))?;
+        let version = match connection.version::<R>(usable) {
+            Ok(version) => version,
+            Err(fault) => {
+                self.connection = Some(connection);
+                return Err(self.slots.error(fault));
+            }
+        };
+        let outcome = timeout(self.patience, connection.exchange(request, version)).await;
+        match outcome.unwrap_or(Err(Fault::Silent(self.patience))) {
+            Ok(response) => {
+                self.connection = Some(connection);
+                Ok(response)
+            }
+            Err(fault) => {
+                // Whatever broke this connection has probably broken the idle ones too.
+                self.slots.idle.lock().clear();
+                Err(self.slots.error(fault))
+            }
+        }
+    }
+}
+
+impl Drop for Lease {
+    fn drop(&mut self) {
+        self.slots.idle.lock().extend(self.connection.take());
+    }
+}

@@ -1,0 +1,120 @@
+//! Taking each question to the broker that can answer it, and asking again while that role moves.
+
+pub(crate) mod coordinators;
+pub(crate) mod leaders;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+use futures_util::future::join_all;
+use kelpie_wire::Str;
+use tokio::time::{Instant, sleep};
+
+use crate::pool::Lease;
+use crate::{Client, Error, TopicPartition};
+
+const FIRST_PAUSE: Duration = Duration::from_millis(20);
+const LONGEST_PAUSE: Duration = Duration::from_millis(500);
+
+/// An answer or an error for every partition that was asked about.
+pub type Answers<T> = Outcomes<TopicPartition, T>;
+
+/// An answer or an error for every topic, group or transactional id that was asked about.
+pub type ByName<T> = Outcomes<Str, T>;
+
+type Outcomes<Key, T> = BTreeMap<Key, Result<T, Error>>;
+
+/// A list of which every broker holds a part.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Listing<T> {
+    /// What the brokers that answered hold, by name.
+    pub found: BTreeMap<Str, T>,
+    /// Why the others did not. Unless this is empty, the list may be incomplete.
+    pub failures: Vec<Error>,
+}
+
+/// Whether what is known of the cluster has just proved wrong.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Attempt {
+    First,
+    Repeated,
+}
+
+impl Client {
+    /// Asks until every key has an answer that time would not change, or the time to retry is up.
+    ///
+    /// An attempt that fails as a whole fails for each of its keys.
+    pub(crate) async fn persist<Key: Ord + Clone, T, F>(
+        &self,
+        mut keys: BTreeSet<Key>,
+        ask: impl Fn(BTreeSet<Key>, Attempt) -> F,
+    ) -> Outcomes<Key, T>
+    where
+        F: Future<Output = Result<Outcomes<Key, T>, Error>>,
+    {
+        let start = Instant::now();
+        let (mut attempt, mut pause) = (Attempt::First, FIRST_PAUSE);
+        let mut answers = Outcomes::new();
+        while !keys.is_empty() {
+            let outcome = ask(keys.clone(), attempt).await;
+            answers.append(&mut complete(keys.iter(), outcome));
+            keys.retain(|key| answers[key].as_ref().is_err_and(Error::may_pass));
+            if keys.is_empty() || start.elapsed() + pause >= self.retry {
+                break;
+            }
+            sleep(pause).await;
+            (attempt, pause) = (Attempt::Repeated, LONGEST_PAUSE.min(pause * 2));
+        }
+        answers
+    }
+
+    /// Asks until there is an answer that time would not change, or the time to retry is up.
+    pub(crate) async fn persist_alone<T, F>(&self, ask: impl Fn() -> F) -> Result<T, Error>
+    where
+        F: Future<Output = Result<T, Error>>,
+    {
+        let mut answers = self.persist([()].into(), |_, _| async { Ok([((), ask().await)].into()) }).await;
+        answers.remove(&()).unwrap_or(Err(Error::Unanswered))
+    }
+
+    /// Collects every broker's part of a list.
+    pub(crate) async fn ask_every_broker<T, F>(&self, ask: impl Fn(Lease) -> F) -> Result<Listing<T>, Error>
+    where
+        F: Future<Output = Result<Vec<(Str, T)>, Error>>,
+    {
+        let ask = &ask;
+        let brokers = self.metadata(&BTreeSet::new()).await?.brokers.into_values();
+        let parts = brokers.map(|broker| async move {
+            self.persist_alone(|| async { ask(self.connect(&broker).await?).await }).await
+        });
+        let mut listing = Listing { found: BTreeMap::new(), failures: vec![] };
+        for part in join_all(parts).await {
+            match part {
+                Ok(part) => listing.found.extend(part),
+                Err(error) => listing.failures.push(error),
+            }
+        }
+        Ok(listing)
+    }
+
+    /// Lends a connection to the controller. Where clients cannot reach it, the cluster names a broker that forwards.
+    pub(crate) async fn connect_to_controller(&self) -> Result<Lease, Error> {
+        let metadata = self.metadata(&BTreeSet::new()).await?;
+        match metadata.controller.and_then(|id| metadata.brokers.get(&id)) {
+            Some(controller) => self.connect(controller).await,
+            None => self.connect_to_any().await,
+        }
+    }
+}
+
+/// Makes an outcome hold an answer for exactly these keys, whatever the broker left out or added.
+fn complete<'a, Key: Ord + Clone + 'a, T>(
+    keys: impl Iterator<Item = &'a Key>,
+    outcome: Result<Outcomes<Key, T>, Error>,
+) -> Outcomes<Key, T> {
+    let (mut given, otherwise) = match outcome {
+        Ok(given) => (given, Error::Unanswered),
+        Err(error) => (Outcomes::new(), error),
+    };
+    keys.map(|key| (key.clone(), given.remove(key).unwrap_or_else(|| Err(otherwise.clone())))).collect()
+}
