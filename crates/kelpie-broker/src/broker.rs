@@ -9,9 +9,11 @@ use kelpie_transactions::Transactions;
 use kelpie_wire::Offset;
 use tokio::sync::watch;
 
+use crate::cleaner::Cleaner;
 use crate::coordination::Shards;
 use crate::fetch::Sessions;
 use crate::lanes::Lanes;
+use crate::metrics::Meters;
 use crate::network::Memory;
 use crate::producer_ids::ProducerIds;
 use crate::replicas::Replicas;
@@ -25,6 +27,8 @@ pub(crate) struct Broker {
     pub(crate) groups: Shards<Groups>,
     pub(crate) transactions: Shards<Transactions>,
     pub(crate) producer_ids: ProducerIds,
+    pub(crate) cleaner: Cleaner,
+    pub(crate) meters: Option<Meters>,
     pub(crate) lanes: Lanes,
     pub(crate) memory: Memory,
     /// The end of the metadata that the partitions and the coordinators reflect.

@@ -16,6 +16,11 @@ pub(crate) fn after(time: Timestamp, distance: Duration) -> Timestamp {
     Timestamp(time.0.saturating_add(millis(distance)))
 }
 
+/// Never negative, since a producer's clock may be ahead.
+pub(crate) fn seconds_between(earlier: Timestamp, later: Timestamp) -> f64 {
+    later.0.saturating_sub(earlier.0).max(0) as f64 / 1000.0
+}
+
 fn millis(duration: Duration) -> i64 {
     duration.as_millis().try_into().unwrap_or(i64::MAX)
 }

@@ -7,7 +7,7 @@ use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep, timeout};
 
 use crate::broker::Broker;
-use crate::clock;
+use crate::{cleaner, clock};
 
 /// How often a log that could not be opened or made is tried again.
 const RETRY_INTERVAL: Duration = Duration::from_secs(1);
@@ -27,6 +27,9 @@ pub(crate) fn start(broker: &Arc<Broker>) -> JoinSet<()> {
     let interval = settings.producer_id_expiration_check_interval;
     tasks.spawn(repeat(Arc::clone(broker), interval, interval, expire_producers));
     tasks.spawn(repeat(Arc::clone(broker), SESSION_CHECK_INTERVAL, SESSION_CHECK_INTERVAL, expire_sessions));
+    if settings.cleaner_enabled {
+        tasks.spawn(cleaner::run(Arc::clone(broker)));
+    }
     tasks
 }
 

@@ -22,6 +22,8 @@ pub(crate) struct Lanes {
     pub(crate) ahead: Lane,
     /// Opening logs, checkpoints and retention.
     pub(crate) upkeep: Lane,
+    /// Compaction.
+    pub(crate) cleaner: Lane,
 }
 
 impl Lanes {
@@ -33,6 +35,7 @@ impl Lanes {
             cold: Lane::new(settings.fetch_cold_threads),
             ahead: Lane::new(settings.fetch_cold_threads.div_ceil(2)),
             upkeep: Lane::new(settings.recovery_threads_per_dir * settings.log_dirs.len()),
+            cleaner: Lane::new(1),
         }
     }
 }

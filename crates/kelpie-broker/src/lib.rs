@@ -5,12 +5,14 @@
 
 mod api;
 mod broker;
+mod cleaner;
 mod clock;
 mod coordination;
 mod fetch;
 mod housekeeping;
 mod lanes;
 mod membership;
+mod metrics;
 mod network;
 mod node;
 mod producer_ids;

@@ -5,6 +5,7 @@ use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use futures_util::FutureExt;
 use kelpie_controller::{Config, Controller};
 use kelpie_log::{CacheLimits, Caches, DataDir, DirectoryError, StorageError};
 use kelpie_metadata::Settings;
@@ -17,7 +18,8 @@ use crate::fetch::Sessions;
 use crate::housekeeping;
 use crate::lanes::Lanes;
 use crate::membership::Membership;
-use crate::network::{BoundListener, Memory, Network};
+use crate::metrics::{Meters, Watched};
+use crate::network::{BoundListener, Memory, Network, bind};
 use crate::producer_ids::ProducerIds;
 use crate::replicas::Replicas;
 
@@ -25,8 +27,8 @@ use crate::replicas::Replicas;
 #[derive(Debug, thiserror::Error)]
 #[expect(missing_docs, reason = "the messages say what each variant means")]
 pub enum NodeError {
-    #[error("cannot listen on {address}, because the port is already in use; stop what has it, or set listeners")]
-    PortTaken { address: String },
+    #[error("cannot listen on {address}, because the port is already in use; stop what has it, or change {setting}")]
+    PortTaken { address: String, setting: &'static str },
     #[error("cannot listen on {address}: {cause}")]
     Listen { address: String, cause: io::Error },
     #[error("cannot start the network threads: {0}")]
@@ -48,6 +50,7 @@ pub struct Node {
     broker: Arc<Broker>,
     membership: Membership,
     addresses: Vec<SocketAddr>,
+    metrics_address: Option<SocketAddr>,
     network: Network,
     background: JoinSet<()>,
 }
@@ -58,6 +61,8 @@ impl Node {
         let settings = Arc::new(settings);
         // First, so that a taken port leaves no data directory behind. Early clients wait in the backlog.
         let listeners = settings.listeners.iter().map(BoundListener::bind).collect::<Result<Vec<_>, _>>()?;
+        let metrics_listener =
+            settings.metrics_listener.as_ref().map(|address| bind(address, "metrics.listener")).transpose()?;
         let (directories, metadata_directory) = open_directories(&settings)?;
         for directory in &directories {
             tracing::info!(directory = ?directory.path(), "opening a data directory");
@@ -81,6 +86,8 @@ impl Node {
             groups: Default::default(),
             transactions: Default::default(),
             producer_ids: ProducerIds::new(membership),
+            cleaner: Default::default(),
+            meters: metrics_listener.is_some().then(Meters::new),
             lanes: Lanes::new(&settings),
             memory: Memory::new(&settings),
             applied: Default::default(),
@@ -89,18 +96,27 @@ impl Node {
         });
         let image = Arc::clone(&broker.controller.images().borrow());
         broker.replicas.open(image, &broker.lanes.upkeep).await?;
-        let background = housekeeping::start(&broker);
+        let mut background = housekeeping::start(&broker);
         membership.begin_serving(&broker.controller).await.map_err(NodeError::Refused)?;
         broker.catch_up().await;
 
+        let metrics_address = metrics_listener.map(|(listener, address)| {
+            background.spawn(kelpie_metrics::serve(listener, Arc::new(Watched(Arc::clone(&broker)))).map(drop));
+            address
+        });
         let addresses = listeners.iter().map(|listener| listener.address).collect();
         let network = Network::start(&broker, listeners).map_err(NodeError::Threads)?;
-        Ok(Self { broker, membership, addresses, network, background })
+        Ok(Self { broker, membership, addresses, metrics_address, network, background })
     }
 
     /// Where it listens, in the order of the `listeners` setting.
     pub fn addresses(&self) -> &[SocketAddr] {
         &self.addresses
+    }
+
+    /// Where it serves `/metrics` and `/health`, if `metrics.listener` is set.
+    pub fn metrics_address(&self) -> Option<SocketAddr> {
+        self.metrics_address
     }
 
     /// Waits for a failure after which the node should be stopped.

@@ -26,7 +26,7 @@ pub use error::{AppendError, ReadError, StorageError};
 pub use log::{Append, Appended, Compaction, Log, LogConfig, Origin, Retention};
 pub use producers::ActiveProducer;
 pub use segment::{AbortedTransaction, FileRange, WarmRange};
-pub use view::{Boundary, COPY_LIMIT_BYTES, Cursor, Found, Limit, Loaded, Place, ReadAhead, View};
+pub use view::{Boundary, COPY_LIMIT_BYTES, Cursor, Found, Limit, Loaded, Place, ReadAhead, Source, View};
 
 /// Whether a read may wait for the disk.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

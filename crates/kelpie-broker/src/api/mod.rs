@@ -52,7 +52,7 @@ trait Handle: Request + Send {
 /// One list both routes requests and advertises them, so that the two cannot differ.
 macro_rules! apis {
     ($($module:ident::$request:ident,)*) => {
-        fn advertised() -> Vec<(ApiKey, RangeInclusive<i16>)> {
+        pub(crate) fn advertised() -> Vec<(ApiKey, RangeInclusive<i16>)> {
             vec![
                 // Versions 0 to 2 are refused, as in Kafka. Older librdkafka does not compress unless it sees them.
                 (ApiKey::Produce, 0..=*messages::produce::ProduceRequest::VERSIONS.end()),

@@ -101,7 +101,7 @@ pub(crate) async fn fetch(
 
     let share = broker.memory.for_response(pass.memory_bytes()).await;
     pass = broker.lanes.cold.finish(pass, Pass::load).await;
-    pass.start_reading_ahead(broker);
+    pass.follow_up(broker);
     let Pass { catalog, topics, mut answers, cursors: moved, .. } = pass;
     *cursors = moved;
     let session_id = match scope {

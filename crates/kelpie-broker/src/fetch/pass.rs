@@ -162,11 +162,12 @@ impl Pass {
         Ok(())
     }
 
-    /// Starts reading ahead wherever the fetcher is replaying history.
-    pub(super) fn start_reading_ahead(&mut self, broker: &Broker) {
+    /// Counts what was loaded, and starts reading ahead wherever the fetcher is replaying history.
+    pub(super) fn follow_up(&mut self, broker: &Broker) {
         for read in &self.reads {
             if let Ok((_, Outcome::Records(records, _))) = &self.answers[read.answer].outcome {
                 let (cursor, window) = (self.cursors.of(&read.partition), broker.settings.fetch_read_ahead_bytes);
+                broker.meters.iter().for_each(|meters| meters.count_fetched(cursor.source(), records.len()));
                 if let Some(step) = read.view.read_ahead(read.place, records.len(), cursor, window) {
                     broker.lanes.ahead.spawn(move || step.run());
                 }

@@ -55,6 +55,11 @@ impl Sessions {
         self.end_unused(now, EXPIRED_AFTER);
     }
 
+    /// How many there are, and about how much memory they take.
+    pub(crate) fn usage(&self) -> (usize, usize) {
+        (self.by_id.read().len(), self.bytes())
+    }
+
     /// Applies a request to its session. `None` means that it is to be served without one.
     pub(super) fn begin(
         &self,

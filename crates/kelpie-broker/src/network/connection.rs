@@ -15,6 +15,7 @@ use super::outbound::Outbound;
 use super::{Hangup, Inbound};
 use crate::api::{self, Caller, LaterReply};
 use crate::fetch::Cursors;
+use crate::metrics::Stopwatch;
 
 /// Past this many unanswered Produce requests, the connection is not read.
 const MAX_UNANSWERED: usize = 64;
@@ -46,7 +47,7 @@ struct Connection<'a> {
     outbound: Outbound<'a>,
     caller: &'a Caller,
     /// The answers to Produce requests that are waiting for a sync, or for an earlier one that is.
-    unanswered: VecDeque<LaterReply>,
+    unanswered: VecDeque<(LaterReply, Option<Stopwatch<'a>>)>,
     cursors: Cursors,
 }
 
@@ -62,7 +63,7 @@ impl Connection<'_> {
     async fn next_frame(&mut self) -> Result<Option<Frame>, Hangup> {
         loop {
             let has_room = self.unanswered.len() < MAX_UNANSWERED;
-            let Some(oldest) = self.unanswered.front_mut() else { return self.inbound.next_frame().await };
+            let Some((oldest, _)) = self.unanswered.front_mut() else { return self.inbound.next_frame().await };
             let reply = tokio::select! {
                 biased;
                 reply = oldest => reply,
@@ -74,8 +75,10 @@ impl Connection<'_> {
     }
 
     async fn handle(&mut self, Frame { bytes, share }: Frame) -> Result<(), Hangup> {
+        let stopwatch = self.caller.broker.meters.as_ref().and_then(|meters| meters.time_request(&bytes));
         if api::is_for(ApiKey::Produce, &bytes) {
-            self.unanswered.extend(api::produce(self.caller, RequestFrame::parse(&bytes)?).await?);
+            let reply = api::produce(self.caller, RequestFrame::parse(&bytes)?).await?;
+            self.unanswered.extend(reply.map(|reply| (reply, stopwatch)));
             return Ok(());
         }
         // Other requests may wait for other clients, whose own requests must be able to arrive meanwhile.
@@ -86,7 +89,7 @@ impl Connection<'_> {
     }
 
     async fn answer_all(&mut self) -> Result<(), Hangup> {
-        while let Some(oldest) = self.unanswered.pop_front() {
+        while let Some((oldest, _stopwatch)) = self.unanswered.pop_front() {
             self.outbound.send(oldest.await).await?;
         }
         Ok(())

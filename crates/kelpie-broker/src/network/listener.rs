@@ -30,13 +30,7 @@ pub(crate) struct BoundListener {
 
 impl BoundListener {
     pub(crate) fn bind(listener: &Listener) -> Result<Self, NodeError> {
-        let (socket, address) = listen(&listener.address).map_err(|cause| {
-            let address = listener.address.to_string();
-            match cause.kind() {
-                io::ErrorKind::AddrInUse => NodeError::PortTaken { address },
-                _ => NodeError::Listen { address, cause },
-            }
-        })?;
+        let (socket, address) = bind(&listener.address, "listeners")?;
         let mut advertised = listener.advertised.as_ref().unwrap_or(&listener.address).clone();
         if advertised.host.is_empty() || advertised.host.parse().is_ok_and(|ip: IpAddr| ip.is_unspecified()) {
             advertised.host = rustix::system::uname().nodename().to_string_lossy().into_owned();
@@ -63,6 +57,14 @@ impl BoundListener {
             }
         }
     }
+}
+
+/// Listens on an address that the named setting gives.
+pub(crate) fn bind(address: &Address, setting: &'static str) -> Result<(TcpListener, SocketAddr), NodeError> {
+    listen(address).map_err(|cause| match cause.kind() {
+        io::ErrorKind::AddrInUse => NodeError::PortTaken { address: address.to_string(), setting },
+        _ => NodeError::Listen { address: address.to_string(), cause },
+    })
 }
 
 fn listen(address: &Address) -> io::Result<(TcpListener, SocketAddr)> {

@@ -15,7 +15,7 @@ use std::sync::Arc;
 use std::thread::{self, JoinHandle};
 
 pub(crate) use inbound::Inbound;
-pub(crate) use listener::BoundListener;
+pub(crate) use listener::{BoundListener, bind};
 pub(crate) use memory::{Memory, Share};
 pub(crate) use outbound::Reply;
 use tokio::runtime::{Builder, Handle};

@@ -99,6 +99,11 @@ impl Catalog {
         self.topics().flat_map(|topic| topic.partitions().map(move |partition| (&**topic, partition)))
     }
 
+    /// How many replicas this broker has that it cannot use.
+    pub(crate) fn offline_partitions(&self) -> usize {
+        self.topics().map(|topic| (0..topic.replicas.len()).filter(|&index| topic.is_offline(index)).count()).sum()
+    }
+
     /// Finds a partition for a request that only its leader may answer. The client says which epoch it believes in.
     #[inline]
     pub(crate) fn led<'a>(

@@ -1,6 +1,6 @@
 //! A topic's settings, in the terms of the code that obeys them.
 
-use kelpie_log::{LogConfig, Retention};
+use kelpie_log::{Compaction, LogConfig, Retention};
 use kelpie_metadata::settings::SyncPolicy;
 use kelpie_metadata::{Image, Settings, Topic, TopicSettings};
 use kelpie_wire::Timestamp;
@@ -21,6 +21,7 @@ pub(crate) enum Acks {
 pub(crate) struct TopicRules {
     pub(crate) log: LogConfig,
     pub(crate) retention: Retention,
+    pub(crate) compaction: Option<Compaction>,
     settings: TopicSettings,
     sync_policy: SyncPolicy,
 }
@@ -39,10 +40,17 @@ impl TopicRules {
             true => Retention { age: settings.retention, bytes: settings.retention_bytes },
             false => Retention::default(),
         };
+        let compaction = settings.cleanup_compact.then_some(Compaction {
+            min_dirty_ratio: settings.min_cleanable_dirty_ratio,
+            min_lag: settings.min_compaction_lag,
+            max_lag: settings.max_compaction_lag,
+            delete_retention: settings.delete_retention,
+            key_map_bytes: node.cleaner_buffer_bytes,
+        });
         // The background flush honours any longer `flush.ms`. Syncing every write honours any shorter one.
         let flushes_sooner = settings.flush_interval.is_some_and(|interval| interval < node.flush_interval);
         let sync_policy = if flushes_sooner { SyncPolicy::Always } else { node.sync_policy };
-        Self { log, retention, settings, sync_policy }
+        Self { log, retention, compaction, settings, sync_policy }
     }
 
     /// What a batch that is produced at `now` must satisfy.

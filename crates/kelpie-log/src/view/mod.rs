@@ -15,7 +15,7 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 use kelpie_wire::batch::Producer;
 use kelpie_wire::{Offset, Timestamp};
 pub use lookup::Found;
-pub use read::{COPY_LIMIT_BYTES, Cursor, Limit, Loaded, Place};
+pub use read::{COPY_LIMIT_BYTES, Cursor, Limit, Loaded, Place, Source};
 pub use replay::ReadAhead;
 pub(crate) use tail::Tail;
 

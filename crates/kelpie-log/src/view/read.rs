@@ -7,6 +7,7 @@ use kelpie_wire::batch::{BatchError, HEADER_BYTES, Header};
 use kelpie_wire::{Bytes, Offset};
 
 use super::replay::Replay;
+use super::tail::Recent;
 use super::{Boundary, Span, View};
 use crate::segment::Scanner;
 use crate::{FileRange, Io, ReadError, StorageError};
@@ -19,12 +20,34 @@ pub const COPY_LIMIT_BYTES: usize = 32 << 10;
 pub struct Cursor {
     at: Option<(u64, Boundary)>,
     pub(super) replay: Option<Arc<Replay>>,
+    /// If its last load was from the tail, the number there of the batch after.
+    next_in_tail: Option<usize>,
+}
+
+/// Where loaded batches came from.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Source {
+    /// The broker's own memory, since they were appended recently.
+    Memory,
+    /// The page cache.
+    Cache,
+    /// The disk: the reader waited for it, or it was read ahead for the reader.
+    Disk,
 }
 
 impl Cursor {
     /// The offset that it stands at. After a load that gave batches, that is where they end.
     pub fn offset(&self) -> Offset {
         self.at.map_or(Offset(0), |(_, at)| at.offset)
+    }
+
+    /// Where its last load got its batches.
+    pub fn source(&self) -> Source {
+        match (self.next_in_tail, &self.replay) {
+            (Some(_), _) => Source::Memory,
+            (None, None) => Source::Cache,
+            (None, Some(_)) => Source::Disk,
+        }
     }
 }
 
@@ -100,7 +123,7 @@ impl View {
             Some((generation, at)) if generation == self.generation && at.offset == offset => at.position,
             _ => {
                 let position = self.tail.position_of(offset).map_or_else(|| self.search(offset, io), Ok)?;
-                *cursor = Cursor { at: Some((self.generation, Boundary { offset, position })), replay: None };
+                *cursor = Cursor { at: Some((self.generation, Boundary { offset, position })), ..Cursor::default() };
                 position
             }
         };
@@ -121,8 +144,15 @@ impl View {
         let stop = place.bound.min(self.end_of_span(number));
         let left = stop.position - place.position;
         let wanted = place.position..place.position + left.min(limit.max_bytes.max(HEADER_BYTES) as u64);
-        let span = self.span(number);
+        let is_small = wanted.end - wanted.start <= COPY_LIMIT_BYTES as u64;
+        let guess = cursor.next_in_tail.take();
+        if is_small && let Some(Recent { bytes, end, next }) = self.tail.read(wanted.clone(), limit.at_least_one, guess)
+        {
+            (cursor.at, cursor.next_in_tail) = (Some((self.generation, end)), Some(next));
+            return Ok(Loaded::Bytes(bytes));
+        }
 
+        let span = self.span(number);
         let mut loaded = self.load_within(span, wanted, stop, io)?;
         // A batch that claims more than is left is damaged.
         if let Err(first_size) = loaded
@@ -159,9 +189,6 @@ impl View {
     /// The whole batches in `wanted` and the boundary after them, or else the size of the first, which does not fit.
     fn load_within(&self, span: &Span, wanted: Range<u64>, stop: Boundary, io: Io) -> Result<Fit<Loaded>, ReadError> {
         let is_small = wanted.end - wanted.start <= COPY_LIMIT_BYTES as u64;
-        if is_small && let Some((bytes, end)) = self.tail.read(wanted.clone()) {
-            return Ok(Ok((Loaded::Bytes(bytes), end)));
-        }
         // A socket goes on reading a file's pages after `sendfile` returns, so they must be ones that cannot change.
         if is_small || wanted.end > self.high_watermark.position {
             return Ok(span.copy(wanted, io)?.map(|(bytes, end)| (Loaded::Bytes(bytes), end)));

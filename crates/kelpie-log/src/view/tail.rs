@@ -1,4 +1,4 @@
-//! The batches just appended, kept in memory for the readers that are waiting for them.
+//! The small batches that were appended last, kept in memory for all their readers.
 
 use std::collections::VecDeque;
 use std::ops::Range;
@@ -9,9 +9,16 @@ use parking_lot::RwLock;
 use super::Boundary;
 use crate::caches::Evictable;
 
-/// Some of a log's latest batches, oldest first. A batch that nobody was waiting for leaves a gap.
+/// Some of a log's latest batches, oldest first. A large one leaves a gap, since it is sent from the page cache.
 #[derive(Debug, Default)]
-pub(crate) struct Tail(RwLock<VecDeque<Kept>>);
+pub(crate) struct Tail(RwLock<Batches>);
+
+#[derive(Debug, Default)]
+struct Batches {
+    kept: VecDeque<Kept>,
+    /// How many came before these. Counting from there gives each batch a number that never changes.
+    evicted: usize,
+}
 
 #[derive(Debug)]
 struct Kept {
@@ -26,38 +33,56 @@ impl Kept {
     }
 }
 
+/// Whole batches from a tail.
+pub(super) struct Recent {
+    pub(super) bytes: Bytes,
+    pub(super) end: Boundary,
+    /// The number of the batch that comes next.
+    pub(super) next: usize,
+}
+
 impl Tail {
-    /// Keeps a batch, and gives the memory that it takes.
+    /// Keeps a batch, and gives the memory that it takes, with the allocator's and the budget's own.
     pub(crate) fn push(&self, start: Boundary, next_offset: Offset, bytes: Bytes) -> usize {
-        let memory = bytes.len() + 2 * size_of::<Kept>();
-        self.0.write().push_back(Kept { start, next_offset, bytes });
+        let memory = bytes.len() + 3 * size_of::<Kept>();
+        self.0.write().kept.push_back(Kept { start, next_offset, bytes });
         memory
     }
 
     /// The position of the batch that holds `offset`.
     pub(super) fn position_of(&self, offset: Offset) -> Option<u64> {
-        let batches = self.0.read();
-        let batch = batches.get(batches.partition_point(|batch| batch.next_offset <= offset))?;
+        let kept = &self.0.read().kept;
+        let batch = kept.get(kept.partition_point(|batch| batch.next_offset <= offset))?;
         (batch.start.offset <= offset).then_some(batch.start.position)
     }
 
-    /// The whole batches in `range`, and the boundary after them. `None` unless there are some and all are here.
-    pub(super) fn read(&self, range: Range<u64>) -> Option<(Bytes, Boundary)> {
-        let batches = self.0.read();
-        let first = batches.binary_search_by_key(&range.start, |batch| batch.start.position).ok()?;
+    /// The whole batches in `range`, or the first if `at_least_one` and none fits. `None` unless all are here.
+    ///
+    /// A sequential reader knows the number of the first, and spares the search by passing it as `guess`.
+    #[inline]
+    pub(super) fn read(&self, range: Range<u64>, at_least_one: bool, guess: Option<usize>) -> Option<Recent> {
+        let Batches { kept, evicted } = &*self.0.read();
+        let is_first = |&index: &usize| kept.get(index).is_some_and(|batch| batch.start.position == range.start);
+        let first = match guess.and_then(|number| number.checked_sub(*evicted)).filter(is_first) {
+            Some(index) => index,
+            None if range.start < kept.front()?.start.position => return None,
+            None => kept.binary_search_by_key(&range.start, |batch| batch.start.position).ok()?,
+        };
         let (mut last, mut position) = (first, range.start);
         while position < range.end {
-            let batch = batches.get(last).filter(|batch| batch.start.position == position)?;
+            let batch = kept.get(last).filter(|batch| batch.start.position == position)?;
             position = batch.end().position;
-            last += usize::from(position <= range.end);
+            last += usize::from(position <= range.end || at_least_one && last == first);
         }
-        let end = batches.range(first..last).next_back()?.end();
-        if last == first + 1 {
-            return Some((batches[first].bytes.clone(), end));
-        }
-        let mut joined = Vec::with_capacity((end.position - range.start) as usize);
-        batches.range(first..last).for_each(|batch| joined.extend_from_slice(&batch.bytes));
-        Some((joined.into(), end))
+        let end = kept.range(first..last).next_back()?.end();
+        let bytes = if last == first + 1 {
+            kept[first].bytes.clone()
+        } else {
+            let mut joined = Vec::with_capacity((end.position - range.start) as usize);
+            kept.range(first..last).for_each(|batch| joined.extend_from_slice(&batch.bytes));
+            joined.into()
+        };
+        Some(Recent { bytes, end, next: evicted + last })
     }
 }
 
@@ -68,10 +93,10 @@ impl Evictable for Tail {
     }
 
     fn evict(&self) {
-        let mut batches = self.0.write();
-        batches.pop_front();
-        if batches.len() < batches.capacity() / 4 {
-            batches.shrink_to_fit();
+        let Batches { kept, evicted } = &mut *self.0.write();
+        *evicted += usize::from(kept.pop_front().is_some());
+        if kept.len() < kept.capacity() / 4 {
+            kept.shrink_to_fit();
         }
     }
 }

@@ -81,13 +81,30 @@ fn named_addresses(given: &Given, setting: &'static str) -> Result<Vec<(String, 
 }
 
 fn named_address(entry: &str) -> Option<(String, Address)> {
-    let is_made_of = |text: &str, marks: &str| text.chars().all(|c| c.is_ascii_alphanumeric() || marks.contains(c));
-    let (name, address) = entry.split_once("://")?;
-    let (host, port) = address.rsplit_once(':')?;
+    let (name, rest) = entry.split_once("://").filter(|(name, _)| !name.is_empty() && is_made_of(name, "-._"))?;
+    Some((name.to_ascii_uppercase(), address(rest)?))
+}
+
+fn address(text: &str) -> Option<Address> {
+    let (host, port) = text.rsplit_once(':')?;
     let host = host.strip_prefix('[').map_or(Some(host), |bracketed| bracketed.strip_suffix(']'))?;
-    let address = Address { host: host.to_owned(), port: port.parse().ok()? };
-    (!name.is_empty() && is_made_of(name, "-._") && is_made_of(host, "-._:%"))
-        .then(|| (name.to_ascii_uppercase(), address))
+    is_made_of(host, "-._:%").then_some(Address { host: host.to_owned(), port: port.parse().ok()? })
+}
+
+fn is_made_of(text: &str, marks: &str) -> bool {
+    text.chars().all(|c| c.is_ascii_alphanumeric() || marks.contains(c))
+}
+
+pub(super) fn metrics_listener(given: &Given) -> Result<Option<Address>, SettingError> {
+    const NAME: &str = "metrics.listener";
+    let parse = |entry: String| {
+        let bare = entry
+            .split_once("://")
+            .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("http"))
+            .map_or(&*entry, |(_, rest)| rest);
+        address(bare).ok_or(SettingError::Malformed { name: NAME, entry, form: "host:port" })
+    };
+    given.optional(NAME).map(parse).transpose()
 }
 
 /// Pairs of listener name and protocol.

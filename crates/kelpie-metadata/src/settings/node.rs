@@ -8,7 +8,7 @@ use kelpie_wire::NodeId;
 use super::coordinators::{GroupSettings, TransactionSettings};
 use super::error::{SettingError, Warning};
 use super::given::Given;
-use super::listeners::{self, Listener};
+use super::listeners::{self, Address, Listener};
 
 /// The settings that a node starts with. `docs/configuration.md` says what each one means.
 #[derive(Debug, Clone)]
@@ -21,6 +21,8 @@ pub struct Settings {
     pub rack: Option<String>,
     /// The listeners for clients; at least one.
     pub listeners: Vec<Listener>,
+    /// `metrics.listener`
+    pub metrics_listener: Option<Address>,
     /// `log.dirs` or `log.dir`; at least one.
     pub log_dirs: Vec<PathBuf>,
     /// `metadata.log.dir`, or else the first of `log_dirs`. It need not be among them.
@@ -124,6 +126,7 @@ impl Settings {
             cluster_id: given.optional("cluster.id"),
             rack: given.optional("broker.rack"),
             listeners: listeners::broker_listeners(&given)?,
+            metrics_listener: listeners::metrics_listener(&given)?,
             log_dirs,
             metadata_log_dir,
             log_dir_reserve_bytes: given.get("log.dir.reserve.bytes"),

@@ -58,6 +58,9 @@ async fn serve(settings: Settings) -> anyhow::Result<()> {
 
     let mut node = Node::start(settings).await?;
     let addresses: Vec<_> = node.addresses().iter().map(ToString::to_string).collect();
+    if let Some(address) = node.metrics_address() {
+        tracing::info!(url = %format_args!("http://{address}/metrics"), "serving metrics");
+    }
     // The broker is of use even if nobody is reading this.
     let _ = terminal::print(&format!("Kelpie is listening on {}\n", addresses.join(", ")));
 

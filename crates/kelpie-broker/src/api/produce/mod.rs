@@ -139,8 +139,10 @@ impl Writing {
             verified_at: self.verdicts.remove(&place).transpose().map_err(WriteError::NotInTransaction)?.flatten(),
             epoch_per_transaction: self.version >= EPOCH_PER_TRANSACTION_SINCE,
         };
+        let bytes = submission.records.len();
         let Appended { base_offset, max_timestamp, unsynced } = led.append(submission, clock::now())?;
         broker.replicas.note_change(led.partition);
+        broker.meters.iter().for_each(|meters| meters.count_produced(bytes));
         if let Some(offset) = unsynced {
             let sync = led.partition.clone().sync_through(offset, broker.lanes.sync.clone());
             self.syncs.push((place, self.runtime.spawn(sync)));

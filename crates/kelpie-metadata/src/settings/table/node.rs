@@ -54,6 +54,11 @@ pub(in crate::settings) static NODE: &[Setting] = &[
         "The protocol of each listener that is not named after its protocol, as NAME:PROTOCOL. Only PLAINTEXT is \
          served.",
     ),
+    Setting::optional(
+        "metrics.listener",
+        Kind::Text,
+        "Where to serve /metrics and /health over HTTP, as host:port. Unset: nowhere.",
+    ),
     Setting::optional("log.dirs", Kind::List, "The directories that hold partitions. Unset: log.dir."),
     Setting::new("log.dir", Kind::List, "./kelpie-data", "Stands in when log.dirs is unset."),
     Setting::optional(
@@ -99,8 +104,8 @@ pub(in crate::settings) static NODE: &[Setting] = &[
     Setting::new(
         "log.tail.cache.bytes",
         long(0),
-        "16777216",
-        "Memory for just-appended batches, which waiting readers share.",
+        "67108864",
+        "Memory for the most recently appended batches of up to 32 KiB, which their readers share.",
     ),
     Setting::new("log.index.cache.bytes", long(0), "67108864", "Memory for the indexes of segments."),
     Setting::optional(

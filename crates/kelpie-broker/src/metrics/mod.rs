@@ -1,0 +1,58 @@
+//! What a broker serves at `/metrics` and `/health`. `docs/monitoring.md` describes each metric.
+
+mod lag;
+mod meters;
+
+use std::sync::Arc;
+
+use kelpie_metrics::{Kind, Page, Source};
+pub(crate) use meters::{Meters, Stopwatch};
+
+use crate::broker::Broker;
+use crate::clock;
+
+/// A broker, as a scraper sees it.
+pub(crate) struct Watched(pub(crate) Arc<Broker>);
+
+impl Source for Watched {
+    async fn metrics(&self) -> Result<Page, String> {
+        let (broker, mut page) = (&self.0, Page::default());
+        broker.meters.iter().for_each(|meters| meters.write(&mut page));
+        let (catalog, (sessions, session_bytes)) = (broker.replicas.catalog(), broker.sessions.usage());
+        for (name, help, value) in [
+            ("kelpie_fetch_sessions", "Fetch sessions that are open.", sessions),
+            ("kelpie_fetch_session_bytes", "The memory that they are counted as taking.", session_bytes),
+            ("kelpie_partitions", "Partitions that are open.", catalog.partitions().count()),
+            (
+                "kelpie_offline_partitions",
+                "Partitions that should be, and cannot be used.",
+                catalog.offline_partitions(),
+            ),
+            ("kelpie_uncleanable_partitions", "Partitions whose last compaction failed.", broker.cleaner.uncleanable()),
+        ] {
+            page.family(name, Kind::Gauge, help).sample(&[], value);
+        }
+        // While a coordinator is loading, its metrics are left out rather than shown too low.
+        if let Ok(starts) =
+            broker.transactions.gather(|transactions, _| Vec::from_iter(transactions.oldest_open())).await
+        {
+            let age = starts.into_iter().min().map_or(0.0, |start| clock::seconds_between(start, clock::now()));
+            let help = "The age of the oldest transaction that has not ended, or 0.";
+            page.family("kelpie_oldest_open_transaction_seconds", Kind::Gauge, help).sample(&[], age);
+        }
+        if let Ok(commits) = broker.groups.gather(|groups, _| groups.committed().map(lag::Commit::from).collect()).await
+        {
+            page = broker.lanes.upkeep.run(move || lag::write(page, &catalog, commits)).await;
+        }
+        Ok(page)
+    }
+
+    async fn health(&self) -> Result<(), String> {
+        let replicas = &self.0.replicas;
+        let offline_directories = replicas.directories().iter().filter(|directory| directory.is_offline()).count();
+        match (offline_directories, replicas.catalog().offline_partitions()) {
+            (0, 0) => Ok(()),
+            (directories, partitions) => Err(format!("offline: {partitions} partitions, {directories} directories")),
+        }
+    }
+}

@@ -1,0 +1,8 @@
+//! What only a whole node can show, and the conformance suites cannot arrange on any broker.
+
+#![cfg(test)]
+
+mod failures;
+mod fixture;
+mod limits;
+mod monitoring;
