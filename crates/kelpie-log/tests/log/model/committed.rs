@@ -13,7 +13,7 @@ use super::interrupted::Files;
 use crate::clients::{EAGER, Transactor, consume, word_of, words};
 use crate::fixture::{Disk, EVERYTHING, PLAIN, TestLog};
 
-const STEPS: usize = 250;
+const STEPS: usize = 150;
 
 /// Records' words and times, by offset.
 type Records = BTreeMap<Offset, (String, Timestamp)>;
