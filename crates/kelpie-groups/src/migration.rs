@@ -46,7 +46,11 @@ pub(crate) fn upgraded(classic: &ClassicGroup, cx: &Context<'_>) -> Result<Consu
         partitions.retain(|&partition| taken.insert(partition));
         members.push((id.clone(), Profile::of_classic(member.clone(), &subscription), partitions));
     }
-    Ok(ConsumerGroup::with_members(classic.generation(), members))
+    let mut group = ConsumerGroup::with_members(classic.generation(), members);
+    if classic.is_stable() {
+        group.accept_targets(cx.image);
+    }
+    Ok(group)
 }
 
 /// Puts `group`, which [`upgraded`] made, in the place of `classic`.
@@ -76,12 +80,12 @@ pub(crate) fn downgrade(group: &ConsumerGroup, cx: &mut Context<'_>) -> Option<C
     });
     // The group's own epoch may be one that no member has heard of.
     let mut classic = ClassicGroup::of_consumers(group.target_epoch(), members.collect::<Option<_>>()?, cx);
+    if group.state() != State::Stable {
+        classic.depose_leader();
+    }
     let entry = classic.entry(cx.group_id);
     cx.log_together(group.tombstones(cx.group_id).chain([entry])).ok()?;
     tracing::info!(group = &**cx.group_id, "downgraded to the classic protocol");
     classic.begin(cx);
-    if group.state() != State::Stable {
-        classic.rebalance("the group changed its protocol", cx);
-    }
     Some(classic)
 }

@@ -82,6 +82,10 @@ impl ClassicGroup {
         self.phase == Phase::Empty
     }
 
+    pub(crate) fn is_stable(&self) -> bool {
+        self.phase == Phase::Stable
+    }
+
     /// Whether it is empty and nobody is about to join.
     pub(crate) fn is_idle(&self) -> bool {
         self.is_empty() && self.invited.is_empty()
@@ -148,7 +152,7 @@ impl ClassicGroup {
 
     /// The protocol, subscriptions and assignments are shown only while they are settled.
     pub(crate) fn describe(&self, group_id: Str) -> DescribedGroup {
-        let is_stable = self.phase == Phase::Stable;
+        let is_stable = self.is_stable();
         let describe = |(id, member): (&Text, &Member)| describe_groups::Member {
             member_id: id.share(),
             group_instance_id: member.instance_id.as_ref().map(Text::share),

@@ -16,7 +16,7 @@ const MIN_EXTENSION: Duration = Duration::from_secs(1);
 
 impl ClassicGroup {
     /// Starts a round unless one is under way, and ends it if nobody is missing.
-    pub(crate) fn rebalance(&mut self, reason: &str, cx: &mut Context<'_>) {
+    pub(super) fn rebalance(&mut self, reason: &str, cx: &mut Context<'_>) {
         let (delay, timeout) = match self.phase {
             Phase::Gathering { .. } | Phase::Joining => return self.end_round_if_all_joined(cx),
             _ => (cx.settings.initial_rebalance_delay, self.rebalance_timeout()),

@@ -26,6 +26,11 @@ impl ClassicGroup {
         group
     }
 
+    /// Makes [`Self::begin`] rebalance. The record has no other way to say that one is due, should a crash come first.
+    pub(crate) fn depose_leader(&mut self) {
+        self.leader = None;
+    }
+
     pub(super) fn save(&mut self, cx: &mut Context<'_>) -> Result<(), TooLarge> {
         cx.log_together([self.entry(cx.group_id)])?;
         self.recorded = true;

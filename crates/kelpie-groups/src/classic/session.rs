@@ -16,6 +16,8 @@ impl ClassicGroup {
         self.renew_all_sessions(cx);
         if self.members.len() > cx.settings.max_size {
             self.rebalance("the group is larger than group.max.size", cx);
+        } else if self.leader.is_none() && !self.is_empty() {
+            self.rebalance("the group has no leader", cx);
         }
     }
 

@@ -12,8 +12,14 @@ use crate::owned::Text;
 
 /// Bounds the time and memory that one pattern can take.
 const MAX_COMPILED_BYTES: usize = 1 << 20;
+/// A class such as `\pL` takes milliseconds to fold for case, before the size limit can apply.
+const MAX_UNICODE_CLASSES: usize = 8;
 /// RE2's limit on a count in braces.
 const MAX_REPEAT: u32 = 1000;
+
+/// To RE2 these are ASCII only.
+const PERL_CLASSES: [(&str, &str); 6] =
+    [(r"\d", "digit"), (r"\D", "^digit"), (r"\s", "space"), (r"\S", "^space"), (r"\w", "word"), (r"\W", "^word")];
 
 /// What is wrong with a pattern, for its author.
 type Fault = &'static str;
@@ -25,7 +31,7 @@ const MALFORMED: Fault = "The pattern is not a regular expression in RE2/J's syn
 
 /// A regular expression that matches the whole names that `pattern` does.
 pub(super) fn compile(pattern: &str) -> Result<Regex, Fault> {
-    let translated = Translator { rest: pattern, group_names: BTreeSet::new() }.translate()?;
+    let translated = Translator { rest: pattern, group_names: BTreeSet::new(), unicode_classes: 0 }.translate()?;
     let built = RegexBuilder::new(&format!(r"\A(?:{translated})\z")).size_limit(MAX_COMPILED_BYTES).build();
     built.map_err(|error| match error {
         regex::Error::CompiledTooBig(_) => "The pattern would take more than 1 MiB of memory.",
@@ -42,6 +48,7 @@ pub(super) fn matching_topics(pattern: &str, image: &Image) -> Vec<Text> {
 struct Translator<'a> {
     rest: &'a str,
     group_names: BTreeSet<&'a str>,
+    unicode_classes: usize,
 }
 
 impl<'a> Translator<'a> {
@@ -149,19 +156,27 @@ impl<'a> Translator<'a> {
     }
 
     fn class_character(&mut self) -> Result<String, Fault> {
-        match self.next().ok_or(BAD_CLASS)? {
-            '\\' => self.escape().map(literal),
-            other => Ok(literal(other)),
-        }
+        let character = match self.next().ok_or(BAD_CLASS)? {
+            '\\' => self.escape()?,
+            other => other,
+        };
+        // Beyond ASCII, a range adds nothing but the time to fold it for case.
+        Ok(literal(character.min('\x7f')))
     }
 
     /// One such as `\d`, `\pL` or `\p{^Greek}`, if it comes next.
     fn named_class(&mut self) -> Result<Option<String>, Fault> {
+        if let Some((_, name)) = PERL_CLASSES.into_iter().find(|(escape, _)| self.eat(escape)) {
+            return Ok(Some(format!("[[:{name}:]]")));
+        }
         let is_negated = match self.rest.get(..2) {
-            Some(r"\d" | r"\D" | r"\s" | r"\S" | r"\w" | r"\W") => return Ok(Some(self.take(2).into())),
             Some(r"\p" | r"\P") => self.take(2) == r"\P",
             _ => return Ok(None),
         };
+        self.unicode_classes += 1;
+        if self.unicode_classes > MAX_UNICODE_CLASSES {
+            return Err("The pattern has more than 8 Unicode classes.");
+        }
         let name = match self.next().ok_or(BAD_CLASS)? {
             '{' => self.until("}").ok_or(BAD_CLASS)?.to_owned(),
             letter => letter.into(),

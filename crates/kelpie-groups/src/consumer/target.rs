@@ -20,6 +20,11 @@ impl ConsumerGroup {
         cx.log(self.epoch_entry(cx.group_id));
     }
 
+    /// Takes the present targets to be right for the topics in `image`.
+    pub(crate) fn accept_targets(&mut self, image: &Image) {
+        self.topics_hash = topics_hash(&self.subscribed_topics(), image);
+    }
+
     /// Costs nothing unless the group or the image has changed.
     pub(super) fn update_targets(&mut self, cx: &mut Context<'_>) -> Result<(), TooLarge> {
         let is_new_image = self.checked_at != Some(cx.image.end_offset());
