@@ -26,6 +26,7 @@ mod offsets;
 mod owned;
 mod records;
 mod roster;
+mod tagged;
 
 pub use groups::Groups;
 use kelpie_coordinator::Ticket;

@@ -5,6 +5,7 @@ use kelpie_wire::schema::MessageSchema;
 use kelpie_wire::{DecodeError, LeaderEpoch, Message, Offset, Str, Timestamp, Uuid};
 
 use crate::owned::{Blob, Text};
+use crate::tagged::Tagged;
 
 /// The key of one type of record.
 pub(crate) trait Key: Message {
@@ -170,9 +171,9 @@ pub(crate) struct ConsumerGroupMemberMetadataValue {
     #[field(default = -1)]
     pub(crate) rebalance_timeout_ms: i32,
     pub(crate) server_assignor: Option<Text>,
-    /// Set if the member speaks the classic protocol.
-    #[field(tag = 0)]
-    pub(crate) classic_member_metadata: Option<ClassicMemberMetadata>,
+    /// Set if the member speaks the classic protocol. Kafka takes a missing tag for that too, so null is written out.
+    #[field(tag = 0, default = Some(Tagged::default()))]
+    pub(crate) classic_member_metadata: Option<Tagged<ClassicMemberMetadata>>,
 }
 
 #[derive(Message, Debug, Clone, PartialEq, Eq)]
@@ -224,7 +225,7 @@ pub(crate) struct HeldPartitions {
     pub(crate) topic_id: Uuid,
     pub(crate) partitions: Vec<i32>,
     /// For each partition, the epoch in which the member got it (KIP-1251).
-    #[field(tag = 0)]
+    #[field(tag = 0, default = Some(Vec::new()))]
     pub(crate) assignment_epochs: Option<Vec<i32>>,
 }
 

@@ -10,6 +10,7 @@ use crate::owned::{Blob, Text};
 pub(crate) use crate::records::ConsumerGroupMemberMetadataValue as Profile;
 use crate::records::{ClassicMemberMetadata, ClassicProtocol};
 use crate::roster::Instance;
+use crate::tagged::Tagged;
 use crate::{Client, classic, embedded};
 
 #[derive(Debug, Clone, Default)]
@@ -42,14 +43,14 @@ impl Profile {
             client_host: member.client_host,
             subscribed_topic_names: sorted_set(&subscription.topics),
             rebalance_timeout_ms: member.rebalance_timeout_ms,
-            classic_member_metadata: Some(ClassicMemberMetadata { session_timeout_ms, supported_protocols }),
+            classic_member_metadata: Some(Tagged(ClassicMemberMetadata { session_timeout_ms, supported_protocols })),
             ..Self::default()
         }
     }
 
     /// The reverse of [`Self::of_classic`], without an assignment.
     pub(crate) fn to_classic(&self) -> Option<classic::Member> {
-        let classic = self.classic_member_metadata.as_ref()?;
+        let Tagged(classic) = self.classic_member_metadata.as_ref()?;
         Some(classic::Member {
             instance_id: self.instance_id.clone(),
             client_id: self.client_id.clone(),
@@ -98,7 +99,7 @@ impl Profile {
     }
 
     pub(super) fn classic_protocols(&self) -> Option<&[ClassicProtocol]> {
-        Some(&self.classic_member_metadata.as_ref()?.supported_protocols)
+        Some(&self.classic_member_metadata.as_ref()?.0.supported_protocols)
     }
 
     /// A member drops its pattern by sending an empty one.

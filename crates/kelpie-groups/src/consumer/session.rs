@@ -11,6 +11,7 @@ use crate::context::Context;
 use crate::deadlines::millis;
 use crate::owned::Text;
 use crate::roster::Identity;
+use crate::tagged::Tagged;
 
 impl ConsumerGroup {
     /// Derives what the log does not hold, and gives every member a whole session in which to find us.
@@ -40,7 +41,7 @@ impl ConsumerGroup {
 
     pub(super) fn renew_session(&mut self, id: &Text, cx: &Context<'_>) {
         let timeout = match &self.members[id].profile.classic_member_metadata {
-            Some(classic) => millis(classic.session_timeout_ms),
+            Some(Tagged(classic)) => millis(classic.session_timeout_ms),
             None => cx.settings.consumer_session_timeout,
         };
         self.deadlines.set(Timer::Session(id.clone()), cx.after(timeout));

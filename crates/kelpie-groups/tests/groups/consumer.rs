@@ -3,7 +3,7 @@
 use kelpie_wire::ErrorCode;
 
 use crate::clients::{Act, Modern, settle};
-use crate::host::Host;
+use crate::host::{Host, Logged};
 
 /// An owner of all four partitions that has just been told to give up two, and the newcomer who waits for them.
 pub(crate) fn revoking_pair(host: &mut Host) -> (Modern, Modern) {
@@ -132,4 +132,15 @@ fn a_crash_may_cut_the_log_of_a_rebalance_anywhere() {
         loads.sort_unstable();
         assert_eq!(loads, [1, 1, 2], "with {kept} entries");
     }
+}
+
+#[test]
+fn a_member_record_says_that_it_is_not_classic_as_kafka_does() {
+    let mut host = Host::new();
+    Modern::new("a").heartbeat(&mut host);
+    let value = host.log.iter().find_map(|logged| match logged {
+        Logged::Entry(entry, _) if entry.key_type() == Ok(5) => entry.value.as_ref(),
+        _ => None,
+    });
+    assert!(value.unwrap().ends_with(&[1, 0, 1, 0]), "one tagged field, number 0, of one byte, which is 0");
 }
