@@ -1,6 +1,9 @@
 //! The tuned path.
 
-#![expect(unsafe_code, reason = "mincore has no safe wrapper, and preadv2 none that spares zeroing the buffer")]
+#![expect(
+    unsafe_code,
+    reason = "mincore and cachestat have no safe wrapper, and preadv2 none that spares zeroing the buffer"
+)]
 
 use std::fs::File;
 use std::io::{self, IoSlice};
@@ -10,7 +13,7 @@ use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
 use std::ptr;
 use std::sync::Arc;
 
-use rustix::fs::{Advice, FallocateFlags};
+use rustix::fs::{Advice, FallocateFlags, OFlags};
 use rustix::io::Errno;
 use rustix::mm::{MapFlags, ProtFlags};
 use rustix::net::SendFlags;
@@ -35,7 +38,7 @@ pub(crate) fn read_cached(file: &File, range: Range<u64>, buffer: &mut Vec<u8>) 
     unsupported && is_cached(file, range.clone()) && super::read_blocking(file, range, buffer).is_ok()
 }
 
-/// Whether every page of `range` is in the page cache. `cachestat` is cheaper, but counts pages still being read.
+/// Whether every page of `range` is in the page cache.
 pub(crate) fn is_cached(file: &File, range: Range<u64>) -> bool {
     let page_bytes = rustix::param::page_size();
     let start = range.start - range.start % page_bytes as u64;
@@ -53,6 +56,20 @@ pub(crate) fn is_cached(file: &File, range: Range<u64>) -> bool {
     answered && pages.iter().all(|page| page & 1 == 1)
 }
 
+/// Like [`is_cached`] at a fifth of the cost, for a file that nobody is reading from the disk.
+///
+/// `cachestat` also counts pages that are on their way. Those come in order, so the last one is tried as well.
+fn seems_cached(file: &File, range: Range<u64>) -> bool {
+    const CACHESTAT: libc::c_long = 451;
+
+    let page_bytes = rustix::param::page_size() as u64;
+    let (query, mut counts) = ([range.start, range.end - range.start], [0_u64; 5]);
+    // SAFETY: the arrays have the layouts of `cachestat_range` and `cachestat`, and outlive the call.
+    let answered = unsafe { libc::syscall(CACHESTAT, file.as_raw_fd(), query.as_ptr(), counts.as_mut_ptr(), 0) } == 0;
+    let pages = range.end.div_ceil(page_bytes) - range.start / page_bytes;
+    answered && counts[0] == pages && read_cached(file, range.end - 1..range.end, &mut Vec::new())
+}
+
 /// Brings `range` into the page cache and waits for it. Sending it nowhere does that without a copy.
 pub(crate) fn page_in(file: &File, mut range: Range<u64>) -> io::Result<()> {
     let nowhere = File::options().write(true).open("/dev/null")?;
@@ -68,6 +85,11 @@ pub(crate) fn evict(file: &File, range: Range<u64>) {
         // It is only advice.
         let _ = rustix::fs::fadvise(file, range.start, Some(len), Advice::DontNeed);
     }
+}
+
+/// Spares each read the check of whether to record it. Only the file's owner may ask, and it is only an economy.
+pub(crate) fn skip_access_times(file: &File) {
+    let _ = rustix::fs::fcntl_setfl(file, OFlags::NOATIME);
 }
 
 /// Gives an empty file `len` bytes of the disk.
@@ -103,8 +125,9 @@ pub(crate) struct Outgoing {
 
 impl Outgoing {
     /// `sendfile` sleeps on a cold page even if the socket does not block, so this looks first.
-    pub(crate) fn cached(file: Arc<File>, range: Range<u64>) -> Option<Self> {
-        is_cached(&file, range.clone()).then_some(Self { file, range })
+    pub(crate) fn cached(file: Arc<File>, range: Range<u64>, in_replay: bool) -> Option<Self> {
+        let is_warm = !in_replay && seems_cached(&file, range.clone()) || is_cached(&file, range.clone());
+        is_warm.then_some(Self { file, range })
     }
 
     pub(crate) fn blocking(file: Arc<File>, range: Range<u64>) -> io::Result<Self> {

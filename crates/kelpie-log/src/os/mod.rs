@@ -15,7 +15,9 @@ use std::io;
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
 
-pub(crate) use platform::{Outgoing, allocate, evict, is_cached, page_in, read_cached, send_more, write_at};
+pub(crate) use platform::{
+    Outgoing, allocate, evict, is_cached, page_in, read_cached, send_more, skip_access_times, write_at,
+};
 
 /// Reads exactly `range` into `buffer`, in place of its contents, and waits for the disk if need be.
 pub(crate) fn read_blocking(file: &File, range: Range<u64>, buffer: &mut Vec<u8>) -> io::Result<()> {

@@ -23,6 +23,8 @@ pub(crate) fn page_in(_: &File, _: Range<u64>) -> io::Result<()> {
 /// The kernel's own replacement policy has to do.
 pub(crate) fn evict(_: &File, _: Range<u64>) {}
 
+pub(crate) fn skip_access_times(_: &File) {}
+
 pub(crate) fn allocate(file: &File, len: u64) -> io::Result<()> {
     super::write_zeros(file, len)
 }
@@ -43,7 +45,7 @@ pub(crate) struct Outgoing {
 }
 
 impl Outgoing {
-    pub(crate) fn cached(_: Arc<File>, _: Range<u64>) -> Option<Self> {
+    pub(crate) fn cached(_: Arc<File>, _: Range<u64>, _: bool) -> Option<Self> {
         None
     }
 

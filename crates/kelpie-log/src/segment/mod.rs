@@ -207,6 +207,7 @@ impl Segment {
     }
 
     fn keep_open(self: &Arc<Self>, file: File) -> Arc<File> {
+        os::skip_access_times(&file);
         let file = Arc::new(file);
         self.file.store(Some(Arc::clone(&file)));
         self.caches.files.charge(self, 1);

@@ -15,6 +15,8 @@ use crate::os::{self, Outgoing};
 pub struct FileRange {
     pub(crate) segment: Arc<Segment>,
     pub(crate) range: Range<u64>,
+    /// Whether pages near it may be on their way from the disk.
+    pub(crate) in_replay: bool,
 }
 
 /// A [`FileRange`] that was in memory a moment ago, so that sending it does not wait for the disk.
@@ -35,7 +37,7 @@ impl FileRange {
     /// Its first `max_bytes`, or all of it.
     pub fn prefix(&self, max_bytes: usize) -> Self {
         let end = self.range.start + self.len().min(max_bytes) as u64;
-        Self { segment: Arc::clone(&self.segment), range: self.range.start..end }
+        Self { range: self.range.start..end, ..self.clone() }
     }
 
     /// Drops bytes that have been sent from its start.
@@ -45,7 +47,7 @@ impl FileRange {
 
     /// Never blocks, and gives `None` unless the whole range is in memory.
     pub fn if_warm(&self) -> Option<WarmRange> {
-        Outgoing::cached(self.segment.cached_file()?, self.range.clone()).map(WarmRange)
+        Outgoing::cached(self.segment.cached_file()?, self.range.clone(), self.in_replay).map(WarmRange)
     }
 
     /// Blocks until the whole range is in memory.

@@ -103,7 +103,7 @@ impl Loaded {
     pub fn into_bytes(self) -> Result<Bytes, StorageError> {
         match self {
             Self::Bytes(bytes) => Ok(bytes),
-            Self::File(FileRange { segment, range }) => {
+            Self::File(FileRange { segment, range, .. }) => {
                 let mut bytes = Vec::new();
                 segment.read(range, &mut bytes, Io::Blocking).map_err(ReadError::into_storage)?;
                 Ok(bytes.into())
@@ -153,7 +153,8 @@ impl View {
         }
 
         let span = self.span(number);
-        let mut loaded = self.load_within(span, wanted, stop, io)?;
+        let load = |wanted| self.load_within(span, wanted, stop, cursor.replay.is_some(), io);
+        let mut loaded = load(wanted)?;
         // A batch that claims more than is left is damaged.
         if let Err(first_size) = loaded
             && first_size <= left
@@ -161,7 +162,7 @@ impl View {
             if !limit.at_least_one {
                 return Ok(Loaded::NOTHING);
             }
-            loaded = self.load_within(span, place.position..place.position + first_size, stop, io)?;
+            loaded = load(place.position..place.position + first_size)?;
         }
         let (loaded, end) =
             loaded.map_err(|_| span.segment.damaged(place.position - span.origin, BatchError::Truncated))?;
@@ -187,7 +188,14 @@ impl View {
     }
 
     /// The whole batches in `wanted` and the boundary after them, or else the size of the first, which does not fit.
-    fn load_within(&self, span: &Span, wanted: Range<u64>, stop: Boundary, io: Io) -> Result<Fit<Loaded>, ReadError> {
+    fn load_within(
+        &self,
+        span: &Span,
+        wanted: Range<u64>,
+        stop: Boundary,
+        in_replay: bool,
+        io: Io,
+    ) -> Result<Fit<Loaded>, ReadError> {
         let is_small = wanted.end - wanted.start <= COPY_LIMIT_BYTES as u64;
         // A socket goes on reading a file's pages after `sendfile` returns, so they must be ones that cannot change.
         if is_small || wanted.end > self.high_watermark.position {
@@ -195,7 +203,7 @@ impl View {
         }
         let end = if wanted.end == stop.position { Ok(stop) } else { span.last_boundary_in(wanted.clone(), io)? };
         let range = |end: Boundary| wanted.start - span.origin..end.position - span.origin;
-        let fit = end.map(|end| (FileRange { segment: Arc::clone(&span.segment), range: range(end) }, end));
+        let fit = end.map(|end| (FileRange { segment: Arc::clone(&span.segment), range: range(end), in_replay }, end));
         if let (Ok((range, _)), Io::Blocking) = (&fit, io) {
             // Now, while a failure can still be reported for this partition alone.
             range.warm()?;
