@@ -39,12 +39,12 @@ servers = [%[3]q]
 `
 
 // startBurrow gives the address of its HTTP server.
-func startBurrow(t testing.TB) string {
+func startBurrow(t testing.TB, broker string) string {
 	silent, err := net.Listen("tcp", "127.0.0.1:0")
 	h.Must(t, err)
 	t.Cleanup(func() { silent.Close() })
 	dir, server := t.TempDir(), h.FreeAddr()
-	h.Must(t, os.WriteFile(filepath.Join(dir, "burrow.toml"), fmt.Appendf(nil, burrowSettings, silent.Addr(), server, address()), 0o644))
+	h.Must(t, os.WriteFile(filepath.Join(dir, "burrow.toml"), fmt.Appendf(nil, burrowSettings, silent.Addr(), server, broker), 0o644))
 	command := program(t, "Burrow", "--config-dir", dir)
 	command.Dir = dir
 	launch(t, command)
@@ -69,12 +69,13 @@ func burrowLag(t testing.TB, server, group string) int {
 func TestBurrowFollowsAGroupsLag(t *testing.T) {
 	h.SkipOnKafka(t, "Burrow 1.2 needs ListOffsets v0, and committed offsets in a record version below 4")
 	t.Parallel()
+	cluster := h.StartCluster(t, h.Options{Props: h.Props{"legacy.lag.monitors.enable": "true"}})
 	topic, now := cluster.NewTopic(t, 2, nil), time.Now().UnixMilli()
 	topic.Append(0, h.At(now, now, now, now, now))
 	topic.Append(1, h.At(now, now, now))
 	group := topic.NewGroup()
 	group.Commit(0, 0) // Burrow does not start without __consumer_offsets.
-	server := startBurrow(t)
+	server := startBurrow(t, cluster.Node(1).Addr)
 	// Burrow drops a commit that it reads before it has learnt the partition's end, so commit as a consumer does: often.
 	await := func(lag int, offsets ...int64) {
 		h.Eventually(t, fmt.Sprint("the lag is ", lag), func() bool {

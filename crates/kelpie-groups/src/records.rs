@@ -75,7 +75,7 @@ macro_rules! records {
 
 records! {
     1 => Offset(OffsetCommitKey { group: Str, topic: Str, partition: i32 }, OffsetCommitValue,
-        |commit| if commit.expire_timestamp.is_some() { 1 } else { 4 });
+        |commit| commit.lowest_version());
     2 => ClassicGroup(GroupMetadataKey { group: Str }, GroupMetadataValue, |_| 3);
     3 => GroupEpoch(ConsumerGroupMetadataKey { group_id: Str }, ConsumerGroupMetadataValue, |_| 0);
     5 => Profile(ConsumerGroupMemberMetadataKey { group_id: Str, member_id: Str },
@@ -88,6 +88,17 @@ records! {
         ConsumerGroupCurrentMemberAssignmentValue, |_| 0);
     16 => Pattern(ConsumerGroupRegularExpressionKey { group_id: Str, regular_expression: Str },
         ConsumerGroupRegularExpressionValue, |_| 0);
+}
+
+impl OffsetCommitValue {
+    /// The oldest version of the record that holds all of this commit.
+    fn lowest_version(&self) -> i16 {
+        match (self.expire_timestamp, self.topic_id) {
+            (Some(_), _) => 1,
+            (None, Uuid::ZERO) => 3,
+            (None, _) => 4,
+        }
+    }
 }
 
 impl Record {

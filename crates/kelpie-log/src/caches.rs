@@ -15,7 +15,7 @@ pub struct CacheLimits {
     pub open_files: usize,
     /// Memory for indexes.
     pub index_bytes: usize,
-    /// Memory for batches that readers are waiting for.
+    /// Memory for the small batches that were appended last.
     pub tail_bytes: usize,
 }
 

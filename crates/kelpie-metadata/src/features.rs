@@ -7,11 +7,13 @@ pub const METADATA_VERSION_FEATURE: &str = "metadata.version";
 /// The one level of [`METADATA_VERSION_FEATURE`] that we run at: that of Kafka 4.4.
 pub const METADATA_VERSION: i16 = 33;
 
+/// Level 1 has flexible records, and level 2 the protocol of KIP-890.
+pub const TRANSACTION_VERSION_FEATURE: &str = "transaction.version";
+
 /// Every feature that we have, with the levels that we run at. A new cluster starts at the highest of each.
 pub const FEATURES: [(&str, RangeInclusive<i16>); 3] = [
     (METADATA_VERSION_FEATURE, METADATA_VERSION..=METADATA_VERSION),
     // The consumer protocol of KIP-848.
     ("group.version", 1..=1),
-    // Level 1 has flexible records, and level 2 the protocol of KIP-890.
-    ("transaction.version", 0..=2),
+    (TRANSACTION_VERSION_FEATURE, 0..=2),
 ];

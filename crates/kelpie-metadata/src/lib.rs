@@ -11,7 +11,7 @@ pub mod settings;
 mod topic_name;
 
 pub use batches::{ReplayError, encode_batch};
-pub use features::{FEATURES, METADATA_VERSION, METADATA_VERSION_FEATURE};
+pub use features::{FEATURES, METADATA_VERSION, METADATA_VERSION_FEATURE, TRANSACTION_VERSION_FEATURE};
 pub use image::{ApplyError, Broker, Configs, Image, Partition, Topic};
 pub use records::schemas;
 pub use settings::{Settings, TopicSettings};

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use kelpie_coordinator::{Coordinator, Entry, Write};
-use kelpie_metadata::Image;
 use kelpie_metadata::settings::TransactionSettings;
+use kelpie_metadata::{Image, TRANSACTION_VERSION_FEATURE};
 use kelpie_wire::batch::{Producer, Verdict};
 use kelpie_wire::{DecodeError, ErrorCode, LeaderEpoch, ProducerId, Str};
 
@@ -163,7 +163,7 @@ impl Coordinator for Transactions {
 
 /// The cluster's `transaction.version`.
 fn level(image: &Image) -> i16 {
-    image.features().find(|(name, _)| *name == "transaction.version").map_or(0, |(_, level)| level)
+    image.features().find(|(name, _)| *name == TRANSACTION_VERSION_FEATURE).map_or(0, |(_, level)| level)
 }
 
 /// Takes the host's unused producer id. Without one, the client is told to try again.

@@ -13,6 +13,7 @@ mod fetch;
 mod find_coordinator;
 mod groups;
 mod list_offsets;
+mod list_offsets_v0;
 mod metadata;
 mod offset_for_leader_epoch;
 mod produce;
@@ -127,6 +128,9 @@ pub(crate) async fn answer(
     }
     let request = RequestFrame::parse(&frame)?;
     if is_for(ApiKey::ListOffsets, &frame) {
+        if request.header.version == 0 && caller.broker.settings.groups.legacy_lag_monitors {
+            return Box::pin(run::<list_offsets_v0::ListOffsetsV0Request>(caller, request)).await;
+        }
         run::<messages::list_offsets::ListOffsetsRequest>(caller, request).await
     } else if let Some(refusal) = api_versions::refuse_if_unsupported(&request.header) {
         Ok(refusal)

@@ -71,7 +71,8 @@ impl Led<'_> {
         verified_at: Option<Offset>,
         now: Timestamp,
     ) -> Result<Appended, WriteError> {
-        let append = Append { origin: Origin::Coordinator, verified_at, ..self.circumstances(Acks::All, now) };
+        let usual = self.circumstances(Acks::All, now);
+        let append = Append { origin: Origin::Coordinator, verified_at, keep_in_tail: false, ..usual };
         self.partition.after_append(self.partition.log().append(batch, append, &self.topic.rules.log))
     }
 
@@ -104,6 +105,6 @@ impl Led<'_> {
 
     fn circumstances(&self, acks: Acks, now: Timestamp) -> Append {
         let sync_every = self.topic.rules.sync_every(acks, self.state.replicas.len());
-        Append { sync_every, awaited: true, ..Append::new(self.state.leader_epoch, now) }
+        Append { sync_every, keep_in_tail: true, ..Append::new(self.state.leader_epoch, now) }
     }
 }

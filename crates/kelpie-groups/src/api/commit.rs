@@ -164,6 +164,8 @@ fn store(
         }
         Protocol::Consumer(group) => group.commit_scope(who, epoch, transaction.is_none().then_some(version)),
     }?;
+    // No version of the record has both an expiry and the id, and older lag monitors read none that has the id.
+    let keeps_topic_id = expiry.is_none() && !cx.settings.legacy_lag_monitors;
     let mut commits = Vec::with_capacity(proposals.len());
     for proposal in proposals {
         let (Ok(topic), Ok(())) = (proposal.topic, proposal.check_metadata(cx.settings.offset_metadata_max_bytes))
@@ -178,8 +180,7 @@ fn store(
             metadata: Text::copy(proposal.metadata),
             commit_timestamp: cx.now.wall,
             expire_timestamp: expiry,
-            // No version of the record has both.
-            topic_id: if expiry.is_none() { topic.id } else { Uuid::ZERO },
+            topic_id: if keeps_topic_id { topic.id } else { Uuid::ZERO },
         };
         commits.push((key, value));
     }

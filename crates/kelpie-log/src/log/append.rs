@@ -32,8 +32,8 @@ pub struct Append {
     /// The batch must be synced before it is acknowledged or read, if it brings the records that are not yet synced
     /// to this many. So 1 is always, and `None` never.
     pub sync_every: Option<u64>,
-    /// Whether readers are waiting for the batch, which makes it worth keeping in memory.
-    pub awaited: bool,
+    /// Whether the batch is likely to be read soon, which makes it worth keeping in memory if it is small.
+    pub keep_in_tail: bool,
     /// Who wrote it.
     pub origin: Origin,
     /// Where the log ended when the broker began to ask the coordinator about the batch's transaction, if the
@@ -45,13 +45,13 @@ pub struct Append {
 }
 
 impl Append {
-    /// A client's batch that opens no transaction, needs no sync and has no reader waiting.
+    /// A client's batch that opens no transaction, needs no sync and is not kept in memory.
     pub const fn new(leader_epoch: LeaderEpoch, now: Timestamp) -> Self {
         Self {
             leader_epoch,
             now,
             sync_every: None,
-            awaited: false,
+            keep_in_tail: false,
             origin: Origin::Client,
             verified_at: None,
             epoch_per_transaction: false,
@@ -116,7 +116,7 @@ impl Log {
         }
         self.write(writer, batch, append.origin)?;
         let view = &writer.view;
-        if append.awaited && header.size <= COPY_LIMIT_BYTES {
+        if append.keep_in_tail && header.size <= COPY_LIMIT_BYTES {
             let memory = view.tail.push(view.end, header.next_offset(), batch.to_vec().into());
             self.caches.tails.charge(&view.tail, memory);
         }

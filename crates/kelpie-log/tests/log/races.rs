@@ -36,7 +36,7 @@ fn readers_see_whole_ordered_batches_while_the_log_rolls_and_is_deleted() {
 
 fn write(log: &TestLog) {
     for offset in 0..BATCHES {
-        let appended = log.put(batch(offset), Append { awaited: offset % 7 > 0, sync_every: Some(30), ..PLAIN });
+        let appended = log.put(batch(offset), Append { keep_in_tail: offset % 7 > 0, sync_every: Some(30), ..PLAIN });
         if let Some(end) = appended.unsynced {
             log.sync_through(end).unwrap();
             assert!(log.offsets().end >= end.0);

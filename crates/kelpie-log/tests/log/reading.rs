@@ -10,10 +10,10 @@ use kelpie_wire::Offset;
 use crate::fixture::*;
 
 #[test]
-fn readers_share_an_awaited_batch_without_touching_the_file() {
+fn readers_share_a_batch_in_the_tail_without_touching_the_file() {
     let disk = Disk::with_segments_of(100);
     let log = disk.filled(2);
-    log.put(batch(2), Append { awaited: true, ..PLAIN });
+    log.put(batch(2), Append { keep_in_tail: true, ..PLAIN });
     cut(&disk.file(0, "log"), 0);
     let [first, second] = [(); 2].map(|()| {
         let (view, cursor) = (log.view(), &mut Cursor::default());

@@ -28,6 +28,8 @@ pub struct GroupSettings {
     pub may_upgrade: bool,
     /// Whether it lets a consumer group that has only classic members become a classic group.
     pub may_downgrade: bool,
+    /// `legacy.lag.monitors.enable`
+    pub legacy_lag_monitors: bool,
     /// `offset.metadata.max.bytes`
     pub offset_metadata_max_bytes: usize,
     /// `offsets.retention.minutes`
@@ -86,6 +88,7 @@ impl GroupSettings {
             consumer_assignors,
             may_upgrade: matches!(&*policy, "bidirectional" | "upgrade"),
             may_downgrade: matches!(&*policy, "bidirectional" | "downgrade"),
+            legacy_lag_monitors: given.get("legacy.lag.monitors.enable"),
             offset_metadata_max_bytes: given.get("offset.metadata.max.bytes"),
             offsets_retention: Duration::from_mins(given.get("offsets.retention.minutes")),
             offsets_retention_check_interval: millis("offsets.retention.check.interval.ms"),

@@ -73,7 +73,7 @@ impl History {
     fn send_plain(&mut self, log: &TestLog) {
         let ((text, records), codec) = (self.compose(log), self.random.choice(Codec::ALL).unwrap());
         let batch = words(Attributes::default(), ProducerStamp::NONE, &text, self.now.0, codec);
-        log.put(batch, Append { awaited: true, ..PLAIN });
+        log.put(batch, Append { keep_in_tail: true, ..PLAIN });
         self.committed.extend(records);
     }
 

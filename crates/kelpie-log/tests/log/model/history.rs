@@ -65,7 +65,7 @@ impl History {
 
     fn circumstances(&mut self) -> Append {
         let sync_every = self.random.choice([None, None, None, None, Some(1), Some(20)]).unwrap();
-        Append { sync_every, awaited: self.random.u8(..4) > 0, ..Append::new(self.epoch, NOW) }
+        Append { sync_every, keep_in_tail: self.random.u8(..4) > 0, ..Append::new(self.epoch, NOW) }
     }
 
     fn batches_from(&self, producer: ProducerId) -> impl Iterator<Item = &Batch> {

@@ -53,6 +53,13 @@ pub(in crate::settings) static COORDINATORS: &[Setting] = &[
         "bidirectional",
         "Which way a group with members may move: an upgrade is from the classic protocol to the consumer protocol.",
     ),
+    Setting::new(
+        "legacy.lag.monitors.enable",
+        Kind::Boolean,
+        "false",
+        "Serves lag monitors that predate Kafka 4, such as Burrow 1.2: ListOffsets v0 is answered, and commits are \
+         stored without their topic's id.",
+    ),
     Setting::new("offset.metadata.max.bytes", int(0), "4096", "The longest text that a commit may carry."),
     Setting::new(
         "offsets.retention.minutes",
