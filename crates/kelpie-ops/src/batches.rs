@@ -15,6 +15,50 @@ pub(crate) fn next_batch(fetched: &mut Bytes) -> Result<Option<Batch>, BatchErro
     }
 }
 
+/// A search of one partition, which is given a fetch at a time.
+pub(crate) trait Cursor {
+    /// The offsets that it wants next. The search is over when there are none.
+    fn unread(&self) -> Range<Offset>;
+
+    /// Takes what a fetch from the start of those offsets gave.
+    fn read(&mut self, fetched: Bytes) -> Result<(), BatchError>;
+
+    /// Moves on from those offsets, which hold nothing more of interest.
+    fn skip(&mut self);
+
+    fn found(&self) -> Option<Found>;
+}
+
+/// A search for the first record at or after a time.
+#[derive(Debug)]
+pub(crate) struct Forwards {
+    pub(crate) time: Timestamp,
+    pub(crate) unread: Range<Offset>,
+    pub(crate) found: Option<Found>,
+}
+
+impl Cursor for Forwards {
+    fn unread(&self) -> Range<Offset> {
+        self.unread.clone()
+    }
+
+    fn read(&mut self, fetched: Bytes) -> Result<(), BatchError> {
+        self.found = search(fetched, &mut self.unread, self.time)?;
+        if self.found.is_some() {
+            self.skip();
+        }
+        Ok(())
+    }
+
+    fn skip(&mut self) {
+        self.unread.start = self.unread.end;
+    }
+
+    fn found(&self) -> Option<Found> {
+        self.found
+    }
+}
+
 /// Looks for the first record in `unread` whose time is at or after `time`, and takes what it has passed off `unread`.
 pub(crate) fn search(
     mut fetched: Bytes,

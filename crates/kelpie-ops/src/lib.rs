@@ -1,11 +1,22 @@
 //! What Kelpie's commands compute, against any Kafka cluster. Nothing here prints, or reads the clock.
 
 mod batches;
+mod committed;
+pub mod json_lines;
+pub mod lag;
 pub mod offsets;
+pub mod produce;
+pub mod replay;
+pub mod rewind;
+mod stall;
 mod survey;
 mod target;
+mod task;
+pub mod timeline;
+pub mod topics;
 mod when;
+pub mod why;
 
 pub use survey::Error;
-pub use target::{InvalidTarget, Target};
+pub use target::{InvalidTarget, Target, topic_name};
 pub use when::{InvalidWhen, When};

@@ -3,10 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
-use kelpie_client::{Answers, Bound, Client, Fetched, Found, TopicPartition};
+use kelpie_client::{Answers, Bound, Client, Fetched, Found, Listed, Lookup, TopicPartition, Visibility};
 use kelpie_wire::batch::BatchError;
-use kelpie_wire::{ErrorCode, Offset, Timestamp};
+use kelpie_wire::{Offset, Timestamp};
 
+use crate::batches::{Cursor, Forwards};
+use crate::stall::{self, Stall};
 use crate::{Target, batches, target};
 
 /// Why a command, or one partition's part in it, failed.
@@ -26,6 +28,9 @@ pub enum Error {
     /// The broker sent records that cannot be decoded.
     #[error("the partition's records cannot be read: {0}")]
     Records(BatchError),
+    /// Fetches from this offset stay empty.
+    #[error("its leader keeps giving nothing at offset {0}, though the log goes on")]
+    Stalled(Offset),
 }
 
 /// A value for each of some partitions.
@@ -93,38 +98,61 @@ impl<'a> Survey<'a> {
         }
     }
 
+    /// Makes a lookup of its own in each partition. One that its broker is too old for has no match.
+    pub(crate) async fn look_up(&mut self, mut lookups: Each<Lookup>) -> Each<Option<Listed>> {
+        lookups.retain(|partition, _| self.healthy.contains(partition));
+        let mut answers = self.client.list_offsets(lookups, Visibility::Uncommitted).await;
+        for answer in
+            answers.values_mut().filter(|answer| answer.as_ref().is_err_and(kelpie_client::Error::is_unsupported))
+        {
+            *answer = Ok(None);
+        }
+        self.sift(answers)
+    }
+
     /// Reads each extent from its start up to the first record at or after the time. One without a match is left out.
     ///
     /// Bisecting would read less, but would pass over records whose timestamps are out of order.
     pub(crate) async fn scan(&mut self, extents: Each<Range<Offset>>, time: Timestamp) -> Each<Found> {
-        let mut unread = extents;
-        unread.retain(|partition, _| self.healthy.contains(partition));
-        let mut matches = Each::new();
-        while !unread.is_empty() {
-            let positions = unread.iter().map(|(partition, extent)| (partition.clone(), extent.start)).collect();
-            let fetched = self.client.fetch(positions).await;
-            let fetched = self.sift(fetched);
-            let before = unread.clone();
-            for (partition, Fetched { records, .. }) in &fetched {
-                match unread.get_mut(partition).map(|extent| batches::search(records.clone(), extent, time)) {
-                    Some(Ok(Some(found))) => _ = matches.insert(partition.clone(), found),
-                    Some(Err(error)) => self.fail(partition.clone(), Error::Records(error)),
-                    Some(Ok(None)) | None => {}
-                }
+        let cursor = |(partition, unread)| (partition, Forwards { time, unread, found: None });
+        self.search(extents.into_iter().map(cursor).collect()).await
+    }
+
+    /// Fetches for each cursor until it has nothing left to read. One without a match is left out.
+    pub(crate) async fn search(&mut self, mut cursors: Each<impl Cursor>) -> Each<Found> {
+        let mut stall = Stall::default();
+        loop {
+            cursors.retain(|partition, _| self.healthy.contains(partition));
+            let open = cursors.iter().filter(|(_, cursor)| !cursor.unread().is_empty());
+            let positions: Each<_> =
+                open.map(|(partition, cursor)| (partition.clone(), cursor.unread().start)).collect();
+            if positions.is_empty() {
+                return cursors
+                    .into_iter()
+                    .filter_map(|(partition, cursor)| Some((partition, cursor.found()?)))
+                    .collect();
             }
-            unread.retain(|partition, extent| {
-                !extent.is_empty() && self.healthy.contains(partition) && !matches.contains_key(partition)
-            });
-            if unread == before {
-                // No leader has more to give. Compaction removed the rest, unless a new leader is holding it back.
-                for (partition, extent) in std::mem::take(&mut unread) {
-                    if fetched[&partition].high_watermark < extent.end {
-                        self.fail(partition, kelpie_client::Error::Partition(ErrorCode::OFFSET_NOT_AVAILABLE).into());
-                    }
+            let fetched = self.client.fetch(positions.clone()).await;
+            let fetched = self.sift(fetched);
+            let (mut has_advanced, mut is_held_back) = (fetched.len() < positions.len(), false);
+            for (partition, Fetched { records, high_watermark, .. }) in fetched {
+                let Some(cursor) = cursors.get_mut(&partition) else { continue };
+                let before = cursor.unread();
+                if let Err(error) = cursor.read(records) {
+                    self.fail(partition, Error::Records(error));
                 }
+                has_advanced |= cursor.unread() != before;
+                // A new leader's high watermark may trail the old one's for a moment.
+                is_held_back |= high_watermark < before.end;
+            }
+            if has_advanced {
+                stall = Stall::default();
+            } else if !is_held_back && stall::are_local(self.client, &positions).await {
+                cursors.values_mut().filter(|cursor| !cursor.unread().is_empty()).for_each(Cursor::skip);
+            } else if !stall.sit_out().await {
+                positions.into_iter().for_each(|(partition, offset)| self.fail(partition, Error::Stalled(offset)));
             }
         }
-        matches
     }
 
     /// Keeps the answers, and sets the partitions with errors aside.

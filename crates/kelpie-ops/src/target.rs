@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::str::FromStr;
+use std::{fmt, slice};
 
 use kelpie_client::{Client, TopicPartition};
 use kelpie_wire::Str;
@@ -28,18 +29,49 @@ pub enum InvalidTarget {
     Partition,
 }
 
+/// Reads a topic's name.
+pub fn topic_name(text: &str) -> Result<Str, InvalidTarget> {
+    let name = text.trim();
+    let is_legal = |byte: u8| byte.is_ascii_alphanumeric() || b"._-".contains(&byte);
+    let is_name = (1..=MAX_NAME_BYTES).contains(&name.len()) && name.bytes().all(is_legal);
+    is_name.then(|| name.into()).ok_or(InvalidTarget::Topic)
+}
+
+impl Target {
+    /// The topic.
+    pub fn topic(&self) -> &Str {
+        &self.topic
+    }
+
+    /// The partition, if one is named.
+    pub fn partition(&self) -> Option<i32> {
+        self.partition
+    }
+
+    /// Fails unless the cluster has this topic and partition.
+    pub async fn check(&self, client: &Client) -> Result<(), Error> {
+        resolve(client, slice::from_ref(self)).await.map(drop)
+    }
+}
+
+impl fmt::Display for Target {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.partition {
+            Some(partition) => write!(formatter, "{}:{partition}", self.topic),
+            None => self.topic.fmt(formatter),
+        }
+    }
+}
+
 impl FromStr for Target {
     type Err = InvalidTarget;
 
     fn from_str(text: &str) -> Result<Self, InvalidTarget> {
         let text = text.trim();
         let (topic, partition) = text.split_once(':').map_or((text, None), |(topic, number)| (topic, Some(number)));
-        let is_legal = |byte: u8| byte.is_ascii_alphanumeric() || b"._-".contains(&byte);
-        if !(1..=MAX_NAME_BYTES).contains(&topic.len()) || !topic.bytes().all(is_legal) {
-            return Err(InvalidTarget::Topic);
-        }
+        let topic = topic_name(topic)?;
         let number = |text: &str| text.parse().ok().filter(|&number| number >= 0).ok_or(InvalidTarget::Partition);
-        Ok(Self { topic: topic.into(), partition: partition.map(number).transpose()? })
+        Ok(Self { topic, partition: partition.map(number).transpose()? })
     }
 }
 

@@ -1,0 +1,61 @@
+package cli
+
+import (
+	"fmt"
+	"path/filepath"
+	"slices"
+	"testing"
+
+	h "kelpie/conformance/harness"
+)
+
+func TestBackfillKeepsEverythingOfARecord(t *testing.T) {
+	source, target := awkwardTopic(t), cluster.NewTopic(t, 2, nil)
+	kelpie(t, "replay", source.Name, "--to-topic", target.Name).exits(0).says("Replayed 4 records to " + target.Name)
+	h.Equal(t, "the copies", spelledOut(consumed(target, 4)), spelledOut(consumed(source, 4)))
+}
+
+func TestBackfillReachesAnotherCluster(t *testing.T) {
+	other := h.StartCluster(t, h.Options{})
+	source, target := awkwardTopic(t), other.NewTopic(t, 2, nil)
+	kelpie(t, "replay", source.Name, "--to-topic", target.Name, "--to-bootstrap-server", other.Node(1).Addr).exits(0)
+	h.Equal(t, "the copies", spelledOut(consumed(target, 4)), spelledOut(consumed(source, 4)))
+}
+
+func TestBackfillKeepsOrderInFewerPartitionsAndSmallerBatches(t *testing.T) {
+	source, times := countingTopic(t, 4, 1000, 100)
+	target := cluster.NewTopic(t, 3, h.Props{"max.message.bytes": "1000"})
+	kelpie(t, "replay", source.Name, "--to-topic", target.Name).exits(0)
+	latest := map[int64]int64{}
+	for _, records := range consumed(target, len(times)) {
+		for _, record := range records {
+			time := record.Timestamp.UnixMilli()
+			h.Equal(t, fmt.Sprint(time, " follows its partition's last"), time > latest[time%4], true)
+			latest[time%4] = time
+		}
+	}
+}
+
+func TestBackfillIntoItsOwnTopicEnds(t *testing.T) {
+	topic, _ := countingTopic(t, 1, 500, 1)
+	kelpie(t, "replay", topic.Name, "--to-topic", topic.Name).exits(0)
+	h.Equal(t, "the end", topic.Ask(h.Latest).Offset, 1000)
+}
+
+func TestBackfillStopsAtARecordThatIsTooLargeAndResumesThere(t *testing.T) {
+	source, target := cluster.NewTopic(t, 1, nil), cluster.NewTopic(t, 1, h.Props{"max.message.bytes": "1000"})
+	source.Append(0, h.At(1, 2), h.NewBatch(h.Record{Timestamp: 3, Value: make([]byte, 1000)}), h.At(4))
+	replay := []string{"replay", source.Name, "--to-topic", target.Name, "--resume", filepath.Join(t.TempDir(), "state")}
+	snapshot(t, runs(kelpie(t, replay...), kelpie(t, replay...)), map[string]string{source.Name: "orders", target.Name: "retry", replay[5]: "state"})
+}
+
+func TestBackfillResumesWithoutRepeats(t *testing.T) {
+	source, times := countingTopic(t, 1, 400, 1)
+	target := cluster.NewTopic(t, 1, nil)
+	replay := []string{"replay", source.Name, "--to-topic", target.Name, "--resume", filepath.Join(t.TempDir(), "state")}
+	slow := startKelpie(t, invocation{}, slices.Concat(replay, []string{"--rate", "20"})...)
+	h.Eventually(t, "some are copied", func() bool { return target.Ask(h.Latest).Offset > 2 })
+	slow.interrupt().exits(1)
+	kelpie(t, replay...).exits(0)
+	h.Equal(t, "the copies", kelpie(t, "replay", target.Name, "--json").replayedTimes(), times)
+}

@@ -1,0 +1,114 @@
+package cli
+
+import (
+	bytesOrder "encoding/binary"
+	"fmt"
+	"os"
+	"strings"
+	"testing"
+	"unicode/utf16"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	h "kelpie/conformance/harness"
+)
+
+func produceInto(topic *h.Topic, input string, args ...string) result {
+	return kelpieWith(topic.T, invocation{stdin: input}, append([]string{"produce", topic.Name}, args...)...)
+}
+
+func TestProduce(t *testing.T) {
+	topic := cluster.NewTopic(t, 1, h.Props{"max.message.bytes": "1000"})
+	snapshot(t, runs(
+		produceInto(topic, "one\n\n two"),
+		produceInto(topic, " three \n\n", "--raw"),
+		produceInto(topic, "k:four\nfive\n", "--key-separator", ":"),
+		produceInto(topic, `{"value": "six"}`+"\n\n"+`{"value": 7}`, "--json"),
+		produceInto(topic, "gr\xfc\xdf\n"),
+		produceInto(topic, "eight\n"+strings.Repeat("x", 1000)),
+		kelpie(t, "produce", topic.Name+":1"),
+		kelpie(t, "produce", "mistyped"),
+		kelpie(t, "replay", topic.Name),
+	), called(topic, "orders"))
+}
+
+func TestProduceAddsAKeyAndHeaders(t *testing.T) {
+	topic := cluster.NewTopic(t, 3, nil)
+	kelpieWith(t, invocation{stdin: "v"}, "produce", topic.Name+":2", "--key", "k", "-H", "a=1", "-H", "a=b=c").exits(0)
+	record := consumed(topic, 1)[2][0]
+	h.Equal(t, "the record", fmt.Sprintf("%s %s %s", record.Key, record.Value, record.Headers), "k v [{a 1} {a b=c}]")
+}
+
+func TestProduceReadsBackWhatReplayWrote(t *testing.T) {
+	source := awkwardTopic(t)
+	lines := kelpie(t, "replay", source.Name, "--json").exits(0).stdout
+	for _, args := range [][]string{{"--json"}, nil} {
+		target := cluster.NewTopic(t, 2, nil)
+		produceInto(target, lines, args...).exits(0)
+		h.Equal(t, fmt.Sprint("the copies with ", args), spelledOut(consumed(target, 4)), spelledOut(consumed(source, 4)))
+	}
+}
+
+func TestProducePartitionsKeysAsTheJavaClientDoes(t *testing.T) {
+	const partitions, keys = 7, 200
+	topic, input := cluster.NewTopic(t, partitions, nil), ""
+	for i := range keys {
+		input += fmt.Sprint(strings.Repeat("é", i%5), i, "\tv\n")
+	}
+	produceInto(topic, input, "-K", "\t").exits(0)
+	java := kgo.StickyKeyPartitioner(nil).ForTopic(topic.Name)
+	for partition, records := range consumed(topic, keys) {
+		for _, record := range records {
+			h.Equal(t, string(record.Key), int(partition), java.Partition(record, partitions))
+		}
+	}
+}
+
+func TestProduceReadsInputAsPeopleSaveIt(t *testing.T) {
+	wide := func(order bytesOrder.ByteOrder, text string) string {
+		return string(must(bytesOrder.Append(nil, order, utf16.Encode([]rune(text)))))
+	}
+	for syntax, clean := range map[string]string{
+		"--key=k": "größe\n注文 🐕\n",
+		"--json":  `{"value": "größe"}` + "\n" + `{"value": "注文 🐕"}` + "\n",
+	} {
+		windows := strings.ReplaceAll(clean, "\n", "\r\n")
+		for form, input := range map[string]string{
+			"CRLF":              windows,
+			"CR":                strings.ReplaceAll(clean, "\n", "\r"),
+			"a byte-order mark": "\ufeff" + clean,
+			"no last newline":   strings.TrimSpace(clean),
+			"blanks and spaces": "\n " + strings.ReplaceAll(clean, "\n", " \t\n\n\u00a0"),
+			"UTF-16LE":          wide(bytesOrder.LittleEndian, "\ufeff"+windows),
+			"UTF-16BE":          wide(bytesOrder.BigEndian, "\ufeff"+clean),
+		} {
+			topic := cluster.NewTopic(t, 1, nil)
+			produceInto(topic, input, syntax).exits(0)
+			h.Equal(t, syntax+" with "+form, kelpie(t, "replay", topic.Name).stdout, "größe\n注文 🐕\n")
+		}
+	}
+}
+
+func TestProduceDeliversFromAPipeThatStaysOpen(t *testing.T) {
+	topic := cluster.NewTopic(t, 1, nil)
+	reader, writer, err := os.Pipe()
+	h.Must(t, err)
+	defer reader.Close()
+	producer := kelpieOver(t, reader, nil, "produce", topic.Name)
+	for count := range int64(2) {
+		fmt.Fprintln(writer, "a line")
+		h.Eventually(t, "the line arrives", func() bool { return topic.Ask(h.Latest).Offset == count+1 })
+	}
+	h.Must(t, writer.Close())
+	producer.wait().exits(0).says("Wrote 2 records")
+}
+
+func TestProduceKeepsTheOrderOfMoreThanItBuffers(t *testing.T) {
+	var input strings.Builder
+	for i := range 20_000 {
+		fmt.Fprintf(&input, "%0600d\n", i)
+	}
+	topic := cluster.NewTopic(t, 1, nil)
+	produceInto(topic, input.String()).exits(0)
+	h.Equal(t, "the same lines come back", kelpie(t, "replay", topic.Name).stdout == input.String(), true)
+}

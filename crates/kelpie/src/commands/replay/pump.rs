@@ -1,0 +1,145 @@
+//! Moving records from a replay to its sink, and recording only as much progress as has arrived.
+
+use std::io::{self, IsTerminal};
+use std::time::Duration;
+
+use anyhow::Context;
+use indicatif::{ProgressBar, ProgressStyle};
+use kelpie_ops::replay::{Plan, Replay};
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::task::yield_now;
+use tokio::time::{Instant, sleep_until, timeout};
+
+use super::pace::Pace;
+use super::resume::ResumeFile;
+use super::sink::Sink;
+use crate::commands::produce::records;
+
+/// How often progress is shown and recorded, and so about how much a crash makes the next run repeat.
+const REPORT_INTERVAL: Duration = Duration::from_millis(250);
+/// How long an interrupted replay waits for what is on its way. A pager may never take it.
+const GRACE: Duration = Duration::from_secs(3);
+
+#[derive(Debug)]
+pub(super) enum Ending {
+    Complete,
+    Interrupted,
+    Failed(anyhow::Error),
+}
+
+/// Why no more records can be moved just now.
+enum Pause {
+    SinkIsFull,
+    Until(Instant),
+    NoneAtHand,
+}
+
+#[derive(Debug)]
+pub(super) struct Pump {
+    replay: Replay,
+    sink: Sink,
+    pace: Option<Pace>,
+    file: Option<ResumeFile>,
+    bar: ProgressBar,
+    moved: u64,
+}
+
+impl Pump {
+    pub(super) fn new(replay: Replay, sink: Sink, pace: Option<Pace>, file: Option<ResumeFile>) -> Self {
+        // On one terminal, the bar and the records would overwrite each other.
+        let has_room = sink.topic().is_some() || !io::stdout().is_terminal();
+        let bar = if has_room { ProgressBar::new(replay.remaining().likely_offsets()) } else { ProgressBar::hidden() };
+        let style = ProgressStyle::with_template("{wide_bar} {percent:>3}%  {msg}  {eta} left");
+        Self { replay, sink, pace, file, bar: bar.with_style(style.expect("the template is valid")), moved: 0 }
+    }
+
+    pub(super) async fn run(&mut self) -> Ending {
+        let ending = self.run_and_settle().await.unwrap_or_else(Ending::Failed);
+        self.bar.finish_and_clear();
+        ending
+    }
+
+    pub(super) fn remaining(&self) -> Plan {
+        self.replay.remaining()
+    }
+
+    /// How much has been replayed, in words.
+    pub(super) fn tally(&self) -> String {
+        match self.sink.copied().zip(self.sink.topic()) {
+            Some((copied, topic)) => format!("{} to {topic}", records(copied)),
+            None => records(self.moved),
+        }
+    }
+
+    /// Here and below, an error is the sink's or the file's. Records may then be lost, so no more progress is recorded.
+    async fn run_and_settle(&mut self) -> anyhow::Result<Ending> {
+        let mut interrupt = signal(SignalKind::interrupt()).context("cannot listen for signals")?;
+        let mut terminate = signal(SignalKind::terminate()).context("cannot listen for signals")?;
+        let ending = tokio::select! {
+            ending = self.pump() => ending?,
+            _ = interrupt.recv() => Ending::Interrupted,
+            _ = terminate.recv() => Ending::Interrupted,
+        };
+        if matches!(ending, Ending::Interrupted) {
+            timeout(GRACE, self.settle()).await.unwrap_or(Ok(()))?;
+        } else {
+            tokio::select! {
+                settled = self.settle() => settled?,
+                _ = interrupt.recv() => return Ok(Ending::Interrupted),
+                _ = terminate.recv() => return Ok(Ending::Interrupted),
+            }
+        }
+        Ok(ending)
+    }
+
+    async fn pump(&mut self) -> anyhow::Result<Ending> {
+        let mut next_report = Instant::now();
+        loop {
+            if Instant::now() >= next_report {
+                self.report().await?;
+                next_report = Instant::now() + REPORT_INTERVAL;
+            }
+            let pause = match self.move_records() {
+                Ok(pause) => pause,
+                Err(error) => return Ok(Ending::Failed(error)),
+            };
+            self.sink.send().await?;
+            match pause {
+                // The next fetch and the signals share this thread.
+                Pause::SinkIsFull => yield_now().await,
+                Pause::Until(due) => sleep_until(due.min(next_report)).await,
+                Pause::NoneAtHand => match self.replay.fill().await {
+                    Ok(true) => {}
+                    Ok(false) => return Ok(Ending::Complete),
+                    Err(error) => return Ok(Ending::Failed(error.into())),
+                },
+            }
+        }
+    }
+
+    fn move_records(&mut self) -> anyhow::Result<Pause> {
+        while !self.sink.is_full() {
+            let Some((source, record)) = self.replay.peek()? else { return Ok(Pause::NoneAtHand) };
+            if let Some(Err(due)) = self.pace.as_mut().map(|pace| pace.admit(Instant::now())) {
+                return Ok(Pause::Until(due));
+            }
+            self.sink.push(source, record)?;
+            self.replay.advance();
+            self.moved += 1;
+        }
+        Ok(Pause::SinkIsFull)
+    }
+
+    async fn report(&mut self) -> anyhow::Result<()> {
+        if let Some(total) = self.bar.length().filter(|_| !self.bar.is_hidden()) {
+            self.bar.set_message(self.tally());
+            self.bar.set_position(total.saturating_sub(self.replay.remaining().likely_offsets()));
+        }
+        if self.file.is_some() { self.settle().await } else { Ok(()) }
+    }
+
+    async fn settle(&mut self) -> anyhow::Result<()> {
+        self.sink.flush().await?;
+        self.file.as_mut().map_or(Ok(()), |file| file.save(self.replay.remaining()))
+    }
+}

@@ -1,0 +1,137 @@
+//! `kelpie topics`: list, create, describe and delete topics.
+
+mod show;
+
+use std::collections::BTreeSet;
+use std::io::{self, IsTerminal};
+
+use anyhow::{Context, bail};
+use clap::value_parser;
+use kelpie_client::{ByName, NewTopic};
+use kelpie_ops::{topic_name, topics};
+use kelpie_wire::Str;
+
+use crate::cluster::Cluster;
+use crate::terminal;
+
+const EXAMPLES: &str = "\
+Examples:
+  kelpie topics                                                         every topic
+  kelpie topics create orders --partitions 6 --config retention.ms=-1   a topic that keeps its records
+  kelpie topics describe orders                                         its replicas and its own settings
+  kelpie topics delete orders";
+
+#[derive(Debug, clap::Args)]
+// Every option may come before the action or after it.
+#[command(after_help = EXAMPLES, mut_args = |option| option.global(true))]
+pub(crate) struct Topics {
+    #[command(subcommand)]
+    action: Option<Action>,
+    /// Also show the cluster's internal topics, or the settings that a topic inherits
+    #[arg(short, long)]
+    all: bool,
+    /// Print JSON instead of a table
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    cluster: Cluster,
+}
+
+#[derive(Debug, clap::Subcommand)]
+enum Action {
+    /// List the topics, as `kelpie topics` alone does
+    List,
+    /// Create topics
+    #[command(after_help = EXAMPLES)]
+    Create {
+        #[command(flatten)]
+        names: Names,
+        /// How many partitions each has [default: the broker's num.partitions]
+        #[arg(short, long, value_name = "COUNT", value_parser = value_parser!(i32).range(1..))]
+        partitions: Option<i32>,
+        /// How many brokers hold each partition [default: the broker's default.replication.factor]
+        #[arg(short, long, value_name = "COUNT", value_parser = value_parser!(i16).range(1..))]
+        replication_factor: Option<i16>,
+        /// Give it a setting of its own; may be repeated
+        #[arg(short, long = "config", value_name = "KEY=VALUE", value_parser = setting)]
+        configs: Vec<(Str, Str)>,
+    },
+    /// Show topics' partitions, replicas and settings
+    #[command(after_help = EXAMPLES)]
+    Describe(Names),
+    /// Delete topics and their records
+    #[command(after_help = EXAMPLES)]
+    Delete {
+        #[command(flatten)]
+        names: Names,
+        /// Do not ask first, as it does on a terminal
+        #[arg(short, long)]
+        yes: bool,
+    },
+}
+
+#[derive(Debug, clap::Args)]
+struct Names {
+    /// The topics' names
+    #[arg(value_name = "TOPIC", required = true, value_parser = topic_name)]
+    topics: Vec<Str>,
+}
+
+impl Names {
+    fn unique(self) -> BTreeSet<Str> {
+        self.topics.into_iter().collect()
+    }
+}
+
+impl Topics {
+    pub(crate) fn run(self) -> anyhow::Result<()> {
+        let Self { action, all, json, cluster } = self;
+        match action.unwrap_or(Action::List) {
+            Action::List => {
+                let mut topics = cluster.ask(async |client| client.all_metadata().await)?.topics;
+                topics.retain(|_, topic| all || !topic.as_ref().is_ok_and(|topic| topic.internal));
+                show::list(&topics, json).and_then(|()| check(&topics))
+            }
+            Action::Create { names, partitions, replication_factor, configs } => {
+                let wanted = NewTopic { partitions, replication_factor, configs: configs.into_iter().collect() };
+                let outcomes = cluster.ask(async |client| topics::create(client, &names.unique(), &wanted).await)?;
+                show::outcomes(&outcomes, "created", json).and_then(|()| check(&outcomes))
+            }
+            Action::Describe(names) => {
+                let topics = cluster.ask(async |client| topics::describe(client, &names.unique()).await)?;
+                show::descriptions(&topics, all, json).and_then(|()| check(&topics))
+            }
+            Action::Delete { names, yes } => {
+                let names = names.unique();
+                if !yes && io::stdin().is_terminal() {
+                    confirm_deletion(&names)?;
+                }
+                let outcomes = cluster.ask(async |client| topics::delete(client, &names).await)?;
+                show::outcomes(&outcomes, "deleted", json).and_then(|()| check(&outcomes))
+            }
+        }
+    }
+}
+
+/// Fails if any of the topics did.
+fn check<T>(topics: &ByName<T>) -> anyhow::Result<()> {
+    let mut failures = topics.iter().filter_map(|(name, topic)| Some((name, topic.as_ref().err()?)));
+    let Some((name, error)) = failures.next() else { return Ok(()) };
+    match failures.count() {
+        0 => bail!("{name} failed: {error}"),
+        others => bail!("{name} and {others} more failed: {error}"),
+    }
+}
+
+fn confirm_deletion(names: &BTreeSet<Str>) -> anyhow::Result<()> {
+    let names: Vec<_> = names.iter().map(|name| &**name).collect();
+    terminal::note(&format!("Delete every record in {}, with no way back? [y/N]", names.join(", ")));
+    let mut answer = String::new();
+    io::stdin().read_line(&mut answer).context("cannot read the answer")?;
+    if ["y", "yes"].contains(&answer.trim().to_lowercase().as_str()) { Ok(()) } else { bail!("nothing was deleted") }
+}
+
+fn setting(text: &str) -> Result<(Str, Str), &'static str> {
+    let (key, value) = text.split_once('=').ok_or("a setting is written KEY=VALUE")?;
+    Ok((key.trim().into(), value.trim().into()))
+}
