@@ -5,6 +5,7 @@ use std::net::Ipv6Addr;
 use std::str::FromStr;
 
 const DEFAULT_PORT: u16 = 9092;
+const PROTOCOLS: [&str; 4] = ["PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"];
 
 /// A host and a port. It parses from `host`, `host:port` and `[::1]:port`.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
@@ -36,7 +37,10 @@ impl FromStr for Address {
 
     fn from_str(text: &str) -> Result<Self, InvalidAddress> {
         // People paste addresses from a broker's `listeners` setting.
-        let text = text.trim().trim_start_matches("PLAINTEXT://");
+        let text = match text.trim().split_once("://") {
+            Some((protocol, rest)) if PROTOCOLS.iter().any(|known| known.eq_ignore_ascii_case(protocol)) => rest,
+            _ => text.trim(),
+        };
         let (host, port) = match text.rsplit_once(':') {
             Some((host, port)) if !text.ends_with(']') => (host, Some(port)),
             _ => (text, None),
@@ -72,7 +76,8 @@ mod tests {
             ("[::1]", Ok("[::1]:9092")),
             ("::1", Err(InvalidAddress::Host)),
             (":9092", Err(InvalidAddress::Host)),
-            ("SSL://localhost:9093", Err(InvalidAddress::Host)),
+            ("sasl_ssl://localhost:9093", Ok("localhost:9093")),
+            ("http://localhost:9093", Err(InvalidAddress::Host)),
             ("localhost:", Err(InvalidAddress::Port)),
             ("localhost:0", Err(InvalidAddress::Port)),
             ("localhost:65536", Err(InvalidAddress::Port)),

@@ -1,5 +1,6 @@
 //! The client itself, and the ways in which it reaches a broker.
 
+use std::fmt;
 use std::ops::RangeFrom;
 use std::sync::Arc;
 use std::time::Duration;
@@ -16,13 +17,12 @@ use crate::{Address, Broker, Error, Settings};
 ///
 /// Calls run concurrently, each on a connection of its own. Clones share the connections and what is known of the
 /// cluster.
-#[derive(Debug, Clone)]
+#[derive(Clone)]
 pub struct Client {
     shared: Arc<Shared>,
-    pub(crate) retry: Duration,
+    retry: Duration,
 }
 
-#[derive(Debug)]
 struct Shared {
     bootstrap: Vec<Address>,
     pool: Pool,
@@ -41,6 +41,11 @@ impl Client {
         Self { retry, ..self.clone() }
     }
 
+    /// How long to keep asking. A cluster that has never been reached is reported at once.
+    pub(crate) fn patience(&self) -> Duration {
+        if self.shared.pool.has_connected() { self.retry } else { Duration::ZERO }
+    }
+
     pub(crate) fn layout(&self) -> MutexGuard<'_, Layout> {
         self.shared.layout.lock()
     }
@@ -53,7 +58,11 @@ impl Client {
     /// Lends a connection to a broker that the cluster has named.
     pub(crate) async fn connect(&self, broker: &Broker) -> Result<Lease, Error> {
         let lease = self.shared.pool.lease(&broker.address).await;
-        lease.map_err(|fault| Error::Advertised { node: broker.id, address: broker.address.clone(), fault })
+        lease.map_err(|fault| match broker.clone() {
+            Broker { id, address } if fault.may_pass() => Error::Advertised { node: id, address, fault },
+            // Something answers there, and the fault says what it wants.
+            Broker { address, .. } => Error::Broker { address, fault },
+        })
     }
 
     /// Lends a connection to whichever broker is at hand.
@@ -94,6 +103,12 @@ impl Client {
             }
         }
         Err(error)
+    }
+}
+
+impl fmt::Debug for Client {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_struct("Client").field("bootstrap", &self.shared.bootstrap).finish_non_exhaustive()
     }
 }
 

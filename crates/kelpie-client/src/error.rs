@@ -1,12 +1,8 @@
 //! What can go wrong, each as a sentence that names the likely cause.
 
-use std::time::Duration;
-use std::{fmt, io};
-
-use kelpie_wire::messages::ApiKey;
 use kelpie_wire::{ErrorCode, NodeId, Str};
 
-use crate::Address;
+use crate::{Address, Fault};
 
 /// Why a question went unanswered. Its text may quote a broker, so escape it before it reaches a terminal.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
@@ -76,29 +72,6 @@ pub enum Error {
     /// A response left out something that the request named.
     #[error("the broker's response left out what was asked for")]
     Unanswered,
-}
-
-/// What went wrong on one connection. Its text continues a sentence that begins with the address.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Fault {
-    /// The host name has no address.
-    UnknownHost,
-    /// Nothing listens on the port.
-    Refused,
-    /// The connection could not be made, or broke, for a reason that the system gives.
-    Network(io::ErrorKind),
-    /// Nothing came back within this time.
-    Silent(Duration),
-    /// The peer hung up instead of answering this request.
-    Closed(ApiKey),
-    /// The peer answered with a TLS record.
-    Tls,
-    /// The peer answered in HTTP.
-    Http,
-    /// The peer's answer is not the response to the request.
-    Garbled,
-    /// The broker has no version of this API in common with the client.
-    Unsupported(ApiKey),
 }
 
 impl Error {
@@ -214,52 +187,4 @@ fn known_meaning(code: ErrorCode) -> Option<&'static str> {
         }
         _ => return None,
     })
-}
-
-impl Fault {
-    fn may_pass(&self) -> bool {
-        match self {
-            Self::UnknownHost | Self::Refused | Self::Network(_) | Self::Silent(_) | Self::Closed(_) => true,
-            Self::Tls | Self::Http | Self::Garbled | Self::Unsupported(_) => false,
-        }
-    }
-
-    /// What was seen.
-    fn symptom(&self) -> String {
-        match self {
-            Self::UnknownHost => "has a host name that does not resolve".into(),
-            Self::Refused => "refused the connection".into(),
-            Self::Network(kind) => format!("cannot be reached ({kind})"),
-            Self::Silent(waited) => format!("did not answer within {waited:?}"),
-            Self::Closed(api) => format!("closed the connection instead of answering {api:?}"),
-            Self::Tls => "expects TLS".into(),
-            Self::Http => "answered in HTTP".into(),
-            Self::Garbled => "did not answer in Kafka's protocol".into(),
-            Self::Unsupported(api) => format!("serves no usable version of {api:?}"),
-        }
-    }
-
-    /// What most often lies behind it.
-    fn likely_cause(&self) -> &'static str {
-        match self {
-            Self::UnknownHost => "it may be misspelt, or known only inside another network",
-            Self::Refused => "is a broker running there?",
-            Self::Network(_) => "check this machine's network",
-            Self::Silent(_) => "it may be overloaded, behind a firewall, or not a Kafka broker",
-            Self::Closed(ApiKey::ApiVersions) => "it may expect TLS, or not be a Kafka broker",
-            // ApiVersions is all that a SASL listener answers before a login, and Metadata always comes next.
-            Self::Closed(ApiKey::Metadata) => "it may expect SASL, which is not supported",
-            Self::Closed(_) => "it may be shutting down",
-            Self::Tls => "only plaintext listeners are supported",
-            Self::Http | Self::Garbled => "is that a broker's port?",
-            Self::Unsupported(ApiKey::Metadata) => "it may be a controller's port, or a broker older than Kafka 2.8",
-            Self::Unsupported(_) => "that takes a newer broker",
-        }
-    }
-}
-
-impl fmt::Display for Fault {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(formatter, "{}; {}", self.symptom(), self.likely_cause())
-    }
 }

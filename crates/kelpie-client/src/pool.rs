@@ -3,49 +3,60 @@
 use std::collections::HashMap;
 use std::ops::RangeBounds;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use kelpie_wire::messages::Request;
 use parking_lot::Mutex;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
-use tokio::time::timeout;
 
-use crate::connection::Connection;
-use crate::{Address, Error, Fault, Settings};
+use crate::connection::{Connection, within};
+use crate::{Address, Error, Fault, Settings, sasl};
 
 /// Calls beyond these wait their turn, so that a command over thousands of groups does not flood a broker.
 const MAX_CONNECTIONS_PER_BROKER: usize = 32;
 
-#[derive(Debug)]
 pub(crate) struct Pool {
-    pub(crate) settings: Settings,
+    pub(crate) settings: Arc<Settings>,
+    has_connected: AtomicBool,
     brokers: Mutex<HashMap<Address, Arc<Slots>>>,
 }
 
 /// The connections to one address.
-#[derive(Debug)]
 struct Slots {
     address: Address,
+    settings: Arc<Settings>,
     turns: Arc<Semaphore>,
     idle: Mutex<Vec<Connection>>,
 }
 
 impl Pool {
     pub(crate) fn new(settings: Settings) -> Self {
-        Self { settings, brokers: Mutex::default() }
+        Self { settings: Arc::new(settings), has_connected: AtomicBool::new(false), brokers: Mutex::default() }
+    }
+
+    /// Whether any connection has ever been made.
+    pub(crate) fn has_connected(&self) -> bool {
+        self.has_connected.load(Ordering::Relaxed)
     }
 
     /// Lends an idle connection to this address, or a new one.
     pub(crate) async fn lease(&self, address: &Address) -> Result<Lease, Fault> {
         let slots = Arc::clone(self.brokers.lock().entry(address.clone()).or_insert_with(|| {
             let turns = Arc::new(Semaphore::new(MAX_CONNECTIONS_PER_BROKER));
-            Arc::new(Slots { address: address.clone(), turns, idle: Mutex::default() })
+            Arc::new(Slots {
+                address: address.clone(),
+                settings: Arc::clone(&self.settings),
+                turns,
+                idle: Mutex::default(),
+            })
         }));
         let turn = Arc::clone(&slots.turns).acquire_owned().await.expect("the semaphore is never closed");
         let connection = match slots.take_idle() {
             Some(connection) => connection,
             None => Connection::open(address, &self.settings).await?,
         };
+        self.has_connected.store(true, Ordering::Relaxed);
         Ok(self.lend(slots, connection, turn))
     }
 
@@ -64,7 +75,16 @@ impl Pool {
 
 impl Slots {
     fn take_idle(&self) -> Option<Connection> {
-        self.idle.lock().pop()
+        let mut idle = self.idle.lock();
+        idle.retain(Connection::is_usable);
+        idle.pop()
+    }
+
+    /// A listener that wants a login answers only ApiVersions, and hangs up on anything else without a word.
+    async fn missing_login(&self) -> Option<Fault> {
+        let connection = Connection::open(&self.address, &self.settings).await.ok()?;
+        let offered = within(self.settings.timeouts.connect, async { Ok(sasl::offered(connection).await) });
+        offered.await.ok()?.map(Fault::SaslExpected)
     }
 
     fn error(&self, fault: Fault) -> Error {
@@ -106,11 +126,14 @@ impl Lease {
                 return Err(self.slots.error(fault));
             }
         };
-        let outcome = timeout(self.patience, connection.exchange(request, version)).await;
-        match outcome.unwrap_or(Err(Fault::Silent(self.patience))) {
+        let is_first = connection.is_untried();
+        match within(self.patience, connection.exchange(request, version)).await {
             Ok(response) => {
                 self.connection = Some(connection);
                 Ok(response)
+            }
+            Err(fault @ Fault::Closed(_)) if is_first => {
+                Err(self.slots.error(self.slots.missing_login().await.unwrap_or(fault)))
             }
             Err(fault) => {
                 // Whatever broke this connection has probably broken the idle ones too.

@@ -1,10 +1,13 @@
 //! The client's questions, a module for each subject. They only translate; `routing` finds the broker and retries.
 
+mod cluster_id;
 pub(crate) mod commits;
 pub(crate) mod fetch;
 pub(crate) mod groups;
 pub(crate) mod list_offsets;
 pub(crate) mod metadata;
+mod offset_delete;
 pub(crate) mod produce;
+mod replica_ends;
 pub(crate) mod topics;
 pub(crate) mod transactions;

@@ -27,8 +27,6 @@ impl Client {
     /// Gets a new identity, without a transactional id.
     pub async fn init_producer_id(&self) -> Result<ProducerIdentity, Error> {
         let request = InitProducerIdRequest { transaction_timeout_ms: i32::MAX, ..Default::default() };
-        // An unreachable cluster is reported at once; only a broker that has yet to get its ids is waited for.
-        self.connect_to_any().await?;
         self.persist_alone(|| async {
             let response = self.ask_any(&request, 0..).await?;
             response.error_code.into_result().map_err(Error::Cluster)?;

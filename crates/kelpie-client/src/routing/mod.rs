@@ -59,7 +59,7 @@ impl Client {
             let outcome = ask(keys.clone(), attempt).await;
             answers.append(&mut complete(keys.iter(), outcome));
             keys.retain(|key| answers[key].as_ref().is_err_and(Error::may_pass));
-            if keys.is_empty() || start.elapsed() + pause >= self.retry {
+            if keys.is_empty() || start.elapsed() + pause >= self.patience() {
                 break;
             }
             sleep(pause).await;

@@ -49,7 +49,7 @@ async fn a_broker_that_would_create_the_topic_is_not_asked() {
 #[tokio::test]
 async fn another_protocol_is_told_by_its_answer() {
     for (answer, expected) in [
-        (&b"\x15\x03\x03\x00\x02\x02\x50"[..], Fault::Tls),
+        (&b"\x15\x03\x03\x00\x02\x02\x50"[..], Fault::TlsExpected),
         (b"HTTP/1.1 400 Bad Request\r\n", Fault::Http),
         (b"SSH-2.0-OpenSSH\r\n", Fault::Garbled),
         (b"\xff\xff\xff\xff", Fault::Garbled),

@@ -5,7 +5,7 @@ use std::net::SocketAddr;
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
-use kelpie_client::{Client, Error, Settings, Timeouts, TopicPartition};
+use kelpie_client::{Client, Error, Timeouts, TopicPartition};
 use kelpie_wire::frame::{RequestFrame, encode_response};
 use kelpie_wire::messages::api_versions::{ApiVersion, ApiVersionsRequest, ApiVersionsResponse};
 use kelpie_wire::messages::fetch::{self, FetchRequest, FetchResponse};
@@ -161,10 +161,7 @@ pub(crate) async fn read_frame(stream: &mut TcpStream) -> Option<Bytes> {
 }
 
 pub(crate) fn client(bootstrap: &[SocketAddr], timeouts: Timeouts) -> Client {
-    Client::new(
-        bootstrap.iter().map(|address| address.to_string().parse().unwrap()).collect(),
-        Settings { timeouts, ..Settings::default() },
-    )
+    Client::new(bootstrap.iter().map(|address| address.to_string().parse().unwrap()).collect(), timeouts.into())
 }
 
 pub(crate) fn without_retries() -> Timeouts {

@@ -45,6 +45,8 @@ pub mod offset_delete;
 pub mod offset_fetch;
 pub mod offset_for_leader_epoch;
 pub mod produce;
+pub mod sasl_authenticate;
+pub mod sasl_handshake;
 pub mod sync_group;
 pub mod txn_offset_commit;
 pub mod write_txn_markers;
@@ -98,6 +100,7 @@ apis! {
     14 SyncGroup: sync_group::{SyncGroupRequest, SyncGroupResponse};
     15 DescribeGroups: describe_groups::{DescribeGroupsRequest, DescribeGroupsResponse};
     16 ListGroups: list_groups::{ListGroupsRequest, ListGroupsResponse};
+    17 SaslHandshake: sasl_handshake::{SaslHandshakeRequest, SaslHandshakeResponse};
     18 ApiVersions: api_versions::{ApiVersionsRequest, ApiVersionsResponse};
     19 CreateTopics: create_topics::{CreateTopicsRequest, CreateTopicsResponse};
     20 DeleteTopics: delete_topics::{DeleteTopicsRequest, DeleteTopicsResponse};
@@ -112,6 +115,7 @@ apis! {
     32 DescribeConfigs: describe_configs::{DescribeConfigsRequest, DescribeConfigsResponse};
     33 AlterConfigs: alter_configs::{AlterConfigsRequest, AlterConfigsResponse};
     35 DescribeLogDirs: describe_log_dirs::{DescribeLogDirsRequest, DescribeLogDirsResponse};
+    36 SaslAuthenticate: sasl_authenticate::{SaslAuthenticateRequest, SaslAuthenticateResponse};
     37 CreatePartitions: create_partitions::{CreatePartitionsRequest, CreatePartitionsResponse};
     42 DeleteGroups: delete_groups::{DeleteGroupsRequest, DeleteGroupsResponse};
     44 IncrementalAlterConfigs: incremental_alter_configs::{IncrementalAlterConfigsRequest, IncrementalAlterConfigsResponse};

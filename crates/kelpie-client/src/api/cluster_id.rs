@@ -1,0 +1,16 @@
+//! Which cluster this is.
+
+use kelpie_wire::Str;
+use kelpie_wire::messages::metadata::MetadataRequest;
+
+use crate::{Client, Error};
+
+const WITH_CLUSTER_ID: i16 = 2;
+
+impl Client {
+    /// The cluster's id, which is the same through whichever broker and address it is reached.
+    pub async fn cluster_id(&self) -> Result<Str, Error> {
+        let request = MetadataRequest { topics: Some(vec![]), ..MetadataRequest::default() };
+        self.ask_any(&request, WITH_CLUSTER_ID..).await?.cluster_id.ok_or(Error::Unanswered)
+    }
+}

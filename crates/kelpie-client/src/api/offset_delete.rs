@@ -1,0 +1,39 @@
+//! Taking a group's commits away (KIP-496).
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use kelpie_wire::Str;
+use kelpie_wire::messages::offset_delete::{OffsetDeleteRequest, Partition, Topic};
+
+use crate::routing::coordinators::Role;
+use crate::{Answers, Client, Error, TopicPartition};
+
+impl Client {
+    /// Makes a group forget its commits in these partitions, which no member may be reading.
+    pub async fn delete_commits(&self, group: &Str, partitions: BTreeSet<TopicPartition>) -> Answers<()> {
+        let ask = |partitions, attempt| async move {
+            let mut coordinators = self.coordinators(Role::Group, [group.clone()].into(), attempt).await?;
+            let coordinator = coordinators.remove(group).ok_or(Error::Unanswered)??;
+            let response = self.connect(&coordinator).await?.call(&request(group, partitions), ..).await?;
+            response.error_code.into_result().map_err(|code| Error::group(group, code))?;
+            let mut answers = Answers::new();
+            for topic in response.topics {
+                for answer in topic.partitions {
+                    let outcome = answer.error_code.into_result().map_err(Error::Partition);
+                    answers.insert(TopicPartition::of(&topic.name, answer.partition_index), outcome);
+                }
+            }
+            Ok(answers)
+        };
+        self.persist(partitions, ask).await
+    }
+}
+
+fn request(group: &Str, partitions: BTreeSet<TopicPartition>) -> OffsetDeleteRequest {
+    let mut topics = BTreeMap::<Str, Vec<_>>::new();
+    for TopicPartition { topic, partition } in partitions {
+        topics.entry(topic).or_default().push(Partition { partition_index: partition });
+    }
+    let topics = topics.into_iter().map(|(name, partitions)| Topic { name, partitions });
+    OffsetDeleteRequest { group_id: group.clone(), topics: topics.collect() }
+}

@@ -1,0 +1,103 @@
+//! Logging in.
+
+pub(crate) mod oauth;
+pub(crate) mod scram;
+pub(crate) mod token_endpoint;
+
+use std::time::Duration;
+
+use kelpie_wire::messages::sasl_authenticate::SaslAuthenticateRequest;
+use kelpie_wire::messages::sasl_handshake::{SaslHandshakeRequest, SaslHandshakeResponse};
+use kelpie_wire::{Bytes, ErrorCode};
+
+use self::oauth::OAuth;
+use self::scram::Scram;
+use crate::Fault;
+use crate::connection::Connection;
+use crate::secret::Secret;
+
+/// A mechanism, and what it needs.
+#[derive(Debug)]
+pub(crate) enum Sasl {
+    Plain(Credentials),
+    Scram(Scram),
+    OAuthBearer(OAuth),
+}
+
+#[derive(Debug)]
+pub(crate) struct Credentials {
+    pub(crate) username: String,
+    pub(crate) password: Secret,
+}
+
+impl Sasl {
+    fn mechanism(&self) -> &'static str {
+        match self {
+            Self::Plain(_) => "PLAIN",
+            Self::Scram(scram) => scram.hash.mechanism(),
+            Self::OAuthBearer(_) => "OAUTHBEARER",
+        }
+    }
+
+    /// Logs in, and gives the time after which the broker will take no more requests (KIP-368).
+    pub(crate) async fn log_in(&self, connection: &mut Connection) -> Result<Option<Duration>, Fault> {
+        let handshake = handshake(connection, self.mechanism()).await?;
+        match handshake.error_code {
+            ErrorCode::NONE => {}
+            ErrorCode::UNSUPPORTED_SASL_MECHANISM => {
+                return Err(Fault::MechanismDisabled { wanted: self.mechanism(), enabled: enabled(&handshake) });
+            }
+            _ => return Err(Fault::SaslUnexpected),
+        }
+        let last = match self {
+            Self::Plain(Credentials { username, password }) => {
+                step(connection, format!("\0{username}\0{}", password.expose()), Fault::WrongPassword).await?
+            }
+            Self::Scram(scram) => {
+                let nonce = scram::nonce();
+                let challenge = step(connection, scram.first_message(&nonce), Fault::WrongPassword).await?;
+                let (proof, expected) = scram.answer(&nonce, &challenge.token).ok_or(Fault::Impostor)?;
+                let last = step(connection, proof, Fault::WrongPassword).await?;
+                expected.is_met_by(&last.token).then_some(last).ok_or(Fault::Impostor)?
+            }
+            Self::OAuthBearer(oauth) => {
+                let message = oauth.message().await.map_err(Fault::NoToken)?;
+                let last = step(connection, message, Fault::TokenRefused).await?;
+                // Anything but silence describes an error (RFC 7628).
+                last.token.is_empty().then_some(last).ok_or(Fault::TokenRefused)?
+            }
+        };
+        Ok(last.lifetime)
+    }
+}
+
+/// The mechanisms that a listener offers, if it wants a login. The question spends the connection.
+pub(crate) async fn offered(mut connection: Connection) -> Option<Vec<String>> {
+    let handshake = handshake(&mut connection, "").await.ok()?;
+    (handshake.error_code == ErrorCode::UNSUPPORTED_SASL_MECHANISM).then(|| enabled(&handshake))
+}
+
+async fn handshake(connection: &mut Connection, mechanism: &str) -> Result<SaslHandshakeResponse, Fault> {
+    let version = connection.version::<SaslHandshakeRequest>(1..).map_err(|_| Fault::SaslUnexpected)?;
+    connection.exchange(&SaslHandshakeRequest { mechanism: mechanism.into() }, version).await
+}
+
+fn enabled(handshake: &SaslHandshakeResponse) -> Vec<String> {
+    let mut mechanisms: Vec<_> = handshake.mechanisms.iter().map(ToString::to_string).collect();
+    mechanisms.sort();
+    mechanisms
+}
+
+struct Reply {
+    token: Bytes,
+    lifetime: Option<Duration>,
+}
+
+/// The broker's own words for a refusal are dropped, since a plug-in of its own might repeat the secret in them.
+async fn step(connection: &mut Connection, token: String, refusal: Fault) -> Result<Reply, Fault> {
+    let version = connection.version::<SaslAuthenticateRequest>(..)?;
+    let response = connection.exchange(&SaslAuthenticateRequest { auth_bytes: token.into() }, version).await?;
+    response.error_code.into_result().map_err(|_| refusal)?;
+    let lifetime = u64::try_from(response.session_lifetime_ms).ok().filter(|&ms| ms > 0).map(Duration::from_millis);
+    Ok(Reply { token: response.auth_bytes, lifetime })
+}

@@ -1,0 +1,46 @@
+//! What can be wrong with settings. No error quotes a value, other than the path of a file.
+
+use std::io;
+
+use crate::{InvalidAddress, StoreError};
+
+/// Why settings describe no usable client.
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+pub enum SettingsError {
+    /// Ignoring the setting might leave the connection less safe than its author meant.
+    #[error("{0} is misspelt or not supported, and a setting about security is never ignored")]
+    Unknown(String),
+    /// A value is not one of those allowed.
+    #[error("{name} must be {expected}")]
+    Invalid {
+        /// The setting.
+        name: String,
+        /// What is allowed.
+        expected: String,
+    },
+    /// One of the brokers to start from is no address.
+    #[error("bootstrap.servers is wrong: {0}")]
+    Address(#[from] InvalidAddress),
+    /// One setting is of no use without another.
+    #[error("{0} needs {1}")]
+    Missing(&'static str, &'static str),
+    /// The JAAS entry cannot be read.
+    #[error("sasl.jaas.config {0}")]
+    Jaas(&'static str),
+    /// A file cannot be read.
+    #[error("{place} cannot be read: {kind}")]
+    File {
+        /// The setting and the path.
+        place: String,
+        /// What the system says.
+        kind: io::ErrorKind,
+    },
+    /// Certificates or a key are of no use.
+    #[error("{place} {error}")]
+    Store {
+        /// The setting, and the path if it names one.
+        place: String,
+        /// What is wrong there.
+        error: StoreError,
+    },
+}

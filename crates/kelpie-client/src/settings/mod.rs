@@ -1,0 +1,125 @@
+//! How a client connects, read from the settings of Java's client or of librdkafka.
+
+mod error;
+mod jaas;
+mod names;
+mod properties;
+mod sasl;
+mod tls;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use kelpie_wire::messages::ApiKey;
+
+pub use self::error::SettingsError;
+pub use self::properties::Properties;
+use crate::sasl::Sasl;
+use crate::tls::Tls;
+
+/// A request's header has room for no more.
+const MAX_CLIENT_ID_BYTES: usize = i16::MAX as usize;
+
+/// Everything about a client but where it starts. The default is plaintext, without a login.
+#[derive(Debug, Clone)]
+pub struct Settings {
+    pub(crate) timeouts: Timeouts,
+    pub(crate) client_id: String,
+    pub(crate) ceiling: Option<Release>,
+    pub(crate) tls: Option<Tls>,
+    pub(crate) sasl: Option<Arc<Sasl>>,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Timeouts::default().into()
+    }
+}
+
+impl From<Timeouts> for Settings {
+    fn from(timeouts: Timeouts) -> Self {
+        Self { timeouts, client_id: "kelpie".into(), ceiling: None, tls: None, sasl: None }
+    }
+}
+
+impl Settings {
+    /// Reads the settings, and the key stores that they name.
+    pub fn read(properties: &Properties) -> Result<Self, SettingsError> {
+        properties.refuse_unknown_security()?;
+        let Self { timeouts, client_id, .. } = Self::default();
+        let protocols = [
+            ("PLAINTEXT", (false, false)),
+            ("SSL", (true, false)),
+            ("SASL_PLAINTEXT", (false, true)),
+            ("SASL_SSL", (true, true)),
+        ];
+        let (encrypts, logs_in) = properties.choice(names::PROTOCOL, &protocols)?.unwrap_or_default();
+        let client_id = match properties.get(names::CLIENT_ID) {
+            Some(id) if id.value.len() > MAX_CLIENT_ID_BYTES => return Err(id.invalid("shorter than 32 KiB")),
+            id => id.map_or(client_id, |id| id.value.to_owned()),
+        };
+        Ok(Self {
+            timeouts: Timeouts {
+                connect: properties.milliseconds(names::CONNECT_TIMEOUT)?.unwrap_or(timeouts.connect),
+                request: properties.milliseconds(names::REQUEST_TIMEOUT)?.unwrap_or(timeouts.request),
+                ..timeouts
+            },
+            client_id,
+            ceiling: properties.choice(names::NEWEST_RELEASE, &[("2.8", Release::Kafka2_8)])?,
+            tls: encrypts.then(|| tls::read(properties)).transpose()?,
+            sasl: logs_in.then(|| sasl::read(properties)).transpose()?.map(Arc::new),
+        })
+    }
+}
+
+/// How long a client waits. The defaults suit a person at a terminal.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Timeouts {
+    /// To resolve a name, connect, and learn the broker's versions.
+    pub connect: Duration,
+    /// For the response to one request, and for a login.
+    pub request: Duration,
+    /// For a partition to get a leader that answers, or a group a coordinator.
+    pub retry: Duration,
+}
+
+impl Default for Timeouts {
+    fn default() -> Self {
+        Self { connect: Duration::from_secs(5), request: Duration::from_secs(15), retry: Duration::from_secs(5) }
+    }
+}
+
+/// A release of Kafka that the client can take every broker for, to show that the commands work with it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Release {
+    Kafka2_8,
+}
+
+impl Release {
+    /// The newest version of one of the client's APIs, unless the release lacks it.
+    pub(crate) fn newest(self, api: ApiKey) -> Option<i16> {
+        let Self::Kafka2_8 = self;
+        Some(match api {
+            ApiKey::Produce => 9,
+            ApiKey::Fetch => 12,
+            ApiKey::ListOffsets => 6,
+            ApiKey::Metadata => 11,
+            ApiKey::OffsetCommit => 8,
+            ApiKey::OffsetFetch => 7,
+            ApiKey::FindCoordinator => 3,
+            ApiKey::DescribeGroups => 5,
+            ApiKey::ListGroups => 4,
+            ApiKey::SaslHandshake => 1,
+            ApiKey::CreateTopics => 7,
+            ApiKey::DeleteTopics => 6,
+            ApiKey::InitProducerId => 4,
+            ApiKey::DescribeConfigs => 4,
+            ApiKey::SaslAuthenticate => 2,
+            ApiKey::DescribeProducers => 0,
+            _ => return None,
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,90 @@
+//! The settings that the client reads, each under Java's names and librdkafka's.
+
+/// All the names of one setting.
+pub(super) type Names = &'static [&'static str];
+
+macro_rules! settings {
+    ($($setting:ident: $($name:literal),+;)*) => {
+        $(pub(super) const $setting: Names = &[$($name),+];)*
+        const READ: &[Names] = &[$($setting),*];
+    };
+}
+
+// A name that begins with `jaas:` is an option in `sasl.jaas.config`.
+settings! {
+    BOOTSTRAP: "bootstrap.servers", "metadata.broker.list";
+    CLIENT_ID: "client.id";
+    CONNECT_TIMEOUT: "socket.connection.setup.timeout.ms";
+    REQUEST_TIMEOUT: "request.timeout.ms", "socket.timeout.ms";
+    NEWEST_RELEASE: "broker.version.max";
+    CONFIG_PROVIDERS: "config.providers";
+    PROTOCOL: "security.protocol";
+
+    TRUSTED: "ssl.truststore.location", "ssl.truststore.certificates", "ssl.ca.location", "ssl.ca.pem";
+    TRUSTED_PASSWORD: "ssl.truststore.password";
+    KEY: "ssl.keystore.location", "ssl.keystore.key", "ssl.key.location", "ssl.key.pem";
+    CERTIFICATE: "ssl.keystore.certificate.chain", "ssl.certificate.location", "ssl.certificate.pem";
+    STORE_PASSWORD: "ssl.keystore.password";
+    KEY_PASSWORD: "ssl.key.password";
+    CHECK_NAME: "ssl.endpoint.identification.algorithm";
+    CHECK_ISSUER: "enable.ssl.certificate.verification";
+    TLS_VERSIONS: "ssl.enabled.protocols";
+
+    MECHANISM: "sasl.mechanism", "sasl.mechanisms";
+    JAAS: "sasl.jaas.config";
+    HANDLER: "sasl.login.callback.handler.class";
+    USERNAME: "jaas:username", "sasl.username";
+    PASSWORD: "jaas:password", "sasl.password";
+    DELEGATION_TOKEN: "jaas:tokenauth";
+
+    TOKEN: "sasl.oauthbearer.token";
+    TOKEN_URL: "sasl.oauthbearer.token.endpoint.url";
+    OAUTH_ID: "jaas:clientId", "sasl.oauthbearer.client.credentials.client.id", "sasl.oauthbearer.client.id";
+    OAUTH_SECRET: "jaas:clientSecret", "sasl.oauthbearer.client.credentials.client.secret", "sasl.oauthbearer.client.secret";
+    OAUTH_SCOPE: "jaas:scope", "sasl.oauthbearer.scope";
+    OAUTH_TRUSTED: "jaas:ssl.truststore.location", "jaas:ssl.truststore.certificates", "https.ca.location", "https.ca.pem";
+    OAUTH_TRUSTED_PASSWORD: "jaas:ssl.truststore.password";
+    EXTENSIONS: "sasl.oauthbearer.extensions";
+    UNSECURED_OPTIONS: "sasl.oauthbearer.config";
+    UNSECURED_LIFETIME: "jaas:unsecuredLoginLifetimeSeconds";
+}
+
+/// The beginnings of names about security that can be ignored: they choose among another client's implementations,
+/// tune its retries, or say what the client finds out for itself.
+const HARMLESS: Names = &[
+    "enable.sasl.oauthbearer.unsecure.jwt",
+    "sasl.kerberos.",
+    "sasl.login.connect.timeout.ms",
+    "sasl.login.read.timeout.ms",
+    "sasl.login.refresh.",
+    "sasl.login.retry.",
+    "sasl.oauthbearer.method",
+    "sasl.oauthbearer.scope.claim.name",
+    "sasl.oauthbearer.sub.claim.name",
+    "security.providers",
+    // Every suite that rustls offers is one that a list of strong ones would keep.
+    "ssl.cipher.suites",
+    "ssl.keymanager.algorithm",
+    "ssl.keystore.type",
+    "ssl.protocol",
+    "ssl.provider",
+    "ssl.secure.random.implementation",
+    "ssl.trustmanager.algorithm",
+    "ssl.truststore.type",
+];
+
+/// Whether the client reads this setting.
+pub(super) fn is_read(name: &str) -> bool {
+    READ.iter().any(|names| names.contains(&name))
+}
+
+/// Whether a setting is about this connection's security, and the client would not honour it.
+///
+/// Another component's settings, such as `schema.registry.ssl.*`, are not about this connection.
+pub(super) fn is_unknown_security(name: &str) -> bool {
+    let lowercase = name.to_ascii_lowercase();
+    let subject = lowercase.split(['.', '_', '-']).find(|&word| word != "enable");
+    matches!(subject, Some("security" | "ssl" | "tls" | "sasl" | "https"))
+        && !is_read(name)
+        && !HARMLESS.iter().any(|start| name.starts_with(start))
+}

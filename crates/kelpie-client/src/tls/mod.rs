@@ -1,0 +1,118 @@
+//! TLS for connections to brokers.
+
+mod jks;
+mod pem;
+mod pkcs12;
+pub(crate) mod store;
+mod verifier;
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use rustls::client::ResolvesClientCert;
+use rustls::crypto::aws_lc_rs;
+use rustls::pki_types::ServerName;
+use rustls::sign::CertifiedKey;
+use rustls::{AlertDescription, CertificateError, ClientConfig, SignatureScheme, SupportedProtocolVersion};
+use tokio::net::TcpStream;
+use tokio_rustls::TlsConnector;
+use tokio_rustls::client::TlsStream;
+
+pub(crate) use self::verifier::{Checks, Roots, Verifier};
+use crate::Fault;
+
+/// Whom a client trusts, and who it says that it is.
+#[derive(Debug, Clone)]
+pub(crate) struct Tls {
+    config: ClientConfig,
+    identity: Option<Arc<CertifiedKey>>,
+}
+
+impl Tls {
+    pub(crate) fn new(
+        verifier: Verifier,
+        identity: Option<CertifiedKey>,
+        versions: &[&'static SupportedProtocolVersion],
+    ) -> Result<Self, rustls::Error> {
+        let config = ClientConfig::builder_with_provider(aws_lc_rs::default_provider().into())
+            .with_protocol_versions(versions)?
+            .dangerous()
+            .with_custom_certificate_verifier(Arc::new(verifier))
+            .with_no_client_auth();
+        Ok(Self { config, identity: identity.map(Arc::new) })
+    }
+
+    pub(crate) fn handshake(&self) -> Handshake {
+        let offer = Arc::new(Offer { identity: self.identity.clone(), was_asked_for: AtomicBool::new(false) });
+        let mut config = self.config.clone();
+        config.client_auth_cert_resolver = offer.clone();
+        Handshake { connector: Arc::new(config).into(), offer }
+    }
+}
+
+/// One connection's handshake.
+pub(crate) struct Handshake {
+    connector: TlsConnector,
+    offer: Arc<Offer>,
+}
+
+impl Handshake {
+    pub(crate) async fn run(&self, host: &str, stream: TcpStream) -> Result<TlsStream<TcpStream>, Fault> {
+        let name = ServerName::try_from(host.to_owned()).map_err(|_| Fault::UnknownHost)?;
+        let outcome = self.connector.connect(name, stream).await;
+        outcome.map_err(|error| self.explain(Fault::of_io(&error, Fault::NoHandshake)))
+    }
+
+    /// Blames the client's certificate for a hang-up that follows the broker's request for it.
+    ///
+    /// In TLS 1.3 the refusal comes after the handshake seems complete, and a reset often overtakes its alert.
+    pub(crate) fn explain(&self, fault: Fault) -> Fault {
+        let hung_up = matches!(fault, Fault::NoHandshake | Fault::Closed(_) | Fault::TlsAlert(_));
+        match self.offer.identity {
+            _ if !hung_up || !self.offer.was_asked_for.load(Ordering::Relaxed) => fault,
+            Some(_) => Fault::CertificateRefused,
+            None => Fault::CertificateNeeded,
+        }
+    }
+}
+
+/// The client's certificate, if it has one.
+#[derive(Debug)]
+struct Offer {
+    identity: Option<Arc<CertifiedKey>>,
+    was_asked_for: AtomicBool,
+}
+
+impl ResolvesClientCert for Offer {
+    fn resolve(&self, _: &[&[u8]], _: &[SignatureScheme]) -> Option<Arc<CertifiedKey>> {
+        self.was_asked_for.store(true, Ordering::Relaxed);
+        self.identity.clone()
+    }
+
+    fn has_certs(&self) -> bool {
+        self.identity.is_some()
+    }
+}
+
+impl From<&rustls::Error> for Fault {
+    fn from(error: &rustls::Error) -> Self {
+        use rustls::Error::{AlertReceived, InvalidCertificate, InvalidMessage};
+        match error {
+            // A bad signature is what another CA of the same name leads to.
+            InvalidCertificate(CertificateError::UnknownIssuer | CertificateError::BadSignature) => Self::UnknownCa,
+            InvalidCertificate(CertificateError::NotValidForNameContext { presented, .. }) => {
+                Self::WrongName(presented.clone())
+            }
+            InvalidCertificate(
+                CertificateError::Expired
+                | CertificateError::ExpiredContext { .. }
+                | CertificateError::NotValidYet
+                | CertificateError::NotValidYetContext { .. },
+            ) => Self::OutOfDate,
+            InvalidMessage(_) => Self::NoHandshake,
+            AlertReceived(AlertDescription::CloseNotify) => Self::NoHandshake,
+            AlertReceived(alert) => Self::TlsAlert(format!("{alert:?}")),
+            other => Self::TlsFailed(other.to_string()),
+        }
+    }
+}
