@@ -1,0 +1,68 @@
+// Command clibench times Kelpie's commands beside the tools that they replace, on one node of $BROKER, and prints each
+// figure with its goal. Every output is checked, so a wrong answer cannot win.
+//
+//	BROKER="$PWD/../reference/kafka serve" KELPIE=../target/release/kelpie go run ./clibench
+package main
+
+import (
+	"cmp"
+	"flag"
+	"fmt"
+	"os"
+	"regexp"
+	"text/tabwriter"
+
+	h "kelpie/conformance/harness"
+)
+
+var (
+	kelpie           = cmp.Or(os.Getenv("KELPIE"), "kelpie")
+	tools            = flag.String("tools", "../reference/kafka", "the script that runs Kafka's tools")
+	only             = flag.String("only", "", "run the comparisons whose names match this regular expression")
+	rounds           = flag.Int("rounds", 3, "timed runs of each command, after one to warm the broker up; the median counts")
+	lagPartitions    = flag.Int("lag-partitions", 2000, "partitions that the group lags on")
+	replayMiB        = flag.Int("size", 2048, "MiB of values to replay")
+	replayPartitions = flag.Int("replay-partitions", 12, "partitions that they are spread over")
+	valueBytes       = flag.Int("value-bytes", 1000, "size of each value")
+	codec            = flag.String("codec", "none", "compression of their batches")
+)
+
+type comparison struct {
+	name, peer string
+	run        func(*bench) (theirs, ours cost)
+	speedUp    float64 // the least peer/kelpie ratio of times that is wanted
+	maxMiB     float64 // the most memory that Kelpie may take; 0 if there is no goal
+}
+
+var comparisons = []comparison{
+	{name: "offsets", peer: "get-offsets", run: offsets, speedUp: 20},
+	{name: "lag", peer: "consumer-groups", run: lag, speedUp: 5},
+	{name: "replay", peer: "kcat -C", run: replay, speedUp: 1, maxMiB: 100},
+}
+
+func main() {
+	flag.Parse()
+	b := new(bench)
+	b.cluster = h.StartCluster(b, h.Options{})
+	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(table, "command\tpeer\tpeer s\tkelpie s\tpeer/kelpie\tgoal\tpeer MiB\tkelpie MiB\t")
+	missed := false
+	for _, c := range comparisons {
+		if !regexp.MustCompile(*only).MatchString(c.name) {
+			continue
+		}
+		fmt.Fprintln(os.Stderr, "running", c.name)
+		theirs, ours := c.run(b)
+		ratio, verdict := theirs.seconds/ours.seconds, ""
+		if ratio < c.speedUp || c.maxMiB > 0 && ours.peakMiB > c.maxMiB {
+			missed, verdict = true, "missed"
+		}
+		fmt.Fprintf(table, "%s\t%s\t%.3f\t%.3f\t%.1f\t%g\t%.0f\t%.0f\t%s\n", c.name, c.peer,
+			theirs.seconds, ours.seconds, ratio, c.speedUp, theirs.peakMiB, ours.peakMiB, verdict)
+	}
+	b.close()
+	table.Flush()
+	if missed {
+		os.Exit(1)
+	}
+}
