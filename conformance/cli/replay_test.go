@@ -98,7 +98,7 @@ func TestReplayFindsLateRecordsWithAScan(t *testing.T) {
 
 // There is more than fits in a response, and than the merge keeps.
 func TestReplayReadsManyPartitionsWhole(t *testing.T) {
-	topic, times := countingTopic(t, 40, 6000, 8000)
+	topic, times := countingTopic(t, 40, 6000, 5000)
 	h.Equal(t, "merged", kelpie(t, "replay", topic.Name, "--ordered", "--json").exits(0).replayedTimes(), times)
 	next := map[int32]int64{}
 	lines := kelpie(t, "replay", topic.Name, "--json").exits(0).replayed()
