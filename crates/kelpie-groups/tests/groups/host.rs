@@ -46,6 +46,7 @@ impl Host {
 
     pub(crate) fn with(change: impl FnOnce(&mut GroupSettings)) -> Self {
         let mut settings = GroupSettings {
+            legacy_lag_monitors: false,
             initial_rebalance_delay: Duration::ZERO,
             min_session_timeout: Duration::from_secs(6),
             max_session_timeout: Duration::from_secs(1800),
