@@ -7,6 +7,7 @@ import (
 	"os/exec"
 	"strings"
 	"sync"
+	"time"
 
 	h "kelpie/conformance/harness"
 )
@@ -19,9 +20,17 @@ const (
 
 const (
 	plainModule = "org.apache.kafka.common.security.plain.PlainLoginModule"
+	scramModule = "org.apache.kafka.common.security.scram.ScramLoginModule"
+	oauthModule = "org.apache.kafka.common.security.oauthbearer.OAuthBearerLoginModule"
 	plainUsers  = plainModule + ` required user_` + user + `="` + password + `";`
 	plainLogin  = plainModule + ` required username="` + user + `" password="` + password + `";`
 )
+
+// How long a login lasts on the listener BRIEF.
+const briefLogin = time.Second
+
+// What the listener LOST advertises. Nothing listens there.
+var nowhere = h.FreeAddr()
 
 // addListener gives a node one more listener, with settings that apply to it alone.
 func addListener(node *h.Node, name, protocol string, settings ...h.Props) {
@@ -96,4 +105,40 @@ ssl.truststore.location=%s
 sasl.mechanism=PLAIN
 sasl.jaas.config=%s
 `, authority(), plainLogin)
+}
+
+// withEveryListener adds a listener for each way to connect, and for each way in which that goes wrong.
+func withEveryListener(node *h.Node) {
+	withSecureListener(node)
+	addListener(node, "TLS", "SSL", servingLoopback())
+	addListener(node, "MUTUAL", "SSL", servingLoopback(),
+		h.Props{"ssl.client.auth": "required", "ssl.truststore.type": "PEM", "ssl.truststore.location": authority()})
+	issue("v1", "localhost", "")
+	addListener(node, "V1", "SSL", serving("v1"))
+	addListener(node, "SELFSIGNED", "SSL", servingSelfSigned("self", "-1d"))
+	addListener(node, "EXPIRED", "SSL", servingSelfSigned("expired", "-2y"))
+	addListener(node, "LOGIN", "SASL_PLAINTEXT", h.Props{
+		"sasl.enabled.mechanisms":        "PLAIN,SCRAM-SHA-256,SCRAM-SHA-512,OAUTHBEARER",
+		"plain.sasl.jaas.config":         plainUsers,
+		"scram-sha-256.sasl.jaas.config": scramModule + " required;",
+		"scram-sha-512.sasl.jaas.config": scramModule + " required;",
+		"oauthbearer.sasl.jaas.config":   oauthModule + ` required unsecuredLoginStringClaim_sub="broker";`,
+	})
+	addListener(node, "BRIEF", "SASL_PLAINTEXT", h.Props{
+		"sasl.enabled.mechanisms":         "PLAIN",
+		"plain.sasl.jaas.config":          plainUsers,
+		"plain.connections.max.reauth.ms": fmt.Sprint(briefLogin.Milliseconds()),
+	})
+	addListener(node, "LOST", "PLAINTEXT")
+	node.Props["advertised.listeners"] = strings.NewReplacer(
+		"V1://127.0.0.1", "V1://localhost",
+		listenerAddr(node, "LOST"), nowhere,
+	).Replace(node.Props["listeners"])
+}
+
+// servingSelfSigned has a listener present what keytool makes when no CA is involved, and exports it to NAME.crt.
+func servingSelfSigned(name, start string) h.Props {
+	tool("keytool -genkeypair -keyalg EC -dname CN=%s -ext san=ip:127.0.0.1 -startdate %s -keystore %[1]s.p12 -storepass %[3]s", name, start, password)
+	tool("openssl pkcs12 -in %s.p12 -passin pass:%s -nokeys -out %[1]s.crt", name, password)
+	return h.Props{"ssl.keystore.type": "PKCS12", "ssl.keystore.location": inScratch(name + ".p12"), "ssl.keystore.password": password}
 }

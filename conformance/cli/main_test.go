@@ -2,7 +2,7 @@
 //
 // $CLI_CLUSTER chooses the cluster, and every command must print the same on each:
 //
-//	(unset)  one node of $BROKER, in plaintext
+//	(unset)  one node of $BROKER, in plaintext; Kafka gets further listeners, for the tests of connecting
 //	old      the same, with the commands held to the versions of Kafka 2.8
 //	secure   three nodes of Kafka, which the commands reach by SASL over TLS; the harness stays in plaintext
 //
@@ -11,7 +11,6 @@ package cli
 
 import (
 	"cmp"
-	"fmt"
 	"os"
 	"path/filepath"
 	"testing"
@@ -44,6 +43,9 @@ func TestMain(m *testing.M) {
 	var configure func(*h.Node)
 	switch kind {
 	case "":
+		if h.IsKafka() {
+			configure = withEveryListener
+		}
 	case "old":
 		settings = "broker.version.max=2.8\n"
 	case "secure":
@@ -74,7 +76,7 @@ func inScratch(name string) string { return filepath.Join(scratch, name) }
 
 func writeScratch(name, text string) string {
 	if err := os.WriteFile(inScratch(name), []byte(text), 0o600); err != nil {
-		panic(fmt.Errorf("writing %s: %w", name, err))
+		panic(err)
 	}
 	return inScratch(name)
 }

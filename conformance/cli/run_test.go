@@ -43,7 +43,7 @@ func kelpie(t testing.TB, args ...string) result {
 // invocation is what a command gets besides its arguments.
 type invocation struct {
 	stdin string
-	env   []string // NAME=value, over the defaults
+	env   []string // NAME=value over the defaults, or NAME alone to unset one
 }
 
 // kelpieWith is kelpie with an input or an environment.
@@ -71,6 +71,10 @@ func startKelpie(t testing.TB, with invocation, args ...string) *process {
 		"KELPIE_COMMAND_CONFIG=" + commandConfig,
 		"XDG_STATE_HOME=" + inScratch("state"),
 	}, with.env)
+	p.command.Env = slices.DeleteFunc(p.command.Env, func(variable string) bool {
+		name, _, _ := strings.Cut(variable, "=")
+		return slices.Contains(with.env, name)
+	})
 	p.command.Stdin, p.command.Stdout, p.command.Stderr = strings.NewReader(with.stdin), &p.stdout, &p.stderr
 	h.Must(t, p.command.Start())
 	return p

@@ -110,10 +110,10 @@ impl Fault {
             Self::CertificateRefused => "refused the client certificate".into(),
             Self::TlsAlert(alert) => format!("ended TLS with the alert {alert}"),
             Self::TlsFailed(reason) => format!("cannot be reached over TLS ({reason})"),
-            Self::SaslExpected(enabled) => format!("expects SASL, by {}", enabled.join(" or ")),
+            Self::SaslExpected(enabled) => format!("expects SASL ({})", enabled.join(", ")),
             Self::SaslUnexpected => "does not expect SASL".into(),
             Self::MechanismDisabled { wanted, enabled } => {
-                format!("has {} enabled, not {wanted}", enabled.join(" and "))
+                format!("has not enabled {wanted}, only {}", enabled.join(", "))
             }
             Self::WrongPassword => "refused the login".into(),
             Self::Impostor => "did not prove that it knows the password".into(),

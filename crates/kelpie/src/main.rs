@@ -1,19 +1,18 @@
 //! The `kelpie` binary: arguments in, text out. What the commands compute is in the other crates.
 
+mod clock;
 mod cluster;
 mod commands;
+mod exit;
 mod logging;
 mod table;
 mod terminal;
 
-use std::io;
 use std::process::ExitCode;
 
 use clap::Parser;
 
-use crate::commands::{Command, UsageError};
-
-const WRONG_USAGE: u8 = 2;
+use crate::commands::Command;
 
 /// A Kafka-compatible broker built for reading, and tools that work with any Kafka cluster.
 #[derive(Debug, Parser)]
@@ -24,22 +23,8 @@ struct Arguments {
 }
 
 fn main() -> ExitCode {
-    let arguments = match Arguments::try_parse() {
-        Ok(arguments) => arguments,
-        Err(error) if error.use_stderr() => {
-            // The message quotes the arguments, so it is escaped like any other.
-            error.to_string().split_terminator('\n').for_each(terminal::note);
-            return ExitCode::from(WRONG_USAGE);
-        }
-        Err(help) => help.exit(),
-    };
-    match arguments.command.run() {
-        Ok(()) => ExitCode::SUCCESS,
-        // The reader has seen all that it wants, as `head` does.
-        Err(error) if error.downcast_ref().map(io::Error::kind) == Some(io::ErrorKind::BrokenPipe) => ExitCode::SUCCESS,
-        Err(error) => {
-            terminal::note(&format!("error: {error:#}"));
-            if error.is::<UsageError>() { ExitCode::from(WRONG_USAGE) } else { ExitCode::FAILURE }
-        }
+    match Arguments::try_parse() {
+        Ok(arguments) => exit::report(arguments.command.run()),
+        Err(error) => exit::report_parsing(&error),
     }
 }

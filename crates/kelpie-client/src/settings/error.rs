@@ -28,7 +28,7 @@ pub enum SettingsError {
     #[error("sasl.jaas.config {0}")]
     Jaas(&'static str),
     /// A file cannot be read.
-    #[error("{place} cannot be read: {kind}")]
+    #[error("{place} {}", unreadable(*kind))]
     File {
         /// The setting and the path.
         place: String,
@@ -43,4 +43,8 @@ pub enum SettingsError {
         /// What is wrong there.
         error: StoreError,
     },
+}
+
+fn unreadable(kind: io::ErrorKind) -> String {
+    if kind == io::ErrorKind::NotFound { "does not exist".into() } else { format!("cannot be read: {kind}") }
 }

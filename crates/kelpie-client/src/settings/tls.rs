@@ -106,8 +106,7 @@ impl Source<'_> {
     }
 
     fn unreadable(&self, error: &io::Error) -> SettingsError {
-        let kind = error.kind();
-        SettingsError::File { place: self.place(), kind }
+        SettingsError::File { place: self.place(), kind: error.kind() }
     }
 
     fn unusable(&self, error: StoreError) -> SettingsError {

@@ -1,18 +1,20 @@
-//! A broker that answers from a script. It knows one topic, whose latest offset it gives as its own node id.
+//! A broker that answers from a script. It knows one topic, and gives its own node id for every offset in it.
 
 use std::collections::BTreeSet;
 use std::net::SocketAddr;
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
-use kelpie_client::{Client, Error, Timeouts, TopicPartition};
+use kelpie_client::{Client, Error, Settings, Timeouts, TopicPartition};
 use kelpie_wire::frame::{RequestFrame, encode_response};
 use kelpie_wire::messages::api_versions::{ApiVersion, ApiVersionsRequest, ApiVersionsResponse};
 use kelpie_wire::messages::fetch::{self, FetchRequest, FetchResponse};
+use kelpie_wire::messages::find_coordinator::{Coordinator, FindCoordinatorRequest, FindCoordinatorResponse};
 use kelpie_wire::messages::list_offsets::{self, ListOffsetsRequest, ListOffsetsResponse};
 use kelpie_wire::messages::metadata::{self, MetadataRequest, MetadataResponse};
+use kelpie_wire::messages::offset_fetch::{self, OffsetFetchRequest, OffsetFetchResponse};
 use kelpie_wire::messages::{ApiKey, Request};
-use kelpie_wire::{Bytes, ErrorCode, NodeId, Offset, Uuid, Writer};
+use kelpie_wire::{Bytes, ErrorCode, NodeId, Offset, Str, Uuid, Writer};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
 
@@ -32,6 +34,12 @@ pub(crate) struct Script {
     pub(crate) advertised: Vec<SocketAddr>,
     /// By partition.
     pub(crate) leaders: Vec<Option<NodeId>>,
+    /// Of every group.
+    pub(crate) coordinator: NodeId,
+    /// How many more requests the coordinator answers with the news that it is loading.
+    pub(crate) loading: u32,
+    /// How many connections have been made.
+    pub(crate) connections: u32,
     /// The version of each request so far.
     pub(crate) versions: Vec<i16>,
 }
@@ -64,6 +72,7 @@ impl Cluster {
     }
 
     async fn serve(self, node: NodeId, mut stream: TcpStream) {
+        self.script().connections += 1;
         while let Some(frame) = read_frame(&mut stream).await {
             let response = self.script().answer(node, RequestFrame::parse(&frame).unwrap());
             stream.write_all(&response).await.unwrap();
@@ -82,12 +91,15 @@ impl Script {
             key if key == ApiKey::Metadata as i16 => with(frame, |request| self.metadata(request)),
             key if key == ApiKey::ListOffsets as i16 => with(frame, |request| self.list_offsets(node, request)),
             key if key == ApiKey::Fetch as i16 => with(frame, fetch),
+            key if key == ApiKey::FindCoordinator as i16 => with(frame, |request| self.find_coordinator(request)),
+            key if key == ApiKey::OffsetFetch as i16 => with(frame, |request| self.offset_fetch(node, request)),
             _ => with(frame, |_: ApiVersionsRequest| self.api_versions()),
         }
     }
 
     fn api_versions(&self) -> ApiVersionsResponse {
         let apis = [ApiKey::Metadata, ApiKey::ListOffsets, ApiKey::Fetch].into_iter().zip(self.release);
+        let apis = apis.chain([(ApiKey::FindCoordinator, 99), (ApiKey::OffsetFetch, 99)]);
         let api_keys = apis.map(|(key, max_version)| ApiVersion { api_key: key as i16, min_version: 0, max_version });
         ApiVersionsResponse { api_keys: api_keys.collect(), ..Default::default() }
     }
@@ -122,6 +134,30 @@ impl Script {
         });
         let topics = vec![list_offsets::TopicResponse { name: TOPIC.into(), partitions: partitions.collect() }];
         ListOffsetsResponse { topics, ..Default::default() }
+    }
+
+    /// Fills in the fields of every version, and leaves it to the encoder to pick.
+    fn find_coordinator(&self, request: FindCoordinatorRequest) -> FindCoordinatorResponse {
+        let (node_id, address) = (self.coordinator, self.advertised[self.coordinator.0 as usize]);
+        let (host, port) = (Str::from(address.ip().to_string()), address.port().into());
+        let found = |key| Coordinator { key, node_id, host: host.clone(), port, ..Default::default() };
+        let coordinators = request.coordinator_keys.into_iter().map(found).collect();
+        FindCoordinatorResponse { node_id, host, port, coordinators, ..Default::default() }
+    }
+
+    fn offset_fetch(&mut self, node: NodeId, request: OffsetFetchRequest) -> OffsetFetchResponse {
+        let error_code = match self.loading {
+            _ if node != self.coordinator => ErrorCode::NOT_COORDINATOR,
+            0 => ErrorCode::NONE,
+            _ => ErrorCode::COORDINATOR_LOAD_IN_PROGRESS,
+        };
+        self.loading = self.loading.saturating_sub(1);
+        let partition = offset_fetch::Partition { committed_offset: Some(Offset(node.0.into())), ..Default::default() };
+        let topics =
+            vec![offset_fetch::Topic { name: TOPIC.into(), partitions: vec![partition], ..Default::default() }];
+        let group = |group_id| offset_fetch::Group { group_id, topics: topics.clone(), error_code };
+        let groups = request.groups.into_iter().map(|query| group(query.group_id)).collect();
+        OffsetFetchResponse { topics, error_code, groups, ..Default::default() }
     }
 }
 
@@ -160,8 +196,8 @@ pub(crate) async fn read_frame(stream: &mut TcpStream) -> Option<Bytes> {
     Some(frame.into())
 }
 
-pub(crate) fn client(bootstrap: &[SocketAddr], timeouts: Timeouts) -> Client {
-    Client::new(bootstrap.iter().map(|address| address.to_string().parse().unwrap()).collect(), timeouts.into())
+pub(crate) fn client(bootstrap: &[SocketAddr], settings: impl Into<Settings>) -> Client {
+    Client::new(bootstrap.iter().map(|address| address.to_string().parse().unwrap()).collect(), settings.into())
 }
 
 pub(crate) fn without_retries() -> Timeouts {

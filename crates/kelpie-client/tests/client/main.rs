@@ -3,5 +3,6 @@
 #![cfg(test)]
 
 mod connecting;
+mod coordinators;
 mod fake;
 mod routing;

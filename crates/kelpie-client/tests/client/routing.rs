@@ -2,6 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use futures_util::FutureExt;
+use futures_util::future::join_all;
 use kelpie_client::{Bound, Client, Error, Fault, Timeouts, TopicPartition};
 use kelpie_wire::{ErrorCode, NodeId};
 
@@ -43,6 +45,23 @@ async fn a_partition_without_a_reachable_leader_fails_alone() {
         Err(Error::Partition(ErrorCode::LEADER_NOT_AVAILABLE)),
     ];
     assert_eq!(answerers(&cluster.connect(without_retries()).await).await, expected);
+}
+
+#[tokio::test]
+async fn concurrent_calls_share_a_bounded_number_of_connections() {
+    let cluster = Cluster::start(1).await;
+    let session = cluster.connect(Timeouts::default()).await;
+    for _ in 0..2 {
+        assert!(join_all((0..100).map(|_| answerers(&session))).await.iter().all(|answers| *answers == [Ok(0)]));
+        assert_eq!(cluster.script().connections, 32);
+    }
+}
+
+#[tokio::test]
+async fn a_cancelled_call_leaves_no_answer_for_the_next() {
+    let session = Cluster::start(1).await.connect(without_retries()).await;
+    assert_eq!(answerers(&session).now_or_never(), None);
+    assert_eq!(answerers(&session).await, [Ok(0)]);
 }
 
 /// It is enough that this compiles.

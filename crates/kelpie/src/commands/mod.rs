@@ -1,7 +1,15 @@
 //! The commands, a module each. One that needs a runtime builds the kind that suits it.
 
+mod completions;
+mod lag;
 mod offsets;
+mod produce;
+mod replay;
+mod rewind;
 mod serve;
+mod timeline;
+mod topics;
+mod why;
 
 #[derive(Debug, clap::Subcommand)]
 pub(crate) enum Command {
@@ -9,6 +17,22 @@ pub(crate) enum Command {
     Serve(serve::Serve),
     /// Show what each partition holds, or find the offset at a time
     Offsets(offsets::Offsets),
+    /// Show how far behind consumer groups are, in records and in seconds
+    Lag(lag::Lag),
+    /// Say why a group is not moving, and what would fix it
+    Why(why::Why),
+    /// Move a group to a time, after showing the plan, with a way back
+    Rewind(rewind::Rewind),
+    /// Print or copy the committed records between two times
+    Replay(replay::Replay),
+    /// Chart a topic's records over time
+    Timeline(timeline::Timeline),
+    /// Write lines, or what replay printed, to a topic
+    Produce(produce::Produce),
+    /// List, create, describe and delete topics
+    Topics(topics::Topics),
+    /// Print a script that completes commands in a shell
+    Completions(completions::Completions),
 }
 
 impl Command {
@@ -16,11 +40,14 @@ impl Command {
         match self {
             Self::Serve(command) => command.run(),
             Self::Offsets(command) => command.run(),
+            Self::Lag(command) => command.run(),
+            Self::Why(command) => command.run(),
+            Self::Rewind(command) => command.run(),
+            Self::Replay(command) => command.run(),
+            Self::Timeline(command) => command.run(),
+            Self::Produce(command) => command.run(),
+            Self::Topics(command) => command.run(),
+            Self::Completions(command) => command.run(),
         }
     }
 }
-
-/// A mistake in the arguments that only the command can see. It exits as those that the parser finds do.
-#[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-pub(crate) struct UsageError(String);

@@ -10,11 +10,12 @@ use clap::builder::NonEmptyStringValueParser;
 use kelpie_client::Client;
 use kelpie_ops::Target;
 use kelpie_ops::produce::{Input, Placement, Producer, Syntax};
-use kelpie_wire::{Bytes, ErrorCode, Str, Timestamp};
+use kelpie_wire::{Bytes, ErrorCode, Str};
 use tokio::sync::mpsc;
 
+use crate::clock;
 use crate::cluster::Cluster;
-use crate::terminal;
+use crate::terminal::{self, words};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -69,7 +70,7 @@ impl Produce {
             let syntax = self.json.then_some(Syntax::Json).or(self.raw.then_some(Syntax::Raw));
             let mut input = Input::new(syntax, self.key_separator.clone(), producer.max_batch_bytes());
             let outcome = self.pour(read_ahead(source), &mut input, &mut producer).await;
-            let tally = format!("{} to {}", records(producer.written()), self.target);
+            let tally = format!("{} to {}", words::count(producer.written(), "record"), self.target);
             outcome.with_context(|| format!("stopped after writing {tally}"))?;
             if syntax.is_none() && input.syntax() == Some(Syntax::Json) {
                 terminal::note("Read the lines as whole records, since replay wrote them; --raw takes them as values.");
@@ -97,7 +98,7 @@ impl Produce {
     }
 
     fn push(&self, chunk: &[u8], input: &mut Input, producer: &mut Producer) -> anyhow::Result<()> {
-        let now = Timestamp(jiff::Timestamp::now().as_millisecond());
+        let now = clock::now();
         let key = self.key.clone().map(Bytes::from);
         input.feed(chunk);
         while let Some(read) = input.next_record(now).transpose() {
@@ -147,11 +148,6 @@ fn advise(error: kelpie_ops::Error) -> anyhow::Error {
         }
         _ => error.into(),
     }
-}
-
-/// A count in words.
-pub(super) fn records(count: u64) -> String {
-    format!("{count} record{}", if count == 1 { "" } else { "s" })
 }
 
 fn header(text: &str) -> Result<(Bytes, Option<Bytes>), &'static str> {

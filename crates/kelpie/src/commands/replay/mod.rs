@@ -21,9 +21,9 @@ use resume::ResumeFile;
 use sink::Sink;
 use tokio::time::Instant;
 
-use super::UsageError;
-use super::offsets::Clock;
+use crate::clock::Clock;
 use crate::cluster::{Cluster, Destination};
+use crate::exit::UsageError;
 use crate::terminal;
 
 const EXAMPLES: &str = "\

@@ -13,7 +13,7 @@ use tokio::time::{Instant, sleep_until, timeout};
 use super::pace::Pace;
 use super::resume::ResumeFile;
 use super::sink::Sink;
-use crate::commands::produce::records;
+use crate::terminal::words;
 
 /// How often progress is shown and recorded, and so about how much a crash makes the next run repeat.
 const REPORT_INTERVAL: Duration = Duration::from_millis(250);
@@ -66,8 +66,8 @@ impl Pump {
     /// How much has been replayed, in words.
     pub(super) fn tally(&self) -> String {
         match self.sink.copied().zip(self.sink.topic()) {
-            Some((copied, topic)) => format!("{} to {topic}", records(copied)),
-            None => records(self.moved),
+            Some((copied, topic)) => format!("{} to {topic}", words::count(copied, "record")),
+            None => words::count(self.moved, "record"),
         }
     }
 

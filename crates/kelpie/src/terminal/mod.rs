@@ -1,5 +1,8 @@
 //! What reaches the terminal. Text from users and brokers must stay text there, and never act as a command to it.
 
+pub(crate) mod advice;
+pub(crate) mod words;
+
 use std::env;
 use std::io::{self, IsTerminal, Write};
 
@@ -40,6 +43,24 @@ impl Palette {
         };
         format!("\x1b[{code}m{text}\x1b[0m")
     }
+}
+
+/// The room that there is for output.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Size {
+    pub(crate) columns: u16,
+    pub(crate) rows: u16,
+}
+
+/// The size of the terminal. A pipe gets what `COLUMNS` and `LINES` say, or else 80 by 24.
+pub(crate) fn size() -> Size {
+    let window = rustix::termios::tcgetwinsize(io::stdout()).ok();
+    let choose = |actual: Option<u16>, variable, default| {
+        let stated = env::var(variable).ok().and_then(|text| text.parse().ok());
+        actual.into_iter().chain(stated).find(|&length| length > 0).unwrap_or(default)
+    };
+    let columns = choose(window.map(|window| window.ws_col), "COLUMNS", 80);
+    Size { columns, rows: choose(window.map(|window| window.ws_row), "LINES", 24) }
 }
 
 /// Writes a command's result to stdout.

@@ -5,8 +5,13 @@ use jiff::tz::TimeZone;
 use kelpie_ops::When;
 use kelpie_wire::Timestamp;
 
-use crate::commands::UsageError;
+use crate::exit::UsageError;
 use crate::terminal;
+
+/// This moment, as a record would carry it.
+pub(crate) fn now() -> Timestamp {
+    Timestamp(jiff::Timestamp::now().as_millisecond())
+}
 
 /// The moment at which a command started, which all its relative times count from.
 #[derive(Debug)]

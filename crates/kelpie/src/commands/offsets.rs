@@ -1,16 +1,14 @@
 //! `kelpie offsets`: what each partition holds, and where a time falls in it.
 
-mod clock;
-
 use anyhow::bail;
-pub(super) use clock::Clock;
 use kelpie_ops::Target;
 use kelpie_ops::offsets::{self, Position, Rows, Search, Summary};
-use kelpie_wire::{Offset, Timestamp};
+use kelpie_wire::Timestamp;
 use serde_json::{Value, json};
 
+use crate::clock::Clock;
 use crate::cluster::Cluster;
-use crate::table::{Column, Table};
+use crate::table::{Column, Table, cell};
 use crate::terminal::{self, Tone};
 
 const EXAMPLES: &str = "\
@@ -19,9 +17,6 @@ Examples:
   kelpie offsets orders --at 14:05                  the first record since then
   kelpie offsets orders --at 14:05 --before         the last record until then
   kelpie offsets orders:0 payments --at -2h --json  for a script";
-
-/// What a table shows where there is nothing to show.
-const NOTHING: &str = "-";
 
 #[derive(Debug, clap::Args)]
 #[command(after_help = EXAMPLES)]
@@ -99,7 +94,7 @@ impl Layout for Bounds {
 
     fn cells(&self, row: &Summary) -> Vec<String> {
         let offsets = [row.earliest, row.last_stable, row.latest].map(|offset| offset.to_string());
-        let tiers = [row.earliest_local, row.latest_tiered].map(offset_cell).into_iter().filter(|_| self.has_tiers);
+        let tiers = [row.earliest_local, row.latest_tiered].map(cell).into_iter().filter(|_| self.has_tiers);
         let times = [row.first_timestamp, row.last_timestamp].map(|time| time_cell(time, &self.clock));
         offsets.into_iter().chain(tiers).chain(times).collect()
     }
@@ -134,7 +129,7 @@ impl Layout for Matches {
             Position::NoMatch => format!("no record at or {} that time", self.side),
             _ => time_cell(row.timestamp(), &self.clock),
         };
-        vec![offset_cell(row.offset()), time]
+        vec![cell(row.offset()), time]
     }
 
     fn fields(row: &Position) -> Vec<(&'static str, Option<i64>)> {
@@ -178,18 +173,14 @@ fn json<L: Layout>(rows: &Rows<L::Row>) -> Value {
     objects.collect()
 }
 
-fn offset_cell(offset: Option<Offset>) -> String {
-    offset.map_or_else(|| NOTHING.to_owned(), |offset| offset.to_string())
-}
-
 fn time_cell(time: Option<Timestamp>, clock: &Clock) -> String {
-    time.map_or_else(|| NOTHING.to_owned(), |time| clock.show(time))
+    cell(time.map(|time| clock.show(time)))
 }
 
 #[cfg(test)]
 mod tests {
     use kelpie_client::{Found, TopicPartition};
-    use kelpie_wire::ErrorCode;
+    use kelpie_wire::{ErrorCode, Offset};
 
     use super::*;
 

@@ -1,0 +1,120 @@
+//! How far behind consumer groups are, in records and in time.
+
+mod bounds;
+mod next_record;
+mod standing;
+mod trend;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use kelpie_client::{Answers, ByName, Client, Commits, Group, Listing, Member, TopicPartition};
+use kelpie_wire::{ErrorCode, Offset, Str};
+
+pub use self::bounds::{Bounds, bounds};
+pub use self::standing::{Flag, Standing};
+pub use self::trend::{Outlook, Rates, Trend};
+use crate::Error;
+
+/// The lag of some groups at one moment.
+#[derive(Debug)]
+pub struct Report {
+    /// Each group's lag, or why it has none to show.
+    pub groups: ByName<GroupLag>,
+    /// Why some brokers did not list their groups, which are missing above.
+    pub unlisted: Vec<kelpie_client::Error>,
+}
+
+/// One group's lag.
+#[derive(Debug, Clone)]
+pub struct GroupLag {
+    /// Its state and its members.
+    pub group: Group,
+    /// The partitions in which it has a commit or a member, as Kafka's own tool lists them.
+    pub partitions: BTreeMap<TopicPartition, Standing>,
+}
+
+impl GroupLag {
+    /// The member that reads a partition.
+    pub fn owner(&self, partition: &TopicPartition) -> Option<&Member> {
+        self.group.members.iter().find(|member| member.assignment.contains(partition))
+    }
+}
+
+/// Measures the named groups, or every consumer group if none is named.
+pub async fn measure(client: &Client, names: &BTreeSet<Str>) -> Result<Report, Error> {
+    if !names.is_empty() {
+        // An unreachable cluster is one failure, found at once, and not one for each group after its retries.
+        client.metadata(&BTreeSet::new()).await?;
+        return Ok(Report { groups: measure_named(client, names).await, unlisted: vec![] });
+    }
+    let (names, unlisted) = consumer_groups(client).await?;
+    let mut groups = measure_named(client, &names).await;
+    groups.retain(|_, lag| !lag.as_ref().is_err_and(is_unknown_group));
+    Ok(Report { groups, unlisted })
+}
+
+/// The groups that can have commits, and why any broker did not list its own.
+pub(crate) async fn consumer_groups(client: &Client) -> Result<(BTreeSet<Str>, Vec<kelpie_client::Error>), Error> {
+    let Listing { found, failures } = client.list_groups().await?;
+    let consuming = found.into_iter().filter(|(_, group)| matches!(&*group.protocol_type, "consumer" | ""));
+    Ok((consuming.map(|(name, _)| name).collect(), failures))
+}
+
+pub(crate) fn is_unknown_group(error: &kelpie_client::Error) -> bool {
+    error.code() == Some(ErrorCode::GROUP_ID_NOT_FOUND)
+}
+
+/// Takes the answer out of a call that asked about one group.
+pub(crate) fn sole<T>(mut answers: ByName<T>) -> Result<T, kelpie_client::Error> {
+    answers.pop_first().ok_or(kelpie_client::Error::Unanswered)?.1
+}
+
+type Positions = BTreeMap<TopicPartition, Option<Offset>>;
+
+async fn measure_named(client: &Client, names: &BTreeSet<Str>) -> ByName<GroupLag> {
+    // The commits are read before the bounds, so that a busy group never seems to be past the end.
+    let groups = positions(client, names).await;
+    let all = || groups.values().flatten().flat_map(|(_, positions)| positions);
+    let bounds = bounds(client, &all().map(|(partition, _)| partition.clone()).collect()).await;
+    let cursors = all().filter_map(|(partition, &committed)| {
+        let bounds = *bounds[partition].as_ref().ok()?;
+        Some(((partition.clone(), bounds.resume_at(committed)), bounds))
+    });
+    let next_records = next_record::find(client, cursors.collect()).await;
+    let lag = |(group, positions): (Group, Positions)| {
+        let standings = positions.into_iter().map(|(partition, committed)| {
+            let standing = standing(&partition, committed, &bounds, &next_records);
+            (partition, standing)
+        });
+        GroupLag { group, partitions: standings.collect() }
+    };
+    groups.into_iter().map(|(name, group)| (name, group.map(lag))).collect()
+}
+
+async fn positions(client: &Client, names: &BTreeSet<Str>) -> ByName<(Group, Positions)> {
+    let (groups, commits) = tokio::join!(client.describe_groups(names), client.committed(names));
+    let combine = |group: Group, commits: Commits| {
+        let assigned = group.members.iter().flat_map(|member| &member.assignment);
+        let mut positions: Positions = assigned.map(|partition| (partition.clone(), None)).collect();
+        positions.extend(commits.into_iter().map(|(partition, commit)| (partition, Some(commit.offset))));
+        (group, positions)
+    };
+    let pairs = groups.into_iter().zip(commits.into_values());
+    pairs.map(|((name, group), commits)| (name, group.and_then(|group| Ok(combine(group, commits?))))).collect()
+}
+
+fn standing(
+    partition: &TopicPartition,
+    committed: Option<Offset>,
+    bounds: &Answers<Bounds>,
+    next_records: &next_record::Findings,
+) -> Standing {
+    match &bounds[partition] {
+        Ok(bounds) => {
+            let next = next_records.get(&(partition.clone(), bounds.resume_at(committed))).cloned().transpose();
+            Standing { committed, bounds: Some(*bounds), next }
+        }
+        Err(error) => Standing { committed, bounds: None, next: Err(Arc::new(error.clone().into())) },
+    }
+}

@@ -1,0 +1,133 @@
+//! How lag changes from one report to the next.
+
+use std::collections::{HashMap, VecDeque};
+use std::time::{Duration, Instant};
+
+use kelpie_client::TopicPartition;
+use kelpie_wire::{Offset, Str};
+
+use super::{Report, Standing};
+
+/// Consumers commit every few seconds, so a rate over less than several commits would swing between zero and double.
+const WINDOW: Duration = Duration::from_secs(30);
+
+/// The recent past of every row in a series of reports.
+#[derive(Debug, Default)]
+pub struct Trend(HashMap<(Str, TopicPartition), History>);
+
+/// Offsets a second, and where they lead.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Rates {
+    /// How fast the end moves.
+    pub produced: f64,
+    /// How fast the commit moves.
+    pub consumed: f64,
+    /// When the two will meet.
+    pub outlook: Outlook,
+}
+
+/// When a group will have caught up.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Outlook {
+    /// It has.
+    CaughtUp,
+    /// After this long, if the rates hold.
+    In(Duration),
+    /// Not at these rates.
+    Never,
+}
+
+impl Trend {
+    /// Takes in a report, and forgets the rows that it lacks or has no figures for.
+    pub fn record(&mut self, report: &Report, at: Instant) {
+        let mut earlier = std::mem::take(&mut self.0);
+        for (name, lag) in &report.groups {
+            for (partition, standing) in lag.iter().flat_map(|lag| &lag.partitions) {
+                let Some(sample) = Sample::of(standing, at) else { continue };
+                let key = (name.clone(), partition.clone());
+                let mut history = earlier.remove(&key).unwrap_or_default();
+                history.push(sample);
+                self.0.insert(key, history);
+            }
+        }
+    }
+
+    /// A row's rates, once it has been in two reports.
+    pub fn rates(&self, group: &Str, partition: &TopicPartition) -> Option<Rates> {
+        self.0.get(&(group.clone(), partition.clone()))?.rates()
+    }
+}
+
+#[derive(Debug, Clone, Copy)]
+struct Sample {
+    at: Instant,
+    committed: Offset,
+    end: Offset,
+    is_caught_up: bool,
+}
+
+impl Sample {
+    fn of(standing: &Standing, at: Instant) -> Option<Self> {
+        let is_caught_up = matches!(standing.next, Ok(None));
+        Some(Self { at, committed: standing.committed?, end: standing.bounds?.end, is_caught_up })
+    }
+}
+
+#[derive(Debug, Default)]
+struct History(VecDeque<Sample>);
+
+impl History {
+    fn push(&mut self, sample: Sample) {
+        // After a rewind or a truncation, what came before says nothing about speed.
+        if self.0.back().is_some_and(|last| sample.committed < last.committed || sample.end < last.end) {
+            self.0.clear();
+        }
+        self.0.push_back(sample);
+        while self.0.get(1).is_some_and(|second| sample.at - second.at >= WINDOW) {
+            self.0.pop_front();
+        }
+    }
+
+    fn rates(&self) -> Option<Rates> {
+        let (first, last) = (self.0.front()?, self.0.back()?);
+        let seconds = Some((last.at - first.at).as_secs_f64()).filter(|&seconds| seconds > 0.0)?;
+        let produced = (last.end - first.end) as f64 / seconds;
+        let consumed = (last.committed - first.committed) as f64 / seconds;
+        let outlook = match Duration::try_from_secs_f64((last.end - last.committed) as f64 / (consumed - produced)) {
+            _ if last.is_caught_up => Outlook::CaughtUp,
+            Ok(time) => Outlook::In(time),
+            Err(_) => Outlook::Never,
+        };
+        Some(Rates { produced, consumed, outlook })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Each sample is a second, a commit and an end.
+    fn rates(samples: &[(u64, i64, i64)]) -> Option<(f64, f64, Outlook)> {
+        let (start, mut history) = (Instant::now(), History::default());
+        for &(second, committed, end) in samples {
+            let (at, is_caught_up) = (start + Duration::from_secs(second), committed == end);
+            history.push(Sample { at, committed: Offset(committed), end: Offset(end), is_caught_up });
+        }
+        history.rates().map(|rates| (rates.produced, rates.consumed, rates.outlook))
+    }
+
+    #[test]
+    fn rates_give_the_time_to_catch_up() {
+        assert_eq!(rates(&[(0, 0, 100), (2, 40, 120)]), Some((10.0, 20.0, Outlook::In(Duration::from_secs(8)))));
+        assert_eq!(rates(&[(0, 0, 100), (2, 10, 120)]), Some((10.0, 5.0, Outlook::Never)));
+        assert_eq!(rates(&[(0, 0, 100), (2, 0, 100)]), Some((0.0, 0.0, Outlook::Never)));
+        assert_eq!(rates(&[(0, 0, 100), (2, 100, 100)]), Some((0.0, 50.0, Outlook::CaughtUp)));
+    }
+
+    #[test]
+    fn only_the_recent_past_counts() {
+        assert_eq!(rates(&[(0, 0, 100)]), None);
+        assert_eq!(rates(&[(0, 50, 100), (2, 0, 100)]), None, "a rewind");
+        assert_eq!(rates(&[(0, 0, 100), (10, 50, 100), (40, 50, 100)]), Some((0.0, 0.0, Outlook::Never)));
+    }
+}

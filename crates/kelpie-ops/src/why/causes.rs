@@ -1,0 +1,103 @@
+//! From what was seen to what is wrong.
+
+use kelpie_client::{Member, TopicPartition};
+use kelpie_wire::NodeId;
+
+use super::observation::{Observation, is_rebalancing};
+use super::{Holder, Replication};
+use crate::lag::{Flag, Standing};
+use crate::survey::Each;
+
+/// One thing that is wrong, and where.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Finding {
+    /// What is wrong.
+    pub cause: Cause,
+    /// The partitions that it holds back. A cause in the group itself may have none.
+    pub partitions: Vec<TopicPartition>,
+}
+
+/// Why a group is not moving.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Cause {
+    /// None of these replicas leads the partition.
+    NoLeader(Vec<NodeId>),
+    /// The partition could not be examined, for this reason.
+    Unreadable(String),
+    /// The leader has records that consumers may not see until they are replicated.
+    HeldWatermark(Replication),
+    /// An open transaction holds the last stable offset.
+    OpenTransaction(Holder),
+    /// Retention has passed the commit.
+    CommitDeleted,
+    /// The commit is past the end of the log.
+    CommitBeyondEnd,
+    /// So many rebalances were seen, and the group is still in one or has not moved since.
+    Rebalancing(u32),
+    /// No consumer is running.
+    NoMembers,
+    /// This member has records to read, and commits nothing.
+    NotCommitting(Member),
+    /// The group has members, and none of them reads the partition.
+    Unassigned,
+}
+
+impl Cause {
+    /// A group's own trouble often follows from the cluster's, which is therefore told first.
+    fn rank(&self) -> u8 {
+        match self {
+            Self::NoLeader(_) | Self::Unreadable(_) => 0,
+            Self::HeldWatermark(_) | Self::OpenTransaction(_) => 1,
+            Self::CommitDeleted | Self::CommitBeyondEnd => 2,
+            Self::Rebalancing(_) | Self::NoMembers | Self::NotCommitting(_) | Self::Unassigned => 3,
+        }
+    }
+}
+
+pub(super) fn find(seen: &Observation, holders: &Each<Holder>, replication: &Each<Replication>) -> Vec<Finding> {
+    let group = &seen.last.lag.group;
+    let mut findings = vec![];
+    if is_rebalancing(group) {
+        findings.push(Finding { cause: Cause::Rebalancing(seen.rebalances), partitions: vec![] });
+    } else if group.members.is_empty() && seen.advanced() == 0 {
+        findings.push(Finding { cause: Cause::NoMembers, partitions: vec![] });
+    }
+    for (partition, standing) in &seen.last.lag.partitions {
+        let causes = [
+            log_cause(seen, partition, standing),
+            replication.get(partition).cloned().map(Cause::HeldWatermark),
+            holders.get(partition).cloned().map(Cause::OpenTransaction),
+            seen.is_neglected(partition).then(|| idle_cause(seen, seen.last.lag.owner(partition))),
+        ];
+        for cause in causes.into_iter().flatten() {
+            match findings.iter_mut().find(|finding| finding.cause == cause) {
+                Some(finding) => finding.partitions.push(partition.clone()),
+                None => findings.push(Finding { cause, partitions: vec![partition.clone()] }),
+            }
+        }
+    }
+    findings.sort_by_key(|finding| finding.cause.rank());
+    findings
+}
+
+/// What the last look alone shows to be wrong with a partition, or with the commit in it.
+fn log_cause(seen: &Observation, partition: &TopicPartition, standing: &Standing) -> Option<Cause> {
+    match (seen.last.layout.partitions.get(partition), &standing.next, standing.range_flag()) {
+        (Some(placement), ..) if placement.leader.is_none() => Some(Cause::NoLeader(placement.replicas.clone())),
+        (_, _, Some(Flag::BeyondEnd)) => Some(Cause::CommitBeyondEnd),
+        (_, _, Some(_)) => Some(Cause::CommitDeleted),
+        (_, Err(error), None) => Some(Cause::Unreadable(error.to_string())),
+        (_, Ok(_), None) => None,
+    }
+}
+
+/// Why nothing is committed, given who was meant to. No member is blamed for the time that a rebalance took.
+fn idle_cause(seen: &Observation, owner: Option<&Member>) -> Cause {
+    let group = &seen.last.lag.group;
+    match owner {
+        _ if group.members.is_empty() && !is_rebalancing(group) => Cause::NoMembers,
+        _ if seen.rebalances > 0 => Cause::Rebalancing(seen.rebalances),
+        Some(member) => Cause::NotCommitting(member.clone()),
+        None => Cause::Unassigned,
+    }
+}

@@ -1,0 +1,67 @@
+//! Why a group is not moving.
+//!
+//! One look cannot tell a stall from a pause between two commits, or a stuck transaction from a passing one. So the
+//! group is watched until nothing is in doubt or the time is up, and only what lasted counts as a cause.
+
+mod causes;
+mod observation;
+mod replicas;
+#[cfg(test)]
+mod tests;
+mod transactions;
+
+use std::time::Duration;
+
+use kelpie_client::Client;
+use kelpie_wire::Str;
+use tokio::time::{Instant, sleep};
+
+pub use self::causes::{Cause, Finding};
+use self::observation::{Observation, Sample};
+pub use self::replicas::{Laggard, Replication};
+pub use self::transactions::Holder;
+use crate::Error;
+use crate::lag::GroupLag;
+
+const SAMPLE_INTERVAL: Duration = Duration::from_millis(250);
+/// A partition without a leader is an answer here, and not something to wait out.
+const RETRY: Duration = Duration::from_secs(1);
+
+/// What was found out about a group.
+#[derive(Debug)]
+pub struct Diagnosis {
+    /// The group at the last look.
+    pub lag: GroupLag,
+    /// How long it was watched.
+    pub watched: Duration,
+    /// How far its commits moved forward in that time, all together.
+    pub advanced: i64,
+    /// What holds it back, the cluster's faults before its own. There is none if all is well.
+    pub findings: Vec<Finding>,
+}
+
+/// Diagnoses a group. If one look is not enough, it calls `announce` and watches for up to `patience`.
+pub async fn diagnose(
+    client: &Client,
+    group: &Str,
+    patience: Duration,
+    announce: impl FnOnce(),
+) -> Result<Diagnosis, Error> {
+    let client = &client.retrying_for(RETRY);
+    let mut seen = Observation::new(Sample::take(client, group).await?);
+    let start = Instant::now();
+    if seen.is_in_doubt() {
+        announce();
+    }
+    while seen.is_in_doubt() && start.elapsed() < patience {
+        sleep(SAMPLE_INTERVAL).await;
+        seen.push(Sample::take(client, group).await?);
+    }
+    let watched = start.elapsed();
+    let (holders, replication) = tokio::join!(
+        transactions::holders(client, seen.partitions_where(Observation::is_held_by_transaction)),
+        replicas::examine(client, &seen.last.layout, seen.partitions_where(Observation::is_held_by_replica)),
+    );
+    let findings = causes::find(&seen, &holders, &replication);
+    Ok(Diagnosis { watched, advanced: seen.advanced(), findings, lag: seen.last.lag })
+}

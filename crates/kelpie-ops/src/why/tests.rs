@@ -1,0 +1,115 @@
+//! A group with one member and one partition of 100 offsets, changed in one way after another.
+
+use kelpie_client::{Group, GroupProtocol, Member, Partition, TopicPartition};
+use kelpie_wire::batch::Moment;
+use kelpie_wire::{NodeId, Offset, Timestamp};
+
+use super::observation::{Layout, Observation, Sample};
+use super::{Cause, causes};
+use crate::lag::{Bounds, GroupLag, Standing};
+use crate::survey::Each;
+
+fn partition() -> TopicPartition {
+    TopicPartition { topic: "orders".into(), partition: 0 }
+}
+
+fn member() -> Member {
+    let (id, client_id, host) = ("app-1".into(), "app".into(), "10.0.0.7".into());
+    Member { id, instance_id: None, client_id, host, assignment: [partition()].into(), target: None }
+}
+
+fn at(committed: i64) -> Sample {
+    let (protocol_type, state) = ("consumer".into(), "Stable".into());
+    let group = Group { protocol: GroupProtocol::Classic, protocol_type, state, epoch: None, members: vec![member()] };
+    let next = (committed < 100).then_some(Moment { offset: Offset(committed.max(10)), timestamp: Timestamp(0) });
+    let bounds = Bounds { earliest: Offset(10), last_stable: Offset(100), end: Offset(100) };
+    let standing = Standing { committed: Some(Offset(committed)), bounds: Some(bounds), next: Ok(next) };
+    let lag = GroupLag { group, partitions: [(partition(), standing)].into() };
+    Sample { lag, log_ends: [(partition(), Offset(100))].into(), layout: Layout::default() }
+}
+
+impl Sample {
+    fn in_state(mut self, state: &str) -> Self {
+        self.lag.group.state = state.into();
+        self
+    }
+
+    fn without_members(mut self) -> Self {
+        self.lag.group.members.clear();
+        self.in_state("Empty")
+    }
+
+    fn stable_up_to(mut self, offset: i64) -> Self {
+        self.lag.partitions.get_mut(&partition()).unwrap().bounds.as_mut().unwrap().last_stable = Offset(offset);
+        self
+    }
+}
+
+fn watch(samples: impl IntoIterator<Item = Sample>) -> Observation {
+    let mut samples = samples.into_iter();
+    let mut seen = Observation::new(samples.next().unwrap());
+    samples.for_each(|sample| seen.push(sample));
+    seen
+}
+
+fn causes(samples: impl IntoIterator<Item = Sample>) -> Vec<Cause> {
+    causes::find(&watch(samples), &Each::new(), &Each::new()).into_iter().map(|finding| finding.cause).collect()
+}
+
+#[test]
+fn a_group_that_is_caught_up_or_moving_is_left_in_peace() {
+    assert!(!watch([at(100)]).is_in_doubt());
+    assert!(watch([at(50), at(50)]).is_in_doubt());
+    assert!(!watch([at(50), at(51)]).is_in_doubt());
+    assert_eq!(causes([at(50), at(51)]), []);
+    assert_eq!(causes([at(50).without_members(), at(51).without_members()]), [], "it assigns itself partitions");
+    assert_eq!(causes([at(100).in_state("PreparingRebalance"), at(100)]), [], "the rebalance ended");
+}
+
+#[test]
+fn a_standstill_is_put_down_to_whoever_should_commit() {
+    assert_eq!(causes([at(50), at(50)]), [Cause::NotCommitting(member())]);
+    assert_eq!(causes([at(50).without_members()]), [Cause::NoMembers]);
+    let mut unassigned = at(50);
+    unassigned.lag.group.members[0].assignment.clear();
+    assert_eq!(causes([unassigned]), [Cause::Unassigned]);
+}
+
+#[test]
+fn rebalances_are_counted_and_excuse_the_members() {
+    let rebalancing = || at(50).in_state("PreparingRebalance");
+    assert_eq!(causes([rebalancing(), rebalancing()]), [Cause::Rebalancing(1)]);
+    assert_eq!(causes([rebalancing(), at(50), rebalancing(), at(50)]), [Cause::Rebalancing(2)]);
+}
+
+#[test]
+fn the_log_and_the_cluster_come_before_the_group() {
+    assert_eq!(causes([at(3).without_members()]), [Cause::CommitDeleted, Cause::NoMembers]);
+    assert_eq!(causes([at(120)]), [Cause::CommitBeyondEnd]);
+    let (mut leaderless, replicas) = (at(100), vec![NodeId(2)]);
+    let placement =
+        Partition { leader: None, leader_epoch: None, replicas: replicas.clone(), in_sync: vec![], offline: vec![] };
+    leaderless.layout.partitions.insert(partition(), placement);
+    assert_eq!(causes([leaderless]), [Cause::NoLeader(replicas)]);
+}
+
+#[test]
+fn only_a_transaction_that_lasts_holds_a_group() {
+    for (why, first, last, expected) in [
+        ("the group waits at it", at(60).stable_up_to(60), at(60).stable_up_to(60), true),
+        ("the group reaches it", at(50).stable_up_to(60), at(60).stable_up_to(60), true),
+        ("it gave way to the next", at(60).stable_up_to(60), at(70).stable_up_to(70), false),
+        ("the group reads uncommitted", at(70).stable_up_to(60), at(70).stable_up_to(60), false),
+    ] {
+        assert_eq!(watch([first, last]).is_held_by_transaction(&partition()), expected, "{why}");
+    }
+    assert_eq!(causes([at(60).stable_up_to(60)]), [], "the member is not to blame");
+}
+
+#[test]
+fn records_beyond_a_still_watermark_point_at_the_replicas() {
+    let mut held = at(100);
+    held.log_ends.insert(partition(), Offset(105));
+    assert!(watch([held.clone(), held]).is_held_by_replica(&partition()));
+    assert!(!watch([at(100)]).is_held_by_replica(&partition()));
+}

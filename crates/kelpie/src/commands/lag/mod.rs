@@ -1,0 +1,150 @@
+//! `kelpie lag`: how far behind consumer groups are.
+
+mod exporter;
+mod view;
+
+use std::collections::BTreeSet;
+use std::io::{self, IsTerminal};
+use std::time::{Duration, Instant};
+
+use anyhow::bail;
+use kelpie_client::Client;
+use kelpie_ops::lag::{self, Report, Trend};
+use kelpie_wire::Str;
+use tokio::time::MissedTickBehavior;
+
+use self::view::View;
+use crate::clock::now;
+use crate::cluster::Cluster;
+use crate::exit::CheckFailed;
+use crate::terminal::{self, words};
+
+const EXAMPLES: &str = "\
+Examples:
+  kelpie lag                          every group's lag, in records and in time
+  kelpie lag billing --watch          with rates and the time to catch up
+  kelpie lag billing --max 5m         exit 3 if a record has waited longer
+  kelpie lag --serve 0.0.0.0:9308     a Prometheus exporter";
+
+const SHORTEST_INTERVAL: Duration = Duration::from_millis(10);
+const LONGEST_INTERVAL: Duration = Duration::from_secs(24 * 3600);
+const CLEAR_SCREEN: &str = "\x1b[H\x1b[2J";
+
+#[derive(Debug, clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub(crate) struct Lag {
+    /// The groups to show; without one, all
+    #[arg(value_name = "GROUP")]
+    groups: Vec<String>,
+    /// Keep measuring, and add rates and the time to catch up
+    #[arg(short, long)]
+    watch: bool,
+    /// How often to measure while watching
+    #[arg(long, value_name = "DURATION", value_parser = words::parse_duration)]
+    #[arg(default_value = "2s", requires = "watch")]
+    interval: Duration,
+    /// Exit 3 if any record has waited for longer than this, such as 30s or 5m
+    #[arg(long, value_name = "DURATION", value_parser = words::parse_duration)]
+    max: Option<Duration>,
+    /// Serve /metrics for Prometheus at this address, such as 0.0.0.0:9308
+    #[arg(long, value_name = "ADDR", value_parser = exporter::parse_address)]
+    #[arg(conflicts_with_all = ["watch", "max", "json"])]
+    serve: Option<String>,
+    /// Print JSON instead of a table
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    cluster: Cluster,
+}
+
+impl Lag {
+    pub(crate) fn run(self) -> anyhow::Result<()> {
+        let names: BTreeSet<Str> = self.groups.iter().map(|name| name.as_str().into()).collect();
+        self.cluster.ask(async |client| match &self.serve {
+            Some(address) => exporter::serve(address, client.clone(), names).await,
+            None if self.watch => self.watch(client, &names).await,
+            None => self.show_once(client, &names).await,
+        })
+    }
+
+    async fn show_once(&self, client: &Client, names: &BTreeSet<Str>) -> anyhow::Result<()> {
+        let report = lag::measure(client, names).await?;
+        ensure_any_group(&report)?;
+        let view = View { report: &report, now: now(), trend: None };
+        if self.json {
+            terminal::print(&format!("{:#}\n", view.json()))?;
+        } else if view.rows().next().is_some() {
+            view.table().print()?;
+        } else if report.unlisted.is_empty() {
+            terminal::note("There are no committed offsets to show.");
+        }
+        ensure_no_failure(&view)?;
+        self.check(&view)
+    }
+
+    /// Runs until it is interrupted or the check fails. Only the first measurement has to succeed.
+    async fn watch(&self, client: &Client, names: &BTreeSet<Str>) -> anyhow::Result<()> {
+        let mut ticks = tokio::time::interval(self.interval.clamp(SHORTEST_INTERVAL, LONGEST_INTERVAL));
+        ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        ticks.tick().await;
+        let mut trend = Trend::default();
+        let first = lag::measure(client, names).await?;
+        ensure_any_group(&first)?;
+        self.draw(&first, &mut trend)?;
+        loop {
+            ticks.tick().await;
+            match lag::measure(client, names).await {
+                Ok(report) => self.draw(&report, &mut trend)?,
+                Err(error) => terminal::note(&format!("Cannot measure, and will try again: {error}")),
+            }
+        }
+    }
+
+    fn draw(&self, report: &Report, trend: &mut Trend) -> anyhow::Result<()> {
+        trend.record(report, Instant::now());
+        let view = View { report, now: now(), trend: Some(trend) };
+        if self.json {
+            terminal::print(&format!("{}\n", view.json()))?;
+        } else {
+            let (before, after) = if io::stdout().is_terminal() { (CLEAR_SCREEN, "") } else { ("", "\n") };
+            terminal::print(before)?;
+            view.table().print()?;
+            terminal::print(after)?;
+        }
+        report.unlisted.iter().for_each(|error| terminal::note(&format!("Some groups may be missing: {error}")));
+        self.check(&view)
+    }
+
+    /// Holds the rows to `--max`. A record of unknown age cannot be shown to be within it.
+    fn check(&self, view: &View<'_>) -> anyhow::Result<()> {
+        let Some(max) = self.max else { return Ok(()) };
+        let waiting =
+            view.rows().filter(|row| row.standing.committed.is_some() && row.standing.next_record().is_some());
+        let ages = waiting.map(|row| (row.standing.age(view.now), row));
+        let worst = ages.max_by_key(|(age, _)| age.unwrap_or(Duration::MAX));
+        let Some((age, row)) = worst.filter(|(age, _)| age.is_none_or(|age| age > max)) else { return Ok(()) };
+        let (group, partition, max) = (row.group, row.partition, words::duration(max));
+        let sentence = match age.map(words::duration) {
+            Some(age) => format!("Group {group} is {age} behind in {partition}, which is more than {max}."),
+            None => format!("Group {group} may be more than {max} behind: its next record in {partition} has no time."),
+        };
+        Err(CheckFailed(sentence).into())
+    }
+}
+
+/// If every group failed, as a misspelt one does, the cause says more than a table would.
+fn ensure_any_group(report: &Report) -> anyhow::Result<()> {
+    match report.groups.values().next() {
+        Some(Err(error)) if report.groups.values().all(Result::is_err) => Err(error.clone().into()),
+        _ => Ok(()),
+    }
+}
+
+fn ensure_no_failure(view: &View<'_>) -> anyhow::Result<()> {
+    let mut failures = view.failures();
+    let Some(first) = failures.next() else { return Ok(()) };
+    match failures.count() {
+        0 => bail!("{first}"),
+        others => bail!("{first} (and {})", words::count(others, "other failure")),
+    }
+}

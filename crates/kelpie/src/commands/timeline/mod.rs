@@ -1,0 +1,103 @@
+//! `kelpie timeline`: a topic's records over time, and where its groups stand.
+
+mod drawing;
+
+use anyhow::bail;
+use jiff::tz::TimeZone;
+use kelpie_ops::timeline::{self, Chart, Frame, Place};
+use kelpie_ops::{Target, When};
+use serde_json::{Value, json};
+
+use crate::clock::{Clock, now};
+use crate::cluster::Cluster;
+use crate::exit::UsageError;
+use crate::terminal::{self, Palette, escape, words};
+
+const EXAMPLES: &str = "\
+Examples:
+  kelpie timeline orders                              all that the topic holds
+  kelpie timeline orders --from -2h --until now       the last two hours, with any silence at their end
+  kelpie timeline orders:3 --buckets 100 --json       one partition, finely, for a script";
+
+/// The command, the notes, the heading, the rows beside the buckets, and the next prompt.
+const OTHER_LINES: u16 = 8;
+const FEWEST_BUCKETS: u16 = 8;
+
+#[derive(Debug, clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub(crate) struct Timeline {
+    /// A topic, or one of its partitions
+    #[arg(value_name = "TOPIC[:P]")]
+    target: Target,
+    /// Where the chart starts: now, -2h, '90m ago', 14:05, '2026-12-25 14:05', a date, RFC 3339 or epoch milliseconds
+    #[arg(long, value_name = "WHEN", allow_hyphen_values = true, default_value = "earliest")]
+    from: String,
+    /// Where it ends
+    #[arg(long, value_name = "WHEN", allow_hyphen_values = true, default_value = "latest")]
+    until: String,
+    /// The most rows to divide the time into; the default fits the terminal
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1000))]
+    buckets: Option<u16>,
+    /// Print JSON instead of a chart
+    #[arg(long)]
+    json: bool,
+    /// Read and show times in UTC instead of local time
+    #[arg(long)]
+    utc: bool,
+    #[command(flatten)]
+    cluster: Cluster,
+}
+
+impl Timeline {
+    pub(crate) fn run(self) -> anyhow::Result<()> {
+        let zone = if self.utc { TimeZone::UTC } else { TimeZone::system() };
+        let clock = Clock::in_zone(zone.clone());
+        let (from, until) = (clock.parse(&self.from)?, clock.parse(&self.until)?);
+        clock.announce(&self.from, from);
+        clock.announce(&self.until, until);
+        let is_backwards = match (from, until) {
+            (When::Time(from), When::Time(until)) => from >= until,
+            _ => from == When::Latest || until == When::Earliest,
+        };
+        if is_backwards {
+            bail!(UsageError("--from must be before --until".to_owned()));
+        }
+        let size = terminal::size();
+        let max_buckets = self.buckets.unwrap_or(size.rows.saturating_sub(OTHER_LINES).max(FEWEST_BUCKETS));
+        let frame = Frame { from, until, max_buckets, zone, now: now() };
+        let chart = self.cluster.ask(async |client| timeline::chart(client, &self.target, &frame).await)?;
+        if self.json {
+            terminal::print(&format!("{:#}\n", json(&chart)))?;
+        } else if !chart.buckets.is_empty() {
+            terminal::print(&drawing::draw(&chart, &frame.zone, size.columns.into(), Palette::for_stdout()))?;
+        } else if chart.failed.is_empty() {
+            terminal::note("There are no records with a time to chart.");
+        }
+        if let Some(error) = chart.unlisted.first() {
+            terminal::note(&format!("Some groups may be missing: {error}"));
+        }
+        match chart.failed.values().next() {
+            Some(error) => bail!("the counts leave out {}: {error}", words::some_of(chart.failed.keys())),
+            None => Ok(()),
+        }
+    }
+}
+
+fn json(chart: &Chart) -> Value {
+    let groups_at = |place| chart.groups_at(place).map(|group| &**group).collect::<Value>();
+    let beside = |records, place| json!({ "records": records, "groups": groups_at(place) });
+    let buckets = chart.buckets.iter().enumerate().map(|(index, bucket)| {
+        let (from, until, groups) = (bucket.times.start.0, bucket.times.end.0, groups_at(Place::Bucket(index)));
+        json!({ "from": from, "until": until, "records": bucket.records, "groups": groups })
+    });
+    let failed = chart.failed.iter().map(|(partition, error)| {
+        json!({ "topic": &*partition.topic, "partition": partition.partition, "error": escape(&error.to_string()) })
+    });
+    json!({
+        "earlier": beside(chart.earlier, Place::Earlier),
+        "buckets": buckets.collect::<Value>(),
+        "later": beside(chart.later, Place::Later),
+        "caught_up": groups_at(Place::CaughtUp),
+        "failed": failed.collect::<Value>(),
+    })
+}

@@ -1,0 +1,104 @@
+//! What every explanation is made of.
+
+use std::time::Duration;
+
+use kelpie_client::TopicPartition;
+use kelpie_ops::lag::Standing;
+use kelpie_ops::why::{Cause, Diagnosis, Finding};
+use kelpie_wire::Timestamp;
+
+use crate::clock::Clock;
+use crate::terminal::advice::Advice;
+use crate::terminal::words;
+
+/// Evidence of one kind beyond this many lines only buries the fix.
+const MAX_FACTS: usize = 5;
+
+/// A diagnosis, and what it takes to put it into words.
+#[derive(Debug)]
+pub(super) struct Case<'a> {
+    pub(super) group: &'a str,
+    pub(super) diagnosis: &'a Diagnosis,
+    pub(super) now: Timestamp,
+    pub(super) clock: &'a Clock,
+    pub(super) advice: &'a Advice,
+}
+
+/// One finding in plain words. Nothing in it is escaped yet.
+#[derive(Debug)]
+pub(super) struct Explanation {
+    /// The name that scripts know the cause by.
+    pub(super) cause: &'static str,
+    pub(super) summary: String,
+    pub(super) evidence: Vec<String>,
+    /// The gentlest comes first.
+    pub(super) fixes: Vec<Fix>,
+}
+
+/// A sentence, and the command that it leads to.
+#[derive(Debug)]
+pub(super) struct Fix {
+    pub(super) action: String,
+    pub(super) command: String,
+}
+
+impl Fix {
+    pub(super) fn new(action: impl Into<String>, command: String) -> Self {
+        Self { action: action.into(), command }
+    }
+}
+
+impl Case<'_> {
+    pub(super) fn explain(&self, Finding { cause, partitions }: &Finding) -> Explanation {
+        match cause {
+            Cause::NoLeader(replicas) => self.no_leader(partitions, replicas),
+            Cause::Unreadable(error) => self.unreadable(partitions, error),
+            Cause::HeldWatermark(replication) => self.held_watermark(partitions, replication),
+            Cause::OpenTransaction(holder) => self.open_transaction(partitions, holder),
+            Cause::CommitDeleted => self.commit_deleted(partitions),
+            Cause::CommitBeyondEnd => self.commit_beyond_end(partitions),
+            Cause::Rebalancing(count) => self.rebalancing(partitions, *count),
+            Cause::NoMembers => self.no_members(partitions),
+            Cause::NotCommitting(member) => self.not_committing(partitions, member),
+            Cause::Unassigned => self.unassigned(partitions),
+        }
+    }
+
+    pub(super) fn standing(&self, partition: &TopicPartition) -> &Standing {
+        &self.diagnosis.lag.partitions[partition]
+    }
+
+    /// A fact about each of the first few partitions.
+    pub(super) fn facts(
+        &self,
+        partitions: &[TopicPartition],
+        fact: impl Fn(&Standing) -> Option<String>,
+    ) -> Vec<String> {
+        let line = |partition| Some(format!("In {partition}, {}.", fact(self.standing(partition))?));
+        first_few(partitions.iter().filter_map(line), "partition")
+    }
+
+    /// A time, and how far it is from now.
+    pub(super) fn moment(&self, time: Timestamp) -> String {
+        let distance = words::duration(Duration::from_millis(time.0.abs_diff(self.now.0)));
+        let relative = if time <= self.now { format!("{distance} ago") } else { format!("in {distance}") };
+        format!("{} ({relative})", self.clock.show(time))
+    }
+
+    pub(super) fn watched(&self) -> String {
+        words::duration(self.diagnosis.watched)
+    }
+
+    pub(super) fn watch_lag(&self) -> String {
+        self.advice.kelpie("lag", self.group, &["--watch"])
+    }
+}
+
+pub(super) fn first_few(mut facts: impl Iterator<Item = String>, noun: &str) -> Vec<String> {
+    let mut shown: Vec<_> = facts.by_ref().take(MAX_FACTS).collect();
+    match facts.count() {
+        0 => {}
+        more => shown.push(format!("And {}.", words::count(more, &format!("more {noun}")))),
+    }
+    shown
+}

@@ -1,0 +1,137 @@
+//! `kelpie why`: what keeps a group from moving, the evidence, and the fix.
+
+mod cluster_faults;
+mod explanation;
+mod group_faults;
+
+use std::time::Duration;
+
+use anyhow::bail;
+use kelpie_ops::lag::Standing;
+use kelpie_ops::why::{self, Cause, Diagnosis};
+use kelpie_wire::Str;
+use serde_json::{Value, json};
+
+use self::explanation::{Case, Explanation};
+use crate::clock::{Clock, now};
+use crate::cluster::Cluster;
+use crate::terminal::advice::Advice;
+use crate::terminal::{self, Palette, Tone, escape, words};
+
+const EXAMPLES: &str = "\
+Examples:
+  kelpie why billing                  the cause of a stall, its evidence and its fix
+  kelpie why billing --observe 1m     for a consumer that commits only now and then
+  kelpie why billing --json           the same for a script";
+
+#[derive(Debug, clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub(crate) struct Why {
+    /// The consumer group to examine
+    group: String,
+    /// How long to watch for a sign of movement; most clients commit every 5s
+    #[arg(long, value_name = "DURATION", value_parser = words::parse_duration, default_value = "6s")]
+    observe: Duration,
+    /// Print JSON instead of sentences
+    #[arg(long)]
+    json: bool,
+    /// Show times in UTC instead of local time
+    #[arg(long)]
+    utc: bool,
+    #[command(flatten)]
+    advice: Advice,
+    #[command(flatten)]
+    cluster: Cluster,
+}
+
+/// How a group is doing on the whole.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Status {
+    CaughtUp,
+    Moving,
+    Stalled,
+}
+
+impl Why {
+    pub(crate) fn run(self) -> anyhow::Result<()> {
+        let group = Str::from(self.group.as_str());
+        let announce = || terminal::note(&format!("Watching the group for up to {}.", words::duration(self.observe)));
+        let diagnosis = self.cluster.ask(async |client| why::diagnose(client, &group, self.observe, announce).await)?;
+        let (clock, advice) = (&Clock::new(self.utc), &self.advice);
+        let case = Case { group: &group, diagnosis: &diagnosis, now: now(), clock, advice };
+        let explanations: Vec<_> = diagnosis.findings.iter().map(|finding| case.explain(finding)).collect();
+        terminal::print(&match self.json {
+            true => format!("{:#}\n", json(&case, &explanations)),
+            false => text(&case, &explanations, Palette::for_stdout()),
+        })?;
+        if !explanations.is_empty() {
+            advice.remind();
+        }
+        for finding in &diagnosis.findings {
+            if let Cause::Unreadable(error) = &finding.cause {
+                bail!("{} failed: {error}", words::some_of(&finding.partitions));
+            }
+        }
+        Ok(())
+    }
+}
+
+fn status(diagnosis: &Diagnosis) -> Status {
+    let is_behind = diagnosis.lag.partitions.values().any(|standing| standing.next_record().is_some());
+    // A group that has no members and nothing to read is idle, which is worth a finding but is no stall.
+    let is_held = diagnosis.findings.iter().any(|it| it.cause != Cause::NoMembers || !it.partitions.is_empty());
+    match (is_held, is_behind) {
+        (true, _) => Status::Stalled,
+        (false, true) => Status::Moving,
+        (false, false) => Status::CaughtUp,
+    }
+}
+
+fn verdict(Case { group, diagnosis, now, .. }: &Case<'_>) -> String {
+    let waiting = || diagnosis.lag.partitions.values().filter(|standing| standing.next_record().is_some());
+    let records = waiting().filter_map(Standing::records).fold(0, i64::saturating_add);
+    let age = waiting().filter_map(|standing| standing.age(*now)).max();
+    let age = age.map(|age| format!(" and {}", words::duration(age))).unwrap_or_default();
+    let behind =
+        if records > 0 { format!(" It is {}{age} behind.", words::count(records, "record")) } else { String::new() };
+    let (advanced, watched) = (words::count(diagnosis.advanced, "record"), words::duration(diagnosis.watched));
+    match (status(diagnosis), diagnosis.advanced) {
+        (Status::CaughtUp, _) => format!("Group {group} is caught up: there is nothing left for it to read."),
+        (Status::Moving, 0) => format!("Group {group} is fine: what it has yet to read has only just arrived.{behind}"),
+        (Status::Moving, _) => format!("Group {group} is moving: it committed {advanced} in {watched}.{behind}"),
+        (Status::Stalled, 0) => format!("Group {group} is not moving.{behind}"),
+        (Status::Stalled, _) => format!("Group {group} is moving only in part.{behind}"),
+    }
+}
+
+fn text(case: &Case<'_>, explanations: &[Explanation], palette: Palette) -> String {
+    let mut lines = vec![palette.paint(Tone::Heading, &escape(&verdict(case)))];
+    for Explanation { summary, evidence, fixes, .. } in explanations {
+        lines.extend([String::new(), palette.paint(Tone::Warning, &escape(summary))]);
+        lines.extend(evidence.iter().map(|fact| format!("  - {}", escape(fact))));
+        for fix in fixes {
+            lines.extend([format!("  {}", escape(&fix.action)), format!("    {}", fix.command)]);
+        }
+    }
+    lines.join("\n") + "\n"
+}
+
+fn json(case: &Case<'_>, explanations: &[Explanation]) -> Value {
+    let findings = case.diagnosis.findings.iter().zip(explanations).map(|(finding, explanation)| {
+        let partitions = finding.partitions.iter().map(|it| json!({ "topic": &*it.topic, "partition": it.partition }));
+        let fixes = explanation.fixes.iter().map(|fix| json!({ "action": fix.action, "command": fix.command }));
+        json!({
+            "cause": explanation.cause,
+            "partitions": partitions.collect::<Value>(),
+            "summary": explanation.summary,
+            "evidence": explanation.evidence,
+            "fixes": fixes.collect::<Value>(),
+        })
+    });
+    let status = match status(case.diagnosis) {
+        Status::CaughtUp => "caught_up",
+        Status::Moving => "moving",
+        Status::Stalled => "stalled",
+    };
+    json!({ "group": case.group, "status": status, "summary": verdict(case), "findings": findings.collect::<Value>() })
+}

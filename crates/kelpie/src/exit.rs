@@ -1,0 +1,45 @@
+//! How a command ends: the exit status, and the last line on stderr.
+
+use std::io;
+use std::process::ExitCode;
+
+use crate::terminal;
+
+const WRONG_USAGE: u8 = 2;
+const CHECK_FAILED: u8 = 3;
+
+/// A check that the user asked for did not hold. The command itself worked.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub(crate) struct CheckFailed(pub(crate) String);
+
+/// A mistake in the arguments that only the command can see. It exits as those that the parser finds do.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub(crate) struct UsageError(pub(crate) String);
+
+pub(crate) fn report(outcome: anyhow::Result<()>) -> ExitCode {
+    match outcome {
+        Ok(()) => ExitCode::SUCCESS,
+        // The reader has seen all that it wants, as `head` does.
+        Err(error) if error.downcast_ref().map(io::Error::kind) == Some(io::ErrorKind::BrokenPipe) => ExitCode::SUCCESS,
+        Err(error) if error.is::<CheckFailed>() => {
+            terminal::note(&error.to_string());
+            ExitCode::from(CHECK_FAILED)
+        }
+        Err(error) => {
+            terminal::note(&format!("error: {error:#}"));
+            if error.is::<UsageError>() { ExitCode::from(WRONG_USAGE) } else { ExitCode::FAILURE }
+        }
+    }
+}
+
+/// The parser also ends a run that only asked for help or the version.
+pub(crate) fn report_parsing(error: &clap::Error) -> ExitCode {
+    if !error.use_stderr() {
+        error.exit();
+    }
+    // The message quotes the arguments, so it is escaped like any other.
+    error.to_string().split_terminator('\n').for_each(terminal::note);
+    ExitCode::from(WRONG_USAGE)
+}

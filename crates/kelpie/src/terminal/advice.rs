@@ -1,0 +1,105 @@
+//! Commands for the user to paste. They reach the same cluster, and a shell reads every word in them back as it is.
+
+use clap::parser::ValueSource;
+use clap::{ArgMatches, Command};
+
+use super::{escape, note};
+
+/// How this run was told to connect. It has no arguments of its own, and reads those of `Cluster` beside it.
+///
+/// What `-X` set is never repeated, since it may be a secret.
+#[derive(Debug, Default)]
+pub(crate) struct Advice {
+    /// The options that were typed. Another run of Kelpie finds the rest in the environment, as this one did.
+    for_kelpie: Vec<String>,
+    for_kafka: Vec<String>,
+    has_overrides: bool,
+}
+
+impl Advice {
+    /// One of Kelpie's commands about a group.
+    pub(crate) fn kelpie(&self, command: &str, group: &str, options: &[&str]) -> String {
+        let options = options.iter().copied().chain(self.for_kelpie.iter().map(String::as_str));
+        match group.starts_with('-') {
+            true => line(["kelpie", command].into_iter().chain(options).chain(["--", group])),
+            false => line(["kelpie", command, group].into_iter().chain(options)),
+        }
+    }
+
+    /// Says what the commands that were shown leave out, if anything.
+    pub(crate) fn remind(&self) {
+        if self.has_overrides {
+            note("The settings given with -X are not repeated above, and are needed there too.");
+        }
+    }
+
+    /// One of Kafka's own tools.
+    pub(crate) fn kafka(&self, script: &str, arguments: &[&str]) -> String {
+        line([script].into_iter().chain(self.for_kafka.iter().map(String::as_str)).chain(arguments.iter().copied()))
+    }
+}
+
+impl clap::FromArgMatches for Advice {
+    fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
+        let mut advice =
+            Self { has_overrides: matches.try_contains_id("overrides").unwrap_or(false), ..Self::default() };
+        for (id, option) in [("bootstrap_server", "--bootstrap-server"), ("command_config", "--command-config")] {
+            let Ok(Some(values)) = matches.try_get_raw(id) else { continue };
+            let words = [option.to_owned(), values.map(|value| value.to_string_lossy()).collect::<Vec<_>>().join(",")];
+            if matches.value_source(id) == Some(ValueSource::CommandLine) {
+                advice.for_kelpie.extend(words.clone());
+            }
+            advice.for_kafka.extend(words);
+        }
+        Ok(advice)
+    }
+
+    fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
+        Self::from_arg_matches(matches).map(|advice| *self = advice)
+    }
+}
+
+impl clap::Args for Advice {
+    fn augment_args(command: Command) -> Command {
+        command
+    }
+
+    fn augment_args_for_update(command: Command) -> Command {
+        command
+    }
+}
+
+fn line<'a>(words: impl Iterator<Item = &'a str>) -> String {
+    words.map(quote).collect::<Vec<_>>().join(" ")
+}
+
+fn quote(word: &str) -> String {
+    let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"_-.,:/@+".contains(&byte);
+    if !word.is_empty() && word.bytes().all(is_plain) {
+        word.to_owned()
+    } else if escape(word) == word {
+        format!("'{}'", word.replace('\'', r"'\''"))
+    } else {
+        // What a terminal would obey cannot be shown, so the shell is asked to spell it.
+        let spell = |byte: u8| if is_plain(byte) { char::from(byte).to_string() } else { format!(r"\{byte:03o}") };
+        format!("$'{}'", word.bytes().map(spell).collect::<String>())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_name_stays_one_word_and_never_becomes_an_option() {
+        for (group, expected) in [
+            ("billing-eu.1", "kelpie lag billing-eu.1 --watch"),
+            ("it's $(me)", r"kelpie lag 'it'\''s $(me)' --watch"),
+            ("a\n'b", r"kelpie lag $'a\012\047b' --watch"),
+            ("", "kelpie lag '' --watch"),
+            ("--json", "kelpie lag --watch -- --json"),
+        ] {
+            assert_eq!(Advice::default().kelpie("lag", group, &["--watch"]), expected);
+        }
+    }
+}

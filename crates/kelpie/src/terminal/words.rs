@@ -1,0 +1,77 @@
+//! Numbers and lengths of time, as people say them.
+
+use std::fmt::Display;
+use std::time::Duration;
+
+use kelpie_client::Member;
+
+/// A length of time in its two largest units, such as `45s`, `3m05s` or `2d04h`. Only zero is `0s`.
+pub(crate) fn duration(length: Duration) -> String {
+    let seconds = length.as_secs();
+    let (minutes, hours, days) = (seconds / 60, seconds / 3600, seconds / 86_400);
+    let both = |large, large_unit, small, small_unit| match small {
+        0 => format!("{large}{large_unit}"),
+        _ => format!("{large}{large_unit}{small:02}{small_unit}"),
+    };
+    match seconds {
+        0 if !length.is_zero() => format!("{}ms", length.as_millis()),
+        0..60 => format!("{seconds}s"),
+        60..3600 => both(minutes, 'm', seconds % 60, 's'),
+        3600..86_400 => both(hours, 'h', minutes % 60, 'm'),
+        _ => both(days, 'd', hours % 24, 'h'),
+    }
+}
+
+/// A number with a noun whose plural ends in s.
+pub(crate) fn count<N: Display + PartialEq + From<u8>>(number: N, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == N::from(1) { "" } else { "s" })
+}
+
+/// The first few of some names, and how many more there are.
+pub(crate) fn some_of(names: impl IntoIterator<Item = impl ToString>) -> String {
+    const SHOWN: usize = 4;
+    let mut names = names.into_iter();
+    let shown: Vec<_> = names.by_ref().take(SHOWN).map(|name| name.to_string()).collect();
+    match names.count() {
+        0 => shown.join(", "),
+        more => format!("{} and {more} more", shown.join(", ")),
+    }
+}
+
+/// Names a group's member by what finds its process.
+pub(crate) fn member(member: &Member) -> String {
+    let instance = member.instance_id.as_ref().map(|id| format!(", instance {id}")).unwrap_or_default();
+    format!("{} (client {} on {}{instance})", member.id, member.client_id, member.host)
+}
+
+/// Reads a length of time, such as `30s`, `5m`, `1h30m` or `2d`. A bare number is seconds.
+pub(crate) fn parse_duration(text: &str) -> Result<Duration, &'static str> {
+    let in_seconds = || Duration::try_from_secs_f64(text.trim().parse().ok()?).ok();
+    let with_units = || {
+        let span: jiff::Span = text.trim().parse().ok()?;
+        span.to_duration(jiff::SpanRelativeTo::days_are_24_hours()).ok()?.try_into().ok()
+    };
+    in_seconds().or_else(with_units).ok_or("a length of time is like 500ms, 30s, 5m, 1h30m or 2d")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_duration_is_read_as_it_is_written() {
+        for text in ["0s", "250ms", "59s", "3m05s", "1h", "2d04h"] {
+            assert_eq!(duration(parse_duration(text).unwrap()), text);
+        }
+        assert_eq!(parse_duration("90"), Ok(Duration::from_secs(90)));
+        for text in ["", "-5m", "-1", "nan", "1e99", "1 month", "soon"] {
+            assert!(parse_duration(text).is_err(), "{text}");
+        }
+    }
+
+    #[test]
+    fn a_long_list_is_cut_short() {
+        assert_eq!(some_of(1..=4), "1, 2, 3, 4");
+        assert_eq!(some_of(1..=9), "1, 2, 3, 4 and 5 more");
+    }
+}
