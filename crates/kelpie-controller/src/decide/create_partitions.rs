@@ -7,7 +7,7 @@ use kelpie_wire::messages::create_partitions::{
 };
 
 use super::placement::{self, MAX_NEW_PARTITIONS, bad_assignment};
-use super::{Context, Decision, Operation, Refusal, distinct};
+use super::{Context, Decision, Operation, Refusal, distinct, is_coordinators_topic};
 
 impl Operation for CreatePartitionsRequest {
     fn decide(&self, context: &mut Context<'_>) -> Result<Decision<Self::Response>, Refusal> {
@@ -43,6 +43,10 @@ impl Operation for CreatePartitionsRequest {
 fn plan(context: &mut Context<'_>, growth: &Growth) -> Result<Vec<Record>, Refusal> {
     let (image, Growth { name, count, assignments }) = (context.image, growth);
     let topic = image.topic(name).ok_or_else(Refusal::unknown_topic)?;
+    if is_coordinators_topic(name) {
+        let message = format!("The topic {name} cannot grow, because its coordinator would no longer find its state.");
+        return Err(Refusal::invalid_request(message));
+    }
     let present = topic.partitions.len() as i32;
     if *count <= present {
         let message = match *count == present {
@@ -76,6 +80,7 @@ fn result(growth: &Growth, refusal: Option<&Refusal>) -> TopicResult {
 
 #[cfg(test)]
 mod tests {
+    use kelpie_metadata::{OFFSETS_TOPIC, TRANSACTIONS_TOPIC};
     use kelpie_wire::NodeId;
     use kelpie_wire::messages::create_partitions::Assignment;
 
@@ -103,6 +108,17 @@ mod tests {
             let reply = cluster.run(CreatePartitionsRequest { topics: topics.clone(), timeout_ms: 0, validate_only });
             assert!(reply.results.iter().map(|result| result.error_code).eq([expected]), "{topics:?}");
             assert_eq!(cluster.image.topic("t").unwrap().partitions.len(), partitions, "{topics:?}");
+        }
+    }
+
+    #[test]
+    fn a_coordinators_topic_never_grows() {
+        for name in [OFFSETS_TOPIC, TRANSACTIONS_TOPIC] {
+            let mut cluster = Cluster::of(1).with_topic(name, &[&[1]]);
+            let topics = vec![Growth { name: name.into(), count: 2, assignments: None }];
+            let reply = cluster.run(CreatePartitionsRequest { topics, ..Default::default() });
+            assert_eq!(reply.results[0].error_code, ErrorCode::INVALID_REQUEST, "{name}");
+            assert_eq!(cluster.image.topic(name).unwrap().partitions.len(), 1, "{name}");
         }
     }
 }

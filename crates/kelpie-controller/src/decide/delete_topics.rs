@@ -7,7 +7,7 @@ use kelpie_metadata::{Image, Topic};
 use kelpie_wire::messages::delete_topics::{DeleteTopicsRequest, DeleteTopicsResponse, DoomedTopic, TopicResult};
 use kelpie_wire::{ErrorCode, Str, Uuid};
 
-use super::{Context, Decision, Operation, Refusal, distinct};
+use super::{Context, Decision, Operation, Refusal, distinct, is_coordinators_topic};
 
 impl Operation for DeleteTopicsRequest {
     fn decide(&self, context: &mut Context<'_>) -> Result<Decision<Self::Response>, Refusal> {
@@ -23,7 +23,7 @@ impl Operation for DeleteTopicsRequest {
 
         let (mut records, mut responses) = (Vec::new(), Vec::new());
         for (asked, is_repeated) in distinct(&asked, |asked| (&asked.name, asked.topic_id)) {
-            match find(context.image, asked, is_repeated) {
+            match find(context.image, asked, is_repeated).and_then(deletable) {
                 Err(refusal) => responses.push(result(asked.name.clone(), asked.topic_id, Some(&refusal))),
                 Ok(topic) if !asked_both_ways.contains(&topic.id) => {
                     records.push(RemoveTopicRecord { topic_id: topic.id }.into());
@@ -73,6 +73,14 @@ fn find<'a>(image: &'a Image, asked: &DoomedTopic, is_repeated: bool) -> Result<
     }
 }
 
+fn deletable(topic: &Topic) -> Result<&Topic, Refusal> {
+    if is_coordinators_topic(&topic.name) {
+        let message = format!("The topic {} cannot be deleted, because it holds a coordinator's state.", topic.name);
+        return Err(Refusal::invalid_request(message));
+    }
+    Ok(topic)
+}
+
 fn result(name: Option<Str>, topic_id: Uuid, refusal: Option<&Refusal>) -> TopicResult {
     let (error_code, error_message) = Refusal::fields(refusal);
     TopicResult { name, topic_id, error_code, error_message }
@@ -80,6 +88,8 @@ fn result(name: Option<Str>, topic_id: Uuid, refusal: Option<&Refusal>) -> Topic
 
 #[cfg(test)]
 mod tests {
+    use kelpie_metadata::{OFFSETS_TOPIC, TRANSACTIONS_TOPIC};
+
     use super::super::fixture::Cluster;
     use super::*;
 
@@ -104,6 +114,20 @@ mod tests {
             let reply = cluster.run(DeleteTopicsRequest { topics: topics.clone(), ..Default::default() });
             assert!(reply.responses.iter().map(|result| result.error_code).eq([expected]), "{topics:?}");
             assert_eq!(cluster.image.topic("t").is_none(), expected == ErrorCode::NONE, "{topics:?}");
+        }
+    }
+
+    #[test]
+    fn a_coordinators_topic_is_deleted_neither_by_name_nor_by_id() {
+        for name in [OFFSETS_TOPIC, TRANSACTIONS_TOPIC] {
+            let mut cluster = Cluster::of(1).with_topic(name, &[&[1]]);
+            let by_name = DoomedTopic { name: Some(name.into()), topic_id: Uuid::ZERO };
+            let by_id = DoomedTopic { name: None, topic_id: cluster.image.topic(name).unwrap().id };
+            for asked in [by_name, by_id] {
+                let reply = cluster.run(DeleteTopicsRequest { topics: vec![asked], ..Default::default() });
+                assert_eq!(reply.responses[0].error_code, ErrorCode::INVALID_REQUEST, "{name}");
+                assert!(cluster.image.topic(name).is_some(), "{name}");
+            }
         }
     }
 

@@ -20,7 +20,7 @@ use std::fmt::Display;
 use std::hash::Hash;
 
 use kelpie_metadata::records::Record;
-use kelpie_metadata::{Broker, Image, Settings};
+use kelpie_metadata::{Broker, Image, OFFSETS_TOPIC, Settings, TRANSACTIONS_TOPIC};
 use kelpie_wire::messages::Request;
 use kelpie_wire::{ErrorCode, NodeId, Str};
 
@@ -99,6 +99,11 @@ impl Refusal {
     fn fields(refusal: Option<&Self>) -> (ErrorCode, Option<Str>) {
         refusal.map_or((ErrorCode::NONE, None), |refusal| (refusal.code, Some(refusal.message.clone())))
     }
+}
+
+/// Whether a coordinator keeps its state in the topic. Each id's partition follows from how many there are.
+fn is_coordinators_topic(name: &str) -> bool {
+    matches!(name, OFFSETS_TOPIC | TRANSACTIONS_TOPIC)
 }
 
 /// How many times each key occurs.
