@@ -10,7 +10,7 @@ use kelpie_wire::Offset;
 use tokio::sync::watch;
 
 use crate::cleaner::Cleaner;
-use crate::coordination::Shards;
+use crate::coordination::{Shards, Turns};
 use crate::fetch::Sessions;
 use crate::lanes::Lanes;
 use crate::metrics::Meters;
@@ -26,6 +26,7 @@ pub(crate) struct Broker {
     pub(crate) sessions: Sessions,
     pub(crate) groups: Shards<Groups>,
     pub(crate) transactions: Shards<Transactions>,
+    pub(crate) turns: Arc<Turns>,
     pub(crate) producer_ids: ProducerIds,
     pub(crate) cleaner: Cleaner,
     pub(crate) meters: Option<Meters>,

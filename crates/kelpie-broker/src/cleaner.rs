@@ -5,12 +5,12 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use foldhash::HashMap;
-use kelpie_log::{Compaction, LogConfig, StorageError};
+use kelpie_log::{Log, StorageError};
 use parking_lot::Mutex;
 
 use crate::broker::Broker;
 use crate::clock;
-use crate::replicas::{Catalog, Partition};
+use crate::replicas::{Catalog, HostedTopic, Replicas};
 
 /// How long a log is skipped after a pass over it fails. The cause, such as a full disk, may pass.
 const RETRY_AFTER: Duration = Duration::from_secs(300);
@@ -35,7 +35,10 @@ pub(crate) async fn run(broker: Arc<Broker>) {
     let cancellation = Cancellation::default();
     loop {
         let (cleaning, cancelled) = (Arc::clone(&broker), Arc::clone(&cancellation.0));
-        let round = move || cleaning.cleaner.clean_all_due(&cleaning.replicas.catalog(), &cancelled);
+        let round = move || {
+            let Broker { cleaner, replicas, .. } = &*cleaning;
+            cleaner.clean_all_due(replicas, &replicas.catalog(), &|| cancelled.load(Ordering::Relaxed))
+        };
         if !broker.lanes.cleaner.run(round).await {
             tokio::time::sleep(broker.settings.cleaner_backoff).await;
         }
@@ -48,8 +51,8 @@ impl Cleaner {
         self.failures.lock().len()
     }
 
-    /// Compacts the logs that are due, dirtiest first. Blocks, and says whether any has changed.
-    fn clean_all_due(&self, catalog: &Catalog, cancelled: &AtomicBool) -> bool {
+    /// Compacts a catalog's logs that are due, dirtiest first. Blocks, and says whether any has changed.
+    fn clean_all_due(&self, replicas: &Replicas, catalog: &Catalog, is_cancelled: &dyn Fn() -> bool) -> bool {
         let mut failed_before = self.failures.lock().clone();
         let (mut due, mut failures, mut has_changed) = (Vec::new(), HashMap::default(), false);
         for topic in catalog.topics() {
@@ -59,17 +62,14 @@ impl Cleaner {
                 {
                     Some(recent) => failures.extend([recent]),
                     None => due.extend(
-                        partition
-                            .log()
-                            .compaction_due(compaction, clock::now())
-                            .map(|dirt| (dirt, partition, compaction, &topic.rules.log)),
+                        partition.log().compaction_due(compaction, clock::now()).map(|dirt| (dirt, topic, partition)),
                     ),
                 }
             }
         }
         due.sort_by(|(one, ..), (other, ..)| other.total_cmp(one));
-        for (_, partition, compaction, config) in due.into_iter().take_while(|_| !cancelled.load(Ordering::Relaxed)) {
-            match clean(partition, compaction, config, cancelled) {
+        for (_, topic, partition) in due.into_iter().take_while(|_| !is_cancelled()) {
+            match clean(replicas, topic, partition.log(), is_cancelled) {
                 Ok(changed) => has_changed |= changed,
                 Err(StorageError::Closed) => {}
                 Err(error) => {
@@ -83,14 +83,56 @@ impl Cleaner {
     }
 }
 
-/// Says whether the log has shrunk.
+/// Compacts a log if its topic's latest rules make it due, and stops if they change. Says whether the log has shrunk.
 fn clean(
-    partition: &Partition,
-    compaction: &Compaction,
-    config: &LogConfig,
-    cancelled: &AtomicBool,
+    replicas: &Replicas,
+    topic: &HostedTopic,
+    log: &Log,
+    is_cancelled: &dyn Fn() -> bool,
 ) -> Result<bool, StorageError> {
-    let size_before = partition.log().peek().size();
-    partition.log().compact(compaction, config, clock::now(), cancelled)?;
-    Ok(partition.log().peek().size() < size_before)
+    let latest_rules = || replicas.latest(topic).and_then(|topic| Some((topic.rules.compaction?, topic.rules.log)));
+    let rules = latest_rules().filter(|(compaction, _)| log.compaction_due(compaction, clock::now()).is_some());
+    let Some((compaction, config)) = rules else { return Ok(false) };
+    let size_before = log.peek().size();
+    log.compact(&compaction, &config, clock::now(), &|| is_cancelled() || latest_rules() != rules)?;
+    Ok(log.peek().size() < size_before)
+}
+
+#[cfg(test)]
+mod tests {
+    use tokio::runtime::Handle;
+
+    use super::*;
+    use crate::fixture::TestBroker;
+
+    const COMPACT: (&str, &str) = ("cleanup.policy", "compact");
+
+    #[tokio::test]
+    async fn a_log_is_compacted_by_the_rules_that_hold_when_its_turn_comes() {
+        for (configs, shrinks) in [
+            (&[("cleanup.policy", "delete")][..], false),
+            (&[COMPACT, ("min.compaction.lag.ms", "3600000")], false),
+            (&[COMPACT, ("min.cleanable.dirty.ratio", "1")], false),
+            (&[COMPACT, ("delete.retention.ms", "5")], true),
+        ] {
+            let broker = TestBroker::with_orders(&[COMPACT]).await;
+            let before = broker.replicas.catalog();
+            broker.configure_orders(configs).await;
+            assert_eq!(broker.cleaner.clean_all_due(&broker.replicas, &before, &|| false), shrinks, "{configs:?}");
+        }
+    }
+
+    #[tokio::test]
+    async fn a_pass_stops_when_its_rules_change() {
+        let broker = TestBroker::with_orders(&[COMPACT]).await;
+        let pass = tokio::task::spawn_blocking(move || {
+            let change_the_rules = || {
+                Handle::current().block_on(broker.configure_orders(&[("cleanup.policy", "delete")]));
+                false
+            };
+            let topic = broker.orders();
+            clean(&broker.replicas, &topic, topic.partition(0).unwrap().log(), &change_the_rules)
+        });
+        assert!(!pass.await.unwrap().unwrap());
+    }
 }

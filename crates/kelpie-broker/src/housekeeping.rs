@@ -61,7 +61,7 @@ async fn flush(broker: Arc<Broker>) {
 }
 
 async fn apply_retention(broker: Arc<Broker>) {
-    broker.lanes.upkeep.clone().run(move || broker.replicas.tidy()).await;
+    broker.lanes.upkeep.clone().run(move || broker.replicas.tidy(&broker.replicas.catalog())).await;
 }
 
 async fn expire_producers(broker: Arc<Broker>) {

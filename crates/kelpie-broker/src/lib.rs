@@ -9,6 +9,8 @@ mod cleaner;
 mod clock;
 mod coordination;
 mod fetch;
+#[cfg(test)]
+mod fixture;
 mod housekeeping;
 mod lanes;
 mod membership;

@@ -47,7 +47,7 @@ pub enum NodeError {
 
 /// A running node. Dropping it without [`Self::stop`] leaves the data as a crash would.
 pub struct Node {
-    broker: Arc<Broker>,
+    pub(crate) broker: Arc<Broker>,
     membership: Membership,
     addresses: Vec<SocketAddr>,
     metrics_address: Option<SocketAddr>,
@@ -85,6 +85,7 @@ impl Node {
             sessions: Sessions::new(settings.fetch_session_slots, settings.fetch_session_cache_bytes),
             groups: Default::default(),
             transactions: Default::default(),
+            turns: Default::default(),
             producer_ids: ProducerIds::new(membership),
             cleaner: Default::default(),
             meters: metrics_listener.is_some().then(Meters::new),

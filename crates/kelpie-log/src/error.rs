@@ -45,6 +45,8 @@ pub enum AppendError {
     StaleProducerEpoch { producer: ProducerId, sent: i16, current: i16 },
     #[error("the marker is from coordinator epoch {sent}, and the producer has had one from epoch {current}")]
     StaleCoordinatorEpoch { sent: LeaderEpoch, current: LeaderEpoch },
+    #[error("the batch is from leader epoch {sent}, and epoch {current} has begun")]
+    StaleLeaderEpoch { sent: LeaderEpoch, current: LeaderEpoch },
     #[error("the batch is not part of a transaction that producer {producer} has open")]
     Unverified { producer: ProducerId },
     #[error("producer {producer} has a transaction open, and sent a batch that is not transactional")]

@@ -44,6 +44,7 @@ pub(super) fn write(error: &WriteError) -> ErrorCode {
         WriteError::Log(AppendError::OutOfSequence { .. }) => ErrorCode::OUT_OF_ORDER_SEQUENCE_NUMBER,
         WriteError::Log(AppendError::StaleProducerEpoch { .. }) => ErrorCode::INVALID_PRODUCER_EPOCH,
         WriteError::Log(AppendError::StaleCoordinatorEpoch { .. }) => ErrorCode::TRANSACTION_COORDINATOR_FENCED,
+        WriteError::Log(AppendError::StaleLeaderEpoch { .. }) => ErrorCode::NOT_LEADER_OR_FOLLOWER,
         WriteError::Log(AppendError::Unverified { .. } | AppendError::OutsideTransaction { .. }) => {
             ErrorCode::INVALID_TXN_STATE
         }
@@ -55,6 +56,11 @@ pub(super) fn write(error: &WriteError) -> ErrorCode {
         WriteError::Compacted => ErrorCode::POLICY_VIOLATION,
         WriteError::OutOfRange => ErrorCode::OFFSET_OUT_OF_RANGE,
     }
+}
+
+/// A coordinator's client expects no code about storage, and gets over that by finding the coordinator again.
+pub(super) fn coordinators_write(error: AppendError) -> ErrorCode {
+    if matches!(error, AppendError::Storage(_)) { ErrorCode::NOT_COORDINATOR } else { write(&error.into()) }
 }
 
 fn refused(refusal: &Refusal) -> ErrorCode {

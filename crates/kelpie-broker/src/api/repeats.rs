@@ -1,7 +1,7 @@
 //! The things that a request names more than once.
 
 use foldhash::{HashMap, HashSet};
-use kelpie_wire::messages::{delete_records, describe_producers, fetch, list_offsets, produce};
+use kelpie_wire::messages::{delete_records, describe_producers, fetch, list_offsets, produce, write_txn_markers};
 use kelpie_wire::{Str, Uuid};
 
 /// A request's mention of a topic, with some of its partitions. A topic may be mentioned several times.
@@ -47,6 +47,7 @@ mentions! {
     list_offsets::TopicQuery { name, |_| Uuid::ZERO, partitions: list_offsets::PartitionQuery => |it| it.partition_index }
     delete_records::Topic { name, |_| Uuid::ZERO, partitions: delete_records::Partition => |it| it.partition_index }
     describe_producers::TopicQuery { name, |_| Uuid::ZERO, partition_indexes: i32 => |it| *it }
+    write_txn_markers::Topic { name, |_| Uuid::ZERO, partition_indexes: i32 => |it| *it }
 }
 
 /// A partition, by its topic's name or id and its index.

@@ -3,10 +3,11 @@
 use std::sync::Arc;
 
 use kelpie_coordinator::{Coordinator, Entry, Write};
-use kelpie_log::{Log, StorageError};
-use kelpie_wire::batch::{Attributes, Batch, BatchBuilder, BatchError, HEADER_BYTES, Marker, ProducerStamp};
+use kelpie_log::{AppendError, Log, StorageError};
+use kelpie_wire::batch::{Attributes, Batch, BatchBuilder, BatchError, HEADER_BYTES, Marker, Producer, ProducerStamp};
 use kelpie_wire::{DecodeError, LeaderEpoch, Offset, Timestamp};
 
+use super::turns::Turn;
 use crate::broker::Broker;
 use crate::clock;
 use crate::replicas::{Catalog, Partition, WriteError};
@@ -15,8 +16,16 @@ use crate::replicas::{Catalog, Partition, WriteError};
 #[derive(Debug)]
 pub(super) struct Pending {
     pub(super) write: Write,
-    /// For one in a transaction, see [`kelpie_log::Append::verified_at`].
-    pub(super) verified_at: Option<Offset>,
+    /// What one in a transaction needs.
+    pub(super) admission: Option<Arc<Admission>>,
+}
+
+/// The log's word that it will take a producer's write in a transaction. No marker of that producer can come first.
+#[derive(Debug)]
+pub(crate) struct Admission {
+    /// See [`kelpie_log::Append::verified_at`].
+    verified_at: Option<Offset>,
+    _turn: Turn,
 }
 
 /// Why a coordinator cannot be loaded.
@@ -61,6 +70,17 @@ pub(super) fn max_write_bytes(catalog: &Catalog, topic: &str) -> usize {
     catalog.topic(topic).map_or(0, |topic| topic.rules.max_batch_bytes().saturating_sub(HEADER_BYTES))
 }
 
+pub(super) async fn admit(
+    broker: &Broker,
+    partition: &Arc<Partition>,
+    producer: Producer,
+    verified_at: Option<Offset>,
+) -> Result<Admission, AppendError> {
+    let (turn, partition) = (broker.turns.take(producer.id).await, Arc::clone(partition));
+    broker.lanes.write.run(move || partition.log().check_transaction(producer, verified_at)).await?;
+    Ok(Admission { verified_at, _turn: turn })
+}
+
 /// Appends the writes, and returns once they are committed.
 pub(super) async fn commit(
     broker: &Arc<Broker>,
@@ -74,7 +94,10 @@ pub(super) async fn commit(
     let (catalog, name) = (broker.replicas.catalog(), partition.log().name().clone());
     let append_all = move || {
         let (led, now) = (catalog.led(catalog.topic(&name.topic), name.index, Some(epoch))?, clock::now());
-        let append = |(batch, verified_at)| led.append_own(batch, verified_at, now).map(|appended| appended.unsynced);
+        let append = |(batch, admission): (Batch, Option<Arc<Admission>>)| {
+            let verified_at = admission.as_ref().and_then(|admission| admission.verified_at);
+            led.append_own(batch, verified_at, now).map(|appended| appended.unsynced)
+        };
         let batches = pack(writes, max_write_bytes(&catalog, &name.topic), now);
         batches.into_iter().map(append).try_fold(None, |latest, unsynced| unsynced.map(|unsynced| unsynced.or(latest)))
     };
@@ -87,29 +110,28 @@ pub(super) async fn commit(
 }
 
 /// Makes as few batches as will hold the writes. One in a transaction has a batch to itself.
-fn pack(writes: Vec<Pending>, max_bytes: usize, now: Timestamp) -> Vec<(Batch, Option<Offset>)> {
-    let mut builders: Vec<(BatchBuilder, Option<Offset>)> = Vec::new();
+fn pack(writes: Vec<Pending>, max_bytes: usize, now: Timestamp) -> Vec<(Batch, Option<Arc<Admission>>)> {
+    let mut builders: Vec<(BatchBuilder, _)> = Vec::new();
     // What is left in the last batch, if more may join it.
     let mut room = None::<usize>;
-    for Pending { write: Write { transaction, entries }, verified_at } in writes {
+    for Pending { write: Write { transaction, entries }, admission } in writes {
         let bytes = entries.iter().map(Entry::size).sum();
         room = room.filter(|_| transaction.is_none()).and_then(|room| room.checked_sub(bytes)).or_else(|| {
             let in_transaction =
                 |producer| BatchBuilder::new(Attributes::TRANSACTIONAL, ProducerStamp::unsequenced(producer));
-            builders.push((transaction.map(in_transaction).unwrap_or_default(), verified_at));
+            builders.push((transaction.map(in_transaction).unwrap_or_default(), admission));
             transaction.is_none().then(|| max_bytes.saturating_sub(bytes))
         });
         if let Some((builder, _)) = builders.last_mut() {
             entries.iter().for_each(|entry| builder.push(now, Some(&entry.key), entry.value.as_deref()));
         }
     }
-    builders.into_iter().map(|(builder, verified_at)| (builder.finish(), verified_at)).collect()
+    builders.into_iter().map(|(builder, admission)| (builder.finish(), admission)).collect()
 }
 
 #[cfg(test)]
 mod tests {
     use kelpie_wire::ProducerId;
-    use kelpie_wire::batch::Producer;
 
     use super::*;
 
@@ -118,7 +140,7 @@ mod tests {
         let entry = Entry { key: vec![0; 76].into(), value: None };
         let write = |count, producer: Option<i64>| {
             let transaction = producer.map(|id| Producer { id: ProducerId(id), epoch: 0 });
-            Pending { write: Write { transaction, entries: vec![entry.clone(); count] }, verified_at: None }
+            Pending { write: Write { transaction, entries: vec![entry.clone(); count] }, admission: None }
         };
         let writes =
             vec![write(1, None), write(2, None), write(1, None), write(1, Some(7)), write(1, Some(7)), write(1, None)];

@@ -5,11 +5,11 @@ use std::time::Duration;
 
 use futures_util::future::join_all;
 use kelpie_coordinator::Coordinator;
-use kelpie_log::AppendError;
+use kelpie_log::{AppendError, Origin};
 use kelpie_metadata::OFFSETS_TOPIC;
 use kelpie_transactions::{Markers, Transactions};
-use kelpie_wire::Str;
 use kelpie_wire::batch::Marker;
+use kelpie_wire::{ErrorCode, Str};
 
 use super::Shard;
 use crate::broker::Broker;
@@ -17,40 +17,50 @@ use crate::clock;
 use crate::replicas::{Partition, Unavailable, WriteError};
 
 const RETRY_BACKOFF: Duration = Duration::from_millis(250);
+/// A marker that keeps failing is reported at this attempt, and whenever the attempts have doubled.
+const FIRST_REPORTED_ATTEMPT: u64 = 8;
 
 /// Writes a decided transaction's markers, however long that takes, and then tells its coordinator.
 ///
 /// It gives up only with the coordinator, whose successor finds the decision in the log and starts again.
 pub(super) async fn deliver(shard: Arc<Shard<Transactions>>, markers: Markers) {
-    let mut remaining = markers.partitions.clone();
-    while !shard.is_unloaded() {
-        let outcomes = shard.broker.write_markers(markers.marker, markers.transaction_version, remaining.clone()).await;
-        remaining = remaining
-            .into_iter()
-            .zip(outcomes)
-            .filter(|(_, outcome)| !is_final(outcome))
-            .map(|(partition, _)| partition)
+    let (Markers { marker, transaction_version, .. }, mut remaining) = (&markers, markers.partitions.clone());
+    for attempt in (1_u64..).take_while(|_| !shard.is_unloaded()) {
+        let outcomes =
+            shard.broker.write_markers(*marker, Origin::Coordinator, *transaction_version, remaining.clone()).await;
+        let failures: Vec<_> = (remaining.into_iter().zip(outcomes))
+            .filter_map(|(partition, outcome)| Some((partition, outcome.err().filter(|error| !is_final(error))?)))
             .collect();
-        if remaining.is_empty() {
+        let Some(((topic, index), error)) = failures.first() else {
             let complete = shard.call(|transactions, step| {
                 transactions.markers_written(&markers, step);
                 shard.progress.notify_waiters();
             });
             // If that is not logged, the markers are written again, which does no harm.
             return complete.await.unwrap_or_default();
+        };
+        if attempt >= FIRST_REPORTED_ATTEMPT && attempt.is_power_of_two() {
+            tracing::warn!(
+                transactional_id = &*markers.transactional_id,
+                partition = %format_args!("{topic}-{index}"),
+                failing_partitions = failures.len(),
+                attempt,
+                %error,
+                "cannot write a transaction's marker; its producer and read_committed consumers wait for it"
+            );
         }
+        remaining = failures.into_iter().map(|(partition, _)| partition).collect();
         tokio::time::sleep(RETRY_BACKOFF).await;
     }
 }
 
-/// Whether a partition has the marker, or has no use for it.
-fn is_final(outcome: &Result<(), WriteError>) -> bool {
+/// Whether a partition that refused the marker has no use for it.
+fn is_final(error: &WriteError) -> bool {
     matches!(
-        outcome,
-        Ok(())
-            | Err(WriteError::Unavailable(Unavailable::UnknownTopicOrPartition))
+        error,
+        WriteError::Unavailable(Unavailable::UnknownTopicOrPartition)
             // The producer has moved on there, so this transaction was ended by an earlier marker.
-            | Err(WriteError::Log(AppendError::StaleProducerEpoch { .. }))
+            | WriteError::Log(AppendError::StaleProducerEpoch { .. })
     )
 }
 
@@ -59,13 +69,16 @@ impl Broker {
     pub(crate) async fn write_markers(
         &self,
         marker: Marker,
+        origin: Origin,
         transaction_version: i8,
         partitions: Vec<(Str, i32)>,
     ) -> Vec<Result<(), WriteError>> {
+        let _turn = self.turns.take(marker.producer.id).await;
         let catalog = self.replicas.catalog();
         let append = move |(topic, index): (Str, i32)| -> Result<_, WriteError> {
             let led = catalog.led(catalog.topic(&topic), index, None)?;
-            Ok((led.append_marker(marker, transaction_version >= 2, clock::now())?.unsynced, Arc::clone(led.partition)))
+            let appended = led.append_marker(marker, origin, transaction_version >= 2, clock::now())?;
+            Ok((appended.unsynced, Arc::clone(led.partition)))
         };
         let appended: Vec<_> = self.lanes.write.run(move || partitions.into_iter().map(append).collect()).await;
         let settle = async |appended: Result<(_, Arc<Partition>), WriteError>| {
@@ -75,13 +88,19 @@ impl Broker {
                 Arc::clone(&partition).sync_through(offset, self.lanes.sync.clone()).await?;
             }
             let name = partition.log().name();
-            // A shard that begins later finds the marker in the log.
-            if let Some(shard) = self.groups.at(name.index).filter(|_| &*name.topic == OFFSETS_TOPIC) {
-                let applied = shard.call(|groups, _| groups.end_transaction(marker.producer, marker.verdict));
-                applied.await.map_err(|_| Unavailable::NotLeader)?;
+            if &*name.topic == OFFSETS_TOPIC {
+                self.tell_groups(name.index, marker).await;
             }
             Ok(())
         };
         join_all(appended.into_iter().map(settle)).await
+    }
+
+    /// Tells a shard of a marker that is in its log. One that is loading may have read past the place already, and is
+    /// waited for. If there is none, or it has stopped, the next one finds the marker when it loads.
+    async fn tell_groups(&self, index: i32, Marker { producer, verdict, .. }: Marker) {
+        let Some(shard) = self.groups.at(index) else { return };
+        let tell = || shard.call(|groups, _| groups.end_transaction(producer, verdict));
+        while tell().await == Err(ErrorCode::COORDINATOR_LOAD_IN_PROGRESS) {}
     }
 }

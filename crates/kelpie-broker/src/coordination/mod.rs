@@ -7,7 +7,10 @@ mod groups;
 mod journal;
 mod markers;
 mod shard;
+#[cfg(test)]
+mod tests;
 mod transactions;
+mod turns;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -21,6 +24,7 @@ use kelpie_wire::{ErrorCode, LeaderEpoch};
 use parking_lot::RwLock;
 pub(crate) use shard::Shard;
 use tokio::task::AbortHandle;
+pub(crate) use turns::Turns;
 
 use crate::broker::Broker;
 use crate::replicas::{Catalog, Led, Partition};
@@ -161,6 +165,14 @@ impl<C: Hosted> Shards<C> {
         }
     }
 
+    /// Puts a new shard in the place of one that has stopped, unless its tenure has ended meanwhile.
+    fn replace(&self, stopped: &Arc<Shard<C>>) -> Option<Arc<Shard<C>>> {
+        let mut tenures = self.0.write();
+        let tenure = tenures.get_mut(&stopped.index()).filter(|tenure| Arc::ptr_eq(&tenure.shard, stopped))?;
+        tenure.shard = stopped.successor();
+        Some(Arc::clone(&tenure.shard))
+    }
+
     pub(crate) fn stop(&self) {
         self.0.write().clear();
     }
@@ -183,9 +195,7 @@ async fn keep_running<C: Hosted>(mut shard: Arc<Shard<C>>) {
     loop {
         shard.run().await;
         tokio::time::sleep(RELOAD_BACKOFF).await;
-        shard = shard.successor();
-        if let Some(tenure) = C::shards(&shard.broker).0.write().get_mut(&shard.index()) {
-            tenure.shard = Arc::clone(&shard);
-        }
+        let Some(successor) = C::shards(&shard.broker).replace(&shard) else { return };
+        shard = successor;
     }
 }

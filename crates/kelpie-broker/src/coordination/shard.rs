@@ -10,14 +10,16 @@ use std::time::{Duration, Instant};
 
 use foldhash::HashMap;
 use kelpie_coordinator::{Now, Step, Ticket};
+use kelpie_log::AppendError;
 use kelpie_metadata::Image;
+use kelpie_wire::batch::Producer;
 use kelpie_wire::{ErrorCode, LeaderEpoch, Offset};
 use parking_lot::Mutex;
 use tokio::sync::{Notify, oneshot};
 use tokio::time::timeout;
 
 use super::Hosted;
-use super::journal::{self, Pending};
+use super::journal::{self, Admission, Pending};
 use crate::broker::Broker;
 use crate::clock;
 use crate::replicas::Partition;
@@ -95,17 +97,26 @@ impl<C: Hosted> Shard<C> {
         self: &Arc<Self>,
         call: impl FnOnce(&mut C, &mut Step<'_, C::Effect>) -> T,
     ) -> Result<T, ErrorCode> {
-        self.call_verified(None, call).await
+        self.call_admitted(None, call).await
     }
 
-    /// As [`Self::call`], for one that writes in a transaction. See [`kelpie_log::Append::verified_at`].
-    pub(crate) async fn call_verified<T>(
-        self: &Arc<Self>,
+    /// Asks the log whether it would take a write in the producer's transaction, so that a late one changes no state.
+    pub(crate) async fn admit(
+        &self,
+        producer: Producer,
         verified_at: Option<Offset>,
+    ) -> Result<Admission, AppendError> {
+        journal::admit(&self.broker, &self.partition, producer, verified_at).await
+    }
+
+    /// As [`Self::call`], for one that writes in a transaction.
+    pub(crate) async fn call_admitted<T>(
+        self: &Arc<Self>,
+        admission: Option<Admission>,
         call: impl FnOnce(&mut C, &mut Step<'_, C::Effect>) -> T,
     ) -> Result<T, ErrorCode> {
         self.loaded().await?;
-        let (output, committed) = self.step(verified_at, call)?;
+        let (output, committed) = self.step(admission.map(Arc::new), call)?;
         if let Some(committed) = committed {
             committed.await.map_err(|_| ErrorCode::NOT_COORDINATOR)?;
         }
@@ -203,12 +214,12 @@ impl<C: Hosted> Shard<C> {
     /// Makes a call. If its result must wait for a commit, also gives what to wait on.
     fn step<T>(
         self: &Arc<Self>,
-        verified_at: Option<Offset>,
+        admission: Option<Arc<Admission>>,
         call: impl FnOnce(&mut C, &mut Step<'_, C::Effect>) -> T,
     ) -> Result<(T, Option<oneshot::Receiver<()>>), ErrorCode> {
         let mut phase = self.phase.lock();
         let Phase::Serving(serving) = &mut *phase else { return Err(ErrorCode::COORDINATOR_NOT_AVAILABLE) };
-        let (output, effects, committed) = self.advance(serving, verified_at, call);
+        let (output, effects, committed) = self.advance(serving, admission, call);
         drop(phase);
         self.perform(effects);
         Ok((output, committed))
@@ -218,7 +229,7 @@ impl<C: Hosted> Shard<C> {
     fn advance<T>(
         self: &Arc<Self>,
         serving: &mut Serving<C>,
-        verified_at: Option<Offset>,
+        admission: Option<Arc<Admission>>,
         call: impl FnOnce(&mut C, &mut Step<'_, C::Effect>) -> T,
     ) -> (T, Vec<C::Effect>, Option<oneshot::Receiver<()>>) {
         let (catalog, Serving { coordinator, random, image, deadline, next_round }) =
@@ -249,7 +260,7 @@ impl<C: Hosted> Shard<C> {
             Round::new()
         });
         let (caller, committed) = oneshot::channel();
-        round.writes.extend(step.writes.into_iter().map(|write| Pending { write, verified_at }));
+        round.writes.extend(step.writes.into_iter().map(|write| Pending { write, admission: admission.clone() }));
         round.effects.append(&mut step.effects);
         round.callers.push(caller);
         (output, Vec::new(), Some(committed))

@@ -51,6 +51,11 @@ impl Replicas {
         self.catalog.load_full()
     }
 
+    /// A topic as it is now, for work that has outlasted its catalog. `None` if it has been deleted.
+    pub(crate) fn latest(&self, topic: &HostedTopic) -> Option<Arc<HostedTopic>> {
+        self.catalog.load().topic_by_id(topic.metadata.id).ok().cloned()
+    }
+
     /// Lets `subscribe` subscribe to partitions, and gives the catalog after which it will hear of every change.
     pub(crate) fn subscribing(&self, mut subscribe: impl FnMut(&Catalog)) -> Arc<Catalog> {
         loop {
@@ -92,9 +97,13 @@ impl Replicas {
         }
     }
 
-    /// Applies every partition's retention. Blocks.
-    pub(crate) fn tidy(&self) {
-        self.catalog().partitions().for_each(|(topic, partition)| partition.tidy(&topic.rules, clock::now()));
+    /// Applies retention to a catalog's partitions, each by the rules that hold when its turn comes. Blocks.
+    pub(crate) fn tidy(&self, catalog: &Catalog) {
+        for (topic, partition) in catalog.partitions() {
+            if let Some(topic) = self.latest(topic) {
+                partition.tidy(&topic.rules, clock::now());
+            }
+        }
         for error in self.directories.iter().filter_map(|directory| directory.save_log_starts().err()) {
             tracing::error!(%error, "cannot record where the logs start");
         }
@@ -114,5 +123,23 @@ impl Replicas {
             outcome = outcome.and(closed.and_then(|()| directory.mark_clean_stop(broker_epoch)));
         }
         outcome
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::fixture::TestBroker;
+
+    #[tokio::test]
+    async fn retention_obeys_a_change_made_since_its_sweep_began() {
+        let broker = TestBroker::with_orders(&[("retention.bytes", "0")]).await;
+        let (before, size) = (broker.replicas.catalog(), broker.size_of_orders());
+        broker.configure_orders(&[("retention.bytes", "-1")]).await;
+        broker.replicas.tidy(&before);
+        assert_eq!(broker.size_of_orders(), size);
+
+        broker.configure_orders(&[("retention.bytes", "0")]).await;
+        broker.replicas.tidy(&before);
+        assert_eq!(broker.size_of_orders(), 0);
     }
 }

@@ -3,7 +3,7 @@
 use kelpie_log::{Append, AppendError, Appended, Origin, StorageError};
 use kelpie_metadata::is_internal_topic;
 use kelpie_wire::batch::{self, Batch, Marker, Refusal};
-use kelpie_wire::{Bytes, ErrorCode, Offset, Timestamp};
+use kelpie_wire::{Bytes, ErrorCode, LeaderEpoch, Offset, Timestamp};
 
 use super::{Acks, Led, Unavailable};
 
@@ -76,12 +76,18 @@ impl Led<'_> {
         self.partition.after_append(self.partition.log().append(batch, append, &self.topic.rules.log))
     }
 
+    /// Appends a marker. A client's never raises its producer's coordinator epoch, which would fence the coordinator.
     pub(crate) fn append_marker(
         &self,
-        marker: Marker,
+        mut marker: Marker,
+        origin: Origin,
         epoch_per_transaction: bool,
         now: Timestamp,
     ) -> Result<Appended, WriteError> {
+        if origin == Origin::Client {
+            let current = self.partition.log().coordinator_epoch_of(marker.producer.id)?;
+            marker.coordinator_epoch = marker.coordinator_epoch.min(current.unwrap_or(LeaderEpoch(0)));
+        }
         let append = Append { epoch_per_transaction, ..self.circumstances(Acks::All, now) };
         self.partition.after_append(self.partition.log().append_marker(marker, append, &self.topic.rules.log))
     }

@@ -5,10 +5,13 @@ use std::time::{Duration, Instant};
 
 use kelpie_broker::Node;
 use kelpie_metadata::Settings;
-use kelpie_wire::batch::BatchBuilder;
+use kelpie_wire::batch::{Attributes, BatchBuilder, ProducerStamp};
 use kelpie_wire::messages::Request;
 use kelpie_wire::messages::create_topics::{CreateTopicsRequest, NewConfig, NewTopic};
+use kelpie_wire::messages::end_txn::EndTxnRequest;
 use kelpie_wire::messages::fetch::{FetchPartition, FetchRequest, FetchTopic, PartitionData};
+use kelpie_wire::messages::find_coordinator::FindCoordinatorRequest;
+use kelpie_wire::messages::init_producer_id::InitProducerIdRequest;
 use kelpie_wire::messages::produce::{self, ProduceRequest, TopicData};
 use kelpie_wire::{ErrorCode, Offset, Records, Timestamp, frame};
 use tempfile::TempDir;
@@ -102,6 +105,22 @@ impl Connection {
             self.produce(&producing(topic, BatchBuilder::default(), time, value_bytes), 12).await,
             ErrorCode::NONE
         );
+    }
+
+    /// Writes one record in a transaction, and gives the request that aborts it.
+    pub(crate) async fn begin_transaction(&mut self, topic: &str, time: Timestamp) -> EndTxnRequest {
+        self.call(&FindCoordinatorRequest { key_type: 1, ..Default::default() }, 3).await;
+        let init = InitProducerIdRequest {
+            transactional_id: Some("t".into()),
+            transaction_timeout_ms: 60_000,
+            ..Default::default()
+        };
+        let granted = self.call(&init, 5).await;
+        let (id, epoch) = (granted.producer_id.unwrap(), granted.producer_epoch);
+        let batch = BatchBuilder::new(Attributes::TRANSACTIONAL, ProducerStamp { id, epoch, base_sequence: 0 });
+        let write = ProduceRequest { transactional_id: init.transactional_id, ..producing(topic, batch, time, 1) };
+        assert_eq!(self.produce(&write, 12).await, ErrorCode::NONE);
+        EndTxnRequest { transactional_id: "t".into(), producer_id: id, producer_epoch: epoch, committed: false }
     }
 
     pub(crate) async fn fetch(&mut self, topic: &str, offset: i64, version: i16) -> PartitionData {

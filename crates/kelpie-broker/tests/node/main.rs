@@ -5,4 +5,5 @@
 mod failures;
 mod fixture;
 mod limits;
+mod markers;
 mod monitoring;

@@ -2,15 +2,11 @@
 
 use std::time::UNIX_EPOCH;
 
-use kelpie_wire::batch::{Attributes, BatchBuilder, ProducerStamp};
-use kelpie_wire::messages::end_txn::EndTxnRequest;
 use kelpie_wire::messages::find_coordinator::FindCoordinatorRequest;
-use kelpie_wire::messages::init_producer_id::InitProducerIdRequest;
 use kelpie_wire::messages::offset_commit::{OffsetCommitRequest, Partition, Topic};
-use kelpie_wire::messages::produce::ProduceRequest;
 use kelpie_wire::{ErrorCode, Offset, Timestamp};
 
-use crate::fixture::{Connection, TestNode, eventually, producing};
+use crate::fixture::{Connection, TestNode, eventually};
 
 const OF_GROUP: &str = r#"{consumergroup="a \"group\"",partition="0",topic="orders"}"#;
 
@@ -27,22 +23,6 @@ async fn commit(client: &mut Connection, offset: i64) {
     assert_eq!(response.topics[0].partitions[0].error_code, ErrorCode::NONE);
 }
 
-/// Writes one record in a transaction, and gives the request that aborts it.
-async fn begin_transaction(client: &mut Connection, time: Timestamp) -> EndTxnRequest {
-    client.call(&FindCoordinatorRequest { key_type: 1, ..Default::default() }, 3).await;
-    let init = InitProducerIdRequest {
-        transactional_id: Some("t".into()),
-        transaction_timeout_ms: 60_000,
-        ..Default::default()
-    };
-    let granted = client.call(&init, 5).await;
-    let (id, epoch) = (granted.producer_id.unwrap(), granted.producer_epoch);
-    let batch = BatchBuilder::new(Attributes::TRANSACTIONAL, ProducerStamp { id, epoch, base_sequence: 0 });
-    let write = ProduceRequest { transactional_id: init.transactional_id, ..producing("orders", batch, time, 1) };
-    assert_eq!(client.produce(&write, 12).await, ErrorCode::NONE);
-    EndTxnRequest { transactional_id: "t".into(), producer_id: id, producer_epoch: epoch, committed: false }
-}
-
 #[tokio::test]
 async fn lag_in_seconds_is_the_age_of_the_oldest_record_that_a_group_will_get() {
     let node = TestNode::start(&[]).await;
@@ -56,7 +36,7 @@ async fn lag_in_seconds_is_the_age_of_the_oldest_record_that_a_group_will_get() 
     };
     client.create("orders", &[]).await;
     client.append("orders", seconds_ago(5 * 3600), 1).await;
-    let abort = begin_transaction(&mut client, seconds_ago(3 * 3600)).await;
+    let abort = client.begin_transaction("orders", seconds_ago(3 * 3600)).await;
     commit(&mut client, 0).await;
     assert_eq!(lag().await, (2, 5));
     commit(&mut client, 1).await;

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::time::Duration;
 
-use kelpie_wire::batch::{Batch, Header, Marker};
+use kelpie_wire::batch::{Batch, Header, Marker, Producer};
 use kelpie_wire::{LeaderEpoch, Offset, Timestamp};
 
 use super::{Log, LogConfig, Writer};
@@ -78,7 +78,7 @@ impl Log {
         }
         let writer = &mut *self.writer()?;
         self.directory.check_online()?;
-        (batch.header.base_offset, batch.header.leader_epoch) = (writer.view.end.offset, append.leader_epoch);
+        writer.stamp(&mut batch.header, append.leader_epoch)?;
         if let Some(original) = writer.producers.check(&batch.header, &append)? {
             let offsets = original.base_offset()..original.last_offset + 1;
             return Ok(self.acknowledge(writer, offsets, original.timestamp, append));
@@ -90,6 +90,11 @@ impl Log {
         Ok(self.store(writer, &batch, None, append, config)?)
     }
 
+    /// Checks that the producer may write in a transaction now, as [`Self::append`] would. Waits for any change under way.
+    pub fn check_transaction(&self, producer: Producer, verified_at: Option<Offset>) -> Result<(), AppendError> {
+        self.writer()?.producers.check_transaction(producer, verified_at)
+    }
+
     /// Appends a marker, which ends its producer's transaction if one is open. Repeating one does no harm.
     ///
     /// It is taken even on a full disk, since readers are stuck until it is.
@@ -97,7 +102,7 @@ impl Log {
         let (mut batch, append) = (marker.to_batch(append.now), Append { origin: Origin::Coordinator, ..append });
         let writer = &mut *self.writer()?;
         self.directory.check_online()?;
-        (batch.header.base_offset, batch.header.leader_epoch) = (writer.view.end.offset, append.leader_epoch);
+        writer.stamp(&mut batch.header, append.leader_epoch)?;
         writer.producers.check_marker(&marker, &append)?;
         Ok(self.store(writer, &batch, Some(marker), append, config)?)
     }
@@ -188,6 +193,15 @@ impl Log {
 }
 
 impl Writer {
+    /// Gives a batch the next offset and its leader's epoch, unless that leader has been replaced.
+    fn stamp(&self, header: &mut Header, epoch: LeaderEpoch) -> Result<(), AppendError> {
+        if let Some(current) = self.led_in.filter(|&current| epoch < current) {
+            return Err(AppendError::StaleLeaderEpoch { sent: epoch, current });
+        }
+        (header.base_offset, header.leader_epoch) = (self.view.end.offset, epoch);
+        Ok(())
+    }
+
     /// Notes what a batch that has been written at the view's end does to its producer.
     fn follow_producer(&mut self, header: &Header, marker: Option<Marker>) {
         match self.producers.observe(header, marker) {

@@ -18,7 +18,7 @@ use std::time::Duration;
 pub use append::{Append, Appended, Origin};
 use arc_swap::ArcSwap;
 pub use compaction::Compaction;
-use kelpie_wire::{LeaderEpoch, Offset, Timestamp, Uuid};
+use kelpie_wire::{LeaderEpoch, Offset, ProducerId, Timestamp, Uuid};
 use parking_lot::{Mutex, MutexGuard};
 pub use retention::Retention;
 use unstable::Unstable;
@@ -67,6 +67,8 @@ pub struct Log {
 struct Writer {
     /// The next view.
     view: View,
+    /// The epoch of the log's present leader. The batches of a log that was brought from elsewhere may have later ones.
+    led_in: Option<LeaderEpoch>,
     indexer: Indexer,
     producers: Producers,
     unstable: Unstable,
@@ -101,6 +103,7 @@ impl Writer {
         Self {
             saved: flush::Saved::nothing(&view),
             view,
+            led_in: None,
             indexer,
             producers: Producers::default(),
             unstable: Unstable::default(),
@@ -173,9 +176,17 @@ impl Log {
         Ok(self.writer()?.producers.active().collect())
     }
 
+    /// The epoch of the coordinator that wrote a producer's last marker. Waits for any change under way.
+    pub fn coordinator_epoch_of(&self, producer: ProducerId) -> Result<Option<LeaderEpoch>, StorageError> {
+        Ok(self.writer()?.producers.coordinator_epoch_of(producer))
+    }
+
     /// Starts a leader epoch at the end of the log, unless it is no newer than the latest.
+    ///
+    /// Appends in earlier epochs are refused from now on, so the new leader finds in the log all that the last one wrote.
     pub fn begin_epoch(&self, epoch: LeaderEpoch) -> Result<(), StorageError> {
         let mut writer = self.writer()?;
+        writer.led_in = writer.led_in.max(Some(epoch));
         if writer.view.epochs.is_new(epoch) {
             let end = writer.view.end.offset;
             writer.change_epochs(|epochs| epochs.begin(epoch, end));

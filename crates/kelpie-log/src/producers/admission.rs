@@ -1,5 +1,6 @@
 //! Which batches and markers a producer's state admits next.
 
+use kelpie_wire::Offset;
 use kelpie_wire::batch::{Header, Marker, Producer};
 
 use super::{NO_SEQUENCE, Producers, Remembered, State, advance};
@@ -13,28 +14,35 @@ impl Producers {
             return if is_transactional { Err(AppendError::Unverified { producer }) } else { Ok(None) };
         }
         let (state, is_sequenced) = (self.states.get(&producer), append.origin == Origin::Client);
-        if let Some(state) = state {
-            if is_sequenced && let Some(original) = state.original_of(header) {
-                return Ok(Some(original));
-            } else if header.producer.epoch < state.epoch {
-                return Err(state.fences(header.producer.producer()));
-            }
+        if is_sequenced && let Some(original) = state.and_then(|state| state.original_of(header)) {
+            return Ok(Some(original));
         }
-        let in_transaction = state.filter(|state| state.transaction_start.is_some());
-        if is_transactional && in_transaction.is_none_or(|state| state.epoch != header.producer.epoch) {
-            // A marker that came after the coordinator was asked may have ended the transaction that it vouched for.
-            let last_marker = state.and_then(|state| state.last_marker).max(self.last_forgotten_marker);
-            if append.verified_at <= last_marker {
-                return Err(AppendError::Unverified { producer });
-            }
+        if is_transactional {
+            self.check_transaction(header.producer.producer(), append.verified_at)?;
+        } else if let Some(state) = state {
+            state.check_epoch(header.producer.producer())?;
         }
         if is_sequenced {
             check_sequence(state, header, append)?;
         }
-        if !is_transactional && in_transaction.is_some() {
+        if !is_transactional && state.is_some_and(|state| state.transaction_start.is_some()) {
             return Err(AppendError::OutsideTransaction { producer });
         }
         Ok(None)
+    }
+
+    /// Checks that the producer may continue its transaction, or open one. See [`Append::verified_at`].
+    pub(crate) fn check_transaction(&self, producer: Producer, verified_at: Option<Offset>) -> Result<(), AppendError> {
+        let state = self.states.get(&producer.id);
+        state.map_or(Ok(()), |state| state.check_epoch(producer))?;
+        let is_open = state.is_some_and(|state| state.transaction_start.is_some() && state.epoch == producer.epoch);
+        // A marker that came after the coordinator was asked may have ended the transaction that it vouched for.
+        let last_marker = state.and_then(|state| state.last_marker).max(self.last_forgotten_marker);
+        if is_open || verified_at > last_marker {
+            Ok(())
+        } else {
+            Err(AppendError::Unverified { producer: producer.id })
+        }
     }
 
     /// Checks that neither the marker's producer nor its coordinator has been replaced.
@@ -62,6 +70,10 @@ impl State {
         let new = Remembered::of(header);
         let is_same = |old: &Remembered| (old.last_sequence, old.offset_delta) == (new.last_sequence, new.offset_delta);
         self.batches.iter().copied().find(is_same).filter(|_| header.producer.epoch == self.epoch)
+    }
+
+    fn check_epoch(&self, producer: Producer) -> Result<(), AppendError> {
+        if producer.epoch < self.epoch { Err(self.fences(producer)) } else { Ok(()) }
     }
 
     fn fences(&self, stale: Producer) -> AppendError {

@@ -155,6 +155,10 @@ impl Producers {
         })
     }
 
+    pub(crate) fn coordinator_epoch_of(&self, producer: ProducerId) -> Option<LeaderEpoch> {
+        self.states.get(&producer)?.coordinator_epoch
+    }
+
     /// In the order of their ids.
     pub(crate) fn active(&self) -> impl Iterator<Item = ActiveProducer> {
         self.states.iter().map(|(&id, state)| ActiveProducer {

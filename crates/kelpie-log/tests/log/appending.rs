@@ -3,8 +3,10 @@
 use std::time::Duration;
 
 use kelpie_log::{Append, AppendError, StorageError};
-use kelpie_wire::Offset;
+use kelpie_wire::batch::Verdict;
+use kelpie_wire::{LeaderEpoch, Offset};
 
+use crate::clients::Transactor;
 use crate::fixture::*;
 
 #[test]
@@ -29,6 +31,28 @@ fn a_batch_larger_than_a_segment_is_refused() {
     let disk = Disk::with_segments_of(0);
     let refused = disk.create().append(batch(0), PLAIN, &disk.config);
     assert!(matches!(refused, Err(AppendError::LargerThanSegment { .. })));
+}
+
+#[test]
+fn a_leader_that_has_been_replaced_appends_nothing() {
+    let disk = Disk::with_segments_of(100);
+    let log = disk.filled(1);
+    log.begin_epoch(LeaderEpoch(1)).unwrap();
+    for refused in [log.append(batch(1), PLAIN, &disk.config), Transactor::classic(1).try_mark(&log, Verdict::Abort)] {
+        assert!(matches!(refused, Err(AppendError::StaleLeaderEpoch { .. })));
+    }
+    assert_eq!(log.put(batch(1), Append { leader_epoch: LeaderEpoch(1), ..PLAIN }).base_offset, Offset(1));
+}
+
+#[test]
+fn a_log_that_has_batches_of_a_later_epoch_than_its_leaders_takes_appends() {
+    let disk = Disk::with_segments_of(100);
+    let log = disk.create();
+    log.put(batch(0), Append { leader_epoch: LeaderEpoch(9), ..PLAIN });
+    log.stop();
+    let log = disk.open();
+    log.begin_epoch(PLAIN.leader_epoch).unwrap();
+    assert_eq!(log.put(batch(1), PLAIN).base_offset, Offset(1));
 }
 
 #[test]

@@ -3,7 +3,6 @@
 //! A record is written as a word: `a=1`, or `a` alone for a tombstone.
 
 use std::collections::HashSet;
-use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 use kelpie_log::{Append, AppendError, Appended, Compaction, Cursor, Io, Limit, View};
@@ -107,7 +106,7 @@ impl TestLog {
     }
 
     pub(crate) fn clean(&self, settings: Compaction, now: Timestamp) {
-        self.compact(&settings, &self.config, now, &AtomicBool::new(false)).unwrap();
+        self.compact(&settings, &self.config, now, &|| false).unwrap();
     }
 
     /// Every record and marker, and `_` for an empty batch.

@@ -1,6 +1,5 @@
 //! Compaction that is cut short, or that has company.
 
-use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 use std::{fs, thread};
 
@@ -20,7 +19,7 @@ fn dirty(disk: &Disk) -> TestLog {
 }
 
 fn try_clean(log: &TestLog, is_cancelled: bool) -> Result<(), StorageError> {
-    log.compact(&EAGER, &log.config, NOW, &AtomicBool::new(is_cancelled))
+    log.compact(&EAGER, &log.config, NOW, &|| is_cancelled)
 }
 
 fn files(disk: &Disk) -> usize {

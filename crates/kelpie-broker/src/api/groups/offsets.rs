@@ -13,7 +13,7 @@ use kelpie_wire::messages::offset_fetch::{
 use kelpie_wire::messages::txn_offset_commit::{self, TxnOffsetCommitRequest, TxnOffsetCommitResponse};
 
 use crate::api::repeats::distinct;
-use crate::api::{Caller, Handle};
+use crate::api::{Caller, Handle, codes};
 
 const GROUP_ERROR_SINCE: i16 = 2;
 const SEVERAL_GROUPS_SINCE: i16 = 8;
@@ -59,7 +59,10 @@ async fn commit_in_transaction(
     let enlisted =
         broker.enlist(&request.transactional_id, producer, &[(OFFSETS_TOPIC.into(), shard.index())], how).await;
     let verified_at = enlisted[0].map_err(|code| Api::TxnOffsetCommit.code(code, header.version))?;
-    shard.call_verified(verified_at, |groups, step| groups.commit_transactional_offsets(request, client, step)).await
+    let admission = shard.admit(producer, verified_at).await.map_err(codes::coordinators_write)?;
+    shard
+        .call_admitted(Some(admission), |groups, step| groups.commit_transactional_offsets(request, client, step))
+        .await
 }
 
 fn refusals(indexes: impl Iterator<Item = i32>, error_code: ErrorCode) -> Vec<PartitionResult> {

@@ -1,28 +1,25 @@
 //! WriteTxnMarkers, v1 and v2, with which an operator aborts a transaction.
 
+use kelpie_log::Origin;
+use kelpie_wire::ErrorCode;
 use kelpie_wire::batch::{Marker, Producer, Verdict};
 use kelpie_wire::frame::RequestHeader;
 use kelpie_wire::messages::offset_commit::PartitionResult;
 use kelpie_wire::messages::offset_delete::TopicResult;
-use kelpie_wire::messages::write_txn_markers::{MarkerResult, Topic, WriteTxnMarkersRequest, WriteTxnMarkersResponse};
+use kelpie_wire::messages::write_txn_markers::{
+    self, MarkerResult, Topic, WriteTxnMarkersRequest, WriteTxnMarkersResponse,
+};
 
+use crate::api::repeats::merge_repeats;
 use crate::api::{Caller, Handle, codes};
+use crate::broker::Broker;
 
 impl Handle for WriteTxnMarkersRequest {
     async fn handle(self, caller: &Caller, _: &RequestHeader) -> WriteTxnMarkersResponse {
         let mut markers = Vec::new();
-        for asked in self.markers {
-            let marker = Marker {
-                producer: Producer { id: asked.producer_id, epoch: asked.producer_epoch },
-                verdict: if asked.transaction_result { Verdict::Commit } else { Verdict::Abort },
-                coordinator_epoch: asked.coordinator_epoch,
-            };
-            let partitions = asked
-                .topics
-                .iter()
-                .flat_map(|topic| topic.partition_indexes.iter().map(|&index| (topic.name.clone(), index)));
-            let outcomes = caller.broker.write_markers(marker, asked.transaction_version, partitions.collect()).await;
-            let mut codes = outcomes.iter().map(|outcome| outcome.as_ref().err().map(codes::write).unwrap_or_default());
+        for mut asked in self.markers {
+            merge_repeats(&mut asked.topics);
+            let mut codes = write(&caller.broker, &asked).await.into_iter();
             let results = |Topic { name, partition_indexes }| {
                 let partitions = partition_indexes.into_iter().zip(&mut codes);
                 TopicResult {
@@ -39,4 +36,21 @@ impl Handle for WriteTxnMarkersRequest {
         }
         WriteTxnMarkersResponse { markers }
     }
+}
+
+/// Gives a code for each partition, in their order.
+async fn write(broker: &Broker, asked: &write_txn_markers::Marker) -> Vec<ErrorCode> {
+    let partitions: Vec<_> = (asked.topics.iter())
+        .flat_map(|topic| topic.partition_indexes.iter().map(|&index| (topic.name.clone(), index)))
+        .collect();
+    if asked.producer_id.0 < 0 || asked.producer_epoch < 0 {
+        return vec![ErrorCode::INVALID_REQUEST; partitions.len()];
+    }
+    let marker = Marker {
+        producer: Producer { id: asked.producer_id, epoch: asked.producer_epoch },
+        verdict: if asked.transaction_result { Verdict::Commit } else { Verdict::Abort },
+        coordinator_epoch: asked.coordinator_epoch,
+    };
+    let outcomes = broker.write_markers(marker, Origin::Client, asked.transaction_version, partitions).await;
+    outcomes.iter().map(|outcome| outcome.as_ref().err().map(codes::write).unwrap_or_default()).collect()
 }

@@ -13,7 +13,6 @@ mod pass;
 mod sieve;
 mod swap;
 
-use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 use kelpie_wire::{Offset, Timestamp};
@@ -41,14 +40,14 @@ pub struct Compaction {
 impl Log {
     /// Compacts all that may be, whether or not it is due. Appends and reads go on meanwhile.
     ///
-    /// It stops early, without an error, once `cancelled` is set or if retention deletes a segment from under it.
-    /// The log is whole however it ends.
+    /// It stops early, without an error, if retention deletes a segment from under it or once `is_cancelled`, which is
+    /// asked at every batch and before a segment is replaced. The log is whole however it ends.
     pub fn compact(
         &self,
         settings: &Compaction,
         config: &LogConfig,
         now: Timestamp,
-        cancelled: &AtomicBool,
+        is_cancelled: &dyn Fn() -> bool,
     ) -> Result<(), StorageError> {
         let _compacting = self.compacting.lock();
         let mut writer = self.writer()?;
@@ -63,7 +62,7 @@ impl Log {
         // What goes depends on markers and on producers' later batches, which a power cut must not take back.
         self.sync_through(end)?;
 
-        let pass = Pass { log: self, settings, config, producers: &producers, now, cancelled };
+        let pass = Pass { log: self, settings, config, producers: &producers, now, is_cancelled };
         loop {
             dirty.start = match pass.run(dirty.clone()) {
                 Ok(reached) => reached,

@@ -2,7 +2,6 @@
 
 use std::collections::HashSet;
 use std::ops::Range;
-use std::sync::atomic::{AtomicBool, Ordering};
 
 use kelpie_wire::batch::{Batch, Header};
 use kelpie_wire::{Offset, Timestamp};
@@ -37,7 +36,7 @@ pub(super) struct Pass<'a> {
     pub(super) config: &'a LogConfig,
     pub(super) producers: &'a Producers,
     pub(super) now: Timestamp,
-    pub(super) cancelled: &'a AtomicBool,
+    pub(super) is_cancelled: &'a dyn Fn() -> bool,
 }
 
 /// A batch as it is found, and the aborted transaction that it belongs to or ends.
@@ -142,7 +141,12 @@ impl Pass<'_> {
             }
         }
         draft.finish(group.iter().filter_map(Span::last_written).max())?;
+        self.check_wanted()?;
         self.log.swap(group, &mut draft)
+    }
+
+    fn check_wanted(&self) -> Result<(), Halt> {
+        if (self.is_cancelled)() { Err(Halt::Abandoned) } else { Ok(()) }
     }
 
     fn batches(
@@ -155,9 +159,7 @@ impl Pass<'_> {
         let mut aborts = aborts.map_err(ReadError::into_storage)?;
         aborts.sort_unstable_by_key(|abort| (abort.producer, abort.last_offset));
         Ok(span.batches(from).map(move |read| {
-            if self.cancelled.load(Ordering::Relaxed) {
-                return Err(Halt::Abandoned);
-            }
+            self.check_wanted()?;
             let (position, batch) = read?;
             Ok(Found { position, abort: abort_of(&batch.header, &aborts), batch })
         }))
