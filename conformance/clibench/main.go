@@ -20,6 +20,7 @@ var (
 	tools            = flag.String("tools", "../reference/kafka", "the script that runs Kafka's tools")
 	only             = flag.String("only", "", "run the comparisons whose names match this regular expression")
 	rounds           = flag.Int("rounds", 3, "timed runs of each command, after one to warm the broker up; the median counts")
+	judge            = flag.Bool("judge", true, "exit with 1 if a goal is missed")
 	lagPartitions    = flag.Int("lag-partitions", 2000, "partitions that the group lags on")
 	replayMiB        = flag.Int("size", 2048, "MiB of values to replay")
 	replayPartitions = flag.Int("replay-partitions", 12, "partitions that they are spread over")
@@ -62,7 +63,7 @@ func main() {
 	}
 	b.close()
 	table.Flush()
-	if missed {
+	if missed && *judge {
 		os.Exit(1)
 	}
 }

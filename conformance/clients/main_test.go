@@ -1,8 +1,7 @@
-// Real programs against one node: client libraries, Kafka Streams, kcat, Burrow, Kafka's own tools, and Kelpie's
-// command line.
+// Real programs against one node: client libraries, Kafka Streams, kcat, Burrow and Kafka's own tools.
 //
-// Besides $BROKER it takes $PYTHON, an interpreter with requirements.txt installed, and $KELPIE, the binary.
-// Both are looked for on the path when unset. The libraries and Streams need drivers/install to have run.
+// Besides $BROKER it takes $PYTHON, an interpreter with requirements.txt installed, by default python3.
+// The libraries and Streams need drivers/install to have run.
 package clients
 
 import (
