@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"crypto/rand"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -18,8 +19,11 @@ func TestBackfillKeepsEverythingOfARecord(t *testing.T) {
 func TestBackfillReachesAnotherCluster(t *testing.T) {
 	other := h.StartCluster(t, h.Options{})
 	source, target := awkwardTopic(t), other.NewTopic(t, 2, nil)
-	kelpie(t, "replay", source.Name, "--to-topic", target.Name, "--to-bootstrap-server", other.Node(1).Addr).exits(0)
+	replay := []string{"replay", source.Name, "--to-topic", target.Name, "--resume", filepath.Join(t.TempDir(), "state")}
+	kelpie(t, append(replay, "--to-bootstrap-server", other.Node(1).Addr)...).exits(0)
 	h.Equal(t, "the copies", spelledOut(consumed(target, 4)), spelledOut(consumed(source, 4)))
+	kelpie(t, "topics", "create", target.Name).exits(0)
+	kelpie(t, replay...).exits(1).says("another topic of that name")
 }
 
 func TestBackfillKeepsOrderInFewerPartitionsAndSmallerBatches(t *testing.T) {
@@ -44,9 +48,19 @@ func TestBackfillIntoItsOwnTopicEnds(t *testing.T) {
 
 func TestBackfillStopsAtARecordThatIsTooLargeAndResumesThere(t *testing.T) {
 	source, target := cluster.NewTopic(t, 1, nil), cluster.NewTopic(t, 1, h.Props{"max.message.bytes": "1000"})
-	source.Append(0, h.At(1, 2), h.NewBatch(h.Record{Timestamp: 3, Value: make([]byte, 1000)}), h.At(4))
+	noise := make([]byte, 1000)
+	must(rand.Read(noise))
+	source.Append(0, h.At(1, 2), h.NewBatch(h.Record{Timestamp: 3, Value: noise}), h.At(4))
 	replay := []string{"replay", source.Name, "--to-topic", target.Name, "--resume", filepath.Join(t.TempDir(), "state")}
 	snapshot(t, runs(kelpie(t, replay...), kelpie(t, replay...)), map[string]string{source.Name: "orders", target.Name: "retry", replay[5]: "state"})
+}
+
+func TestBackfillCopiesARecordThatFitsOnlyCompressed(t *testing.T) {
+	source, target := cluster.NewTopic(t, 1, nil), cluster.NewTopic(t, 1, nil)
+	large := h.NewBatch(h.Record{Timestamp: 2, Value: make([]byte, 3<<20)}).Compressed(h.Codecs["zstd"])
+	source.Append(0, h.At(1), large, h.At(3))
+	kelpie(t, "replay", source.Name, "--to-topic", target.Name).exits(0)
+	h.Equal(t, "the copies", kelpie(t, "replay", target.Name, "--json").replayedTimes(), []int64{1, 2, 3})
 }
 
 func TestBackfillResumesWithoutRepeats(t *testing.T) {

@@ -50,7 +50,7 @@ func TestLag(t *testing.T) {
 	snapshotOf(group, kelpie(t, "lag", group.Name), kelpie(t, "lag", "nobody"), kelpie(t, "lag", "--max", "soon"))
 
 	rows := decoded[[]lagRow](kelpie(t, "lag", group.Name, "--json").exits(0))
-	h.Equal(t, "hours", hours(rows), []int{50, 0, 50, 0, -1, 0, 50, -1})
+	h.Equal(t, "hours", hours(rows), []int{50, 0, 50, -1, -1, 0, 50, -1})
 	h.Equal(t, "flag", rows[2].Flag, "passed_by_retention")
 	h.Equal(t, "lag without a commit", rows[7].Lag, nil)
 }
@@ -101,6 +101,8 @@ func TestLagMax(t *testing.T) {
 	snapshotOf(group, within, beyond, partial, check("3d"))
 	group.Commit(2)
 	check("0s").exits(0)
+	group.Commit(9)
+	check("3d").exits(3).says("beyond the end")
 }
 
 func TestLagWatchGivesRates(t *testing.T) {

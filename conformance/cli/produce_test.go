@@ -3,7 +3,9 @@ package cli
 import (
 	bytesOrder "encoding/binary"
 	"fmt"
+	"maps"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 	"unicode/utf16"
@@ -62,6 +64,14 @@ func TestProducePartitionsKeysAsTheJavaClientDoes(t *testing.T) {
 			h.Equal(t, string(record.Key), int(partition), java.Partition(record, partitions))
 		}
 	}
+}
+
+func TestProduceKeepsNamedPartitionsUnlessToldToFollowKeys(t *testing.T) {
+	const line = `{"partition": 0, "key": "c", "value": "v"}`
+	topic := cluster.NewTopic(t, 4, nil)
+	produceInto(topic, line, "--json").exits(0).says("--by-key")
+	produceInto(topic, line, "--json", "--by-key").exits(0)
+	h.Equal(t, "the partitions", slices.Sorted(maps.Keys(consumed(topic, 2))), []int32{0, 2})
 }
 
 func TestProduceReadsInputAsPeopleSaveIt(t *testing.T) {

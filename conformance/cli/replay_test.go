@@ -150,6 +150,23 @@ func TestReplayResumesWhereItWasInterrupted(t *testing.T) {
 	}
 }
 
+func TestReplaySaysWhenAnInterruptionCutRecordsOff(t *testing.T) {
+	topic, _ := countingTopic(t, 1, 200, 5000)
+	reader, writer, err := os.Pipe()
+	h.Must(t, err)
+	defer reader.Close()
+	defer writer.Close()
+	stuck := kelpieOver(t, nil, writer, "replay", topic.Name, "--resume", filepath.Join(t.TempDir(), "state"))
+	must(reader.Read(make([]byte, 1)))
+	stuck.interrupt().exits(1).says("may repeat")
+}
+
+func TestReplayWarnsOfALogThatRetentionHasEmptied(t *testing.T) {
+	topic := everyMinute(t, 1)
+	topic.DeleteBefore(0, 10)
+	kelpie(t, "replay", topic.Name, "--from", "2025-06-01").exits(0).says("has lost its records before offset 10")
+}
+
 func TestReplayLeavesAForeignFileAlone(t *testing.T) {
 	file := writeScratch("notes.txt", "my notes\n")
 	kelpie(t, "replay", trimmedTopic(t).Name, "--resume", file).exits(1).says("is not a file that --resume wrote")
@@ -163,17 +180,29 @@ func TestReplayFailsWhenRetentionOvertakesIt(t *testing.T) {
 	slow.awaitLines(1)
 	slow.interrupt()
 	topic.DeleteBefore(0, 390)
-	h.Equal(t, "output", kelpie(t, replay...).exits(1).says("no longer has offset").stdout, "")
+	h.Equal(t, "output", kelpie(t, replay...).exits(1).says("no longer has offset").says("raise its position").stdout, "")
 }
 
 func TestCommandsEndQuietlyOnAClosedPipe(t *testing.T) {
 	topic := trimmedTopic(t)
 	for _, args := range [][]string{{"offsets", topic.Name}, {"replay", topic.Name, "--follow"}, {"topics"}} {
-		reader, writer, err := os.Pipe()
-		h.Must(t, err)
-		h.Must(t, reader.Close())
-		ended := kelpieOver(t, nil, writer, args...).wait()
-		h.Must(t, writer.Close())
-		h.Equal(t, args[0]+"'s notes", ended.exits(0).stderr, "")
+		h.Equal(t, args[0]+"'s notes", intoClosedPipe(t, args...).exits(0).stderr, "")
 	}
+}
+
+func TestAClosedPipeHidesNoFailure(t *testing.T) {
+	group := groupOf(everyMinute(t, 1), 0)
+	intoClosedPipe(t, "lag", group.Name, "--watch").exits(0)
+	intoClosedPipe(t, "lag", group.Name, "--max", "1s").exits(3)
+	intoClosedPipe(t, "lag", group.Name, "--max", "1s", "--watch").exits(3)
+	intoClosedPipe(t, "lag", group.Name, "nobody").exits(1)
+	intoClosedPipe(t, "topics", "describe", group.Topic.Name, "mistyped").exits(1)
+}
+
+func intoClosedPipe(t *testing.T, args ...string) result {
+	reader, writer, err := os.Pipe()
+	h.Must(t, err)
+	h.Must(t, reader.Close())
+	defer writer.Close()
+	return kelpieOver(t, nil, writer, args...).wait()
 }

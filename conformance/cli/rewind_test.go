@@ -66,6 +66,22 @@ func TestRewindKeepsEveryWayBack(t *testing.T) {
 	}
 }
 
+func TestRewindUndoesPastADeletedTopic(t *testing.T) {
+	kept, doomed := everyMinute(t, 1), everyMinute(t, 1)
+	group := groupOf(kept, 8)
+	other := *group
+	other.Topic = doomed
+	other.Commit(6)
+	rewind(group, "--to", "earliest", "--execute").exits(0)
+	kelpie(t, "topics", "delete", doomed.Name).exits(0)
+	h.Eventually(t, "the commit goes with its topic", func() bool {
+		return !strings.Contains(kelpie(t, "lag", group.Name).String(), doomed.Name)
+	})
+	rewind(group, "--undo", "--execute").exits(0).says("left out: " + doomed.Name)
+	h.Equal(t, "the other topic", group.Offsets(1), []int64{8})
+	rewind(group, "--undo").exits(1).says("nothing to undo")
+}
+
 func TestRewindSkipsNothingWhereThereIsNoMatch(t *testing.T) {
 	topic := cluster.NewTopic(t, 2, h.Props{"segment.bytes": "1048576"})
 	large := func(timestamp int64) h.Batch {

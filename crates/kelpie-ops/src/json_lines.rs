@@ -67,9 +67,19 @@ fn write_key_and_value(line: &mut impl Write, key: Option<&[u8]>, value: Option<
     Ok(())
 }
 
-/// Whether a line has just the fields that [`write`] gives it, which no other text has by chance.
+/// Whether a line has just the fields that [`write`] gives it, or is a damaged one that starts as those do.
 pub(crate) fn is_replayed(line: &str) -> bool {
-    object(line).is_ok_and(|fields| fields.len() == FIELDS.len())
+    match object(line) {
+        Ok(fields) => fields.len() == FIELDS.len(),
+        Err(InvalidRecord::UnknownField(_)) => false,
+        Err(_) => starts_as_replayed(line),
+    }
+}
+
+/// A quick look, which most text fails.
+pub(crate) fn starts_as_replayed(line: &str) -> bool {
+    let rest = line.trim_start_matches('[').strip_prefix(r#"{"topic":""#);
+    rest.is_some_and(|rest| rest.contains(r#"","partition":"#) && rest.contains(r#","offset":"#))
 }
 
 /// Reads a record, and its partition if it names one. Only the value is required, and the time is `now` by default.

@@ -32,6 +32,10 @@ impl Clock {
         When::parse(text, &self.now).map_err(|error| UsageError(format!("'{text}' {error}")))
     }
 
+    pub(crate) fn parse_end(&self, text: &str, start: When) -> Result<When, UsageError> {
+        When::parse_end(text, &self.now, start).map_err(|error| UsageError(format!("'{text}' {error}")))
+    }
+
     /// Says how a time was read.
     pub(crate) fn announce(&self, text: &str, when: When) {
         if let When::Time(time) = when {

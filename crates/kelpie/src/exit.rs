@@ -1,6 +1,5 @@
 //! How a command ends: the exit status, and the last line on stderr.
 
-use std::io;
 use std::process::ExitCode;
 
 use crate::terminal;
@@ -21,8 +20,7 @@ pub(crate) struct UsageError(pub(crate) String);
 pub(crate) fn report(outcome: anyhow::Result<()>) -> ExitCode {
     match outcome {
         Ok(()) => ExitCode::SUCCESS,
-        // The reader has seen all that it wants, as `head` does.
-        Err(error) if error.downcast_ref().map(io::Error::kind) == Some(io::ErrorKind::BrokenPipe) => ExitCode::SUCCESS,
+        Err(error) if terminal::is_closed_pipe(&error) => ExitCode::SUCCESS,
         Err(error) if error.is::<CheckFailed>() => {
             terminal::note(&error.to_string());
             ExitCode::from(CHECK_FAILED)

@@ -48,7 +48,7 @@ impl Table {
         terminal::print(&self.render(Palette::for_stdout()))
     }
 
-    fn render(&self, palette: Palette) -> String {
+    pub(crate) fn render(&self, palette: Palette) -> String {
         let widths: Vec<_> = (0..self.columns.len()).map(|column| self.width(column)).collect();
         let line = |Row { cells, remark, tone }: &Row| {
             let padded = cells.iter().zip(&self.columns).zip(&widths).map(|((cell, column), width)| match column {

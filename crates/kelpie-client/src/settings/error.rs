@@ -10,6 +10,9 @@ pub enum SettingsError {
     /// Ignoring the setting might leave the connection less safe than its author meant.
     #[error("{0} is misspelt or not supported, and a setting about security is never ignored")]
     Unknown(String),
+    /// Something other than a separator follows a name. It is not quoted, since it may run on into the value.
+    #[error("{0} must be followed by a plain = and its value")]
+    Separator(String),
     /// A value is not one of those allowed.
     #[error("{name} must be {expected}")]
     Invalid {

@@ -78,6 +78,12 @@ pub(super) fn is_read(name: &str) -> bool {
     READ.iter().any(|names| names.contains(&name))
 }
 
+/// The start of a name that matters, if something that no name has comes after it, such as a full-width `＝`.
+pub(super) fn before_stray_character(name: &str) -> Option<&str> {
+    let (start, _) = name.split_once(|it: char| !it.is_ascii_alphanumeric() && !"._-".contains(it))?;
+    (is_read(start) || is_unknown_security(start)).then_some(start)
+}
+
 /// Whether a setting is about this connection's security, and the client would not honour it.
 ///
 /// Another component's settings, such as `schema.registry.ssl.*`, are not about this connection.

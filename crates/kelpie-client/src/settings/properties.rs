@@ -30,6 +30,13 @@ impl Properties {
         Ok(list(self.value(names::BOOTSTRAP).unwrap_or_default()).map(str::parse).collect::<Result<_, _>>()?)
     }
 
+    /// A setting that has no effect because `security.protocol` is not given, which is more likely a slip than meant.
+    pub fn idle_security(&self) -> Option<&str> {
+        let idle = [names::JAAS, names::PASSWORD, names::MECHANISM, names::TRUSTED, names::KEY];
+        let setting = idle.into_iter().find_map(|names| self.get(names))?;
+        self.get(names::PROTOCOL).is_none().then_some(setting.name)
+    }
+
     pub(super) fn iter(&self) -> impl DoubleEndedIterator<Item = Setting<'_>> {
         self.0.iter().map(|(name, value)| Setting { name, value: value.expose() })
     }
@@ -37,6 +44,9 @@ impl Properties {
     pub(super) fn refuse_unknown_security(&self) -> Result<(), SettingsError> {
         let has_providers = self.get(names::CONFIG_PROVIDERS).is_some();
         for setting in self.iter() {
+            if let Some(name) = names::before_stray_character(setting.name) {
+                return Err(SettingsError::Separator(name.to_owned()));
+            }
             if names::is_unknown_security(setting.name) && self.get(&[setting.name]).is_some() {
                 return Err(SettingsError::Unknown(setting.name.to_owned()));
             }

@@ -35,10 +35,20 @@ fn only_unknown_settings_about_security_are_refused() {
 }
 
 #[test]
+fn a_login_without_a_protocol_is_pointed_out() {
+    let idle = |pairs: &[(&str, &str)]| Properties::from_iter(pairs.iter().copied()).idle_security().map(String::from);
+    assert_eq!(idle(&[("sasl.password", "x")]).as_deref(), Some("sasl.password"));
+    assert_eq!(idle(&[("sasl.password", "x"), ("security.protocol", "PLAINTEXT")]), None);
+    assert_eq!(idle(&[("client.id", "x")]), None);
+}
+
+#[test]
 fn a_mistake_names_its_setting_and_no_secret() {
     for (lines, expected) in [
         ("security.protocol=hunter2".into(), "must be PLAINTEXT, SSL, SASL_PLAINTEXT or SASL_SSL"),
         ("broker.version.max=hunter2".into(), "broker.version.max must be 2.8"),
+        ("sasl.password:hunter2==".into(), "sasl.password must be followed by a plain ="),
+        ("security.protocol＝hunter2=".into(), "security.protocol must be followed by a plain ="),
         ("request.timeout.ms=0".into(), "request.timeout.ms must be a whole number above zero"),
         ("security.protocol=SASL_PLAINTEXT".into(), "SASL needs sasl.mechanism"),
         (format!("{PLAIN}sasl.mechanism=GSSAPI"), "sasl.mechanism must be PLAIN, SCRAM-SHA-256"),

@@ -53,6 +53,7 @@ impl Standing {
     pub fn age(&self, now: Timestamp) -> Option<Duration> {
         self.committed?;
         match self.next.as_ref().ok()? {
+            None if self.range_flag() == Some(Flag::BeyondEnd) => None,
             None => Some(Duration::ZERO),
             Some(next) if next.timestamp <= Timestamp::NONE => None,
             Some(next) => Some(Duration::from_millis(now.0.saturating_sub(next.timestamp.0).try_into().unwrap_or(0))),
@@ -99,7 +100,7 @@ mod tests {
             ("behind", 12, Some((12, 15_000)), 18, Some(45), None),
             ("only markers are left", 29, None, 1, Some(0), None),
             ("deleted", 4, Some((10, 0)), 26, Some(60), Some(Flag::PassedByRetention(6))),
-            ("past the end", 35, None, -5, Some(0), Some(Flag::BeyondEnd)),
+            ("past the end", 35, None, -5, None, Some(Flag::BeyondEnd)),
             ("held, after a marker", 19, Some((20, 50_000)), 11, Some(10), Some(Flag::OpenTransaction)),
             ("reading uncommitted", 21, Some((21, 50_000)), 9, Some(10), None),
             ("no timestamp", 12, Some((12, -1)), 18, None, Some(Flag::NoTimestamp)),

@@ -32,6 +32,8 @@ pub enum InvalidInput {
     Record(#[from] InvalidRecord),
     #[error("holds a NUL, so convert the input to UTF-8 text, or pass --raw to keep its bytes")]
     Nul,
+    #[error("is a record from replay, but the first line is not; pass --json for records, or --raw for values")]
+    Mixed,
     #[error("has no '{0}' between a key and a value")]
     NoSeparator(String),
 }
@@ -80,6 +82,8 @@ impl Input {
             let detect = || if json_lines::is_replayed(trimmed) { Syntax::Json } else { Syntax::Text };
             if *self.syntax.get_or_insert_with(detect) == Syntax::Json {
                 return Ok(Some(json_lines::read(trimmed, now)?));
+            } else if json_lines::starts_as_replayed(trimmed) && json_lines::is_replayed(trimmed) {
+                return Err(InvalidInput::Mixed);
             }
             self.has_tidied |= trimmed != text.trim_start_matches(BYTE_ORDER_MARK);
             // Split first, since the separator may be a tab or a space.
@@ -165,6 +169,10 @@ mod tests {
     fn only_what_replay_writes_is_taken_for_json_unasked() {
         let replayed = r#"{"topic":"t","partition":0,"offset":0,"timestamp":1,"key":"k","value":"v","headers":[]}"#;
         assert_eq!(read(None, None, &format!("\u{feff}\n {replayed}")), ["k=v"]);
+        assert_eq!(read(None, None, &format!("# saved\n{replayed}"))[1], format!("line 2 {}", InvalidInput::Mixed));
+        for damaged in [&replayed[..50], &format!("[{replayed}]")] {
+            assert!(read(None, None, damaged)[0].starts_with("line 1 "), "{damaged}");
+        }
         assert_eq!(read(None, None, r#"{"value":"v"}"#), [r#"={"value":"v"}"#]);
         assert_eq!(read(Some(Syntax::Json), None, r#"{"value":"v"}"#), ["=v"]);
     }

@@ -12,7 +12,7 @@ use std::time::Duration;
 pub use input::{Input, InvalidInput, Syntax};
 use kelpie_client::{Client, Config, TopicPartition};
 use kelpie_wire::batch::{Batch, Record};
-use kelpie_wire::{ErrorCode, Str};
+use kelpie_wire::{ErrorCode, Str, Uuid};
 pub use lines::InvalidLine;
 use outbox::Outbox;
 use partitioner::Partitioner;
@@ -52,6 +52,7 @@ pub enum Placement {
 #[derive(Debug)]
 pub struct Producer {
     client: Client,
+    topic_id: Uuid,
     outboxes: Vec<Outbox>,
     partitioner: Partitioner,
     max_batch_bytes: usize,
@@ -67,7 +68,8 @@ type Delivered = (u64, Result<(), Refused>);
 impl Producer {
     /// Learns the topic's partitions and limits, and gets an identity. The topic must exist.
     pub async fn open(client: &Client, name: &Str) -> Result<Self, kelpie_client::Error> {
-        let count = topics::find(client, name).await?.partitions.len();
+        let topic = topics::find(client, name).await?;
+        let count = topic.partitions.len();
         if count == 0 {
             return Err(kelpie_client::Error::Partition(ErrorCode::LEADER_NOT_AVAILABLE));
         }
@@ -82,6 +84,7 @@ impl Producer {
         let outbox = |partition| Outbox::new(TopicPartition { topic: name.clone(), partition }, identity);
         Ok(Self {
             client,
+            topic_id: topic.id,
             outboxes: (0..).take(count).map(outbox).collect(),
             partitioner: Partitioner::new(count, identity.id.0 as usize),
             max_batch_bytes: max_batch_bytes.unwrap_or(DEFAULT_MAX_BATCH_BYTES),
@@ -90,6 +93,11 @@ impl Producer {
             delivery: None,
             written: 0,
         })
+    }
+
+    /// The topic's id.
+    pub fn topic_id(&self) -> Uuid {
+        self.topic_id
     }
 
     /// How many partitions the topic has.
@@ -114,14 +122,34 @@ impl Producer {
 
     /// Adds a record to those that the next [`Self::send`] takes. Its offset is ignored.
     pub fn push(&mut self, record: &Record, placement: Placement) -> Result<(), TooLarge> {
-        let index = match placement {
-            Placement::In(partition) if (partition as usize) < self.outboxes.len() => partition as usize,
-            Placement::In(origin) | Placement::From(origin) => self.partitioner.choose(record, Some(origin as usize)),
-            Placement::ByKey => self.partitioner.choose(record, None),
-        };
+        let index = self.partition_for(record, placement);
         let added_bytes = self.outboxes[index].push(record, self.max_batch_bytes);
         self.gathered_bytes += added_bytes.ok_or(TooLarge(self.max_batch_bytes))?;
         Ok(())
+    }
+
+    /// As [`Self::push`], for a record from another topic, where it may have fitted only because it was compressed.
+    pub fn push_copy(&mut self, record: &Record, placement: Placement) -> Result<(), TooLarge> {
+        self.push(record, placement).or_else(|too_large| {
+            let index = self.partition_for(record, placement);
+            self.gathered_bytes +=
+                self.outboxes[index].push_compressed(record, self.max_batch_bytes).ok_or(too_large)?;
+            Ok(())
+        })
+    }
+
+    /// Whether a record would go to another partition than the Java client sends its key to.
+    pub fn strays(&mut self, record: &Record, placement: Placement) -> bool {
+        let may_stray = record.key.is_some() && matches!(placement, Placement::In(_));
+        may_stray && self.partition_for(record, placement) != self.partition_for(record, Placement::ByKey)
+    }
+
+    fn partition_for(&mut self, record: &Record, placement: Placement) -> usize {
+        match placement {
+            Placement::In(partition) if (partition as usize) < self.outboxes.len() => partition as usize,
+            Placement::In(origin) | Placement::From(origin) => self.partitioner.choose(record, Some(origin as usize)),
+            Placement::ByKey => self.partitioner.choose(record, None),
+        }
     }
 
     /// Whether it is time to send.

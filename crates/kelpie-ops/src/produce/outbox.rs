@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::mem;
 
 use kelpie_client::{ProducerIdentity, TopicPartition};
-use kelpie_wire::batch::{Attributes, Batch, BatchBuilder, ProducerStamp, Record};
+use kelpie_wire::batch::{Attributes, Batch, BatchBuilder, Codec, ProducerStamp, Record};
 
 /// Larger batches would save little, and every reader has to take a batch whole.
 const USUAL_BATCH_BYTES: usize = 512 << 10;
@@ -36,6 +36,15 @@ impl Outbox {
         builder.push_within(record, limit_bytes).then(|| self.open.insert(builder).size())
     }
 
+    /// As [`Self::push`], but in a compressed batch of its own.
+    pub(super) fn push_compressed(&mut self, record: &Record, limit_bytes: usize) -> Option<usize> {
+        self.close();
+        let mut builder = BatchBuilder::new(Attributes::default(), self.stamp);
+        let batch = builder.push_within(record, usize::MAX).then(|| builder.finish_compressed(Codec::Zstd.into()))?;
+        let size = batch.header.size;
+        (size <= limit_bytes).then(|| self.enqueue(batch)).map(|()| size)
+    }
+
     /// Takes the batches out, if there are any.
     pub(super) fn take(&mut self) -> Option<(TopicPartition, VecDeque<Batch>)> {
         self.close();
@@ -43,7 +52,12 @@ impl Outbox {
     }
 
     fn close(&mut self) {
-        let Some(batch) = self.open.take().map(BatchBuilder::finish) else { return };
+        if let Some(open) = self.open.take() {
+            self.enqueue(open.finish());
+        }
+    }
+
+    fn enqueue(&mut self, batch: Batch) {
         // Sequence numbers wrap to 0.
         self.stamp.base_sequence = self.stamp.base_sequence.wrapping_add(batch.header.record_count) & i32::MAX;
         self.closed.push_back(batch);
@@ -70,7 +84,8 @@ mod tests {
             let headers = vec![("h".into(), None), ("h".into(), Some(Bytes::new()))];
             let record =
                 Record { offset: Offset(pushed.len() as i64), timestamp, key: None, value: Some(value), headers };
-            match outbox.push(&record, LIMIT_BYTES) {
+            let push = if random.u8(..8) == 0 { Outbox::push_compressed } else { Outbox::push };
+            match push(&mut outbox, &record, LIMIT_BYTES) {
                 Some(_) => pushed.push(record),
                 None => assert!(!is_small),
             }

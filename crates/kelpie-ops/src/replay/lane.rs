@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::ops::{ControlFlow, Range};
 
 use kelpie_client::{Fetched, TopicPartition};
-use kelpie_wire::batch::{self, Batch, BatchError, MAX_DECOMPRESSED_BYTES, Moment, Record};
+use kelpie_wire::batch::{self, Batch, BatchError, MAX_DECOMPRESSED_BYTES, Moment, Record, Unpacked};
 use kelpie_wire::{Offset, Timestamp};
 
 use crate::committed::Committed;
@@ -47,7 +47,8 @@ impl Lane {
             batches.push_back(batch);
         }
         let reached = self.end.map_or(committed.position(), |end| end.min(committed.position()));
-        Ok(Stretch { offsets: self.position..reached.max(self.position), batches, records: VecDeque::new() })
+        let offsets = self.position..reached.max(self.position);
+        Ok(Stretch { untaken: offsets.start, offsets, batches, front: None, next: None })
     }
 
     fn holds(&self, offset: Offset) -> bool {
@@ -67,38 +68,45 @@ impl Lane {
 pub(super) struct Stretch {
     pub(super) offsets: Range<Offset>,
     batches: VecDeque<Batch>,
-    records: VecDeque<Record>,
+    /// The rest of the first batch, once it has been opened.
+    front: Option<Unpacked>,
+    next: Option<Record>,
+    /// The offset after the last record that was taken.
+    untaken: Offset,
 }
 
 impl Stretch {
     /// Decodes batches until there is a record to take whose time is wanted, and says whether there is.
     pub(super) fn decode(&mut self, times: &Range<Timestamp>) -> Result<bool, BatchError> {
-        while self.records.is_empty()
+        let is_wanted = |Moment { offset, timestamp }| self.offsets.contains(&offset) && times.contains(&timestamp);
+        while self.next.is_none()
             && let Some(batch) = self.batches.front()
         {
-            if batch.header.max_timestamp >= times.start {
-                let mut records = batch.records()?;
-                records.retain(|record| self.offsets.contains(&record.offset) && times.contains(&record.timestamp));
-                self.records = records.into();
+            if self.front.is_none() && batch.header.max_timestamp >= times.start {
+                self.front = Some(batch.unpack()?);
             }
-            self.batches.pop_front();
+            self.next = self.front.as_mut().map_or(Ok(None), |front| front.next_where(is_wanted))?;
+            if self.next.is_none() {
+                self.front = None;
+                self.batches.pop_front();
+            }
         }
-        Ok(!self.records.is_empty())
+        Ok(self.next.is_some())
     }
 
     pub(super) fn peek(&self) -> Option<&Record> {
-        self.records.front()
+        self.next.as_ref()
     }
 
     pub(super) fn take(&mut self) -> Option<Record> {
-        self.records.pop_front()
+        self.next.take().inspect(|record| self.untaken = record.offset + 1)
     }
 
     /// Where to fetch from to get all that has not been taken.
     pub(super) fn position(&self) -> Offset {
-        let next = self.records.front().map(|record| record.offset);
+        let next = self.next.as_ref().map(|record| record.offset);
         let next = next.or_else(|| self.batches.front().map(|batch| batch.header.base_offset));
-        next.map_or(self.offsets.end, |offset| offset.clamp(self.offsets.start, self.offsets.end))
+        next.map_or(self.offsets.end, |offset| offset.clamp(self.untaken, self.offsets.end))
     }
 
     /// The size of its largest batch, as fetched.

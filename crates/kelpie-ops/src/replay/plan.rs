@@ -126,6 +126,10 @@ fn caveat(
         Position::Record(found) if found.offset == extents[partition].start && found.timestamp > from => {
             (found.offset > Offset(0)).then(|| Caveat::Deleted(partition.clone(), found.offset))
         }
+        Position::NoMatch if extents[partition].is_empty() => {
+            let start = extents[partition].start;
+            (start > Offset(0)).then(|| Caveat::Deleted(partition.clone(), start))
+        }
         _ => None,
     }
 }

@@ -96,7 +96,7 @@ pub async fn execute_undo(client: &Client, plan: &Plan, history: &History) -> Re
     let mut saves = history.lock()?;
     ensure_current(client, &plan.group, &from).await?;
     apply(client, &plan.group, &from, &to).await?;
-    Ok(saves.release(&to)?)
+    Ok(saves.release(&to.into_iter().chain(plan.vanished.clone()).collect())?)
 }
 
 async fn commits(client: &Client, group: &Str) -> Result<Commits, kelpie_client::Error> {

@@ -1,9 +1,10 @@
 //! What a rewind or an undo would do. Making a plan changes nothing.
 
 use std::collections::BTreeSet;
+use std::ops::Range;
 
 use kelpie_client::{Client, Commit};
-use kelpie_wire::{Offset, Str};
+use kelpie_wire::{ErrorCode, Offset, Str};
 
 use super::{Error, Positions, commits};
 use crate::lag::{self, Bounds, sole};
@@ -17,6 +18,8 @@ pub struct Plan {
     pub group: Str,
     /// Every partition in question, even those that stay where they are.
     pub moves: Rows<Move>,
+    /// The saved positions that an undo leaves out, because their partitions have been deleted.
+    pub vanished: Positions,
 }
 
 /// One partition's part in a plan.
@@ -26,8 +29,8 @@ pub struct Move {
     pub from: Option<Commit>,
     /// The new one. Only an undo leads to none.
     pub to: Option<Commit>,
-    /// The log start.
-    pub earliest: Offset,
+    /// The offsets that the log holds.
+    pub extent: Range<Offset>,
     /// What is special about the destination.
     pub caveat: Option<Caveat>,
 }
@@ -39,6 +42,8 @@ pub enum Caveat {
     BeforeRetention,
     /// No record is so late, so the destination is the last stable offset.
     NothingAfter,
+    /// The end was asked for, and an open transaction keeps the last stable offset short of it.
+    OpenTransaction,
     /// The broker saw no match, and reading the log found one.
     MissedByBroker,
     /// Retention has passed the saved offset.
@@ -79,18 +84,26 @@ impl Plan {
             let from = commits.get(&partition).cloned();
             (partition, summary.and_then(|summary| Ok(Move::to(from, &summary, when, position?))))
         });
-        Ok(Self { group: group.clone(), moves: moves.collect() })
+        Ok(Self { group: group.clone(), moves: moves.collect(), vanished: Positions::new() })
     }
 
     /// Plans to put saved positions back.
     pub async fn back_to(client: &Client, group: &Str, saved: &Positions) -> Result<Self, Error> {
         let commits = commits(client, group).await?;
         let bounds = lag::bounds(client, &saved.keys().cloned().collect()).await;
-        let moves = saved.iter().zip(bounds.into_values()).map(|((partition, to), bounds)| {
-            let back = bounds.map(|bounds| Move::back(commits.get(partition).cloned(), to.clone(), bounds));
-            (partition.clone(), back.map_err(Into::into))
-        });
-        Ok(Self { group: group.clone(), moves: moves.collect() })
+        let mut plan = Self { group: group.clone(), moves: Rows::new(), vanished: Positions::new() };
+        for ((partition, to), bounds) in saved.clone().into_iter().zip(bounds.into_values()) {
+            // A broker that has yet to hear of a topic says the same, but only deletion takes its commits as well.
+            let from = commits.get(&partition).cloned();
+            if from.is_none()
+                && bounds.as_ref().is_err_and(|error| error.code() == Some(ErrorCode::UNKNOWN_TOPIC_OR_PARTITION))
+            {
+                plan.vanished.insert(partition, to);
+            } else {
+                plan.moves.insert(partition, bounds.map(|bounds| Move::back(from, to, bounds)).map_err(Into::into));
+            }
+        }
+        Ok(plan)
     }
 
     /// Whether any partition would move.
@@ -120,10 +133,11 @@ fn narrow(group: &Str, topics: BTreeSet<Str>, targets: &[Target]) -> Result<Vec<
 
 impl Move {
     fn to(from: Option<Commit>, log: &Summary, when: When, position: Position) -> Self {
-        let offset = position.offset().unwrap_or(log.last_stable);
+        let offset = position.offset().filter(|_| when != When::Latest).unwrap_or(log.last_stable);
         let is_before_log = |time| log.first_timestamp.map_or(log.earliest == log.latest, |first| time < first);
         let caveat = match (when, position) {
             (When::Time(time), _) if log.earliest > Offset(0) && is_before_log(time) => Some(Caveat::BeforeRetention),
+            (When::Latest, _) if log.last_stable < log.latest => Some(Caveat::OpenTransaction),
             (_, Position::NoMatch) => Some(Caveat::NothingAfter),
             (_, Position::Missed(_)) => Some(Caveat::MissedByBroker),
             _ => None,
@@ -131,7 +145,7 @@ impl Move {
         // A consumer's metadata describes the offset that it came with, and no other.
         let kept = from.clone().filter(|commit| commit.offset == offset);
         let to = Some(kept.unwrap_or(Commit { offset, metadata: Str::default() }));
-        Self { from, to, earliest: log.earliest, caveat }
+        Self { from, to, extent: log.earliest..log.latest.max(offset), caveat }
     }
 
     fn back(from: Option<Commit>, to: Option<Commit>, log: Bounds) -> Self {
@@ -140,7 +154,7 @@ impl Move {
             Some(saved) if saved.offset > log.end => Some(Caveat::BeyondEnd),
             _ => None,
         };
-        Self { from, to, earliest: log.earliest, caveat }
+        Self { from, to, extent: log.earliest..log.end, caveat }
     }
 
     /// The two commits' offsets.
@@ -150,12 +164,12 @@ impl Move {
 
     /// What the move means for the group.
     pub fn effect(&self) -> Effect {
-        let held = |offset: Offset| offset.max(self.earliest);
+        let held = |offset: Offset| offset.min(self.extent.end).max(self.extent.start);
         match self.offsets() {
             (None, None) => Effect::Stays,
             (Some(_), None) => Effect::Forgets,
-            (None, Some(to)) if to <= self.earliest => Effect::Starts,
-            (None, Some(to)) => Effect::Skips(to - self.earliest),
+            (None, Some(to)) if to <= self.extent.start => Effect::Starts,
+            (None, Some(to)) => Effect::Skips(held(to) - self.extent.start),
             (Some(from), Some(to)) if to < from => Effect::Rereads(held(from) - held(to)),
             (Some(from), Some(to)) if to > from => Effect::Skips(held(to) - held(from)),
             (Some(_), Some(_)) => Effect::Stays,
@@ -179,6 +193,7 @@ mod tests {
         for (from, to, expected) in [
             (Some(30), Some(20), Effect::Rereads(10)),
             (Some(30), Some(2), Effect::Rereads(20)),
+            (Some(99), Some(20), Effect::Rereads(20)),
             (Some(20), Some(30), Effect::Skips(10)),
             (Some(2), Some(10), Effect::Skips(0)),
             (Some(20), Some(20), Effect::Stays),
@@ -186,7 +201,8 @@ mod tests {
             (None, Some(15), Effect::Skips(5)),
             (Some(20), None, Effect::Forgets),
         ] {
-            let step = Move { from: from.map(commit), to: to.map(commit), earliest: Offset(10), caveat: None };
+            let step =
+                Move { from: from.map(commit), to: to.map(commit), extent: Offset(10)..Offset(40), caveat: None };
             assert_eq!(step.effect(), expected, "{from:?} to {to:?}");
         }
     }
@@ -215,6 +231,8 @@ mod tests {
             };
             let step = Move::to(Some(commit(25)), &log, When::Time(Timestamp(time)), position);
             assert_eq!((step.offsets().1, step.caveat), (Some(Offset(offset)), caveat), "at {time}");
+            let step = Move::to(Some(commit(5)), &log, When::Latest, Position::Bound(latest));
+            assert_eq!((step.offsets().1, step.caveat), (Some(last_stable), Some(Caveat::OpenTransaction)));
         }
     }
 }

@@ -42,9 +42,29 @@ pub enum InvalidWhen {
     Skipped(String, String),
 }
 
+/// Which day a time without a date is on.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Day {
+    /// The last one on which the clock has shown it.
+    Past,
+    Today,
+}
+
 impl When {
     /// Reads a time. `now` is what relative times count from, and its zone stands in wherever the text names none.
     pub fn parse(text: &str, now: &ZonedDateTime) -> Result<Self, InvalidWhen> {
+        Self::read(text, now, Day::Past)
+    }
+
+    /// Reads the end of a range. A time of day that is still to come means today if yesterday's is before the start.
+    pub fn parse_end(text: &str, now: &ZonedDateTime, start: Self) -> Result<Self, InvalidWhen> {
+        match (start, Self::parse(text, now)?) {
+            (Self::Time(start), Self::Time(end)) if end < start => Self::read(text, now, Day::Today),
+            (_, end) => Ok(end),
+        }
+    }
+
+    fn read(text: &str, now: &ZonedDateTime, day: Day) -> Result<Self, InvalidWhen> {
         let text = text.trim();
         let time = match text.to_ascii_lowercase().as_str() {
             "earliest" => return Ok(Self::Earliest),
@@ -55,7 +75,7 @@ impl When {
             lowercase => match lowercase.parse() {
                 // 14:05:00 is a span too, of fourteen hours.
                 Ok(span) if !text.contains(':') => relative(span, text, now)?,
-                _ => on_the_clock(text, now)?,
+                _ => on_the_clock(text, now, day)?,
             },
         };
         if time < jiff::Timestamp::UNIX_EPOCH {
@@ -80,7 +100,7 @@ fn relative(span: Span, text: &str, now: &ZonedDateTime) -> Result<jiff::Timesta
 }
 
 /// Reads a date, a time of day or both, and perhaps a zone.
-fn on_the_clock(text: &str, now: &ZonedDateTime) -> Result<jiff::Timestamp, InvalidWhen> {
+fn on_the_clock(text: &str, now: &ZonedDateTime, day: Day) -> Result<jiff::Timestamp, InvalidWhen> {
     let written = Written::normalize(text);
     let pieces = Pieces::parse(&written.iso_8601).map_err(|_| InvalidWhen::Unreadable)?;
     let zone = match pieces.to_numeric_offset() {
@@ -91,7 +111,7 @@ fn on_the_clock(text: &str, now: &ZonedDateTime) -> Result<jiff::Timestamp, Inva
     let today = zone.to_datetime(now.timestamp());
     let date = match written.has_date {
         true => pieces.date(),
-        false if time <= today.time() => today.date(),
+        false if time <= today.time() || day == Day::Today => today.date(),
         // At three in the morning, 14:05 means yesterday.
         false => today.date().yesterday().map_err(|_| InvalidWhen::OutOfRange)?,
     };

@@ -3,9 +3,13 @@ use super::*;
 /// Berlin's rules as of 2026, spelt out so that a change of law cannot move them.
 const BERLIN: &str = "CET-1CEST,M3.5.0,M10.5.0/3";
 
-fn read(text: &str) -> Result<When, InvalidWhen> {
+fn now() -> ZonedDateTime {
     let now: jiff::Timestamp = "2026-12-25T03:00:00+01:00".parse().unwrap();
-    When::parse(text, &now.to_zoned_datetime(TimeZone::posix(BERLIN).unwrap()))
+    now.to_zoned_datetime(TimeZone::posix(BERLIN).unwrap())
+}
+
+fn read(text: &str) -> Result<When, InvalidWhen> {
+    When::parse(text, &now())
 }
 
 fn time(rfc_3339: &str) -> When {
@@ -47,6 +51,18 @@ fn every_form_is_read() {
 fn a_time_of_day_that_is_still_to_come_means_yesterday() {
     assert_eq!(read("14:05"), Ok(time("2026-12-24T13:05Z")));
     assert_eq!(read("03:00"), Ok(time("2026-12-25T02:00Z")));
+}
+
+#[test]
+fn the_end_of_a_range_may_be_later_today() {
+    for (start, end, expected) in [
+        ("02:55", "03:05", "2026-12-25T02:05Z"),
+        ("14:05", "14:20", "2026-12-24T13:20Z"),
+        ("earliest", "03:05", "2026-12-24T02:05Z"),
+        ("02:55", "02:50", "2026-12-25T01:50Z"),
+    ] {
+        assert_eq!(When::parse_end(end, &now(), read(start).unwrap()), Ok(time(expected)), "{start} to {end}");
+    }
 }
 
 #[test]

@@ -10,6 +10,7 @@ mod marker;
 mod record;
 mod validate;
 
+use std::iter;
 use std::ops::ControlFlow;
 
 pub use builder::BatchBuilder;
@@ -18,7 +19,7 @@ pub use compress::{Codec, Compression};
 pub use filter::Keyed;
 pub use header::{Attributes, HEADER_BYTES, Header, ProducerStamp, TimestampType};
 pub use marker::{Marker, Producer, Verdict};
-pub use record::{Outline, Record};
+pub use record::{Outline, Record, Unpacked};
 pub use validate::{BadRecord, Refusal, Rules, validate};
 
 use crate::{Offset, Timestamp};
@@ -80,7 +81,13 @@ impl Batch {
 
     /// Decodes every record, which takes as much memory as the records do once decompressed.
     pub fn records(&self) -> Result<Vec<Record>, BatchError> {
-        record::decode_all(&self.header, &self.body)
+        let mut unpacked = self.unpack()?;
+        iter::from_fn(|| unpacked.next_where(|_| true).transpose()).collect()
+    }
+
+    /// Decompresses the records, to be decoded as they are needed.
+    pub fn unpack(&self) -> Result<Unpacked, BatchError> {
+        Unpacked::new(self.header, &self.body)
     }
 
     /// Sets the size and the checksum, after a change to the body or to a field that the checksum covers.

@@ -82,20 +82,43 @@ pub(super) fn skim_all<T>(
     expect_end(source).map(|()| None)
 }
 
-pub(super) fn decode_all(header: &Header, body: &Bytes) -> Result<Vec<Record>, BatchError> {
-    let plain = match header.attributes.codec()? {
-        Codec::None => body.clone(),
-        codec => decompress::whole(codec, body)?.into(),
-    };
-    let share = |contents: Option<&[u8]>| contents.map(|contents| plain.slice_ref(contents));
-    let (mut source, mut records) = (&plain[..], Vec::new());
-    for _ in 0..header.record_count {
-        let mut headers = Vec::new();
-        let Parsed { moment: Moment { offset, timestamp }, key, value, .. } =
-            parse(header, &mut source, |key, value| headers.push((plain.slice_ref(key), share(value))))?;
-        records.push(Record { offset, timestamp, key: share(key), value: share(value), headers });
+/// A batch that has been decompressed, and whose records are decoded one at a time.
+#[derive(Debug)]
+pub struct Unpacked {
+    header: Header,
+    plain: Bytes,
+    consumed: usize,
+    records_left: i32,
+}
+
+impl Unpacked {
+    pub(super) fn new(header: Header, body: &Bytes) -> Result<Self, BatchError> {
+        let plain = match header.attributes.codec()? {
+            Codec::None => body.clone(),
+            codec => decompress::whole(codec, body)?.into(),
+        };
+        Ok(Self { records_left: header.record_count, header, plain, consumed: 0 })
     }
-    expect_end(&mut source).map(|()| records)
+
+    /// The next record that is wanted. Those before it are passed over without being built.
+    pub fn next_where(&mut self, is_wanted: impl Fn(Moment) -> bool) -> Result<Option<Record>, BatchError> {
+        let Self { header, plain, consumed, records_left } = self;
+        let share = |contents: Option<&[u8]>| contents.map(|contents| plain.slice_ref(contents));
+        let mut source = &plain[*consumed..];
+        while *records_left > 0 {
+            let (mut again, mut header_count) = (source, 0);
+            let Parsed { moment, key, value, .. } = parse(header, &mut source, |_, _| header_count += 1)?;
+            (*consumed, *records_left) = (plain.len() - source.len(), *records_left - 1);
+            if is_wanted(moment) {
+                let (Moment { offset, timestamp }, mut headers) = (moment, Vec::with_capacity(header_count));
+                if header_count > 0 {
+                    parse(header, &mut again, |key, value| headers.push((plain.slice_ref(key), share(value))))?;
+                }
+                return Ok(Some(Record { offset, timestamp, key: share(key), value: share(value), headers }));
+            }
+        }
+        expect_end(&mut source).map(|()| None)
+    }
 }
 
 fn expect_end(source: &mut impl Source) -> Result<(), BatchError> {

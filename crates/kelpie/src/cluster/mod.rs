@@ -9,6 +9,7 @@ use anyhow::Context;
 use kelpie_client::{Address, Client, Properties, Settings};
 
 use self::overrides::{Override, OverrideParser};
+use crate::terminal;
 
 const HEADING: &str = "Connecting";
 const DEFAULT_BROKER: &str = "localhost:9092";
@@ -79,7 +80,12 @@ impl Destination {
 
 fn properties(file: Option<&Path>, overrides: &[Override]) -> anyhow::Result<Properties> {
     let from_file = file.map(config_file::read).transpose()?.unwrap_or_default();
-    Ok(from_file.into_iter().chain(overrides.iter().cloned().map(|Override { name, value }| (name, value))).collect())
+    let overrides = overrides.iter().cloned().map(|Override { name, value }| (name, value));
+    let properties: Properties = from_file.into_iter().chain(overrides).collect();
+    if let Some(name) = properties.idle_security() {
+        terminal::note(&format!("Warning: {name} has no effect without security.protocol, so this is plaintext."));
+    }
+    Ok(properties)
 }
 
 /// The brokers in the arguments, or else those in the settings.

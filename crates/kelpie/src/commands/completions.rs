@@ -15,6 +15,7 @@ Examples:
 #[command(after_help = EXAMPLES)]
 pub(crate) struct Completions {
     /// The shell to write the script for
+    #[arg(ignore_case = true)]
     shell: Shell,
 }
 

@@ -1,5 +1,6 @@
 //! `kelpie produce`: lines, or what `replay` printed, into a topic.
 
+use std::cell::Cell;
 use std::fs::File;
 use std::io::{self, IsTerminal, Read};
 use std::path::PathBuf;
@@ -48,11 +49,16 @@ pub(crate) struct Produce {
     /// Take what comes before this text in each line as the key
     #[arg(short = 'K', long, value_name = "TEXT", value_parser = NonEmptyStringValueParser::new())]
     key_separator: Option<String>,
+    /// Partition whole records by their keys, instead of keeping the partitions that they name
+    #[arg(long, conflicts_with = "raw")]
+    by_key: bool,
     /// Add this header to every record; may be repeated
     #[arg(short = 'H', long = "header", value_name = "KEY=VALUE", value_parser = header)]
     headers: Vec<(Bytes, Option<Bytes>)>,
     #[command(flatten)]
     cluster: Cluster,
+    #[arg(skip)]
+    has_warned: Cell<bool>,
 }
 
 impl Produce {
@@ -106,12 +112,28 @@ impl Produce {
             let (mut record, partition) = read.map_err(|error| anyhow!("line {line} {error}"))?;
             record.key = record.key.or_else(|| key.clone());
             record.headers.extend_from_slice(&self.headers);
-            let placement = self.target.partition().or(partition).map_or(Placement::ByKey, Placement::In);
+            let placement = self.placement(partition);
+            if self.target.partition().is_none() && !self.has_warned.get() && producer.strays(&record, placement) {
+                self.has_warned.set(true);
+                terminal::note(&format!(
+                    "Warning: line {line} keeps its partition, but the Java client sends its key to another in this \
+                     topic; --by-key follows the keys."
+                ));
+            }
             if let Err(error) = producer.push(&record, placement) {
                 bail!("line {line} {error}");
             }
         }
         Ok(())
+    }
+
+    /// Where a record goes, given the partition that its line names.
+    fn placement(&self, named: Option<i32>) -> Placement {
+        match (self.target.partition(), named) {
+            (None, Some(named)) if self.by_key => Placement::From(named),
+            (Some(partition), _) | (None, Some(partition)) => Placement::In(partition),
+            (None, None) => Placement::ByKey,
+        }
     }
 }
 

@@ -63,8 +63,18 @@ pub(crate) fn size() -> Size {
     Size { columns, rows: choose(window.map(|window| window.ws_row), "LINES", 24) }
 }
 
-/// Writes a command's result to stdout.
+/// Writes a command's result to stdout. A reader that has gone away changes nothing, least of all the exit status.
 pub(crate) fn print(text: &str) -> anyhow::Result<()> {
+    stream(text).or_else(|error| if is_closed_pipe(&error) { Ok(()) } else { Err(error) })
+}
+
+/// Whether the reader has seen all that it wants, as `head` does.
+pub(crate) fn is_closed_pipe(error: &anyhow::Error) -> bool {
+    error.downcast_ref().map(io::Error::kind) == Some(io::ErrorKind::BrokenPipe)
+}
+
+/// Writes a part of an output that ends only when its reader goes away.
+pub(crate) fn stream(text: &str) -> anyhow::Result<()> {
     let mut stdout = io::stdout().lock();
     stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()).context("cannot write the output")
 }

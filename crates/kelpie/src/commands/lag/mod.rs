@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::bail;
 use kelpie_client::Client;
-use kelpie_ops::lag::{self, Report, Trend};
+use kelpie_ops::lag::{self, Flag, Report, Trend};
 use kelpie_wire::Str;
 use tokio::time::MissedTickBehavior;
 
@@ -17,7 +17,7 @@ use self::view::View;
 use crate::clock::now;
 use crate::cluster::Cluster;
 use crate::exit::CheckFailed;
-use crate::terminal::{self, words};
+use crate::terminal::{self, Palette, words};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -103,29 +103,29 @@ impl Lag {
     fn draw(&self, report: &Report, trend: &mut Trend) -> anyhow::Result<()> {
         trend.record(report, Instant::now());
         let view = View { report, now: now(), trend: Some(trend) };
-        if self.json {
-            terminal::print(&format!("{}\n", view.json()))?;
+        let shown = terminal::stream(&if self.json {
+            format!("{}\n", view.json())
         } else {
             let (before, after) = if io::stdout().is_terminal() { (CLEAR_SCREEN, "") } else { ("", "\n") };
-            terminal::print(before)?;
-            view.table().print()?;
-            terminal::print(after)?;
-        }
+            [before, &view.table().render(Palette::for_stdout()), after].concat()
+        });
         report.unlisted.iter().for_each(|error| terminal::note(&format!("Some groups may be missing: {error}")));
-        self.check(&view)
+        self.check(&view).and(shown)
     }
 
-    /// Holds the rows to `--max`. A record of unknown age cannot be shown to be within it.
+    /// Holds the rows with a commit to `--max`. One of unknown age cannot be shown to be within it.
     fn check(&self, view: &View<'_>) -> anyhow::Result<()> {
         let Some(max) = self.max else { return Ok(()) };
-        let waiting =
-            view.rows().filter(|row| row.standing.committed.is_some() && row.standing.next_record().is_some());
-        let ages = waiting.map(|row| (row.standing.age(view.now), row));
+        let measured = view.rows().filter(|row| row.standing.committed.is_some() && row.standing.next.is_ok());
+        let ages = measured.map(|row| (row.standing.age(view.now), row));
         let worst = ages.max_by_key(|(age, _)| age.unwrap_or(Duration::MAX));
         let Some((age, row)) = worst.filter(|(age, _)| age.is_none_or(|age| age > max)) else { return Ok(()) };
         let (group, partition, max) = (row.group, row.partition, words::duration(max));
         let sentence = match age.map(words::duration) {
             Some(age) => format!("Group {group} is {age} behind in {partition}, which is more than {max}."),
+            None if row.standing.flag(view.now) == Some(Flag::BeyondEnd) => {
+                format!("Group {group} has no place in {partition}: its commit is beyond the end of the log.")
+            }
             None => format!("Group {group} may be more than {max} behind: its next record in {partition} has no time."),
         };
         Err(CheckFailed(sentence).into())

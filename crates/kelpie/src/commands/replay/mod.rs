@@ -21,7 +21,7 @@ use resume::ResumeFile;
 use sink::Sink;
 use tokio::time::Instant;
 
-use crate::clock::Clock;
+use crate::clock::{Clock, now};
 use crate::cluster::{Cluster, Destination};
 use crate::exit::UsageError;
 use crate::terminal;
@@ -87,7 +87,8 @@ impl Replay {
         self.cluster.ask(async |client| {
             let topic = topics::find(client, self.target.topic()).await?;
             let sink = self.sink(client, destination.as_ref(), &topic).await?;
-            let file = self.resume.clone().map(|path| ResumeFile::new(path, self.identity(&sink), topic.id));
+            let file =
+                self.resume.clone().map(|path| ResumeFile::new(path, self.identity(&sink), topic.id, sink.topic_id()));
             let plan = match file.as_ref().map(|file| file.load(self.target.topic())).transpose()?.flatten() {
                 Some(plan) => resume(plan, &clock),
                 None => self.plan(client, &query, &clock).await?,
@@ -102,7 +103,8 @@ impl Replay {
 
     fn query(&self, clock: &Clock) -> Result<Query, UsageError> {
         let from = clock.parse(&self.from)?;
-        let until = self.until.as_deref().map(|text| clock.parse(text)).transpose()?;
+        let start = if self.follow { When::Time(now()) } else { from };
+        let until = self.until.as_deref().map(|text| clock.parse_end(text, start)).transpose()?;
         match (from, until) {
             (When::Time(from), Some(When::Time(until))) if from > until => {
                 let (from, until) = (clock.show(from), clock.show(until));
@@ -151,6 +153,9 @@ impl Replay {
         }
         let (plan, caveats) = Plan::make(client, query).await?;
         note_some(caveats.iter().map(ToString::to_string));
+        if plan.lanes.iter().any(|lane| lane.end.is_some_and(|end| lane.likely_end < end)) {
+            terminal::note("A partition ends at its first record past the range; --scan also finds late arrivals.");
+        }
         Ok(plan)
     }
 
@@ -169,11 +174,23 @@ impl Replay {
             }
             Ending::Interrupted if self.follow && self.until.is_none() => {}
             Ending::Interrupted => bail!("interrupted after {tally}{advice}"),
+            Ending::CutOff => {
+                let repeats =
+                    if self.resume.is_some() { "; the same command carries on, and may repeat some" } else { "" };
+                bail!("interrupted while the last records were still on their way{repeats}");
+            }
+            Ending::Failed(error) if self.resume.is_some() && is_overtaken(&error) => {
+                bail!("stopped after {tally}: {error}; to go on without them, raise its position in the --resume file");
+            }
             Ending::Failed(error) => return Err(error.context(format!("stopped after {tally}"))),
         }
         terminal::note(&format!("Replayed {tally}."));
         Ok(())
     }
+}
+
+fn is_overtaken(error: &anyhow::Error) -> bool {
+    matches!(error.downcast_ref(), Some(replay::Error::Overtaken(..)))
 }
 
 fn resume(plan: Plan, clock: &Clock) -> Plan {

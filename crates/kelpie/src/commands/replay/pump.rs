@@ -8,7 +8,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 use kelpie_ops::replay::{Plan, Replay};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::task::yield_now;
-use tokio::time::{Instant, sleep_until, timeout};
+use tokio::time::{Instant, sleep, sleep_until};
 
 use super::pace::Pace;
 use super::resume::ResumeFile;
@@ -24,6 +24,8 @@ const GRACE: Duration = Duration::from_secs(3);
 pub(super) enum Ending {
     Complete,
     Interrupted,
+    /// Interrupted while records were on their way, so that progress since the last report is not recorded.
+    CutOff,
     Failed(anyhow::Error),
 }
 
@@ -80,16 +82,12 @@ impl Pump {
             _ = interrupt.recv() => Ending::Interrupted,
             _ = terminate.recv() => Ending::Interrupted,
         };
-        if matches!(ending, Ending::Interrupted) {
-            timeout(GRACE, self.settle()).await.unwrap_or(Ok(()))?;
-        } else {
-            tokio::select! {
-                settled = self.settle() => settled?,
-                _ = interrupt.recv() => return Ok(Ending::Interrupted),
-                _ = terminate.recv() => return Ok(Ending::Interrupted),
-            }
+        tokio::select! {
+            settled = self.settle() => settled.map(|()| ending),
+            () = sleep(GRACE), if matches!(ending, Ending::Interrupted) => Ok(Ending::CutOff),
+            _ = interrupt.recv() => Ok(Ending::CutOff),
+            _ = terminate.recv() => Ok(Ending::CutOff),
         }
-        Ok(ending)
     }
 
     async fn pump(&mut self) -> anyhow::Result<Ending> {

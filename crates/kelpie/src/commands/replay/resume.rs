@@ -19,12 +19,14 @@ pub(super) struct ResumeFile {
     /// The arguments that make this replay the one that it is.
     identity: String,
     topic_id: Uuid,
+    /// The topic that it copies to.
+    to_topic_id: Option<Uuid>,
     saved: Option<Plan>,
 }
 
 impl ResumeFile {
-    pub(super) fn new(path: PathBuf, identity: String, topic_id: Uuid) -> Self {
-        Self { path, identity, topic_id, saved: None }
+    pub(super) fn new(path: PathBuf, identity: String, topic_id: Uuid, to_topic_id: Option<Uuid>) -> Self {
+        Self { path, identity, topic_id, to_topic_id, saved: None }
     }
 
     /// What an earlier run left to do. A file that is missing or empty has had no earlier run.
@@ -46,6 +48,10 @@ impl ResumeFile {
             bail!("{path} belongs to another replay ({identity}), so repeat those arguments or name a new file");
         } else if saved["topic_id"] != self.topic_id.to_string() {
             bail!("{path} belongs to another topic named {topic}, which was deleted since or is in another cluster");
+        } else if saved["to_topic_id"].as_str() != self.to_topic_id.map(|id| id.to_string()).as_deref() {
+            bail!(
+                "{path} belongs to a copy to another topic of that name, which was deleted since or is in another cluster"
+            );
         }
         Ok(Some(plan))
     }
@@ -79,6 +85,7 @@ impl ResumeFile {
         json!({
             "replay": self.identity,
             "topic_id": self.topic_id.to_string(),
+            "to_topic_id": self.to_topic_id.map(|id| id.to_string()),
             "from": times.start.0,
             "until": times.end.0,
             "scan": scan,

@@ -3,8 +3,8 @@
 use anyhow::anyhow;
 use kelpie_client::{Client, Topic, TopicPartition};
 use kelpie_ops::produce::{Placement, Producer};
-use kelpie_wire::Str;
 use kelpie_wire::batch::Record;
+use kelpie_wire::{Str, Uuid};
 
 use super::printer::Printer;
 use crate::commands::produce;
@@ -35,6 +35,14 @@ impl Sink {
         }
     }
 
+    /// What tells that topic from one of the same name.
+    pub(super) fn topic_id(&self) -> Option<Uuid> {
+        match self {
+            Self::Printer(_) => None,
+            Self::Copier { producer, .. } => Some(producer.topic_id()),
+        }
+    }
+
     /// How many records that topic has acknowledged.
     pub(super) fn copied(&self) -> Option<u64> {
         match self {
@@ -48,7 +56,7 @@ impl Sink {
         match self {
             Self::Printer(printer) => Ok(printer.push(source, record)?),
             Self::Copier { producer, placement, .. } => producer
-                .push(record, placement(source.partition))
+                .push_copy(record, placement(source.partition))
                 .map_err(|error| anyhow!("the record at offset {} of {source} {error}", record.offset)),
         }
     }

@@ -142,8 +142,7 @@ impl Run<'_> {
     /// Shows a plan, and fails if it is incomplete.
     fn show(&self, plan: &Plan) -> anyhow::Result<()> {
         if !self.options.json {
-            // A reader that has gone away must not make a rewind that never happened look like a success.
-            view::table(plan).print().or_else(|error| if self.options.execute { Ok(()) } else { Err(error) })?;
+            view::table(plan).print()?;
         }
         view::notes(plan).for_each(|note| terminal::note(&note));
         Ok(plan.ends().map(drop)?)

@@ -51,6 +51,7 @@ fn remark(caveat: Caveat) -> &'static str {
     match caveat {
         Caveat::BeforeRetention => "the time is before retention",
         Caveat::NothingAfter => "nothing after the time, so the last stable offset",
+        Caveat::OpenTransaction => "a transaction is open, so the last stable offset",
         Caveat::MissedByBroker => "found by reading the log",
         Caveat::Deleted => "retention has passed that offset",
         Caveat::BeyondEnd => "that offset is beyond the end of the log",
@@ -65,6 +66,8 @@ pub(super) fn notes(plan: &Plan) -> impl Iterator<Item = String> {
     };
     let with = |caveat| named(&|step| step.caveat == Some(caveat));
     let notes = [
+        (!plan.vanished.is_empty())
+            .then(|| format!("Deleted since, and so left out: {}.", words::some_of(plan.vanished.keys()))),
         with(Caveat::MissedByBroker)
             .map(|names| format!("The broker missed the match in {names}, so it was found by reading the log.")),
         with(Caveat::BeforeRetention).map(|names| {
@@ -101,6 +104,7 @@ fn fields(step: &Move, is_executed: bool) -> [(&'static str, Value); 7] {
     let flag = step.caveat.map(|caveat| match caveat {
         Caveat::BeforeRetention => "before_retention",
         Caveat::NothingAfter => "nothing_after",
+        Caveat::OpenTransaction => "open_transaction",
         Caveat::MissedByBroker => "missed_by_broker",
         Caveat::Deleted => "passed_by_retention",
         Caveat::BeyondEnd => "beyond_end",

@@ -52,7 +52,8 @@ impl Timeline {
     pub(crate) fn run(self) -> anyhow::Result<()> {
         let zone = if self.utc { TimeZone::UTC } else { TimeZone::system() };
         let clock = Clock::in_zone(zone.clone());
-        let (from, until) = (clock.parse(&self.from)?, clock.parse(&self.until)?);
+        let from = clock.parse(&self.from)?;
+        let until = clock.parse_end(&self.until, from)?;
         clock.announce(&self.from, from);
         clock.announce(&self.until, until);
         let is_backwards = match (from, until) {
