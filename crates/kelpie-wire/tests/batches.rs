@@ -147,3 +147,16 @@ fn whatever_passes_validation_can_be_read() {
     }
     assert!((100..4000).contains(&passed), "{passed} passed");
 }
+
+#[test]
+fn a_record_with_too_many_headers_can_be_passed_over_but_not_built() {
+    let record = |count| {
+        let headers = vec![(Bytes::new(), None); count];
+        Record { offset: Offset(1), timestamp: Timestamp(0), key: None, value: None, headers }
+    };
+    let mut builder = BatchBuilder::default();
+    assert!([1_000_001, 2].iter().all(|&count| builder.push_within(&record(count), usize::MAX)));
+    let batch = builder.finish();
+    assert!(matches!(batch.records(), Err(BatchError::Malformed(_))));
+    assert_eq!(batch.unpack().unwrap().next_where(|moment| moment.offset == Offset(1)), Ok(Some(record(2))));
+}

@@ -91,9 +91,10 @@ impl Setting<'_> {
         let chosen = choices.iter().find(|(word, _)| word.eq_ignore_ascii_case(self.value));
         chosen.map(|&(_, meaning)| meaning).ok_or_else(|| {
             let words: Vec<_> = choices.iter().map(|&(word, _)| word).collect();
+            let hint = if self.value.starts_with(['"', '\'', '“']) { ", without quotes" } else { "" };
             match words.split_last() {
-                Some((last, others @ [_, ..])) => self.invalid(&format!("{} or {last}", others.join(", "))),
-                _ => self.invalid(&words.concat()),
+                Some((last, others @ [_, ..])) => self.invalid(&format!("{} or {last}{hint}", others.join(", "))),
+                _ => self.invalid(&(words.concat() + hint)),
             }
         })
     }

@@ -46,6 +46,7 @@ fn a_login_without_a_protocol_is_pointed_out() {
 fn a_mistake_names_its_setting_and_no_secret() {
     for (lines, expected) in [
         ("security.protocol=hunter2".into(), "must be PLAINTEXT, SSL, SASL_PLAINTEXT or SASL_SSL"),
+        ("security.protocol=\"SSL\"".into(), "SASL_SSL, without quotes"),
         ("broker.version.max=hunter2".into(), "broker.version.max must be 2.8"),
         ("sasl.password:hunter2==".into(), "sasl.password must be followed by a plain ="),
         ("security.protocol＝hunter2=".into(), "security.protocol must be followed by a plain ="),

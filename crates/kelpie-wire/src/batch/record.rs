@@ -14,6 +14,9 @@ pub(super) const CUT_SHORT: BatchError = BatchError::Malformed("the batch ends b
 pub(super) const WRONG_LENGTH: BatchError =
     BatchError::Malformed("a record's length differs from the size of its fields");
 
+/// Two bytes of a header take 64 once decoded, so their number needs a limit of its own.
+const MAX_HEADERS: usize = 1_000_000;
+
 /// A whole record.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Record {
@@ -110,6 +113,9 @@ impl Unpacked {
             let Parsed { moment, key, value, .. } = parse(header, &mut source, |_, _| header_count += 1)?;
             (*consumed, *records_left) = (plain.len() - source.len(), *records_left - 1);
             if is_wanted(moment) {
+                if header_count > MAX_HEADERS {
+                    return Err(BatchError::Malformed("a record has more than a million headers"));
+                }
                 let (Moment { offset, timestamp }, mut headers) = (moment, Vec::with_capacity(header_count));
                 if header_count > 0 {
                     parse(header, &mut again, |key, value| headers.push((plain.slice_ref(key), share(value))))?;
