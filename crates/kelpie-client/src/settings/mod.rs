@@ -115,7 +115,7 @@ impl Release {
             ApiKey::InitProducerId => 4,
             ApiKey::DescribeConfigs => 4,
             ApiKey::SaslAuthenticate => 2,
-            ApiKey::DescribeProducers => 0,
+            ApiKey::OffsetDelete | ApiKey::DescribeProducers => 0,
             _ => return None,
         })
     }
