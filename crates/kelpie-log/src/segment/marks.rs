@@ -29,10 +29,19 @@ impl Segment {
         io: Io,
         is_before: impl Fn(&Mark) -> bool,
     ) -> Result<Option<Mark>, ReadError> {
-        let search = |marks: &[Mark], absent: Option<&Summary>| match marks[..marks.partition_point(&is_before)].last()
-        {
+        self.last_mark_and_next(io, is_before).map(|[last, ..]| last)
+    }
+
+    /// As [`Self::last_mark`], with the two marks that follow it.
+    pub(crate) fn last_mark_and_next(
+        self: &Arc<Self>,
+        io: Io,
+        is_before: impl Fn(&Mark) -> bool,
+    ) -> Result<[Option<Mark>; 3], ReadError> {
+        let search = |marks: &[Mark], absent: Option<&Summary>| match marks.partition_point(&is_before).checked_sub(1) {
             None if absent.is_some() => Err(ReadError::Cold),
-            mark => Ok(mark.copied()),
+            None => Ok([None; 3]),
+            Some(last) => Ok([0, 1, 2].map(|step| marks.get(last + step).copied())),
         };
         self.marks.search(io, &self.caches.indexes, search, |written| self.load_marks(written))
     }

@@ -6,10 +6,13 @@ use std::sync::Arc;
 use kelpie_wire::batch::{Batch, BatchError, HEADER_BYTES, Header, Marker};
 
 use super::Segment;
+use super::indexer::Mark;
 use crate::{Io, ReadError};
 
 /// One read of this size covers the batches between two marks, at the default index interval.
 const WINDOW_BYTES: usize = 4096 + 2 * HEADER_BYTES;
+/// Up to this size, reading a batch on the chance that it is wanted costs little more than reading its header.
+const MAX_GUESS_BYTES: u64 = 64 << 10;
 /// A walk that needs more reads than this is too long for a network thread.
 const MAX_CACHED_READS: u32 = 32;
 
@@ -28,6 +31,23 @@ pub(crate) struct Scanner<'a> {
 impl<'a> Scanner<'a> {
     pub(crate) fn new(segment: &'a Arc<Segment>, range: Range<u64>, io: Io) -> Self {
         Self { segment, io, remaining: range, window: Vec::new(), window_position: 0, last_was_small: false, reads: 0 }
+    }
+
+    /// Passes over a mark's batch unread, if it is large and the next mark's follows it. One read then has all of that.
+    pub(crate) fn pass_over(&mut self, marks: [Option<Mark>; 3]) -> Result<(), ReadError> {
+        let [Some(unwanted), Some(next), after] = marks else { return Ok(()) };
+        let (position, Range { start, end }) = (u64::from(next.position), self.remaining.clone());
+        let header = position..position + HEADER_BYTES as u64;
+        if position < start + 2 * WINDOW_BYTES as u64 || header.end > end {
+            return Ok(());
+        }
+        let likely_end = after.map_or(end, |mark| end.min(mark.position.into()));
+        let read_to = if likely_end - position <= MAX_GUESS_BYTES { likely_end } else { header.end };
+        let follows = self.segment.base + i64::from(unwanted.offset_delta) + 1;
+        if Header::parse(self.bytes(header, read_to)?).is_ok_and(|header| header.base_offset == follows) {
+            self.remaining.start = position;
+        }
+        Ok(())
     }
 
     /// The next batch's position and header.

@@ -32,9 +32,10 @@ impl View {
     pub fn find_time(&self, time: Timestamp, bound: Boundary, io: Io) -> Result<Option<Found>, ReadError> {
         let first = self.closed.partition_point(|span| span.running_max_timestamp < time);
         for span in self.live_spans(first, bound).filter(|span| span.max_timestamp >= time) {
-            let mark = span.segment.last_mark(io, |mark| mark.max_timestamp < time)?;
-            let from = self.live_floor(span, io)?.max(mark.map_or(0, |mark| mark.position.into()));
+            let marks = span.segment.last_mark_and_next(io, |mark| mark.max_timestamp < time)?;
+            let from = self.live_floor(span, io)?.max(marks[0].map_or(0, |mark| mark.position.into()));
             let mut scanner = Scanner::new(&span.segment, from..span.size_below(bound), io);
+            scanner.pass_over(marks)?;
             while let Some((position, header)) = scanner.next_batch()? {
                 if header.newest_record() >= time && header.last_offset() >= self.start {
                     let is_match = |record: Moment| record.timestamp >= time && record.offset >= self.start;

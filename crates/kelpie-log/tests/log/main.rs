@@ -13,6 +13,7 @@ mod directory;
 #[cfg(target_os = "linux")]
 mod disk_failure;
 mod fixture;
+mod lookups;
 mod model;
 mod races;
 mod reading;
