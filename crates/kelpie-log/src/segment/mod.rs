@@ -7,6 +7,7 @@ mod marks;
 mod range;
 mod scanner;
 mod summary;
+mod traces;
 mod verify;
 
 use std::fs::{self, File};
@@ -25,6 +26,8 @@ use parking_lot::Mutex;
 pub use range::{FileRange, WarmRange};
 pub(crate) use scanner::Scanner;
 pub(crate) use summary::Summary;
+pub(crate) use traces::Trace;
+use traces::Traces;
 pub(crate) use verify::{Damage, Verifier};
 
 use crate::caches::{Evictable, UseFlag};
@@ -64,6 +67,7 @@ pub(crate) struct Segment {
     file_used: UseFlag,
     marks: Arc<Index<Mark>>,
     aborts: Arc<Index<AbortedTransaction>>,
+    traces: Arc<Traces>,
     /// Spares the readers of a segment without aborts a lock.
     has_aborts: AtomicBool,
     indexes_damaged: AtomicBool,
@@ -92,6 +96,7 @@ impl Segment {
             file_used: UseFlag::default(),
             marks: Index::new(summary),
             aborts: Index::new(summary),
+            traces: Arc::default(),
             has_aborts: AtomicBool::new(AbortedTransaction::any_within(summary)),
             indexes_damaged: AtomicBool::new(false),
             naming: Mutex::new(Naming::Named),

@@ -4,17 +4,19 @@
 //! segment that reaches a time, and another the first mark. Deleted records still count toward those maximums, which
 //! is why a search that finds nothing in its segment goes on to the next.
 
-use std::ops::ControlFlow;
+use std::ops::{ControlFlow, RangeInclusive};
 
-use kelpie_wire::batch::{self, BatchError, Header, MAX_DECOMPRESSED_BYTES, Moment};
+use kelpie_wire::batch::{self, BatchError, Header, MAX_DECOMPRESSED_BYTES, Moment, Outline};
 use kelpie_wire::{LeaderEpoch, Offset, Timestamp};
 
 use super::{Boundary, Span, View};
-use crate::segment::Scanner;
+use crate::segment::{Scanner, Trace};
 use crate::{Io, ReadError};
 
 /// The most of a batch that a network thread reads or decompresses.
 const MAX_CACHED_BATCH_BYTES: usize = 256 << 10;
+/// The batches that get a [`Trace`]. Smaller ones share a mark, and larger ones are read no further than the record.
+const TRACED_SIZES: RangeInclusive<usize> = 2 << 10..=128 << 10;
 
 /// The record that a lookup found.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -32,19 +34,8 @@ impl View {
     pub fn find_time(&self, time: Timestamp, bound: Boundary, io: Io) -> Result<Option<Found>, ReadError> {
         let first = self.closed.partition_point(|span| span.running_max_timestamp < time);
         for span in self.live_spans(first, bound).filter(|span| span.max_timestamp >= time) {
-            let marks = span.segment.last_mark_and_next(io, |mark| mark.max_timestamp < time)?;
-            let from = self.live_floor(span, io)?.max(marks[0].map_or(0, |mark| mark.position.into()));
-            let mut scanner = Scanner::new(&span.segment, from..span.size_below(bound), io);
-            scanner.pass_over(marks)?;
-            while let Some((position, header)) = scanner.next_batch()? {
-                if header.newest_record() >= time && header.last_offset() >= self.start {
-                    let is_match = |record: Moment| record.timestamp >= time && record.offset >= self.start;
-                    if let Some(Moment { offset, timestamp }) =
-                        span.find_record(&mut scanner, position, &header, io, is_match)?
-                    {
-                        return Ok(Some(Found { offset, timestamp, leader_epoch: header.leader_epoch }));
-                    }
-                }
+            if let Some(found) = self.find_time_in(span, time, bound, io)? {
+                return Ok(Some(found));
             }
         }
         Ok(None)
@@ -67,6 +58,42 @@ impl View {
         }
     }
 
+    fn find_time_in(&self, span: &Span, time: Timestamp, bound: Boundary, io: Io) -> Result<Option<Found>, ReadError> {
+        let found = |Moment { offset, timestamp }, leader_epoch| Ok(Some(Found { offset, timestamp, leader_epoch }));
+        let marks = span.segment.last_mark_and_next(io, |mark| mark.max_timestamp < time)?;
+        let (floor, mut passed) =
+            marks[0].map_or((0, Timestamp::NONE), |mark| (mark.position.into(), mark.max_timestamp));
+        let from = self.live_floor(span, io)?.max(floor);
+        if let Some((record, epoch)) = span.segment.find_in_trace(from, time, self.start) {
+            return if record.offset < bound.offset { found(record, epoch) } else { Ok(None) };
+        }
+
+        let mut scanner = Scanner::new(&span.segment, from..span.size_below(bound), io);
+        scanner.pass_over(marks)?;
+        while let Some((position, header)) = scanner.next_batch()? {
+            if header.newest_record() >= time && header.last_offset() >= self.start {
+                let mut trace = TRACED_SIZES.contains(&header.size).then(|| Trace::begin(&header, passed));
+                let (mut first, mut bytes) = (None, 0);
+                let skimmed = span.skim(&mut scanner, position, &header, io, |Outline { moment, size, .. }| {
+                    first = first.or(Some(moment).filter(|it| it.timestamp >= time && it.offset >= self.start));
+                    bytes += size;
+                    trace = trace.take().filter(|_| bytes <= *TRACED_SIZES.end()).and_then(|trace| trace.with(moment));
+                    if first.is_some() && trace.is_none() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+                });
+                if let (Ok(()), Some(trace)) = (&skimmed, trace) {
+                    span.segment.leave_trace(from, trace);
+                }
+                // What is wrong with a batch after the record does not concern this lookup.
+                match first {
+                    Some(record) => return found(record, header.leader_epoch),
+                    None => skimmed?,
+                }
+            }
+            passed = passed.max(header.newest_record());
+        }
+        Ok(None)
+    }
+
     /// The segments, from the given one on, that may have an undeleted record below `bound`.
     fn live_spans(&self, from: usize, bound: Boundary) -> impl Iterator<Item = &Span> {
         let spans = self.spans_from(from.max(self.span_of_offset(self.start)));
@@ -85,11 +112,11 @@ impl View {
             if header.base_offset >= self.start {
                 largest = largest.max(header.newest_record());
             } else if header.last_offset() >= self.start {
-                span.find_record(&mut scanner, position, &header, io, |record| {
-                    if record.offset >= self.start {
-                        largest = largest.max(record.timestamp);
+                span.skim(&mut scanner, position, &header, io, |Outline { moment, .. }| {
+                    if moment.offset >= self.start {
+                        largest = largest.max(moment.timestamp);
                     }
-                    false
+                    ControlFlow::Continue(())
                 })?;
             }
         }
@@ -113,24 +140,22 @@ impl Span {
         Ok(largest)
     }
 
-    /// The batch's first record that matches.
-    fn find_record(
+    /// Shows `visit` the batch's records, until it breaks off.
+    fn skim(
         &self,
         scanner: &mut Scanner<'_>,
         position: u64,
         header: &Header,
         io: Io,
-        mut is_match: impl FnMut(Moment) -> bool,
-    ) -> Result<Option<Moment>, ReadError> {
+        visit: impl FnMut(Outline) -> ControlFlow<()>,
+    ) -> Result<(), ReadError> {
         let limit_bytes = match io {
             Io::CachedOnly if header.size > MAX_CACHED_BATCH_BYTES => return Err(ReadError::Cold),
             Io::CachedOnly => MAX_CACHED_BATCH_BYTES,
             Io::Blocking => MAX_DECOMPRESSED_BYTES,
         };
-        let found = batch::skim(header, scanner.body(position, header)?, limit_bytes, |record| {
-            if is_match(record.moment) { ControlFlow::Break(record.moment) } else { ControlFlow::Continue(()) }
-        });
-        found.map_err(|cause| match cause {
+        let skimmed = batch::skim(header, scanner.body(position, header)?, limit_bytes, visit);
+        skimmed.map(drop).map_err(|cause| match cause {
             BatchError::Expansion { .. } if io == Io::CachedOnly => ReadError::Cold,
             cause => self.segment.damaged(position, cause).into(),
         })

@@ -14,21 +14,23 @@ fn a_time_is_found_among_batches_of_every_size() {
         disk.config.index_interval_bytes = random.choice([0, 4096, 30_000]).unwrap();
         let (log, mut times) = (disk.create(), Vec::new());
         for _ in 0..40 {
-            let (mut batch, size) = (BatchBuilder::default(), random.choice([10, 3000, 10_000, 40_000]).unwrap());
-            for _ in 0..random.u8(1..4) {
+            let (mut batch, size) = (BatchBuilder::default(), random.choice([10, 1000, 3000, 10_000, 40_000]).unwrap());
+            for _ in 0..random.u8(1..6) {
                 let time = *times.push_mut(Timestamp(times.len() as i64 + random.i64(0..4)));
                 batch.push(time, None, Some(&vec![0; size]));
             }
             log.put(batch.finish(), PLAIN);
         }
-        let start = random.usize(..20);
-        log.delete_records(start as i64);
-
-        let view = log.view();
-        for time in (0..times.len() as i64 + 4).map(Timestamp) {
-            let expected = (start..times.len()).find(|&offset| times[offset] >= time);
-            let found = view.find_time(time, view.high_watermark(), Io::Blocking).unwrap();
-            assert_eq!(found.map(|it| it.offset), expected.map(|it| Offset(it as i64)), "seed {seed}, time {time}");
+        // The traces that lookups leave outlive the deletions.
+        for start in [0, random.usize(..10), random.usize(10..20)] {
+            log.delete_records(start as i64);
+            let (view, mut asked) = (log.view(), Vec::from_iter((0..times.len() as i64 + 4).map(Timestamp)));
+            random.shuffle(&mut asked);
+            for time in asked {
+                let expected = (start..times.len()).find(|&offset| times[offset] >= time);
+                let found = view.find_time(time, view.high_watermark(), Io::Blocking).unwrap();
+                assert_eq!(found.map(|it| it.offset), expected.map(|it| Offset(it as i64)), "seed {seed}, time {time}");
+            }
         }
     }
 }
