@@ -1,15 +1,19 @@
 //! What every connection shares.
 
 use std::sync::Arc;
+use std::time::Duration;
 
-use kelpie_controller::Controller;
+use kelpie_client::Peers;
+use kelpie_controller::Forwarded;
 use kelpie_groups::Groups;
 use kelpie_metadata::Settings;
 use kelpie_transactions::Transactions;
 use kelpie_wire::Offset;
 use tokio::sync::watch;
+use tokio::time::timeout;
 
 use crate::cleaner::Cleaner;
+use crate::cluster::{ControllerLink, Fetchers, Membership};
 use crate::coordination::{Shards, Turns};
 use crate::fetch::Sessions;
 use crate::lanes::Lanes;
@@ -18,10 +22,17 @@ use crate::network::Memory;
 use crate::producer_ids::ProducerIds;
 use crate::replicas::Replicas;
 
+/// How long a broker tries to learn what the controller has decided, before it answers without.
+const CATCH_UP_PATIENCE: Duration = Duration::from_secs(5);
+
 pub(crate) struct Broker {
     pub(crate) settings: Arc<Settings>,
     pub(crate) cluster_id: String,
-    pub(crate) controller: Controller,
+    pub(crate) controller: Arc<ControllerLink>,
+    pub(crate) membership: Membership,
+    /// For the coordinators' requests to other brokers.
+    pub(crate) peers: Peers,
+    pub(crate) fetchers: Fetchers,
     pub(crate) replicas: Replicas,
     pub(crate) sessions: Sessions,
     pub(crate) groups: Shards<Groups>,
@@ -41,8 +52,25 @@ impl Broker {
     ///
     /// An administrative request ends with this, so that a client can use what it has just been told exists.
     pub(crate) async fn catch_up(&self) {
-        let decided = self.controller.images().borrow().end_offset();
-        // The sender is `self`'s, so the wait cannot fail.
-        let _ = self.applied.subscribe().wait_for(|&applied| applied >= decided).await;
+        let is_in_touch = self.controller.active().borrow().is_some();
+        if is_in_touch && let Some(decided) = self.controller.committed_end(CATCH_UP_PATIENCE).await {
+            let has_arrived =
+                async { self.controller.images().wait_for(|image| image.end_offset() >= decided).await.is_ok() };
+            if timeout(CATCH_UP_PATIENCE, has_arrived).await.is_ok() {
+                // The sender is `self`'s, so the wait cannot fail.
+                let _ = self.applied.subscribe().wait_for(|&applied| applied >= decided).await;
+            }
+        }
+    }
+
+    /// Has the controller carry out a request of this broker's own, and waits to see the result.
+    pub(crate) async fn administer<R: Forwarded>(&self, request: &R) -> R::Response {
+        let response = self.controller.forward(request, *R::VERSIONS.end(), None, CATCH_UP_PATIENCE).await;
+        self.catch_up().await;
+        response
+    }
+
+    pub(crate) fn is_only_broker(&self) -> bool {
+        self.replicas.catalog().image.brokers().nth(1).is_none()
     }
 }

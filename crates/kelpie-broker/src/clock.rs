@@ -1,6 +1,6 @@
 //! The wall clock, which is for records. Deadlines use the monotonic one.
 
-use std::time::{Duration, SystemTime, UNIX_EPOCH};
+use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
 use kelpie_wire::Timestamp;
 
@@ -14,6 +14,11 @@ pub(crate) fn before(time: Timestamp, distance: Duration) -> Timestamp {
 
 pub(crate) fn after(time: Timestamp, distance: Duration) -> Timestamp {
     Timestamp(time.0.saturating_add(millis(distance)))
+}
+
+/// When a request's timeout runs out.
+pub(crate) fn deadline(timeout_ms: i32) -> Instant {
+    Instant::now() + Duration::from_millis(timeout_ms.max(0) as u64)
 }
 
 /// Never negative, since a producer's clock may be ahead.

@@ -37,7 +37,7 @@ impl TestBroker {
         let (settings, _) = Settings::new(settings.map(|(name, value)| (name.into(), value.into()))).unwrap();
         let broker = Self { node: Node::start(settings).await.unwrap(), _directory: directory };
         let topic = NewTopic { name: ORDERS.into(), num_partitions: 1, replication_factor: 1, ..Default::default() };
-        broker.controller.create_topics(CreateTopicsRequest { topics: vec![topic], ..Default::default() }).await;
+        broker.administer(&CreateTopicsRequest { topics: vec![topic], ..Default::default() }).await;
         broker.configure_orders(configs).await;
 
         let catalog = broker.replicas.catalog();
@@ -45,7 +45,7 @@ impl TestBroker {
         for _ in 0..3 {
             let mut batch = BatchBuilder::default();
             batch.push(clock::now(), Some(b"key"), Some(&[0; 200]));
-            let appended = led.append_own(batch.finish(), None, clock::now()).unwrap();
+            let (appended, _) = led.append_own(batch.finish(), None, clock::now()).unwrap();
             led.partition.log().sync_through(appended.base_offset + 1).unwrap();
         }
         broker
@@ -56,9 +56,8 @@ impl TestBroker {
         let config = |&(name, value): &(&str, &str)| Config { name: name.into(), value: Some(value.into()) };
         let configs = configs.iter().chain(&[("internal.segment.bytes", "400")]).map(config).collect();
         let resources = vec![Resource { resource_type: ConfigRecord::TOPIC, resource_name: ORDERS.into(), configs }];
-        let response = self.controller.alter_configs(AlterConfigsRequest { resources, validate_only: false }).await;
+        let response = self.administer(&AlterConfigsRequest { resources, validate_only: false }).await;
         assert_eq!(response.responses[0].error_code, ErrorCode::NONE);
-        self.catch_up().await;
     }
 
     pub(crate) fn orders(&self) -> Arc<HostedTopic> {
@@ -74,6 +73,6 @@ impl Deref for TestBroker {
     type Target = Arc<Broker>;
 
     fn deref(&self) -> &Arc<Broker> {
-        &self.node.broker
+        &self.node.serving.as_ref().unwrap().broker
     }
 }

@@ -7,7 +7,7 @@ use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep, timeout};
 
 use crate::broker::Broker;
-use crate::{cleaner, clock};
+use crate::{cleaner, clock, cluster};
 
 /// How often a log that could not be opened or made is tried again.
 const RETRY_INTERVAL: Duration = Duration::from_secs(1);
@@ -16,7 +16,8 @@ const SESSION_CHECK_INTERVAL: Duration = Duration::from_secs(60);
 /// Starts the tasks, which end when the set is dropped.
 pub(crate) fn start(broker: &Arc<Broker>) -> JoinSet<()> {
     let (mut tasks, settings) = (JoinSet::new(), &broker.settings);
-    tasks.spawn(follow_metadata(Arc::clone(broker)));
+    tasks.spawn(apply_metadata(Arc::clone(broker)));
+    tasks.spawn(cluster::keep_in_sync(Arc::clone(broker)));
     tasks.spawn(repeat(Arc::clone(broker), settings.flush_interval, settings.flush_interval, flush));
     tasks.spawn(repeat(
         Arc::clone(broker),
@@ -41,11 +42,15 @@ async fn repeat<F: Future>(broker: Arc<Broker>, delay: Duration, interval: Durat
     }
 }
 
-async fn follow_metadata(broker: Arc<Broker>) {
+async fn apply_metadata(broker: Arc<Broker>) {
     let mut images = broker.controller.images();
     loop {
         let image = Arc::clone(&images.borrow_and_update());
-        let is_complete = broker.replicas.apply(Arc::clone(&image), &broker.lanes.upkeep).await;
+        let mut is_complete = broker.replicas.apply(Arc::clone(&image), &broker.lanes.metadata).await;
+        if let Err(error) = broker.fetchers.follow(&broker, &broker.replicas.catalog()) {
+            tracing::error!(%error, "cannot follow a leader");
+            is_complete = false;
+        }
         broker.groups.follow(&broker);
         broker.transactions.follow(&broker);
         broker.applied.send_replace(image.end_offset());

@@ -18,9 +18,13 @@ pub(crate) struct Lanes {
     pub(crate) sync: Lane,
     /// Reads that a consumer is waiting for, when they need the disk or would take long.
     pub(crate) cold: Lane,
+    /// The same for followers.
+    pub(crate) followers: Lane,
     /// Reads ahead of consumers that replay history.
     pub(crate) ahead: Lane,
-    /// Opening logs, checkpoints and retention.
+    /// Opening and deleting logs, and changing their roles. A failover must not queue behind checkpoints.
+    pub(crate) metadata: Lane,
+    /// Checkpoints, retention, and loading coordinators.
     pub(crate) upkeep: Lane,
     /// Compaction.
     pub(crate) cleaner: Lane,
@@ -33,7 +37,9 @@ impl Lanes {
             write: Lane::new(settings.io_threads),
             sync: Lane::new(SYNC_THREADS),
             cold: Lane::new(settings.fetch_cold_threads),
+            followers: Lane::new(settings.fetch_cold_threads),
             ahead: Lane::new(settings.fetch_cold_threads.div_ceil(2)),
+            metadata: Lane::new(settings.recovery_threads_per_dir * settings.log_dirs.len()),
             upkeep: Lane::new(settings.recovery_threads_per_dir * settings.log_dirs.len()),
             cleaner: Lane::new(1),
         }

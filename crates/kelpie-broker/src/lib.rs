@@ -1,23 +1,26 @@
 //! The broker: it listens, answers Kafka's requests, and keeps the partitions that the controller gives it.
 //!
 //! A request goes from `network` to its file in `api`, which only translates. The rules are in `replicas` and, for
-//! Fetch, in `fetch`. Network threads touch only memory and cached pages. Whatever may block runs in one of the `lanes`.
+//! Fetch, in `fetch`. What it asks of other nodes is in `cluster`.
+//!
+//! Network threads touch only memory and cached pages. Whatever may block runs in one of the `lanes`.
 
 mod api;
 mod broker;
 mod cleaner;
 mod clock;
+mod cluster;
 mod coordination;
 mod fetch;
 #[cfg(test)]
 mod fixture;
 mod housekeeping;
 mod lanes;
-mod membership;
 mod metrics;
 mod network;
 mod node;
 mod producer_ids;
 mod replicas;
+mod serving;
 
 pub use node::{Node, NodeError};

@@ -1,27 +1,21 @@
-//! Starting and stopping a node: one broker and its controller.
+//! Starting and stopping a node: a broker, a controller, or one of each.
 
 use std::io;
 use std::net::SocketAddr;
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use futures_util::FutureExt;
 use kelpie_controller::{Config, Controller};
-use kelpie_log::{CacheLimits, Caches, DataDir, DirectoryError, StorageError};
+use kelpie_log::{DataDir, DirectoryError, StorageError};
 use kelpie_metadata::Settings;
-use kelpie_wire::ErrorCode;
-use rustix::process::{Resource, Rlimit};
+use kelpie_wire::{ErrorCode, NodeId};
 use tokio::task::{JoinError, JoinSet};
 
-use crate::broker::Broker;
-use crate::fetch::Sessions;
-use crate::housekeeping;
-use crate::lanes::Lanes;
-use crate::membership::Membership;
-use crate::metrics::{Meters, Watched};
-use crate::network::{BoundListener, Memory, Network, bind};
-use crate::producer_ids::ProducerIds;
-use crate::replicas::Replicas;
+use crate::cluster::{self, ControllerLink};
+use crate::metrics::Watched;
+use crate::network::{BoundListener, bind};
+use crate::serving::Serving;
 
 /// Why a node did not start, or did not stop cleanly.
 #[derive(Debug, thiserror::Error)]
@@ -33,8 +27,20 @@ pub enum NodeError {
     Listen { address: String, cause: io::Error },
     #[error("cannot start the network threads: {0}")]
     Threads(io::Error),
+    #[error(
+        "this node is new and is not alone, so cluster.id must say which cluster it is of; give every node the same"
+    )]
+    NoClusterId,
+    #[error("the controller at {address} is of another cluster than this node, whose cluster.id is {own:?}")]
+    OtherCluster { address: String, own: String },
+    #[error("another broker that is alive has node.id {0}")]
+    DuplicateId(NodeId),
+    #[error("the controller no longer knows this broker: node {0} was unregistered, or another has taken its id")]
+    Expelled(NodeId),
     #[error("the controller refused this broker with {0}")]
     Refused(ErrorCode),
+    #[error("{0}")]
+    Metadata(String),
     #[error("a background task has failed: {0}")]
     Background(JoinError),
     #[error(transparent)]
@@ -47,70 +53,61 @@ pub enum NodeError {
 
 /// A running node. Dropping it without [`Self::stop`] leaves the data as a crash would.
 pub struct Node {
-    pub(crate) broker: Arc<Broker>,
-    membership: Membership,
+    controller: Option<Controller>,
+    pub(crate) serving: Option<Serving>,
+    /// Follows the metadata for the broker.
+    observer: JoinSet<NodeError>,
     addresses: Vec<SocketAddr>,
     metrics_address: Option<SocketAddr>,
-    network: Network,
-    background: JoinSet<()>,
+    metrics: JoinSet<()>,
 }
 
 impl Node {
-    /// Opens the data, and returns once clients are being served. The current runtime does the background work.
+    /// Opens the data, and returns once clients are being served, which takes an active controller. The current runtime
+    /// does the background work. Until the logs are open, it may be given up at no cost.
     pub async fn start(settings: Settings) -> Result<Self, NodeError> {
-        let settings = Arc::new(settings);
+        let (settings, cluster) = (Arc::new(settings.clone()), settings.cluster);
         // First, so that a taken port leaves no data directory behind. Early clients wait in the backlog.
         let listeners = settings.listeners.iter().map(BoundListener::bind).collect::<Result<Vec<_>, _>>()?;
+        let controller_listener = cluster.controller_listener.as_ref().map(BoundListener::bind).transpose()?;
         let metrics_listener =
             settings.metrics_listener.as_ref().map(|address| bind(address, "metrics.listener")).transpose()?;
         let (directories, metadata_directory) = open_directories(&settings)?;
         for directory in &directories {
             tracing::info!(directory = ?directory.path(), "opening a data directory");
         }
-        let cluster_id = metadata_directory.cluster_id().to_owned();
+
+        let addresses = controller_listener.iter().map(|bound| bound.address).collect();
         let config = Config {
-            node_id: settings.node_id,
-            directory_id: metadata_directory.id(),
-            cluster_id: cluster_id.clone(),
             settings: Arc::clone(&settings),
-            directory: metadata_directory,
+            directory: Arc::clone(&metadata_directory),
+            listener: controller_listener.map(|bound| (bound.socket, bound.advertised)),
         };
-        let controller = Controller::start(config).await?;
-        let membership =
-            Membership::register(&controller, &settings, &listeners, &directories).await.map_err(NodeError::Refused)?;
-
-        let broker = Arc::new(Broker {
-            cluster_id,
-            replicas: Replicas::new(&settings, directories, Caches::new(cache_limits(&settings))),
-            sessions: Sessions::new(settings.fetch_session_slots, settings.fetch_session_cache_bytes),
-            groups: Default::default(),
-            transactions: Default::default(),
-            turns: Default::default(),
-            producer_ids: ProducerIds::new(membership),
-            cleaner: Default::default(),
-            meters: metrics_listener.is_some().then(Meters::new),
-            lanes: Lanes::new(&settings),
-            memory: Memory::new(&settings),
-            applied: Default::default(),
-            controller,
-            settings,
-        });
-        let image = Arc::clone(&broker.controller.images().borrow());
-        broker.replicas.open(image, &broker.lanes.upkeep).await?;
-        let mut background = housekeeping::start(&broker);
-        membership.begin_serving(&broker.controller).await.map_err(NodeError::Refused)?;
-        broker.catch_up().await;
-
+        let controller = if cluster.is_controller { Some(Controller::start(config).await?) } else { None };
+        let watched =
+            Arc::new(Watched { controller: controller.clone(), is_broker: cluster.is_broker, broker: OnceLock::new() });
+        let mut metrics = JoinSet::new();
         let metrics_address = metrics_listener.map(|(listener, address)| {
-            background.spawn(kelpie_metrics::serve(listener, Arc::new(Watched(Arc::clone(&broker)))).map(drop));
+            metrics.spawn(kelpie_metrics::serve(listener, Arc::clone(&watched)).map(drop));
             address
         });
-        let addresses = listeners.iter().map(|listener| listener.address).collect();
-        let network = Network::start(&broker, listeners).map_err(NodeError::Threads)?;
-        Ok(Self { broker, membership, addresses, metrics_address, network, background })
+        let mut node =
+            Self { controller, serving: None, observer: JoinSet::new(), addresses, metrics_address, metrics };
+        if !cluster.is_broker {
+            return Ok(node);
+        }
+
+        let link = Arc::new(ControllerLink::new(node.controller.clone(), settings.node_id));
+        node.observer.spawn(cluster::follow_metadata(Arc::clone(&link), Arc::clone(&settings), metadata_directory));
+        let serving = tokio::select! {
+            serving = Serving::start(settings, link, listeners, directories) => serving?,
+            failure = node.failure() => return Err(failure),
+        };
+        watched.broker.get_or_init(|| Arc::clone(&serving.broker));
+        Ok(Self { addresses: serving.addresses.clone(), serving: Some(serving), ..node })
     }
 
-    /// Where it listens, in the order of the `listeners` setting.
+    /// Where it listens for clients, in the order of the `listeners` setting. If it is no broker, for other nodes.
     pub fn addresses(&self) -> &[SocketAddr] {
         &self.addresses
     }
@@ -122,35 +119,30 @@ impl Node {
 
     /// Waits for a failure after which the node should be stopped.
     pub async fn failure(&mut self) -> NodeError {
+        let (controller, serving) = (self.controller.as_ref(), self.serving.as_mut());
         tokio::select! {
-            error = self.broker.controller.failed() => error.into(),
-            Some(Err(panic)) = self.background.join_next() => NodeError::Background(panic),
+            Some(error) = async { Some(controller?.failed().await) } => error.into(),
+            Some(error) = async { Some(serving?.failure().await) } => error,
+            Some(ended) = self.observer.join_next() => ended.unwrap_or_else(NodeError::Background),
         }
     }
 
-    /// Closes the connections, syncs every log, and records that the stop was clean.
+    /// Hands its roles to other nodes, closes the connections, syncs every log, and records that the stop was clean.
     pub async fn stop(mut self) -> Result<(), NodeError> {
-        let Broker { controller, replicas, groups, transactions, lanes, .. } = &*self.broker;
-        self.network.stop().await;
-        // A topic that is half made or half deleted could not be closed.
-        tokio::select! {
-            () = self.broker.catch_up() => {}
-            _ = self.background.join_next() => {}
+        let stopped = match self.serving {
+            Some(serving) => serving.stop(&mut self.observer).await,
+            None => Ok(()),
+        };
+        if let Some(controller) = self.controller {
+            controller.shutdown().await;
         }
-        self.background.shutdown().await;
-        groups.stop();
-        transactions.stop();
-        if let Err(code) = self.membership.leave(controller).await {
-            tracing::warn!(%code, "the controller did not record that this broker is leaving");
-        }
-        let closed = replicas.close(self.membership.broker_epoch, &lanes.upkeep).await;
-        controller.shutdown().await;
-        Ok(closed?)
+        self.metrics.shutdown().await;
+        stopped
     }
 }
 
 /// The directories for partitions, and the one for the metadata log, which may be among them.
-fn open_directories(settings: &Settings) -> Result<(Vec<Arc<DataDir>>, Arc<DataDir>), DirectoryError> {
+fn open_directories(settings: &Settings) -> Result<(Vec<Arc<DataDir>>, Arc<DataDir>), NodeError> {
     let mut paths = settings.log_dirs.clone();
     let is_for_metadata =
         |path: &PathBuf| std::path::absolute(path).ok() == std::path::absolute(&settings.metadata_log_dir).ok();
@@ -159,21 +151,12 @@ fn open_directories(settings: &Settings) -> Result<(Vec<Arc<DataDir>>, Arc<DataD
         paths.len() - 1
     });
     let cluster_id = settings.cluster_id.as_deref();
+    let formatted = paths.iter().map(|path| DataDir::is_formatted(path)).collect::<Result<Vec<_>, _>>()?;
+    if cluster_id.is_none() && !settings.cluster.is_alone(settings.node_id) && !formatted.contains(&true) {
+        return Err(NodeError::NoClusterId);
+    }
     let mut directories = DataDir::open_all(&paths, settings.node_id, cluster_id, settings.log_dir_reserve_bytes)?;
     let metadata_directory = Arc::clone(&directories[metadata_number]);
     directories.truncate(settings.log_dirs.len());
     Ok((directories, metadata_directory))
-}
-
-/// Raises the limit on open files as far as it goes. Segments get half, unless a setting says otherwise.
-fn cache_limits(settings: &Settings) -> CacheLimits {
-    let maximum = rustix::process::getrlimit(Resource::Nofile).maximum;
-    // Where this is refused, the current limit stands.
-    let _ = rustix::process::setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum });
-    let half = rustix::process::getrlimit(Resource::Nofile).current.map_or(usize::MAX, |limit| limit as usize / 2);
-    CacheLimits {
-        open_files: settings.max_open_files.unwrap_or(half),
-        index_bytes: settings.index_cache_bytes,
-        tail_bytes: settings.tail_cache_bytes,
-    }
 }

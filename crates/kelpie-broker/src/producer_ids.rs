@@ -1,17 +1,19 @@
 //! Handing out producer ids, from blocks that the controller has recorded as this broker's (KIP-730).
 
 use std::ops::Range;
+use std::time::Duration;
 
-use kelpie_controller::Controller;
 use kelpie_wire::messages::allocate_producer_ids::AllocateProducerIdsRequest;
 use kelpie_wire::{ErrorCode, ProducerId};
 use tokio::sync::Mutex;
 
-use crate::membership::Membership;
+use crate::broker::Broker;
 
-#[derive(Debug)]
+/// A producer that is told to try again does so by itself.
+const PATIENCE: Duration = Duration::from_secs(5);
+
+#[derive(Debug, Default)]
 pub(crate) struct ProducerIds {
-    membership: Membership,
     block: Mutex<Range<i64>>,
     /// Ids that were lent and not used.
     returned: parking_lot::Mutex<Vec<ProducerId>>,
@@ -31,22 +33,21 @@ impl Drop for Spare<'_> {
 }
 
 impl ProducerIds {
-    pub(crate) fn new(membership: Membership) -> Self {
-        Self { membership, block: Mutex::default(), returned: Default::default() }
-    }
-
     /// What is left of a block when the broker stops is never used.
-    pub(crate) async fn lend(&self, controller: &Controller) -> Result<Spare<'_>, ErrorCode> {
+    pub(crate) async fn lend(&self, broker: &Broker) -> Result<Spare<'_>, ErrorCode> {
         let mut block = self.block.lock().await;
         loop {
             if let id @ Some(_) = self.returned.lock().pop().or_else(|| block.next().map(ProducerId)) {
                 return Ok(Spare { id, lender: self });
             }
-            let Membership { broker_id, broker_epoch } = self.membership;
-            let granted =
-                controller.allocate_producer_ids(AllocateProducerIdsRequest { broker_id, broker_epoch }).await;
+            let request = AllocateProducerIdsRequest {
+                broker_id: broker.membership.broker_id,
+                broker_epoch: broker.membership.broker_epoch,
+            };
+            let granted = broker.controller.call(&request, PATIENCE, |response| response.error_code).await;
             // Whatever kept the controller from granting a block, this is the code on which producers try again.
-            granted.error_code.into_result().map_err(|_| ErrorCode::COORDINATOR_LOAD_IN_PROGRESS)?;
+            let granted =
+                granted.filter(|it| it.error_code == ErrorCode::NONE).ok_or(ErrorCode::COORDINATOR_LOAD_IN_PROGRESS)?;
             *block = granted.producer_id_start.0..granted.producer_id_start.0 + i64::from(granted.producer_id_len);
         }
     }

@@ -15,8 +15,13 @@ pub struct Address {
 }
 
 impl Address {
+    /// The host is a name, or an IP address without brackets.
+    pub fn new(host: &str, port: u16) -> Self {
+        Self { host: host.to_owned(), port }
+    }
+
     /// An address as a response carries it.
-    pub(crate) fn advertised(host: &str, port: i32) -> Option<Self> {
+    pub fn advertised(host: &str, port: i32) -> Option<Self> {
         Some(Self { host: host.to_owned(), port: port.try_into().ok()? })
     }
 }

@@ -118,29 +118,31 @@ impl Lease {
         request: &R,
         usable: impl RangeBounds<i16>,
     ) -> Result<R::Response, Error> {
-        let mut connection = self.connection.take().ok_or_else(|| self.slots.error(Fault::Closed(R::KEY)))?;
-        let version = match connection.version::<R>(usable) {
-            Ok(version) => version,
-            Err(fault) => {
-                self.connection = Some(connection);
-                return Err(self.slots.error(fault));
-            }
-        };
-        let is_first = connection.is_untried();
-        match within(self.patience, connection.exchange(request, version)).await {
-            Ok(response) => {
-                self.connection = Some(connection);
-                Ok(response)
-            }
+        let is_first = self.connection.as_ref().is_some_and(Connection::is_untried);
+        match self.exchange(request, usable).await {
+            Ok(response) => Ok(response),
             Err(fault @ Fault::Closed(_)) if is_first => {
                 Err(self.slots.error(self.slots.missing_login().await.unwrap_or(fault)))
             }
-            Err(fault) => {
-                // Whatever broke this connection has probably broken the idle ones too.
-                self.slots.idle.lock().clear();
-                Err(self.slots.error(fault))
-            }
+            Err(fault) => Err(self.slots.error(fault)),
         }
+    }
+
+    /// As [`Self::call`], without looking into the cause of a failure.
+    pub(crate) async fn exchange<R: Request>(
+        &mut self,
+        request: &R,
+        usable: impl RangeBounds<i16>,
+    ) -> Result<R::Response, Fault> {
+        let version = self.connection.as_ref().ok_or(Fault::Closed(R::KEY))?.version::<R>(usable)?;
+        let mut connection = self.connection.take().ok_or(Fault::Closed(R::KEY))?;
+        let response = within(self.patience, connection.exchange(request, version)).await;
+        match response {
+            Ok(_) => self.connection = Some(connection),
+            // Whatever broke this connection has probably broken the idle ones too.
+            Err(_) => self.slots.idle.lock().clear(),
+        }
+        response
     }
 }
 

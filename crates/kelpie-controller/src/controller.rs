@@ -1,160 +1,157 @@
-//! The handle through which brokers reach the controller.
+//! A running controller, and the turns in which it decides.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use kelpie_log::DataDir;
 use kelpie_metadata::records::FeatureLevelRecord;
+use kelpie_metadata::settings::Address;
 use kelpie_metadata::{FEATURES, Image, Settings};
-use kelpie_wire::messages::allocate_producer_ids::{AllocateProducerIdsRequest, AllocateProducerIdsResponse};
-use kelpie_wire::messages::alter_configs::{AlterConfigsRequest, AlterConfigsResponse};
-use kelpie_wire::messages::broker_heartbeat::{BrokerHeartbeatRequest, BrokerHeartbeatResponse};
-use kelpie_wire::messages::broker_registration::{BrokerRegistrationRequest, BrokerRegistrationResponse};
-use kelpie_wire::messages::create_partitions::{CreatePartitionsRequest, CreatePartitionsResponse};
-use kelpie_wire::messages::create_topics::{CreateTopicsRequest, CreateTopicsResponse};
-use kelpie_wire::messages::delete_topics::{DeleteTopicsRequest, DeleteTopicsResponse};
-use kelpie_wire::messages::incremental_alter_configs::{
-    IncrementalAlterConfigsRequest, IncrementalAlterConfigsResponse,
-};
-use kelpie_wire::{ErrorCode, NodeId, Uuid};
+use kelpie_wire::messages::Request;
+use kelpie_wire::{Bytes, ErrorCode, frame};
+use tokio::net::TcpListener;
 use tokio::runtime::Handle;
 use tokio::sync::{Mutex, watch};
+use tokio::task::JoinSet;
+use tokio::time::timeout;
 
-use crate::ControllerError;
-use crate::decide::{Context, Decision, Operation, Refusal, delete_topics};
-use crate::quorum::{CommitError, Quorum, Voter};
+use crate::api::{self, Hangup, Observers};
+use crate::decide::{Context, Decision, Operation, Refusal};
+use crate::duties::{self, Sessions};
+use crate::quorum::{Office, Quorum};
+use crate::{ControllerError, listener};
+
+/// How long a stop waits for a decision that is under way. Without a majority it would never end.
+const LAST_TURN_PATIENCE: Duration = Duration::from_secs(2);
 
 /// Who a controller is, and where it keeps its files.
-#[derive(Debug, Clone)]
+#[derive(Debug)]
 pub struct Config {
-    /// This node's id.
-    pub node_id: NodeId,
-    /// The id of `directory`. Together with the node id it names the voter.
-    pub directory_id: Uuid,
-    /// The cluster that brokers must belong to.
-    pub cluster_id: String,
-    /// The defaults for new topics, and whether topics may be deleted.
+    /// The node's.
     pub settings: Arc<Settings>,
-    /// The directory that holds `__cluster_metadata-0`.
+    /// The directory that holds `__cluster_metadata-0`. Its id and the node's name the voter.
     pub directory: Arc<DataDir>,
+    /// Where other nodes connect, and the address that they are told.
+    pub listener: Option<(TcpListener, Address)>,
 }
 
 /// A running controller. Its methods may be called on any runtime; their work is done on the one that started it.
 ///
 /// A request that finds no room on the disk is answered with `KAFKA_STORAGE_ERROR` and changes nothing. One that
-/// comes after a shutdown or a failure is answered with `NOT_CONTROLLER`.
+/// comes while this is not the active controller is answered with `NOT_CONTROLLER`.
 #[derive(Clone)]
-pub struct Controller(Arc<Shared>);
+pub struct Controller {
+    shared: Arc<Shared>,
+    tasks: Arc<Mutex<JoinSet<Result<(), ControllerError>>>>,
+}
 
-struct Shared {
-    config: Config,
-    quorum: Quorum,
+pub(crate) struct Shared {
+    pub(crate) settings: Arc<Settings>,
+    pub(crate) quorum: Arc<Quorum>,
+    pub(crate) sessions: Sessions,
+    pub(crate) observers: Observers,
     runtime: Handle,
     /// Held from a decision until it is applied, since the next one must see its effect.
-    turn: Mutex<()>,
+    turn: Arc<Mutex<()>>,
 }
 
 impl Controller {
-    /// Recovers the metadata, or founds a cluster if there is none. On return the image has every committed change.
+    /// Recovers the metadata. One that is alone founds a cluster if there is none, and is active on return.
     pub async fn start(config: Config) -> Result<Self, ControllerError> {
-        let voter = Voter { node_id: config.node_id, directory_id: config.directory_id };
-        let quorum = Quorum::start(voter, Arc::clone(&config.directory)).await?;
-        if quorum.image().last_offset().is_none() {
-            let levels = FEATURES
-                .map(|(name, levels)| FeatureLevelRecord { name: name.into(), feature_level: *levels.end() }.into());
-            if let Err(error) = quorum.commit(&levels).await {
-                quorum.shutdown().await;
-                return Err(ControllerError::quorum(error));
-            }
+        let shared = Arc::new(Shared {
+            quorum: Quorum::start(&config).await?,
+            settings: config.settings,
+            sessions: Sessions::default(),
+            observers: Observers::default(),
+            runtime: Handle::current(),
+            turn: Arc::default(),
+        });
+        let mut tasks = JoinSet::new();
+        tasks.spawn(Arc::clone(&shared.quorum).run());
+        tasks.spawn(duties::run(Arc::clone(&shared)));
+        if let Some((socket, _)) = config.listener {
+            tasks.spawn(listener::serve(socket, Arc::clone(&shared)));
         }
-        Ok(Self(Arc::new(Shared { config, quorum, runtime: Handle::current(), turn: Mutex::new(()) })))
+        Ok(Self { shared, tasks: Arc::new(Mutex::new(tasks)) })
     }
 
     /// The latest image. A change is published here before the request that made it is answered.
     pub fn images(&self) -> watch::Receiver<Arc<Image>> {
-        self.0.quorum.images()
+        self.shared.quorum.images()
     }
 
-    /// Registers a broker as fenced. It must declare `metadata.version` and at least one log directory.
-    pub async fn register_broker(&self, request: BrokerRegistrationRequest) -> BrokerRegistrationResponse {
-        self.serve(request).await
+    /// Which controller is the active one.
+    pub fn office(&self) -> watch::Receiver<Office> {
+        self.shared.quorum.office()
     }
 
-    /// Fences or unfences a broker, and moves leadership to match. To be unfenced, it must report a metadata offset
-    /// at or past its epoch.
-    pub async fn broker_heartbeat(&self, request: BrokerHeartbeatRequest) -> BrokerHeartbeatResponse {
-        self.serve(request).await
+    /// How many voters there are, and how many of them this one is in touch with, which only the active one knows.
+    pub fn voters(&self) -> (usize, usize) {
+        self.shared.quorum.count_voters()
     }
 
-    /// Gives a broker a block of producer ids that were never given before.
-    pub async fn allocate_producer_ids(&self, request: AllocateProducerIdsRequest) -> AllocateProducerIdsResponse {
-        self.serve(request).await
+    /// Answers a request from this process as it would one from its listener.
+    pub async fn call<R: Request>(&self, request: &R) -> Result<R::Response, Hangup> {
+        let version = *R::VERSIONS.end();
+        let request = Bytes::from(frame::encode_request(request, version, 0, "")).slice(frame::SIZE_BYTES..);
+        let response = Bytes::from(api::answer(&self.shared, request, &mut None).await?);
+        Ok(frame::decode_response::<R>(&response.slice(frame::SIZE_BYTES..), version)?.1)
     }
 
-    /// Creates topics, whose partitions have a leader at once.
-    pub async fn create_topics(&self, request: CreateTopicsRequest) -> CreateTopicsResponse {
-        self.serve(request).await
-    }
-
-    /// Deletes topics. The request's `version` decides which error codes the client knows.
-    pub async fn delete_topics(&self, request: DeleteTopicsRequest, version: i16) -> DeleteTopicsResponse {
-        delete_topics::for_version(self.serve(request).await, version)
-    }
-
-    /// Adds partitions to topics.
-    pub async fn create_partitions(&self, request: CreatePartitionsRequest) -> CreatePartitionsResponse {
-        self.serve(request).await
-    }
-
-    /// Replaces the dynamic settings of topics or brokers.
-    pub async fn alter_configs(&self, request: AlterConfigsRequest) -> AlterConfigsResponse {
-        self.serve(request).await
-    }
-
-    /// Edits the dynamic settings of topics or brokers.
-    pub async fn incremental_alter_configs(
-        &self,
-        request: IncrementalAlterConfigsRequest,
-    ) -> IncrementalAlterConfigsResponse {
-        self.serve(request).await
-    }
-
-    /// Waits until the controller cannot go on, as when a sync of its journal fails. A shutdown is not a failure.
+    /// Waits until the controller cannot go on, as when a sync of its journal fails. Stop waiting before a shutdown.
     pub async fn failed(&self) -> ControllerError {
-        self.0.quorum.failed().await
+        let mut tasks = self.tasks.lock().await;
+        loop {
+            match tasks.join_next().await {
+                Some(Ok(Ok(()))) => {}
+                Some(Ok(Err(error))) => return error,
+                Some(Err(panic)) => return ControllerError::quorum(panic),
+                None => std::future::pending().await,
+            }
+        }
     }
 
-    /// Finishes the requests that came earlier, stops, and closes the files.
+    /// Finishes the requests that came earlier, hands the office over, stops, and closes the files.
     pub async fn shutdown(&self) {
-        let _turn = self.0.turn.lock().await;
-        self.0.quorum.shutdown().await;
-    }
-
-    /// Runs as a task, because a caller that gives up must not end its turn while its records are still on their way.
-    async fn serve<O: Operation>(&self, request: O) -> O::Response {
-        let request = Arc::new(request);
-        let task = self.0.runtime.spawn(Arc::clone(&self.0).take_turn(Arc::clone(&request)));
-        let outcome = task.await.unwrap_or_else(|error| Err(Refusal::new(ErrorCode::UNKNOWN_SERVER_ERROR, error)));
-        outcome.unwrap_or_else(|refusal| request.refuse(&refusal))
+        let _turn = timeout(LAST_TURN_PATIENCE, self.shared.turn.lock()).await;
+        self.shared.quorum.hand_over().await;
+        self.shared.quorum.shutdown().await;
+        self.tasks.lock().await.shutdown().await;
     }
 }
 
 impl Shared {
-    async fn take_turn<O: Operation>(self: Arc<Self>, request: Arc<O>) -> Result<O::Response, Refusal> {
-        let _turn = self.turn.lock().await;
-        let Config { settings, cluster_id, .. } = &self.config;
-        let mut context = Context { image: &self.quorum.image(), settings, cluster_id, random: fastrand::Rng::new() };
-        let Decision { records, reply } = request.decide(&mut context)?;
-        self.quorum.commit(&records).await?;
-        Ok(reply)
+    pub(crate) async fn serve<O: Operation>(self: &Arc<Self>, request: O) -> O::Response {
+        let request = Arc::new(request);
+        let deciding = Arc::clone(&request);
+        let outcome = self.decide(move |context| deciding.decide(context)).await;
+        outcome.unwrap_or_else(|refusal| request.refuse(&refusal))
     }
-}
 
-impl From<CommitError> for Refusal {
-    fn from(error: CommitError) -> Self {
-        let code = match error {
-            CommitError::NotLeader => ErrorCode::NOT_CONTROLLER,
-            CommitError::NoRoom(_) => ErrorCode::KAFKA_STORAGE_ERROR,
-        };
-        Self::new(code, error)
+    /// Waits for a turn, in which `decide` runs and its records are committed.
+    ///
+    /// The turn is a task, because a caller that gives up must not end it while its records are still on their way.
+    pub(crate) async fn decide<Reply: Send + 'static>(
+        self: &Arc<Self>,
+        decide: impl FnOnce(&mut Context<'_>) -> Result<Decision<Reply>, Refusal> + Send + 'static,
+    ) -> Result<Reply, Refusal> {
+        // A commit that cannot find a majority keeps its turn, and nobody should queue behind it.
+        self.quorum.term()?;
+        let (turn, shared) = (Arc::clone(&self.turn).lock_owned().await, Arc::clone(self));
+        let task = self.runtime.spawn(async move {
+            let (_turn, Self { quorum, settings, .. }) = (turn, &*shared);
+            let term = quorum.term()?;
+            if quorum.image().last_offset().is_none() {
+                let level = |(name, levels): (&str, std::ops::RangeInclusive<i16>)| {
+                    FeatureLevelRecord { name: name.into(), feature_level: *levels.end() }.into()
+                };
+                quorum.commit(&FEATURES.map(level), term).await?;
+            }
+            let (image, random) = (quorum.image(), fastrand::Rng::new());
+            let decision = decide(&mut Context { image: &image, settings, cluster_id: quorum.cluster_id(), random })?;
+            quorum.commit(&decision.records, term).await?;
+            Ok(decision.reply)
+        });
+        task.await.unwrap_or_else(|error| Err(Refusal::new(ErrorCode::UNKNOWN_SERVER_ERROR, error)))
     }
 }

@@ -21,8 +21,12 @@ pub enum ControllerError {
     Missing { path: PathBuf },
     #[error("the metadata log in {path} has changes that its Raft journal has lost")]
     LostCommits { path: PathBuf },
-    #[error("the metadata in {path} does not have node {node_id} with directory id {directory_id} as its only voter")]
-    NotTheVoter { path: PathBuf, node_id: NodeId, directory_id: Uuid },
+    #[error("the metadata in {path} does not have node {node_id} with directory id {directory_id} as a voter")]
+    NotAVoter { path: PathBuf, node_id: NodeId, directory_id: Uuid },
+    #[error("the metadata in {path} has {voters} voters, so this node needs a listener in controller.listener.names")]
+    NoListener { path: PathBuf, voters: usize },
+    #[error("this controller cannot join the quorum: {cause}")]
+    NotAdmitted { cause: String },
     #[error("the controller's quorum failed: {cause}")]
     Quorum { cause: String },
 }

@@ -4,10 +4,15 @@
 //! records are *committed* through Raft as one batch, then *applied* to make the next image, and only then is the
 //! reply given. [`Controller`] takes Kafka's own requests, so a broker cannot tell whose controller it has.
 
+mod api;
 mod controller;
 mod decide;
+mod duties;
 mod error;
+mod listener;
 mod quorum;
 
+pub use api::{Forwarded, Hangup};
 pub use controller::{Config, Controller};
 pub use error::ControllerError;
+pub use quorum::Office;

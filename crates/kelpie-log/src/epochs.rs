@@ -45,6 +45,10 @@ impl Epochs {
         }
     }
 
+    pub(crate) fn any_begins_from(&self, offset: Offset) -> bool {
+        self.starts.last().is_some_and(|&(_, start)| start >= offset)
+    }
+
     pub(crate) fn is_new(&self, epoch: LeaderEpoch) -> bool {
         epoch.0 >= 0 && self.latest() < Some(epoch)
     }

@@ -5,7 +5,7 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use kelpie_wire::{LeaderEpoch, ProducerId};
+use kelpie_wire::{LeaderEpoch, Offset, ProducerId};
 
 /// A failure of the disk, or of what is on it.
 #[derive(Debug, thiserror::Error)]
@@ -20,7 +20,7 @@ pub enum StorageError {
     Damaged { path: PathBuf, position: u64, cause: String },
     #[error("{path:?} is in message format {format}, and only format 2 is supported")]
     OldFormat { path: PathBuf, format: i8 },
-    #[error("the log has been closed or deleted")]
+    #[error("the log has been closed, deleted or truncated")]
     Closed,
 }
 
@@ -47,6 +47,8 @@ pub enum AppendError {
     StaleCoordinatorEpoch { sent: LeaderEpoch, current: LeaderEpoch },
     #[error("the batch is from leader epoch {sent}, and epoch {current} has begun")]
     StaleLeaderEpoch { sent: LeaderEpoch, current: LeaderEpoch },
+    #[error("the leader's batch begins at offset {base}, and the log ends at {end}")]
+    Overlap { base: Offset, end: Offset },
     #[error("the batch is not part of a transaction that producer {producer} has open")]
     Unverified { producer: ProducerId },
     #[error("producer {producer} has a transaction open, and sent a batch that is not transactional")]

@@ -11,8 +11,10 @@ pub const METADATA_VERSION: i16 = 33;
 pub const TRANSACTION_VERSION_FEATURE: &str = "transaction.version";
 
 /// Every feature that we have, with the levels that we run at. A new cluster starts at the highest of each.
-pub const FEATURES: [(&str, RangeInclusive<i16>); 3] = [
+pub const FEATURES: [(&str, RangeInclusive<i16>); 4] = [
     (METADATA_VERSION_FEATURE, METADATA_VERSION..=METADATA_VERSION),
+    // KIP-966.
+    ("eligible.leader.replicas.version", 1..=1),
     // The consumer protocol of KIP-848.
     ("group.version", 1..=1),
     (TRANSACTION_VERSION_FEATURE, 0..=2),

@@ -16,5 +16,6 @@ pub use image::{ApplyError, Broker, Configs, Image, Partition, Topic};
 pub use records::schemas;
 pub use settings::{Settings, TopicSettings};
 pub use topic_name::{
-    METADATA_TOPIC, OFFSETS_TOPIC, TRANSACTIONS_TOPIC, TopicNameError, is_internal_topic, validate_topic_name,
+    METADATA_TOPIC, METADATA_TOPIC_ID, OFFSETS_TOPIC, TRANSACTIONS_TOPIC, TopicNameError, is_internal_topic,
+    validate_topic_name,
 };

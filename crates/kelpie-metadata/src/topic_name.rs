@@ -2,6 +2,8 @@
 
 /// The name of the metadata log, which no topic may take.
 pub const METADATA_TOPIC: &str = "__cluster_metadata";
+/// Its fixed id.
+pub const METADATA_TOPIC_ID: kelpie_wire::Uuid = kelpie_wire::Uuid(1_u128.to_be_bytes());
 
 /// Where the group coordinators keep their state.
 pub const OFFSETS_TOPIC: &str = "__consumer_offsets";

@@ -46,7 +46,18 @@ fn the_settings_of_a_stock_kafka_start_a_node() {
     let expected =
         Listener { name: "PLAINTEXT".into(), address: at("", 9092), advertised: Some(at("localhost", 9092)) };
     assert_eq!(settings.listeners, [expected]);
+    assert!(settings.cluster.is_alone(settings.node_id));
     assert!(warnings.iter().all(|warning| matches!(warning, Warning::NoEffect { .. })), "{warnings:?}");
+}
+
+#[test]
+fn the_internal_topics_take_as_many_replicas_as_there_are_controllers() {
+    for (voters, replicas, min_isr) in [("2@a:1", 1, "1"), ("2@a:1,3@b:1", 2, "1"), ("2@a:1,3@b:1,4@c:1,5@d:1", 3, "2")]
+    {
+        let (settings, _) = start(&format!("process.roles=broker controller.quorum.voters={voters}")).unwrap();
+        assert_eq!(settings.groups.topic.replication_factor, replicas);
+        assert!(settings.transactions.topic.configs.contains(&("min.insync.replicas", min_isr.into())));
+    }
 }
 
 #[test]
@@ -89,9 +100,14 @@ fn a_bad_or_unsafe_setting_stops_the_start() {
         ("node.id=1 broker.id=2", "two names for one setting"),
         ("authorizer.class.name=Acl", "no authorization"),
         ("remote.log.storage.system.enable=TRUE", "no tiered storage"),
-        ("process.roles=broker", "no separate brokers and controllers"),
-        ("controller.quorum.voters=1@a:1,2@b:1", "no quorum of several"),
-        ("controller.quorum.voters=2@b:1", "names node 2, but this is node 1"),
+        ("process.roles=broker", "must say where the controllers are"),
+        ("controller.quorum.voters=1@a:1,2@b:1", "listeners needs one that controller.listener.names names"),
+        ("controller.quorum.voters=1@a:1,1@b:1", "has node 1 twice"),
+        ("controller.quorum.voters=a:1", "not of the form id@host:port"),
+        ("process.roles=broker controller.quorum.voters=1@a:1", "process.roles lacks controller"),
+        ("inter.broker.listener.name=inner", "has INNER, which is not in listeners"),
+        ("controller.listener.names=C listener.security.protocol.map=C:SSL", "serves only PLAINTEXT"),
+        ("controller.quorum.voters=2@b:1", "does not name this node, 1"),
         ("listeners=SASL_SSL://:1", "serves only PLAINTEXT"),
         ("listener.security.protocol.map=PLAINTEXT:SSL", "serves only PLAINTEXT"),
         ("listeners=OUTER://:1", "no entry in listener.security.protocol.map"),

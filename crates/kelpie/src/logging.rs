@@ -41,8 +41,13 @@ impl Logging {
             Level::Info => LevelFilter::INFO,
             Level::Debug => LevelFilter::DEBUG,
         };
-        // Libraries report the routine steps of their own work, such as a lone voter's election, as information.
-        let filter = Targets::new().with_default(level.min(LevelFilter::WARN)).with_target("kelpie", level);
+        // Libraries report the routine steps of their own work as information, and openraft each heartbeat that a dead
+        // voter misses as an error. What matters of that is logged by the controller, and its failures stop the node.
+        let raft = if level == LevelFilter::DEBUG { LevelFilter::WARN } else { LevelFilter::OFF };
+        let filter = Targets::new()
+            .with_default(level.min(LevelFilter::WARN))
+            .with_target("kelpie", level)
+            .with_target("openraft", raft);
         // A log that cannot be written, on a full disk for example, must not stop the broker.
         let lines = fmt::layer().with_writer(io::stderr).with_target(false).log_internal_errors(false);
         let lines = match self.log_format {

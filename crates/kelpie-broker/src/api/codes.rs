@@ -23,6 +23,7 @@ pub(super) fn read(failure: ReadFailure) -> ErrorCode {
     match failure {
         ReadFailure::Unavailable(reason) => unavailable(reason),
         ReadFailure::OutOfRange => ErrorCode::OFFSET_OUT_OF_RANGE,
+        ReadFailure::CatchingUp => ErrorCode::OFFSET_NOT_AVAILABLE,
         ReadFailure::Unreadable => ErrorCode::KAFKA_STORAGE_ERROR,
         ReadFailure::Damaged => ErrorCode::CORRUPT_MESSAGE,
     }
@@ -36,7 +37,7 @@ pub(super) fn session(error: SessionError) -> ErrorCode {
     }
 }
 
-pub(super) fn write(error: &WriteError) -> ErrorCode {
+pub(crate) fn write(error: &WriteError) -> ErrorCode {
     match error {
         WriteError::Unavailable(reason) => unavailable(*reason),
         WriteError::Refused(refusal) => refused(refusal),
@@ -44,13 +45,17 @@ pub(super) fn write(error: &WriteError) -> ErrorCode {
         WriteError::Log(AppendError::OutOfSequence { .. }) => ErrorCode::OUT_OF_ORDER_SEQUENCE_NUMBER,
         WriteError::Log(AppendError::StaleProducerEpoch { .. }) => ErrorCode::INVALID_PRODUCER_EPOCH,
         WriteError::Log(AppendError::StaleCoordinatorEpoch { .. }) => ErrorCode::TRANSACTION_COORDINATOR_FENCED,
-        WriteError::Log(AppendError::StaleLeaderEpoch { .. }) => ErrorCode::NOT_LEADER_OR_FOLLOWER,
+        WriteError::Log(AppendError::StaleLeaderEpoch { .. } | AppendError::Overlap { .. }) => {
+            ErrorCode::NOT_LEADER_OR_FOLLOWER
+        }
         WriteError::Log(AppendError::Unverified { .. } | AppendError::OutsideTransaction { .. }) => {
             ErrorCode::INVALID_TXN_STATE
         }
         WriteError::Log(AppendError::Storage(StorageError::Closed)) => ErrorCode::NOT_LEADER_OR_FOLLOWER,
         WriteError::Log(AppendError::Storage(_)) => ErrorCode::KAFKA_STORAGE_ERROR,
         WriteError::InternalTopic => ErrorCode::INVALID_TOPIC_EXCEPTION,
+        WriteError::NotEnoughReplicas => ErrorCode::NOT_ENOUGH_REPLICAS,
+        WriteError::TimedOut => ErrorCode::REQUEST_TIMED_OUT,
         WriteError::InvalidAcks => ErrorCode::INVALID_REQUIRED_ACKS,
         WriteError::NotInTransaction(code) => *code,
         WriteError::Compacted => ErrorCode::POLICY_VIOLATION,

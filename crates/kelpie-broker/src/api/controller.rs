@@ -1,49 +1,56 @@
-//! The requests that the controller decides: CreateTopics, DeleteTopics, CreatePartitions, AlterConfigs and
-//! IncrementalAlterConfigs. Each is answered once this broker has acted on the decision.
+//! The requests that the controller decides. Each goes there in an Envelope, and is answered once this broker has
+//! acted on the decision, so that a client can use what it has just been told exists.
 
+use std::time::Duration;
+
+use kelpie_controller::Forwarded;
 use kelpie_wire::frame::RequestHeader;
-use kelpie_wire::messages::alter_configs::{AlterConfigsRequest, AlterConfigsResponse};
-use kelpie_wire::messages::create_partitions::{CreatePartitionsRequest, CreatePartitionsResponse};
-use kelpie_wire::messages::create_topics::{CreateTopicsRequest, CreateTopicsResponse};
-use kelpie_wire::messages::delete_topics::{DeleteTopicsRequest, DeleteTopicsResponse};
-use kelpie_wire::messages::incremental_alter_configs::{
-    IncrementalAlterConfigsRequest, IncrementalAlterConfigsResponse,
-};
+use kelpie_wire::messages as m;
 
 use super::{Caller, Handle};
 
-async fn once_applied<Response>(caller: &Caller, decision: impl Future<Output = Response>) -> Response {
-    let response = decision.await;
+/// For a request that names no timeout. It is less than Java's client waits, so that the client learns the reason.
+const USUAL_PATIENCE: Duration = Duration::from_secs(15);
+/// A timeout of 0 asks not to wait for the result, and here the decision is the result.
+const LEAST_PATIENCE: Duration = Duration::from_secs(2);
+
+async fn forward<R: Forwarded>(request: &R, caller: &Caller, version: i16, timeout_ms: Option<i32>) -> R::Response {
+    let asked = timeout_ms.map(|millis| Duration::from_millis(millis.max(0) as u64));
+    // A little early, so that the answer reaches a client whose own timer runs for just as long.
+    let patience = asked.map_or(USUAL_PATIENCE, |asked| (asked - asked / 10).max(LEAST_PATIENCE));
+    let response = caller.broker.controller.forward(request, version, Some(caller.address), patience).await;
     caller.broker.catch_up().await;
     response
 }
 
-impl Handle for CreateTopicsRequest {
-    async fn handle(self, caller: &Caller, _: &RequestHeader) -> CreateTopicsResponse {
-        once_applied(caller, caller.broker.controller.create_topics(self)).await
-    }
+macro_rules! forwarded {
+    ($($request:ty $(, $timeout:ident)?;)*) => {$(
+        impl Handle for $request {
+            async fn handle(self, caller: &Caller, header: &RequestHeader) -> Self::Response {
+                forward(&self, caller, header.version, None$(.or(Some(self.$timeout)))?).await
+            }
+        }
+    )*};
 }
 
-impl Handle for DeleteTopicsRequest {
-    async fn handle(self, caller: &Caller, &RequestHeader { version, .. }: &RequestHeader) -> DeleteTopicsResponse {
-        once_applied(caller, caller.broker.controller.delete_topics(self, version)).await
-    }
+forwarded! {
+    m::add_raft_voter::AddRaftVoterRequest, timeout_ms;
+    m::alter_configs::AlterConfigsRequest;
+    m::alter_partition_reassignments::AlterPartitionReassignmentsRequest, timeout_ms;
+    m::create_partitions::CreatePartitionsRequest, timeout_ms;
+    m::create_topics::CreateTopicsRequest, timeout_ms;
+    m::delete_topics::DeleteTopicsRequest, timeout_ms;
+    m::elect_leaders::ElectLeadersRequest, timeout_ms;
+    m::incremental_alter_configs::IncrementalAlterConfigsRequest;
+    m::list_partition_reassignments::ListPartitionReassignmentsRequest, timeout_ms;
+    m::remove_raft_voter::RemoveRaftVoterRequest;
+    m::unregister_broker::UnregisterBrokerRequest;
 }
 
-impl Handle for CreatePartitionsRequest {
-    async fn handle(self, caller: &Caller, _: &RequestHeader) -> CreatePartitionsResponse {
-        once_applied(caller, caller.broker.controller.create_partitions(self)).await
-    }
-}
-
-impl Handle for AlterConfigsRequest {
-    async fn handle(self, caller: &Caller, _: &RequestHeader) -> AlterConfigsResponse {
-        once_applied(caller, caller.broker.controller.alter_configs(self)).await
-    }
-}
-
-impl Handle for IncrementalAlterConfigsRequest {
-    async fn handle(self, caller: &Caller, _: &RequestHeader) -> IncrementalAlterConfigsResponse {
-        once_applied(caller, caller.broker.controller.incremental_alter_configs(self)).await
+impl Handle for m::describe_quorum::DescribeQuorumRequest {
+    /// It is asked when things are wrong, so it says soon that there is no leader.
+    async fn handle(self, caller: &Caller, header: &RequestHeader) -> Self::Response {
+        let patience = 3 * caller.broker.settings.cluster.election_timeout;
+        caller.broker.controller.forward(&self, header.version, Some(caller.address), patience).await
     }
 }

@@ -1,46 +1,58 @@
 //! DeleteRecords, v0 to v2. Unlike Kafka's, the answer waits until the deletion would survive a crash.
 
-use kelpie_wire::ErrorCode;
+use std::sync::Arc;
+
+use futures_util::future::join_all;
 use kelpie_wire::frame::RequestHeader;
 use kelpie_wire::messages::delete_records::{
-    DeleteRecordsRequest, DeleteRecordsResponse, Partition, PartitionResult, Topic, TopicResult,
+    DeleteRecordsRequest, DeleteRecordsResponse, PartitionResult, Topic, TopicResult,
 };
+use kelpie_wire::{ErrorCode, LeaderEpoch, Offset};
 
 use super::repeats::merge_repeats;
 use super::{Caller, Handle, codes};
 use crate::clock;
-use crate::replicas::{Catalog, WriteError};
+use crate::replicas::{Catalog, Partition, WriteError};
+
+/// A partition, its new start, and the epoch in which this broker moved that.
+type Deleted = Result<(Arc<Partition>, Offset, LeaderEpoch), WriteError>;
 
 impl Handle for DeleteRecordsRequest {
     async fn handle(mut self, caller: &Caller, _: &RequestHeader) -> DeleteRecordsResponse {
         merge_repeats(&mut self.topics);
-        let catalog = caller.broker.replicas.catalog();
-        let topics = caller.broker.lanes.write.run(move || delete_all(&catalog, self.topics)).await;
-        DeleteRecordsResponse { throttle_time_ms: 0, topics }
+        let (replicas, deadline) = (&caller.broker.replicas, clock::deadline(self.timeout_ms));
+        let (catalog, topics) = (replicas.catalog(), self.topics.clone());
+        let everywhere = async |deleted: Deleted| {
+            let (partition, start, epoch) = deleted?;
+            partition.deleted_everywhere(start, epoch, deadline, || replicas.catalog()).await.map(|()| start)
+        };
+        let deleted = caller.broker.lanes.write.run(move || delete_all(&catalog, &topics)).await;
+        let mut starts = join_all(deleted.into_iter().map(everywhere)).await.into_iter();
+        let results = |Topic { name, partitions }| {
+            let partitions = partitions.iter().zip(&mut starts).map(|(asked, start)| PartitionResult {
+                partition_index: asked.partition_index,
+                error_code: start.as_ref().map_or_else(codes::write, |_| ErrorCode::NONE),
+                low_watermark: start.ok(),
+            });
+            TopicResult { name, partitions: partitions.collect() }
+        };
+        DeleteRecordsResponse { throttle_time_ms: 0, topics: self.topics.into_iter().map(results).collect() }
     }
 }
 
-fn delete_all(catalog: &Catalog, topics: Vec<Topic>) -> Vec<TopicResult> {
-    let delete = |name: &str, asked: &Partition| -> Result<_, WriteError> {
-        let led = catalog.led(catalog.topic(name), asked.partition_index, None)?;
-        Ok((led.delete_before(asked.offset, clock::now())?, led.partition))
+fn delete_all(catalog: &Catalog, topics: &[Topic]) -> Vec<Deleted> {
+    let delete = |name: &str, index, offset| -> Deleted {
+        let led = catalog.led(catalog.topic(name), index, None)?;
+        Ok((Arc::clone(led.partition), led.delete_before(offset, clock::now())?, led.state.leader_epoch))
     };
     // All of them first, so that the first save in each directory covers the others.
+    let asked = topics.iter().flat_map(|topic| topic.partitions.iter().map(move |asked| (topic, asked)));
     let deleted: Vec<_> =
-        topics.iter().flat_map(|topic| topic.partitions.iter().map(|asked| delete(&topic.name, asked))).collect();
-    let mut saved = deleted.into_iter().map(|deleted| {
-        let (start, partition) = deleted?;
+        asked.map(|(topic, asked)| delete(&topic.name, asked.partition_index, asked.offset)).collect();
+    let save = |deleted: Deleted| {
+        let (partition, start, epoch) = deleted?;
         partition.log().directory().save_log_starts().inspect_err(|error| partition.report(error))?;
-        Ok(start)
-    });
-    let result = |(asked, saved): (&Partition, Result<_, WriteError>)| PartitionResult {
-        partition_index: asked.partition_index,
-        error_code: saved.as_ref().map_or_else(codes::write, |_| ErrorCode::NONE),
-        low_watermark: saved.ok(),
+        Ok((partition, start, epoch))
     };
-    let results = |topic: &Topic| TopicResult {
-        name: topic.name.clone(),
-        partitions: topic.partitions.iter().zip(&mut saved).map(result).collect(),
-    };
-    topics.iter().map(results).collect()
+    deleted.into_iter().map(save).collect()
 }

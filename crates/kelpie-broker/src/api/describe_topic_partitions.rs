@@ -81,9 +81,8 @@ fn describe(catalog: &Catalog, topic: &HostedTopic, index: usize) -> Partition {
         leader_epoch: Some(state.leader_epoch),
         replica_nodes: state.replicas.clone(),
         isr_nodes: state.isr.clone(),
-        // As Kafka answers while `eligible.leader.replicas.version` is off.
-        eligible_leader_replicas: Some(Vec::new()),
-        last_known_elr: Some(Vec::new()),
+        eligible_leader_replicas: Some(state.elr.clone()),
+        last_known_elr: Some(state.last_known_elr.clone()),
         offline_replicas: describing::offline_replicas(catalog, topic, index),
     }
 }

@@ -33,7 +33,7 @@ pub(super) fn missing_topic(name: &str) -> ErrorCode {
 
 /// A broker's address on the caller's listener, if it has that listener.
 pub(super) fn endpoint(caller: &Caller, broker: &Broker) -> Option<NodeEndpoint> {
-    let endpoint = broker.endpoints.iter().find(|endpoint| *endpoint.name == *caller.listener)?;
+    let endpoint = broker.endpoint(&caller.listener)?;
     Some(NodeEndpoint {
         node_id: broker.id,
         host: endpoint.host.clone(),
@@ -44,9 +44,8 @@ pub(super) fn endpoint(caller: &Caller, broker: &Broker) -> Option<NodeEndpoint>
 
 /// The replicas of a partition that are known to be unusable.
 pub(super) fn offline_replicas(catalog: &Catalog, topic: &HostedTopic, index: usize) -> Vec<NodeId> {
-    let is_offline = |&id: &NodeId| {
-        catalog.image.broker(id).is_none_or(|broker| broker.fenced) || id == catalog.node && topic.is_offline(index)
-    };
+    let is_offline =
+        |&id: &NodeId| catalog.image.live_broker(id).is_none() || id == catalog.node && topic.is_offline(index);
     topic.metadata.partitions[index].replicas.iter().copied().filter(is_offline).collect()
 }
 

@@ -1,7 +1,7 @@
 //! Fetch, v4 to v18. `docs/protocol.md` says what each version adds.
 //!
-//! ClusterId, ReplicaDirectoryId and the request's HighWatermark act only on the metadata log, as in Kafka. No
-//! partition has a second replica, so a rack changes nothing and no other replica is ever preferred.
+//! ClusterId and ReplicaDirectoryId act only on the metadata log, which the controller serves. A follower's
+//! HighWatermark acts here too, unlike in Kafka: one that is out of date is answered at once.
 
 use std::time::Duration;
 
@@ -9,7 +9,8 @@ use kelpie_log::{FileRange, Loaded};
 use kelpie_metadata::Settings;
 use kelpie_wire::frame::{self, RequestFrame};
 use kelpie_wire::messages::fetch::{
-    AbortedTransaction, EpochEndOffset, FetchRequest, FetchResponse, FetchTopic, PartitionData, TopicResponse,
+    AbortedTransaction, EpochEndOffset, FetchRequest, FetchResponse, FetchTopic, PartitionData, ReplicaState,
+    TopicResponse,
 };
 use kelpie_wire::{Bytes, IsolationLevel, NodeId, Records, Writer};
 
@@ -22,7 +23,10 @@ use crate::replicas::{Naming, Reader};
 
 /// The first version whose clients know `KAFKA_STORAGE_ERROR`.
 const STORAGE_ERROR_SINCE: i16 = 6;
+const FOLLOWER_READS_SINCE: i16 = 11;
 const TOPIC_IDS_SINCE: i16 = 13;
+/// The replica id of tools that look at any replica. They see as far as a consumer does.
+const DEBUGGER: i32 = -2;
 /// More than a partition's answer takes without its records.
 const PARTITION_BYTES: usize = 64;
 
@@ -51,10 +55,13 @@ pub(super) async fn answer(
 
 fn translate(mut request: FetchRequest, version: i16, settings: &Settings) -> Fetch {
     // The id moved in v15 (KIP-903), and is -1 in the place that a version lacks.
-    let reader = match request.replica_id.max(request.replica_state.replica_id) {
-        id @ 0.. => Reader::Replica(NodeId(id)),
-        _ => Reader::Consumer(request.isolation_level),
+    let ReplicaState { replica_id, replica_epoch } = request.replica_state;
+    let (reader, from_any_replica) = match if replica_id == -1 { request.replica_id } else { replica_id } {
+        id @ 0.. => (Reader::Replica(NodeId(id), (replica_epoch >= 0).then_some(replica_epoch)), false),
+        id => (Reader::Consumer(request.isolation_level), id == DEBUGGER || version >= FOLLOWER_READS_SINCE),
     };
+    let rack = (settings.cluster.reads_by_rack && from_any_replica && !request.rack_id.is_empty())
+        .then(|| (*request.rack_id).into());
     let session = match (request.session_id, request.session_epoch) {
         (closing, -1) => SessionRequest::None { closing },
         (closing, 0) => SessionRequest::Open { closing },
@@ -63,6 +70,7 @@ fn translate(mut request: FetchRequest, version: i16, settings: &Settings) -> Fe
     let max_bytes = settings.fetch_max_bytes.min(request.max_bytes.max(0) as usize);
     let terms = Terms {
         reader,
+        from_any_replica,
         naming: if version >= TOPIC_IDS_SINCE { Naming::ById } else { Naming::ByName },
         min_bytes: max_bytes.min(request.min_bytes.max(0) as usize) as u64,
         max_bytes,
@@ -75,7 +83,7 @@ fn translate(mut request: FetchRequest, version: i16, settings: &Settings) -> Fe
     // A client that has gone is not always noticed, and must not leave its fetch behind for weeks.
     let max_wait = Duration::from_millis(request.max_wait_ms.max(0) as u64)
         .min(settings.connections_max_idle.unwrap_or(Duration::MAX));
-    Fetch { terms, max_wait, session, topics: request.topics, forgotten: request.forgotten_topics_data }
+    Fetch { terms, max_wait, rack, session, topics: request.topics, forgotten: request.forgotten_topics_data }
 }
 
 fn respond(caller: &Caller, fetched: Fetched, terms: Terms, version: i16, correlation_id: i32) -> Reply {
@@ -122,6 +130,7 @@ fn partition_data(partition_index: i32, answer: Answer, reader: Reader, files: &
     data.aborted_transactions = (reader == Reader::Consumer(IsolationLevel::ReadCommitted)).then(Vec::new);
     match outcome {
         Outcome::CaughtUp | Outcome::NoRoom => {}
+        Outcome::Nearer(replica) => data.preferred_read_replica = Some(replica),
         Outcome::Diverged(end) => {
             data.diverging_epoch = EpochEndOffset { epoch: Some(end.epoch), end_offset: Some(end.offset) }
         }

@@ -15,9 +15,12 @@ use kelpie_wire::{ErrorCode, NodeId, Timestamp, Uuid};
 use super::repeats::{Key, repeated};
 use super::{Caller, Handle, codes};
 use crate::lanes::Cold;
-use crate::replicas::{Catalog, Listed, OffsetQuery, Reader, Stop};
+use crate::replicas::{Catalog, Listed, OffsetQuery, ReadFailure, Reader, Stop};
 
 const CONSUMER: i32 = -1;
+/// Tools that debug replication may ask any replica, and see as far as a follower does.
+const DEBUGGER: i32 = -2;
+const OFFSET_NOT_AVAILABLE_SINCE: i16 = 5;
 /// More searches than this would hold up a network thread's other connections.
 const MAX_CACHED_SEARCHES: usize = 32;
 
@@ -30,11 +33,11 @@ impl Handle for ListOffsetsRequest {
         let listing = Listing {
             catalog: caller.broker.replicas.catalog(),
             version,
-            // Tools that debug replication send -2, and see as far as a replica does.
+            from_any_replica: self.replica_id == DEBUGGER,
             reader: if self.replica_id == CONSUMER {
                 Reader::Consumer(self.isolation_level)
             } else {
-                Reader::Replica(NodeId(self.replica_id))
+                Reader::Replica(NodeId(self.replica_id), None)
             },
             repeated: repeated(&self.topics),
             answers: self.topics.iter().map(answers).collect(),
@@ -49,6 +52,7 @@ impl Handle for ListOffsetsRequest {
 struct Listing {
     catalog: Arc<Catalog>,
     version: i16,
+    from_any_replica: bool,
     reader: Reader,
     repeated: HashSet<Key>,
     topics: Vec<TopicQuery>,
@@ -71,8 +75,10 @@ impl Listing {
                         if searches > MAX_CACHED_SEARCHES && io == Io::CachedOnly {
                             return Err(Cold);
                         }
-                        let led = self.catalog.led(topic, asked.partition_index, asked.current_leader_epoch);
-                        Stop::reading(led, |led| led.list_offset(query, self.reader, io))?.map_err(codes::read)
+                        let find = if self.from_any_replica { Catalog::held } else { Catalog::led };
+                        let led = find(&self.catalog, topic, asked.partition_index, asked.current_leader_epoch);
+                        Stop::reading(led, |led| led.list_offset(query, self.reader, io))?
+                            .map_err(|failure| code(failure, self.version))
                     }
                 };
                 answers.partitions.push(partition_response(asked, listed));
@@ -80,6 +86,12 @@ impl Listing {
         }
         Ok(())
     }
+}
+
+fn code(failure: ReadFailure, version: i16) -> ErrorCode {
+    // KIP-207's code is new to older clients. They get one that they already know to retry.
+    let is_too_new = failure == ReadFailure::CatchingUp && version < OFFSET_NOT_AVAILABLE_SINCE;
+    if is_too_new { ErrorCode::LEADER_NOT_AVAILABLE } else { codes::read(failure) }
 }
 
 /// `None` for a negative time that means nothing in this version.

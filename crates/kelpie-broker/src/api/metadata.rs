@@ -83,10 +83,20 @@ async fn create_missing(caller: &Caller, asked: &[TopicQuery]) -> HashMap<Str, E
     if topics.is_empty() {
         return HashMap::default();
     }
-    let results =
-        caller.broker.controller.create_topics(CreateTopicsRequest { topics, ..Default::default() }).await.topics;
-    caller.broker.catch_up().await;
-    let is_refusal = |code| !matches!(code, ErrorCode::NONE | ErrorCode::TOPIC_ALREADY_EXISTS);
+    if caller.broker.controller.active().borrow().is_none() {
+        // The rest of the answer is worth more now than later. The client asks again.
+        return HashMap::default();
+    }
+    let results = caller.broker.administer(&CreateTopicsRequest { topics, ..Default::default() }).await.topics;
+    let is_refusal = |code| {
+        !matches!(
+            code,
+            ErrorCode::NONE
+                | ErrorCode::TOPIC_ALREADY_EXISTS
+                | ErrorCode::REQUEST_TIMED_OUT
+                | ErrorCode::NOT_CONTROLLER
+        )
+    };
     results
         .into_iter()
         .filter(|result| is_refusal(result.error_code))

@@ -1,7 +1,7 @@
 //! A file for each API. Each only translates: from the wire to the broker's terms, and back.
 
 mod api_versions;
-mod codes;
+pub(crate) mod codes;
 mod controller;
 mod delete_records;
 mod describe_cluster;
@@ -20,6 +20,7 @@ mod produce;
 mod repeats;
 mod transactions;
 
+use std::net::IpAddr;
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
@@ -41,7 +42,8 @@ pub(crate) struct Caller {
     pub(crate) broker: Arc<Broker>,
     /// The listener that it connected to, whose addresses it is given.
     pub(crate) listener: Arc<str>,
-    /// Its own address, as Kafka shows it: `/127.0.0.1`.
+    pub(crate) address: IpAddr,
+    /// The same, as Kafka shows it: `/127.0.0.1`.
     pub(crate) host: Arc<str>,
 }
 
@@ -100,15 +102,22 @@ apis! {
     describe_log_dirs::DescribeLogDirsRequest,
     create_partitions::CreatePartitionsRequest,
     delete_groups::DeleteGroupsRequest,
+    elect_leaders::ElectLeadersRequest,
     incremental_alter_configs::IncrementalAlterConfigsRequest,
+    alter_partition_reassignments::AlterPartitionReassignmentsRequest,
+    list_partition_reassignments::ListPartitionReassignmentsRequest,
     offset_delete::OffsetDeleteRequest,
+    describe_quorum::DescribeQuorumRequest,
     describe_cluster::DescribeClusterRequest,
     describe_producers::DescribeProducersRequest,
+    unregister_broker::UnregisterBrokerRequest,
     describe_transactions::DescribeTransactionsRequest,
     list_transactions::ListTransactionsRequest,
     consumer_group_heartbeat::ConsumerGroupHeartbeatRequest,
     consumer_group_describe::ConsumerGroupDescribeRequest,
     describe_topic_partitions::DescribeTopicPartitionsRequest,
+    add_raft_voter::AddRaftVoterRequest,
+    remove_raft_voter::RemoveRaftVoterRequest,
 }
 
 /// A frame begins with its API's key.

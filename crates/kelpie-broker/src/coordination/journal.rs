@@ -1,6 +1,7 @@
 //! A coordinator's partition as its journal: replaying it, and appending to it.
 
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use kelpie_coordinator::{Coordinator, Entry, Write};
 use kelpie_log::{AppendError, Log, StorageError};
@@ -94,19 +95,21 @@ pub(super) async fn commit(
     let (catalog, name) = (broker.replicas.catalog(), partition.log().name().clone());
     let append_all = move || {
         let (led, now) = (catalog.led(catalog.topic(&name.topic), name.index, Some(epoch))?, clock::now());
-        let append = |(batch, admission): (Batch, Option<Arc<Admission>>)| {
-            let verified_at = admission.as_ref().and_then(|admission| admission.verified_at);
-            led.append_own(batch, verified_at, now).map(|appended| appended.unsynced)
-        };
-        let batches = pack(writes, max_write_bytes(&catalog, &name.topic), now);
-        batches.into_iter().map(append).try_fold(None, |latest, unsynced| unsynced.map(|unsynced| unsynced.or(latest)))
+        let mut last = None;
+        for (batch, admission) in pack(writes, max_write_bytes(&catalog, &name.topic), now) {
+            last = Some(led.append_own(batch, admission.as_ref().and_then(|it| it.verified_at), now)?.1);
+        }
+        Ok::<_, WriteError>(last)
     };
-    let unsynced = broker.lanes.write.run(append_all).await;
-    broker.replicas.note_change(partition);
-    match unsynced? {
-        Some(offset) => Arc::clone(partition).sync_through(offset, broker.lanes.sync.clone()).await,
+    match broker.lanes.write.run(append_all).await? {
+        Some(receipt) => receipt.redeem(broker.lanes.sync.clone(), commit_deadline(broker)).await,
         None => Ok(()),
     }
+}
+
+/// By then a follower that holds a write up has left the in-sync set.
+pub(super) fn commit_deadline(broker: &Broker) -> Instant {
+    Instant::now() + 2 * broker.settings.cluster.max_lag.min(Duration::from_secs(3600))
 }
 
 /// Makes as few batches as will hold the writes. One in a transaction has a batch to itself.

@@ -1,36 +1,38 @@
 //! Getting a transaction's markers into its partitions.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::join_all;
 use kelpie_coordinator::Coordinator;
-use kelpie_log::{AppendError, Origin};
+use kelpie_log::Origin;
 use kelpie_metadata::OFFSETS_TOPIC;
 use kelpie_transactions::{Markers, Transactions};
-use kelpie_wire::batch::Marker;
-use kelpie_wire::{ErrorCode, Str};
+use kelpie_wire::batch::{Marker, Verdict};
+use kelpie_wire::messages::write_txn_markers::{self, Topic, WriteTxnMarkersRequest};
+use kelpie_wire::{ErrorCode, NodeId, Str};
 
-use super::Shard;
+use super::{Shard, journal};
+use crate::api::codes;
 use crate::broker::Broker;
 use crate::clock;
-use crate::replicas::{Partition, Unavailable, WriteError};
+use crate::replicas::{Receipt, WriteError};
 
-const RETRY_BACKOFF: Duration = Duration::from_millis(250);
+/// How long another broker has to write markers. If it has stopped, the next attempt finds its successor.
+const LEADER_PATIENCE: Duration = Duration::from_secs(5);
+const FIRST_BACKOFF: Duration = Duration::from_millis(10);
+const LONGEST_BACKOFF: Duration = Duration::from_millis(250);
 /// A marker that keeps failing is reported at this attempt, and whenever the attempts have doubled.
-const FIRST_REPORTED_ATTEMPT: u64 = 8;
+const FIRST_REPORTED_ATTEMPT: u64 = 16;
 
 /// Writes a decided transaction's markers, however long that takes, and then tells its coordinator.
 ///
 /// It gives up only with the coordinator, whose successor finds the decision in the log and starts again.
 pub(super) async fn deliver(shard: Arc<Shard<Transactions>>, markers: Markers) {
-    let (Markers { marker, transaction_version, .. }, mut remaining) = (&markers, markers.partitions.clone());
+    let (mut remaining, mut backoff) = (markers.partitions.clone(), FIRST_BACKOFF);
     for attempt in (1_u64..).take_while(|_| !shard.is_unloaded()) {
-        let outcomes =
-            shard.broker.write_markers(*marker, Origin::Coordinator, *transaction_version, remaining.clone()).await;
-        let failures: Vec<_> = (remaining.into_iter().zip(outcomes))
-            .filter_map(|(partition, outcome)| Some((partition, outcome.err().filter(|error| !is_final(error))?)))
-            .collect();
+        let failures = shard.broker.send_markers(&markers, remaining).await;
         let Some(((topic, index), error)) = failures.first() else {
             let complete = shard.call(|transactions, step| {
                 transactions.markers_written(&markers, step);
@@ -50,21 +52,79 @@ pub(super) async fn deliver(shard: Arc<Shard<Transactions>>, markers: Markers) {
             );
         }
         remaining = failures.into_iter().map(|(partition, _)| partition).collect();
-        tokio::time::sleep(RETRY_BACKOFF).await;
+        tokio::time::sleep(backoff).await;
+        backoff = LONGEST_BACKOFF.min(backoff * 2);
     }
 }
 
-/// Whether a partition that refused the marker has no use for it.
-fn is_final(error: &WriteError) -> bool {
-    matches!(
-        error,
-        WriteError::Unavailable(Unavailable::UnknownTopicOrPartition)
-            // The producer has moved on there, so this transaction was ended by an earlier marker.
-            | WriteError::Log(AppendError::StaleProducerEpoch { .. })
-    )
-}
-
 impl Broker {
+    /// Sends a marker to each partition's leader. Gives the partitions that still need it, and why.
+    async fn send_markers(&self, markers: &Markers, partitions: Vec<(Str, i32)>) -> Vec<((Str, i32), ErrorCode)> {
+        let (catalog, mut by_leader) = (self.replicas.catalog(), BTreeMap::<_, Vec<_>>::new());
+        for (topic, index) in partitions {
+            // One that has been deleted has no use for a marker.
+            if let Some(state) = catalog.topic(&topic).ok().and_then(|topic| topic.state(index)) {
+                by_leader.entry(state.leader).or_default().push((topic, index));
+            }
+        }
+        let send = async |(leader, partitions): (Option<NodeId>, Vec<(Str, i32)>)| {
+            let codes = match leader {
+                Some(leader) if leader == catalog.node => {
+                    let written = self.write_markers(
+                        markers.marker,
+                        Origin::Coordinator,
+                        markers.transaction_version,
+                        partitions.clone(),
+                    );
+                    written
+                        .await
+                        .iter()
+                        .map(|outcome| outcome.as_ref().err().map(codes::write).unwrap_or_default())
+                        .collect()
+                }
+                Some(leader) => self.send_markers_to(leader, markers, &partitions).await,
+                None => vec![ErrorCode::LEADER_NOT_AVAILABLE; partitions.len()],
+            };
+            partitions.into_iter().zip(codes)
+        };
+        // Where the producer has moved on, this transaction was ended by an earlier marker.
+        let is_done = |code| matches!(code, ErrorCode::NONE | ErrorCode::INVALID_PRODUCER_EPOCH);
+        join_all(by_leader.into_iter().map(send))
+            .await
+            .into_iter()
+            .flatten()
+            .filter(|&(_, code)| !is_done(code))
+            .collect()
+    }
+
+    /// Gives a code for each partition, in their order.
+    async fn send_markers_to(&self, leader: NodeId, markers: &Markers, partitions: &[(Str, i32)]) -> Vec<ErrorCode> {
+        let topics = partitions.chunk_by(|one, next| one.0 == next.0);
+        let topics = topics.map(|run| Topic {
+            name: run[0].0.clone(),
+            partition_indexes: run.iter().map(|&(_, index)| index).collect(),
+        });
+        let Marker { producer, verdict, coordinator_epoch } = markers.marker;
+        let marker = write_txn_markers::Marker {
+            producer_id: producer.id,
+            producer_epoch: producer.epoch,
+            transaction_result: verdict == Verdict::Commit,
+            topics: topics.collect(),
+            coordinator_epoch,
+            transaction_version: markers.transaction_version,
+        };
+        let response =
+            self.ask_broker(leader, &WriteTxnMarkersRequest { markers: vec![marker] }, LEADER_PATIENCE).await;
+        let topics = response.iter().flat_map(|response| &response.markers).flat_map(|marker| &marker.topics);
+        let codes: BTreeMap<_, _> = topics
+            .flat_map(|topic| topic.partitions.iter().map(|it| ((&topic.name, it.partition_index), it.error_code)))
+            .collect();
+        partitions
+            .iter()
+            .map(|(topic, index)| codes.get(&(topic, *index)).copied().unwrap_or(ErrorCode::NETWORK_EXCEPTION))
+            .collect()
+    }
+
     /// Appends a marker to partitions that this broker leads. Each outcome is given once the marker is committed there.
     pub(crate) async fn write_markers(
         &self,
@@ -77,16 +137,13 @@ impl Broker {
         let catalog = self.replicas.catalog();
         let append = move |(topic, index): (Str, i32)| -> Result<_, WriteError> {
             let led = catalog.led(catalog.topic(&topic), index, None)?;
-            let appended = led.append_marker(marker, origin, transaction_version >= 2, clock::now())?;
-            Ok((appended.unsynced, Arc::clone(led.partition)))
+            Ok(led.append_marker(marker, origin, transaction_version >= 2, clock::now())?.1)
         };
         let appended: Vec<_> = self.lanes.write.run(move || partitions.into_iter().map(append).collect()).await;
-        let settle = async |appended: Result<(_, Arc<Partition>), WriteError>| {
-            let (unsynced, partition) = appended?;
-            self.replicas.note_change(&partition);
-            if let Some(offset) = unsynced {
-                Arc::clone(&partition).sync_through(offset, self.lanes.sync.clone()).await?;
-            }
+        let settle = async |appended: Result<Receipt, WriteError>| {
+            let receipt = appended?;
+            let partition = Arc::clone(receipt.partition());
+            receipt.redeem(self.lanes.sync.clone(), journal::commit_deadline(self)).await?;
             let name = partition.log().name();
             if &*name.topic == OFFSETS_TOPIC {
                 self.tell_groups(name.index, marker).await;

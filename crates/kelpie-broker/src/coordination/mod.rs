@@ -3,6 +3,7 @@
 //! Whoever leads a partition of a coordinator's topic runs a [`Shard`] for it: loaded from the log when the leadership
 //! begins, and dropped when it ends. So a restart, a failed write and a failover all take the same path.
 
+mod enlisting;
 mod groups;
 mod journal;
 mod markers;
@@ -123,13 +124,12 @@ impl<C: Hosted> Shards<C> {
             return;
         }
         let request = CreateTopicsRequest { topics: vec![Self::new_topic(&broker.settings)], ..Default::default() };
-        for result in broker.controller.create_topics(request).await.topics {
+        for result in broker.administer(&request).await.topics {
             if !matches!(result.error_code, ErrorCode::NONE | ErrorCode::TOPIC_ALREADY_EXISTS) {
                 let cause = result.error_message.as_deref().unwrap_or_default();
                 tracing::warn!(topic = C::TOPIC, code = %result.error_code, cause, "cannot create a coordinator's topic");
             }
         }
-        broker.catch_up().await;
     }
 
     /// The coordinator's topic as it is to be made.

@@ -166,7 +166,11 @@ impl<C: Hosted> Shard<C> {
     pub(super) async fn run(self: &Arc<Self>) {
         let (partition, coordinator) = (Arc::clone(&self.partition), C::empty(&self.broker.settings));
         match self.broker.lanes.upkeep.run(move || journal::replay(partition.log(), coordinator)).await {
-            Ok(coordinator) => self.begin(coordinator),
+            // The last leader's writes may not have reached every replica, and nothing may be told from them until then.
+            Ok(coordinator) => match self.partition.all_committed(self.epoch).await {
+                Ok(()) => self.begin(coordinator),
+                Err(_) => self.unload(),
+            },
             Err(error) => {
                 tracing::error!(partition = %self.partition.log().name(), %error, "cannot load a coordinator");
                 self.unload();

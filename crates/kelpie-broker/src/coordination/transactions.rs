@@ -1,4 +1,4 @@
-//! Hosting the transaction coordinator, and asking it things on behalf of producers.
+//! Hosting the transaction coordinator, and calling it.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -6,9 +6,8 @@ use std::time::Duration;
 use kelpie_coordinator::Step;
 use kelpie_metadata::settings::InternalTopicSettings;
 use kelpie_metadata::{Settings, TRANSACTIONS_TOPIC};
-use kelpie_transactions::{Enlist, Markers, Transactions};
-use kelpie_wire::batch::Producer;
-use kelpie_wire::{ErrorCode, Offset, Str};
+use kelpie_transactions::{Markers, Transactions};
+use kelpie_wire::ErrorCode;
 use tokio::time::{Instant, timeout_at};
 
 use super::{Hosted, Shard, Shards, markers};
@@ -56,35 +55,5 @@ impl Broker {
                 return Ok(output);
             }
         }
-    }
-
-    /// Has the coordinator add partitions to a transaction, or check that they are in it.
-    ///
-    /// For each that is, gives where its log ended at that moment, if it is here. A marker from there on means that
-    /// the transaction has ended since.
-    pub(crate) async fn enlist(
-        &self,
-        transactional_id: &str,
-        producer: Producer,
-        partitions: &[(Str, i32)],
-        how: Enlist,
-    ) -> Vec<Result<Option<Offset>, ErrorCode>> {
-        let catalog = self.replicas.catalog();
-        let log_end = |(topic, index): &(Str, i32)| {
-            Some(catalog.topic(topic).ok()?.partition(*index)?.log().peek().end().offset())
-        };
-        let add = |transactions: &mut Transactions, step: &mut Step<'_, Markers>| -> Vec<_> {
-            let codes = transactions.add_partitions(transactional_id, producer, partitions, how, step);
-            codes
-                .into_iter()
-                .zip(partitions)
-                .map(|(code, partition)| code.into_result().map(|()| log_end(partition)))
-                .collect()
-        };
-        let first_code =
-            |results: &Vec<Result<_, _>>| results.iter().find_map(|result| result.err()).unwrap_or_default();
-        self.call_transactions(transactional_id, add, first_code)
-            .await
-            .unwrap_or_else(|code| vec![Err(code); partitions.len()])
     }
 }

@@ -31,6 +31,8 @@ use crate::replicas::{Catalog, Inbox, Naming, Reader};
 pub(crate) struct Fetch {
     pub(crate) terms: Terms,
     pub(crate) max_wait: Duration,
+    /// A consumer's rack, if it is to be sent to a replica there.
+    pub(crate) rack: Option<Box<str>>,
     pub(crate) session: SessionRequest,
     /// No partition is named twice.
     pub(crate) topics: Vec<FetchTopic>,
@@ -41,6 +43,8 @@ pub(crate) struct Fetch {
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Terms {
     pub(crate) reader: Reader,
+    /// Whether a follower may answer (KIP-392).
+    pub(crate) from_any_replica: bool,
     pub(crate) naming: Naming,
     pub(crate) min_bytes: u64,
     pub(crate) max_bytes: usize,
@@ -68,18 +72,23 @@ pub(crate) async fn fetch(
     cursors: &mut Cursors,
     abandoned: impl Future<Output = ()>,
 ) -> Result<Fetched, SessionError> {
-    let Fetch { terms, max_wait, session, topics, forgotten } = request;
+    let Fetch { terms, max_wait, rack, session, topics, forgotten } = request;
     let arrived = Instant::now();
     let turn = broker.sessions.begin(session, terms.naming, &topics, &forgotten, arrived)?;
     drop(forgotten);
     let mut scope = turn.map_or(Scope::Request, Scope::Session);
     let mut pass = Pass::new(broker.replicas.catalog(), terms, topics, std::mem::take(cursors));
+    pass.rack = rack;
+    // A replay must not hold up replication, nor take the memory that it needs.
+    let is_follower = matches!(terms.reader, Reader::Replica(..));
+    let lane = if is_follower { &broker.lanes.followers } else { &broker.lanes.cold };
     let (mut abandoned, mut may_wait, mut unknown_at_first) = (pin!(abandoned), !max_wait.is_zero(), None);
     loop {
         let inbox = scope.inbox();
         let change = inbox.as_deref().map(Inbox::next_change);
         let left_out = scope.prepare(&mut pass, &broker.replicas)?;
-        pass = broker.lanes.cold.finish(pass, Pass::plan).await;
+        pass.is_throttled = is_follower && broker.replicas.leader_throttle.opens_at(Instant::now().into()).is_some();
+        pass = lane.finish(pass, Pass::plan).await;
         if !may_wait || pass.is_worth_sending() {
             break;
         }
@@ -99,8 +108,8 @@ pub(crate) async fn fetch(
         }
     }
 
-    let share = broker.memory.for_response(pass.memory_bytes()).await;
-    pass = broker.lanes.cold.finish(pass, Pass::load).await;
+    let share = broker.memory.for_response(pass.memory_bytes(), is_follower).await;
+    pass = lane.finish(pass, Pass::load).await;
     pass.follow_up(broker);
     let Pass { catalog, topics, mut answers, cursors: moved, .. } = pass;
     *cursors = moved;

@@ -3,10 +3,11 @@
 //! Both steps stop at the first partition that would make a network thread wait, and go on from there in a lane.
 
 use std::sync::Arc;
+use std::time::Instant;
 
 use kelpie_log::{AbortedTransaction, COPY_LIMIT_BYTES, Cursor, EpochEnd, Io, Limit, Loaded, Place, ReadError, View};
 use kelpie_wire::messages::fetch::FetchTopic;
-use kelpie_wire::{IsolationLevel, Offset};
+use kelpie_wire::{IsolationLevel, NodeId, Offset};
 
 use super::{Cursors, Terms};
 use crate::broker::Broker;
@@ -29,12 +30,14 @@ pub(crate) struct Answer {
 pub(crate) enum Outcome {
     /// There is nothing to read yet.
     CaughtUp,
-    /// There are records, and the limits left no room for them.
+    /// There are records, and the limits or a throttle left no room for them.
     NoRoom,
     /// Batches, and for a `read_committed` consumer the aborted transactions among them.
     Records(Loaded, Vec<AbortedTransaction>),
     /// The fetcher's log differs from this one, and it must truncate (KIP-595).
     Diverged(EpochEnd),
+    /// The consumer should read from this replica, which is in its rack (KIP-392).
+    Nearer(NodeId),
 }
 
 /// Records that the plan found.
@@ -46,6 +49,7 @@ struct Read {
     offset: Offset,
     place: Place,
     max_bytes: usize,
+    counts_toward_throttle: bool,
 }
 
 pub(super) struct Pass {
@@ -53,6 +57,11 @@ pub(super) struct Pass {
     pub(super) terms: Terms,
     pub(super) topics: Vec<FetchTopic>,
     pub(super) cursors: Cursors,
+    pub(super) rack: Option<Box<str>>,
+    /// Whether the followers that are throttled have had their share for now.
+    pub(super) is_throttled: bool,
+    /// Whether a follower has yet to hear of a new high watermark or log start.
+    has_news: bool,
     /// One for each partition that has been planned, in their order.
     pub(super) answers: Vec<Answer>,
     reads: Vec<Read>,
@@ -63,7 +72,19 @@ pub(super) struct Pass {
 
 impl Pass {
     pub(super) fn new(catalog: Arc<Catalog>, terms: Terms, topics: Vec<FetchTopic>, cursors: Cursors) -> Self {
-        Self { catalog, terms, topics, cursors, answers: Vec::new(), reads: Vec::new(), loaded: 0, loaded_bytes: 0 }
+        Self {
+            catalog,
+            terms,
+            topics,
+            cursors,
+            rack: None,
+            is_throttled: false,
+            has_news: false,
+            answers: Vec::new(),
+            reads: Vec::new(),
+            loaded: 0,
+            loaded_bytes: 0,
+        }
     }
 
     /// Finds each partition's bounds, and where its records begin.
@@ -81,9 +102,26 @@ impl Pass {
             let locate = |led: Led<'_>| {
                 let (bounds, standing) =
                     led.locate(wanted, self.terms.reader, || self.cursors.of(led.partition), io)?;
+                let mut counts_toward_throttle = false;
+                if let Reader::Replica(id, _) = self.terms.reader {
+                    // One that is behind, and so cannot take all of the news in, gets it with its records.
+                    let (knows_less, starts_earlier) = (
+                        wanted.high_watermark < bounds.high_watermark,
+                        wanted.log_start_offset.is_some_and(|start| start < bounds.start),
+                    );
+                    self.has_news |= matches!(standing, Standing::CaughtUp) && (knows_less || starts_earlier);
+                    counts_toward_throttle = self.catalog.leader_rate.is_some()
+                        && led.topic.rules.is_throttled_as_leader(wanted.partition)
+                        && !led.state.isr.contains(&id);
+                }
+                if let Some(nearer) = self.rack.as_ref().and_then(|rack| led.nearer_replica(rack, wanted.fetch_offset))
+                {
+                    return Ok((bounds, Outcome::Nearer(nearer)));
+                }
                 let outcome = match standing {
                     Standing::CaughtUp => Outcome::CaughtUp,
                     Standing::Diverged(agreed) => Outcome::Diverged(agreed),
+                    Standing::Behind(..) if counts_toward_throttle && self.is_throttled => Outcome::NoRoom,
                     Standing::Behind(view, place) => {
                         let (partition, max_bytes) =
                             (Arc::clone(led.partition), wanted.partition_max_bytes.max(0) as usize);
@@ -94,13 +132,15 @@ impl Pass {
                             offset: wanted.fetch_offset,
                             place,
                             max_bytes,
+                            counts_toward_throttle,
                         });
                         Outcome::NoRoom
                     }
                 };
                 Ok((bounds, outcome))
             };
-            let led = self.catalog.led(topic, wanted.partition, wanted.current_leader_epoch);
+            let find = if self.terms.from_any_replica { Catalog::held } else { Catalog::led };
+            let led = find(&self.catalog, topic, wanted.partition, wanted.current_leader_epoch);
             let outcome = Stop::reading(led, locate)?;
             self.answers.push(Answer { outcome, is_repeat: false });
         }
@@ -124,9 +164,16 @@ impl Pass {
         let is_cut_short = |read: &Read| {
             read.place.available_bytes() > read.view.bytes_in_segment(read.place).min(read.max_bytes as u64)
         };
-        let is_urgent =
-            |answer: &Answer| matches!(answer.outcome, Err(_) | Ok((_, Outcome::Diverged(_)))) && !answer.is_unknown();
-        available >= self.terms.min_bytes || self.reads.iter().any(is_cut_short) || self.answers.iter().any(is_urgent)
+        // A follower that has heard of a partition before its leader has should ask again soon.
+        let is_follower = matches!(self.terms.reader, Reader::Replica(..));
+        let is_urgent = |answer: &Answer| {
+            matches!(answer.outcome, Err(_) | Ok((_, Outcome::Diverged(_) | Outcome::Nearer(_))))
+                && (is_follower || !answer.is_unknown())
+        };
+        self.has_news
+            || available >= self.terms.min_bytes
+            || self.reads.iter().any(is_cut_short)
+            || self.answers.iter().any(is_urgent)
     }
 
     /// Lets go of the views, so that a parked fetch keeps no segment alive.
@@ -168,6 +215,9 @@ impl Pass {
             if let Ok((_, Outcome::Records(records, _))) = &self.answers[read.answer].outcome {
                 let (cursor, window) = (self.cursors.of(&read.partition), broker.settings.fetch_read_ahead_bytes);
                 broker.meters.iter().for_each(|meters| meters.count_fetched(cursor.source(), records.len()));
+                if let Some(rate) = self.catalog.leader_rate.filter(|_| read.counts_toward_throttle) {
+                    broker.replicas.leader_throttle.charge(records.len(), rate, Instant::now());
+                }
                 if let Some(step) = read.view.read_ahead(read.place, records.len(), cursor, window) {
                     broker.lanes.ahead.spawn(move || step.run());
                 }
@@ -176,8 +226,11 @@ impl Pass {
     }
 
     fn copied_bytes(&self) -> usize {
-        let sizes = self.reads.iter().map(|read| read.place.available_bytes().min(read.max_bytes as u64) as usize);
-        sizes.filter(|&size| size <= COPY_LIMIT_BYTES).sum::<usize>().min(self.terms.max_bytes)
+        let sizes =
+            self.reads.iter().map(|read| (read, read.place.available_bytes().min(read.max_bytes as u64) as usize));
+        let copied =
+            sizes.filter(|&(read, size)| size <= COPY_LIMIT_BYTES || read.view.passes_high_watermark(read.place, size));
+        copied.map(|(_, size)| size).sum::<usize>().min(self.terms.max_bytes)
     }
 }
 

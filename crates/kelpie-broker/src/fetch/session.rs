@@ -203,7 +203,7 @@ impl Turn {
                     entry.place = session.places_given;
                     session.ready.insert((entry.place, number));
                 }
-                Ok((_, Outcome::Records(..) | Outcome::Diverged(_))) | Err(_) => {}
+                Ok((_, Outcome::Records(..) | Outcome::Diverged(_) | Outcome::Nearer(_))) | Err(_) => {}
             }
         }
         Ok(())

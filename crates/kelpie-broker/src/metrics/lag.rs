@@ -35,7 +35,7 @@ pub(super) fn write(mut page: Page, catalog: &Catalog, mut commits: Vec<Commit>)
     let now = clock::now();
     let rows = commits.iter().map(|Commit { group, topic, partition, offset }| {
         let view =
-            catalog.led(catalog.topic(topic), *partition, None).ok().and_then(|led| Some(led.view().ok()?.clone()));
+            catalog.held(catalog.topic(topic), *partition, None).ok().and_then(|led| Some(led.view().ok()?.clone()));
         let seconds = view.as_ref().and_then(|view| match oldest_unread(view, *offset).ok()? {
             None => (*offset <= view.high_watermark().offset()).then_some(0.0),
             Some(time) => (time > Timestamp::NONE).then(|| clock::seconds_between(time, now)),

@@ -1,22 +1,32 @@
-//! What a broker serves at `/metrics` and `/health`. `docs/monitoring.md` describes each metric.
+//! What a node serves at `/metrics` and `/health`. `docs/monitoring.md` describes each metric.
 
+mod cluster;
 mod lag;
 mod meters;
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
+use kelpie_controller::Controller;
 use kelpie_metrics::{Kind, Page, Source};
 pub(crate) use meters::{Meters, Stopwatch};
 
 use crate::broker::Broker;
 use crate::clock;
 
-/// A broker, as a scraper sees it.
-pub(crate) struct Watched(pub(crate) Arc<Broker>);
+/// A node, as a scraper sees it.
+pub(crate) struct Watched {
+    pub(crate) controller: Option<Controller>,
+    pub(crate) is_broker: bool,
+    /// Set once it serves.
+    pub(crate) broker: OnceLock<Arc<Broker>>,
+}
 
 impl Source for Watched {
     async fn metrics(&self) -> Result<Page, String> {
-        let (broker, mut page) = (&self.0, Page::default());
+        let mut page = Page::default();
+        self.controller.iter().for_each(|controller| cluster::write_controller(&mut page, controller));
+        let Some(broker) = self.broker.get() else { return Ok(page) };
+        cluster::write_broker(&mut page, broker);
         broker.meters.iter().for_each(|meters| meters.write(&mut page));
         let (catalog, (sessions, session_bytes)) = (broker.replicas.catalog(), broker.sessions.usage());
         for (name, help, value) in [
@@ -48,7 +58,13 @@ impl Source for Watched {
     }
 
     async fn health(&self) -> Result<(), String> {
-        let replicas = &self.0.replicas;
+        let Some(Broker { replicas, settings, .. }) = self.broker.get().map(Arc::as_ref) else {
+            let has_leader = self.controller.as_ref().is_some_and(|it| it.office().borrow().leader.is_some());
+            return if has_leader && !self.is_broker { Ok(()) } else { Err("waiting to join the cluster".into()) };
+        };
+        if replicas.catalog().image.live_broker(settings.node_id).is_none() {
+            return Err("the controller has fenced this broker".into());
+        }
         let offline_directories = replicas.directories().iter().filter(|directory| directory.is_offline()).count();
         match (offline_directories, replicas.catalog().offline_partitions()) {
             (0, 0) => Ok(()),

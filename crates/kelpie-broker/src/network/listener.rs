@@ -25,7 +25,7 @@ pub(crate) struct BoundListener {
     pub(crate) address: SocketAddr,
     /// Where clients are told to connect.
     pub(crate) advertised: Address,
-    socket: TcpListener,
+    pub(crate) socket: TcpListener,
 }
 
 impl BoundListener {
@@ -46,8 +46,9 @@ impl BoundListener {
         for thread in threads.iter().cycle() {
             match self.socket.accept().await.and_then(|(stream, peer)| Ok((stream.into_std()?, peer))) {
                 Ok((stream, peer)) => {
-                    let host = format!("/{}", peer.ip().to_canonical()).into();
-                    let caller = Caller { broker: Arc::clone(&broker), listener: Arc::clone(&self.name), host };
+                    let (address, host) = (peer.ip().to_canonical(), format!("/{}", peer.ip().to_canonical()).into());
+                    let caller =
+                        Caller { broker: Arc::clone(&broker), listener: Arc::clone(&self.name), address, host };
                     thread.spawn(connection::serve(stream, peer, caller));
                 }
                 Err(error) => {

@@ -13,7 +13,8 @@ pub(crate) struct Memory {
     requests: Arc<Semaphore>,
     /// Lets one request at a time finish without a budget. Otherwise half-read requests could hold all of it for good.
     overdraft: Arc<Semaphore>,
-    responses: Arc<Semaphore>,
+    /// For consumers, and as much again for followers, whom no consumer may keep waiting.
+    responses: [Arc<Semaphore>; 2],
     response_bytes: usize,
 }
 
@@ -34,7 +35,7 @@ impl Memory {
         Self {
             requests: budget(request_bytes),
             overdraft: budget(1),
-            responses: budget(response_bytes),
+            responses: [response_bytes; 2].map(budget),
             response_bytes,
         }
     }
@@ -59,12 +60,15 @@ impl Memory {
     }
 
     /// Waits for room for a response. One that is larger than the budget takes all of it.
-    pub(crate) async fn for_response(&self, bytes: usize) -> Share {
+    pub(crate) async fn for_response(&self, bytes: usize, is_for_follower: bool) -> Share {
         if bytes <= ALLOWANCE_BYTES {
             return Share::default();
         }
         let permits = bytes.min(self.response_bytes).try_into().unwrap_or(u32::MAX);
-        Share { bytes: Arc::clone(&self.responses).acquire_many_owned(permits).await.ok(), overdraft: None }
+        Share {
+            bytes: Arc::clone(&self.responses[usize::from(is_for_follower)]).acquire_many_owned(permits).await.ok(),
+            overdraft: None,
+        }
     }
 }
 

@@ -73,9 +73,9 @@ impl Network {
     }
 
     /// Closes the listeners and every connection.
-    pub(crate) async fn stop(mut self) {
+    pub(crate) async fn close(&mut self) {
         self.acceptors.shutdown().await;
-        let threads: Vec<_> = self.threads.into_iter().map(|(_running, thread)| thread).collect();
+        let threads: Vec<_> = self.threads.drain(..).map(|(_running, thread)| thread).collect();
         // They only have to drop their tasks, and a panic in one has been printed already.
         threads.into_iter().for_each(|thread| drop(thread.join()));
     }

@@ -16,6 +16,10 @@ pub(crate) struct Catalog {
     by_name: HashMap<Str, Arc<HostedTopic>>,
     by_id: HashMap<Uuid, Arc<HostedTopic>>,
     pub(crate) node: NodeId,
+    /// `leader.replication.throttled.rate`
+    pub(crate) leader_rate: Option<u64>,
+    /// `follower.replication.throttled.rate`
+    pub(crate) follower_rate: Option<u64>,
 }
 
 /// A topic, and what this broker has of it.
@@ -58,9 +62,10 @@ pub(crate) enum Unavailable {
     UnknownEpoch,
 }
 
-/// A partition that this broker leads.
+/// A partition that this broker leads or, for a read that any replica may answer, follows.
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Led<'a> {
+    pub(crate) image: &'a Image,
     pub(crate) topic: &'a HostedTopic,
     pub(crate) partition: &'a Arc<Partition>,
     pub(crate) state: &'a kelpie_metadata::Partition,
@@ -68,13 +73,18 @@ pub(crate) struct Led<'a> {
 
 impl Catalog {
     pub(super) fn empty(node: NodeId) -> Self {
-        Self::new(node, Arc::default(), Vec::new())
+        Self::new(node, Arc::default(), Vec::new(), [None; 2])
     }
 
-    pub(super) fn new(node: NodeId, image: Arc<Image>, topics: Vec<Arc<HostedTopic>>) -> Self {
+    pub(super) fn new(
+        node: NodeId,
+        image: Arc<Image>,
+        topics: Vec<Arc<HostedTopic>>,
+        [leader_rate, follower_rate]: [Option<u64>; 2],
+    ) -> Self {
         let by_name = topics.iter().map(|topic| (topic.metadata.name.clone(), Arc::clone(topic))).collect();
         let by_id = topics.into_iter().map(|topic| (topic.metadata.id, topic)).collect();
-        Self { image, by_name, by_id, node }
+        Self { image, by_name, by_id, node, leader_rate, follower_rate }
     }
 
     pub(crate) fn topic(&self, name: &str) -> Result<&Arc<HostedTopic>, Unavailable> {
@@ -99,6 +109,13 @@ impl Catalog {
         self.topics().flat_map(|topic| topic.partitions().map(move |partition| (&**topic, partition)))
     }
 
+    /// Every partition in the cluster, with its topic and its index.
+    pub(crate) fn states(&self) -> impl Iterator<Item = (&Arc<HostedTopic>, i32, &kelpie_metadata::Partition)> {
+        self.topics().flat_map(|topic| {
+            topic.metadata.partitions.iter().zip(0..).map(move |(state, index)| (topic, index, state))
+        })
+    }
+
     /// How many replicas this broker has that it cannot use.
     pub(crate) fn offline_partitions(&self) -> usize {
         self.topics().map(|topic| (0..topic.replicas.len()).filter(|&index| topic.is_offline(index)).count()).sum()
@@ -107,7 +124,19 @@ impl Catalog {
     /// Finds a partition for a request that only its leader may answer. The client says which epoch it believes in.
     #[inline]
     pub(crate) fn led<'a>(
-        &self,
+        &'a self,
+        topic: Result<&'a Arc<HostedTopic>, Unavailable>,
+        index: i32,
+        believed_epoch: Option<LeaderEpoch>,
+    ) -> Result<Led<'a>, Unavailable> {
+        let held = self.held(topic, index, believed_epoch)?;
+        if held.state.leader == Some(self.node) { Ok(held) } else { Err(Unavailable::NotLeader) }
+    }
+
+    /// As [`Self::led`], for a read that a follower may answer too.
+    #[inline]
+    pub(crate) fn held<'a>(
+        &'a self,
         topic: Result<&'a Arc<HostedTopic>, Unavailable>,
         index: i32,
         believed_epoch: Option<LeaderEpoch>,
@@ -122,8 +151,7 @@ impl Catalog {
         match believed_epoch {
             Some(believed) if believed < state.leader_epoch => Err(Unavailable::StaleEpoch),
             Some(believed) if believed > state.leader_epoch => Err(Unavailable::UnknownEpoch),
-            _ if state.leader != Some(self.node) => Err(Unavailable::NotLeader),
-            _ => Ok(Led { topic, partition, state }),
+            _ => Ok(Led { image: &self.image, topic, partition, state }),
         }
     }
 }
@@ -132,7 +160,7 @@ impl HostedTopic {
     /// Who holds and leads a partition.
     #[inline]
     pub(crate) fn state(&self, index: i32) -> Option<&kelpie_metadata::Partition> {
-        self.metadata.partitions.get(usize::try_from(index).ok()?)
+        self.metadata.partition(index)
     }
 
     /// The partition, if it is open here, whoever leads it.

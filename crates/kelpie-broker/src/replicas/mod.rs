@@ -1,25 +1,32 @@
 //! The partitions that this broker holds.
 
 mod catalog;
+mod following;
+mod leadership;
+mod leading;
 mod opening;
 mod partition;
 mod reading;
 mod reconcile;
 mod rules;
+mod throttle;
 mod watch;
 mod writing;
 
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use arc_swap::ArcSwap;
 pub(crate) use catalog::{Catalog, HostedTopic, Led, Naming, Unavailable};
+pub(crate) use following::{CopyError, Following};
 use futures_util::future::join_all;
 use kelpie_log::{Caches, DataDir, StorageError};
 use kelpie_metadata::Settings;
-use parking_lot::Mutex;
-pub(crate) use partition::Partition;
+pub(crate) use leadership::{Proposal, has_enough_in_sync};
+pub(crate) use leading::Receipt;
+pub(crate) use partition::{Agenda, Partition};
 pub(crate) use reading::{Bounds, Listed, OffsetQuery, ReadFailure, Reader, Standing, Stop};
 pub(crate) use rules::{Acks, TopicRules};
+use throttle::Throttle;
 pub(crate) use watch::{Inbox, Subscription};
 pub(crate) use writing::{Submission, WriteError};
 
@@ -32,8 +39,9 @@ pub(crate) struct Replicas {
     directories: Vec<Arc<DataDir>>,
     caches: Arc<Caches>,
     catalog: ArcSwap<Catalog>,
-    /// The partitions written since their last checkpoint, so that idle ones are never visited.
-    changed: Mutex<Vec<Arc<Partition>>>,
+    pub(crate) agenda: Arc<Agenda>,
+    pub(crate) leader_throttle: Throttle,
+    pub(crate) follower_throttle: Throttle,
 }
 
 impl Replicas {
@@ -43,7 +51,9 @@ impl Replicas {
             directories,
             caches,
             catalog: ArcSwap::from_pointee(Catalog::empty(settings.node_id)),
-            changed: Mutex::default(),
+            agenda: Arc::default(),
+            leader_throttle: Throttle::default(),
+            follower_throttle: Throttle::default(),
         }
     }
 
@@ -71,25 +81,28 @@ impl Replicas {
         &self.directories
     }
 
-    /// Puts a partition on the list for the next checkpoint.
-    pub(crate) fn note_change(&self, partition: &Arc<Partition>) {
-        if partition.mark_changed() {
-            self.changed.lock().push(Arc::clone(partition));
-        }
-    }
-
     pub(crate) async fn checkpoint_changed(&self, lane: &Lane) {
-        let changed = std::mem::take(&mut *self.changed.lock());
-        let checkpoints =
-            changed.into_iter().map(|partition| lane.run(move || (!partition.checkpoint()).then_some(partition)));
-        for failed in join_all(checkpoints).await.iter().flatten() {
-            self.note_change(failed);
+        let changed = std::mem::take(&mut *self.agenda.changed.lock());
+        let checkpoints = changed.iter().filter_map(Weak::upgrade).map(|partition| {
+            lane.run(move || {
+                if !partition.checkpoint() {
+                    partition.note_change();
+                }
+            })
+        });
+        join_all(checkpoints).await;
+        for directory in self.directories.iter().filter(|directory| !changed.is_empty() && !directory.is_offline()) {
+            let directory = Arc::clone(directory);
+            if let Err(error) = lane.run(move || directory.save_high_watermarks()).await {
+                tracing::warn!(%error, "cannot record the high watermarks");
+            }
         }
         if self.directories.iter().any(|directory| directory.is_offline()) {
             // Only the partition whose sync failed has told its readers.
             let catalog = self.catalog();
             let offline = catalog.partitions().filter(|(_, partition)| partition.log().directory().is_offline());
-            offline.for_each(|(_, partition)| partition.watchers.notify());
+            offline.for_each(|(_, partition)| partition.announce());
+            self.agenda.review.notify_one();
         }
         if self.caches.has_deleted() {
             let caches = Arc::clone(&self.caches);

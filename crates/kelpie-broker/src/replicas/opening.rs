@@ -6,7 +6,7 @@ use kelpie_log::{Caches, DataDir, Log, LogConfig, PartitionName, StorageError};
 use kelpie_wire::Uuid;
 
 use super::catalog::Replica;
-use super::{Catalog, Partition};
+use super::{Agenda, Catalog, Partition};
 use crate::clock;
 
 /// Spreads new partitions over the directories that are online, by how many each has.
@@ -45,13 +45,16 @@ pub(super) struct Opening {
     /// Where to make it.
     pub(super) home: Arc<DataDir>,
     pub(super) caches: Arc<Caches>,
+    pub(super) agenda: Arc<Agenda>,
+    pub(super) is_replicated: bool,
     pub(super) is_retry: bool,
 }
 
 impl Opening {
     pub(super) fn run(self) -> Replica {
-        let error = match self.open_or_create() {
-            Ok(log) => return Replica::Open(Partition::new(log)),
+        let recall = |log: Log| if self.is_replicated { log.recall_high_watermark().map(|()| log) } else { Ok(log) };
+        let error = match self.open_or_create().and_then(recall) {
+            Ok(log) => return Replica::Open(Partition::new(log, &self.agenda)),
             Err(error) => error,
         };
         if !self.is_retry {

@@ -1,17 +1,31 @@
 //! One partition on this broker: its log, and the fetches that are watching it. Every change here tells them.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::{Arc, Weak};
 
 use kelpie_log::{AppendError, Appended, Log, StorageError};
-use kelpie_wire::{Offset, Timestamp};
+use kelpie_wire::{LeaderEpoch, Offset, Timestamp};
+use parking_lot::Mutex;
+use tokio::sync::Notify;
 
+use super::leadership::Leadership;
 use super::watch::Watchers;
 use super::{TopicRules, WriteError};
 use crate::lanes::Lane;
 
+/// Where partitions ask for background work, so that idle ones are never visited.
+#[derive(Debug, Default)]
+pub(crate) struct Agenda {
+    /// Those that have changed since their last checkpoint.
+    pub(super) changed: Mutex<Vec<Weak<Partition>>>,
+    /// Rung when a follower is ready to join an in-sync set.
+    pub(crate) review: Notify,
+}
+
 #[derive(Debug)]
 pub(crate) struct Partition {
+    itself: Weak<Self>,
+    agenda: Arc<Agenda>,
     log: Log,
     /// Tells it from every other partition that this process has opened.
     pub(crate) serial: u64,
@@ -19,23 +33,32 @@ pub(crate) struct Partition {
     changed: AtomicBool,
     /// Whether the last write to the log failed, so that a run of failures is logged once.
     failing: AtomicBool,
-    /// The end of the last sync. Holding the lock is the turn to sync, so those who wait for it share the next one.
-    synced: tokio::sync::Mutex<Offset>,
+    /// The end of the last sync, and its log's latest epoch then, which tells whether it can have been truncated since.
+    /// Holding the lock is the turn to sync, so those who wait for it share the next one.
+    synced: tokio::sync::Mutex<(Option<LeaderEpoch>, Offset)>,
+    /// Never held across IO. `None` unless this broker leads.
+    pub(super) leadership: Mutex<Option<Box<Leadership>>>,
     pub(super) watchers: Watchers,
+    /// Wakes the requests that wait for other replicas.
+    pub(super) progress: Notify,
 }
 
 impl Partition {
-    pub(super) fn new(log: Log) -> Arc<Self> {
+    pub(super) fn new(log: Log, agenda: &Arc<Agenda>) -> Arc<Self> {
         static SERIALS: AtomicU64 = AtomicU64::new(0);
 
-        Arc::new(Self {
+        Arc::new_cyclic(|itself| Self {
+            itself: Weak::clone(itself),
+            agenda: Arc::clone(agenda),
             log,
             serial: SERIALS.fetch_add(1, Ordering::Relaxed),
             deleted: AtomicBool::new(false),
             changed: AtomicBool::new(false),
             failing: AtomicBool::new(false),
             synced: Default::default(),
+            leadership: Mutex::default(),
             watchers: Watchers::default(),
+            progress: Notify::new(),
         })
     }
 
@@ -44,10 +67,21 @@ impl Partition {
         &self.log
     }
 
+    /// Tells everybody who is waiting for the partition to change.
+    pub(super) fn announce(&self) {
+        self.watchers.notify();
+        self.progress.notify_waiters();
+    }
+
+    pub(super) fn ask_for_review(&self) {
+        self.agenda.review.notify_one();
+    }
+
     /// Tells the watchers of an append, and logs its failure if that was the disk's.
     pub(super) fn after_append(&self, appended: Result<Appended, AppendError>) -> Result<Appended, WriteError> {
         // Even a failure may have rolled the log, and so synced what readers were waiting for.
-        self.watchers.notify();
+        self.announce();
+        self.note_change();
         match &appended {
             Err(AppendError::Storage(error)) => self.report(error),
             _ => self.failing.store(false, Ordering::Relaxed),
@@ -58,12 +92,16 @@ impl Partition {
     /// Returns once every record before `offset` is on disk.
     pub(crate) async fn sync_through(self: Arc<Self>, offset: Offset, lane: Lane) -> Result<(), WriteError> {
         let mut synced = self.synced.lock().await;
-        if *synced < offset {
-            let (partition, end) = (Arc::clone(&self), self.log.peek().end().offset());
+        let (epoch, end) = {
+            let view = self.log.peek();
+            (view.epochs().latest(), view.end().offset())
+        };
+        if synced.0 != epoch || synced.1 < offset {
+            let partition = Arc::clone(&self);
             let outcome = lane.run(move || partition.log.sync_through(end)).await;
-            self.watchers.notify();
+            self.announce();
             outcome.inspect_err(|error| self.report(error))?;
-            *synced = end;
+            *synced = (epoch, end);
         }
         Ok(())
     }
@@ -83,14 +121,17 @@ impl Partition {
         self.in_background(Log::checkpoint)
     }
 
-    /// Says whether this is the first change since the last checkpoint.
-    pub(super) fn mark_changed(&self) -> bool {
-        !self.changed.swap(true, Ordering::SeqCst)
+    /// Puts it on the list for the next checkpoint.
+    pub(super) fn note_change(&self) {
+        if !self.changed.swap(true, Ordering::SeqCst) {
+            self.agenda.changed.lock().push(Weak::clone(&self.itself));
+        }
     }
 
     /// Blocks.
     pub(super) fn delete(&self) -> Result<(), StorageError> {
         self.deleted.store(true, Ordering::SeqCst);
+        *self.leadership.lock() = None;
         self.log.delete()
     }
 
@@ -114,7 +155,7 @@ impl Partition {
         };
         let (before, outcome) = (bounds(), work(&self.log));
         if bounds() != before {
-            self.watchers.notify();
+            self.announce();
         }
         let outcome = outcome.inspect_err(|error| self.report(error));
         matches!(outcome, Ok(()) | Err(StorageError::Closed | StorageError::Offline { .. }))

@@ -6,6 +6,7 @@ use kelpie_log::{Boundary, Cursor, EpochEnd, Found, Io, Place, ReadError, Storag
 use kelpie_wire::messages::fetch::FetchPartition;
 use kelpie_wire::{IsolationLevel, LeaderEpoch, NodeId, Offset, Timestamp};
 
+use super::leadership::Position;
 use super::{Led, Partition, Unavailable};
 use crate::lanes::Cold;
 
@@ -13,7 +14,8 @@ use crate::lanes::Cold;
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Reader {
     Consumer(IsolationLevel),
-    Replica(NodeId),
+    /// A follower, in one life of its broker if it says which (KIP-903).
+    Replica(NodeId, Option<i64>),
 }
 
 impl Reader {
@@ -22,7 +24,7 @@ impl Reader {
         match self {
             Self::Consumer(IsolationLevel::ReadCommitted) => view.last_stable(),
             Self::Consumer(IsolationLevel::ReadUncommitted) => view.high_watermark(),
-            Self::Replica(_) => view.end(),
+            Self::Replica(..) => view.end(),
         }
     }
 }
@@ -32,6 +34,8 @@ impl Reader {
 pub(crate) enum ReadFailure {
     Unavailable(Unavailable),
     OutOfRange,
+    /// A new leader's high watermark may still be behind what the last one told clients (KIP-207).
+    CatchingUp,
     /// The disk failed.
     Unreadable,
     /// What is on it is not a batch.
@@ -78,6 +82,17 @@ pub(crate) struct Bounds {
     pub(crate) start: Offset,
     pub(crate) last_stable: Offset,
     pub(crate) high_watermark: Offset,
+}
+
+impl Bounds {
+    #[inline]
+    fn of(view: &View) -> Self {
+        Self {
+            start: view.start(),
+            last_stable: view.last_stable().offset(),
+            high_watermark: view.high_watermark().offset(),
+        }
+    }
 }
 
 /// Where a fetcher stands in a log.
@@ -127,12 +142,10 @@ impl Led<'_> {
         cursor: impl FnOnce() -> &'c mut Cursor,
         io: Io,
     ) -> Result<(Bounds, Standing), Stop> {
-        if let Reader::Replica(id) = reader
-            && (self.state.leader == Some(id) || !self.state.replicas.contains(&id))
+        if let Reader::Replica(id, broker_epoch) = reader
+            && let Some(agreed) = self.admit_follower(id, broker_epoch, wanted, io)?
         {
-            // A broker that names the current epoch may know of a reassignment that this one has yet to hear of.
-            let names_epoch = wanted.current_leader_epoch.is_some();
-            return Err(if names_epoch { Unavailable::UnknownEpoch } else { Unavailable::NotLeader }.into());
+            return Ok((Bounds::of(&*self.view()?), Standing::Diverged(agreed)));
         }
         let view = self.view()?;
         let (offset, bound) = (wanted.fetch_offset, reader.bound(&view));
@@ -143,8 +156,38 @@ impl Led<'_> {
                 Standing::Behind(Arc::clone(&view), self.partition.check(view.locate(offset, bound, cursor(), io))?)
             }
         };
-        let (last_stable, high_watermark) = (view.last_stable().offset(), view.high_watermark().offset());
-        Ok((Bounds { start: view.start(), last_stable, high_watermark }, standing))
+        if matches!(reader, Reader::Replica(..)) && !self.partition.leads_in(self.state.leader_epoch) {
+            // The view may be of a log that has been following another leader since.
+            return Err(Unavailable::StaleEpoch.into());
+        }
+        Ok((Bounds::of(&view), standing))
+    }
+
+    /// Checks that a fetcher is a follower, and notes how much it has, unless its log differs from this one.
+    fn admit_follower(
+        &self,
+        id: NodeId,
+        broker_epoch: Option<i64>,
+        wanted: &FetchPartition,
+        io: Io,
+    ) -> Result<Option<EpochEnd>, Stop> {
+        if self.state.leader == Some(id) || !self.state.replicas.contains(&id) {
+            // A broker that names the current epoch may know of a reassignment that this one has yet to hear of.
+            let names_epoch = wanted.current_leader_epoch.is_some();
+            return Err(if names_epoch { Unavailable::UnknownEpoch } else { Unavailable::NotLeader }.into());
+        }
+        let registered = self.image.broker(id).map_or(-1, |broker| broker.epoch);
+        let broker_epoch = Some(broker_epoch.unwrap_or(registered))
+            .filter(|&epoch| epoch >= registered)
+            .ok_or(Unavailable::NotLeader)?;
+        let view = Arc::clone(&*self.view()?);
+        let agreed = divergence(&view, wanted.fetch_offset, wanted.last_fetched_epoch).map_err(Stop::Failed)?;
+        if agreed.is_none() {
+            let position =
+                Position { broker_epoch, start: wanted.log_start_offset.unwrap_or_default(), end: wanted.fetch_offset };
+            self.note_fetch(id, position, view.end().offset(), io)?;
+        }
+        Ok(agreed)
     }
 
     #[inline]
@@ -158,8 +201,20 @@ impl Led<'_> {
                     Listed { offset, timestamp: Some(timestamp), leader_epoch: Some(leader_epoch) }
                 }))
             };
+        let is_catching_up = || {
+            let high_watermark = view.high_watermark();
+            matches!(reader, Reader::Consumer(_))
+                && high_watermark < view.end()
+                && view.epochs().at(high_watermark.offset()) < Some(self.state.leader_epoch)
+        };
         match query {
-            OffsetQuery::AtOrAfter(time) => record(view.find_time(time, bound, io)),
+            OffsetQuery::Latest | OffsetQuery::MaxTimestamp if is_catching_up() => {
+                Err(Stop::Failed(ReadFailure::CatchingUp))
+            }
+            OffsetQuery::AtOrAfter(time) => match record(view.find_time(time, bound, io)) {
+                Ok(None) if is_catching_up() => Err(Stop::Failed(ReadFailure::CatchingUp)),
+                listed => listed,
+            },
             OffsetQuery::MaxTimestamp => record(view.find_max_timestamp(bound, io)),
             OffsetQuery::Latest => edge(bound.offset(), Some(self.state.leader_epoch)),
             OffsetQuery::Earliest | OffsetQuery::EarliestLocal => edge(start, view.epochs().at(start)),

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use futures_util::future::join_all;
-use kelpie_log::{PartitionName, StorageError};
+use kelpie_log::{DataDir, PartitionName, StorageError};
 use kelpie_metadata::{Image, METADATA_TOPIC, Topic};
 
 use super::catalog::Replica;
@@ -17,7 +17,14 @@ impl Replicas {
         for directory in &self.directories {
             for name in directory.partitions()?.iter().filter(|name| &*name.topic != METADATA_TOPIC) {
                 let state = image.topic(&name.topic).and_then(|topic| topic.partitions.get(name.index as usize));
-                if !state.is_some_and(|state| state.replicas.contains(&self.settings.node_id)) {
+                if state.is_some_and(|state| state.replicas.contains(&self.settings.node_id)) {
+                    continue;
+                }
+                // One that has moved while this broker was down is safe on its new replicas.
+                let id = image.topic(&name.topic).map(|topic| topic.id);
+                if state.is_some() && directory.topic_id(name).is_ok_and(|own| own == id) {
+                    directory.remove(name)?;
+                } else {
                     set_aside(directory, name)?;
                 }
             }
@@ -57,9 +64,14 @@ impl Replicas {
         let is_complete = !updated.iter().any(|topic| topic.has_failed_replicas());
         topics.extend(updated);
 
-        self.catalog.store(Arc::new(Catalog::new(node, image, topics)));
+        let rates = self.settings.replication_rates(&image);
+        if rates != [old.leader_rate, old.follower_rate] {
+            self.leader_throttle.reset();
+            self.follower_throttle.reset();
+        }
+        self.catalog.store(Arc::new(Catalog::new(node, image, topics, rates)));
         for partition in deleted.into_iter().chain(outdated).flat_map(|topic| topic.partitions()) {
-            partition.watchers.notify();
+            partition.announce();
         }
         is_complete
     }
@@ -68,14 +80,7 @@ impl Replicas {
         let (topic, directories) = (Arc::clone(topic), self.directories.clone());
         let delete_all = move || {
             for (index, replica) in topic.replicas.iter().enumerate() {
-                let name = name_of(&topic.metadata, index);
-                let outcome = match replica {
-                    Replica::Open(partition) => partition.delete(),
-                    _ => holders(&directories, &name).try_for_each(|directory| directory.remove(&name)),
-                };
-                if let Err(error) = outcome {
-                    tracing::error!(partition = %name, %error, "cannot remove a deleted partition");
-                }
+                remove(replica, &name_of(&topic.metadata, index), &directories);
             }
             tracing::info!(topic = %topic.metadata.name, "deleted a topic");
         };
@@ -93,35 +98,50 @@ impl Replicas {
     ) -> impl Future<Output = Arc<HostedTopic>> + use<'a> {
         let (metadata, node) = (Arc::clone(metadata), self.settings.node_id);
         let rules = TopicRules::new(&self.settings, image, &metadata);
-        let (mut replicas, mut openings) = (Vec::new(), Vec::new());
+        let (mut replicas, mut openings, mut moved_away, mut changed) =
+            (Vec::new(), Vec::new(), Vec::new(), Vec::new());
         for (index, state) in metadata.partitions.iter().enumerate() {
-            let old = before.and_then(|topic| topic.replicas.get(index));
-            if state.replicas.contains(&node) && !matches!(old, Some(Replica::Open(_) | Replica::Damaged)) {
-                let opening = Opening {
-                    name: name_of(&metadata, index),
-                    topic_id: metadata.id,
-                    config: rules.log,
-                    directories: self.directories.clone(),
-                    home: placement.next(),
-                    caches: Arc::clone(&self.caches),
-                    is_retry: matches!(old, Some(Replica::Failed)),
-                };
-                openings.push(lane.run(move || (index, opening.run())));
+            let mut replica = before.and_then(|topic| topic.replicas.get(index)).cloned().unwrap_or(Replica::Elsewhere);
+            match (state.replicas.contains(&node), &replica) {
+                (false, Replica::Elsewhere) | (true, Replica::Damaged) => {}
+                (false, _) => moved_away.push((index, std::mem::replace(&mut replica, Replica::Elsewhere))),
+                (true, Replica::Open(_)) => {
+                    changed.extend(before.filter(|it| it.differs(index, state, &rules)).map(|_| index));
+                }
+                (true, Replica::Elsewhere | Replica::Failed) => {
+                    let opening = Opening {
+                        name: name_of(&metadata, index),
+                        topic_id: metadata.id,
+                        config: rules.log,
+                        directories: self.directories.clone(),
+                        home: placement.next(),
+                        caches: Arc::clone(&self.caches),
+                        agenda: Arc::clone(&self.agenda),
+                        is_replicated: state.replicas.len() > 1,
+                        is_retry: matches!(replica, Replica::Failed),
+                    };
+                    openings.push(lane.run(move || (index, opening.run())));
+                    changed.push(index);
+                }
             }
-            replicas.push(old.cloned().unwrap_or(Replica::Elsewhere));
+            replicas.push(replica);
         }
+        let (directories, max_lag) = (self.directories.clone(), self.settings.cluster.max_lag);
         async move {
             for (index, replica) in join_all(openings).await {
                 replicas[index] = replica;
             }
             let topic = Arc::new(HostedTopic { metadata, rules, replicas });
             lane.run(move || {
-                for (state, replica) in topic.metadata.partitions.iter().zip(&topic.replicas) {
-                    if let Some(partition) = replica.partition().filter(|_| state.leader == Some(node)) {
-                        partition
-                            .log()
-                            .begin_epoch(state.leader_epoch)
-                            .unwrap_or_else(|error| partition.report(&error));
+                for (index, replica) in moved_away {
+                    remove(&replica, &name_of(&topic.metadata, index), &directories);
+                }
+                for (state, replica) in
+                    changed.into_iter().map(|index| (&topic.metadata.partitions[index], &topic.replicas[index]))
+                {
+                    if let Some(partition) = replica.partition() {
+                        let taken = partition.take_role(node, state, topic.rules.min_insync_replicas(), max_lag);
+                        taken.unwrap_or_else(|error| partition.report(&error));
                     }
                 }
                 topic
@@ -132,8 +152,24 @@ impl Replicas {
 }
 
 impl HostedTopic {
+    /// Whether a partition's role depends on anything that has changed since this.
+    fn differs(&self, index: usize, state: &kelpie_metadata::Partition, rules: &TopicRules) -> bool {
+        self.metadata.partitions[index] != *state || self.rules.min_insync_replicas() != rules.min_insync_replicas()
+    }
+
     fn has_failed_replicas(&self) -> bool {
         self.replicas.iter().any(|replica| matches!(replica, Replica::Failed))
+    }
+}
+
+/// Blocks.
+fn remove(replica: &Replica, name: &PartitionName, directories: &[Arc<DataDir>]) {
+    let outcome = match replica {
+        Replica::Open(partition) => partition.delete(),
+        _ => holders(directories, name).try_for_each(|directory| directory.remove(name)),
+    };
+    if let Err(error) = outcome {
+        tracing::error!(partition = %name, %error, "cannot remove a partition");
     }
 }
 

@@ -22,6 +22,8 @@ pub(crate) struct TopicRules {
     pub(crate) log: LogConfig,
     pub(crate) retention: Retention,
     pub(crate) compaction: Option<Compaction>,
+    /// Whether consumers are sent to followers, which makes their latest batches worth keeping in memory.
+    pub(super) is_read_from_followers: bool,
     settings: TopicSettings,
     sync_policy: SyncPolicy,
 }
@@ -50,7 +52,7 @@ impl TopicRules {
         // The background flush honours any longer `flush.ms`. Syncing every write honours any shorter one.
         let flushes_sooner = settings.flush_interval.is_some_and(|interval| interval < node.flush_interval);
         let sync_policy = if flushes_sooner { SyncPolicy::Always } else { node.sync_policy };
-        Self { log, retention, compaction, settings, sync_policy }
+        Self { log, retention, compaction, is_read_from_followers: node.cluster.reads_by_rack, settings, sync_policy }
     }
 
     /// What a batch that is produced at `now` must satisfy.
@@ -78,16 +80,28 @@ impl TopicRules {
         self.settings.timestamp_type == TimestampType::LogAppendTime
     }
 
+    pub(crate) fn min_insync_replicas(&self) -> usize {
+        self.settings.min_insync_replicas
+    }
+
+    pub(crate) fn is_throttled_as_leader(&self, index: i32) -> bool {
+        self.settings.throttled_as_leader.contains(index)
+    }
+
+    pub(crate) fn is_throttled_as_follower(&self, index: i32) -> bool {
+        self.settings.throttled_as_follower.contains(index)
+    }
+
     /// A topic that is only compacted promises to keep each key's last value.
     pub(super) fn allows_deleting_records(&self) -> bool {
         self.settings.cleanup_delete || !self.settings.cleanup_compact
     }
 
-    /// See [`kelpie_log::Append::sync_every`]. Without a second replica, only the disk can make `acks=all` true.
-    pub(super) fn sync_every(&self, acks: Acks, replicas: usize) -> Option<u64> {
+    /// See [`kelpie_log::Append::sync_every`]. Without a second replica in sync, only the disk can make `acks=all` true.
+    pub(super) fn sync_every(&self, acks: Acks, in_sync: usize) -> Option<u64> {
         match self.sync_policy {
             SyncPolicy::Always => Some(1),
-            SyncPolicy::Auto if acks == Acks::All && replicas == 1 => Some(1),
+            SyncPolicy::Auto if acks == Acks::All && in_sync == 1 => Some(1),
             SyncPolicy::Auto | SyncPolicy::Never => self.settings.flush_messages,
         }
     }

@@ -1,11 +1,11 @@
 //! BrokerHeartbeat v0-v1 (KIP-631, KIP-858). It writes only when the broker's standing changes.
 //!
-//! Known gap: nothing fences a broker that falls silent, since the only broker is in the controller's process.
+//! A broker that wants to shut down is fenced at once, in the batch that moves its leaderships.
 
 use kelpie_metadata::records::BrokerRegistrationChangeRecord as Change;
 use kelpie_wire::messages::broker_heartbeat::{BrokerHeartbeatRequest, BrokerHeartbeatResponse};
 
-use super::leadership::{self, Standing};
+use super::leadership::{self, Loss};
 use super::{Context, Decision, Operation, Refusal};
 
 impl Operation for BrokerHeartbeatRequest {
@@ -25,13 +25,12 @@ impl Operation for BrokerHeartbeatRequest {
                 (true, false) => Change::UNFENCE,
                 _ => 0,
             },
-            log_dirs: if online == broker.log_dirs { Vec::new() } else { online.clone() },
+            log_dirs: if online == broker.log_dirs { Vec::new() } else { online },
         };
-        let mut records = Vec::new();
-        if change.fenced != 0 || !change.log_dirs.is_empty() {
-            records = leadership::adjust(context.image, &Standing { id: broker.id, fenced, log_dirs: &online });
-            records.push(change.into());
-        }
+        let records = match change.fenced != 0 || !change.log_dirs.is_empty() {
+            true => leadership::with_consequences(context, change.into(), broker.id, Loss::Nothing),
+            false => Vec::new(),
+        };
         let reply = BrokerHeartbeatResponse {
             is_caught_up,
             is_fenced: fenced,
@@ -74,8 +73,8 @@ mod tests {
         let mut cluster = Cluster::of(2).with_topic("t", &[&[1, 2]]);
         for (broker, want_shut_down, expected) in [
             (1, true, (Some(2), 1, vec![2])),
-            (2, true, (None, 2, vec![2])),
-            (1, false, (None, 2, vec![2])),
+            (2, true, (None, 2, vec![])),
+            (1, false, (None, 2, vec![])),
             (2, false, (Some(2), 3, vec![2])),
         ] {
             let reply = cluster.run(BrokerHeartbeatRequest { want_shut_down, ..cluster.heartbeat(broker) });

@@ -59,7 +59,7 @@ fn plan(context: &mut Context<'_>, growth: &Growth) -> Result<Vec<Record>, Refus
     }
 
     let added = (count - present) as usize;
-    let factor = topic.partitions.first().map_or(1, |first| first.replicas.len());
+    let factor = topic.partitions.first().map_or(1, |first| first.replicas.len() - first.removing.len());
     let partitions = match assignments {
         None => placement::spread(context, added, factor),
         Some(assignments) if assignments.len() == added => (assignments.iter().zip(present..))

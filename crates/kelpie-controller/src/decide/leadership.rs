@@ -1,49 +1,185 @@
-//! Who leads a partition, and who stays in sync, when a broker comes or goes.
+//! Who leads a partition and who stays in sync. Every change to a partition ends here, whatever began it.
+//!
+//! The rules are those of KIP-966. A leader holds the high watermark still while there are eligible leader replicas, so
+//! each of those has every acknowledged record, unless it has lost what it had not synced.
+
+use std::cell::LazyCell;
 
 use kelpie_metadata::records::{PartitionChangeRecord, Record};
-use kelpie_metadata::{Image, Partition};
-use kelpie_wire::{NodeId, Uuid};
+use kelpie_metadata::{Image, Partition, Settings, Topic, TopicSettings};
+use kelpie_wire::NodeId;
 
-/// What a broker is about to become.
-pub(super) struct Standing<'a> {
-    pub(super) id: NodeId,
-    pub(super) fenced: bool,
-    pub(super) log_dirs: &'a [Uuid],
+use super::Context;
+
+/// What a broker may have lost since it was last in the cluster.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Loss {
+    Nothing,
+    /// It crashed.
+    Unsynced,
+    /// It has other disks, or is gone for good.
+    Everything,
 }
 
-/// The changes that a broker's new standing causes to the partitions that it has replicas of.
-pub(super) fn adjust(image: &Image, broker: &Standing<'_>) -> Vec<Record> {
-    let mut records = Vec::new();
+/// Who may be made leader.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Election {
+    /// The leader stays while it can serve.
+    IfNeeded,
+    /// The first replica takes over, if it is in sync.
+    Preferred,
+    /// With nobody better, any live replica, even if the topic does not allow that.
+    Unclean,
+}
+
+/// Works out the next state of one topic's partitions.
+pub(super) struct Reviser<'a> {
+    image: &'a Image,
+    topic: &'a Topic,
+    settings: LazyCell<TopicSettings, Box<dyn FnOnce() -> TopicSettings + 'a>>,
+}
+
+impl<'a> Reviser<'a> {
+    pub(super) fn new(image: &'a Image, settings: &'a Settings, topic: &'a Topic) -> Self {
+        Self { image, topic, settings: LazyCell::new(Box::new(|| settings.of_topic(image, &topic.configs))) }
+    }
+
+    pub(super) fn allows_unclean_election(&self) -> bool {
+        self.settings.unclean_election
+    }
+
+    /// Takes `next`, which is `before` with some edit, to a state that obeys the rules. `lossy` cannot be trusted.
+    pub(super) fn settle(
+        &self,
+        before: &Partition,
+        mut next: Partition,
+        election: Election,
+        lossy: Option<NodeId>,
+    ) -> Partition {
+        let can_serve = |id: &NodeId| self.can_serve(before, *id);
+        next.isr.retain(|id| can_serve(id) && Some(*id) != lossy);
+        self.complete_move(&mut next);
+        let is_complete = |id: &NodeId| Some(*id) != lossy && (before.isr.contains(id) || before.elr.contains(id));
+        let mut complete: Vec<_> = next.replicas.iter().copied().filter(is_complete).collect();
+
+        let staying = next.leader.filter(|_| election != Election::Preferred || !next.isr.contains(&next.replicas[0]));
+        next.leader = staying.iter().chain(&next.replicas).copied().find(|id| next.isr.contains(id));
+        next.leader = next.leader.or_else(|| complete.iter().copied().find(can_serve));
+        if next.leader.is_none() && complete.is_empty() {
+            // Every complete replica has crashed. The last leader had the most, and a sole replica has all there is.
+            let sole = next.replicas.iter().filter(|_| next.replicas.len() == 1);
+            next.leader =
+                next.last_known_elr.iter().filter(|id| next.replicas.contains(id)).chain(sole).copied().find(can_serve);
+        }
+        if next.leader.is_none() && (election == Election::Unclean || self.allows_unclean_election()) {
+            next.leader = next.replicas.iter().copied().find(can_serve);
+            if let Some(leader) = next.leader {
+                tracing::warn!(topic = %self.topic.name, %leader, "electing a replica that may lack acknowledged records");
+                complete.clear();
+            }
+        }
+
+        if next.isr.is_empty() {
+            next.isr.extend(next.leader);
+        }
+        complete.retain(|id| !next.isr.contains(id));
+        let is_enough = complete.is_empty() || next.isr.len() >= next.min_isr(self.settings.min_insync_replicas);
+        next.elr = if is_enough { Vec::new() } else { complete };
+        match (next.leader, before.leader) {
+            (Some(_), _) => next.last_known_elr.clear(),
+            (None, Some(last)) => next.last_known_elr = vec![last],
+            (None, None) => {}
+        }
+        next
+    }
+
+    /// The record that takes a partition from `before` to `next`, which is needed even if they are alike.
+    pub(super) fn change(&self, index: i32, before: &Partition, next: Partition) -> Record {
+        // A new epoch tells a removed replica's fetches from those of its next life as a replica.
+        let loses_replica = before.replicas.iter().any(|id| !next.replicas.contains(id));
+        let directory = |id: &NodeId| {
+            let position = before.replicas.iter().position(|old| old == id);
+            position.and_then(|at| before.directories.get(at).copied()).unwrap_or(Partition::UNASSIGNED_DIRECTORY)
+        };
+        let if_changed = |old: &Vec<NodeId>, new: Vec<NodeId>| (*old != new).then_some(new);
+        Record::from(PartitionChangeRecord {
+            partition_id: index,
+            topic_id: self.topic.id,
+            leader: if next.leader != before.leader || loses_replica {
+                next.leader
+            } else {
+                PartitionChangeRecord::SAME_LEADER
+            },
+            directories: (next.replicas != before.replicas).then(|| next.replicas.iter().map(directory).collect()),
+            replicas: if_changed(&before.replicas, next.replicas),
+            isr: if_changed(&before.isr, next.isr),
+            removing_replicas: if_changed(&before.removing, next.removing),
+            adding_replicas: if_changed(&before.adding, next.adding),
+            eligible_leader_replicas: if_changed(&before.elr, next.elr),
+            last_known_elr: if_changed(&before.last_known_elr, next.last_known_elr),
+        })
+    }
+
+    /// As [`Self::change`], unless nothing changes.
+    pub(super) fn change_if_any(&self, index: i32, before: &Partition, next: Partition) -> Option<Record> {
+        (next != *before).then(|| self.change(index, before, next))
+    }
+
+    /// Drops the old replicas once the new ones are in sync, and enough are left in sync to take writes.
+    fn complete_move(&self, next: &mut Partition) {
+        if !next.is_moving() || !next.adding.iter().all(|id| next.isr.contains(id)) {
+            return;
+        }
+        let stays = |id: &NodeId| !next.removing.contains(id);
+        let (replicas, isr): (Vec<_>, Vec<_>) =
+            (next.replicas.iter().copied().filter(stays).collect(), next.isr.iter().copied().filter(stays).collect());
+        if isr.len() >= self.settings.min_insync_replicas.min(replicas.len()) {
+            *next = Partition { replicas, isr, adding: Vec::new(), removing: Vec::new(), ..next.clone() };
+        }
+    }
+
+    fn can_serve(&self, partition: &Partition, id: NodeId) -> bool {
+        let directory = partition.replicas.iter().zip(&partition.directories).find(|(replica, _)| **replica == id);
+        self.image.live_broker(id).is_some_and(|broker| {
+            directory.is_none_or(|(_, dir)| *dir == Partition::UNASSIGNED_DIRECTORY || broker.log_dirs.contains(dir))
+        })
+    }
+}
+
+/// A record that changes a broker, and then what follows from it for the partitions that the broker has replicas of.
+pub(super) fn with_consequences(context: &Context<'_>, record: Record, id: NodeId, loss: Loss) -> Vec<Record> {
+    let mut image = context.image.clone();
+    image.apply(record.clone()).expect("the record was made from this image");
+    let mut records = vec![record];
     for topic in image.topics() {
-        for (partition, partition_id) in topic.partitions.iter().zip(0..) {
-            if !partition.replicas.contains(&broker.id) {
-                continue;
+        let reviser = Reviser::new(&image, context.settings, topic);
+        for (before, index) in topic.partitions.iter().zip(0..).filter(|(it, _)| it.replicas.contains(&id)) {
+            let mut next =
+                reviser.settle(before, before.clone(), Election::IfNeeded, (loss > Loss::Nothing).then_some(id));
+            if loss == Loss::Everything {
+                next.last_known_elr.retain(|&known| known != id);
             }
-            let (leader, isr) = elect(partition, |id| can_serve(image, broker, partition, id));
-            let leader = if leader == partition.leader { PartitionChangeRecord::SAME_LEADER } else { leader };
-            let isr = Some(isr).filter(|isr| *isr != partition.isr);
-            if leader != PartitionChangeRecord::SAME_LEADER || isr.is_some() {
-                records.push(PartitionChangeRecord { partition_id, topic_id: topic.id, isr, leader }.into());
-            }
+            records.extend(reviser.change_if_any(index, before, next));
         }
     }
     records
 }
 
-/// Only an in-sync replica is elected. The set is never emptied: its last member has every acknowledged record, and
-/// the partition waits for it.
-fn elect(partition: &Partition, can_serve: impl Fn(NodeId) -> bool) -> (Option<NodeId>, Vec<NodeId>) {
-    let isr: Vec<_> = partition.isr.iter().copied().filter(|&id| can_serve(id)).collect();
-    let leader = partition.leader.iter().chain(&partition.replicas).copied().find(|id| isr.contains(id));
-    (leader, if isr.is_empty() { partition.isr.clone() } else { isr })
-}
-
-fn can_serve(image: &Image, changed: &Standing<'_>, partition: &Partition, id: NodeId) -> bool {
-    let (fenced, log_dirs) = match image.broker(id) {
-        _ if id == changed.id => (changed.fenced, changed.log_dirs),
-        Some(broker) => (broker.fenced, &broker.log_dirs[..]),
-        None => return false,
-    };
-    let directory = partition.replicas.iter().zip(&partition.directories).find(|(replica, _)| **replica == id);
-    !fenced && directory.is_none_or(|(_, dir)| *dir == Partition::UNASSIGNED_DIRECTORY || log_dirs.contains(dir))
+/// The changes that every partition is due, as after a change of settings.
+pub(super) fn settle_all(context: &Context<'_>, election: Election) -> Vec<Record> {
+    let mut records = Vec::new();
+    for topic in context.image.topics() {
+        let reviser = Reviser::new(context.image, context.settings, topic);
+        for (before, index) in topic.partitions.iter().zip(0..) {
+            let is_displaced = election == Election::Preferred && before.leader != before.replicas.first().copied();
+            if is_displaced || before.leader.is_none() || !before.elr.is_empty() || before.is_moving() {
+                records.extend(reviser.change_if_any(
+                    index,
+                    before,
+                    reviser.settle(before, before.clone(), election, None),
+                ));
+            }
+        }
+    }
+    records
 }

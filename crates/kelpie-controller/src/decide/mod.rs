@@ -5,15 +5,20 @@
 
 mod allocate_producer_ids;
 mod alter_configs;
+mod alter_partition;
 mod broker_heartbeat;
 mod create_partitions;
 mod create_topics;
 pub(crate) mod delete_topics;
+mod elect_leaders;
 #[cfg(test)]
 mod fixture;
 mod leadership;
 mod placement;
+mod reassignments;
 mod register_broker;
+mod unregister_broker;
+pub(crate) mod upkeep;
 
 use std::collections::HashMap;
 use std::fmt::Display;
@@ -51,8 +56,8 @@ pub(crate) struct Decision<Reply> {
 /// Why a request, or one item of it, is not carried out.
 #[derive(Debug, Clone)]
 pub(crate) struct Refusal {
-    code: ErrorCode,
-    message: Str,
+    pub(crate) code: ErrorCode,
+    pub(crate) message: Str,
 }
 
 impl Context<'_> {
@@ -87,7 +92,7 @@ impl Refusal {
         Self { code, message: message[..message.floor_char_boundary(Self::MAX_MESSAGE_BYTES)].into() }
     }
 
-    fn invalid_request(message: impl Display) -> Self {
+    pub(crate) fn invalid_request(message: impl Display) -> Self {
         Self::new(ErrorCode::INVALID_REQUEST, message)
     }
 
@@ -96,7 +101,7 @@ impl Refusal {
     }
 
     /// The error code and message of a response.
-    fn fields(refusal: Option<&Self>) -> (ErrorCode, Option<Str>) {
+    pub(crate) fn fields(refusal: Option<&Self>) -> (ErrorCode, Option<Str>) {
         refusal.map_or((ErrorCode::NONE, None), |refusal| (refusal.code, Some(refusal.message.clone())))
     }
 }

@@ -1,18 +1,17 @@
 //! Which brokers hold a new partition.
 
 use kelpie_metadata::{Broker, Image, Partition};
-use kelpie_wire::{ErrorCode, LeaderEpoch, NodeId};
+use kelpie_wire::{ErrorCode, NodeId};
 
 use super::{Context, Refusal};
 
 /// Checked before anything is allocated: a request of thirty bytes can ask for two billion partitions.
 pub(super) const MAX_NEW_PARTITIONS: i64 = 10_000;
 
-/// Deals `count` partitions out in turn, from a random broker on, so that small topics do not pile up on one.
-/// A fenced broker gets a replica only where there are too few others.
+/// Deals `count` partitions out in turn, from a random broker on, so that small topics do not pile up on one. A
+/// partition's replicas are in as many racks as they can be. A fenced broker gets one only where there are too few others.
 pub(super) fn spread(context: &mut Context<'_>, count: usize, factor: usize) -> Result<Vec<Partition>, Refusal> {
-    let ids = |fenced| context.image.brokers().filter(move |broker| broker.fenced == fenced).map(|broker| broker.id);
-    let (mut active, fenced): (Vec<_>, Vec<_>) = (ids(false).collect(), ids(true).collect());
+    let (fenced, active): (Vec<_>, Vec<_>) = context.image.brokers().partition(|broker| broker.fenced);
     let refuse = |reason: &str| {
         let message = format!("Unable to replicate the partition {factor} time(s): {reason}");
         Err(Refusal::new(ErrorCode::INVALID_REPLICATION_FACTOR, message))
@@ -28,19 +27,37 @@ pub(super) fn spread(context: &mut Context<'_>, count: usize, factor: usize) -> 
         ));
     }
 
-    let first = context.random.usize(..active.len());
-    active.rotate_left(first);
-    let next = |_| {
-        let replicas = active.iter().chain(&fenced).take(factor).copied().collect();
-        active.rotate_left(1);
-        new_partition(context.image, replicas)
+    let ring = alternating_racks(active);
+    let first = context.random.usize(..ring.len());
+    let place = |number: usize| {
+        let leader = (first + number) % ring.len();
+        let mut others: Vec<_> = ring[leader + 1..].iter().chain(&ring[..leader]).copied().collect();
+        // Each round starts elsewhere, so that a failed broker's partitions do not all go to its neighbour.
+        let shift = (number / ring.len()).checked_rem(others.len()).unwrap_or(0);
+        others.rotate_left(shift);
+        others.extend(&fenced);
+        let mut chosen = vec![ring[leader]];
+        while chosen.len() < factor {
+            let neighbours = |broker: &Broker| chosen.iter().filter(|other| other.rack == broker.rack).count();
+            let best = (0..others.len()).min_by_key(|&at| (others[at].fenced, neighbours(others[at])));
+            chosen.push(others.remove(best.expect("there are enough brokers")));
+        }
+        new_partition(context.image, chosen.iter().map(|broker| broker.id).collect())
     };
-    Ok((0..count).map(next).collect())
+    Ok((0..count).map(place).collect())
 }
 
-/// Partition `index` on the brokers that a client chose, of which there must be `factor`.
-pub(super) fn assign(image: &Image, index: i32, replicas: &[NodeId], factor: usize) -> Result<Partition, Refusal> {
-    let includes = |what: &str| Err(bad_assignment(format!("The manual partition assignment includes {what}.")));
+/// The first broker of each rack, then the second of each, and so on.
+fn alternating_racks(brokers: Vec<&Broker>) -> Vec<&Broker> {
+    let rank =
+        |broker: &Broker| brokers.iter().filter(|other| other.rack == broker.rack && other.id < broker.id).count();
+    let mut ring = brokers.clone();
+    ring.sort_by_cached_key(|&broker| (rank(broker), &broker.rack));
+    ring
+}
+
+/// Checks a list of replicas that a client chose.
+pub(super) fn check_brokers(image: &Image, replicas: &[NodeId]) -> Result<(), Refusal> {
     if replicas.is_empty() {
         return includes("an empty replica list");
     }
@@ -52,6 +69,16 @@ pub(super) fn assign(image: &Image, index: i32, replicas: &[NodeId], factor: usi
             return includes(&format!("the broker {id} more than once"));
         }
     }
+    Ok(())
+}
+
+fn includes<T>(what: &str) -> Result<T, Refusal> {
+    Err(bad_assignment(format!("The manual partition assignment includes {what}.")))
+}
+
+/// Partition `index` on the brokers that a client chose, of which there must be `factor`.
+pub(super) fn assign(image: &Image, index: i32, replicas: &[NodeId], factor: usize) -> Result<Partition, Refusal> {
+    check_brokers(image, replicas)?;
     if replicas.len() != factor {
         return includes(&format!(
             "a partition with {} replica(s), but this is not consistent with previous partitions, which have \
@@ -74,14 +101,12 @@ pub(super) fn bad_assignment(message: impl std::fmt::Display) -> Refusal {
 }
 
 fn new_partition(image: &Image, replicas: Vec<NodeId>) -> Partition {
-    let is_active = |id: &NodeId| matches!(image.broker(*id), Some(Broker { fenced: false, .. }));
-    let isr: Vec<_> = replicas.iter().copied().filter(is_active).collect();
+    let isr: Vec<_> = replicas.iter().copied().filter(|&id| image.live_broker(id).is_some()).collect();
     Partition {
         directories: vec![Partition::UNASSIGNED_DIRECTORY; replicas.len()],
         replicas,
         leader: isr.first().copied(),
         isr,
-        leader_epoch: LeaderEpoch(0),
-        partition_epoch: 0,
+        ..Partition::default()
     }
 }

@@ -1,13 +1,13 @@
 //! BrokerRegistration v0-v4 (KIP-631). A broker starts out fenced, and a heartbeat unfences it.
 
-use kelpie_metadata::METADATA_VERSION_FEATURE;
 use kelpie_metadata::records::{BrokerEndpoint, BrokerFeature, RegisterBrokerRecord};
+use kelpie_metadata::{Broker, METADATA_VERSION_FEATURE};
 use kelpie_wire::messages::broker_registration::{
     BrokerRegistrationRequest, BrokerRegistrationResponse, Feature, Listener,
 };
 use kelpie_wire::{ErrorCode, Uuid};
 
-use super::leadership::{self, Standing};
+use super::leadership::{self, Loss};
 use super::{Context, Decision, Operation, Refusal, tally};
 
 /// Kafka keeps the directory ids below this one for meanings such as "unassigned".
@@ -17,12 +17,23 @@ impl Operation for BrokerRegistrationRequest {
     fn decide(&self, context: &mut Context<'_>) -> Result<Decision<Self::Response>, Refusal> {
         check(self, context)?;
         let image = context.image;
-        let retried = image.broker(self.broker_id).filter(|known| known.incarnation_id == self.incarnation_id);
-        let fenced = retried.is_none_or(|known| known.fenced);
-
-        // After a crash the last incarnation still leads. It is deposed here, so the next one leads in a new epoch.
-        let mut records = leadership::adjust(image, &Standing { id: self.broker_id, fenced, log_dirs: &self.log_dirs });
-        let broker_epoch = retried.map_or(image.end_offset().0 + records.len() as i64, |known| known.epoch);
+        let known = image.broker(self.broker_id);
+        if let Some(retried) = known.filter(|known| known.incarnation_id == self.incarnation_id) {
+            let reply = BrokerRegistrationResponse { broker_epoch: retried.epoch, ..Default::default() };
+            return Ok(Decision { records: Vec::new(), reply });
+        }
+        let loss = match known {
+            Some(known) if !shares_directory(known, self) => Loss::Everything,
+            Some(known)
+                if known.epoch == self.previous_broker_epoch
+                    && known.log_dirs.iter().all(|dir| self.log_dirs.contains(dir)) =>
+            {
+                Loss::Nothing
+            }
+            Some(_) => Loss::Unsynced,
+            None => Loss::Everything,
+        };
+        let broker_epoch = image.end_offset().0;
         let registration = RegisterBrokerRecord {
             broker_id: self.broker_id,
             incarnation_id: self.incarnation_id,
@@ -30,11 +41,12 @@ impl Operation for BrokerRegistrationRequest {
             end_points: self.listeners.iter().cloned().map(endpoint).collect(),
             features: self.features.iter().cloned().map(feature).collect(),
             rack: self.rack.clone(),
-            fenced,
+            fenced: true,
             log_dirs: self.log_dirs.clone(),
             ..Default::default()
         };
-        records.push(registration.into());
+        // After a crash the last incarnation may still lead. It is deposed here, so the next one leads in a new epoch.
+        let records = leadership::with_consequences(context, registration.into(), self.broker_id, loss);
         Ok(Decision { records, reply: BrokerRegistrationResponse { broker_epoch, ..Default::default() } })
     }
 
@@ -69,14 +81,16 @@ fn check(request: &BrokerRegistrationRequest, context: &Context<'_>) -> Result<(
     }
 
     // A directory is locked by the process that uses it, so sharing one proves that the last incarnation is gone.
-    // So does this controller's own start, for the broker in its process.
-    let rival = context.image.broker(request.broker_id).filter(|known| {
-        !known.fenced && known.id != context.settings.node_id && !known.log_dirs.iter().any(|dir| dirs.contains(dir))
-    });
-    match rival {
-        Some(_) => Err(Refusal::new(ErrorCode::DUPLICATE_BROKER_REGISTRATION, "Another live broker has this id.")),
-        None => Ok(()),
+    match context.image.live_broker(request.broker_id) {
+        Some(known) if !shares_directory(known, request) => {
+            Err(Refusal::new(ErrorCode::DUPLICATE_BROKER_REGISTRATION, "Another live broker has this id."))
+        }
+        _ => Ok(()),
     }
+}
+
+fn shares_directory(known: &Broker, request: &BrokerRegistrationRequest) -> bool {
+    known.log_dirs.iter().any(|dir| request.log_dirs.contains(dir))
 }
 
 fn endpoint(Listener { name, host, port, security_protocol }: Listener) -> BrokerEndpoint {
@@ -119,8 +133,9 @@ mod tests {
         assert_eq!(cluster.run(registration(1, 0)).broker_epoch, epoch);
         assert_eq!(cluster.leadership("t"), (Some(1), 0, vec![1]));
 
-        assert_eq!(cluster.run(registration(1, 1)).broker_epoch, cluster.image.last_offset().unwrap().0);
-        assert_eq!(cluster.leadership("t"), (None, 1, vec![1]));
+        let next_offset = cluster.image.end_offset().0;
+        assert_eq!(cluster.run(registration(1, 1)).broker_epoch, next_offset);
+        assert_eq!(cluster.leadership("t"), (None, 1, vec![]));
         cluster.run(cluster.heartbeat(1));
         assert_eq!(cluster.leadership("t"), (Some(1), 2, vec![1]));
     }

@@ -8,28 +8,19 @@ use std::fs;
 use std::sync::Arc;
 use std::time::Duration;
 
-use kelpie_log::{Append, AppendError, CacheLimits, Caches, Log, LogConfig, Retention, StorageError};
+use kelpie_log::{Append, AppendError, CacheLimits, Caches, Log, LogConfig, Retention, StorageError, View};
+use kelpie_metadata::METADATA_TOPIC_ID;
+use kelpie_metadata::settings::ClusterSettings;
 use kelpie_wire::batch::Batch;
-use kelpie_wire::{Bytes, Offset, Uuid};
+use kelpie_wire::{Bytes, Offset};
 use parking_lot::Mutex;
+use tokio::sync::watch;
 
 use super::files::{CHECKPOINT, Layout};
 use super::now;
 
-/// Kafka's fixed id for the metadata log.
-const TOPIC_ID: Uuid = Uuid(1_u128.to_be_bytes());
-
 /// Segments are small, because every start reads them all.
-const CONFIG: LogConfig = LogConfig {
-    segment_bytes: 1 << 20,
-    segment_age: Duration::from_secs(7 * 24 * 3600),
-    segment_age_jitter: Duration::ZERO,
-    index_bytes: 1 << 20,
-    index_interval_bytes: 4096,
-};
-
-/// What is kept of the log behind a snapshot, so that a reader who is a little late need not fetch the snapshot.
-const RETENTION: Retention = Retention { age: None, bytes: Some(1 << 20) };
+const SEGMENT_BYTES: u64 = 1 << 20;
 
 #[derive(Debug, thiserror::Error)]
 enum DerivedError {
@@ -45,10 +36,16 @@ enum DerivedError {
 
 /// A handle whose methods do their disk work off the runtime's thread, and never fail.
 #[derive(Clone)]
-pub(super) struct DerivedLog(Arc<Mutex<Writer>>);
+pub(super) struct DerivedLog {
+    writer: Arc<Mutex<Writer>>,
+    views: watch::Sender<Option<Arc<View>>>,
+}
 
 struct Writer {
     layout: Layout,
+    config: LogConfig,
+    /// What is kept behind a snapshot, so that a reader who is a little late need not fetch the snapshot.
+    retention: Retention,
     caches: Arc<Caches>,
     /// `None` until it can be begun again.
     log: Option<Log>,
@@ -58,9 +55,17 @@ struct Writer {
 
 impl DerivedLog {
     /// Opens the log, to continue from a snapshot that ends at `snapshot_end`. Blocks.
-    pub(super) fn open(layout: Layout, snapshot_end: Offset) -> Self {
+    pub(super) fn open(layout: Layout, settings: &ClusterSettings, snapshot_end: Offset) -> Self {
         let caches = Caches::new(CacheLimits { open_files: 4, index_bytes: 1 << 20, tail_bytes: 0 });
-        let mut writer = Writer { layout, caches, log: None, unwritten: VecDeque::new() };
+        let config = LogConfig {
+            segment_bytes: SEGMENT_BYTES,
+            segment_age: settings.metadata_segment_age,
+            segment_age_jitter: Duration::ZERO,
+            index_bytes: 1 << 20,
+            index_interval_bytes: 4096,
+        };
+        let retention = Retention { age: None, bytes: Some(settings.metadata_retention_bytes) };
+        let mut writer = Writer { layout, config, retention, caches, log: None, unwritten: VecDeque::new() };
         match writer.open_sound(snapshot_end) {
             Ok(log) => writer.log = Some(log),
             Err(error) => {
@@ -68,7 +73,12 @@ impl DerivedLog {
                 report(writer.ending_at(snapshot_end).map(drop));
             }
         }
-        Self(Arc::new(Mutex::new(writer)))
+        Self { views: watch::Sender::new(writer.log.as_ref().map(Log::view)), writer: Arc::new(Mutex::new(writer)) }
+    }
+
+    /// The log as it is after each change. `None` while it cannot be written.
+    pub(super) fn views(&self) -> watch::Receiver<Option<Arc<View>>> {
+        self.views.subscribe()
     }
 
     /// Appends the batches that it does not have yet. After a restart it has most of those that Raft applies again.
@@ -80,27 +90,37 @@ impl DerivedLog {
         .await;
     }
 
-    /// Lets go of what a snapshot of everything so far has made unnecessary.
-    pub(super) async fn trim(&self) {
-        self.with_writer(|writer| {
+    /// Lets go of what a snapshot that ends at `snapshot_end` has made unnecessary. If that is ahead, it is everything.
+    pub(super) async fn trim(&self, snapshot_end: Offset) {
+        self.with_writer(move |writer| {
             writer.unwritten.clear();
-            report(writer.log.as_ref().map_or(Ok(()), |log| log.tidy(RETENTION, &CONFIG, now())));
+            match &writer.log {
+                // After a restart it may have batches that Raft has yet to apply again, and that the snapshot lacks.
+                Some(log) if end_of(log) > snapshot_end => {}
+                Some(log) if end_of(log) == snapshot_end => report(log.tidy(writer.retention, &writer.config, now())),
+                _ => report(writer.ending_at(snapshot_end).map(drop)),
+            }
             writer.caches.release_deleted();
         })
         .await;
     }
 
-    pub(super) async fn end_offset(&self) -> Option<Offset> {
-        self.with_writer(|writer| writer.log.as_ref().map(end_of)).await.flatten()
+    pub(super) fn end_offset(&self) -> Option<Offset> {
+        self.views.borrow().as_ref().map(|view| view.end().offset())
     }
 
     pub(super) async fn close(&self) {
-        self.with_writer(|writer| report(writer.log.take().map_or(Ok(()), |log| log.close(&CONFIG)))).await;
+        self.with_writer(|writer| report(writer.log.take().map_or(Ok(()), |log| log.close(&writer.config)))).await;
     }
 
-    async fn with_writer<T: Send + 'static>(&self, work: impl FnOnce(&mut Writer) -> T + Send + 'static) -> Option<T> {
-        let writer = Arc::clone(&self.0);
-        tokio::task::spawn_blocking(move || work(&mut writer.lock())).await.ok()
+    async fn with_writer(&self, work: impl FnOnce(&mut Writer) + Send + 'static) {
+        let Self { writer, views } = self.clone();
+        let change = move || {
+            let writer = &mut *writer.lock();
+            work(writer);
+            views.send_replace(writer.log.as_ref().map(Log::view));
+        };
+        report(tokio::task::spawn_blocking(change).await);
     }
 }
 
@@ -111,7 +131,7 @@ impl Writer {
             if self.log.as_ref().is_none_or(|log| end_of(log) < header.next_offset()) {
                 let append = Append::new(header.leader_epoch, now());
                 // A batch that is larger than a segment gets one to itself.
-                let config = LogConfig { segment_bytes: CONFIG.segment_bytes.max(header.size as u64), ..CONFIG };
+                let config = LogConfig { segment_bytes: SEGMENT_BYTES.max(header.size as u64), ..self.config };
                 self.ending_at(header.base_offset)?.append(batch, append, &config)?;
             }
             self.unwritten.pop_front();
@@ -154,11 +174,11 @@ impl Writer {
     /// The folder was made for the journal, so it is given its topic id here and not by [`Log::create`].
     fn open_log(&self) -> Result<Log, DerivedError> {
         let (path, contents) =
-            (self.layout.root().join("partition.metadata"), format!("version: 0\ntopic_id: {TOPIC_ID}"));
+            (self.layout.root().join("partition.metadata"), format!("version: 0\ntopic_id: {METADATA_TOPIC_ID}"));
         if fs::read(&path).ok().as_deref() != Some(contents.as_bytes()) {
             fs::write(&path, contents)?;
         }
-        Ok(Log::open(&self.layout.directory, Layout::partition(), &CONFIG, &self.caches, now())?)
+        Ok(Log::open(&self.layout.directory, Layout::partition(), &self.config, &self.caches, now())?)
     }
 }
 

@@ -107,7 +107,7 @@ pub(super) fn read_if_present(path: &Path) -> Result<Option<Bytes>, ControllerEr
 }
 
 /// Does disk work off the runtime's thread.
-pub(super) async fn blocking<T: Send + 'static>(
+pub(crate) async fn blocking<T: Send + 'static>(
     work: impl FnOnce() -> Result<T, ControllerError> + Send + 'static,
 ) -> Result<T, ControllerError> {
     tokio::task::spawn_blocking(work).await.map_err(ControllerError::quorum)?

@@ -6,15 +6,15 @@ use std::io;
 use std::ops::{Bound, RangeBounds};
 use std::sync::Arc;
 
-use kelpie_wire::DecodeError;
+use kelpie_wire::{DecodeError, Offset};
 use openraft::storage::{IOFlushed, RaftLogStorage};
-use openraft::{LogIdOptionExt, LogState, RaftLogReader};
+use openraft::{EntryPayload, LogIdOptionExt, LogState, RaftLogReader};
 use parking_lot::Mutex;
 
 use super::files::{Layout, blocking};
 use super::journal::Journal;
 use super::stored::{self, Update};
-use super::types::{Entry, LogId, Types, Vote};
+use super::types::{Entry, LogId, Proposal, Types, Vote, epoch_of};
 use crate::ControllerError;
 
 #[derive(Debug, Clone)]
@@ -42,6 +42,18 @@ impl LogStore {
 
     pub(super) fn last_purged(&self) -> Option<LogId> {
         self.log.lock().purged
+    }
+
+    /// Where the batches in the entries up to `index` end, unless a snapshot has them all.
+    pub(super) fn end_offset_at(&self, index: u64) -> Option<Offset> {
+        self.log.lock().entries.range(..=index).rev().find_map(|(_, entry)| match &entry.payload {
+            EntryPayload::Normal(Proposal(batch))
+                if batch.header.leader_epoch == epoch_of(entry.log_id.leader_id.term) =>
+            {
+                Some(batch.header.next_offset())
+            }
+            _ => None,
+        })
     }
 
     /// See [`Journal::make_room`].

@@ -10,38 +10,53 @@
 //! Our own files are in a subdirectory, because that is where Kafka ignores them.
 
 mod derived;
+mod enrolment;
 mod files;
 mod journal;
 mod log_store;
 mod network;
+mod office;
+mod protocol;
+mod receive;
 mod snapshot;
 mod state_machine;
 mod stored;
 #[cfg(test)]
 mod tests;
 mod types;
+mod voters;
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
+use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
-use kelpie_log::DataDir;
+use kelpie_client::Peers;
+use kelpie_log::View;
 use kelpie_metadata::records::Record;
-use kelpie_metadata::{Image, encode_batch};
-use kelpie_wire::Timestamp;
+use kelpie_metadata::settings::{Address, ClusterSettings};
+use kelpie_metadata::{Image, Settings, encode_batch};
+use kelpie_wire::{ErrorCode, LeaderEpoch, Offset, Str, Timestamp};
 use openraft::async_runtime::WatchReceiver;
-use openraft::errors::Fatal;
-use openraft::{Raft, ServerState, SnapshotPolicy};
-use tokio::sync::watch;
+use openraft::{Raft, SnapshotPolicy};
+use tokio::runtime::Handle;
+use tokio::sync::{Mutex, watch};
+use tokio::time::timeout;
 
 use self::derived::DerivedLog;
-use self::files::{Layout, blocking};
+use self::files::Layout;
+pub(crate) use self::files::blocking;
 use self::log_store::LogStore;
-use self::network::NoPeers;
-use self::state_machine::StateMachine;
+use self::network::Network;
+pub(crate) use self::office::Member;
+pub use self::office::Office;
+pub(crate) use self::protocol::RaftRequest;
+use self::state_machine::{SnapshotStore, StateMachine};
 pub(crate) use self::types::Voter;
-use self::types::{Outcome, Proposal, Types, epoch_of};
-use crate::ControllerError;
+use self::types::{Metrics, Outcome, Proposal, Types, epoch_of};
+pub(crate) use self::voters::Applying;
+use crate::decide::Refusal;
+use crate::{Config, ControllerError};
 
 /// Room in the journal that new partitions may not take, so that they cannot use up what it takes to free a full disk.
 const SPARE_BYTES: usize = 32 << 10;
@@ -55,32 +70,88 @@ pub(crate) enum CommitError {
     NoRoom(ControllerError),
 }
 
-/// This node's part in a quorum of which it is the only voter.
+impl From<CommitError> for Refusal {
+    fn from(error: CommitError) -> Self {
+        let code = match error {
+            CommitError::NotLeader => ErrorCode::NOT_CONTROLLER,
+            CommitError::NoRoom(_) => ErrorCode::KAFKA_STORAGE_ERROR,
+        };
+        Self::new(code, error)
+    }
+}
+
+/// This node's part in the quorum.
 pub(crate) struct Quorum {
+    voter: Voter,
+    /// Where the others reach it, unless it has no listener.
+    address: Option<Address>,
+    settings: Arc<Settings>,
     raft: Raft<Types, StateMachine>,
+    network: Network,
+    layout: Layout,
     log: LogStore,
     derived: DerivedLog,
+    snapshots: SnapshotStore,
     images: watch::Receiver<Arc<Image>>,
+    office: watch::Sender<Office>,
+    /// Held throughout a change of the voters.
+    reshaping: Arc<Mutex<()>>,
+    runtime: Handle,
 }
 
 impl Quorum {
-    /// Returns once this node leads and has applied its own first entry, and so all earlier ones.
-    pub(crate) async fn start(voter: Voter, directory: Arc<DataDir>) -> Result<Self, ControllerError> {
-        let layout = Layout::new(directory);
+    /// A sole voter returns once it leads, and so has applied all that was committed. Any other returns at once.
+    pub(crate) async fn start(config: &Config) -> Result<Arc<Self>, ControllerError> {
+        let (layout, settings) = (Layout::new(Arc::clone(&config.directory)), Arc::clone(&config.settings));
         let (log, machine) = blocking({
-            let layout = layout.clone();
-            move || open(&layout)
+            let (layout, settings) = (layout.clone(), Arc::clone(&settings));
+            move || open(&layout, &settings.cluster)
         })
         .await?;
-        let (derived, images) = (machine.derived(), machine.images());
-        let raft = Raft::new(voter, Arc::new(raft_config()), NoPeers, log.clone(), machine).await;
-        let quorum = Self { raft: raft.map_err(ControllerError::quorum)?, log, derived, images };
-        match quorum.take_office(voter, &layout).await {
+        let voter = Voter { node_id: settings.node_id, directory_id: config.directory.id() };
+        let network = Network {
+            peers: Peers::new(format!("controller-{}", voter.node_id)),
+            cluster_id: config.directory.cluster_id().into(),
+            seeds: settings.cluster.seeds.clone().into(),
+        };
+        let (derived, snapshots, images) = (machine.derived(), machine.snapshots(), machine.images());
+        let raft = Raft::new(voter, Arc::new(raft_config(&settings.cluster)), network.clone(), log.clone(), machine);
+        let quorum = Arc::new(Self {
+            voter,
+            address: config.listener.as_ref().map(|(_, advertised)| network.address_of(voter, advertised)),
+            raft: raft.await.map_err(ControllerError::quorum)?,
+            settings,
+            network,
+            layout,
+            log,
+            derived,
+            snapshots,
+            images,
+            office: watch::Sender::default(),
+            reshaping: Arc::default(),
+            runtime: Handle::current(),
+        });
+        match quorum.take_office_if_alone().await {
             Ok(()) => Ok(quorum),
             Err(error) => {
                 quorum.shutdown().await;
                 Err(error)
             }
+        }
+    }
+
+    /// Takes part in the quorum, until that fails or [`Self::shutdown`] ends it.
+    pub(crate) async fn run(self: Arc<Self>) -> Result<(), ControllerError> {
+        let enrolment = async {
+            match &self.address {
+                Some(address) if !self.settings.cluster.is_alone(self.voter.node_id) => self.enrol(address).await?,
+                _ => {}
+            }
+            std::future::pending().await
+        };
+        tokio::select! {
+            outcome = self.watch_office() => outcome,
+            failure = enrolment => failure,
         }
     }
 
@@ -92,10 +163,47 @@ impl Quorum {
         self.images.clone()
     }
 
-    /// Commits records that were decided against the present image, and returns once they are applied to it.
+    pub(crate) fn office(&self) -> watch::Receiver<Office> {
+        self.office.subscribe()
+    }
+
+    /// The committed batches as a log.
+    pub(crate) fn views(&self) -> watch::Receiver<Option<Arc<View>>> {
+        self.derived.views()
+    }
+
+    /// Where the latest snapshot ends, and the epoch there.
+    pub(crate) fn snapshot(&self) -> Option<(Offset, LeaderEpoch)> {
+        self.snapshots.latest()
+    }
+
+    pub(crate) fn checkpoint_path(&self, end_offset: Offset, epoch: LeaderEpoch) -> PathBuf {
+        self.layout.checkpoint(end_offset, epoch)
+    }
+
+    pub(crate) fn cluster_id(&self) -> &Str {
+        &self.network.cluster_id
+    }
+
+    /// Refuses a request that names another cluster.
+    pub(crate) fn check_cluster(&self, named: Option<&Str>) -> Result<(), Refusal> {
+        match named.filter(|&named| named != self.cluster_id()) {
+            None => Ok(()),
+            Some(other) => {
+                let message = format!("This controller is of cluster {}, not {other}.", self.cluster_id());
+                Err(Refusal::new(ErrorCode::INCONSISTENT_CLUSTER_ID, message))
+            }
+        }
+    }
+
+    /// The term in which this node may decide now. Take it before the image that is decided against.
+    pub(crate) fn term(&self) -> Result<u64, CommitError> {
+        self.leading_term(&self.raft.metrics().borrow_watched()).ok_or(CommitError::NotLeader)
+    }
+
+    /// Commits records that were decided against the present image in `term`, and returns once they are applied to it.
     /// Calls must not overlap.
-    pub(crate) async fn commit(&self, records: &[Record]) -> Result<(), CommitError> {
-        let term = self.leading_term().ok_or(CommitError::NotLeader)?;
+    pub(crate) async fn commit(&self, records: &[Record], term: u64) -> Result<(), CommitError> {
         if records.is_empty() {
             return Ok(());
         }
@@ -110,16 +218,21 @@ impl Quorum {
         }
     }
 
-    pub(crate) async fn failed(&self) -> ControllerError {
-        let mut metrics = self.raft.metrics();
-        loop {
-            let state = metrics.borrow_watched().running_state.clone();
-            match state {
-                Ok(()) if metrics.changed().await.is_ok() => {}
-                Ok(()) => return ControllerError::quorum(Fatal::<Types>::Panicked),
-                Err(Fatal::Stopped) => std::future::pending().await,
-                Err(fatal) => return ControllerError::quorum(fatal),
-            }
+    /// If this node leads, has another take over, which spares the cluster an election timeout.
+    pub(crate) async fn hand_over(&self) {
+        let metrics = self.metrics();
+        let others = metrics.replication.iter().flatten().filter(|&(&voter, _)| voter != self.voter);
+        let able = others.filter(|&(&voter, _)| {
+            self.is_in_touch(&metrics, voter) && metrics.membership_config.voter_ids().any(|other| other == voter)
+        });
+        let successor = able.max_by_key(|&(_, matched)| matched).filter(|_| self.leading_term(&metrics).is_some());
+        if let Some((&successor, _)) = successor
+            && self.raft.trigger().transfer_leader(successor).await.is_ok()
+        {
+            let (mut office, patience) = (self.office(), self.settings.cluster.election_timeout);
+            let has_passed = |office: &Office| office.leader.as_ref().is_some_and(|(id, _)| *id != self.voter.node_id);
+            // If that does not work, there is an election.
+            let _ = timeout(patience, office.wait_for(has_passed)).await;
         }
     }
 
@@ -132,60 +245,70 @@ impl Quorum {
         self.derived.close().await;
     }
 
-    /// Calls an election at once, which a lone voter wins without waiting for anyone.
-    async fn take_office(&self, voter: Voter, layout: &Layout) -> Result<(), ControllerError> {
+    /// A sole voter calls an election at once, which it wins without waiting for anyone.
+    async fn take_office_if_alone(&self) -> Result<(), ControllerError> {
         let voters = self.raft.with_raft_state(|state| state.membership_state.effective().voter_ids().collect());
         let voters: Vec<_> = voters.await.map_err(ControllerError::quorum)?;
-        if voters.is_empty() {
-            self.raft.initialize(BTreeSet::from([voter])).await.map_err(ControllerError::quorum)?;
-        } else if voters == [voter] {
+        let (Voter { node_id, directory_id }, path) = (self.voter, self.layout.root());
+        let is_alone = self.settings.cluster.is_alone(node_id);
+        if voters == [self.voter] {
             self.raft.trigger().elect(false).await.map_err(ControllerError::quorum)?;
+        } else if is_alone && voters.is_empty() {
+            let founder = BTreeMap::from([(self.voter, self.address.clone().unwrap_or_default())]);
+            self.raft.initialize(founder).await.map_err(ControllerError::quorum)?;
+        } else if is_alone && !voters.contains(&self.voter) {
+            return Err(ControllerError::NotAVoter { path, node_id, directory_id });
+        } else if self.address.is_none() {
+            return Err(ControllerError::NoListener { path, voters: voters.len() });
         } else {
-            let Voter { node_id, directory_id } = voter;
-            return Err(ControllerError::NotTheVoter { path: layout.root(), node_id, directory_id });
+            return Ok(());
         }
 
         let settled = self.raft.wait(None);
         let settled =
-            settled.metrics(|metrics| metrics.running_state.is_err() || leading_term(metrics).is_some(), "lead");
-        settled.await.map_err(ControllerError::quorum)?.running_state.map_err(ControllerError::quorum)?;
-
-        // Damage to the journal's last frame looks like a torn write. The derived log tells the two apart, and to go
-        // on without a committed topic would have the broker delete its records.
-        if self.derived.end_offset().await > Some(self.image().end_offset()) {
-            return Err(ControllerError::LostCommits { path: layout.root() });
-        }
-        Ok(())
+            settled.metrics(|metrics| metrics.running_state.is_err() || self.leading_term(metrics).is_some(), "lead");
+        let metrics = settled.await.map_err(ControllerError::quorum)?;
+        self.publish_office(&metrics);
+        metrics.running_state.map_err(ControllerError::quorum)
     }
 
-    fn leading_term(&self) -> Option<u64> {
-        leading_term(&self.raft.metrics().borrow_watched())
+    fn metrics(&self) -> Metrics {
+        self.raft.metrics().borrow_watched().clone()
     }
 }
 
-/// The term in which this node may decide: it leads, and has applied an entry of that term.
-fn leading_term(metrics: &openraft::RaftMetrics<Types>) -> Option<u64> {
-    let term = metrics.last_applied?.leader_id.term;
-    (metrics.running_state.is_ok() && metrics.state == ServerState::Leader && term == metrics.current_term)
-        .then_some(term)
-}
-
-fn open(layout: &Layout) -> Result<(LogStore, StateMachine), ControllerError> {
+fn open(layout: &Layout, settings: &ClusterSettings) -> Result<(LogStore, StateMachine), ControllerError> {
     let log = LogStore::open(layout)?;
     let snapshot = snapshot::load(layout)?;
     if log.last_purged() > snapshot.as_ref().and_then(|snapshot| snapshot.meta.last_log_id) {
         return Err(ControllerError::Missing { path: layout.snapshot() });
     }
-    Ok((log, StateMachine::new(layout.clone(), snapshot)))
+    let machine = StateMachine::new(layout.clone(), settings, snapshot);
+    // Damage to the journal's last frame looks like a torn write. The derived log tells the two apart, and to go on
+    // without a committed topic would have the broker delete its records.
+    let kept = log.end_offset_at(u64::MAX).max(Some(machine.images().borrow().end_offset()));
+    if machine.derived().end_offset() > kept {
+        return Err(ControllerError::LostCommits { path: layout.root() });
+    }
+    Ok((log, machine))
 }
 
-fn raft_config() -> openraft::Config {
+fn raft_config(settings: &ClusterSettings) -> openraft::Config {
+    let millis = |duration: Duration| duration.as_millis() as u64;
     openraft::Config {
-        // A lone voter has nobody to watch or to reassure, so it needs no timers.
+        // A follower waits out the longer of these, which is its leader's lease, and then a random time between them.
+        election_timeout_min: millis(settings.election_timeout / 2),
+        election_timeout_max: millis(settings.election_timeout),
+        heartbeat_interval: millis(settings.election_timeout / 4),
+        // Turned on once there are others.
         enable_tick: false,
-        enable_heartbeat: false,
+        // Or a voter that was cut off would depose the leader on its return.
+        enable_pre_vote: Some(true),
+        // A voter whose disk went back in time is brought up to date, where it would otherwise stop the leader.
+        allow_log_reversion: Some(true),
         // A new term begins with an entry, whose commit replays the log. Resuming the old term would add none.
         enable_leader_restore: Some(false),
+        max_payload_entries: 32,
         // Offered after every entry. The state machine declines until one is worth its cost.
         snapshot_policy: SnapshotPolicy::LogsSinceLast(1),
         max_in_snapshot_log_to_keep: 0,
@@ -194,6 +317,6 @@ fn raft_config() -> openraft::Config {
     }
 }
 
-fn now() -> Timestamp {
+pub(crate) fn now() -> Timestamp {
     Timestamp(SystemTime::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_millis() as i64))
 }

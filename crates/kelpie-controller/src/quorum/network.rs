@@ -1,48 +1,184 @@
-//! The network of a quorum of one. openraft requires one, and calls it only for other members.
+//! Sending Raft's messages to the other controllers.
 
+use std::sync::Arc;
+use std::time::Duration;
+
+use kelpie_client::Peers;
+use kelpie_metadata::settings::{Address, Seed};
+use kelpie_wire::{ErrorCode, Str};
 use openraft::errors::{RPCError, ReplicationClosed, StreamingError, Unreachable};
 use openraft::network::RPCOption;
-use openraft::raft::{AppendEntriesRequest, AppendEntriesResponse, SnapshotResponse, VoteRequest, VoteResponse};
-use openraft::type_config::alias::SnapshotOf;
-use openraft::{EmptyNode, RaftNetworkFactory, RaftNetworkV2};
+use openraft::raft::{
+    AppendEntriesRequest, AppendEntriesResponse, SnapshotResponse, TransferLeaderRequest, TransferLeaderResponse,
+    VoteRequest, VoteResponse,
+};
+use openraft::{RaftNetworkFactory, RaftNetworkV2};
 
-use super::snapshot::Contents;
+use super::protocol::{Append, Ballot, Greeting, Handover, Install, RaftRequest, RaftResponse};
+use super::snapshot::{self, Contents, Snapshot};
 use super::types::{Types, Vote, Voter};
 
+/// Long enough for a slow disk. openraft gives up on heartbeats and votes sooner by itself.
+const PATIENCE: Duration = Duration::from_secs(5);
+const SNAPSHOT_PATIENCE: Duration = Duration::from_secs(60);
+const GREETING_PATIENCE: Duration = Duration::from_secs(1);
+
+/// Why another controller gave no useful answer.
 #[derive(Debug, thiserror::Error)]
-#[error("a lone voter has no peers")]
-pub(super) struct NoPeers;
+pub(super) enum CallError {
+    #[error(transparent)]
+    Unreachable(#[from] kelpie_client::Error),
+    #[error("the controller at {address} answered {code}: {message}")]
+    Refused { address: Address, code: ErrorCode, message: String },
+    #[error("an answer lacks one of its parts")]
+    Incomplete,
+}
 
-impl RaftNetworkFactory<Types> for NoPeers {
-    type Network = Self;
+#[derive(Clone)]
+pub(super) struct Network {
+    pub(super) peers: Peers,
+    pub(super) cluster_id: Str,
+    pub(super) seeds: Arc<[Seed]>,
+}
 
-    async fn new_client(&mut self, _: Voter, _: &EmptyNode) -> Self {
-        Self
+impl Network {
+    /// Where a member is. The settings overrule what the quorum recorded, so that all its addresses can change at once.
+    pub(super) fn address_of(&self, voter: Voter, recorded: &Address) -> Address {
+        self.seeds.iter().find(|seed| seed.id == Some(voter.node_id)).map_or(recorded, |seed| &seed.address).clone()
+    }
+
+    pub(super) async fn call(
+        &self,
+        address: &Address,
+        request: RaftRequest,
+        patience: Duration,
+    ) -> Result<RaftResponse, CallError> {
+        let (request, to) = (
+            RaftRequest { cluster_id: self.cluster_id.clone(), ..request },
+            kelpie_client::Address::new(&address.host, address.port),
+        );
+        let response = self.peers.call(&to, &request, patience).await?;
+        match response.error_code {
+            ErrorCode::NONE => Ok(response),
+            code => {
+                let message = response.error_message.as_deref().unwrap_or_default().escape_debug().to_string();
+                Err(CallError::Refused { address: address.clone(), code, message })
+            }
+        }
+    }
+
+    /// Asks who is at an address.
+    pub(super) async fn greet(&self, address: &Address) -> Result<Greeting, CallError> {
+        self.call(address, RaftRequest::default(), GREETING_PATIENCE).await?.greeting.ok_or(CallError::Incomplete)
     }
 }
 
-impl RaftNetworkV2<Types> for NoPeers {
+impl RaftNetworkFactory<Types> for Network {
+    type Network = Peer;
+
+    async fn new_client(&mut self, voter: Voter, recorded: &Address) -> Peer {
+        Peer { network: self.clone(), voter, address: self.address_of(voter, recorded) }
+    }
+}
+
+/// One other member.
+pub(super) struct Peer {
+    network: Network,
+    voter: Voter,
+    address: Address,
+}
+
+impl Peer {
+    async fn call(&self, request: RaftRequest, patience: Duration) -> Result<RaftResponse, Unreachable<Types>> {
+        let request = RaftRequest { recipient: Some(self.voter.into()), ..request };
+        self.network.call(&self.address, request, patience).await.map_err(|error| Unreachable::new(&error))
+    }
+
+    async fn ask_for_vote(
+        &self,
+        request: VoteRequest<Types>,
+        is_trial: bool,
+    ) -> Result<VoteResponse<Types>, RPCError<Types>> {
+        let VoteRequest { vote, last_log_id, leadership_transfer: is_handover } = request;
+        let ballot = Some(Ballot { vote: vote.into(), last: last_log_id.map(Into::into), is_trial, is_handover });
+        let response = self.call(RaftRequest { ballot, ..Default::default() }, PATIENCE).await?;
+        Ok(VoteResponse::new(vote_in(&response)?, response.last.map(Into::into), response.is_accepted))
+    }
+}
+
+fn vote_in(response: &RaftResponse) -> Result<Vote, Unreachable<Types>> {
+    response.vote.clone().map(Vote::from).ok_or_else(|| Unreachable::new(&CallError::Incomplete))
+}
+
+impl RaftNetworkV2<Types> for Peer {
     type SnapshotData = Contents;
 
     async fn append_entries(
         &mut self,
-        _: AppendEntriesRequest<Types>,
+        request: AppendEntriesRequest<Types>,
         _: RPCOption,
     ) -> Result<AppendEntriesResponse<Types>, RPCError<Types>> {
-        Err(Unreachable::new(self).into())
+        let append = Some(Append {
+            vote: request.vote.into(),
+            previous: request.prev_log_id.map(Into::into),
+            entries: request.entries.iter().map(Into::into).collect(),
+            committed: request.leader_commit.map(Into::into),
+        });
+        let response = self.call(RaftRequest { append, ..Default::default() }, PATIENCE).await?;
+        Ok(match response.vote {
+            Some(higher) => AppendEntriesResponse::HigherVote(higher.into()),
+            None if response.is_accepted => AppendEntriesResponse::Success,
+            None if request.prev_log_id.is_some() => AppendEntriesResponse::Conflict,
+            None => return Err(Unreachable::new(&CallError::Incomplete).into()),
+        })
     }
 
-    async fn vote(&mut self, _: VoteRequest<Types>, _: RPCOption) -> Result<VoteResponse<Types>, RPCError<Types>> {
-        Err(Unreachable::new(self).into())
+    async fn vote(
+        &mut self,
+        request: VoteRequest<Types>,
+        _: RPCOption,
+    ) -> Result<VoteResponse<Types>, RPCError<Types>> {
+        self.ask_for_vote(request, false).await
+    }
+
+    async fn pre_vote(
+        &mut self,
+        request: VoteRequest<Types>,
+        _: RPCOption,
+    ) -> Result<VoteResponse<Types>, RPCError<Types>> {
+        self.ask_for_vote(request, true).await
     }
 
     async fn full_snapshot(
         &mut self,
-        _: Vote,
-        _: SnapshotOf<Types, Contents>,
-        _: impl Future<Output = ReplicationClosed> + Send + 'static,
+        vote: Vote,
+        snapshot: Snapshot,
+        cancelled: impl Future<Output = ReplicationClosed> + Send + 'static,
         _: RPCOption,
     ) -> Result<SnapshotResponse<Types>, StreamingError<Types>> {
-        Err(Unreachable::new(self).into())
+        // A voter that is down is offered the snapshot again and again, so it is not encoded until somebody listens.
+        self.call(RaftRequest::default(), GREETING_PATIENCE).await?;
+        let (manifest, checkpoint) = snapshot::take_apart(&snapshot);
+        let install = Some(Install { vote: vote.into(), manifest, checkpoint: checkpoint.into() });
+        tokio::select! {
+            response = self.call(RaftRequest { install, ..Default::default() }, SNAPSHOT_PATIENCE) => {
+                Ok(SnapshotResponse::new(vote_in(&response?)?))
+            }
+            closed = cancelled => Err(closed.into()),
+        }
+    }
+
+    async fn transfer_leader(
+        &mut self,
+        request: TransferLeaderRequest<Types>,
+        _: RPCOption,
+    ) -> Result<TransferLeaderResponse<Types>, RPCError<Types>> {
+        let handover = Some(Handover {
+            vote: (*request.from_leader()).into(),
+            successor: (*request.to_node_id()).into(),
+            last: request.last_log_id().copied().map(Into::into),
+        });
+        self.call(RaftRequest { handover, ..Default::default() }, PATIENCE).await?;
+        Ok(Ok(()))
     }
 }

@@ -5,8 +5,8 @@
 use std::fs;
 use std::sync::Arc;
 
-use kelpie_metadata::Image;
-use kelpie_wire::{LeaderEpoch, Timestamp};
+use kelpie_metadata::{Image, ReplayError};
+use kelpie_wire::{Bytes, LeaderEpoch, Timestamp};
 use openraft::StoredMembership;
 use openraft::type_config::alias::SnapshotOf;
 
@@ -31,22 +31,25 @@ pub(super) fn load(layout: &Layout) -> Result<Option<Snapshot>, ControllerError>
     let path = layout.snapshot();
     let Some(file) = read_if_present(&path)? else { return Ok(None) };
     let Some(body) = stored::body_at(&file, 0) else { return Err(ControllerError::Damaged { path, position: 0 }) };
-    let Manifest { last_log_id, membership_log_id, membership, end_offset, last_epoch, last_time } =
-        stored::decode(&body).map_err(|cause| ControllerError::Format { path, cause })?;
-
-    let path = layout.checkpoint(end_offset, last_epoch);
+    let manifest: Manifest = stored::decode(&body).map_err(|cause| ControllerError::Format { path, cause })?;
+    let path = layout.checkpoint(manifest.end_offset, manifest.last_epoch);
     let file = fs::read(&path).map_err(ControllerError::io(&path))?;
-    let image =
-        Image::from_checkpoint(file.into(), end_offset).map_err(|cause| ControllerError::Checkpoint { path, cause })?;
-    let meta = SnapshotMeta {
-        last_log_id: last_log_id.map(Into::into),
-        last_membership: StoredMembership::new(membership_log_id.map(Into::into), membership.into()),
-    };
-    Ok(Some(Snapshot { meta, snapshot: Contents { image: Arc::new(image), last_epoch, last_time } }))
+    assemble(manifest, file.into()).map(Some).map_err(|cause| ControllerError::Checkpoint { path, cause })
 }
 
-/// Makes `snapshot` the one that [`load`] finds. It never draws on the directory's reserve, which is for deletions.
-pub(super) fn save(layout: &Layout, Snapshot { meta, snapshot }: &Snapshot) -> Result<(), ControllerError> {
+/// A snapshot from its two parts.
+pub(super) fn assemble(manifest: Manifest, checkpoint: Bytes) -> Result<Snapshot, ReplayError> {
+    let Manifest { last_log_id, membership_log_id, membership, end_offset, last_epoch, last_time } = manifest;
+    let meta = SnapshotMeta {
+        last_log_id: last_log_id.map(Into::into),
+        last_membership: StoredMembership::new(membership_log_id.map(Into::into), membership.try_into()?),
+    };
+    let image = Arc::new(Image::from_checkpoint(checkpoint, end_offset)?);
+    Ok(Snapshot { meta, snapshot: Contents { image, last_epoch, last_time } })
+}
+
+/// A snapshot's manifest and its checkpoint.
+pub(super) fn take_apart(Snapshot { meta, snapshot }: &Snapshot) -> (Manifest, Vec<u8>) {
     let Contents { ref image, last_epoch, last_time } = *snapshot;
     let manifest = Manifest {
         last_log_id: meta.last_log_id.map(Into::into),
@@ -56,10 +59,16 @@ pub(super) fn save(layout: &Layout, Snapshot { meta, snapshot }: &Snapshot) -> R
         last_epoch,
         last_time,
     };
-    let checkpoint = layout.checkpoint(image.end_offset(), last_epoch);
+    (manifest, image.to_checkpoint(last_epoch, last_time))
+}
+
+/// Makes `snapshot` the one that [`load`] finds. It never draws on the directory's reserve, which is for deletions.
+pub(super) fn save(layout: &Layout, snapshot: &Snapshot) -> Result<(), ControllerError> {
+    let (manifest, contents) = take_apart(snapshot);
+    let checkpoint = layout.checkpoint(manifest.end_offset, manifest.last_epoch);
     // The small file first, so that a disk with room for only one of them is not left with a useless checkpoint.
     let manifest = layout.draft("snapshot", &stored::frame(&manifest, 0))?;
-    layout.draft("checkpoint", &image.to_checkpoint(last_epoch, last_time))?.rename(&checkpoint)?;
+    layout.draft("checkpoint", &contents)?.rename(&checkpoint)?;
     manifest.rename(&layout.snapshot())?;
 
     for path in layout.kafka_files().unwrap_or_default() {

@@ -6,8 +6,10 @@ use std::io;
 use std::sync::Arc;
 
 use futures_util::{Stream, TryStreamExt};
+use kelpie_metadata::settings::ClusterSettings;
 use kelpie_metadata::{Image, ReplayError};
 use kelpie_wire::batch::Batch;
+use kelpie_wire::{LeaderEpoch, Offset};
 use openraft::storage::{EntryResponder, RaftStateMachine};
 use openraft::type_config::alias::StoredMembershipOf;
 use openraft::{EntryPayload, RaftSnapshotBuilder, StoredMembership};
@@ -28,6 +30,9 @@ pub(super) struct StateMachine {
     /// The records and entries applied since a snapshot was last tried, and how many call for the next.
     backlog: usize,
     max_backlog: usize,
+    /// The same in bytes.
+    backlog_bytes: usize,
+    max_backlog_bytes: usize,
     store: SnapshotStore,
     derived: DerivedLog,
     images: watch::Sender<Arc<Image>>,
@@ -35,7 +40,7 @@ pub(super) struct StateMachine {
 
 /// The snapshot on disk, and a copy that shares most of its memory with the image.
 #[derive(Clone)]
-struct SnapshotStore {
+pub(super) struct SnapshotStore {
     layout: Layout,
     saved: Arc<Mutex<Option<Snapshot>>>,
 }
@@ -48,14 +53,16 @@ pub(super) struct SnapshotBuilder {
 
 impl StateMachine {
     /// Opens the derived log, so it blocks.
-    pub(super) fn new(layout: Layout, saved: Option<Snapshot>) -> Self {
+    pub(super) fn new(layout: Layout, settings: &ClusterSettings, saved: Option<Snapshot>) -> Self {
         let empty = || Snapshot { meta: SnapshotMeta::default(), snapshot: Contents::default() };
         let applied = saved.clone().unwrap_or_else(empty);
         let image = &applied.snapshot.image;
         Self {
             backlog: 0,
             max_backlog: max_backlog(image),
-            derived: DerivedLog::open(layout.clone(), image.end_offset()),
+            backlog_bytes: 0,
+            max_backlog_bytes: settings.snapshot_bytes,
+            derived: DerivedLog::open(layout.clone(), settings, image.end_offset()),
             images: watch::Sender::new(Arc::clone(image)),
             store: SnapshotStore { layout, saved: Arc::new(Mutex::new(saved)) },
             applied,
@@ -70,6 +77,10 @@ impl StateMachine {
         self.derived.clone()
     }
 
+    pub(super) fn snapshots(&self) -> SnapshotStore {
+        self.store.clone()
+    }
+
     /// Gives the entry's batch, if it took effect.
     fn apply_entry(&mut self, Entry { log_id, payload }: Entry) -> Result<Option<Batch>, ReplayError> {
         let Snapshot { meta, snapshot: contents } = &mut self.applied;
@@ -82,6 +93,7 @@ impl StateMachine {
                 Arc::make_mut(&mut contents.image).replay(&batch)?;
                 (contents.last_epoch, contents.last_time) = (batch.header.leader_epoch, batch.header.max_timestamp);
                 self.backlog += batch.header.record_count as usize;
+                self.backlog_bytes += batch.header.size;
                 return Ok(Some(batch));
             }
             EntryPayload::Membership(membership) => {
@@ -133,14 +145,14 @@ impl RaftStateMachine<Types> for StateMachine {
     /// To openraft a builder's error is fatal. So a snapshot that can wait is saved here, and declined if that fails.
     async fn try_create_snapshot_builder(&mut self, force: bool) -> Option<SnapshotBuilder> {
         if !force {
-            if self.backlog < self.max_backlog {
+            if self.backlog < self.max_backlog && self.backlog_bytes < self.max_backlog_bytes {
                 return None;
             }
             // After a failure too, or a full disk would be offered a checkpoint with every entry.
-            (self.backlog, self.max_backlog) = (0, max_backlog(&self.applied.snapshot.image));
+            (self.backlog, self.backlog_bytes, self.max_backlog) = (0, 0, max_backlog(&self.applied.snapshot.image));
             let saved = self.store.save(&self.applied).await;
             saved.inspect_err(|error| tracing::warn!(%error, "a metadata snapshot will be taken later")).ok()?;
-            self.derived.trim().await;
+            self.derived.trim(self.applied.snapshot.image.end_offset()).await;
         }
         Some(self.get_snapshot_builder().await)
     }
@@ -152,8 +164,8 @@ impl RaftStateMachine<Types> for StateMachine {
     async fn install_snapshot(&mut self, meta: &SnapshotMeta, contents: Contents) -> io::Result<()> {
         let snapshot = Snapshot { meta: meta.clone(), snapshot: contents };
         self.store.save(&snapshot).await?;
-        self.derived.trim().await;
-        (self.applied, self.backlog) = (snapshot, 0);
+        self.derived.trim(snapshot.snapshot.image.end_offset()).await;
+        (self.applied, self.backlog, self.backlog_bytes) = (snapshot, 0, 0);
         self.publish();
         Ok(())
     }
@@ -164,6 +176,11 @@ impl RaftStateMachine<Types> for StateMachine {
 }
 
 impl SnapshotStore {
+    /// Where the latest snapshot ends, and the epoch there.
+    pub(super) fn latest(&self) -> Option<(Offset, LeaderEpoch)> {
+        self.saved.lock().as_ref().map(|saved| (saved.snapshot.image.end_offset(), saved.snapshot.last_epoch))
+    }
+
     /// Does nothing if this snapshot or a later one is saved already.
     async fn save(&self, snapshot: &Snapshot) -> io::Result<()> {
         if self.saved.lock().as_ref().is_some_and(|saved| saved.meta.last_log_id >= snapshot.meta.last_log_id) {

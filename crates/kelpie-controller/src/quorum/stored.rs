@@ -10,10 +10,11 @@
 //! The second checksum lets a reader search for frames cheaply, and never take one that a client put inside a
 //! record for a real one.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
+use kelpie_metadata::settings::Address;
 use kelpie_wire::batch::Batch;
-use kelpie_wire::{Bytes, DecodeError, LeaderEpoch, Message, NodeId, Offset, Reader, Timestamp, Uuid, Writer};
+use kelpie_wire::{Bytes, DecodeError, LeaderEpoch, Message, NodeId, Offset, Reader, Str, Timestamp, Uuid, Writer};
 use openraft::EntryPayload;
 use openraft::vote::RaftLeaderId;
 use openraft::vote::leader_id_std::{CommittedLeaderId, LeaderId};
@@ -72,11 +73,20 @@ pub(super) struct StoredEntry {
 pub(super) struct StoredMembership {
     /// Two sets while the voters are changing, else one.
     voter_sets: Vec<Vec<StoredVoter>>,
-    learners: Vec<StoredVoter>,
+    /// Those, and any that are catching up.
+    members: Vec<StoredMember>,
+}
+
+#[derive(Message, Debug, Clone)]
+pub(super) struct StoredMember {
+    voter: StoredVoter,
+    /// Empty for a node that was alone and had no listener for controllers.
+    host: Str,
+    port: u16,
 }
 
 #[derive(Message, Debug, Clone, Copy)]
-struct StoredVoter {
+pub(super) struct StoredVoter {
     node_id: NodeId,
     directory_id: Uuid,
 }
@@ -123,6 +133,18 @@ impl From<StoredVoter> for Voter {
     }
 }
 
+impl From<(Voter, Address)> for StoredMember {
+    fn from((voter, Address { host, port }): (Voter, Address)) -> Self {
+        Self { voter: voter.into(), host: host.into(), port }
+    }
+}
+
+impl From<StoredMember> for (Voter, Address) {
+    fn from(StoredMember { voter, host, port }: StoredMember) -> Self {
+        (voter.into(), Address { host: host.to_string(), port })
+    }
+}
+
 impl From<Vote> for StoredVote {
     fn from(Vote { leader_id, committed }: Vote) -> Self {
         Self { term: leader_id.term.cast_signed(), candidate: leader_id.voted_for.into(), committed }
@@ -152,15 +174,21 @@ impl From<&Membership> for StoredMembership {
         let store = |voters: &BTreeSet<Voter>| voters.iter().copied().map(Into::into).collect();
         Self {
             voter_sets: membership.get_joint_config().iter().map(store).collect(),
-            learners: membership.learner_ids().map(Into::into).collect(),
+            members: membership.nodes().map(|(&voter, address)| (voter, address.clone()).into()).collect(),
         }
     }
 }
 
-impl From<StoredMembership> for Membership {
-    fn from(StoredMembership { voter_sets, learners }: StoredMembership) -> Self {
+impl TryFrom<StoredMembership> for Membership {
+    type Error = DecodeError;
+
+    fn try_from(StoredMembership { voter_sets, members }: StoredMembership) -> Result<Self, DecodeError> {
+        if voter_sets.is_empty() {
+            return Ok(Self::default());
+        }
         let load = |voters: Vec<StoredVoter>| voters.into_iter().map(Into::into).collect();
-        Self::new_with_defaults(voter_sets.into_iter().map(load).collect(), load(learners))
+        let members: BTreeMap<Voter, Address> = members.into_iter().map(Into::into).collect();
+        Self::new(voter_sets.into_iter().map(load).collect(), members).map_err(|_| DecodeError::Truncated)
     }
 }
 
@@ -183,7 +211,7 @@ impl TryFrom<StoredEntry> for Entry {
             (Some(mut bytes), _) => {
                 EntryPayload::Normal(Proposal(Batch::split_from(&mut bytes).map_err(|_| DecodeError::Truncated)?))
             }
-            (None, Some(membership)) => EntryPayload::Membership(membership.into()),
+            (None, Some(membership)) => EntryPayload::Membership(membership.try_into()?),
             (None, None) => EntryPayload::Blank,
         };
         Ok(Self { log_id: stored.log_id.into(), payload })

@@ -2,25 +2,27 @@
 
 use std::fmt;
 
+use kelpie_metadata::settings::Address;
 use kelpie_wire::batch::Batch;
 use kelpie_wire::{LeaderEpoch, NodeId, Uuid};
+use openraft::EntryPayload;
 use openraft::type_config::alias::SnapshotMetaOf;
 use openraft::vote::leader_id_std::{CommittedLeaderId, LeaderId};
-use openraft::{EmptyNode, EntryPayload};
 
 openraft::declare_raft_types!(
     pub(super) Types:
         D = Proposal,
         R = Outcome,
         NodeId = Voter,
-        Node = EmptyNode,
+        Node = Address,
         // The default allows several leaders in one term, which a Kafka epoch cannot express.
         LeaderId = LeaderId<u64, Voter>,
 );
 
-pub(super) type Entry = openraft::Entry<CommittedLeaderId<u64>, EntryPayload<Proposal, Voter, EmptyNode>>;
+pub(super) type Entry = openraft::Entry<CommittedLeaderId<u64>, EntryPayload<Proposal, Voter, Address>>;
 pub(super) type LogId = openraft::LogId<CommittedLeaderId<u64>>;
-pub(super) type Membership = openraft::Membership<Voter, EmptyNode>;
+pub(super) type Membership = openraft::Membership<Voter, Address>;
+pub(super) type Metrics = openraft::RaftMetrics<Types>;
 pub(super) type SnapshotMeta = SnapshotMetaOf<Types>;
 pub(super) type Vote = openraft::Vote<LeaderId<u64, Voter>>;
 

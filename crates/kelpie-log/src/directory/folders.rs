@@ -103,6 +103,7 @@ impl DataDir {
         self.forget_offsets(name);
         self.save_log_starts()
             .and_then(|()| self.save_compacted())
+            .and_then(|()| self.save_high_watermarks())
             .and_then(|()| fs::write(folder.join(TOPIC_ID_FILE), contents).doing("write in", &folder))
             .and_then(|()| fill(&folder))
             .inspect_err(|_| drop(fs::remove_dir_all(&folder)))

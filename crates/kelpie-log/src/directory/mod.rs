@@ -71,6 +71,7 @@ pub struct DataDir {
     reserve: Reserve,
     log_starts: Mutex<Offsets>,
     compacted: Mutex<Offsets>,
+    high_watermarks: Mutex<Offsets>,
     _lock: File,
 }
 
@@ -104,6 +105,11 @@ impl DataDir {
         Ok(directories)
     }
 
+    /// Whether the directory says which cluster it belongs to.
+    pub fn is_formatted(path: &Path) -> Result<bool, DirectoryError> {
+        Ok(Identity::read(path)?.is_some())
+    }
+
     fn open(path: &Path, node: NodeId, cluster_id: &str, reserve_bytes: u64) -> Result<Self, DirectoryError> {
         fs::create_dir_all(path).doing("create the data directory", path)?;
         let path = std::path::absolute(path).doing("find", path)?;
@@ -117,6 +123,7 @@ impl DataDir {
             identity,
             log_starts: Mutex::new(Offsets::read_log_starts(&path)?),
             compacted: Mutex::new(Offsets::read_compacted(&path)),
+            high_watermarks: Mutex::new(Offsets::read_high_watermarks(&path)),
             clean_stop_epoch: read_clean_stop(&path)?,
             offline: AtomicBool::new(false),
             reserve: Reserve::new(&path, reserve_bytes),
@@ -165,6 +172,7 @@ impl DataDir {
     pub fn mark_clean_stop(&self, broker_epoch: i64) -> Result<(), StorageError> {
         self.check_online()?;
         self.save_log_starts()?;
+        self.save_high_watermarks()?;
         let (path, contents) =
             (self.path.join(CLEAN_STOP_FILE), format!(r#"{{"version":0,"brokerEpoch":{broker_epoch}}}"#));
         self.using_reserve(|| fs::write(&path, &contents)).doing("write", &path)

@@ -5,6 +5,8 @@
 //! records back.
 //!
 //! `cleaner-offset-checkpoint` says how far each log has been compacted. Losing it only costs work.
+//!
+//! `replication-offset-checkpoint` has the high watermarks of the logs with other replicas. It may lag, and never leads.
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -29,9 +31,22 @@ impl Offsets {
     }
 
     pub(super) fn read_compacted(directory: &Path) -> Self {
-        let path = directory.join("cleaner-offset-checkpoint");
+        Self::read_or_forget(
+            directory.join("cleaner-offset-checkpoint"),
+            "compaction begins again at the start of each log",
+        )
+    }
+
+    pub(super) fn read_high_watermarks(directory: &Path) -> Self {
+        Self::read_or_forget(
+            directory.join("replication-offset-checkpoint"),
+            "replicated logs stay hidden until their replicas are in sync",
+        )
+    }
+
+    fn read_or_forget(path: PathBuf, consequence: &str) -> Self {
         Self::read(path.clone()).unwrap_or_else(|error| {
-            tracing::warn!(%error, "compaction begins again at the start of each log");
+            tracing::warn!(%error, "{consequence}");
             Self { path, offsets: BTreeMap::new(), unsaved: true }
         })
     }
@@ -92,7 +107,21 @@ impl DataDir {
         self.compacted.lock().set(name, end);
     }
 
+    /// Writes down the high watermark that each replicated log had at its last checkpoint.
+    pub fn save_high_watermarks(&self) -> Result<(), StorageError> {
+        self.high_watermarks.lock().save(self)
+    }
+
+    pub(crate) fn high_watermark(&self, name: &PartitionName) -> Option<Offset> {
+        self.high_watermarks.lock().offsets.get(name).copied()
+    }
+
+    pub(crate) fn set_high_watermark(&self, name: &PartitionName, offset: Offset) {
+        self.high_watermarks.lock().set(name, Some(offset));
+    }
+
     pub(super) fn forget_offsets(&self, name: &PartitionName) {
+        self.high_watermarks.lock().set(name, None);
         self.log_starts.lock().set(name, None);
         self.set_compacted(name, None);
     }

@@ -64,6 +64,8 @@ impl Append {
 pub struct Appended {
     /// Its first offset.
     pub base_offset: Offset,
+    /// The offset after its last.
+    pub next_offset: Offset,
     /// Its largest timestamp.
     pub max_timestamp: Timestamp,
     /// If set, the caller must pass this to [`Log::sync_through`] before it acknowledges the batch.
@@ -107,7 +109,7 @@ impl Log {
         Ok(self.store(writer, &batch, Some(marker), append, config)?)
     }
 
-    fn store(
+    pub(super) fn store(
         &self,
         writer: &mut Writer,
         batch: &Batch,
@@ -120,7 +122,9 @@ impl Log {
             self.roll(writer, header.base_offset, append.now)?;
         }
         self.write(writer, batch, append.origin)?;
-        let view = &writer.view;
+        let view = &mut writer.view;
+        // A leader's batch may come after a gap.
+        view.end.offset = header.base_offset;
         if append.keep_in_tail && header.size <= COPY_LIMIT_BYTES {
             let memory = view.tail.push(view.end, header.next_offset(), batch.to_vec().into());
             self.caches.tails.charge(&view.tail, memory);
@@ -146,7 +150,7 @@ impl Log {
         self.publish(writer);
         // A batch behind one that is held back waits too, or its producer could fail to read what it was told is there.
         let is_held = unsynced_records > 0 && writer.synced.offset < writer.must_sync;
-        Appended { base_offset, max_timestamp, unsynced: is_held.then_some(end) }
+        Appended { base_offset, next_offset: end, max_timestamp, unsynced: is_held.then_some(end) }
     }
 
     fn write(&self, writer: &mut Writer, batch: &Batch, origin: Origin) -> Result<(), StorageError> {
@@ -195,11 +199,15 @@ impl Log {
 impl Writer {
     /// Gives a batch the next offset and its leader's epoch, unless that leader has been replaced.
     fn stamp(&self, header: &mut Header, epoch: LeaderEpoch) -> Result<(), AppendError> {
-        if let Some(current) = self.led_in.filter(|&current| epoch < current) {
-            return Err(AppendError::StaleLeaderEpoch { sent: epoch, current });
-        }
+        self.check_epoch(epoch)?;
         (header.base_offset, header.leader_epoch) = (self.view.end.offset, epoch);
         Ok(())
+    }
+
+    pub(super) fn check_epoch(&self, sent: LeaderEpoch) -> Result<(), AppendError> {
+        self.led_in
+            .filter(|&current| sent < current)
+            .map_or(Ok(()), |current| Err(AppendError::StaleLeaderEpoch { sent, current }))
     }
 
     /// Notes what a batch that has been written at the view's end does to its producer.
@@ -243,10 +251,11 @@ impl Writer {
         };
         let max_age =
             config.segment_age - config.segment_age_jitter.min(config.segment_age).mul_f64(self.jitter * 0.999);
-        active.size > 0
-            && (active.size + next.size as u64 > config.segment_bytes
-                || Duration::from_millis(age_ms.max(0) as u64) > max_age
-                || self.indexer.is_full(config.index_bytes)
-                || next.last_offset() - active.segment.base > i32::MAX.into())
+        let is_too_far = next.last_offset() - active.segment.base > i32::MAX.into();
+        is_too_far
+            || active.size > 0
+                && (active.size + next.size as u64 > config.segment_bytes
+                    || Duration::from_millis(age_ms.max(0) as u64) > max_age
+                    || self.indexer.is_full(config.index_bytes))
     }
 }

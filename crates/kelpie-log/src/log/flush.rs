@@ -62,7 +62,10 @@ impl Log {
 
     /// Syncs the log, and records how far, so that a start after a crash reads only what comes later.
     pub fn checkpoint(&self) -> Result<(), StorageError> {
-        let Some((pending, summary)) = self.begin_checkpoint(&mut *self.writer()?)? else { return Ok(()) };
+        let mut writer = self.writer()?;
+        self.record_high_watermark(&writer);
+        let Some((pending, summary)) = self.begin_checkpoint(&mut writer)? else { return Ok(()) };
+        drop(writer);
         self.run_sync(&pending)?;
         self.finish_checkpoint(&mut *self.writer()?, &pending, summary)
     }
@@ -138,6 +141,10 @@ impl Log {
     }
 
     fn finish_sync(&self, writer: &mut Writer, pending: &PendingSync) {
+        if pending.segment.is_void() {
+            // The log has been truncated since, so this end is no place in it.
+            return;
+        }
         writer.saved.names_synced |= Arc::ptr_eq(&pending.segment, &writer.view.active.segment);
         writer.synced = writer.synced.max(pending.end);
         self.publish(writer);

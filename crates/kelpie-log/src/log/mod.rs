@@ -5,7 +5,9 @@ mod compaction;
 mod flush;
 mod opener;
 mod recovery;
+mod replication;
 mod retention;
+mod truncation;
 mod unstable;
 
 use std::fs;
@@ -58,6 +60,8 @@ pub struct Log {
     syncing: Mutex<()>,
     /// Held throughout a compaction.
     compacting: Mutex<()>,
+    /// Tells a compaction to stop, because a truncation is waiting for it.
+    awaits_compaction: AtomicBool,
     /// Whether the folder has lost its name, which may be another log's by now.
     deleted: AtomicBool,
 }
@@ -80,6 +84,8 @@ struct Writer {
     synced: Boundary,
     /// The end of the last batch that readers may not see until it is synced.
     must_sync: Offset,
+    /// How far the in-sync replicas reach. `None` if there are no others.
+    replicated: Option<Boundary>,
     saved: flush::Saved,
 }
 
@@ -111,6 +117,7 @@ impl Writer {
             jitter: fastrand::f64(),
             synced: end,
             must_sync: end.offset,
+            replicated: None,
         }
     }
 
@@ -144,6 +151,7 @@ impl Log {
             writer: Mutex::new(Some(writer)),
             syncing: Mutex::default(),
             compacting: Mutex::default(),
+            awaits_compaction: AtomicBool::new(false),
             deleted: AtomicBool::new(false),
         }
     }
@@ -200,6 +208,7 @@ impl Log {
         // Held to the end, so that a deletion waits for the last write to the folder.
         let mut slot = self.writer.lock();
         let mut writer = slot.take().ok_or(StorageError::Closed)?;
+        self.record_high_watermark(&writer);
         let mended = self.mend_indexes(&mut writer, config);
         writer.indexer.index_max_timestamp();
         self.checkpoint_now(&mut writer).and(mended)
@@ -241,11 +250,11 @@ impl Log {
         MutexGuard::try_map(self.writer.lock(), Option::as_mut).map_err(|_| StorageError::Closed)
     }
 
-    /// Shows readers the writer's view, up to the first batch that is waiting for a sync.
+    /// Shows readers the writer's view, up to the first batch that is waiting for a sync or for other replicas.
     fn publish(&self, writer: &mut Writer) {
         let view = &mut writer.view;
         let durable = if writer.synced.offset >= writer.must_sync { view.end } else { writer.synced };
-        view.high_watermark = view.high_watermark.max(durable);
+        view.high_watermark = view.high_watermark.max(writer.replicated.map_or(durable, |end| end.min(durable)));
         view.last_stable = writer.unstable.advance(view.start, view.high_watermark);
         view.assert_ordered();
         self.published.store(Arc::new(view.clone()));

@@ -25,38 +25,19 @@ impl Log {
         caches: &Arc<Caches>,
         now: Timestamp,
     ) -> Result<Self, StorageError> {
-        let folder = directory.folder(&name);
-        let (mut bases, snapshots) = list(directory, &folder)?;
-        let start = directory.log_start(&name);
-        let last_base = match bases.pop() {
-            Some(base) => base,
-            None => Segment::create(directory, &folder, start.unwrap_or_default(), caches)?.base,
-        };
-        if directory.compacted(&name) > Some(last_base) {
-            // Segments have been taken away. What is written in their place must not pass for compacted.
-            directory.set_compacted(&name, None);
-            directory.save_compacted()?;
-        }
-        let mut opener = SegmentOpener::new(directory, &folder, config, caches);
-        let mut closed: Vec<Span> = Vec::new();
-        for (&base, &next_base) in bases.iter().zip(bases.iter().skip(1).chain([&last_base])) {
-            let (segment, summary) = opener.open_closed(&closed, base, next_base)?;
-            closed.push(Span::after(closed.last(), segment, summary.size.into(), summary.max_timestamp));
-        }
-        let (active, indexer, saved_summary) = opener.open_last(&closed, last_base)?;
-
-        let mut writer = Writer::new(closed, active, indexer, now);
-        (writer.saved.summary, writer.saved.names_synced) = (saved_summary, saved_summary.is_some());
-        let files_are_behind = restore_derived_state(&mut writer, directory, &folder, snapshots)?;
-        restore_open_transactions(&mut writer).map_err(ReadError::into_storage)?;
+        let (writer, files_are_behind) = Writer::recover(directory, &name, config, caches, now)?;
         let log = Self::new(directory, name, caches, writer);
-        log.settle(files_are_behind, start, now)?;
+        log.settle(&mut *log.writer()?, files_are_behind, now)?;
         Ok(log)
     }
 
     /// Syncs what a crash left unsynced, before anybody reads it, and applies the recorded log start.
-    fn settle(&self, files_are_behind: bool, start: Option<Offset>, now: Timestamp) -> Result<(), StorageError> {
-        let writer = &mut *self.writer()?;
+    pub(super) fn settle(
+        &self,
+        writer: &mut Writer,
+        files_are_behind: bool,
+        now: Timestamp,
+    ) -> Result<(), StorageError> {
         if files_are_behind && writer.view.active.size == 0 {
             // An empty segment gets no checkpoint, and an epoch left from lost records would be believed later.
             self.save_epochs_and_producers(writer)?;
@@ -64,10 +45,13 @@ impl Log {
             writer.saved.summary = None;
         }
         self.checkpoint_now(writer)?;
-        let start = start.unwrap_or_default().max(writer.view.start);
+        let start = self.directory.log_start(&self.name).unwrap_or_default().max(writer.view.start);
         if start > writer.view.end.offset {
             // The records that were deleted have been lost as well. Their offsets must not be used again.
             self.roll(writer, start, now)?;
+        }
+        if writer.replicated.is_some_and(|replicated| replicated.offset < start) {
+            writer.lower_high_watermark(start)?;
         }
         writer.view.start = start;
         writer.change_epochs(|epochs| epochs.forget_before(start));
@@ -90,6 +74,43 @@ impl Log {
             self.checkpoint_now(writer)?;
         }
         Ok(())
+    }
+}
+
+impl Writer {
+    /// Reads the partition's folder. Also says whether its derived files need writing again.
+    pub(super) fn recover(
+        directory: &Arc<DataDir>,
+        name: &PartitionName,
+        config: &LogConfig,
+        caches: &Arc<Caches>,
+        now: Timestamp,
+    ) -> Result<(Self, bool), StorageError> {
+        let folder = directory.folder(name);
+        let (mut bases, snapshots) = list(directory, &folder)?;
+        let start = directory.log_start(name);
+        let last_base = match bases.pop() {
+            Some(base) => base,
+            None => Segment::create(directory, &folder, start.unwrap_or_default(), caches)?.base,
+        };
+        if directory.compacted(name) > Some(last_base) {
+            // Segments have been taken away. What is written in their place must not pass for compacted.
+            directory.set_compacted(name, None);
+            directory.save_compacted()?;
+        }
+        let mut opener = SegmentOpener::new(directory, &folder, config, caches);
+        let mut closed: Vec<Span> = Vec::new();
+        for (&base, &next_base) in bases.iter().zip(bases.iter().skip(1).chain([&last_base])) {
+            let (segment, summary) = opener.open_closed(&closed, base, next_base)?;
+            closed.push(Span::after(closed.last(), segment, summary.size.into(), summary.max_timestamp));
+        }
+        let (active, indexer, saved_summary) = opener.open_last(&closed, last_base)?;
+
+        let mut writer = Self::new(closed, active, indexer, now);
+        (writer.saved.summary, writer.saved.names_synced) = (saved_summary, saved_summary.is_some());
+        let files_are_behind = restore_derived_state(&mut writer, directory, &folder, snapshots)?;
+        restore_open_transactions(&mut writer).map_err(ReadError::into_storage)?;
+        Ok((writer, files_are_behind))
     }
 }
 

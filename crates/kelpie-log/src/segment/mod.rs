@@ -14,7 +14,10 @@ use std::fs::{self, File};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{
+    AtomicBool,
+    Ordering::{Relaxed, SeqCst},
+};
 
 pub use aborts::AbortedTransaction;
 use arc_swap::ArcSwapOption;
@@ -71,6 +74,8 @@ pub(crate) struct Segment {
     /// Spares the readers of a segment without aborts a lock.
     has_aborts: AtomicBool,
     indexes_damaged: AtomicBool,
+    /// Whether the log has been truncated. Its file is then read through another `Segment`, if at all.
+    is_void: AtomicBool,
     /// Held while a file is opened by name, and so only by threads that may block.
     naming: Mutex<Naming>,
 }
@@ -99,6 +104,7 @@ impl Segment {
             traces: Arc::default(),
             has_aborts: AtomicBool::new(AbortedTransaction::any_within(summary)),
             indexes_damaged: AtomicBool::new(false),
+            is_void: AtomicBool::new(false),
             naming: Mutex::new(Naming::Named),
         })
     }
@@ -153,15 +159,30 @@ impl Segment {
     /// Reads exactly `range` into `buffer`, in place of its contents.
     pub(crate) fn read(self: &Arc<Self>, range: Range<u64>, buffer: &mut Vec<u8>, io: Io) -> Result<(), ReadError> {
         self.file_used.set();
-        match io {
+        let read = match io {
             Io::CachedOnly
                 if self.file.load().as_ref().is_some_and(|file| os::read_cached(file, range.clone(), buffer)) =>
             {
                 Ok(())
             }
             Io::CachedOnly => Err(ReadError::Cold),
-            Io::Blocking => Ok(os::read_blocking(&*self.file()?, range, buffer).doing("read", &self.path)?),
-        }
+            Io::Blocking => {
+                os::read_blocking(&*self.file()?, range, buffer).doing("read", &self.path).map_err(Into::into)
+            }
+        };
+        // Asked afterwards, since the bytes may have changed during the read.
+        if self.is_void() { Err(StorageError::Closed.into()) } else { read }
+    }
+
+    /// Ends all reading, before the file is cut or loses its name in a truncation.
+    pub(crate) fn void(&self) {
+        self.is_void.store(true, SeqCst);
+        *self.naming.lock() = Naming::Retired { log: None, aborts: None };
+        self.file.store(None);
+    }
+
+    pub(crate) fn is_void(&self) -> bool {
+        self.is_void.load(SeqCst)
     }
 
     /// A producer snapshot in the segment's folder, unless that may be another log's by now.

@@ -86,10 +86,10 @@ fn system_time(time: Timestamp) -> Option<SystemTime> {
     UNIX_EPOCH.checked_add(Duration::from_millis(time.0.try_into().ok()?))
 }
 
-/// A log at one moment. It owns its segments, so it stays readable whatever happens to the log.
+/// A log at one moment. It owns its segments, so it stays readable unless the log is truncated.
 #[derive(Debug, Clone)]
 pub struct View {
-    /// Names the numbering of positions. Each opening and each compaction takes a new one, which voids cursors.
+    /// Names the numbering of positions. Each opening, compaction and truncation takes a new one, which voids cursors.
     pub(crate) generation: u64,
     pub(crate) start: Offset,
     pub(crate) last_stable: Boundary,

@@ -122,7 +122,7 @@ impl View {
         let position = match cursor.at {
             Some((generation, at)) if generation == self.generation && at.offset == offset => at.position,
             _ => {
-                let position = self.tail.position_of(offset).map_or_else(|| self.search(offset, io), Ok)?;
+                let position = self.position_of(offset, io)?;
                 *cursor = Cursor { at: Some((self.generation, Boundary { offset, position })), ..Cursor::default() };
                 position
             }
@@ -133,6 +133,11 @@ impl View {
     /// The bytes from a place that [`Self::locate`] found to the end of its segment, which is as far as one load goes.
     pub fn bytes_in_segment(&self, place: Place) -> u64 {
         self.span(self.span_of_position(place.position)).end() - place.position
+    }
+
+    /// Whether so many bytes from a place reach past the high watermark, and so would be copied whatever their size.
+    pub fn passes_high_watermark(&self, place: Place, bytes: usize) -> bool {
+        place.position + bytes as u64 > self.high_watermark.position
     }
 
     /// Loads whole batches from a place that [`Self::locate`] found in this view, and moves the cursor past them.
@@ -174,6 +179,11 @@ impl View {
     }
 
     /// The position of the first batch that ends at or after `offset`.
+    pub(crate) fn position_of(&self, offset: Offset, io: Io) -> Result<u64, ReadError> {
+        self.tail.position_of(offset).map_or_else(|| self.search(offset, io), Ok)
+    }
+
+    /// The same, from the files alone.
     pub(crate) fn search(&self, offset: Offset, io: Io) -> Result<u64, ReadError> {
         let span = self.span(self.span_of_offset(offset));
         Ok(span.origin + span.search(offset, io)?)

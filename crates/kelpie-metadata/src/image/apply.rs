@@ -31,6 +31,7 @@ impl Image {
     pub fn apply(&mut self, record: Record) -> Result<(), ApplyError> {
         match record {
             Record::RegisterBroker(record) => self.register_broker(record),
+            Record::UnregisterBroker(record) => drop(self.brokers.remove(&record.broker_id)),
             Record::BrokerRegistrationChange(record) => self.change_broker(record)?,
             Record::Topic(record) => self.add_topic(&record)?,
             Record::RemoveTopic(record) => self.remove_topic(record.topic_id)?,
@@ -92,7 +93,18 @@ impl Image {
 
     fn put_partition(&mut self, record: PartitionRecord) -> Result<(), ApplyError> {
         let PartitionRecord { replicas, directories, isr, leader, leader_epoch, partition_epoch, .. } = record;
-        let partition = Partition { replicas, directories, isr, leader, leader_epoch, partition_epoch };
+        let partition = Partition {
+            replicas,
+            directories,
+            isr,
+            elr: record.eligible_leader_replicas.unwrap_or_default(),
+            last_known_elr: record.last_known_elr.unwrap_or_default(),
+            adding: record.adding_replicas,
+            removing: record.removing_replicas,
+            leader,
+            leader_epoch,
+            partition_epoch,
+        };
         let partitions = &mut self.topic_mut(record.topic_id)?.partitions;
         match usize::try_from(record.partition_id) {
             Ok(index) if index < partitions.len() => partitions[index] = partition,
@@ -107,8 +119,20 @@ impl Image {
         let partition = usize::try_from(record.partition_id).ok().and_then(|index| partitions.get_mut(index));
         let partition =
             partition.ok_or(ApplyError::NoPartition { topic: record.topic_id, index: record.partition_id })?;
-        if let Some(isr) = record.isr {
-            partition.isr = isr;
+        for (list, change) in [
+            (&mut partition.replicas, record.replicas),
+            (&mut partition.isr, record.isr),
+            (&mut partition.elr, record.eligible_leader_replicas),
+            (&mut partition.last_known_elr, record.last_known_elr),
+            (&mut partition.adding, record.adding_replicas),
+            (&mut partition.removing, record.removing_replicas),
+        ] {
+            if let Some(change) = change {
+                *list = change;
+            }
+        }
+        if let Some(directories) = record.directories {
+            partition.directories = directories;
         }
         if record.leader != PartitionChangeRecord::SAME_LEADER {
             partition.leader = record.leader;

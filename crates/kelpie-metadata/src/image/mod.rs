@@ -44,7 +44,7 @@ pub struct Topic {
 }
 
 /// Who holds a partition and who leads it.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Partition {
     /// The preferred leader comes first.
     pub replicas: Vec<NodeId>,
@@ -52,6 +52,15 @@ pub struct Partition {
     pub directories: Vec<Uuid>,
     /// The replicas that have every acknowledged record.
     pub isr: Vec<NodeId>,
+    /// The eligible leader replicas (KIP-966). They left the in-sync set when that made it too small for the high
+    /// watermark to move, so they still have every acknowledged record.
+    pub elr: Vec<NodeId>,
+    /// While there is no leader, the last one.
+    pub last_known_elr: Vec<NodeId>,
+    /// The replicas that a reassignment is adding.
+    pub adding: Vec<NodeId>,
+    /// The replicas that go when it completes.
+    pub removing: Vec<NodeId>,
     /// `None` while no in-sync replica can serve.
     pub leader: Option<NodeId>,
     /// Rises whenever a leader is chosen or lost.
@@ -60,9 +69,33 @@ pub struct Partition {
     pub partition_epoch: i32,
 }
 
+impl Topic {
+    /// The partition with this index.
+    #[inline]
+    pub fn partition(&self, index: i32) -> Option<&Partition> {
+        self.partitions.get(usize::try_from(index).ok()?)
+    }
+}
+
 impl Partition {
     /// Leaves the choice of directory to the broker (KIP-858).
     pub const UNASSIGNED_DIRECTORY: Uuid = Uuid(1_u128.to_be_bytes());
+
+    /// Whether a reassignment is under way.
+    pub fn is_moving(&self) -> bool {
+        !self.adding.is_empty() || !self.removing.is_empty()
+    }
+
+    /// How many replicas must be in sync, given the topic's `min.insync.replicas`. One that is still being added to
+    /// the partition does not raise that.
+    pub fn min_isr(&self, setting: usize) -> usize {
+        setting.min(self.replicas.len().saturating_sub(self.adding.len())).max(1)
+    }
+
+    /// Whether a replica is out of sync, other than one that is still being added.
+    pub fn is_under_replicated(&self) -> bool {
+        self.isr.len() + self.adding.len() < self.replicas.len()
+    }
 }
 
 /// A broker's latest registration.
@@ -84,6 +117,13 @@ pub struct Broker {
     pub fenced: bool,
     /// The ids of its log directories that are online.
     pub log_dirs: Vec<Uuid>,
+}
+
+impl Broker {
+    /// Where it is on the listener of that name.
+    pub fn endpoint(&self, listener: &str) -> Option<&BrokerEndpoint> {
+        self.endpoints.iter().find(|endpoint| endpoint.name == listener)
+    }
 }
 
 impl Image {
@@ -120,6 +160,11 @@ impl Image {
     /// Looks a broker up, fenced or not.
     pub fn broker(&self, id: NodeId) -> Option<&Broker> {
         self.brokers.get(&id).map(Arc::as_ref)
+    }
+
+    /// Looks a broker up, unless it is fenced.
+    pub fn live_broker(&self, id: NodeId) -> Option<&Broker> {
+        self.broker(id).filter(|broker| !broker.fenced)
     }
 
     /// Every broker, fenced or not, in the order of their ids.

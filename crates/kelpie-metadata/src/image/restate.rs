@@ -49,7 +49,10 @@ impl Partition {
             leader_epoch: self.leader_epoch,
             partition_epoch: self.partition_epoch,
             directories: self.directories.clone(),
-            ..PartitionRecord::default()
+            removing_replicas: self.removing.clone(),
+            adding_replicas: self.adding.clone(),
+            eligible_leader_replicas: Some(self.elr.clone()).filter(|elr| !elr.is_empty()),
+            last_known_elr: Some(self.last_known_elr.clone()).filter(|elr| !elr.is_empty()),
         })
     }
 }

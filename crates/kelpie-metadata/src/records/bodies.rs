@@ -60,6 +60,14 @@ impl BrokerRegistrationChangeRecord {
     pub const UNFENCE: i8 = -1;
 }
 
+/// Forgets a broker.
+#[derive(Message, Debug, Clone, PartialEq, Eq)]
+#[message(versions = 0..=0, flexible = 0)]
+pub struct UnregisterBrokerRecord {
+    pub broker_id: NodeId,
+    pub broker_epoch: i64,
+}
+
 /// Binds a name to a new topic, whose partitions and settings follow.
 #[derive(Message, Debug, Clone, PartialEq, Eq)]
 #[message(versions = 0..=0, flexible = 0)]
@@ -93,21 +101,36 @@ pub struct PartitionRecord {
     pub partition_epoch: i32,
     #[field(since = 1)]
     pub directories: Vec<Uuid>,
+    #[field(since = 2, tag = 1)]
+    pub eligible_leader_replicas: Option<Vec<NodeId>>,
+    #[field(since = 2, tag = 2)]
+    pub last_known_elr: Option<Vec<NodeId>>,
 }
 
-/// Changes a partition. It has no epochs: whoever applies it counts them.
+/// Changes a partition. It has no epochs: whoever applies it counts them. A list that is `None` stays as it is.
 #[derive(Message, Debug, Clone, PartialEq, Eq)]
 #[message(versions = 0..=2, flexible = 0)]
 pub struct PartitionChangeRecord {
     #[field(default = -1)]
     pub partition_id: i32,
     pub topic_id: Uuid,
-    /// `None` for no change.
     #[field(tag = 0)]
     pub isr: Option<Vec<NodeId>>,
     /// Anything but [`Self::SAME_LEADER`] starts a leader epoch, even if it names the present leader.
     #[field(tag = 1, default = PartitionChangeRecord::SAME_LEADER)]
     pub leader: Option<NodeId>,
+    #[field(tag = 2)]
+    pub replicas: Option<Vec<NodeId>>,
+    #[field(tag = 3)]
+    pub removing_replicas: Option<Vec<NodeId>>,
+    #[field(tag = 4)]
+    pub adding_replicas: Option<Vec<NodeId>>,
+    #[field(since = 2, tag = 6)]
+    pub eligible_leader_replicas: Option<Vec<NodeId>>,
+    #[field(since = 2, tag = 7)]
+    pub last_known_elr: Option<Vec<NodeId>>,
+    #[field(since = 1, tag = 8)]
+    pub directories: Option<Vec<Uuid>>,
 }
 
 impl PartitionChangeRecord {

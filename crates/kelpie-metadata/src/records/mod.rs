@@ -54,6 +54,7 @@ macro_rules! records {
 
 records! {
     0 RegisterBroker(RegisterBrokerRecord);
+    1 UnregisterBroker(UnregisterBrokerRecord);
     2 Topic(TopicRecord);
     3 Partition(PartitionRecord);
     4 Config(ConfigRecord);

@@ -65,7 +65,7 @@ pub struct InternalTopicSettings {
 }
 
 impl GroupSettings {
-    pub(super) fn new(given: &Given) -> Result<Self, SettingError> {
+    pub(super) fn new(given: &Given, controllers: usize) -> Result<Self, SettingError> {
         const ASSIGNORS: &str = "group.consumer.assignors";
         let (millis, consumer_assignors) = (|name| Duration::from_millis(given.get(name)), given.list(ASSIGNORS));
         if consumer_assignors.is_empty() {
@@ -76,6 +76,10 @@ impl GroupSettings {
             });
         }
         require_below(given, "group.consumer.heartbeat.interval.ms", "group.consumer.session.timeout.ms")?;
+        let is_left_to_us =
+            ["offsets.topic.replication.factor", "min.insync.replicas"].map(|name| !given.0.contains_key(name));
+        let min_isr = (controllers >= 3 && is_left_to_us == [true; 2]).then(|| ("min.insync.replicas", "2".into()));
+        let configs = [("compression.type", "producer".into())].into_iter().chain(min_isr);
         let policy: String = given.get("group.consumer.migration.policy");
         Ok(Self {
             initial_rebalance_delay: millis("group.initial.rebalance.delay.ms"),
@@ -92,35 +96,44 @@ impl GroupSettings {
             offset_metadata_max_bytes: given.get("offset.metadata.max.bytes"),
             offsets_retention: Duration::from_mins(given.get("offsets.retention.minutes")),
             offsets_retention_check_interval: millis("offsets.retention.check.interval.ms"),
-            topic: InternalTopicSettings::new(given, "offsets.topic", [("compression.type", "producer".into())]),
+            topic: InternalTopicSettings::new(given, "offsets.topic", controllers, configs),
         })
     }
 }
 
 impl TransactionSettings {
-    pub(super) fn new(given: &Given) -> Self {
+    pub(super) fn new(given: &Given, controllers: usize) -> Self {
         let millis = |name| Duration::from_millis(given.get(name));
         let configs = [
             ("compression.type", "uncompressed".into()),
-            ("min.insync.replicas", given.get("transaction.state.log.min.isr")),
+            (
+                "min.insync.replicas",
+                given.unless_set("transaction.state.log.min.isr", if controllers >= 3 { 2 } else { 1 }).to_string(),
+            ),
             ("unclean.leader.election.enable", "false".into()),
         ];
         Self {
             max_timeout: millis("transaction.max.timeout.ms"),
             id_expiration: millis("transactional.id.expiration.ms"),
             id_expiration_check_interval: millis("transaction.remove.expired.transaction.cleanup.interval.ms"),
-            topic: InternalTopicSettings::new(given, "transaction.state.log", configs),
+            topic: InternalTopicSettings::new(given, "transaction.state.log", controllers, configs),
         }
     }
 }
 
 impl InternalTopicSettings {
-    fn new(given: &Given, prefix: &str, own: impl IntoIterator<Item = (&'static str, String)>) -> Self {
+    fn new(
+        given: &Given,
+        prefix: &str,
+        controllers: usize,
+        own: impl IntoIterator<Item = (&'static str, String)>,
+    ) -> Self {
         let shared =
             [("cleanup.policy", "compact".into()), ("segment.bytes", given.get(&format!("{prefix}.segment.bytes")))];
         Self {
             partitions: given.get(&format!("{prefix}.num.partitions")),
-            replication_factor: given.get(&format!("{prefix}.replication.factor")),
+            replication_factor: given
+                .unless_set(&format!("{prefix}.replication.factor"), controllers.clamp(1, 3) as i16),
             configs: shared.into_iter().chain(own).collect(),
         }
     }

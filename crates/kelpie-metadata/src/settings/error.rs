@@ -12,8 +12,14 @@ pub enum SettingError {
     Unsupported { name: &'static str, value: String, missing: &'static str },
     #[error("node.id is {node_id} and broker.id is {broker_id}, but they are two names for one setting")]
     TwoIds { node_id: i32, broker_id: i32 },
-    #[error("controller.quorum.voters names node {voter}, but this is node {node_id}, which must be the only voter")]
-    ForeignVoter { voter: i32, node_id: i32 },
+    #[error("process.roles has controller, but controller.quorum.voters does not name this node, {node_id}")]
+    NotAVoter { node_id: i32 },
+    #[error("controller.quorum.voters names this node, {node_id}, but process.roles lacks controller")]
+    VoterWithoutRole { node_id: i32 },
+    #[error("process.roles lacks controller, so controller.quorum.voters must say where the controllers are")]
+    NoControllers,
+    #[error("other nodes must reach this controller, so listeners needs one that controller.listener.names names")]
+    NoControllerListener,
     #[error("{name} has {entry:?}, which is not of the form {form}")]
     Malformed { name: &'static str, entry: String, form: &'static str },
     #[error("{name} has {entry} twice")]
@@ -24,8 +30,8 @@ pub enum SettingError {
     NoProtocol { listener: String },
     #[error("listener {listener} is set to use {protocol}, but Kelpie serves only PLAINTEXT so far")]
     SecureListener { listener: String, protocol: String },
-    #[error("advertised.listeners has {listener}, which is not in listeners")]
-    UnboundListener { listener: String },
+    #[error("{name} has {listener}, which is not in listeners")]
+    UnboundListener { name: &'static str, listener: String },
     #[error("advertised.listeners gives {listener} the host {host}, which no client can connect to")]
     Unroutable { listener: String, host: String },
 }

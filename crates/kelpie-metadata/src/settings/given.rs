@@ -62,6 +62,11 @@ impl Given {
         self.optional(name).or_else(|| default_of(name)).unwrap_or_else(|| panic!("{name} has no default of its type"))
     }
 
+    /// The value of a node setting whose default depends on others.
+    pub(super) fn unless_set<T: FromStr>(&self, name: &str, default: T) -> T {
+        if self.0.contains_key(name) { self.get(name) } else { default }
+    }
+
     pub(super) fn list(&self, name: &str) -> Vec<String> {
         items(&self.optional::<String>(name).unwrap_or_default()).map(str::to_owned).collect()
     }

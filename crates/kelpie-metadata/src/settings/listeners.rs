@@ -2,10 +2,11 @@
 
 use std::net::IpAddr;
 
+use super::cluster::has_role;
 use super::error::SettingError;
 use super::given::Given;
 
-/// A place where the broker serves clients.
+/// A place where a node serves.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Listener {
     /// In upper case, as Kafka has it.
@@ -17,7 +18,7 @@ pub struct Listener {
 }
 
 /// A host and a port.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Address {
     /// A name or an IP address, without the brackets of IPv6. May be empty.
     pub host: String,
@@ -34,29 +35,60 @@ impl std::fmt::Display for Address {
 
 const PROTOCOLS: [&str; 4] = ["PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"];
 
-/// The listeners for clients. Those for controllers are checked for form and left out.
+impl Listener {
+    /// Whether the address plainly means this listener on this machine.
+    pub(super) fn is_at(&self, address: &Address) -> bool {
+        let is_local = address.host == "localhost" || address.host.parse().is_ok_and(|ip: IpAddr| ip.is_loopback());
+        *address == self.address
+            || Some(address) == self.advertised.as_ref()
+            || is_local && address.port == self.address.port
+    }
+}
+
+/// The listeners for clients, of which a broker needs one.
 pub(super) fn broker_listeners(given: &Given) -> Result<Vec<Listener>, SettingError> {
+    if !has_role(given, "broker") {
+        return Ok(Vec::new());
+    }
     let controller_names = given.list("controller.listener.names");
-    let is_for_clients = |name: &str| !controller_names.iter().any(|other| other.eq_ignore_ascii_case(name));
+    let listeners = listeners(given, |name| !controller_names.iter().any(|other| other.eq_ignore_ascii_case(name)))?;
     let protocols = protocols(given)?;
+    listeners.iter().try_for_each(|listener| require_plaintext(&listener.name, &listener.name, &protocols))?;
+    if listeners.is_empty() { Err(SettingError::NoListener) } else { Ok(listeners) }
+}
 
-    let mut listeners = Vec::new();
-    for (name, address) in named_addresses(given, "listeners")? {
-        if is_for_clients(&name) {
-            require_plaintext(&name, &protocols)?;
-            listeners.push(Listener { name, address, advertised: None });
-        }
+/// The first listener for controllers, if this node has it. As in Kafka, it is in plaintext unless the map says otherwise.
+pub(super) fn controller_listener(given: &Given) -> Result<Option<Listener>, SettingError> {
+    let Some(name) = given.list("controller.listener.names").first().map(|name| name.to_ascii_uppercase()) else {
+        return Ok(None);
+    };
+    require_plaintext(&name, if PROTOCOLS.contains(&&*name) { &name } else { "PLAINTEXT" }, &protocols(given)?)?;
+    if !has_role(given, "controller") {
+        return Ok(None);
     }
-    if listeners.is_empty() {
-        return Err(SettingError::NoListener);
-    }
+    Ok(listeners(given, |other| other == name)?.pop())
+}
 
-    for (name, address) in named_addresses(given, "advertised.listeners")? {
-        if !is_for_clients(&name) {
-            continue;
-        }
+pub(super) fn inter_broker_name(given: &Given, listeners: &[Listener]) -> Result<String, SettingError> {
+    const NAME: &str = "inter.broker.listener.name";
+    let Some(first) = listeners.first() else { return Ok(String::new()) };
+    let has = |name: &str| listeners.iter().any(|listener| listener.name == name);
+    match given.optional::<String>(NAME).map(|name| name.to_ascii_uppercase()) {
+        Some(listener) if has(&listener) => Ok(listener),
+        Some(listener) => Err(SettingError::UnboundListener { name: NAME, listener }),
+        None if has("PLAINTEXT") => Ok("PLAINTEXT".into()),
+        None => Ok(first.name.clone()),
+    }
+}
+
+fn listeners(given: &Given, is_wanted: impl Fn(&str) -> bool) -> Result<Vec<Listener>, SettingError> {
+    const ADVERTISED: &str = "advertised.listeners";
+    let wanted = |setting| Ok(named_addresses(given, setting)?.into_iter().filter(|(name, _)| is_wanted(name)));
+    let mut listeners: Vec<_> =
+        wanted("listeners")?.map(|(name, address)| Listener { name, address, advertised: None }).collect();
+    for (name, address) in wanted(ADVERTISED)? {
         let Some(listener) = listeners.iter_mut().find(|listener| listener.name == name) else {
-            return Err(SettingError::UnboundListener { listener: name });
+            return Err(SettingError::UnboundListener { name: ADVERTISED, listener: name });
         };
         if address.host.parse::<IpAddr>().is_ok_and(|ip| ip.is_unspecified()) {
             return Err(SettingError::Unroutable { listener: name, host: address.host });
@@ -85,7 +117,7 @@ fn named_address(entry: &str) -> Option<(String, Address)> {
     Some((name.to_ascii_uppercase(), address(rest)?))
 }
 
-fn address(text: &str) -> Option<Address> {
+pub(super) fn address(text: &str) -> Option<Address> {
     let (host, port) = text.rsplit_once(':')?;
     let host = host.strip_prefix('[').map_or(Some(host), |bracketed| bracketed.strip_suffix(']'))?;
     is_made_of(host, "-._:%").then_some(Address { host: host.to_owned(), port: port.parse().ok()? })
@@ -119,9 +151,9 @@ fn protocols(given: &Given) -> Result<Vec<(String, String)>, SettingError> {
     given.list(NAME).into_iter().map(pair).collect()
 }
 
-fn require_plaintext(listener: &str, protocols: &[(String, String)]) -> Result<(), SettingError> {
+fn require_plaintext(listener: &str, unless_mapped: &str, protocols: &[(String, String)]) -> Result<(), SettingError> {
     let mapped = protocols.iter().rfind(|(name, _)| name == listener);
-    match mapped.map_or(listener, |(_, protocol)| protocol) {
+    match mapped.map_or(unless_mapped, |(_, protocol)| protocol) {
         "PLAINTEXT" => Ok(()),
         protocol if PROTOCOLS.contains(&protocol) => {
             Err(SettingError::SecureListener { listener: listener.to_owned(), protocol: protocol.to_owned() })

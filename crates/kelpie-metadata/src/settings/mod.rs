@@ -3,6 +3,7 @@
 //! A topic's value is the first of: its own; this broker's dynamic one; the cluster's dynamic one; the one that the
 //! node started with; the default.
 
+mod cluster;
 mod coordinators;
 mod describe;
 mod dynamic;
@@ -18,6 +19,7 @@ mod properties;
 mod table;
 mod topic;
 
+pub use self::cluster::{ClusterSettings, Seed};
 pub use self::coordinators::{GroupSettings, InternalTopicSettings, TransactionSettings};
 pub use self::describe::{Described, describe_cluster_defaults};
 pub use self::dynamic::{ConfigError, Scope};
@@ -27,4 +29,4 @@ pub use self::layers::{Candidate, Source};
 pub use self::listeners::{Address, Listener};
 pub use self::node::{Settings, SyncPolicy};
 pub use self::properties::{PropertiesError, parse_properties};
-pub use self::topic::TopicSettings;
+pub use self::topic::{Throttled, TopicSettings};

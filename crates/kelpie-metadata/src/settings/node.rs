@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use kelpie_wire::NodeId;
 
+use super::cluster::ClusterSettings;
 use super::coordinators::{GroupSettings, TransactionSettings};
 use super::error::{SettingError, Warning};
 use super::given::Given;
@@ -19,7 +20,7 @@ pub struct Settings {
     pub cluster_id: Option<String>,
     /// `broker.rack`
     pub rack: Option<String>,
-    /// The listeners for clients; at least one.
+    /// The listeners for clients. A broker has at least one.
     pub listeners: Vec<Listener>,
     /// `metrics.listener`
     pub metrics_listener: Option<Address>,
@@ -49,6 +50,8 @@ pub struct Settings {
     pub cleaner_backoff: Duration,
     /// `log.cleaner.dedupe.buffer.size`
     pub cleaner_buffer_bytes: usize,
+    /// The settings that concern other nodes.
+    pub cluster: ClusterSettings,
     /// The group coordinator's settings.
     pub groups: GroupSettings,
     /// The transaction coordinator's settings.
@@ -99,7 +102,7 @@ pub struct Settings {
 /// Which writes are synced to disk before they are answered.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum SyncPolicy {
-    /// Those with `acks=all` to a partition with one replica, which has no other copy to fall back on.
+    /// Those with `acks=all` to a partition with one replica in sync, which has no other copy to fall back on.
     Auto,
     /// All of them.
     Always,
@@ -112,7 +115,8 @@ impl Settings {
     pub fn new(pairs: impl IntoIterator<Item = (String, String)>) -> Result<(Self, Vec<Warning>), SettingError> {
         let (given, warnings) = Given::sort(pairs)?;
         let node_id = node_id(&given)?;
-        require_lone_voter(&given, node_id)?;
+        let listeners = listeners::broker_listeners(&given)?;
+        let cluster = ClusterSettings::new(&given, NodeId(node_id), &listeners)?;
         let log_dirs = log_dirs(&given)?;
         let metadata_log_dir = given.optional("metadata.log.dir").unwrap_or_else(|| log_dirs[0].clone());
         let sync_policy = match given.get::<String>("log.sync.policy").as_str() {
@@ -125,7 +129,7 @@ impl Settings {
             node_id: NodeId(node_id),
             cluster_id: given.optional("cluster.id"),
             rack: given.optional("broker.rack"),
-            listeners: listeners::broker_listeners(&given)?,
+            listeners,
             metrics_listener: listeners::metrics_listener(&given)?,
             log_dirs,
             metadata_log_dir,
@@ -140,8 +144,9 @@ impl Settings {
             cleaner_enabled: given.get("log.cleaner.enable"),
             cleaner_backoff: millis("log.cleaner.backoff.ms"),
             cleaner_buffer_bytes: given.get("log.cleaner.dedupe.buffer.size"),
-            groups: GroupSettings::new(&given)?,
-            transactions: TransactionSettings::new(&given),
+            groups: GroupSettings::new(&given, cluster.seeds.len())?,
+            transactions: TransactionSettings::new(&given, cluster.seeds.len()),
+            cluster,
             num_partitions: given.get("num.partitions"),
             default_replication_factor: given.get("default.replication.factor"),
             auto_create_topics: given.get("auto.create.topics.enable"),
@@ -175,28 +180,6 @@ fn node_id(given: &Given) -> Result<i32, SettingError> {
             Err(SettingError::TwoIds { node_id, broker_id })
         }
         (_, broker_id) => Ok(broker_id),
-    }
-}
-
-/// A node that was meant to join others must not found a cluster of its own: its clients would take their writes
-/// for replicated.
-fn require_lone_voter(given: &Given, node_id: i32) -> Result<(), SettingError> {
-    const VOTERS: &str = "controller.quorum.voters";
-    let refuse = |name, missing| Err(SettingError::Unsupported { name, value: given.list(name).join(","), missing });
-    let roles = given.list("process.roles");
-    if !["broker", "controller"].iter().all(|role| roles.iter().any(|given| given == role)) {
-        return refuse("process.roles", "separate brokers and controllers");
-    }
-    for name in [VOTERS, "controller.quorum.bootstrap.servers"] {
-        if given.list(name).len() > 1 {
-            return refuse(name, "quorum of several controllers");
-        }
-    }
-    let Some(entry) = given.list(VOTERS).pop() else { return Ok(()) };
-    match entry.split_once('@').and_then(|(id, _)| id.parse().ok()) {
-        Some(voter) if voter == node_id => Ok(()),
-        Some(voter) => Err(SettingError::ForeignVoter { voter, node_id }),
-        None => Err(SettingError::Malformed { name: VOTERS, entry, form: "id@host:port" }),
     }
 }
 

@@ -1,8 +1,10 @@
 //! A topic's settings as typed fields.
 
+use std::collections::BTreeSet;
 use std::str::FromStr;
 use std::time::Duration;
 
+use kelpie_wire::NodeId;
 use kelpie_wire::batch::{Codec, TimestampType};
 
 use super::kind::items;
@@ -61,6 +63,39 @@ pub struct TopicSettings {
     pub flush_interval: Option<Duration>,
     /// `min.insync.replicas`
     pub min_insync_replicas: usize,
+    /// `unclean.leader.election.enable`
+    pub unclean_election: bool,
+    /// This broker's part of `leader.replication.throttled.replicas`.
+    pub throttled_as_leader: Throttled,
+    /// Its part of `follower.replication.throttled.replicas`.
+    pub throttled_as_follower: Throttled,
+}
+
+/// Some of a topic's partitions.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Throttled {
+    /// All of them.
+    All,
+    /// Those with these indexes.
+    Only(BTreeSet<i32>),
+}
+
+impl Throttled {
+    fn of(node: NodeId, replicas: &str) -> Self {
+        let own = |pair: &str| {
+            let (partition, broker) = pair.split_once(':')?;
+            partition.parse().ok().filter(|_| broker.parse() == Ok(node.0))
+        };
+        if replicas == "*" { Self::All } else { Self::Only(items(replicas).filter_map(own).collect()) }
+    }
+
+    /// Whether the partition is among them.
+    pub fn contains(&self, index: i32) -> bool {
+        match self {
+            Self::All => true,
+            Self::Only(indexes) => indexes.contains(&index),
+        }
+    }
 }
 
 impl Settings {
@@ -71,6 +106,7 @@ impl Settings {
         let policy: String = values.get("cleanup.policy");
         let millis = |name| Duration::from_millis(values.get(name));
         let unless_never = |name| Some(values.get::<u64>(name)).filter(|&limit| limit != i64::MAX as u64);
+        let throttled = |name| Throttled::of(self.node_id, &values.get::<String>(name));
         TopicSettings {
             cleanup_delete: items(&policy).any(|item| item == "delete"),
             cleanup_compact: items(&policy).any(|item| item == "compact"),
@@ -106,6 +142,9 @@ impl Settings {
             flush_messages: unless_never("flush.messages"),
             flush_interval: unless_never("flush.ms").map(Duration::from_millis),
             min_insync_replicas: values.get("min.insync.replicas"),
+            unclean_election: values.get("unclean.leader.election.enable"),
+            throttled_as_leader: throttled("leader.replication.throttled.replicas"),
+            throttled_as_follower: throttled("follower.replication.throttled.replicas"),
         }
     }
 }

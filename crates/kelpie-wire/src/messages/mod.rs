@@ -7,8 +7,11 @@
 
 pub mod add_offsets_to_txn;
 pub mod add_partitions_to_txn;
+pub mod add_raft_voter;
 pub mod allocate_producer_ids;
 pub mod alter_configs;
+pub mod alter_partition;
+pub mod alter_partition_reassignments;
 pub mod api_versions;
 pub mod broker_heartbeat;
 pub mod broker_registration;
@@ -25,10 +28,14 @@ pub mod describe_configs;
 pub mod describe_groups;
 pub mod describe_log_dirs;
 pub mod describe_producers;
+pub mod describe_quorum;
 pub mod describe_topic_partitions;
 pub mod describe_transactions;
+pub mod elect_leaders;
 pub mod end_txn;
+pub mod envelope;
 pub mod fetch;
+pub mod fetch_snapshot;
 pub mod find_coordinator;
 pub mod heartbeat;
 pub mod incremental_alter_configs;
@@ -38,6 +45,7 @@ pub mod leaders;
 pub mod leave_group;
 pub mod list_groups;
 pub mod list_offsets;
+pub mod list_partition_reassignments;
 pub mod list_transactions;
 pub mod metadata;
 pub mod offset_commit;
@@ -45,10 +53,12 @@ pub mod offset_delete;
 pub mod offset_fetch;
 pub mod offset_for_leader_epoch;
 pub mod produce;
+pub mod remove_raft_voter;
 pub mod sasl_authenticate;
 pub mod sasl_handshake;
 pub mod sync_group;
 pub mod txn_offset_commit;
+pub mod unregister_broker;
 pub mod write_txn_markers;
 
 use crate::Message;
@@ -68,6 +78,8 @@ macro_rules! apis {
         #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
         pub enum ApiKey {
             $($name = $key,)*
+            /// What Kelpie's controllers say to one another. The number is far from any of Kafka's.
+            KelpieRaft = 19_280,
         }
 
         $(impl Request for $module::$request {
@@ -118,16 +130,26 @@ apis! {
     36 SaslAuthenticate: sasl_authenticate::{SaslAuthenticateRequest, SaslAuthenticateResponse};
     37 CreatePartitions: create_partitions::{CreatePartitionsRequest, CreatePartitionsResponse};
     42 DeleteGroups: delete_groups::{DeleteGroupsRequest, DeleteGroupsResponse};
+    43 ElectLeaders: elect_leaders::{ElectLeadersRequest, ElectLeadersResponse};
     44 IncrementalAlterConfigs: incremental_alter_configs::{IncrementalAlterConfigsRequest, IncrementalAlterConfigsResponse};
+    45 AlterPartitionReassignments: alter_partition_reassignments::{AlterPartitionReassignmentsRequest, AlterPartitionReassignmentsResponse};
+    46 ListPartitionReassignments: list_partition_reassignments::{ListPartitionReassignmentsRequest, ListPartitionReassignmentsResponse};
     47 OffsetDelete: offset_delete::{OffsetDeleteRequest, OffsetDeleteResponse};
+    55 DescribeQuorum: describe_quorum::{DescribeQuorumRequest, DescribeQuorumResponse};
+    56 AlterPartition: alter_partition::{AlterPartitionRequest, AlterPartitionResponse};
+    58 Envelope: envelope::{EnvelopeRequest, EnvelopeResponse};
+    59 FetchSnapshot: fetch_snapshot::{FetchSnapshotRequest, FetchSnapshotResponse};
     60 DescribeCluster: describe_cluster::{DescribeClusterRequest, DescribeClusterResponse};
     61 DescribeProducers: describe_producers::{DescribeProducersRequest, DescribeProducersResponse};
     62 BrokerRegistration: broker_registration::{BrokerRegistrationRequest, BrokerRegistrationResponse};
     63 BrokerHeartbeat: broker_heartbeat::{BrokerHeartbeatRequest, BrokerHeartbeatResponse};
+    64 UnregisterBroker: unregister_broker::{UnregisterBrokerRequest, UnregisterBrokerResponse};
     65 DescribeTransactions: describe_transactions::{DescribeTransactionsRequest, DescribeTransactionsResponse};
     66 ListTransactions: list_transactions::{ListTransactionsRequest, ListTransactionsResponse};
     67 AllocateProducerIds: allocate_producer_ids::{AllocateProducerIdsRequest, AllocateProducerIdsResponse};
     68 ConsumerGroupHeartbeat: consumer_group_heartbeat::{ConsumerGroupHeartbeatRequest, ConsumerGroupHeartbeatResponse};
     69 ConsumerGroupDescribe: consumer_group_describe::{ConsumerGroupDescribeRequest, ConsumerGroupDescribeResponse};
     75 DescribeTopicPartitions: describe_topic_partitions::{DescribeTopicPartitionsRequest, DescribeTopicPartitionsResponse};
+    80 AddRaftVoter: add_raft_voter::{AddRaftVoterRequest, AddRaftVoterResponse};
+    81 RemoveRaftVoter: remove_raft_voter::{RemoveRaftVoterRequest, RemoveRaftVoterResponse};
 }

@@ -52,17 +52,8 @@ impl Serve {
 }
 
 async fn serve(settings: Settings) -> anyhow::Result<()> {
-    // Before the start, so that a signal that comes during it also ends in a clean stop.
     let listen_for = |kind| signal(kind).context("cannot listen for signals");
     let (mut terminate, mut interrupt) = (listen_for(SignalKind::terminate())?, listen_for(SignalKind::interrupt())?);
-
-    let mut node = Node::start(settings).await?;
-    let addresses: Vec<_> = node.addresses().iter().map(ToString::to_string).collect();
-    if let Some(address) = node.metrics_address() {
-        tracing::info!(url = %format_args!("http://{address}/metrics"), "serving metrics");
-    }
-    // The broker is of use even if nobody is reading this.
-    let _ = terminal::print(&format!("Kelpie is listening on {}\n", addresses.join(", ")));
 
     let mut signalled = async || {
         tokio::select! {
@@ -70,6 +61,20 @@ async fn serve(settings: Settings) -> anyhow::Result<()> {
             _ = interrupt.recv() => {}
         }
     };
+
+    // A node that is alone is up in a moment, and then stops cleanly. Any other may be waiting for a quorum.
+    let may_wait = !settings.cluster.is_alone(settings.node_id);
+    let mut node = tokio::select! {
+        node = Node::start(settings) => node?,
+        () = signalled(), if may_wait => return Ok(()),
+    };
+    let addresses: Vec<_> = node.addresses().iter().map(ToString::to_string).collect();
+    if let Some(address) = node.metrics_address() {
+        tracing::info!(url = %format_args!("http://{address}/metrics"), "serving metrics");
+    }
+    // The broker is of use even if nobody is reading this.
+    let _ = terminal::print(&format!("Kelpie is listening on {}\n", addresses.join(", ")));
+
     let failure = tokio::select! {
         () = signalled() => None,
         failure = node.failure() => Some(failure),

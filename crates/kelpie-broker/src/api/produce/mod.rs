@@ -1,8 +1,10 @@
 //! Produce, v3 to v13.
 //!
-//! The timeout limits the wait for other replicas, as in Kafka, and no partition has any.
+//! The timeout limits the wait for other replicas, as in Kafka.
 
 mod verification;
+
+use std::time::Instant;
 
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
@@ -14,7 +16,6 @@ use kelpie_wire::messages::produce::{
 };
 use kelpie_wire::{ErrorCode, Records};
 use tokio::runtime::Handle;
-use tokio::task::JoinHandle;
 
 use super::describing::Redirects;
 use super::repeats::merge_repeats;
@@ -30,14 +31,14 @@ const TOPIC_IDS_SINCE: i16 = 13;
 /// The most records that one response blames, since each can take less to send than to describe.
 const MAX_RECORD_ERRORS: usize = 10_000;
 
-/// The answer to a request whose batches are appended, and may be waiting for a sync.
+/// The answer to a request whose batches are appended, and may be waiting for a sync or for followers.
 pub(crate) type LaterReply = BoxFuture<'static, Reply>;
 
 /// The numbers of a topic and of one of its partitions, in the request and so in the response.
 type Place = (usize, usize);
 
-/// A sync that is under way, and the answer that it decides.
-type PendingSync = (Place, JoinHandle<Result<(), WriteError>>);
+/// What a batch is waiting for, and the answer that this decides.
+type Waiting = (Place, BoxFuture<'static, Result<(), WriteError>>);
 
 /// Appends the request's batches. With `acks=0` there is no reply.
 pub(crate) async fn produce(caller: &Caller, mut frame: RequestFrame<'_>) -> Result<Option<LaterReply>, Hangup> {
@@ -56,10 +57,11 @@ pub(crate) async fn produce(caller: &Caller, mut frame: RequestFrame<'_>) -> Res
         version,
         acks,
         verdicts: verification::verify(&caller.broker, &request, version).await,
-        syncs: Vec::new(),
+        deadline: clock::deadline(request.timeout_ms),
+        waiting: Vec::new(),
         record_errors: 0,
     };
-    let (mut response, syncs) = caller.broker.lanes.write.run(move || writing.append_all(request.topic_data)).await;
+    let (mut response, waiting) = caller.broker.lanes.write.run(move || writing.append_all(request.topic_data)).await;
 
     if acks == Some(Acks::None) {
         let answers = response.responses.iter().flat_map(|topic| &topic.partition_responses);
@@ -70,8 +72,8 @@ pub(crate) async fn produce(caller: &Caller, mut frame: RequestFrame<'_>) -> Res
         return Ok(None);
     }
     let later = async move {
-        for ((topic, partition), sync) in syncs {
-            if let Err(error) = sync.await.expect("a sync neither panics nor is cancelled") {
+        for ((topic, partition), outcome) in waiting {
+            if let Err(error) = outcome.await {
                 let answer = &mut response.responses[topic].partition_responses[partition];
                 *answer = refusal(answer.index, &error, version);
             }
@@ -93,12 +95,13 @@ struct Writing {
     version: i16,
     acks: Option<Acks>,
     verdicts: verification::Verdicts,
-    syncs: Vec<PendingSync>,
+    deadline: Instant,
+    waiting: Vec<Waiting>,
     record_errors: usize,
 }
 
 impl Writing {
-    fn append_all(mut self, topics: Vec<TopicData>) -> (ProduceResponse, Vec<PendingSync>) {
+    fn append_all(mut self, topics: Vec<TopicData>) -> (ProduceResponse, Vec<Waiting>) {
         let (catalog, mut redirects) = (self.caller.broker.replicas.catalog(), Redirects::default());
         let mut responses = Vec::with_capacity(topics.len());
         for TopicData { name, topic_id, partition_data } in topics {
@@ -122,7 +125,7 @@ impl Writing {
             responses.push(TopicResponse { name: name.to_string().into(), topic_id, partition_responses: answers });
         }
         let node_endpoints = redirects.endpoints(&self.caller, &catalog.image);
-        (ProduceResponse { responses, throttle_time_ms: 0, node_endpoints }, self.syncs)
+        (ProduceResponse { responses, throttle_time_ms: 0, node_endpoints }, self.waiting)
     }
 
     fn append(
@@ -140,12 +143,14 @@ impl Writing {
             epoch_per_transaction: self.version >= EPOCH_PER_TRANSACTION_SINCE,
         };
         let bytes = submission.records.len();
-        let Appended { base_offset, max_timestamp, unsynced } = led.append(submission, clock::now())?;
-        broker.replicas.note_change(led.partition);
+        let (Appended { base_offset, max_timestamp, .. }, receipt) = led.append(submission, clock::now())?;
         broker.meters.iter().for_each(|meters| meters.count_produced(bytes));
-        if let Some(offset) = unsynced {
-            let sync = led.partition.clone().sync_through(offset, broker.lanes.sync.clone());
-            self.syncs.push((place, self.runtime.spawn(sync)));
+        if receipt.needs_sync() {
+            let task = self.runtime.spawn(receipt.redeem(broker.lanes.sync.clone(), self.deadline));
+            self.waiting
+                .push((place, task.map(|outcome| outcome.expect("a sync neither panics nor is cancelled")).boxed()));
+        } else if receipt.needs_followers() {
+            self.waiting.push((place, receipt.redeem(broker.lanes.sync.clone(), self.deadline).boxed()));
         }
         Ok(PartitionResponse {
             base_offset: Some(base_offset),

@@ -51,7 +51,7 @@ async fn add(caller: &Caller, transaction: Transaction, version: i16) -> Transac
     let partitions: Vec<_> =
         topics.iter().flat_map(|topic| topic.partitions.iter().map(|&index| (topic.name.clone(), index))).collect();
     let mut outcomes =
-        caller.broker.enlist(&transactional_id, Producer { id, epoch }, &partitions, how).await.into_iter();
+        caller.broker.enlist_here(&transactional_id, Producer { id, epoch }, &partitions, how).await.into_iter();
     let result = |(partition_index, outcome): (i32, Result<_, _>)| PartitionResult {
         partition_index,
         partition_error_code: Api::AddPartitionsToTxn.code(outcome.err().unwrap_or_default(), version),

@@ -16,7 +16,7 @@ impl Handle for EndTxnRequest {
 }
 
 async fn end(broker: &Broker, request: &EndTxnRequest, version: i16) -> Result<EndTxnResponse, ErrorCode> {
-    let mut spare = broker.producer_ids.lend(&broker.controller).await?;
+    let mut spare = broker.producer_ids.lend(broker).await?;
     broker
         .call_transactions(
             &request.transactional_id,

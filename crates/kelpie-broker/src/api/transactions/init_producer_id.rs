@@ -27,7 +27,7 @@ async fn initialize(
     {
         return Err(ErrorCode::INVALID_REQUEST);
     }
-    let mut spare = broker.producer_ids.lend(&broker.controller).await?;
+    let mut spare = broker.producer_ids.lend(broker).await?;
     let Some(transactional_id) = &request.transactional_id else {
         return Ok(InitProducerIdResponse { producer_id: spare.id.take(), producer_epoch: 0, ..Default::default() });
     };

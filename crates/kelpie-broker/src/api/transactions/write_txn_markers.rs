@@ -1,4 +1,4 @@
-//! WriteTxnMarkers, v1 and v2, with which an operator aborts a transaction.
+//! WriteTxnMarkers, v1 and v2, from another broker's coordinator, or from an operator who aborts a transaction.
 
 use kelpie_log::Origin;
 use kelpie_wire::ErrorCode;
@@ -15,11 +15,14 @@ use crate::api::{Caller, Handle, codes};
 use crate::broker::Broker;
 
 impl Handle for WriteTxnMarkersRequest {
-    async fn handle(self, caller: &Caller, _: &RequestHeader) -> WriteTxnMarkersResponse {
+    async fn handle(self, caller: &Caller, header: &RequestHeader) -> WriteTxnMarkersResponse {
+        // Kafka's brokers and ours name themselves so. It guards against a slip, and not against malice.
+        let is_broker = header.client_id.as_ref().is_some_and(|id| id.starts_with("broker-"));
+        let origin = if is_broker { Origin::Coordinator } else { Origin::Client };
         let mut markers = Vec::new();
         for mut asked in self.markers {
             merge_repeats(&mut asked.topics);
-            let mut codes = write(&caller.broker, &asked).await.into_iter();
+            let mut codes = write(&caller.broker, &asked, origin).await.into_iter();
             let results = |Topic { name, partition_indexes }| {
                 let partitions = partition_indexes.into_iter().zip(&mut codes);
                 TopicResult {
@@ -39,7 +42,7 @@ impl Handle for WriteTxnMarkersRequest {
 }
 
 /// Gives a code for each partition, in their order.
-async fn write(broker: &Broker, asked: &write_txn_markers::Marker) -> Vec<ErrorCode> {
+async fn write(broker: &Broker, asked: &write_txn_markers::Marker, origin: Origin) -> Vec<ErrorCode> {
     let partitions: Vec<_> = (asked.topics.iter())
         .flat_map(|topic| topic.partition_indexes.iter().map(|&index| (topic.name.clone(), index)))
         .collect();
@@ -51,6 +54,6 @@ async fn write(broker: &Broker, asked: &write_txn_markers::Marker) -> Vec<ErrorC
         verdict: if asked.transaction_result { Verdict::Commit } else { Verdict::Abort },
         coordinator_epoch: asked.coordinator_epoch,
     };
-    let outcomes = broker.write_markers(marker, Origin::Client, asked.transaction_version, partitions).await;
+    let outcomes = broker.write_markers(marker, origin, asked.transaction_version, partitions).await;
     outcomes.iter().map(|outcome| outcome.as_ref().err().map(codes::write).unwrap_or_default()).collect()
 }

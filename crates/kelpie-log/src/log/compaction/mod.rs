@@ -13,6 +13,7 @@ mod pass;
 mod sieve;
 mod swap;
 
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use kelpie_wire::{Offset, Timestamp};
@@ -62,6 +63,7 @@ impl Log {
         // What goes depends on markers and on producers' later batches, which a power cut must not take back.
         self.sync_through(end)?;
 
+        let is_cancelled = &|| self.awaits_compaction.load(Ordering::Relaxed) || is_cancelled();
         let pass = Pass { log: self, settings, config, producers: &producers, now, is_cancelled };
         loop {
             dirty.start = match pass.run(dirty.clone()) {

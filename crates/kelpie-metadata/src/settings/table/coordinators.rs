@@ -74,7 +74,12 @@ pub(in crate::settings) static COORDINATORS: &[Setting] = &[
         "50",
         "The partitions that __consumer_offsets is made with.",
     ),
-    Setting::new("offsets.topic.replication.factor", REPLICAS, "1", "Its replicas. Kafka's default is 3."),
+    Setting::new(
+        "offsets.topic.replication.factor",
+        REPLICAS,
+        "1",
+        "Its replicas. Unset: as many as there are controllers in the settings, up to 3.",
+    ),
     Setting::new("offsets.topic.segment.bytes", SEGMENT_BYTES, "104857600", "Its segment.bytes."),
     Setting::new("transaction.max.timeout.ms", int(1), "900000", "The longest timeout that a producer may ask for."),
     Setting::new(
@@ -95,7 +100,17 @@ pub(in crate::settings) static COORDINATORS: &[Setting] = &[
         "50",
         "The partitions that __transaction_state is made with.",
     ),
-    Setting::new("transaction.state.log.replication.factor", REPLICAS, "1", "Its replicas. Kafka's default is 3."),
-    Setting::new("transaction.state.log.min.isr", int(1), "1", "Its min.insync.replicas. Kafka's default is 2."),
+    Setting::new(
+        "transaction.state.log.replication.factor",
+        REPLICAS,
+        "1",
+        "Its replicas. Unset: as many as there are controllers in the settings, up to 3.",
+    ),
+    Setting::new(
+        "transaction.state.log.min.isr",
+        int(1),
+        "1",
+        "Its min.insync.replicas. Unset: 2 if there are three or more controllers.",
+    ),
     Setting::new("transaction.state.log.segment.bytes", SEGMENT_BYTES, "104857600", "Its segment.bytes."),
 ];

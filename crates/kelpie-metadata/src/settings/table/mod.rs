@@ -1,12 +1,14 @@
 //! Every setting's name, type, range, default and meaning. Validation, DescribeConfigs and
 //! `docs/configuration.md` all read this table, so they cannot disagree.
 
+mod cluster;
 mod coordinators;
 mod node;
 mod topic;
 
 use std::borrow::Cow;
 
+pub(super) use self::cluster::CLUSTER;
 pub(super) use self::coordinators::COORDINATORS;
 pub(super) use self::node::NODE;
 pub(super) use self::topic::TOPIC;
@@ -31,6 +33,8 @@ pub(super) enum Status {
     Inert,
     /// Works, but is meant for tests: it is described only where it is set.
     Hidden,
+    /// A setting of brokers alone that works, and that AlterConfigs may change.
+    Dynamic,
 }
 
 /// A broker setting that gives all topics their value of a topic setting.
@@ -65,6 +69,11 @@ impl Setting {
         self
     }
 
+    const fn dynamic(mut self) -> Self {
+        self.status = Status::Dynamic;
+        self
+    }
+
     /// The synonyms of this topic setting, as settings in their own right.
     pub(super) fn broker_settings(&self) -> impl Iterator<Item = Self> {
         self.synonyms.iter().map(|synonym| self.as_broker_setting(synonym))
@@ -82,9 +91,9 @@ impl Setting {
         Self { name: synonym.name, kind, default, ..self.clone() }
     }
 
-    /// Whether AlterConfigs may set this broker setting: only the strongest synonym of a topic setting.
+    /// Whether AlterConfigs may set this broker setting. Of the synonyms of a topic setting, only the strongest.
     pub(super) fn is_dynamic(&self) -> bool {
-        self.synonyms.first().is_some_and(|first| first.name == self.name)
+        self.status == Status::Dynamic || self.synonyms.first().is_some_and(|first| first.name == self.name)
     }
 }
 
@@ -112,7 +121,7 @@ impl Synonym {
 
 /// The node's own settings, then the synonyms of the topic settings.
 pub(super) fn broker_settings() -> impl Iterator<Item = Setting> {
-    NODE.iter().chain(COORDINATORS).cloned().chain(TOPIC.iter().flat_map(Setting::broker_settings))
+    NODE.iter().chain(CLUSTER).chain(COORDINATORS).cloned().chain(TOPIC.iter().flat_map(Setting::broker_settings))
 }
 
 pub(super) fn broker_setting(name: &str) -> Option<Setting> {

@@ -12,25 +12,9 @@ pub(in crate::settings) static NODE: &[Setting] = &[
     Setting::optional(
         "cluster.id",
         Kind::Text,
-        "The id that a new data directory gets and an old one must have. Unset: a random one.",
+        "The id that a new data directory gets and an old one must have. Unset: a random one, if the node is alone.",
     ),
-    Setting::optional("broker.rack", Kind::Text, "The rack that clients are told this broker is in."),
-    Setting::new(
-        "process.roles",
-        Kind::AnyOf(&["broker", "controller"]),
-        "broker,controller",
-        "Must name both: a node is its own controller.",
-    ),
-    Setting::optional(
-        "controller.quorum.voters",
-        Kind::List,
-        "At most one voter, as id@host:port, with this node's id.",
-    ),
-    Setting::optional(
-        "controller.quorum.bootstrap.servers",
-        Kind::List,
-        "At most one address, which is taken to be this node's.",
-    ),
+    Setting::optional("broker.rack", Kind::Text, "The rack that this broker is in. Replicas are spread over racks."),
     Setting::new(
         "listeners",
         Kind::List,
@@ -42,11 +26,6 @@ pub(in crate::settings) static NODE: &[Setting] = &[
         "advertised.listeners",
         Kind::List,
         "The addresses that clients are told, by listener name, where they differ from listeners.",
-    ),
-    Setting::optional(
-        "controller.listener.names",
-        Kind::List,
-        "The listeners that are for controllers. A lone node needs none, so they are not bound.",
     ),
     Setting::optional(
         "listener.security.protocol.map",
@@ -77,7 +56,7 @@ pub(in crate::settings) static NODE: &[Setting] = &[
         Kind::OneOf(&["auto", "always", "never"]),
         "auto",
         "Which writes are synced to disk before they are answered. With auto, those with acks=all to a partition \
-         that has one replica.",
+         that has one replica in sync.",
     ),
     Setting::new(
         "log.flush.offset.checkpoint.interval.ms",
@@ -164,7 +143,12 @@ pub(in crate::settings) static NODE: &[Setting] = &[
         "Memory for requests that are being read or served. At the limit, sockets are not read. -1, which is \
          Kafka's default and no limit there, means this default.",
     ),
-    Setting::new("queued.max.response.bytes", long(1), "268435456", "Memory for responses that are not sent yet."),
+    Setting::new(
+        "queued.max.response.bytes",
+        long(1),
+        "268435456",
+        "Memory for responses that are not sent yet. Followers have as much again.",
+    ),
     Setting::new(
         "connections.max.idle.ms",
         long(i64::MIN),

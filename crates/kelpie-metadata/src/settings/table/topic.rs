@@ -60,11 +60,21 @@ pub(in crate::settings) static TOPIC: &[Setting] = &[
         .or_broker(&[Synonym::same("log.flush.interval.messages")]),
     Setting::new("flush.ms", long(0), NEVER, "Syncs a log once a record has been unsynced for this long.")
         .or_broker(&[Synonym::same("log.flush.interval.ms"), Synonym::same("log.flush.scheduler.interval.ms")]),
-    Setting::new("follower.replication.throttled.replicas", Kind::Replicas, "", "The followers to throttle.").inert(),
+    Setting::new(
+        "follower.replication.throttled.replicas",
+        Kind::Replicas,
+        "",
+        "The followers that follower.replication.throttled.rate applies to.",
+    ),
     Setting::new("index.interval.bytes", int(0), "4096", "The bytes of log between two index entries.")
         .or_broker(&[Synonym::same("log.index.interval.bytes")]),
     Setting::optional("internal.segment.bytes", int(1), "Overrides segment.bytes, and may be tiny.").hidden(),
-    Setting::new("leader.replication.throttled.replicas", Kind::Replicas, "", "The leaders to throttle.").inert(),
+    Setting::new(
+        "leader.replication.throttled.replicas",
+        Kind::Replicas,
+        "",
+        "The leaders that leader.replication.throttled.rate applies to.",
+    ),
     Setting::new("local.retention.bytes", long(-2), "-2", "How much of a tiered log stays on the local disk.")
         .or_broker(&[Synonym::same("log.local.retention.bytes")])
         .inert(),
@@ -163,7 +173,11 @@ pub(in crate::settings) static TOPIC: &[Setting] = &[
     .or_broker(&[Synonym::same("log.roll.jitter.ms"), Synonym::hours("log.roll.jitter.hours")]),
     Setting::new("segment.ms", long(1), "604800000", "The age at which a new segment is started.")
         .or_broker(&[Synonym::same("log.roll.ms"), Synonym::hours("log.roll.hours")]),
-    Setting::new("unclean.leader.election.enable", Kind::Boolean, "false", "Lets a replica that is out of sync lead.")
-        .or_broker(&[Synonym::same("unclean.leader.election.enable")])
-        .inert(),
+    Setting::new(
+        "unclean.leader.election.enable",
+        Kind::Boolean,
+        "false",
+        "Lets a replica that is out of sync lead, which loses the records that it lacks.",
+    )
+    .or_broker(&[Synonym::same("unclean.leader.election.enable")]),
 ];

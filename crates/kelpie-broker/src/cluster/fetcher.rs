@@ -1,0 +1,337 @@
+//! Copying partitions from their leaders: one thread, one connection and one fetch session for each leader.
+//!
+//! The thread appends what it fetches itself. It has nothing else to do meanwhile, and so spares a hop to a lane.
+
+use std::collections::BTreeSet;
+use std::io;
+use std::sync::Arc;
+use std::thread::{self, JoinHandle};
+use std::time::Duration;
+
+use foldhash::HashMap;
+use futures_util::future::join_all;
+use kelpie_client::{Address, Peers};
+use kelpie_wire::messages::fetch::{FetchRequest, PartitionData, ReplicaState};
+use kelpie_wire::messages::list_offsets::{EARLIEST, LATEST, ListOffsetsRequest, PartitionQuery, TopicQuery};
+use kelpie_wire::{ErrorCode, LeaderEpoch, NodeId, Offset, Records, Uuid};
+use parking_lot::Mutex;
+use tokio::runtime::Builder;
+use tokio::sync::watch;
+use tokio::time::{Instant, sleep_until};
+
+use super::session::{Key, Session};
+use crate::broker::Broker;
+use crate::clock;
+use crate::replicas::{Catalog, CopyError, Following, HostedTopic, Partition};
+
+/// The first is short, because most failures only mean that the leader has yet to see the same metadata.
+const FIRST_PAUSE: Duration = Duration::from_millis(5);
+const LONGEST_PAUSE: Duration = Duration::from_secs(1);
+/// How long a leader may take beyond the wait that it was asked for.
+const PATIENCE: Duration = Duration::from_secs(30);
+
+/// What is to be copied from one leader.
+#[derive(Debug, Default)]
+struct Assignment {
+    address: Option<Address>,
+    partitions: HashMap<Key, Source>,
+}
+
+#[derive(Debug, Clone)]
+struct Source {
+    topic: Arc<HostedTopic>,
+    partition: Arc<Partition>,
+    epoch: LeaderEpoch,
+    /// The bytes a second, if it is catching up under a throttle.
+    rate: Option<u64>,
+}
+
+impl Source {
+    fn following(&self) -> Following<'_> {
+        Following { partition: &self.partition, rules: &self.topic.rules, epoch: self.epoch }
+    }
+
+    fn is_same_as(&self, other: &Self) -> bool {
+        (self.partition.serial, self.epoch, self.rate) == (other.partition.serial, other.epoch, other.rate)
+    }
+}
+
+/// A broker's fetchers, by their leaders. One ends when its sender is dropped.
+#[derive(Debug, Default)]
+pub(crate) struct Fetchers(Mutex<HashMap<NodeId, Running>>);
+
+type Running = (watch::Sender<Arc<Assignment>>, JoinHandle<()>);
+
+impl Fetchers {
+    /// Gives each fetcher the partitions that its leader now has, and starts those that are missing.
+    pub(crate) fn follow(&self, broker: &Arc<Broker>, catalog: &Catalog) -> io::Result<()> {
+        let mut assignments = HashMap::<NodeId, Assignment>::default();
+        for (topic, index, state) in catalog.states().filter(|(topic, index, _)| !topic.is_offline(*index as usize)) {
+            if let Some((leader, partition)) =
+                state.leader.filter(|&leader| leader != catalog.node).zip(topic.partition(index))
+            {
+                let is_throttled = topic.rules.is_throttled_as_follower(index) && !state.isr.contains(&catalog.node);
+                let (partition, rate) = (Arc::clone(partition), catalog.follower_rate.filter(|_| is_throttled));
+                let source = Source { topic: Arc::clone(topic), partition, epoch: state.leader_epoch, rate };
+                assignments.entry(leader).or_default().partitions.insert((topic.metadata.id, index), source);
+            }
+        }
+        let mut fetchers = self.0.lock();
+        // One that has panicked is replaced.
+        fetchers.retain(|_, (_, thread)| !thread.is_finished());
+        for (leader, (sender, _)) in fetchers.iter().filter(|(leader, _)| !assignments.contains_key(leader)) {
+            sender.send_replace(Arc::new(Assignment {
+                address: broker.address_of(&catalog.image, *leader),
+                ..Assignment::default()
+            }));
+        }
+        for (leader, assignment) in assignments {
+            let assignment = Arc::new(Assignment { address: broker.address_of(&catalog.image, leader), ..assignment });
+            match fetchers.get(&leader) {
+                Some((sender, _)) => drop(sender.send_replace(assignment)),
+                None => {
+                    let (sender, receiver) = watch::channel(assignment);
+                    let (fetcher, runtime) =
+                        (Fetcher::new(broker, leader), Builder::new_current_thread().enable_all().build()?);
+                    let thread = thread::Builder::new().name(format!("follow-{leader}"));
+                    fetchers.insert(leader, (sender, thread.spawn(move || runtime.block_on(fetcher.run(receiver)))?));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Returns once nothing more is being appended. Blocks.
+    pub(crate) fn stop(&self) {
+        let threads: Vec<_> = self.0.lock().drain().map(|(_, (_running, thread))| thread).collect();
+        // A panic in one has been printed already.
+        threads.into_iter().for_each(|thread| drop(thread.join()));
+    }
+}
+
+struct Fetcher {
+    broker: Arc<Broker>,
+    leader: NodeId,
+    peers: Peers,
+    assignment: Arc<Assignment>,
+    session: Session,
+    /// The partitions that are left out until some time.
+    resting: BTreeSet<(Instant, Key)>,
+    /// The last pause of each partition that is failing.
+    pauses: HashMap<Key, Duration>,
+}
+
+/// Why a partition got no further.
+#[derive(Debug, thiserror::Error)]
+enum Setback {
+    #[error("the leader answered {0}")]
+    Refused(ErrorCode),
+    #[error(transparent)]
+    Unreachable(#[from] kelpie_client::Error),
+    #[error(transparent)]
+    Copy(#[from] CopyError),
+}
+
+impl Fetcher {
+    fn new(broker: &Arc<Broker>, leader: NodeId) -> Self {
+        Self {
+            broker: Arc::clone(broker),
+            leader,
+            peers: Peers::new(format!("broker-{}-fetcher", broker.settings.node_id)),
+            assignment: Arc::default(),
+            session: Session::default(),
+            resting: BTreeSet::new(),
+            pauses: HashMap::default(),
+        }
+    }
+
+    async fn run(mut self, mut assignments: watch::Receiver<Arc<Assignment>>) {
+        let (mut pause, mut retry_at) = (FIRST_PAUSE, Instant::now());
+        while assignments.has_changed().is_ok() {
+            let latest = Arc::clone(&assignments.borrow_and_update());
+            if self.adopt(latest) {
+                (pause, retry_at) = (FIRST_PAUSE, Instant::now());
+            }
+            while let Some(&(_, key)) = self.resting.first().filter(|(until, _)| *until <= Instant::now()) {
+                self.resting.pop_first();
+                self.ask_for(key);
+            }
+            let (assignment, wakes_at) = (Arc::clone(&self.assignment), self.resting.first().map(|&(until, _)| until));
+            // A fetch that is waiting is given up only for a partition that it lacks.
+            let outdated = assignments.wait_for(|next| {
+                next.adds_to(&assignment) || next.partitions.is_empty() != assignment.partitions.is_empty()
+            });
+            let Some(address) =
+                assignment.address.as_ref().filter(|_| !self.session.is_empty() && retry_at <= Instant::now())
+            else {
+                let until =
+                    if self.session.is_empty() || assignment.address.is_none() { wakes_at } else { Some(retry_at) };
+                drop(outdated);
+                tokio::select! {
+                    _ = assignments.changed() => {}
+                    () = sleep_until(until.unwrap_or_else(Instant::now)), if until.is_some() => {}
+                }
+                continue;
+            };
+            let request = self.next_request(wakes_at);
+            let response = tokio::select! {
+                biased;
+                response = self.peers.call(address, &request, self.broker.settings.cluster.fetch_wait + PATIENCE) => response,
+                _ = outdated => continue,
+            };
+            match response
+                .map_err(Setback::from)
+                .and_then(|it| it.error_code.into_result().map(|()| it).map_err(Setback::Refused))
+            {
+                Ok(response) => {
+                    self.session.confirm(request.session_epoch, response.session_id);
+                    let answers = response
+                        .responses
+                        .into_iter()
+                        .flat_map(|topic| topic.partitions.into_iter().map(move |it| (topic.topic_id, it)));
+                    self.take_in(answers, address).await;
+                    pause = FIRST_PAUSE;
+                }
+                Err(cause) => {
+                    if is_last_step(pause) {
+                        tracing::warn!(leader = self.leader.0, %cause, "cannot fetch from a leader");
+                    }
+                    (retry_at, pause) = (Instant::now() + pause, LONGEST_PAUSE.min(pause * 2));
+                }
+            }
+        }
+    }
+
+    /// Says whether there is anything new to fetch.
+    fn adopt(&mut self, next: Arc<Assignment>) -> bool {
+        if Arc::ptr_eq(&next, &self.assignment) {
+            return false;
+        }
+        let before = std::mem::replace(&mut self.assignment, Arc::clone(&next));
+        let differs = |key: &&Key| {
+            !before.partitions.get(key).zip(next.partitions.get(key)).is_some_and(|(old, new)| old.is_same_as(new))
+        };
+        let changed: BTreeSet<Key> =
+            before.partitions.keys().chain(next.partitions.keys()).filter(differs).copied().collect();
+        self.resting.retain(|(_, key)| !changed.contains(key));
+        for key in changed {
+            self.pauses.remove(&key);
+            self.ask_for(key);
+        }
+        next.adds_to(&before)
+    }
+
+    fn ask_for(&mut self, key: Key) {
+        let (source, max_bytes) =
+            (self.assignment.partitions.get(&key), self.broker.settings.cluster.fetch_partition_bytes);
+        match source
+            .and_then(|source| source.rate)
+            .and_then(|_| self.broker.replicas.follower_throttle.opens_at(Instant::now().into()))
+        {
+            Some(opens_at) => self.rest(key, opens_at.into()),
+            None => self.session.set(key, source.map(|source| source.following().wanted(max_bytes))),
+        }
+    }
+
+    fn rest(&mut self, key: Key, until: Instant) {
+        self.session.set(key, None);
+        self.resting.insert((until, key));
+    }
+
+    fn next_request(&mut self, wakes_at: Option<Instant>) -> FetchRequest {
+        let (settings, membership) = (&self.broker.settings.cluster, &self.broker.membership);
+        let wait = wakes_at.map_or(settings.fetch_wait, |until| settings.fetch_wait.min(until - Instant::now()));
+        FetchRequest {
+            replica_state: ReplicaState { replica_id: membership.broker_id.0, replica_epoch: membership.broker_epoch },
+            max_wait_ms: wait.as_micros().div_ceil(1000) as i32,
+            min_bytes: 1,
+            max_bytes: settings.fetch_response_bytes,
+            ..self.session.next_request()
+        }
+    }
+
+    async fn take_in(&mut self, answers: impl Iterator<Item = (Uuid, PartitionData)>, address: &Address) {
+        let (assignment, mut syncs, mut copied) = (Arc::clone(&self.assignment), Vec::new(), Vec::new());
+        for (topic_id, answer) in answers {
+            let key = (topic_id, answer.partition_index);
+            let Some(source) = assignment.partitions.get(&key) else { continue };
+            match self.copy(source, answer, address).await {
+                Ok(None) => copied.push(key),
+                Ok(Some(offset)) => {
+                    let sync = Arc::clone(&source.partition).sync_through(offset, self.broker.lanes.sync.clone());
+                    syncs.push(async move { (key, sync.await) });
+                }
+                Err(cause) => self.back_off(key, &cause),
+            }
+        }
+        for (key, synced) in join_all(syncs).await {
+            match synced {
+                Ok(()) => copied.push(key),
+                Err(cause) => self.back_off(key, &cause),
+            }
+        }
+        for key in copied {
+            self.pauses.remove(&key);
+            self.ask_for(key);
+        }
+    }
+
+    async fn copy(&self, source: &Source, answer: PartitionData, address: &Address) -> Result<Option<Offset>, Setback> {
+        if let (Some(rate), Some(Records::Bytes(records))) = (source.rate, &answer.records) {
+            self.broker.replicas.follower_throttle.charge(records.len(), rate, Instant::now().into());
+        }
+        match answer.error_code {
+            ErrorCode::NONE => Ok(source.following().copy(answer, clock::now())?),
+            ErrorCode::OFFSET_OUT_OF_RANGE => {
+                let (end, start) = (
+                    self.list_offset(source, LATEST, address).await?,
+                    self.list_offset(source, EARLIEST, address).await?,
+                );
+                let before = source.partition.log().peek().end();
+                source.following().come_into_range(start, end, clock::now())?;
+                if source.partition.log().peek().end() == before {
+                    Err(Setback::Refused(answer.error_code))
+                } else {
+                    Ok(None)
+                }
+            }
+            code => Err(Setback::Refused(code)),
+        }
+    }
+
+    async fn list_offset(&self, source: &Source, timestamp: i64, address: &Address) -> Result<Offset, Setback> {
+        let query = PartitionQuery {
+            partition_index: source.partition.log().name().index,
+            current_leader_epoch: Some(source.epoch),
+            timestamp,
+        };
+        let topics = vec![TopicQuery { name: source.topic.metadata.name.clone(), partitions: vec![query] }];
+        let request = ListOffsetsRequest { replica_id: self.broker.settings.node_id.0, topics, ..Default::default() };
+        let response = self.peers.call(address, &request, 5 * LONGEST_PAUSE).await?;
+        let answer = response.topics.into_iter().flat_map(|topic| topic.partitions).next().unwrap_or_default();
+        answer.offset.ok_or(Setback::Refused(answer.error_code))
+    }
+
+    fn back_off(&mut self, key: Key, cause: &dyn std::error::Error) {
+        let pause =
+            *self.pauses.entry(key).and_modify(|pause| *pause = LONGEST_PAUSE.min(*pause * 2)).or_insert(FIRST_PAUSE);
+        if let Some(source) = self.assignment.partitions.get(&key).filter(|_| is_last_step(pause)) {
+            tracing::warn!(partition = %source.partition.log().name(), leader = self.leader.0, %cause, "cannot copy a partition");
+        }
+        self.rest(key, Instant::now() + pause);
+    }
+}
+
+impl Assignment {
+    /// Whether a fetch for `before` would leave out anything of this.
+    fn adds_to(&self, before: &Self) -> bool {
+        let is_new =
+            |(key, source): (&Key, &Source)| before.partitions.get(key).is_none_or(|old| !old.is_same_as(source));
+        !std::ptr::eq(self, before) && (self.address != before.address || self.partitions.iter().any(is_new))
+    }
+}
+
+/// A failure is logged once, when it has lasted so long that the pauses are about to stop growing.
+fn is_last_step(pause: Duration) -> bool {
+    pause < LONGEST_PAUSE && pause * 2 >= LONGEST_PAUSE
+}

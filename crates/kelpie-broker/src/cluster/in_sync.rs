@@ -1,0 +1,93 @@
+//! Asking the controller for the changes of in-sync sets that this broker's leaderships call for.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use kelpie_wire::messages::alter_partition::{AlterPartitionRequest, BrokerState, PartitionData, TopicData};
+use kelpie_wire::{ErrorCode, Uuid};
+use tokio::time::{sleep, timeout};
+
+use crate::broker::Broker;
+use crate::replicas::{Catalog, Proposal};
+
+/// Keeps a request well within what the controller will decode.
+const MAX_PARTITIONS: usize = 5_000;
+/// How long an image has to show the outcome of a request, before the request is worked out again.
+const OUTCOME_PATIENCE: Duration = Duration::from_secs(1);
+
+pub(crate) async fn keep_in_sync(broker: Arc<Broker>) {
+    let mut applied = broker.applied.subscribe();
+    loop {
+        applied.mark_unchanged();
+        let catalog = broker.replicas.catalog();
+        let is_replicated =
+            catalog.image.brokers().nth(1).is_some() || catalog.states().any(|(_, _, state)| state.replicas.len() > 1);
+        let proposals =
+            if is_replicated { broker.lanes.followers.run(move || review(&catalog)).await } else { Vec::new() };
+        for proposals in proposals.chunks(MAX_PARTITIONS) {
+            ask(&broker, proposals).await;
+        }
+        if proposals.is_empty() {
+            tokio::select! {
+                _ = applied.changed() => {}
+                () = broker.replicas.agenda.review.notified() => {}
+                () = sleep(broker.settings.cluster.max_lag / 4), if is_replicated => {}
+            }
+        } else {
+            // Either way, it is time to look again.
+            let _ = timeout(OUTCOME_PATIENCE, applied.changed()).await;
+        }
+    }
+}
+
+/// Blocks.
+fn review(catalog: &Catalog) -> Vec<(Uuid, i32, Proposal)> {
+    let led = catalog.states().filter(|(_, _, state)| state.leader == Some(catalog.node) && state.replicas.len() > 1);
+    let proposals = led.filter_map(|(topic, index, state)| {
+        let proposal = if topic.is_offline(index as usize) {
+            // It cannot use its log, so it leaves the partition to the others.
+            let others = state.isr.iter().filter(|&&id| id != catalog.node);
+            let isr: Vec<_> = others.map(|&broker_id| BrokerState { broker_id, broker_epoch: -1 }).collect();
+            (!isr.is_empty()).then_some(Proposal {
+                leader_epoch: state.leader_epoch,
+                partition_epoch: state.partition_epoch,
+                isr,
+            })
+        } else {
+            topic.partition(index)?.review(&catalog.image)
+        }?;
+        let (partition, from) =
+            (format_args!("{}-{index}", topic.metadata.name), Vec::from_iter(state.isr.iter().map(|id| id.0)));
+        let to = Vec::from_iter(proposal.isr.iter().map(|member| member.broker_id.0));
+        if from.iter().all(|id| to.contains(id)) {
+            tracing::debug!(%partition, ?from, ?to, "asking to grow the in-sync set");
+        } else {
+            tracing::warn!(%partition, ?from, ?to, "asking to shrink the in-sync set");
+        }
+        Some((topic.metadata.id, index, proposal))
+    });
+    proposals.collect()
+}
+
+async fn ask(broker: &Broker, proposals: &[(Uuid, i32, Proposal)]) {
+    let partition = |(_, index, proposal): &(Uuid, i32, Proposal)| PartitionData {
+        partition_index: *index,
+        leader_epoch: proposal.leader_epoch,
+        new_isr_with_epochs: proposal.isr.clone(),
+        leader_recovery_state: 0,
+        partition_epoch: proposal.partition_epoch,
+    };
+    let topics = proposals.chunk_by(|one, next| one.0 == next.0);
+    let request = AlterPartitionRequest {
+        broker_id: broker.membership.broker_id,
+        broker_epoch: broker.membership.broker_epoch,
+        topics: topics
+            .map(|run| TopicData { topic_id: run[0].0, partitions: run.iter().map(partition).collect() })
+            .collect(),
+    };
+    let patience = broker.settings.cluster.session_timeout;
+    let response = broker.controller.call(&request, patience, |response| response.error_code).await;
+    if let Err(code) = response.map_or(ErrorCode::REQUEST_TIMED_OUT, |response| response.error_code).into_result() {
+        tracing::warn!(%code, "cannot change the in-sync sets");
+    }
+}

@@ -1,0 +1,139 @@
+//! The way to the active controller, whether it is in this process or another.
+
+use std::net::IpAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use kelpie_client::{Address, Peers};
+use kelpie_controller::{Controller, Forwarded};
+use kelpie_metadata::{Image, METADATA_TOPIC};
+use kelpie_wire::frame::{self, SIZE_BYTES};
+use kelpie_wire::messages::Request;
+use kelpie_wire::messages::describe_quorum::{DescribeQuorumRequest, PartitionQuery, TopicQuery};
+use kelpie_wire::messages::envelope::EnvelopeRequest;
+use kelpie_wire::{Bytes, ErrorCode, LeaderEpoch, NodeId, Offset};
+use tokio::sync::watch;
+use tokio::time::timeout;
+
+const RETRY_BACKOFF: Duration = Duration::from_millis(100);
+/// Kafka's `DefaultPrincipalData` for `User:ANONYMOUS`, after its version.
+const ANONYMOUS: &[u8] = b"\0\0\x05User\x0aANONYMOUS\0\0";
+
+/// The active controller.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) struct Active {
+    pub(crate) id: NodeId,
+    pub(crate) epoch: LeaderEpoch,
+    /// `None` if it is in this process.
+    pub(super) address: Option<Address>,
+}
+
+pub(crate) struct ControllerLink {
+    pub(super) local: Option<Controller>,
+    pub(super) active: watch::Sender<Option<Active>>,
+    pub(super) images: watch::Sender<Arc<Image>>,
+    pub(super) peers: Peers,
+}
+
+impl ControllerLink {
+    pub(crate) fn new(local: Option<Controller>, node: NodeId) -> Self {
+        let peers = Peers::new(format!("broker-{node}"));
+        Self { local, active: watch::Sender::default(), images: watch::Sender::default(), peers }
+    }
+
+    /// The latest metadata that has reached this node. All of it is committed.
+    pub(crate) fn images(&self) -> watch::Receiver<Arc<Image>> {
+        self.images.subscribe()
+    }
+
+    pub(crate) fn active(&self) -> watch::Receiver<Option<Active>> {
+        self.active.subscribe()
+    }
+
+    /// Asks until an active controller answers, which is when `code` of the response is other than `NOT_CONTROLLER`.
+    /// Gives `None` if none has in time, and then the request may or may not have taken effect.
+    pub(crate) async fn call<R: Request>(
+        &self,
+        request: &R,
+        patience: Duration,
+        code: impl Fn(&R::Response) -> ErrorCode,
+    ) -> Option<R::Response> {
+        self.call_over(&self.peers, request, patience, code).await
+    }
+
+    /// As [`Self::call`], on connections that the caller keeps for itself.
+    pub(super) async fn call_over<R: Request>(
+        &self,
+        peers: &Peers,
+        request: &R,
+        patience: Duration,
+        code: impl Fn(&R::Response) -> ErrorCode,
+    ) -> Option<R::Response> {
+        let mut active = self.active();
+        let attempts = async {
+            loop {
+                let asked = active.borrow_and_update().clone();
+                let attempt = async {
+                    match &asked.as_ref()?.address {
+                        None => self.local.as_ref()?.call(request).await.ok(),
+                        Some(address) => peers.call(address, request, patience).await.ok(),
+                    }
+                };
+                // The one that was asked may never answer, and may yet be the next one to lead.
+                let has_moved = |now: &Option<Active>| now.is_some() && *now != asked;
+                let response = tokio::select! {
+                    biased;
+                    response = attempt => response,
+                    _ = active.wait_for(has_moved) => continue,
+                };
+                match response.filter(|response| code(response) != ErrorCode::NOT_CONTROLLER) {
+                    Some(response) => return response,
+                    None => drop(timeout(RETRY_BACKOFF, active.changed()).await),
+                }
+            }
+        };
+        timeout(patience, attempts).await.ok()
+    }
+
+    /// Passes a client's request on, in the version that the client chose.
+    pub(crate) async fn forward<R: Forwarded>(
+        &self,
+        request: &R,
+        version: i16,
+        client: Option<IpAddr>,
+        patience: Duration,
+    ) -> R::Response {
+        let envelope = EnvelopeRequest {
+            request_data: Bytes::from(frame::encode_request(request, version, 0, "")).slice(SIZE_BYTES..),
+            request_principal: Some(ANONYMOUS.into()),
+            client_host_address: match client.unwrap_or([127, 0, 0, 1].into()) {
+                IpAddr::V4(address) => address.octets().to_vec().into(),
+                IpAddr::V6(address) => address.octets().to_vec().into(),
+            },
+        };
+        let Some(response) = self.call(&envelope, patience, |response| response.error_code).await else {
+            return request.refused(
+                ErrorCode::REQUEST_TIMED_OUT,
+                "No active controller answered in time. The quorum may have lost its majority.",
+            );
+        };
+        match response.response_data.map(|data| frame::decode_response::<R>(&data, version)) {
+            Some(Ok((_, response))) => response,
+            _ => request.refused(
+                ErrorCode::UNKNOWN_SERVER_ERROR,
+                &format!("The controller could not answer: {}.", response.error_code),
+            ),
+        }
+    }
+
+    /// Where the committed metadata ends now.
+    pub(crate) async fn committed_end(&self, patience: Duration) -> Option<Offset> {
+        if let Some(local) = self.local.as_ref().filter(|local| local.office().borrow().is_leading) {
+            return Some(local.images().borrow().end_offset());
+        }
+        let topics =
+            vec![TopicQuery { topic_name: METADATA_TOPIC.into(), partitions: vec![PartitionQuery::default()] }];
+        let response = self.call(&DescribeQuorumRequest { topics }, patience, |response| response.error_code).await?;
+        Some(response.topics.first()?.partitions.first()?.high_watermark)
+    }
+}

@@ -1,0 +1,170 @@
+//! A broker's place in the cluster: it registers fenced, asks to serve once its logs are open, and leaves (KIP-631).
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use kelpie_client::Peers;
+use kelpie_log::DataDir;
+use kelpie_metadata::{FEATURES, Settings};
+use kelpie_wire::messages::broker_heartbeat::{BrokerHeartbeatRequest, BrokerHeartbeatResponse};
+use kelpie_wire::messages::broker_registration::{BrokerRegistrationRequest, Feature, Listener};
+use kelpie_wire::{ErrorCode, NodeId, Uuid};
+use tokio::sync::watch;
+use tokio::time::{Instant, sleep, timeout};
+
+use super::ControllerLink;
+use crate::NodeError;
+use crate::broker::Broker;
+use crate::network::BoundListener;
+
+/// Kafka's number for a listener without TLS or SASL.
+const PLAINTEXT: i16 = 0;
+const RETRY_BACKOFF: Duration = Duration::from_millis(200);
+
+/// What a broker asks of the controller.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Wish {
+    Serve,
+    Leave,
+}
+
+#[derive(Debug)]
+pub(crate) struct Membership {
+    pub(crate) broker_id: NodeId,
+    pub(crate) broker_epoch: i64,
+    wish: watch::Sender<Wish>,
+    /// Whether the controller has agreed to let it leave.
+    has_left: watch::Sender<bool>,
+}
+
+impl Membership {
+    /// Waits for as long as there is no active controller.
+    pub(crate) async fn register(
+        controller: &ControllerLink,
+        settings: &Settings,
+        listeners: &[BoundListener],
+        directories: &[Arc<DataDir>],
+    ) -> Result<Self, NodeError> {
+        let (request, patience) = (registration(settings, listeners, directories), settings.cluster.session_timeout);
+        let mut contested_since = None;
+        loop {
+            let Some(response) = controller.call(&request, patience, |response| response.error_code).await else {
+                continue;
+            };
+            match response.error_code {
+                ErrorCode::NONE => {
+                    let (wish, has_left) = (watch::Sender::new(Wish::Serve), watch::Sender::new(false));
+                    return Ok(Self {
+                        broker_id: settings.node_id,
+                        broker_epoch: response.broker_epoch,
+                        wish,
+                        has_left,
+                    });
+                }
+                // If it is the machine that this one replaces, its session runs out.
+                ErrorCode::DUPLICATE_BROKER_REGISTRATION => match contested_since {
+                    None => {
+                        tracing::warn!(
+                            node = settings.node_id.0,
+                            "another broker has this id; waiting in case it is gone"
+                        );
+                        contested_since = Some(Instant::now());
+                    }
+                    Some(since) if since.elapsed() > patience + patience / 4 => {
+                        return Err(NodeError::DuplicateId(settings.node_id));
+                    }
+                    Some(_) => sleep(RETRY_BACKOFF).await,
+                },
+                code => return Err(NodeError::Refused(code)),
+            }
+        }
+    }
+
+    /// Sends heartbeats, the first of which asks to be unfenced, until the controller has no use for them.
+    pub(crate) async fn keep(broker: Arc<Broker>) -> Result<(), NodeError> {
+        let Broker { membership, controller, settings, .. } = &*broker;
+        // A connection of their own, which is idle between them, so that the controller sees at once when it closes.
+        let peers = Peers::new(format!("broker-{}-heartbeat", membership.broker_id));
+        let (mut wish, mut active) = (membership.wish.subscribe(), controller.active());
+        loop {
+            let request = membership.heartbeat(&broker, *wish.borrow_and_update());
+            active.mark_unchanged();
+            let patience = settings.cluster.session_timeout / 2;
+            match controller.call_over(&peers, &request, patience, |response| response.error_code).await {
+                Some(BrokerHeartbeatResponse {
+                    error_code: ErrorCode::STALE_BROKER_EPOCH | ErrorCode::BROKER_ID_NOT_REGISTERED,
+                    ..
+                }) => {
+                    membership.has_left.send_replace(true);
+                    return Err(NodeError::Expelled(membership.broker_id));
+                }
+                Some(BrokerHeartbeatResponse { should_shut_down: true, .. }) => {
+                    membership.has_left.send_replace(true);
+                    return Ok(());
+                }
+                Some(BrokerHeartbeatResponse { error_code: ErrorCode::NONE, .. }) => {}
+                // A full disk keeps the controller from recording that this broker serves, or that it leaves.
+                Some(BrokerHeartbeatResponse { error_code, .. }) => {
+                    tracing::warn!(code = %error_code, "the controller refused a heartbeat");
+                }
+                None => continue,
+            }
+            tokio::select! {
+                () = sleep(settings.cluster.heartbeat_interval) => {}
+                _ = wish.changed() => {}
+                _ = active.changed() => {}
+            }
+        }
+    }
+
+    /// Has the controller move this broker's leaderships and take it out of the in-sync sets. Says whether it has.
+    pub(crate) async fn leave(&self, patience: Duration) -> bool {
+        self.wish.send_replace(Wish::Leave);
+        timeout(patience, self.has_left.subscribe().wait_for(|&has_left| has_left)).await.is_ok()
+    }
+
+    fn heartbeat(&self, broker: &Broker, wish: Wish) -> BrokerHeartbeatRequest {
+        let offline = broker.replicas.directories().iter().filter(|directory| directory.is_offline());
+        BrokerHeartbeatRequest {
+            broker_id: self.broker_id,
+            broker_epoch: self.broker_epoch,
+            current_metadata_offset: broker.replicas.catalog().image.last_offset().map_or(-1, |offset| offset.0),
+            want_fence: false,
+            want_shut_down: wish == Wish::Leave,
+            // A node that is alone has nobody to leave its partitions to, and tells clients why it cannot serve them.
+            offline_log_dirs: offline.filter(|_| !broker.is_only_broker()).map(|directory| directory.id()).collect(),
+        }
+    }
+}
+
+fn registration(
+    settings: &Settings,
+    listeners: &[BoundListener],
+    directories: &[Arc<DataDir>],
+) -> BrokerRegistrationRequest {
+    let listener = |bound: &BoundListener| Listener {
+        name: (*bound.name).into(),
+        host: bound.advertised.host.as_str().into(),
+        port: bound.advertised.port,
+        security_protocol: PLAINTEXT,
+    };
+    let features = FEATURES.map(|(name, levels)| Feature {
+        name: name.into(),
+        min_supported_version: *levels.start(),
+        max_supported_version: *levels.end(),
+    });
+    // The last stop was clean only if every directory says so, and of the same run.
+    let clean_stop_epoch = directories[0].clean_stop_epoch();
+    let was_clean = directories.iter().all(|directory| directory.clean_stop_epoch() == clean_stop_epoch);
+    BrokerRegistrationRequest {
+        broker_id: settings.node_id,
+        cluster_id: directories[0].cluster_id().into(),
+        incarnation_id: Uuid::random(&mut fastrand::Rng::new()),
+        listeners: listeners.iter().map(listener).collect(),
+        features: features.into(),
+        rack: settings.rack.as_deref().map(Into::into),
+        is_migrating_zk_broker: false,
+        log_dirs: directories.iter().map(|directory| directory.id()).collect(),
+        previous_broker_epoch: clean_stop_epoch.filter(|_| was_clean).unwrap_or(-1),
+    }
+}

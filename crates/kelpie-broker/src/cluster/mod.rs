@@ -1,0 +1,46 @@
+//! A broker's dealings with other nodes: the controller, and the leaders that it follows.
+
+mod fetcher;
+mod in_sync;
+mod link;
+mod membership;
+mod observer;
+mod session;
+
+use std::time::Duration;
+
+pub(crate) use fetcher::Fetchers;
+pub(crate) use in_sync::keep_in_sync;
+use kelpie_client::Address;
+use kelpie_metadata::Image;
+use kelpie_wire::NodeId;
+use kelpie_wire::messages::Request;
+pub(crate) use link::ControllerLink;
+pub(crate) use membership::Membership;
+pub(crate) use observer::follow_metadata;
+
+use crate::broker::Broker;
+
+impl Broker {
+    /// Where another broker is reached.
+    pub(crate) fn address_of(&self, image: &Image, id: NodeId) -> Option<Address> {
+        let endpoint = image.broker(id)?.endpoint(&self.settings.cluster.inter_broker_listener)?;
+        Some(Address::new(&endpoint.host, endpoint.port))
+    }
+
+    /// `None` if it does not answer in time, or is fenced meanwhile.
+    pub(crate) async fn ask_broker<R: Request>(
+        &self,
+        id: NodeId,
+        request: &R,
+        patience: Duration,
+    ) -> Option<R::Response> {
+        let mut images = self.controller.images();
+        let address = self.address_of(&images.borrow(), id)?;
+        tokio::select! {
+            biased;
+            response = self.peers.call(&address, request, patience) => response.ok(),
+            _ = images.wait_for(|image| image.live_broker(id).is_none()) => None,
+        }
+    }
+}

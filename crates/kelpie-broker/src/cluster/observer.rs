@@ -1,0 +1,265 @@
+//! Following the metadata log: by Fetch from the active controller, or straight from it while it is in this process.
+//!
+//! This is also how the broker knows which controller is the active one. Any controller names it in its refusal.
+
+use std::convert::Infallible;
+use std::sync::Arc;
+use std::time::Duration;
+
+use kelpie_client::Address;
+use kelpie_controller::{Controller, Office};
+use kelpie_log::DataDir;
+use kelpie_metadata::{Image, METADATA_TOPIC, METADATA_TOPIC_ID, ReplayError, Settings};
+use kelpie_wire::batch::Batch;
+use kelpie_wire::messages::fetch::{FetchPartition, FetchRequest, FetchTopic, PartitionData, ReplicaState};
+use kelpie_wire::messages::fetch_snapshot::{FetchSnapshotRequest, PartitionQuery, SnapshotId, TopicQuery};
+use kelpie_wire::{Bytes, ErrorCode, LeaderEpoch, NodeId, Offset, Records};
+use tokio::time::{Instant, sleep};
+
+use super::ControllerLink;
+use super::link::Active;
+use crate::NodeError;
+
+const MAX_BYTES: i32 = 8 << 20;
+const FIRST_PAUSE: Duration = Duration::from_millis(10);
+const LONGEST_PAUSE: Duration = Duration::from_millis(100);
+const REPORT_INTERVAL: Duration = Duration::from_secs(10);
+
+/// Why a fetch brought nothing.
+#[derive(Debug, thiserror::Error)]
+enum Setback {
+    #[error(transparent)]
+    Unreachable(#[from] kelpie_client::Error),
+    #[error("the controller answered {0}")]
+    Refused(ErrorCode),
+    #[error("the metadata cannot be applied: {0}")]
+    Unusable(#[from] ReplayError),
+    #[error("the controller's metadata log is not the one that this broker has been following")]
+    Diverged,
+}
+
+struct Observer {
+    link: Arc<ControllerLink>,
+    settings: Arc<Settings>,
+    directory: Arc<DataDir>,
+    /// The epoch of the last batch in the image, if that came by Fetch, or else an epoch that is no earlier.
+    last_epoch: LeaderEpoch,
+}
+
+/// Runs until the metadata cannot be followed any more.
+pub(crate) async fn follow_metadata(
+    link: Arc<ControllerLink>,
+    settings: Arc<Settings>,
+    directory: Arc<DataDir>,
+) -> NodeError {
+    let local = link.local.clone();
+    let mut observer = Observer { link, settings, directory, last_epoch: LeaderEpoch(0) };
+    let Some(local) = local else { return observer.observe(None).await };
+    let mut office = local.office();
+    loop {
+        let Office { leader, epoch, is_leading } = office.borrow_and_update().clone();
+        let work = async {
+            if is_leading {
+                match observer.mirror(&local, epoch).await {}
+            }
+            let active = leader.map(|(id, at)| Active { id, epoch, address: Some(Address::new(&at.host, at.port)) });
+            observer.observe(active).await
+        };
+        tokio::select! {
+            failure = work => return failure,
+            Ok(()) = office.changed() => {}
+        }
+    }
+}
+
+impl Observer {
+    async fn mirror(&mut self, local: &Controller, epoch: LeaderEpoch) -> Infallible {
+        self.set_active(Some(Active { id: self.settings.node_id, epoch, address: None }));
+        let mut images = local.images();
+        loop {
+            self.last_epoch = epoch;
+            self.publish(Arc::clone(&images.borrow_and_update()));
+            if images.changed().await.is_err() {
+                return std::future::pending().await;
+            }
+        }
+    }
+
+    /// Fetches from `hint`, or else from each controller in the settings in turn, and goes where they point.
+    async fn observe(&mut self, mut hint: Option<Active>) -> NodeError {
+        let seeds: Vec<_> = self
+            .settings
+            .cluster
+            .seeds
+            .iter()
+            .map(|seed| Address::new(&seed.address.host, seed.address.port))
+            .collect();
+        let (mut foreign, mut pause, mut reported) = (vec![false; seeds.len()], FIRST_PAUSE, Instant::now());
+        // Controllers that have answered before, since those in the settings may all have been replaced.
+        let mut candidates = seeds;
+        self.set_active(None);
+        for turn in 0_usize.. {
+            let epoch = hint.as_ref().map_or(LeaderEpoch(0), |hint| hint.epoch);
+            let Some(address) = hint
+                .and_then(|hint| hint.address)
+                .or_else(|| candidates.get(turn.checked_rem(candidates.len())?).cloned())
+            else {
+                break;
+            };
+            let (named, outcome) = self.fetch(&address, epoch).await;
+            let is_news = named.as_ref().is_some_and(|named| named.epoch > epoch);
+            hint = named;
+            match outcome {
+                Ok(()) => {
+                    if !candidates.contains(&address) {
+                        candidates.push(address);
+                    }
+                    (pause, reported) = (FIRST_PAUSE, Instant::now());
+                    continue;
+                }
+                Err(cause @ (Setback::Unusable(_) | Setback::Diverged)) => {
+                    return NodeError::Metadata(cause.to_string());
+                }
+                Err(Setback::Refused(ErrorCode::INCONSISTENT_CLUSTER_ID))
+                    if self.link.images.borrow().last_offset().is_none() =>
+                {
+                    // One controller that differs is the one in the wrong.
+                    foreign.iter_mut().zip(&candidates).for_each(|(is_foreign, seed)| *is_foreign |= *seed == address);
+                    if foreign.iter().filter(|&&is_foreign| is_foreign).count() > foreign.len() / 2 {
+                        return NodeError::OtherCluster {
+                            address: address.to_string(),
+                            own: self.directory.cluster_id().into(),
+                        };
+                    }
+                }
+                Err(cause) if reported.elapsed() > REPORT_INTERVAL => {
+                    tracing::warn!(%address, %cause, "cannot find an active controller");
+                    reported = Instant::now();
+                }
+                Err(_) => {}
+            }
+            self.set_active(None);
+            if !is_news {
+                sleep(pause).await;
+                pause = LONGEST_PAUSE.min(pause * 2);
+                // Two controllers may point at each other, or at one that is gone.
+                hint = hint.filter(|_| turn % 2 == 0);
+            }
+        }
+        std::future::pending().await
+    }
+
+    /// Also gives the controller that the answer names as the active one.
+    async fn fetch(&mut self, address: &Address, epoch: LeaderEpoch) -> (Option<Active>, Result<(), Setback>) {
+        let (offset, wait) = (self.link.images.borrow().end_offset(), self.settings.cluster.election_timeout);
+        let is_in_touch = self.link.active.borrow().is_some();
+        let wanted = FetchPartition {
+            current_leader_epoch: Some(epoch),
+            fetch_offset: offset,
+            last_fetched_epoch: Some(self.last_epoch),
+            partition_max_bytes: MAX_BYTES,
+            replica_directory_id: self.directory.id(),
+            // The first answer is wanted at once, since requests wait for the controller to be found.
+            high_watermark: if is_in_touch { offset } else { Offset(-1) },
+            ..FetchPartition::default()
+        };
+        let request = FetchRequest {
+            cluster_id: Some(self.directory.cluster_id().into()),
+            replica_state: ReplicaState { replica_id: self.settings.node_id.0, replica_epoch: -1 },
+            max_wait_ms: wait.as_millis() as i32,
+            max_bytes: MAX_BYTES,
+            topics: vec![FetchTopic { topic_id: METADATA_TOPIC_ID, partitions: vec![wanted], ..FetchTopic::default() }],
+            ..FetchRequest::default()
+        };
+        let response = match self.link.peers.call(address, &request, 2 * wait).await {
+            Ok(response) => response,
+            Err(error) => return (None, Err(error.into())),
+        };
+        let Some(answer) = response.responses.into_iter().flat_map(|topic| topic.partitions).next() else {
+            return (None, Err(Setback::Refused(response.error_code)));
+        };
+        let named = answer.current_leader.leader_id.zip(answer.current_leader.leader_epoch).and_then(|(id, epoch)| {
+            let advertised = response
+                .node_endpoints
+                .iter()
+                .find(|node| node.node_id == id)
+                .and_then(|node| Address::advertised(&node.host, node.port));
+            let address =
+                if answer.error_code == ErrorCode::NONE { address.clone() } else { self.seed_of(id).or(advertised)? };
+            Some(Active { id, epoch, address: Some(address) })
+        });
+        if let Err(code) = answer.error_code.into_result() {
+            return (named, Err(Setback::Refused(code)));
+        }
+        self.set_active(named.clone());
+        (named, self.take_in(answer, address, epoch).await)
+    }
+
+    async fn take_in(&mut self, answer: PartitionData, address: &Address, epoch: LeaderEpoch) -> Result<(), Setback> {
+        if answer.diverging_epoch.end_offset.is_some() {
+            return Err(Setback::Diverged);
+        } else if let Some((end_offset, last_epoch)) = answer.snapshot_id.end_offset.zip(answer.snapshot_id.epoch) {
+            let checkpoint = self.download(SnapshotId { end_offset, epoch: last_epoch }, address, epoch).await?;
+            self.publish(Arc::new(Image::from_checkpoint(checkpoint, end_offset)?));
+            self.last_epoch = last_epoch;
+            return Ok(());
+        }
+        let (mut image, committed) =
+            (Image::clone(&self.link.images.borrow()), answer.high_watermark.unwrap_or_default());
+        let mut records = answer.records.and_then(Records::into_bytes).unwrap_or_default();
+        while let Some(batch) =
+            Batch::split_from(&mut records).ok().filter(|batch| batch.header.next_offset() <= committed)
+        {
+            image.replay(&batch)?;
+            self.last_epoch = batch.header.leader_epoch;
+        }
+        self.publish(Arc::new(image));
+        Ok(())
+    }
+
+    async fn download(&self, snapshot_id: SnapshotId, address: &Address, epoch: LeaderEpoch) -> Result<Bytes, Setback> {
+        let mut checkpoint = Vec::new();
+        loop {
+            let wanted = PartitionQuery {
+                partition: 0,
+                current_leader_epoch: epoch,
+                snapshot_id: snapshot_id.clone(),
+                position: checkpoint.len() as i64,
+                replica_directory_id: self.directory.id(),
+            };
+            let request = FetchSnapshotRequest {
+                cluster_id: Some(self.directory.cluster_id().into()),
+                replica_id: self.settings.node_id.0,
+                max_bytes: MAX_BYTES,
+                topics: vec![TopicQuery { name: METADATA_TOPIC.into(), partitions: vec![wanted] }],
+            };
+            let response = self.link.peers.call(address, &request, self.settings.cluster.session_timeout).await?;
+            let piece = response
+                .topics
+                .into_iter()
+                .flat_map(|topic| topic.partitions)
+                .next()
+                .ok_or(Setback::Refused(response.error_code))?;
+            let bytes = piece.unaligned_records.into_bytes().filter(|bytes| !bytes.is_empty());
+            checkpoint.extend(bytes.ok_or(Setback::Refused(piece.error_code))?);
+            if checkpoint.len() as i64 >= piece.size {
+                return Ok(checkpoint.into());
+            }
+        }
+    }
+
+    fn seed_of(&self, id: NodeId) -> Option<Address> {
+        let seed = self.settings.cluster.seeds.iter().find(|seed| seed.id == Some(id))?;
+        Some(Address::new(&seed.address.host, seed.address.port))
+    }
+
+    fn set_active(&self, active: Option<Active>) {
+        self.link.active.send_if_modified(|known| std::mem::replace(known, active.clone()) != active);
+    }
+
+    fn publish(&self, image: Arc<Image>) {
+        if image.end_offset() > self.link.images.borrow().end_offset() {
+            self.link.images.send_replace(image);
+        }
+    }
+}

@@ -1,0 +1,129 @@
+//! The rules for copying one partition from its leader. Everything here that changes the log blocks.
+
+use kelpie_log::{Append, AppendError, Io, ReadError};
+use kelpie_wire::batch::{Batch, BatchError, Marker};
+use kelpie_wire::messages::fetch::{FetchPartition, PartitionData};
+use kelpie_wire::{Bytes, LeaderEpoch, Offset, Records, Timestamp};
+
+use super::{Acks, Partition, TopicRules};
+
+/// Why a leader's answer was not taken in.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum CopyError {
+    #[error("the leader sent a bad batch: {0}")]
+    Batch(#[from] BatchError),
+    #[error(transparent)]
+    Append(#[from] AppendError),
+    #[error(transparent)]
+    Read(#[from] ReadError),
+}
+
+/// A partition that this broker follows, in one epoch of its leader.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Following<'a> {
+    pub(crate) partition: &'a Partition,
+    pub(crate) rules: &'a TopicRules,
+    pub(crate) epoch: LeaderEpoch,
+}
+
+impl Following<'_> {
+    /// What to ask the leader for, which also tells it how much is here.
+    pub(crate) fn wanted(&self, max_bytes: i32) -> FetchPartition {
+        let view = self.partition.log().peek();
+        FetchPartition {
+            partition: self.partition.log().name().index,
+            current_leader_epoch: Some(self.epoch),
+            fetch_offset: view.end().offset(),
+            last_fetched_epoch: view.epochs().latest(),
+            log_start_offset: Some(view.start()),
+            partition_max_bytes: max_bytes,
+            high_watermark: view.high_watermark().offset(),
+            ..FetchPartition::default()
+        }
+    }
+
+    /// Takes in an answer without an error. Gives the offset to sync through before the next fetch, if there is one.
+    pub(crate) fn copy(&self, answer: PartitionData, now: Timestamp) -> Result<Option<Offset>, CopyError> {
+        let copied = match answer.diverging_epoch.epoch.zip(answer.diverging_epoch.end_offset) {
+            Some((epoch, leaders_end)) => {
+                let view = self.partition.log().view();
+                let own_end = view.epochs().end_of(epoch, view.end().offset()).map_or(leaders_end, |end| end.offset);
+                self.truncate(own_end.min(leaders_end), now).map(|()| None)
+            }
+            None => self.extend(answer, now),
+        };
+        self.partition.announce();
+        self.partition.note_change();
+        copied
+    }
+
+    /// Moves the log's end into the range that the leader has, after the leader has said that it is outside.
+    pub(crate) fn come_into_range(&self, start: Offset, end: Offset, now: Timestamp) -> Result<(), CopyError> {
+        let (log, own_end) = (self.partition.log(), self.partition.log().peek().end().offset());
+        if own_end > end {
+            self.truncate(end, now)?;
+        } else if own_end < start {
+            tracing::info!(partition = %log.name(), %start, "the leader's log starts after this one ends; copying from there");
+            log.restart_at(start, self.epoch, &self.rules.log, now)?;
+        }
+        self.partition.announce();
+        Ok(())
+    }
+
+    fn extend(&self, answer: PartitionData, now: Timestamp) -> Result<Option<Offset>, CopyError> {
+        let (log, mut unsynced) = (self.partition.log(), None);
+        let batches = whole_batches(answer.records.and_then(Records::into_bytes).unwrap_or_default())?;
+        if let Some((first, _)) = batches.first() {
+            // The log was begun at the leader's start, which a deletion can put inside a batch.
+            if first.header.base_offset < log.peek().end().offset() {
+                self.truncate_or_restart(first.header.base_offset, now)?;
+            }
+            let sync_every = self.rules.sync_every(Acks::Leader, 0);
+            let append =
+                Append { sync_every, keep_in_tail: self.rules.is_read_from_followers, ..Append::new(self.epoch, now) };
+            unsynced = log.append_copies(&batches, append, &self.rules.log)?;
+        }
+        log.raise_high_watermark(answer.high_watermark.unwrap_or_default(), self.epoch, Io::Blocking)?;
+        if let Some(start) = answer.log_start_offset.filter(|&start| start > log.peek().start()) {
+            // The next fetch tells the leader, which may then acknowledge a deletion.
+            let deleted = log.delete_before(start, now).and_then(|_| log.directory().save_log_starts());
+            deleted.map_err(AppendError::from)?;
+        }
+        Ok(unsynced)
+    }
+
+    fn truncate_or_restart(&self, offset: Offset, now: Timestamp) -> Result<(), CopyError> {
+        let log = self.partition.log();
+        if log.peek().size() == 0 {
+            Ok(log.restart_at(offset, self.epoch, &self.rules.log, now)?)
+        } else {
+            self.truncate(offset, now)
+        }
+    }
+
+    fn truncate(&self, offset: Offset, now: Timestamp) -> Result<(), CopyError> {
+        let log = self.partition.log();
+        let (partition, view) = (log.name(), log.view());
+        let (end, high_watermark) = (view.end().offset(), view.high_watermark().offset());
+        if offset < high_watermark {
+            tracing::warn!(%partition, %offset, %high_watermark, "dropping committed records, which the leader lacks");
+        } else {
+            tracing::info!(%partition, %offset, %end, "dropping records that the leader never had");
+        }
+        Ok(log.truncate(offset.max(Offset(0)), self.epoch, &self.rules.log, now)?)
+    }
+}
+
+/// Verified, and each with its marker. Kafka's leaders cut the last batch at the byte limit, and that part is left out.
+fn whole_batches(mut records: Bytes) -> Result<Vec<(Batch, Option<Marker>)>, BatchError> {
+    let mut batches = Vec::new();
+    loop {
+        let batch = match Batch::split_from(&mut records) {
+            Err(BatchError::Truncated) => return Ok(batches),
+            batch => batch?,
+        };
+        batch.verify()?;
+        let marker = Marker::from_batch(&batch)?;
+        batches.push((batch, marker));
+    }
+}

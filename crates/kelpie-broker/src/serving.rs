@@ -1,0 +1,134 @@
+//! Starting and stopping a node's broker.
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use kelpie_client::Peers;
+use kelpie_log::{CacheLimits, Caches, DataDir};
+use kelpie_metadata::Settings;
+use rustix::process::{Resource, Rlimit};
+use tokio::task::JoinSet;
+
+use crate::broker::Broker;
+use crate::cluster::{ControllerLink, Membership};
+use crate::fetch::Sessions;
+use crate::lanes::Lanes;
+use crate::metrics::Meters;
+use crate::network::{BoundListener, Memory, Network};
+use crate::replicas::Replicas;
+use crate::{NodeError, housekeeping};
+
+/// How long a stop waits for the controller to move this broker's leaderships. Without a majority it never will.
+const LEAVE_PATIENCE: Duration = Duration::from_secs(5);
+/// How long clients then have to be told where the partitions went, and to get their last answers.
+const FAREWELL: Duration = Duration::from_millis(100);
+
+/// A broker that has joined its cluster.
+pub(crate) struct Serving {
+    pub(crate) broker: Arc<Broker>,
+    pub(crate) addresses: Vec<SocketAddr>,
+    network: Network,
+    background: JoinSet<()>,
+    heartbeats: JoinSet<Result<(), NodeError>>,
+}
+
+impl Serving {
+    /// Registers, opens the logs, and returns once clients are being served.
+    pub(crate) async fn start(
+        settings: Arc<Settings>,
+        controller: Arc<ControllerLink>,
+        listeners: Vec<BoundListener>,
+        directories: Vec<Arc<DataDir>>,
+    ) -> Result<Self, NodeError> {
+        let membership = Membership::register(&controller, &settings, &listeners, &directories).await?;
+        // An older image would have this broker set aside the partitions that it does not know of.
+        let mut images = controller.images();
+        let registered = images.wait_for(|image| image.end_offset().0 > membership.broker_epoch).await;
+        let image = Arc::clone(&registered.expect("the link has the sender"));
+        let broker = Arc::new(Broker {
+            cluster_id: directories[0].cluster_id().to_owned(),
+            replicas: Replicas::new(&settings, directories, Caches::new(cache_limits(&settings))),
+            sessions: Sessions::new(settings.fetch_session_slots, settings.fetch_session_cache_bytes),
+            peers: Peers::new(format!("broker-{}", settings.node_id)),
+            fetchers: Default::default(),
+            groups: Default::default(),
+            transactions: Default::default(),
+            turns: Default::default(),
+            producer_ids: Default::default(),
+            cleaner: Default::default(),
+            meters: settings.metrics_listener.is_some().then(Meters::new),
+            lanes: Lanes::new(&settings),
+            memory: Memory::new(&settings),
+            applied: Default::default(),
+            membership,
+            controller,
+            settings,
+        });
+        broker.replicas.open(image, &broker.lanes.metadata).await?;
+        let (background, mut heartbeats) = (housekeeping::start(&broker), JoinSet::new());
+        heartbeats.spawn(Membership::keep(Arc::clone(&broker)));
+        let mut applied = broker.applied.subscribe();
+        tokio::select! {
+            _ = applied.wait_for(|_| broker.replicas.catalog().image.live_broker(broker.settings.node_id).is_some()) => {}
+            Some(Ok(Err(refusal))) = heartbeats.join_next() => return Err(refusal),
+        }
+        let addresses = listeners.iter().map(|listener| listener.address).collect();
+        let network = Network::start(&broker, listeners).map_err(NodeError::Threads)?;
+        Ok(Self { broker, addresses, network, background, heartbeats })
+    }
+
+    pub(crate) async fn failure(&mut self) -> NodeError {
+        tokio::select! {
+            Some(Err(panic)) = self.background.join_next() => NodeError::Background(panic),
+            Some(ended) = self.heartbeats.join_next() => match ended {
+                Ok(Ok(())) => std::future::pending().await,
+                Ok(Err(failure)) => failure,
+                Err(panic) => NodeError::Background(panic),
+            },
+            else => std::future::pending().await,
+        }
+    }
+
+    /// Hands the partitions over, closes the connections, syncs every log, and records that the stop was clean.
+    pub(crate) async fn stop(mut self, observer: &mut JoinSet<NodeError>) -> Result<(), NodeError> {
+        let Broker { membership, replicas, groups, transactions, fetchers, lanes, controller, .. } = &*self.broker;
+        let has_successors = !self.broker.is_only_broker();
+        if !has_successors {
+            self.network.close().await;
+        }
+        if !membership.leave(LEAVE_PATIENCE).await {
+            tracing::warn!("the controller did not record that this broker is leaving");
+        } else if has_successors {
+            self.broker.catch_up().await;
+            tokio::time::sleep(FAREWELL).await;
+        }
+        self.network.close().await;
+        self.heartbeats.shutdown().await;
+        // A topic that is half made or half deleted could not be closed.
+        observer.shutdown().await;
+        let (latest, mut applied) = (controller.images().borrow().end_offset(), self.broker.applied.subscribe());
+        tokio::select! {
+            _ = applied.wait_for(|&applied| applied >= latest) => {}
+            _ = self.background.join_next() => {}
+        }
+        self.background.shutdown().await;
+        groups.stop();
+        transactions.stop();
+        fetchers.stop();
+        Ok(replicas.close(membership.broker_epoch, &lanes.upkeep).await?)
+    }
+}
+
+/// Raises the limit on open files as far as it goes. Segments get half, unless a setting says otherwise.
+fn cache_limits(settings: &Settings) -> CacheLimits {
+    let maximum = rustix::process::getrlimit(Resource::Nofile).maximum;
+    // Where this is refused, the current limit stands.
+    let _ = rustix::process::setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum });
+    let half = rustix::process::getrlimit(Resource::Nofile).current.map_or(usize::MAX, |limit| limit as usize / 2);
+    CacheLimits {
+        open_files: settings.max_open_files.unwrap_or(half),
+        index_bytes: settings.index_cache_bytes,
+        tail_bytes: settings.tail_cache_bytes,
+    }
+}

@@ -1,0 +1,88 @@
+//! DescribeQuorum v0-v2, and DescribeCluster v1-v2 for tools that are pointed at the controllers (KIP-919).
+
+use kelpie_metadata::METADATA_TOPIC;
+use kelpie_wire::messages::describe_cluster::{Broker, DescribeClusterRequest, DescribeClusterResponse};
+use kelpie_wire::messages::describe_quorum::{
+    DescribeQuorumRequest, DescribeQuorumResponse, Listener, Node, PartitionData, ReplicaState, TopicData,
+};
+use kelpie_wire::{ErrorCode, Offset, Timestamp};
+
+use super::Forwarded;
+use crate::controller::Shared;
+use crate::quorum::{Member, now};
+
+const CONTROLLERS: i8 = 2;
+
+pub(super) fn quorum(shared: &Shared, request: &DescribeQuorumRequest) -> DescribeQuorumResponse {
+    let office = shared.quorum.office().borrow().clone();
+    match &request.topics[..] {
+        [only]
+            if only.topic_name == METADATA_TOPIC
+                && matches!(&only.partitions[..], [one] if one.partition_index == 0) => {}
+        _ => return request.refused(ErrorCode::UNKNOWN_TOPIC_OR_PARTITION, "Only the metadata log has a quorum."),
+    }
+    let mut partition = PartitionData { error_message: None, leader_epoch: office.epoch, ..PartitionData::default() };
+    let members = shared.quorum.members();
+    if office.is_leading {
+        let (committed, now) = (shared.quorum.image().end_offset(), now());
+        let state = |member: &Member| {
+            let heard = member.silence.map(|silence| Timestamp(now.0 - silence.as_millis() as i64));
+            ReplicaState {
+                replica_id: member.voter.node_id,
+                replica_directory_id: member.voter.directory_id,
+                log_end_offset: member.end_offset.unwrap_or(Offset(-1)),
+                last_fetch_timestamp: heard,
+                last_caught_up_timestamp: heard.filter(|_| member.end_offset >= Some(committed)),
+            }
+        };
+        // The broker beside a controller observes too, and is the same node.
+        let is_member = |observer: &ReplicaState| members.iter().any(|it| it.voter.node_id == observer.replica_id);
+        let observers = shared.observers.list(now).into_iter().filter(|observer| !is_member(observer));
+        (partition.leader_id, partition.high_watermark) = (shared.settings.node_id, committed);
+        partition.current_voters = members.iter().filter(|member| member.has_vote).map(state).collect();
+        partition.observers = members.iter().filter(|member| !member.has_vote).map(state).chain(observers).collect();
+    } else {
+        partition.error_code = ErrorCode::NOT_LEADER_OR_FOLLOWER;
+    }
+    let node = |Member { voter, address, .. }: Member| {
+        let name = shared.settings.cluster.controller_listener.as_ref().map(|own| own.name.as_str().into());
+        let listener = name.map(|name| Listener { name, host: address.host.into(), port: address.port });
+        Node { node_id: voter.node_id, listeners: listener.into_iter().collect() }
+    };
+    DescribeQuorumResponse {
+        error_code: ErrorCode::NONE,
+        error_message: None,
+        topics: vec![TopicData { topic_name: METADATA_TOPIC.into(), partitions: vec![partition] }],
+        nodes: members.into_iter().filter(|member| member.has_vote).map(node).collect(),
+    }
+}
+
+impl Forwarded for DescribeQuorumRequest {
+    fn refused(&self, error_code: ErrorCode, message: &str) -> DescribeQuorumResponse {
+        DescribeQuorumResponse { error_code, error_message: Some(message.into()), ..Default::default() }
+    }
+}
+
+pub(super) fn cluster(shared: &Shared, request: &DescribeClusterRequest) -> DescribeClusterResponse {
+    if request.endpoint_type != CONTROLLERS {
+        let error_message = Some("this is a controller's endpoint, not a broker's".into());
+        return DescribeClusterResponse {
+            error_code: ErrorCode::MISMATCHED_ENDPOINT_TYPE,
+            error_message,
+            ..Default::default()
+        };
+    }
+    let controller = |Member { voter, address, .. }: Member| Broker {
+        broker_id: voter.node_id,
+        host: address.host.into(),
+        port: address.port.into(),
+        ..Broker::default()
+    };
+    DescribeClusterResponse {
+        endpoint_type: CONTROLLERS,
+        cluster_id: shared.quorum.cluster_id().clone(),
+        controller_id: shared.quorum.office().borrow().leader.as_ref().map(|&(id, _)| id),
+        brokers: shared.quorum.members().into_iter().filter(|member| member.has_vote).map(controller).collect(),
+        ..DescribeClusterResponse::default()
+    }
+}

@@ -1,0 +1,114 @@
+//! How a controller that starts comes to have a vote.
+//!
+//! A quorum is founded only when every controller in the settings answers that it has never been in one. So a node that
+//! has lost its disk cannot found a second: it waits for the leader, and asks that to replace its old self.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::future::join_all;
+use kelpie_metadata::settings::{Address, Seed};
+use kelpie_wire::ErrorCode;
+use tokio::time::{Instant, sleep};
+
+use super::Quorum;
+use super::network::CallError;
+use super::protocol::{Greeting, RaftRequest};
+use super::types::Voter;
+use super::voters::CATCH_UP_PATIENCE;
+use crate::ControllerError;
+
+const FIRST_PAUSE: Duration = Duration::from_millis(20);
+const LONGEST_PAUSE: Duration = Duration::from_millis(500);
+const REPORT_INTERVAL: Duration = Duration::from_secs(10);
+
+impl Quorum {
+    /// Returns once this node is a voter, or it is clear that it should wait for an operator to make it one.
+    pub(super) async fn enrol(self: &Arc<Self>, own_address: &Address) -> Result<(), ControllerError> {
+        let (mut pause, mut reported) = (FIRST_PAUSE, Instant::now());
+        while let Some(obstacle) = self.try_to_enrol(own_address).await? {
+            if reported.elapsed() > REPORT_INTERVAL {
+                tracing::warn!(%obstacle, "waiting to join the quorum");
+                reported = Instant::now();
+            }
+            sleep(pause).await;
+            pause = LONGEST_PAUSE.min(pause * 2);
+        }
+        Ok(())
+    }
+
+    /// Gives what stands in the way, if anything does.
+    async fn try_to_enrol(&self, own_address: &Address) -> Result<Option<String>, ControllerError> {
+        let (seeds, metrics) = (&self.network.seeds, self.metrics());
+        let members = metrics.membership_config.membership();
+        let is_voter = members.voter_ids().any(|voter| voter == self.voter);
+        if is_voter && members.get_node(&self.voter) == Some(own_address) && metrics.current_leader.is_some() {
+            return Ok(None);
+        }
+
+        let answers = join_all(seeds.iter().map(|seed| self.greet_seed(seed))).await;
+        let is_foreign = |answer: &&Result<_, _>| {
+            matches!(answer, Err(CallError::Refused { code: ErrorCode::INCONSISTENT_CLUSTER_ID, .. }))
+        };
+        if let Some(Err(cause)) = answers.iter().filter(is_foreign).nth(seeds.len() / 2) {
+            return Err(ControllerError::NotAdmitted { cause: cause.to_string() });
+        }
+        let greetings = || seeds.iter().zip(&answers).filter_map(|(seed, answer)| Some((seed, answer.as_ref().ok()?)));
+        let found: BTreeMap<_, _> =
+            greetings().map(|(seed, it)| (Voter::from(it.voter), seed.address.clone())).collect();
+        if let Some((_, address)) =
+            found.iter().find(|&(&other, _)| other.node_id == self.voter.node_id && other != self.voter)
+        {
+            return Err(ControllerError::NotAdmitted {
+                cause: format!("the controller at {address} has the same node.id, {}", self.voter.node_id),
+            });
+        }
+
+        let leader =
+            self.leader_in(&metrics).or_else(|| greetings().find_map(|(_, it)| it.leader.clone().map(Into::into)));
+        if let Some((_, leader)) = leader {
+            if !(is_voter || found.contains_key(&self.voter) || self.settings.cluster.auto_join) {
+                tracing::info!(directory_id = %self.voter.directory_id, "this controller has no vote until an operator adds it");
+                return Ok(None);
+            }
+            return self.apply_to(&leader, own_address).await;
+        }
+        if let Some(error) = answers.iter().find_map(|answer| answer.as_ref().err()) {
+            return Ok(Some(error.to_string()));
+        }
+        if let Some((seed, _)) =
+            greetings().find(|(seed, it)| seed.id.is_some_and(|id| id != Voter::from(it.voter).node_id))
+        {
+            return Ok(Some(format!(
+                "the controller at {} has another id than controller.quorum.voters gives it",
+                seed.address
+            )));
+        }
+        if greetings().all(|(_, it)| it.is_pristine) && found.keys().next() == Some(&self.voter) {
+            tracing::info!(voters = found.len(), "founding the quorum");
+            // It fails only if the quorum has been founded meanwhile.
+            let _ = self.raft.initialize(found).await;
+        }
+        Ok(Some("no controller leads".into()))
+    }
+
+    /// A node may be unable to reach itself at the address that the others use.
+    async fn greet_seed(&self, seed: &Seed) -> Result<Greeting, CallError> {
+        match self.network.greet(&seed.address).await {
+            Err(CallError::Unreachable(_)) if seed.id == Some(self.voter.node_id) => Ok(self.greeting()),
+            answer => answer,
+        }
+    }
+
+    async fn apply_to(&self, leader: &Address, own_address: &Address) -> Result<Option<String>, ControllerError> {
+        let request = RaftRequest { applicant: Some((self.voter, own_address.clone()).into()), ..Default::default() };
+        match self.network.call(leader, request, 2 * CATCH_UP_PATIENCE).await {
+            Ok(_) => Ok(None),
+            Err(cause @ CallError::Refused { code: ErrorCode::DUPLICATE_VOTER, .. }) => {
+                Err(ControllerError::NotAdmitted { cause: cause.to_string() })
+            }
+            Err(error) => Ok(Some(error.to_string())),
+        }
+    }
+}

@@ -1,0 +1,81 @@
+//! What controllers say to one another, on the controller listener, under an API key of Kelpie's own.
+//!
+//! It is versioned like any other request, and each call uses the newest version that both sides have.
+
+use kelpie_wire::messages::{ApiKey, Request};
+use kelpie_wire::{Bytes, ErrorCode, Message, Str};
+
+use super::stored::{Manifest, StoredEntry, StoredLogId, StoredMember, StoredVote, StoredVoter};
+
+/// Has at most one of its parts. With none, it only asks who is there.
+#[derive(Message, Debug, Clone)]
+#[message(versions = 0..=0, flexible = 0)]
+pub(crate) struct RaftRequest {
+    pub(super) cluster_id: Str,
+    /// Whom it is meant for. The node at that address may have a new disk, and so be another voter.
+    pub(super) recipient: Option<StoredVoter>,
+    pub(super) append: Option<Append>,
+    pub(super) ballot: Option<Ballot>,
+    pub(super) install: Option<Install>,
+    pub(super) handover: Option<Handover>,
+    /// A controller that asks the leader for a vote, or tells it of a new address.
+    pub(super) applicant: Option<StoredMember>,
+}
+
+#[derive(Message, Debug, Clone)]
+pub(super) struct Append {
+    pub(super) vote: StoredVote,
+    pub(super) previous: Option<StoredLogId>,
+    pub(super) entries: Vec<StoredEntry>,
+    pub(super) committed: Option<StoredLogId>,
+}
+
+#[derive(Message, Debug, Clone)]
+pub(super) struct Ballot {
+    pub(super) vote: StoredVote,
+    pub(super) last: Option<StoredLogId>,
+    /// Whether it only asks how the vote would go, which disturbs no leader.
+    pub(super) is_trial: bool,
+    pub(super) is_handover: bool,
+}
+
+#[derive(Message, Debug, Clone)]
+pub(super) struct Install {
+    pub(super) vote: StoredVote,
+    pub(super) manifest: Manifest,
+    pub(super) checkpoint: Bytes,
+}
+
+#[derive(Message, Debug, Clone)]
+pub(super) struct Handover {
+    pub(super) vote: StoredVote,
+    pub(super) successor: StoredVoter,
+    pub(super) last: Option<StoredLogId>,
+}
+
+#[derive(Message, Debug, Clone)]
+#[message(versions = 0..=0, flexible = 0)]
+pub(crate) struct RaftResponse {
+    pub(super) error_code: ErrorCode,
+    pub(super) error_message: Option<Str>,
+    /// Whether the entries were appended, or the vote was granted.
+    pub(super) is_accepted: bool,
+    /// The responder's vote. After an append, only if it is higher.
+    pub(super) vote: Option<StoredVote>,
+    pub(super) last: Option<StoredLogId>,
+    pub(super) greeting: Option<Greeting>,
+}
+
+/// Who is there.
+#[derive(Message, Debug, Clone)]
+pub(super) struct Greeting {
+    pub(super) voter: StoredVoter,
+    /// Whether it has never been in a quorum.
+    pub(super) is_pristine: bool,
+    pub(super) leader: Option<StoredMember>,
+}
+
+impl Request for RaftRequest {
+    const KEY: ApiKey = ApiKey::KelpieRaft;
+    type Response = RaftResponse;
+}

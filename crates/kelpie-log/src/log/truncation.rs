@@ -1,0 +1,114 @@
+//! Cutting off the end of a follower's log, where it differs from its leader's.
+//!
+//! The files are cut, newest first, and the log is then opened again as after a crash. So a crash at any step leaves a
+//! prefix of the log, and no second way exists to derive its producers, epochs and indexes.
+
+use std::fs::File;
+use std::sync::atomic::Ordering;
+
+use kelpie_wire::{LeaderEpoch, Offset, Timestamp};
+
+use super::{Log, LogConfig, Writer};
+use crate::error::Doing;
+use crate::segment::{self, ABORT_INDEX, OFFSET_INDEX, SNAPSHOT, SUMMARY, Segment, Summary, TIME_INDEX};
+use crate::{AppendError, Io, ReadError, StorageError, View, epochs, files};
+
+impl Log {
+    /// Removes the batch that holds `offset`, and all after it. At or before the log's start, that is [`Self::restart_at`].
+    pub fn truncate(
+        &self,
+        offset: Offset,
+        epoch: LeaderEpoch,
+        config: &LogConfig,
+        now: Timestamp,
+    ) -> Result<(), AppendError> {
+        if offset >= self.peek().end.offset {
+            return Ok(());
+        }
+        self.rebuild(epoch, config, now, |view| {
+            if offset <= view.start { self.remove_all(view, offset) } else { self.cut(view, offset) }
+        })
+    }
+
+    /// Removes everything, and has the log go on from `offset`.
+    pub fn restart_at(
+        &self,
+        offset: Offset,
+        epoch: LeaderEpoch,
+        config: &LogConfig,
+        now: Timestamp,
+    ) -> Result<(), AppendError> {
+        self.rebuild(epoch, config, now, |view| self.remove_all(view, offset))
+    }
+
+    fn rebuild(
+        &self,
+        epoch: LeaderEpoch,
+        config: &LogConfig,
+        now: Timestamp,
+        change_files: impl FnOnce(&View) -> Result<(), StorageError>,
+    ) -> Result<(), AppendError> {
+        self.awaits_compaction.store(true, Ordering::Relaxed);
+        let _compacting = self.compacting.lock();
+        self.awaits_compaction.store(false, Ordering::Relaxed);
+
+        let mut slot = self.writer.lock();
+        slot.as_ref().ok_or(StorageError::Closed)?.check_epoch(epoch)?;
+        self.directory.check_online()?;
+        let old = slot.take().ok_or(StorageError::Closed)?;
+        let reopen = || {
+            change_files(&old.view)?;
+            let (mut writer, files_are_behind) =
+                Writer::recover(&self.directory, &self.name, config, &self.caches, now)?;
+            writer.led_in = old.led_in;
+            writer.lower_high_watermark(old.view.high_watermark.offset)?;
+            self.settle(&mut writer, files_are_behind, now)?;
+            self.lower_recorded_high_watermark(&writer).map(|()| writer)
+        };
+        // After a failure, memory and the files disagree in ways that only a start sorts out.
+        *slot = Some(reopen().inspect_err(|cause| self.directory.take_offline(cause))?);
+        Ok(())
+    }
+
+    fn cut(&self, view: &View, offset: Offset) -> Result<(), StorageError> {
+        let number = view.span_of_offset(offset);
+        let last = view.span(number);
+        let size = view.search(offset, Io::Blocking).map_err(ReadError::into_storage)? - last.origin;
+        self.remove_segments_from(view, number + 1)?;
+        let (path, summary) = (last.segment.path(), last.segment.path_of(SUMMARY));
+        if Summary::read(&summary).is_none_or(|summary| u64::from(summary.size) > size) {
+            for path in [summary, last.segment.path_of(ABORT_INDEX)] {
+                files::remove(&path).doing("remove", &path)?;
+            }
+            for path in [OFFSET_INDEX, TIME_INDEX].map(|kind| last.segment.path_of(kind)) {
+                File::create(&path).doing("empty", &path)?;
+            }
+        }
+        self.directory.sync_path(&self.folder)?;
+        let file = File::options().write(true).open(path).doing("open", path)?;
+        file.set_len(size).doing("truncate", path)?;
+        self.directory.sync_data(&file, path)
+    }
+
+    fn remove_all(&self, view: &View, start: Offset) -> Result<(), StorageError> {
+        self.remove_segments_from(view, 0)?;
+        for name in files::names_in(&self.folder).doing("list", &self.folder)? {
+            if name == epochs::FILE_NAME || matches!(segment::parse_name(&name), Some((_, SNAPSHOT))) {
+                files::remove(&self.folder.join(&name)).doing("remove", &self.folder.join(name))?;
+            }
+        }
+        self.directory.sync_path(&self.folder)?;
+        self.directory.set_log_start(&self.name, start);
+        self.directory.save_log_starts()
+    }
+
+    /// Also ends every read of the old view, whose bytes and names are about to mean other things.
+    fn remove_segments_from(&self, view: &View, number: usize) -> Result<(), StorageError> {
+        view.spans_from(0).for_each(|span| span.segment.void());
+        for doomed in (number..=view.closed.len()).rev() {
+            Segment::remove_files(&self.folder, view.span(doomed).segment.base)?;
+            self.directory.sync_path(&self.folder)?;
+        }
+        Ok(())
+    }
+}
