@@ -30,8 +30,10 @@ pub(crate) struct Broker {
     pub(crate) cluster_id: String,
     pub(crate) controller: Arc<ControllerLink>,
     pub(crate) membership: Membership,
-    /// For the coordinators' requests to other brokers.
-    pub(crate) peers: Peers,
+    /// To the transaction coordinators on other brokers.
+    pub(crate) to_coordinators: Peers,
+    /// To the leaders that get markers. Apart from those, because a question to a coordinator may wait for a marker.
+    pub(crate) to_leaders: Peers,
     pub(crate) fetchers: Fetchers,
     pub(crate) replicas: Replicas,
     pub(crate) sessions: Sessions,

@@ -32,7 +32,7 @@ pub(crate) struct ControllerLink {
     pub(super) local: Option<Controller>,
     pub(super) active: watch::Sender<Option<Active>>,
     pub(super) images: watch::Sender<Arc<Image>>,
-    pub(super) peers: Peers,
+    peers: Peers,
 }
 
 impl ControllerLink {

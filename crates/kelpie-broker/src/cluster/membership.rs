@@ -33,8 +33,8 @@ pub(crate) struct Membership {
     pub(crate) broker_id: NodeId,
     pub(crate) broker_epoch: i64,
     wish: watch::Sender<Wish>,
-    /// Whether the controller has agreed to let it leave.
-    has_left: watch::Sender<bool>,
+    /// Whether the controller has recorded its leaving, once that is known.
+    has_left: watch::Sender<Option<bool>>,
 }
 
 impl Membership {
@@ -53,7 +53,7 @@ impl Membership {
             };
             match response.error_code {
                 ErrorCode::NONE => {
-                    let (wish, has_left) = (watch::Sender::new(Wish::Serve), watch::Sender::new(false));
+                    let (wish, has_left) = (watch::Sender::new(Wish::Serve), watch::Sender::new(None));
                     return Ok(Self {
                         broker_id: settings.node_id,
                         broker_epoch: response.broker_epoch,
@@ -95,17 +95,18 @@ impl Membership {
                     error_code: ErrorCode::STALE_BROKER_EPOCH | ErrorCode::BROKER_ID_NOT_REGISTERED,
                     ..
                 }) => {
-                    membership.has_left.send_replace(true);
+                    membership.has_left.send_replace(Some(false));
                     return Err(NodeError::Expelled(membership.broker_id));
                 }
                 Some(BrokerHeartbeatResponse { should_shut_down: true, .. }) => {
-                    membership.has_left.send_replace(true);
+                    membership.has_left.send_replace(Some(true));
                     return Ok(());
                 }
                 Some(BrokerHeartbeatResponse { error_code: ErrorCode::NONE, .. }) => {}
                 // A full disk keeps the controller from recording that this broker serves, or that it leaves.
                 Some(BrokerHeartbeatResponse { error_code, .. }) => {
                     tracing::warn!(code = %error_code, "the controller refused a heartbeat");
+                    membership.has_left.send_replace(request.want_shut_down.then_some(false));
                 }
                 None => continue,
             }
@@ -120,7 +121,8 @@ impl Membership {
     /// Has the controller move this broker's leaderships and take it out of the in-sync sets. Says whether it has.
     pub(crate) async fn leave(&self, patience: Duration) -> bool {
         self.wish.send_replace(Wish::Leave);
-        timeout(patience, self.has_left.subscribe().wait_for(|&has_left| has_left)).await.is_ok()
+        let mut has_left = self.has_left.subscribe();
+        matches!(timeout(patience, has_left.wait_for(Option::is_some)).await, Ok(Ok(known)) if *known == Some(true))
     }
 
     fn heartbeat(&self, broker: &Broker, wish: Wish) -> BrokerHeartbeatRequest {

@@ -11,7 +11,7 @@ use std::time::Duration;
 
 pub(crate) use fetcher::Fetchers;
 pub(crate) use in_sync::keep_in_sync;
-use kelpie_client::Address;
+use kelpie_client::{Address, Peers};
 use kelpie_metadata::Image;
 use kelpie_wire::NodeId;
 use kelpie_wire::messages::Request;
@@ -31,6 +31,7 @@ impl Broker {
     /// `None` if it does not answer in time, or is fenced meanwhile.
     pub(crate) async fn ask_broker<R: Request>(
         &self,
+        peers: &Peers,
         id: NodeId,
         request: &R,
         patience: Duration,
@@ -39,7 +40,7 @@ impl Broker {
         let address = self.address_of(&images.borrow(), id)?;
         tokio::select! {
             biased;
-            response = self.peers.call(&address, request, patience) => response.ok(),
+            response = peers.call(&address, request, patience) => response.ok(),
             _ = images.wait_for(|image| image.live_broker(id).is_none()) => None,
         }
     }

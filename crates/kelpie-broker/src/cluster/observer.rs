@@ -6,7 +6,7 @@ use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
 
-use kelpie_client::Address;
+use kelpie_client::{Address, Peers};
 use kelpie_controller::{Controller, Office};
 use kelpie_log::DataDir;
 use kelpie_metadata::{Image, METADATA_TOPIC, METADATA_TOPIC_ID, ReplayError, Settings};
@@ -42,8 +42,12 @@ struct Observer {
     link: Arc<ControllerLink>,
     settings: Arc<Settings>,
     directory: Arc<DataDir>,
-    /// The epoch of the last batch in the image, if that came by Fetch, or else an epoch that is no earlier.
-    last_epoch: LeaderEpoch,
+    /// Its own, so that it never queues behind clients' requests.
+    peers: Peers,
+    /// The epoch of the last batch in the image, unless that came straight from the controller here.
+    last_epoch: Option<LeaderEpoch>,
+    /// The latest in which a controller has led. One that still believes in an earlier one is not followed.
+    highest_epoch: LeaderEpoch,
 }
 
 /// Runs until the metadata cannot be followed any more.
@@ -53,7 +57,9 @@ pub(crate) async fn follow_metadata(
     directory: Arc<DataDir>,
 ) -> NodeError {
     let local = link.local.clone();
-    let mut observer = Observer { link, settings, directory, last_epoch: LeaderEpoch(0) };
+    let peers = Peers::new(format!("broker-{}-observer", settings.node_id));
+    let mut observer =
+        Observer { link, settings, directory, peers, last_epoch: Some(LeaderEpoch(0)), highest_epoch: LeaderEpoch(0) };
     let Some(local) = local else { return observer.observe(None).await };
     let mut office = local.office();
     loop {
@@ -75,9 +81,9 @@ pub(crate) async fn follow_metadata(
 impl Observer {
     async fn mirror(&mut self, local: &Controller, epoch: LeaderEpoch) -> Infallible {
         self.set_active(Some(Active { id: self.settings.node_id, epoch, address: None }));
+        (self.last_epoch, self.highest_epoch) = (None, epoch);
         let mut images = local.images();
         loop {
-            self.last_epoch = epoch;
             self.publish(Arc::clone(&images.borrow_and_update()));
             if images.changed().await.is_err() {
                 return std::future::pending().await;
@@ -99,7 +105,7 @@ impl Observer {
         let mut candidates = seeds;
         self.set_active(None);
         for turn in 0_usize.. {
-            let epoch = hint.as_ref().map_or(LeaderEpoch(0), |hint| hint.epoch);
+            let epoch = hint.as_ref().map_or(self.highest_epoch, |hint| hint.epoch.max(self.highest_epoch));
             let Some(address) = hint
                 .and_then(|hint| hint.address)
                 .or_else(|| candidates.get(turn.checked_rem(candidates.len())?).cloned())
@@ -114,10 +120,10 @@ impl Observer {
                     if !candidates.contains(&address) {
                         candidates.push(address);
                     }
-                    (pause, reported) = (FIRST_PAUSE, Instant::now());
+                    (self.highest_epoch, pause, reported) = (epoch, FIRST_PAUSE, Instant::now());
                     continue;
                 }
-                Err(cause @ (Setback::Unusable(_) | Setback::Diverged)) => {
+                Err(cause @ Setback::Unusable(_)) => {
                     return NodeError::Metadata(cause.to_string());
                 }
                 Err(Setback::Refused(ErrorCode::INCONSISTENT_CLUSTER_ID))
@@ -156,7 +162,7 @@ impl Observer {
         let wanted = FetchPartition {
             current_leader_epoch: Some(epoch),
             fetch_offset: offset,
-            last_fetched_epoch: Some(self.last_epoch),
+            last_fetched_epoch: self.last_epoch.or(Some(epoch)),
             partition_max_bytes: MAX_BYTES,
             replica_directory_id: self.directory.id(),
             // The first answer is wanted at once, since requests wait for the controller to be found.
@@ -171,7 +177,7 @@ impl Observer {
             topics: vec![FetchTopic { topic_id: METADATA_TOPIC_ID, partitions: vec![wanted], ..FetchTopic::default() }],
             ..FetchRequest::default()
         };
-        let response = match self.link.peers.call(address, &request, 2 * wait).await {
+        let response = match self.peers.call(address, &request, 2 * wait).await {
             Ok(response) => response,
             Err(error) => return (None, Err(error.into())),
         };
@@ -201,7 +207,7 @@ impl Observer {
         } else if let Some((end_offset, last_epoch)) = answer.snapshot_id.end_offset.zip(answer.snapshot_id.epoch) {
             let checkpoint = self.download(SnapshotId { end_offset, epoch: last_epoch }, address, epoch).await?;
             self.publish(Arc::new(Image::from_checkpoint(checkpoint, end_offset)?));
-            self.last_epoch = last_epoch;
+            self.last_epoch = Some(last_epoch);
             return Ok(());
         }
         let (mut image, committed) =
@@ -211,7 +217,7 @@ impl Observer {
             Batch::split_from(&mut records).ok().filter(|batch| batch.header.next_offset() <= committed)
         {
             image.replay(&batch)?;
-            self.last_epoch = batch.header.leader_epoch;
+            self.last_epoch = Some(batch.header.leader_epoch);
         }
         self.publish(Arc::new(image));
         Ok(())
@@ -233,7 +239,7 @@ impl Observer {
                 max_bytes: MAX_BYTES,
                 topics: vec![TopicQuery { name: METADATA_TOPIC.into(), partitions: vec![wanted] }],
             };
-            let response = self.link.peers.call(address, &request, self.settings.cluster.session_timeout).await?;
+            let response = self.peers.call(address, &request, self.settings.cluster.session_timeout).await?;
             let piece = response
                 .topics
                 .into_iter()

@@ -82,7 +82,7 @@ impl Broker {
                 .collect(),
         };
         let request = AddPartitionsToTxnRequest { transactions: vec![transaction], ..Default::default() };
-        let response = self.ask_broker(coordinator, &request, COORDINATOR_PATIENCE).await;
+        let response = self.ask_broker(&self.to_coordinators, coordinator, &request, COORDINATOR_PATIENCE).await;
         let topics =
             response.iter().flat_map(|response| &response.results_by_transaction).flat_map(|it| &it.topic_results);
         let codes: BTreeMap<_, _> = topics

@@ -113,8 +113,9 @@ impl Broker {
             coordinator_epoch,
             transaction_version: markers.transaction_version,
         };
-        let response =
-            self.ask_broker(leader, &WriteTxnMarkersRequest { markers: vec![marker] }, LEADER_PATIENCE).await;
+        let response = self
+            .ask_broker(&self.to_leaders, leader, &WriteTxnMarkersRequest { markers: vec![marker] }, LEADER_PATIENCE)
+            .await;
         let topics = response.iter().flat_map(|response| &response.markers).flat_map(|marker| &marker.topics);
         let codes: BTreeMap<_, _> = topics
             .flat_map(|topic| topic.partitions.iter().map(|it| ((&topic.name, it.partition_index), it.error_code)))
