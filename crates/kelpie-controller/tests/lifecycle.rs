@@ -18,7 +18,6 @@ use kelpie_wire::{Bytes, ErrorCode, NodeId, Offset, Uuid};
 use tempfile::TempDir;
 
 const NODE: NodeId = NodeId(1);
-const DIRECTORY: Uuid = Uuid([7; 16]);
 
 /// Enough partitions to bring on a snapshot.
 const MANY: i32 = 2_500;
@@ -31,15 +30,18 @@ impl Node {
         Self(TempDir::new().expect("a temporary directory"))
     }
 
-    async fn try_start(&self, directory_id: Uuid) -> Result<Controller, ControllerError> {
+    fn directory(&self) -> Arc<DataDir> {
+        DataDir::open_all(&[self.0.path().to_owned()], NODE, Some("c"), 0).expect("a directory").remove(0)
+    }
+
+    async fn try_start(&self) -> Result<Controller, ControllerError> {
         let settings = Arc::new(Settings::new([]).expect("the defaults").0);
-        let directory = DataDir::open_all(&[self.0.path().to_owned()], NODE, None, 0).expect("a directory").remove(0);
-        Controller::start(Config { node_id: NODE, directory_id, cluster_id: "c".into(), settings, directory }).await
+        Controller::start(Config { settings, directory: self.directory(), listener: None }).await
     }
 
     /// Starts a controller, and brings its broker into service.
     async fn start(&self) -> Controller {
-        let controller = self.try_start(DIRECTORY).await.expect("a start");
+        let controller = self.try_start().await.expect("a start");
         let features = FEATURES.map(|(name, levels)| Feature {
             name: name.into(),
             min_supported_version: *levels.start(),
@@ -50,17 +52,17 @@ impl Node {
             cluster_id: "c".into(),
             incarnation_id: Uuid(u128::from(image(&controller).end_offset().0.cast_unsigned()).to_be_bytes()),
             features: features.into(),
-            log_dirs: vec![DIRECTORY],
+            log_dirs: vec![Uuid([7; 16])],
             ..Default::default()
         };
-        let broker_epoch = controller.register_broker(registration).await.broker_epoch;
+        let broker_epoch = controller.call(&registration).await.expect("an answer").broker_epoch;
         let heartbeat = BrokerHeartbeatRequest {
             broker_id: NODE,
             broker_epoch,
             current_metadata_offset: broker_epoch,
             ..Default::default()
         };
-        assert!(!controller.broker_heartbeat(heartbeat).await.is_fenced);
+        assert!(!controller.call(&heartbeat).await.expect("an answer").is_fenced);
         controller
     }
 
@@ -73,7 +75,7 @@ impl Node {
     }
 
     async fn recovered(&self) -> Result<Arc<Image>, ControllerError> {
-        let controller = self.try_start(DIRECTORY).await?;
+        let controller = self.try_start().await?;
         controller.shutdown().await;
         Ok(image(&controller))
     }
@@ -114,7 +116,8 @@ fn image(controller: &Controller) -> Arc<Image> {
 
 async fn create(controller: &Controller, name: &str, num_partitions: i32) -> ErrorCode {
     let topics = vec![NewTopic { name: name.into(), num_partitions, replication_factor: 1, ..Default::default() }];
-    controller.create_topics(CreateTopicsRequest { topics, ..Default::default() }).await.topics[0].error_code
+    let response = controller.call(&CreateTopicsRequest { topics, ..Default::default() }).await;
+    response.expect("an answer").topics[0].error_code
 }
 
 #[tokio::test]
@@ -197,7 +200,11 @@ async fn a_lost_or_damaged_derived_log_is_rebuilt() {
 async fn metadata_that_is_foreign_or_incomplete_is_refused() {
     let node = Node::new();
     node.run_creating("a", 1).await;
-    assert!(matches!(node.try_start(Uuid([8; 16])).await, Err(ControllerError::NotTheVoter { .. })));
+    let stranger = Node::new();
+    drop(stranger.directory());
+    fs::rename(node.path(""), stranger.path("")).unwrap();
+    assert!(matches!(stranger.recovered().await, Err(ControllerError::NotAVoter { .. })));
+    fs::rename(stranger.path(""), node.path("")).unwrap();
 
     let older_journal = fs::read(node.path("raft/journal")).unwrap();
     node.run_creating("b", 1).await;

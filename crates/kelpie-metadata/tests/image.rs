@@ -18,8 +18,7 @@ fn topic(name: &str, id: Uuid, partitions: usize) -> Vec<Record> {
         directories: vec![Partition::UNASSIGNED_DIRECTORY],
         isr: vec![ONE],
         leader: Some(ONE),
-        leader_epoch: LeaderEpoch(0),
-        partition_epoch: 0,
+        ..Partition::default()
     };
     let configs = [("retention.ms".to_owned(), "5".to_owned())].into();
     Topic { name: name.into(), id, partitions: vec![partition; partitions], configs }.records().collect()
@@ -38,7 +37,7 @@ fn after(image: &Image, records: &[Record]) -> Image {
 #[test]
 fn only_a_changed_topic_is_copied() {
     let before = after(&Image::default(), &[topic("b", id(2), 1), topic("a", id(1), 1)].concat());
-    let change = PartitionChangeRecord { partition_id: 0, topic_id: id(2), isr: None, leader: None };
+    let change = PartitionChangeRecord { partition_id: 0, topic_id: id(2), leader: None, ..Default::default() };
     let now = after(&before, &[change.into()]);
     let shared = before.topics().zip(now.topics()).map(|(old, new)| (&*new.name, Arc::ptr_eq(old, new)));
     assert!(shared.eq([("a", true), ("b", false)]));
@@ -52,7 +51,8 @@ fn a_change_starts_a_leader_epoch_only_if_it_names_a_leader() {
     for (leader, expected) in
         [(PartitionChangeRecord::SAME_LEADER, (Some(ONE), 0, 1)), (Some(ONE), (Some(ONE), 1, 2)), (None, (None, 2, 3))]
     {
-        image = after(&image, &[PartitionChangeRecord { partition_id: 0, topic_id: id(1), isr: None, leader }.into()]);
+        let change = PartitionChangeRecord { partition_id: 0, topic_id: id(1), leader, ..Default::default() };
+        image = after(&image, &[change.into()]);
         let partition = &image.topic("a").unwrap().partitions[0];
         assert_eq!((partition.leader, partition.leader_epoch.0, partition.partition_epoch), expected);
     }
@@ -81,7 +81,20 @@ fn a_checkpoint_restores_the_image_unless_it_is_cut_short() {
         name: "log.retention.ms".into(),
         value: Some("1".into()),
     };
+    let list = |id| Some(vec![NodeId(id)]);
+    let moving = PartitionChangeRecord {
+        partition_id: 1,
+        topic_id: id(1),
+        adding_replicas: list(2),
+        removing_replicas: list(3),
+        eligible_leader_replicas: list(4),
+        last_known_elr: list(5),
+        ..Default::default()
+    };
     let others = vec![
+        moving.into(),
+        RegisterBrokerRecord { broker_id: NodeId(2), ..Default::default() }.into(),
+        UnregisterBrokerRecord { broker_id: NodeId(2), broker_epoch: 0 }.into(),
         FeatureLevelRecord { name: "metadata.version".into(), feature_level: 33 }.into(),
         RegisterBrokerRecord { broker_id: ONE, log_dirs: vec![id(9)], ..Default::default() }.into(),
         BrokerRegistrationChangeRecord { broker_id: ONE, fenced: -1, ..Default::default() }.into(),
@@ -92,6 +105,10 @@ fn a_checkpoint_restores_the_image_unless_it_is_cut_short() {
     ];
     // Enough partitions for more than one batch.
     let image = after(&Image::default(), &[topic("wide", id(1), 15_000), topic("gone", id(2), 1), others].concat());
+    let Partition { adding, removing, elr, last_known_elr, .. } = image.topic("wide").unwrap().partitions[1].clone();
+    assert_eq!([adding, removing, elr, last_known_elr].map(Some), [2, 3, 4, 5].map(list));
+    assert!(image.brokers().map(|broker| broker.id).eq([ONE]));
+
     let file = Bytes::from(image.to_checkpoint(LeaderEpoch(1), Timestamp(1)));
     assert!(Image::from_checkpoint(file.clone(), image.end_offset()).unwrap() == image);
     for length in [0, 100, file.len() - 1] {

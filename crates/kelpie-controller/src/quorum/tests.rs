@@ -4,6 +4,7 @@ use std::fs;
 use std::path::Path;
 
 use futures_util::stream;
+use kelpie_log::DataDir;
 use kelpie_metadata::records::TopicRecord;
 use kelpie_wire::batch::Batch;
 use kelpie_wire::{NodeId, Offset, Uuid};
@@ -24,6 +25,10 @@ impl From<u64> for Voter {
 
 fn layout(path: &Path) -> Layout {
     Layout::new(DataDir::open_all(&[path.to_owned()], NodeId(1), None, 0).unwrap().remove(0))
+}
+
+fn settings() -> ClusterSettings {
+    Settings::new([]).unwrap().0.cluster
 }
 
 fn log_id(term: u64, index: u64) -> LogId {
@@ -65,7 +70,7 @@ struct FreshStores;
 impl StoreBuilder<Types, LogStore, StateMachine, TempDir> for FreshStores {
     async fn build(&self) -> Result<(TempDir, LogStore, StateMachine), StorageError<Types>> {
         let dir = TempDir::new().unwrap();
-        let (log, machine) = open(&layout(dir.path())).unwrap();
+        let (log, machine) = open(&layout(dir.path()), &settings()).unwrap();
         Ok((dir, log, machine))
     }
 }
@@ -135,7 +140,7 @@ async fn damage_before_the_last_write_is_reported_and_not_cut() {
 #[tokio::test]
 async fn an_entry_that_was_decided_in_another_term_applies_as_nothing() {
     let dir = TempDir::new().unwrap();
-    let (_, mut machine) = open(&layout(dir.path())).unwrap();
+    let (_, mut machine) = open(&layout(dir.path()), &settings()).unwrap();
     for (index, decided_in, is_applied) in [(0, 1, false), (1, 3, true)] {
         machine.apply(stream::iter([Ok((entry(log_id(3, index), decided_in), None))])).await.unwrap();
         assert_eq!(machine.images().borrow().topic("t").is_some(), is_applied);
@@ -148,12 +153,12 @@ async fn a_batch_that_the_derived_log_cannot_take_is_written_with_the_next() {
     let layout = layout(dir.path());
     let obstacle = layout.root().join("partition.metadata");
     fs::create_dir_all(&obstacle).unwrap();
-    let derived = DerivedLog::open(layout, Offset(0));
+    let derived = DerivedLog::open(layout, &settings(), Offset(0));
     derived.append(vec![batch(Offset(0), 1)]).await;
-    assert_eq!(derived.end_offset().await, None);
+    assert_eq!(derived.end_offset(), None);
 
     fs::remove_dir(obstacle).unwrap();
     derived.append(vec![batch(Offset(1), 1)]).await;
-    assert_eq!(derived.end_offset().await, Some(Offset(2)));
+    assert_eq!(derived.end_offset(), Some(Offset(2)));
     assert!(dir.path().join("__cluster_metadata-0/00000000000000000000.log").exists());
 }

@@ -125,12 +125,12 @@ pub struct PartitionChangeRecord {
     pub removing_replicas: Option<Vec<NodeId>>,
     #[field(tag = 4)]
     pub adding_replicas: Option<Vec<NodeId>>,
+    #[field(since = 1, tag = 8)]
+    pub directories: Option<Vec<Uuid>>,
     #[field(since = 2, tag = 6)]
     pub eligible_leader_replicas: Option<Vec<NodeId>>,
     #[field(since = 2, tag = 7)]
     pub last_known_elr: Option<Vec<NodeId>>,
-    #[field(since = 1, tag = 8)]
-    pub directories: Option<Vec<Uuid>>,
 }
 
 impl PartitionChangeRecord {
