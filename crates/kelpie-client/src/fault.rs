@@ -90,7 +90,7 @@ impl Fault {
     }
 
     /// What was seen.
-    pub(crate) fn symptom(&self) -> String {
+    pub fn symptom(&self) -> String {
         match self {
             Self::UnknownHost => "has a host name that does not resolve".into(),
             Self::Refused => "refused the connection".into(),

@@ -27,6 +27,8 @@ pub use api::groups::{Group, GroupProtocol, ListedGroup, Member};
 pub use api::list_offsets::{Bound, Found, Listed, Lookup, Visibility};
 pub use api::metadata::{Broker, Metadata, Partition, Topic};
 pub use api::produce::ProducerIdentity;
+pub use api::quorum::{Quorum, QuorumMember};
+pub use api::reassignments::Reassignment;
 pub use api::topics::{Config, NewTopic};
 pub use api::transactions::Transaction;
 pub use client::Client;

@@ -1,6 +1,7 @@
 //! What Kelpie's commands compute, against any Kafka cluster. Nothing here prints, or reads the clock.
 
 mod batches;
+pub mod cluster;
 mod committed;
 pub mod json_lines;
 pub mod lag;

@@ -4,6 +4,7 @@ mod clock;
 mod cluster;
 mod commands;
 mod exit;
+mod local_cluster;
 mod logging;
 mod table;
 mod terminal;

@@ -15,6 +15,10 @@ const WITHOUT_CREATION: i16 = 4;
 pub struct Metadata {
     /// The brokers that are up.
     pub brokers: BTreeMap<NodeId, Broker>,
+    /// The rack of each of them that names one.
+    pub racks: BTreeMap<NodeId, Str>,
+    /// The cluster's id.
+    pub cluster_id: Option<Str>,
     /// The topics that were asked about.
     pub topics: ByName<Topic>,
     pub(crate) controller: Option<NodeId>,
@@ -84,9 +88,11 @@ impl Client {
 
     async fn ask_metadata(&self, topics: Option<Vec<TopicQuery>>) -> Result<Metadata, Error> {
         let request = MetadataRequest { topics, allow_auto_topic_creation: false, ..MetadataRequest::default() };
-        let MetadataResponse { brokers, topics, controller_id, .. } =
+        let MetadataResponse { brokers, topics, cluster_id, controller_id, .. } =
             self.ask_any(&request, WITHOUT_CREATION..).await?;
         let metadata = Metadata {
+            racks: brokers.iter().filter_map(|broker| Some((broker.node_id, broker.rack.clone()?))).collect(),
+            cluster_id,
             brokers: brokers.into_iter().filter_map(broker).collect(),
             topics: topics.into_iter().filter_map(topic).collect(),
             controller: controller_id,

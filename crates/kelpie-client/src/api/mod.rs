@@ -1,5 +1,6 @@
 //! The client's questions, a module for each subject. They only translate; `routing` finds the broker and retries.
 
+mod brokers;
 mod cluster_id;
 pub(crate) mod commits;
 pub(crate) mod fetch;
@@ -8,6 +9,8 @@ pub(crate) mod list_offsets;
 pub(crate) mod metadata;
 mod offset_delete;
 pub(crate) mod produce;
+pub(crate) mod quorum;
+pub(crate) mod reassignments;
 mod replica_ends;
 pub(crate) mod topics;
 pub(crate) mod transactions;

@@ -116,6 +116,7 @@ impl Release {
             ApiKey::DescribeConfigs => 4,
             ApiKey::SaslAuthenticate => 2,
             ApiKey::OffsetDelete | ApiKey::DescribeProducers => 0,
+            ApiKey::DescribeCluster | ApiKey::ListPartitionReassignments => 0,
             _ => return None,
         })
     }

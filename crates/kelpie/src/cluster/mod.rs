@@ -9,10 +9,11 @@ use anyhow::Context;
 use kelpie_client::{Address, Client, Properties, Settings};
 
 use self::overrides::{Override, OverrideParser};
-use crate::terminal;
+use crate::{local_cluster, terminal};
 
 const HEADING: &str = "Connecting";
-const DEFAULT_BROKER: &str = "localhost:9092";
+const DEFAULT_PORT: u16 = 9092;
+const DEFAULT_DIRECTORY: &str = "kelpie-data";
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Cluster {
@@ -48,7 +49,7 @@ impl Cluster {
 
     fn client(&self) -> anyhow::Result<Client> {
         let properties = properties(self.command_config.as_deref(), &self.overrides)?;
-        let brokers = brokers(&self.bootstrap_server, &properties)?.unwrap_or(vec![DEFAULT_BROKER.parse()?]);
+        let brokers = brokers(&self.bootstrap_server, &properties)?.unwrap_or_else(default_brokers);
         Ok(Client::new(brokers, Settings::read(&properties)?))
     }
 }
@@ -86,6 +87,12 @@ fn properties(file: Option<&Path>, overrides: &[Override]) -> anyhow::Result<Pro
         terminal::note(&format!("Warning: {name} has no effect without security.protocol, so this is plaintext."));
     }
     Ok(properties)
+}
+
+/// Where `kelpie serve` listens. Beside the data of `serve --nodes`, the first three nodes, since one may be down.
+fn default_brokers() -> Vec<Address> {
+    let nodes = local_cluster::size(Path::new(DEFAULT_DIRECTORY)).unwrap_or(1).clamp(1, 3);
+    (DEFAULT_PORT..DEFAULT_PORT + nodes).map(|port| Address::new("localhost", port)).collect()
 }
 
 /// The brokers in the arguments, or else those in the settings.

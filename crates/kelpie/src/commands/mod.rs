@@ -1,5 +1,6 @@
 //! The commands, a module each. One that needs a runtime builds the kind that suits it.
 
+mod cluster;
 mod completions;
 mod lag;
 mod offsets;
@@ -13,7 +14,7 @@ mod why;
 
 #[derive(Debug, clap::Subcommand)]
 pub(crate) enum Command {
-    /// Run a broker
+    /// Run a broker, or a cluster on this machine
     Serve(serve::Serve),
     /// Show what each partition holds, or find the offset at a time
     Offsets(offsets::Offsets),
@@ -31,6 +32,8 @@ pub(crate) enum Command {
     Produce(produce::Produce),
     /// List, create, describe and delete topics
     Topics(topics::Topics),
+    /// Show the brokers, the quorum, and the partitions that are unhealthy
+    Cluster(cluster::ClusterHealth),
     /// Print a script that completes commands in a shell
     Completions(completions::Completions),
 }
@@ -47,6 +50,7 @@ impl Command {
             Self::Timeline(command) => command.run(),
             Self::Produce(command) => command.run(),
             Self::Topics(command) => command.run(),
+            Self::Cluster(command) => command.run(),
             Self::Completions(command) => command.run(),
         }
     }

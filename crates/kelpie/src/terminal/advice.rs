@@ -26,6 +26,11 @@ impl Advice {
         }
     }
 
+    /// `kelpie cluster`.
+    pub(crate) fn cluster(&self) -> String {
+        line(["kelpie", "cluster"].into_iter().chain(self.for_kelpie.iter().map(String::as_str)))
+    }
+
     /// Says what the commands that were shown leave out, if anything.
     pub(crate) fn remind(&self) {
         if self.has_overrides {
@@ -69,7 +74,8 @@ impl clap::Args for Advice {
     }
 }
 
-fn line<'a>(words: impl Iterator<Item = &'a str>) -> String {
+/// Words as a shell would read them back.
+pub(crate) fn line<'a>(words: impl Iterator<Item = &'a str>) -> String {
     words.map(quote).collect::<Vec<_>>().join(" ")
 }
 

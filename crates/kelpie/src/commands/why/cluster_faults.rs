@@ -54,7 +54,6 @@ impl Case<'_> {
         } else {
             format!("Bring back {brokers}, since fewer than min.insync.replicas are in sync. Then check:")
         };
-        let check = self.advice.kafka("kafka-topics.sh", &["--describe", "--under-replicated-partitions"]);
         Explanation {
             cause: "lagging_replica",
             summary: format!(
@@ -62,7 +61,7 @@ impl Case<'_> {
                 some_of(partitions)
             ),
             evidence,
-            fixes: vec![Fix::new(fix, check)],
+            fixes: vec![Fix::new(fix, self.advice.cluster())],
         }
     }
 

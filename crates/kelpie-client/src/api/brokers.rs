@@ -1,0 +1,27 @@
+//! What Metadata does not say of brokers: which are fenced, and which answer.
+
+use kelpie_wire::Str;
+use kelpie_wire::messages::describe_cluster::{self as wire, DescribeClusterRequest};
+
+use crate::{Address, Broker, Client, Error};
+
+/// From this version of DescribeCluster on, fenced brokers can be listed (KIP-1073).
+const WITH_FENCED: i16 = 2;
+
+impl Client {
+    /// Lists the brokers that are registered and not serving, each with its rack. It takes Kafka 4.0.
+    pub async fn fenced_brokers(&self) -> Result<Vec<(Broker, Option<Str>)>, Error> {
+        let request = DescribeClusterRequest { include_fenced_brokers: true, ..DescribeClusterRequest::default() };
+        let response = self.ask_any(&request, WITH_FENCED..).await?;
+        response.error_code.into_result().map_err(|code| Error::Cluster(code).explained(response.error_message))?;
+        let broker = |wire::Broker { broker_id, host, port, rack, .. }| {
+            Some((Broker { id: broker_id, address: Address::advertised(&host, port)? }, rack))
+        };
+        Ok(response.brokers.into_iter().filter(|broker| broker.is_fenced).filter_map(broker).collect())
+    }
+
+    /// Checks that a broker answers at the address that it advertises. Tries only once.
+    pub async fn reach(&self, broker: &Broker) -> Result<(), Error> {
+        self.connect(broker).await.map(drop)
+    }
+}

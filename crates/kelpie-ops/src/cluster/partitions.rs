@@ -1,0 +1,121 @@
+//! Which partitions need attention.
+
+use std::collections::BTreeMap;
+
+use kelpie_client::{ByName, Client, Config, Error, Metadata, Partition, Reassignment, TopicPartition};
+use kelpie_wire::{NodeId, Str};
+
+/// What is wrong with a partition, the worst first.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Trouble {
+    /// It can be neither read nor written.
+    NoLeader,
+    /// It refuses writes with `acks=all`.
+    UnderMinInSync,
+    /// A replica is out of sync, other than one that a move is adding.
+    UnderReplicated,
+    /// It is being reassigned.
+    Moving,
+}
+
+/// A partition that needs attention.
+#[derive(Debug)]
+pub struct Unhealthy {
+    /// Which one.
+    pub partition: TopicPartition,
+    /// The worst that is wrong with it.
+    pub trouble: Trouble,
+    /// Its leader and replicas.
+    pub placement: Partition,
+    /// Empty unless it is moving.
+    pub reassignment: Reassignment,
+}
+
+impl Unhealthy {
+    /// The replicas that are out of sync.
+    pub fn behind(&self) -> impl Iterator<Item = NodeId> {
+        behind(&self.placement)
+    }
+}
+
+fn behind(placement: &Partition) -> impl Iterator<Item = NodeId> {
+    placement.replicas.iter().copied().filter(|replica| !placement.in_sync.contains(replica))
+}
+
+pub(super) fn all(metadata: &Metadata) -> impl Iterator<Item = (TopicPartition, &Partition)> {
+    let topics = metadata.topics.iter().filter_map(|(name, topic)| Some((name, topic.as_ref().ok()?)));
+    topics.flat_map(|(name, topic)| {
+        topic.partitions.iter().map(|(&partition, it)| (TopicPartition { topic: name.clone(), partition }, it))
+    })
+}
+
+/// Gives `min.insync.replicas` for the topics in which it may matter.
+pub(super) async fn minimums(client: &Client, metadata: &Metadata) -> ByName<usize> {
+    let short = all(metadata).filter(|(_, placement)| behind(placement).next().is_some());
+    let configs = client.topic_configs(&short.map(|(partition, _)| partition.topic).collect()).await;
+    let minimum = |configs: BTreeMap<Str, Config>| configs.get("min.insync.replicas")?.value.as_ref()?.parse().ok();
+    configs.into_iter().map(|(name, it)| (name, it.and_then(|it| minimum(it).ok_or(Error::Unanswered)))).collect()
+}
+
+pub(super) fn unhealthy(
+    metadata: &Metadata,
+    minimums: &ByName<usize>,
+    mut moves: BTreeMap<TopicPartition, Reassignment>,
+) -> Vec<Unhealthy> {
+    let judge = |(partition, placement): (TopicPartition, &Partition)| {
+        let minimum = minimums.get(&partition.topic).and_then(|minimum| minimum.clone().ok()).unwrap_or(1);
+        let reassignment = moves.remove(&partition);
+        let trouble = trouble(placement, minimum, reassignment.as_ref())?;
+        let reassignment = reassignment.unwrap_or_default();
+        Some(Unhealthy { partition, trouble, placement: placement.clone(), reassignment })
+    };
+    let mut unhealthy: Vec<_> = all(metadata).filter_map(judge).collect();
+    unhealthy.sort_by_key(|partition| partition.trouble);
+    unhealthy
+}
+
+fn trouble(placement: &Partition, minimum: usize, reassignment: Option<&Reassignment>) -> Option<Trouble> {
+    let is_new = |replica| reassignment.is_some_and(|moving| moving.adding.contains(&replica));
+    if placement.leader.is_none() {
+        Some(Trouble::NoLeader)
+    } else if placement.in_sync.len() < minimum.min(placement.replicas.len()) {
+        Some(Trouble::UnderMinInSync)
+    } else if !behind(placement).all(is_new) {
+        Some(Trouble::UnderReplicated)
+    } else {
+        reassignment.map(|_| Trouble::Moving)
+    }
+}
+
+pub(super) fn single_replica(metadata: &Metadata) -> BTreeMap<Str, Vec<i32>> {
+    let mut topics = BTreeMap::<_, Vec<_>>::new();
+    for (TopicPartition { topic, partition }, _) in all(metadata).filter(|(_, it)| it.replicas.len() == 1) {
+        topics.entry(topic).or_default().push(partition);
+    }
+    topics
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_partition_is_known_by_its_worst_trouble() {
+        let nodes = |ids: &[i32]| ids.iter().copied().map(NodeId).collect::<Vec<_>>();
+        for (replicas, in_sync, adding, expected) in [
+            (&[1, 2, 3][..], &[1, 2, 3][..], None, None),
+            (&[1], &[1], None, None),
+            (&[1, 2, 3], &[], None, Some(Trouble::NoLeader)),
+            (&[1, 2, 3], &[1], Some(3), Some(Trouble::UnderMinInSync)),
+            (&[1, 2, 3], &[1, 2], None, Some(Trouble::UnderReplicated)),
+            (&[1, 2, 3, 4], &[1, 2], Some(4), Some(Trouble::UnderReplicated)),
+            (&[1, 2, 3], &[1, 2], Some(3), Some(Trouble::Moving)),
+        ] {
+            let (replicas, in_sync) = (nodes(replicas), nodes(in_sync));
+            let leader = in_sync.first().copied();
+            let placement = Partition { leader, leader_epoch: None, replicas, in_sync, offline: vec![] };
+            let reassignment = adding.map(|node| Reassignment { adding: nodes(&[node]), removing: vec![] });
+            assert_eq!(trouble(&placement, 2, reassignment.as_ref()), expected, "{placement:?}");
+        }
+    }
+}

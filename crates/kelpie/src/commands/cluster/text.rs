@@ -1,0 +1,116 @@
+//! A cluster's health, for people. It stays short however many partitions there are.
+
+use std::collections::BTreeSet;
+
+use kelpie_client::{Error, Quorum, QuorumMember};
+use kelpie_ops::cluster::{BrokerHealth, BrokerState, Health, QuorumHealth, Trouble, Unhealthy};
+
+use super::{gaps, is_in_touch, state_name};
+use crate::table::Column::{Left, Right};
+use crate::table::{Table, cell};
+use crate::terminal::words::{self, count, some_of};
+use crate::terminal::{Palette, Tone, escape};
+
+const MAX_ROWS: usize = 20;
+const MAX_GAPS: usize = 5;
+
+pub(super) fn render(health: &Health, palette: Palette) -> String {
+    let line = |tone, text: &str| palette.paint(tone, &escape(text)) + "\n";
+    let title = format!("Cluster {} has {}.", cell(health.id.as_ref()), count(health.brokers.len(), "broker"));
+    let sections = [
+        line(Tone::Plain, &title) + &brokers(&health.brokers).render(palette),
+        match &health.quorum {
+            QuorumHealth::Led(quorum) => {
+                let title = format!("Node {} leads the quorum, in epoch {}.", quorum.leader, quorum.epoch);
+                line(Tone::Plain, &title) + &members(quorum).render(palette)
+            }
+            QuorumHealth::Leaderless => {
+                line(Tone::Failure, "No leader of the quorum answers: most voters are down, or cut off.")
+                    + &line(Tone::Plain, "No partition can change its leader, and all else here may be out of date.")
+            }
+            QuorumHealth::Unsupported => {
+                line(Tone::Plain, "The quorum cannot be shown: the cluster uses ZooKeeper, or is too old to say.")
+            }
+            QuorumHealth::Unknown(error) => line(Tone::Failure, &format!("The quorum cannot be shown: {error}.")),
+        },
+        line(Tone::Plain, &verdict(health)) + &troubles(&health.unhealthy, palette),
+        single_replica(health).map(|sentence| line(Tone::Plain, &sentence)).unwrap_or_default(),
+        gaps(health).take(MAX_GAPS).map(|sentence| line(Tone::Warning, &sentence)).collect(),
+    ];
+    sections.into_iter().filter(|section| !section.is_empty()).collect::<Vec<_>>().join("\n")
+}
+
+fn brokers(brokers: &[BrokerHealth]) -> Table {
+    let columns = vec![Right("BROKER"), Left("ADDRESS"), Left("RACK"), Left("STATE"), Right("LEADS"), Right("HOLDS")];
+    let mut table = Table::new(columns);
+    for BrokerHealth { id, address, rack, state, leads, holds } in brokers {
+        let (tone, remark) = match state {
+            BrokerState::Live => (Tone::Plain, String::new()),
+            BrokerState::Fenced | BrokerState::Absent => (Tone::Warning, String::new()),
+            BrokerState::Unreachable(Error::Advertised { fault, .. }) => (Tone::Failure, fault.symptom()),
+            BrokerState::Unreachable(error) => (Tone::Failure, error.to_string()),
+        };
+        let place = [id.to_string(), cell(address.as_ref()), cell(rack.as_ref())];
+        let load = [state_name(state).to_owned(), leads.to_string(), holds.to_string()];
+        table.push_in(tone, place.into_iter().chain(load), &remark);
+    }
+    table
+}
+
+fn members(quorum: &Quorum) -> Table {
+    let columns =
+        vec![Right("NODE"), Left("ROLE"), Right("LAG"), Right("LAST-CONTACT"), Left("ADDRESS"), Left("DIRECTORY")];
+    let mut table = Table::new(columns);
+    let voters = quorum.voters.iter().map(|voter| (if voter.id == quorum.leader { "leader" } else { "voter" }, voter));
+    for (role, member) in voters.chain(quorum.observers.iter().map(|observer| ("observer", observer))) {
+        let QuorumMember { id, directory, address, lag, silence } = member;
+        let contact = cell(silence.map(|silence| format!("{} ago", words::duration(silence))));
+        let cells = [id.to_string(), role.to_owned(), cell(*lag), contact, cell(address.as_ref()), cell(*directory)];
+        let (tone, remark) = if is_in_touch(member) { (Tone::Plain, "") } else { (Tone::Warning, "out of touch") };
+        table.push_in(tone, cells, remark);
+    }
+    table
+}
+
+fn verdict(health: &Health) -> String {
+    match (health.unhealthy.len(), health.partitions) {
+        (_, 0) => "No partitions are listed.".to_owned(),
+        (0, all) if matches!(health.quorum, QuorumHealth::Leaderless) => {
+            format!("Partitions: {all}, all healthy when the quorum last had a leader.")
+        }
+        (0, all) => format!("Partitions: {all}, all healthy."),
+        (unhealthy, all) => format!("Partitions: {all}, {unhealthy} unhealthy."),
+    }
+}
+
+/// A row for the partitions of a topic that have the same trouble.
+fn troubles(unhealthy: &[Unhealthy], palette: Palette) -> String {
+    if unhealthy.is_empty() {
+        return String::new();
+    }
+    let mut table = Table::new(vec![Left("TOPIC"), Left("TROUBLE"), Left("OUT-OF-SYNC"), Left("PARTITIONS")]);
+    let mut rows = unhealthy.chunk_by(|a, b| (a.trouble, &a.partition.topic) == (b.trouble, &b.partition.topic));
+    for alike in rows.by_ref().take(MAX_ROWS) {
+        let (tone, trouble) = match alike[0].trouble {
+            Trouble::NoLeader => (Tone::Failure, "no leader"),
+            Trouble::UnderMinInSync => (Tone::Failure, "under min in-sync"),
+            Trouble::UnderReplicated => (Tone::Warning, "under-replicated"),
+            Trouble::Moving => (Tone::Plain, "moving"),
+        };
+        let behind: BTreeSet<_> = alike.iter().flat_map(Unhealthy::behind).collect();
+        let behind = cell((!behind.is_empty()).then(|| some_of(behind)));
+        let partitions = some_of(alike.iter().map(|each| each.partition.partition));
+        table.push_in(tone, [alike[0].partition.topic.to_string(), trouble.to_owned(), behind, partitions], "");
+    }
+    match rows.flatten().count() {
+        0 => {}
+        more => table.push([], &format!("and {more} more, which --json lists")),
+    }
+    table.render(palette)
+}
+
+fn single_replica(Health { single_replica: topics, .. }: &Health) -> Option<String> {
+    let total: usize = topics.values().map(Vec::len).sum();
+    let topics = some_of(topics.iter().map(|(name, partitions)| format!("{name} ({})", partitions.len())));
+    (total > 0).then(|| format!("With a single replica: {}, in {topics}.", count(total, "partition")))
+}

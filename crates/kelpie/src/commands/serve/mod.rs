@@ -1,0 +1,109 @@
+//! `kelpie serve`: run a broker, or a local cluster of them, until it is told to stop.
+
+mod local;
+mod node;
+mod stop;
+mod watchdog;
+
+use std::fs::File;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, bail, ensure};
+use clap::value_parser;
+use kelpie_metadata::settings::{Settings, parse_properties};
+
+use self::local::Plan;
+use crate::exit::UsageError;
+use crate::logging::Logging;
+use crate::{local_cluster, terminal};
+
+/// Far more than any `server.properties`. It stops a wrong path, such as a segment's, from being read whole.
+const MAX_CONFIG_BYTES: u64 = 1 << 20;
+
+#[derive(Debug, clap::Args)]
+#[command(after_help = "\
+Examples:
+  kelpie serve
+  kelpie serve --set listeners=PLAINTEXT://127.0.0.1:19092 --set log.dirs=/var/lib/kelpie
+  kelpie serve --config server.properties
+  kelpie serve --nodes 3")]
+pub(crate) struct Serve {
+    /// A Kafka server.properties file
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
+
+    /// A setting, which overrides the file; may be repeated
+    #[arg(long, value_name = "KEY=VALUE", value_parser = parse_setting)]
+    set: Vec<(String, String)>,
+
+    /// Run a cluster of so many nodes on this machine, each a process, on ports counted up from the listener's
+    #[arg(long, value_name = "COUNT", value_parser = value_parser!(u16).range(1..=32))]
+    nodes: Option<u16>,
+
+    /// Run only this node of that cluster, to bring it back after it has ended
+    #[arg(long, value_name = "ID", requires = "nodes", value_parser = value_parser!(u16).range(1..))]
+    node: Option<u16>,
+
+    /// Stop when stdin closes
+    #[arg(long, hide = true, requires = "node")]
+    supervised: bool,
+
+    #[command(flatten)]
+    logging: Logging,
+}
+
+impl Serve {
+    pub(crate) fn run(self) -> anyhow::Result<()> {
+        let from_file = self.config.as_deref().map(read_config).transpose()?.unwrap_or_default();
+        let pairs: Vec<_> = from_file.into_iter().chain(self.set.clone()).collect();
+        let Some(nodes) = self.nodes else {
+            let (settings, warnings) = Settings::new(pairs)?;
+            local_cluster::refuse_if_present(&settings.log_dirs[0])?;
+            return self.execute(&warnings, node::serve(settings, false));
+        };
+        if let Some(path) = self.config.as_ref().filter(|path| !path.is_file()) {
+            bail!(UsageError(format!("every node reads --config for itself, so {path:?} must be a regular file")));
+        }
+        let (plan, warnings) = Plan::new(nodes, pairs)?;
+        match self.node {
+            None => plan.prepare().and_then(|()| self.execute(&warnings, local::supervise(&plan))),
+            Some(node) if node > nodes => bail!(UsageError(format!("--node is a number from 1 to {nodes}"))),
+            Some(node) => self.execute(&warnings, node::serve(plan.settings(node)?, self.supervised)),
+        }
+    }
+
+    /// Starts the log, and runs `work` to its end on this thread.
+    fn execute(
+        &self,
+        warnings: &[impl ToString],
+        work: impl Future<Output = anyhow::Result<()>>,
+    ) -> anyhow::Result<()> {
+        self.logging.install();
+        // A supervisor has given the same ones.
+        for warning in warnings.iter().filter(|_| !self.supervised) {
+            tracing::warn!("{}", terminal::escape(&warning.to_string()));
+        }
+        let runtime = tokio::runtime::Builder::new_current_thread().thread_name("lane").enable_all().build();
+        let runtime = runtime.context("cannot start a runtime")?;
+        let outcome = runtime.block_on(work);
+        // Every log is closed, or is meant to be left as a crash would leave it. No thread is worth waiting for.
+        runtime.shutdown_background();
+        outcome
+    }
+}
+
+fn read_config(path: &Path) -> anyhow::Result<Vec<(String, String)>> {
+    let read = || {
+        let mut contents = Vec::new();
+        File::open(path)?.take(MAX_CONFIG_BYTES + 1).read_to_end(&mut contents)?;
+        ensure!(contents.len() as u64 <= MAX_CONFIG_BYTES, "it is larger than {} MiB", MAX_CONFIG_BYTES >> 20);
+        Ok(parse_properties(&contents)?)
+    };
+    read().with_context(|| format!("cannot read the settings in {path:?}"))
+}
+
+fn parse_setting(text: &str) -> Result<(String, String), &'static str> {
+    let (key, value) = text.split_once('=').filter(|(key, _)| !key.trim().is_empty()).ok_or("expected KEY=VALUE")?;
+    Ok((key.trim().to_owned(), value.trim().to_owned()))
+}

@@ -1,0 +1,35 @@
+//! Running one node in this process.
+
+use kelpie_broker::Node;
+use kelpie_metadata::Settings;
+
+use super::stop::{Dismissal, Signals};
+use super::watchdog::Watchdog;
+use crate::terminal;
+
+pub(super) async fn serve(settings: Settings, is_supervised: bool) -> anyhow::Result<()> {
+    let mut dismissal = Dismissal::listen(is_supervised);
+    let mut signals = Signals::listen()?;
+    let watchdog = Watchdog::start(dismissal.clone())?;
+    let mut node = Node::start(settings).await?;
+    drop(watchdog);
+
+    let addresses: Vec<_> = node.addresses().iter().map(ToString::to_string).collect();
+    if let Some(address) = node.metrics_address() {
+        tracing::info!(url = %format_args!("http://{address}/metrics"), "serving metrics");
+    }
+    // The broker is of use even if nobody is reading this.
+    let _ = terminal::print(&format!("Kelpie is listening on {}\n", addresses.join(", ")));
+
+    let failure = tokio::select! {
+        () = signals.first() => None,
+        () = dismissal.wait() => None,
+        failure = node.failure() => Some(failure),
+    };
+    tracing::info!("stopping");
+    let stopped = tokio::select! {
+        stopped = node.stop() => stopped,
+        cut_short = signals.second() => return Err(cut_short),
+    };
+    Ok(failure.map_or(stopped, Err)?)
+}

@@ -1,0 +1,7 @@
+//! `kelpie serve` as a process.
+
+#![cfg(test)]
+
+mod fixture;
+mod local_cluster;
+mod node;
