@@ -196,8 +196,7 @@ fn topic(name: &str, id: Uuid, partitions: usize) -> Topic {
         directories: vec![Partition::UNASSIGNED_DIRECTORY],
         isr: vec![NodeId(1)],
         leader: Some(NodeId(1)),
-        leader_epoch: LeaderEpoch(0),
-        partition_epoch: 0,
+        ..Partition::default()
     };
     Topic { name: name.into(), id, partitions: vec![partition; partitions], configs: Default::default() }
 }

@@ -73,6 +73,15 @@ impl Disk {
         log
     }
 
+    /// Creates the log as one of several replicas, in epoch 0.
+    pub(crate) fn replica(&self) -> TestLog {
+        self.create().into_replica()
+    }
+
+    pub(crate) fn open_replica(&self) -> TestLog {
+        self.open().into_replica()
+    }
+
     pub(crate) fn try_open(&self) -> Result<TestLog, StorageError> {
         let (directory, caches) = (self.directory(), Caches::new(self.limits));
         let log = Log::open(&directory, name(), &self.config, &caches, NOW)?;
@@ -166,7 +175,7 @@ impl TestLog {
     /// Appends batches whose time is their offset.
     pub(crate) fn fill(&self, batches: i64) {
         for _ in 0..batches {
-            self.put(batch(self.offsets().end), PLAIN);
+            self.put(batch(self.view().end().offset().0), PLAIN);
         }
     }
 
@@ -174,6 +183,21 @@ impl TestLog {
     pub(crate) fn offsets(&self) -> Range<i64> {
         let view = self.view();
         view.start().0..view.high_watermark().offset().0
+    }
+
+    fn into_replica(self) -> Self {
+        self.recall_high_watermark().unwrap();
+        self.follow(PLAIN.leader_epoch).unwrap();
+        self
+    }
+
+    /// Says that the other replicas have all before `offset`.
+    pub(crate) fn commit(&self, offset: i64) {
+        self.raise_high_watermark(Offset(offset), PLAIN.leader_epoch, Io::Blocking).unwrap();
+    }
+
+    pub(crate) fn cut_at(&self, offset: i64) {
+        self.truncate(Offset(offset), PLAIN.leader_epoch, &self.config, NOW).unwrap();
     }
 
     pub(crate) fn retain(&self, retention: Retention) {

@@ -17,4 +17,6 @@ mod lookups;
 mod model;
 mod races;
 mod reading;
+mod replication;
 mod transactions;
+mod truncation;

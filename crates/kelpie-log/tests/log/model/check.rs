@@ -17,10 +17,12 @@ pub(super) struct Consumer {
 pub(super) fn compare(view: &View, model: &Model, consumers: &mut [Consumer], random: &mut Rng) {
     assert_eq!(
         (view.start(), view.last_stable().offset(), view.high_watermark().offset(), view.end().offset(), view.size()),
-        (model.start, model.high_watermark, model.high_watermark, model.end, model.size()),
+        (model.start, model.last_stable(), model.high_watermark, model.end, model.size()),
     );
     compare_epochs(view, model, random);
-    for bound in [view.high_watermark(), view.end()] {
+    compare_aborts(view, model, random);
+    let last_stable = Some(view.last_stable()).filter(|&bound| bound != view.high_watermark());
+    for bound in last_stable.into_iter().chain([view.high_watermark(), view.end()]) {
         let found = read(random, |io| view.find_max_timestamp(bound, io));
         assert_eq!(found, model.find_max_timestamp(bound.offset()), "the largest time below {bound:?}");
         let times: Vec<_> = model.records(bound.offset()).map(|record| record.timestamp.0).collect();
@@ -48,6 +50,14 @@ fn compare_epochs(view: &View, model: &Model, random: &mut Rng) {
     for asked in (0..=latest.map_or(0, |latest| latest.0 + 1)).map(LeaderEpoch) {
         assert_eq!(epochs.end_of(asked, model.end), model.epoch_end(asked), "the end of epoch {asked}");
     }
+}
+
+fn compare_aborts(view: &View, model: &Model, random: &mut Rng) {
+    let until = Offset(random.i64(model.start.0..=view.last_stable().offset().0));
+    let from = Offset(random.i64(model.start.0..=until.0));
+    let aborted = read(random, |io| view.aborted(from, until, io));
+    let aborted: Vec<_> = aborted.iter().map(|abort| (abort.producer, abort.first_offset, abort.last_offset)).collect();
+    assert_eq!(aborted, model.aborted(from, until), "the aborts from {from} until {until}");
 }
 
 fn compare_fetch(view: &View, model: &Model, bound: Boundary, consumer: &mut Consumer, random: &mut Rng) {

@@ -104,7 +104,10 @@ impl History {
         let (base_offset, max_timestamp) = (self.model.end, batch.header.max_timestamp);
         let waits = self.model.append(batch.clone(), self.epoch, append.sync_every, self.disk.config.segment_bytes);
         let unsynced = waits.then_some(self.model.end);
-        assert_eq!(log.put(batch, append), Appended { base_offset, max_timestamp, unsynced });
+        assert_eq!(
+            log.put(batch, append),
+            Appended { base_offset, next_offset: self.model.end, max_timestamp, unsynced }
+        );
     }
 
     /// Only of undeleted batches, since the others are forgotten if a snapshot is lost.
@@ -118,7 +121,12 @@ impl History {
             model.held = model.held.max(end);
         }
         let unsynced = (end > model.synced && model.held > model.synced).then_some(end);
-        let expected = Appended { base_offset: header.base_offset, max_timestamp: header.max_timestamp, unsynced };
+        let expected = Appended {
+            base_offset: header.base_offset,
+            next_offset: end,
+            max_timestamp: header.max_timestamp,
+            unsynced,
+        };
         assert_eq!(log.put(batch, append), expected);
     }
 

@@ -4,9 +4,11 @@
 
 mod check;
 mod committed;
+mod follower;
 mod history;
 mod interrupted;
 mod plain;
+mod producers;
 
 use std::panic;
 
@@ -20,6 +22,11 @@ fn every_lookup_and_fetch_agrees_with_the_model() {
 #[test]
 fn a_read_committed_consumer_sees_the_committed_records_through_compactions_and_crashes() {
     for_each_seed(committed::run);
+}
+
+#[test]
+fn a_follower_answers_as_if_it_had_only_ever_had_the_batches_that_survive() {
+    for_each_seed(follower::run);
 }
 
 fn for_each_seed(run: fn(u64)) {

@@ -31,7 +31,11 @@ pub(super) struct Model {
 
 impl Model {
     pub(super) fn new() -> Self {
-        Self { segments: vec![Offset(0)], ..Self::default() }
+        Self::starting_at(Offset(0))
+    }
+
+    pub(super) fn starting_at(start: Offset) -> Self {
+        Self { segments: vec![start], start, high_watermark: start, end: start, ..Self::default() }
     }
 
     pub(super) fn active(&self) -> Offset {
@@ -58,17 +62,54 @@ impl Model {
         if self.size_of(self.active()) + batch.header.size as u64 > limit {
             self.roll();
         }
-        self.begin_epoch(epoch);
         (batch.header.base_offset, batch.header.leader_epoch) = (self.end, epoch);
-        self.end = batch.header.next_offset();
-        let times = batch.records().unwrap().iter().map(|record| record.timestamp).collect();
-        self.batches.push(Rc::new(Stored { batch, times, segment: self.active() }));
+        self.store(batch);
         if sync_every.is_some_and(|records| (self.end - self.synced) as u64 >= records) {
             self.held = self.end;
         } else if self.held <= self.synced {
             self.high_watermark = self.end;
         }
         self.held > self.synced
+    }
+
+    /// Takes a leader's batch, which may come after a gap.
+    pub(super) fn copy(&mut self, batch: Batch, limit: u64) {
+        self.end = batch.header.base_offset;
+        if self.size_of(self.active()) + batch.header.size as u64 > limit {
+            self.segments.push(self.end);
+        }
+        self.store(batch);
+    }
+
+    fn store(&mut self, batch: Batch) {
+        self.begin_epoch(batch.header.leader_epoch);
+        self.end = batch.header.next_offset();
+        let times = batch.records().unwrap().iter().map(|record| record.timestamp).collect();
+        self.batches.push(Rc::new(Stored { batch, times, segment: self.active() }));
+    }
+
+    pub(super) fn forget_empty_epochs(&mut self) {
+        self.epochs.retain(|&(_, begun)| begun.max(self.start) < self.end);
+    }
+
+    /// Where the batch that holds `offset` begins, or `offset` itself if none does.
+    pub(super) fn batch_boundary(&self, offset: Offset) -> Offset {
+        let mut headers = self.batches.iter().map(|stored| stored.batch.header);
+        headers.find(|header| header.last_offset() >= offset).map_or(offset, |header| header.base_offset.min(offset))
+    }
+
+    pub(super) fn truncate(&mut self, offset: Offset) {
+        if offset >= self.end {
+            return;
+        } else if offset <= self.start {
+            return *self = Self::starting_at(offset);
+        }
+        self.batches.retain(|stored| stored.batch.header.last_offset() < offset);
+        self.segments.retain(|&base| base <= offset);
+        let end = self.batches_of(self.active()).last().map_or(self.active(), |batch| batch.header.next_offset());
+        let high_watermark = self.high_watermark;
+        self.restart(self.start, end);
+        self.high_watermark = high_watermark.min(self.end);
     }
 
     pub(super) fn sync(&mut self) {
