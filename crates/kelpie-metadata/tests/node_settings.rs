@@ -122,3 +122,23 @@ fn a_bad_or_unsafe_setting_stops_the_start() {
         assert!(error.contains(expected), "{pairs}: {error}");
     }
 }
+
+#[test]
+fn a_node_is_alone_only_if_the_one_address_is_plainly_its_own() {
+    for (own, seed, is_alone) in [
+        ("", "localhost", true),
+        ("localhost", "127.0.0.1", true),
+        ("127.0.0.2", "127.0.0.2", true),
+        ("127.0.0.2", "127.0.0.1", false),
+        ("10.0.0.2", "localhost", false),
+        ("", "kafka", false),
+    ] {
+        let (settings, _) = start(&format!(
+            "listeners=PLAINTEXT://:9092,CONTROLLER://{own}:9093 controller.listener.names=CONTROLLER \
+             controller.quorum.bootstrap.servers={seed}:9093"
+        ))
+        .unwrap();
+        assert_eq!(settings.cluster.is_alone(settings.node_id), is_alone, "{own} and {seed}");
+        assert_eq!(settings.groups.topic.replication_factor, if is_alone { 1 } else { 3 });
+    }
+}

@@ -62,7 +62,8 @@ fn alter(
     let is_eligible = |&BrokerState { broker_id, broker_epoch }: &BrokerState| {
         context.image.live_broker(broker_id).is_some_and(|broker| broker_epoch == -1 || broker_epoch == broker.epoch)
     };
-    let is_sound = !isr.is_empty() && before.replicas.iter().filter(|id| isr.contains(id)).count() == isr.len();
+    let has_leader = !isr.is_empty() || before.elr.iter().any(|&id| context.image.live_broker(id).is_some());
+    let is_sound = has_leader && before.replicas.iter().filter(|id| isr.contains(id)).count() == isr.len();
     if asked.leader_epoch > before.leader_epoch || asked.partition_epoch > before.partition_epoch {
         return Err(ErrorCode::NOT_CONTROLLER);
     } else if asked.leader_epoch < before.leader_epoch {

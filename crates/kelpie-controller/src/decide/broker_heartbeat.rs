@@ -13,9 +13,9 @@ impl Operation for BrokerHeartbeatRequest {
         let broker = context.sender(self.broker_id, self.broker_epoch)?;
         // A broker's epoch is the offset of its registration.
         let is_caught_up = self.current_metadata_offset >= broker.epoch;
-        let online: Vec<_> =
-            broker.log_dirs.iter().copied().filter(|dir| !self.offline_log_dirs.contains(dir)).collect();
-        let fenced = self.want_fence || self.want_shut_down || online.is_empty() || (broker.fenced && !is_caught_up);
+        // A directory that has failed stays in the registration, so that its replacement is noticed.
+        let has_no_disk = broker.log_dirs.iter().all(|dir| self.offline_log_dirs.contains(dir));
+        let fenced = self.want_fence || self.want_shut_down || has_no_disk || (broker.fenced && !is_caught_up);
 
         let change = Change {
             broker_id: broker.id,
@@ -25,9 +25,9 @@ impl Operation for BrokerHeartbeatRequest {
                 (true, false) => Change::UNFENCE,
                 _ => 0,
             },
-            log_dirs: if online == broker.log_dirs { Vec::new() } else { online },
+            log_dirs: Vec::new(),
         };
-        let records = match change.fenced != 0 || !change.log_dirs.is_empty() {
+        let records = match change.fenced != 0 {
             true => leadership::with_consequences(context, change.into(), broker.id, Loss::Nothing),
             false => Vec::new(),
         };
@@ -89,7 +89,7 @@ mod tests {
         let dirs = registration(1, 0).log_dirs;
         let one = BrokerHeartbeatRequest { offline_log_dirs: vec![dirs[0]], ..cluster.heartbeat(1) };
         assert!(!cluster.run(one).is_fenced);
-        assert_eq!(cluster.image.broker(NodeId(1)).unwrap().log_dirs, [dirs[1]]);
+        assert_eq!(cluster.image.broker(NodeId(1)).unwrap().log_dirs, dirs);
         assert!(cluster.run(BrokerHeartbeatRequest { offline_log_dirs: dirs, ..cluster.heartbeat(1) }).is_fenced);
     }
 }

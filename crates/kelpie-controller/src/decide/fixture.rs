@@ -1,6 +1,6 @@
 //! A cluster for tests of decisions, in which every decision commits at once.
 
-use kelpie_metadata::records::FeatureLevelRecord;
+use kelpie_metadata::records::{FeatureLevelRecord, Record};
 use kelpie_metadata::{Image, METADATA_VERSION, METADATA_VERSION_FEATURE, Settings};
 use kelpie_wire::messages::broker_heartbeat::BrokerHeartbeatRequest;
 use kelpie_wire::messages::broker_registration::{BrokerRegistrationRequest, Feature};
@@ -36,15 +36,22 @@ impl Cluster {
     }
 
     pub(super) fn run<O: Operation>(&mut self, request: O) -> O::Response {
-        let random = fastrand::Rng::with_seed(self.image.end_offset().0 as u64);
-        let mut context = Context { image: &self.image, settings: &self.settings, cluster_id: CLUSTER_ID, random };
-        match request.decide(&mut context) {
+        match request.decide(&mut self.context()) {
             Ok(Decision { records, reply }) => {
                 records.into_iter().for_each(|record| self.image.apply(record).unwrap());
                 reply
             }
             Err(refusal) => request.refuse(&refusal),
         }
+    }
+
+    pub(super) fn carry_out(&mut self, decide: impl FnOnce(&Context<'_>) -> Vec<Record>) {
+        decide(&self.context()).into_iter().for_each(|record| self.image.apply(record).unwrap());
+    }
+
+    pub(super) fn context(&self) -> Context<'_> {
+        let random = fastrand::Rng::with_seed(self.image.end_offset().0 as u64);
+        Context { image: &self.image, settings: &self.settings, cluster_id: CLUSTER_ID, random }
     }
 
     /// The heartbeat of a broker that is caught up and wants to serve.

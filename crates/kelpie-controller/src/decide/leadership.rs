@@ -17,7 +17,7 @@ pub(super) enum Loss {
     Nothing,
     /// It crashed.
     Unsynced,
-    /// It has other disks, or is gone for good.
+    /// It lacks one of its disks, or is gone for good.
     Everything,
 }
 

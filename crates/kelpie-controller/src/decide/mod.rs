@@ -17,6 +17,8 @@ mod leadership;
 mod placement;
 mod reassignments;
 mod register_broker;
+#[cfg(test)]
+mod scenarios;
 mod unregister_broker;
 pub(crate) mod upkeep;
 

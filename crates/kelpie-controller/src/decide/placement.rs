@@ -110,3 +110,64 @@ fn new_partition(image: &Image, replicas: Vec<NodeId>) -> Partition {
         ..Partition::default()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use kelpie_wire::messages::broker_registration::BrokerRegistrationRequest;
+
+    use super::super::fixture::{Cluster, registration};
+    use super::super::tally;
+    use super::*;
+
+    /// A broker for each letter, which names its rack. One whose letter is a capital is fenced.
+    fn in_racks(racks: &str) -> Cluster {
+        let mut cluster = Cluster::of(0);
+        for (rack, id) in racks.chars().zip(1..) {
+            let name = Some(rack.to_ascii_lowercase().to_string().into());
+            cluster.run(BrokerRegistrationRequest { rack: name, ..registration(id, 0) });
+            if rack.is_lowercase() {
+                cluster.run(cluster.heartbeat(id));
+            }
+        }
+        cluster
+    }
+
+    #[test]
+    fn replicas_are_in_as_many_racks_as_can_be_and_leaders_are_even() {
+        for (racks, factor, expected_racks) in
+            [("aabbcc", 3, 3), ("aaabbc", 3, 3), ("aaaab", 2, 2), ("aabb", 3, 2), ("aaa", 3, 1), ("aabbC", 3, 2)]
+        {
+            let cluster = in_racks(racks);
+            let partitions = spread(&mut cluster.context(), 60, factor).unwrap();
+            for Partition { replicas, isr, .. } in &partitions {
+                let used = tally(replicas.iter().map(|&id| &cluster.image.broker(id).unwrap().rack));
+                assert_eq!((tally(isr).len(), used.len()), (factor, expected_racks), "{racks}: {replicas:?}");
+            }
+            let led = tally(partitions.iter().map(|partition| partition.leader));
+            let live = racks.chars().filter(char::is_ascii_lowercase).count();
+            assert!(led.values().all(|&count| count == 60 / live), "{racks}: {led:?}");
+        }
+    }
+
+    #[test]
+    fn equal_racks_hold_equal_shares() {
+        for (racks, factor) in [("aaaa", 2), ("aaaaa", 3), ("aabbcc", 3), ("aabbcc", 2), ("aaabbb", 2), ("aabb", 3)] {
+            let partitions = spread(&mut in_racks(racks).context(), 120, factor).unwrap();
+            let held = tally(partitions.iter().flat_map(|partition| &partition.replicas));
+            assert!(held.values().all(|&count| count == 120 * factor / racks.len()), "{racks}: {held:?}");
+        }
+    }
+
+    #[test]
+    fn a_failed_leaders_partitions_go_to_all_the_others() {
+        let partitions = spread(&mut in_racks("aaaa").context(), 12, 2).unwrap();
+        assert_eq!(tally(partitions.iter().map(|partition| &partition.replicas)).len(), 12);
+    }
+
+    #[test]
+    fn a_fenced_broker_makes_up_the_number_and_starts_out_of_sync() {
+        for Partition { replicas, isr, .. } in spread(&mut in_racks("Abb").context(), 4, 3).unwrap() {
+            assert_eq!((&replicas[..2], replicas[2]), (&isr[..], NodeId(1)));
+        }
+    }
+}

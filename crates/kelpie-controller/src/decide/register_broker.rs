@@ -23,13 +23,9 @@ impl Operation for BrokerRegistrationRequest {
             return Ok(Decision { records: Vec::new(), reply });
         }
         let loss = match known {
-            Some(known) if !shares_directory(known, self) => Loss::Everything,
-            Some(known)
-                if known.epoch == self.previous_broker_epoch
-                    && known.log_dirs.iter().all(|dir| self.log_dirs.contains(dir)) =>
-            {
-                Loss::Nothing
-            }
+            // Nobody knows which partitions were on the directory that is gone.
+            Some(known) if !known.log_dirs.iter().all(|dir| self.log_dirs.contains(dir)) => Loss::Everything,
+            Some(known) if known.epoch == self.previous_broker_epoch => Loss::Nothing,
             Some(_) => Loss::Unsynced,
             None => Loss::Everything,
         };

@@ -1,14 +1,15 @@
 //! The committed batches as an ordinary log, `__cluster_metadata-0`, which Kafka's tools and our fetch path can read.
 //!
-//! The snapshot and the journal hold all that it does. So appends are not synced, one that fails is tried again with
-//! the next, and a log that is not sound is thrown away and begun again where the snapshot ends.
+//! The snapshot and the journal hold all that it does. So appends are not synced, one that fails is tried again
+//! later, and a log that is not sound is thrown away and begun again where the snapshot ends.
 
 use std::collections::VecDeque;
+use std::convert::Infallible;
 use std::fs;
 use std::sync::Arc;
 use std::time::Duration;
 
-use kelpie_log::{Append, AppendError, CacheLimits, Caches, Log, LogConfig, Retention, StorageError, View};
+use kelpie_log::{Append, AppendError, CacheLimits, Caches, Log, LogConfig, Origin, Retention, StorageError, View};
 use kelpie_metadata::METADATA_TOPIC_ID;
 use kelpie_metadata::settings::ClusterSettings;
 use kelpie_wire::batch::Batch;
@@ -21,6 +22,7 @@ use super::now;
 
 /// Segments are small, because every start reads them all.
 const SEGMENT_BYTES: u64 = 1 << 20;
+const RETRY_INTERVAL: Duration = Duration::from_secs(1);
 
 #[derive(Debug, thiserror::Error)]
 enum DerivedError {
@@ -39,6 +41,7 @@ enum DerivedError {
 pub(super) struct DerivedLog {
     writer: Arc<Mutex<Writer>>,
     views: watch::Sender<Option<Arc<View>>>,
+    is_behind: watch::Sender<bool>,
 }
 
 struct Writer {
@@ -73,7 +76,8 @@ impl DerivedLog {
                 report(writer.ending_at(snapshot_end).map(drop));
             }
         }
-        Self { views: watch::Sender::new(writer.log.as_ref().map(Log::view)), writer: Arc::new(Mutex::new(writer)) }
+        let views = watch::Sender::new(writer.log.as_ref().map(Log::view));
+        Self { writer: Arc::new(Mutex::new(writer)), views, is_behind: watch::Sender::new(false) }
     }
 
     /// The log as it is after each change. `None` while it cannot be written.
@@ -88,6 +92,16 @@ impl DerivedLog {
             report(writer.catch_up());
         })
         .await;
+    }
+
+    /// Appends what the disk has refused, since other brokers wait for it and there may be no next batch.
+    pub(super) async fn keep_trying(&self) -> Infallible {
+        loop {
+            // The sender is `self`'s, so the wait cannot fail.
+            let _ = self.is_behind.subscribe().wait_for(|&is_behind| is_behind).await;
+            tokio::time::sleep(RETRY_INTERVAL).await;
+            self.append(Vec::new()).await;
+        }
     }
 
     /// Lets go of what a snapshot that ends at `snapshot_end` has made unnecessary. If that is ahead, it is everything.
@@ -110,15 +124,20 @@ impl DerivedLog {
     }
 
     pub(super) async fn close(&self) {
-        self.with_writer(|writer| report(writer.log.take().map_or(Ok(()), |log| log.close(&writer.config)))).await;
+        self.with_writer(|writer| {
+            writer.unwritten.clear();
+            report(writer.log.take().map_or(Ok(()), |log| log.close(&writer.config)));
+        })
+        .await;
     }
 
     async fn with_writer(&self, work: impl FnOnce(&mut Writer) + Send + 'static) {
-        let Self { writer, views } = self.clone();
+        let Self { writer, views, is_behind } = self.clone();
         let change = move || {
             let writer = &mut *writer.lock();
             work(writer);
             views.send_replace(writer.log.as_ref().map(Log::view));
+            is_behind.send_replace(!writer.unwritten.is_empty());
         };
         report(tokio::task::spawn_blocking(change).await);
     }
@@ -129,7 +148,8 @@ impl Writer {
         while let Some(batch) = self.unwritten.front().cloned() {
             let header = batch.header;
             if self.log.as_ref().is_none_or(|log| end_of(log) < header.next_offset()) {
-                let append = Append::new(header.leader_epoch, now());
+                // It may use the disk's reserve, or other brokers would not hear of the deletion that frees the disk.
+                let append = Append { origin: Origin::Coordinator, ..Append::new(header.leader_epoch, now()) };
                 // A batch that is larger than a segment gets one to itself.
                 let config = LogConfig { segment_bytes: SEGMENT_BYTES.max(header.size as u64), ..self.config };
                 self.ending_at(header.base_offset)?.append(batch, append, &config)?;

@@ -1,7 +1,8 @@
 //! How a controller that starts comes to have a vote.
 //!
-//! A quorum is founded only when every controller in the settings answers that it has never been in one. So a node that
-//! has lost its disk cannot found a second: it waits for the leader, and asks that to replace its old self.
+//! A quorum is founded only when every controller in the settings answers that it has never been in one, and lists the
+//! same controllers. So a node that has lost its disk cannot found a second: it waits for the leader, and asks that to
+//! replace its old self.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -65,25 +66,21 @@ impl Quorum {
             });
         }
 
+        let silent = answers.iter().find_map(|answer| Some(answer.as_ref().err()?.to_string()));
         let leader =
             self.leader_in(&metrics).or_else(|| greetings().find_map(|(_, it)| it.leader.clone().map(Into::into)));
         if let Some((_, leader)) = leader {
-            if !(is_voter || found.contains_key(&self.voter) || self.settings.cluster.auto_join) {
-                tracing::info!(directory_id = %self.voter.directory_id, "this controller has no vote until an operator adds it");
-                return Ok(None);
+            if is_voter || found.contains_key(&self.voter) || self.settings.cluster.auto_join {
+                return self.apply_to(&leader, own_address).await;
+            } else if silent.is_none() {
+                let directory_id = self.voter.directory_id;
+                tracing::info!(%directory_id, "this controller has no vote until an operator adds it");
             }
-            return self.apply_to(&leader, own_address).await;
+            // The address that is silent may be this node's own.
+            return Ok(silent);
         }
-        if let Some(error) = answers.iter().find_map(|answer| answer.as_ref().err()) {
-            return Ok(Some(error.to_string()));
-        }
-        if let Some((seed, _)) =
-            greetings().find(|(seed, it)| seed.id.is_some_and(|id| id != Voter::from(it.voter).node_id))
-        {
-            return Ok(Some(format!(
-                "the controller at {} has another id than controller.quorum.voters gives it",
-                seed.address
-            )));
+        if let Some(obstacle) = silent.or_else(|| greetings().find_map(|(seed, it)| self.disagreement(seed, it))) {
+            return Ok(Some(obstacle));
         }
         if greetings().all(|(_, it)| it.is_pristine) && found.keys().next() == Some(&self.voter) {
             tracing::info!(voters = found.len(), "founding the quorum");
@@ -91,6 +88,23 @@ impl Quorum {
             let _ = self.raft.initialize(found).await;
         }
         Ok(Some("no controller leads".into()))
+    }
+
+    /// Why founding a quorum with this controller might found one of two.
+    fn disagreement(&self, seed: &Seed, greeting: &Greeting) -> Option<String> {
+        let address = &seed.address;
+        if seed.id.is_some_and(|id| id != Voter::from(greeting.voter).node_id) {
+            Some(format!("the controller at {address} has another id than controller.quorum.voters gives it"))
+        } else if !greeting.is_pristine {
+            None
+        } else if greeting.roster != self.network.roster() {
+            Some(format!("the settings of the controller at {address} list other controllers than this one's do"))
+        } else if self.network.seeds.len() == 1 {
+            // One name may lead each node to itself.
+            Some(format!("{address} has no quorum; the node that is to found one must have it in advertised.listeners"))
+        } else {
+            None
+        }
     }
 
     /// A node may be unable to reach itself at the address that the others use.

@@ -12,6 +12,8 @@
 mod derived;
 mod enrolment;
 mod files;
+#[cfg(test)]
+mod forgeries;
 mod journal;
 mod log_store;
 mod network;
@@ -152,6 +154,7 @@ impl Quorum {
         tokio::select! {
             outcome = self.watch_office() => outcome,
             failure = enrolment => failure,
+            never = self.derived.keep_trying() => match never {},
         }
     }
 
@@ -261,6 +264,11 @@ impl Quorum {
         } else if self.address.is_none() {
             return Err(ControllerError::NoListener { path, voters: voters.len() });
         } else {
+            if is_alone {
+                tracing::warn!(
+                    "the settings name no other controller, so with a new disk this node would start a new cluster"
+                );
+            }
             return Ok(());
         }
 

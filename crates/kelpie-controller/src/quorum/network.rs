@@ -1,5 +1,6 @@
 //! Sending Raft's messages to the other controllers.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -45,6 +46,11 @@ impl Network {
     /// Where a member is. The settings overrule what the quorum recorded, so that all its addresses can change at once.
     pub(super) fn address_of(&self, voter: Voter, recorded: &Address) -> Address {
         self.seeds.iter().find(|seed| seed.id == Some(voter.node_id)).map_or(recorded, |seed| &seed.address).clone()
+    }
+
+    pub(super) fn roster(&self) -> Vec<Str> {
+        let name = |seed: &Seed| seed.id.map_or_else(|| seed.address.to_string(), |id| id.to_string());
+        BTreeSet::from_iter(self.seeds.iter().map(name)).into_iter().map(Into::into).collect()
     }
 
     pub(super) async fn call(

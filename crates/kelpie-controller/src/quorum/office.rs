@@ -67,8 +67,9 @@ impl Quorum {
         let mut changes = self.raft.metrics();
         loop {
             let metrics = changes.borrow_watched().clone();
-            // A lone voter has nobody to watch or to reassure, so it needs no timers.
-            self.raft.runtime_config().tick(!metrics.membership_config.nodes().map(|(id, _)| id).eq([&self.voter]));
+            // A lone leader has nobody to watch or to reassure, so it needs no timers.
+            let is_alone = metrics.membership_config.nodes().map(|(id, _)| id).eq([&self.voter]);
+            self.raft.runtime_config().tick(!(is_alone && metrics.state == ServerState::Leader));
             self.publish_office(&metrics);
             match metrics.running_state {
                 Ok(()) if changes.changed().await.is_ok() => {}

@@ -73,6 +73,8 @@ pub(super) struct Greeting {
     /// Whether it has never been in a quorum.
     pub(super) is_pristine: bool,
     pub(super) leader: Option<StoredMember>,
+    /// The controllers in its settings, by id or else by address, in order.
+    pub(super) roster: Vec<Str>,
 }
 
 impl Request for RaftRequest {

@@ -52,6 +52,7 @@ impl Quorum {
             voter: self.voter.into(),
             is_pristine: metrics.last_log_index.is_none(),
             leader: self.leader_in(&metrics).map(Into::into),
+            roster: self.network.roster(),
         }
     }
 

@@ -148,7 +148,7 @@ async fn an_entry_that_was_decided_in_another_term_applies_as_nothing() {
 }
 
 #[tokio::test]
-async fn a_batch_that_the_derived_log_cannot_take_is_written_with_the_next() {
+async fn a_batch_that_the_derived_log_cannot_take_is_written_later() {
     let dir = TempDir::new().unwrap();
     let layout = layout(dir.path());
     let obstacle = layout.root().join("partition.metadata");
@@ -158,7 +158,10 @@ async fn a_batch_that_the_derived_log_cannot_take_is_written_with_the_next() {
     assert_eq!(derived.end_offset(), None);
 
     fs::remove_dir(obstacle).unwrap();
-    derived.append(vec![batch(Offset(1), 1)]).await;
-    assert_eq!(derived.end_offset(), Some(Offset(2)));
+    let mut views = derived.views();
+    tokio::select! {
+        never = derived.keep_trying() => match never {},
+        _ = views.wait_for(Option::is_some) => assert_eq!(derived.end_offset(), Some(Offset(1))),
+    }
     assert!(dir.path().join("__cluster_metadata-0/00000000000000000000.log").exists());
 }

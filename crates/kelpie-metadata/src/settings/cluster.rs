@@ -14,6 +14,8 @@ use crate::Image;
 
 const VOTERS: &str = "controller.quorum.voters";
 const BOOTSTRAP_SERVERS: &str = "controller.quorum.bootstrap.servers";
+/// Half of what a connection to another node will read as one response.
+const MAX_FETCH_BYTES: i32 = 64 << 20;
 
 /// The settings that concern other nodes. `docs/configuration.md` says what each one means.
 #[derive(Debug, Clone)]
@@ -84,7 +86,7 @@ impl ClusterSettings {
             max_lag: millis("replica.lag.time.max.ms"),
             fetch_wait: millis("replica.fetch.wait.max.ms"),
             fetch_partition_bytes: given.get("replica.fetch.max.bytes"),
-            fetch_response_bytes: given.get("replica.fetch.response.max.bytes"),
+            fetch_response_bytes: given.get::<i32>("replica.fetch.response.max.bytes").min(MAX_FETCH_BYTES),
             reads_by_rack: given.0.contains_key("replica.selector.class"),
             snapshot_bytes: given.get("metadata.log.max.record.bytes.between.snapshots"),
             metadata_segment_age: millis("metadata.log.segment.ms"),
@@ -101,6 +103,12 @@ impl ClusterSettings {
             (None, None) => false,
         };
         self.is_controller && self.seeds.len() <= 1 && self.seeds.iter().all(is_here)
+    }
+
+    /// How many controllers there are taken to be. Addresses without ids may be only some of them.
+    pub(super) fn presumed_voters(&self, node: NodeId) -> usize {
+        let is_complete = self.is_alone(node) || self.seeds.iter().all(|seed| seed.id.is_some());
+        if is_complete { self.seeds.len() } else { self.seeds.len().max(3) }
     }
 
     fn check(&self, node: NodeId) -> Result<(), SettingError> {

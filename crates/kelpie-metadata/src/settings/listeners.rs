@@ -38,7 +38,11 @@ const PROTOCOLS: [&str; 4] = ["PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"];
 impl Listener {
     /// Whether the address plainly means this listener on this machine.
     pub(super) fn is_at(&self, address: &Address) -> bool {
-        let is_local = address.host == "localhost" || address.host.parse().is_ok_and(|ip: IpAddr| ip.is_loopback());
+        // Any other loopback address may be another node's.
+        let is_localhost = |host: &str| ["localhost", "127.0.0.1", "::1"].contains(&host);
+        let own = self.address.host.as_str();
+        let is_anywhere = own.is_empty() || own.parse().is_ok_and(|ip: IpAddr| ip.is_unspecified());
+        let is_local = is_localhost(&address.host) && (is_anywhere || is_localhost(own));
         *address == self.address
             || Some(address) == self.advertised.as_ref()
             || is_local && address.port == self.address.port

@@ -63,9 +63,9 @@ pub(in crate::settings) static CLUSTER: &[Setting] = &[
     ),
     Setting::new(
         "replica.fetch.response.max.bytes",
-        Kind::Int { min: 0, max: 64 << 20 },
+        int(0),
         "10485760",
-        "The most that it asks of all together.",
+        "The most that it asks of all together. More than 64 MiB counts as that.",
     ),
     Setting::optional(
         "replica.selector.class",

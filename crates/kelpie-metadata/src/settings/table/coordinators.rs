@@ -78,7 +78,7 @@ pub(in crate::settings) static COORDINATORS: &[Setting] = &[
         "offsets.topic.replication.factor",
         REPLICAS,
         "1",
-        "Its replicas. Unset: as many as there are controllers in the settings, up to 3.",
+        "Its replicas. Unset: 3, or fewer if the node is alone or controller.quorum.voters lists fewer.",
     ),
     Setting::new("offsets.topic.segment.bytes", SEGMENT_BYTES, "104857600", "Its segment.bytes."),
     Setting::new("transaction.max.timeout.ms", int(1), "900000", "The longest timeout that a producer may ask for."),
@@ -104,7 +104,7 @@ pub(in crate::settings) static COORDINATORS: &[Setting] = &[
         "transaction.state.log.replication.factor",
         REPLICAS,
         "1",
-        "Its replicas. Unset: as many as there are controllers in the settings, up to 3.",
+        "Its replicas. Unset: 3, or fewer if the node is alone or controller.quorum.voters lists fewer.",
     ),
     Setting::new(
         "transaction.state.log.min.isr",

@@ -1,0 +1,8 @@
+//! What becomes of one partition as brokers and operators act on it.
+
+mod alter_partition;
+mod elections;
+mod eligible_leaders;
+mod invariants;
+mod reassignments;
+mod script;

@@ -1,0 +1,174 @@
+//! The steps that scenarios are made of, and a partition's state as a line of text.
+
+use kelpie_metadata::Partition;
+use kelpie_metadata::records::ConfigRecord;
+use kelpie_wire::messages::alter_partition::{AlterPartitionRequest, BrokerState, PartitionData, TopicData};
+use kelpie_wire::messages::alter_partition_reassignments::{self as moves, AlterPartitionReassignmentsRequest};
+use kelpie_wire::messages::broker_heartbeat::BrokerHeartbeatRequest;
+use kelpie_wire::messages::broker_registration::BrokerRegistrationRequest;
+use kelpie_wire::messages::elect_leaders::{ElectLeadersRequest, TopicPartitions};
+use kelpie_wire::messages::incremental_alter_configs::{Alteration, IncrementalAlterConfigsRequest, Resource};
+use kelpie_wire::messages::unregister_broker::UnregisterBrokerRequest;
+use kelpie_wire::{ErrorCode, NodeId, Uuid};
+
+use crate::decide::fixture::{Cluster, registration};
+use crate::decide::upkeep;
+
+pub(super) const BROKERS: u8 = 5;
+
+#[derive(Debug, Clone, Copy)]
+pub(super) enum Step<'a> {
+    /// The broker's session runs out.
+    Fence(u8),
+    /// It is heard from again, in the same life.
+    Unfence(u8),
+    /// It stops cleanly, and comes back.
+    Restart(u8),
+    /// It comes back without what it had not synced.
+    Crash(u8),
+    /// It comes back with empty disks.
+    NewDisks(u8),
+    /// It comes back with one disk of its two empty.
+    OneNewDisk(u8),
+    Unregister(u8),
+    /// The leader asks for this in-sync set.
+    InSync(&'a [u8]),
+    MinInSync(usize),
+    AllowUnclean,
+    ElectPreferred,
+    ElectUnclean,
+    Balance,
+    Move(&'a [u8]),
+    Cancel,
+}
+
+impl Cluster {
+    /// Has topic `t`, of one partition.
+    pub(super) fn with_partition(replicas: &[i32], min_in_sync: usize) -> Self {
+        let mut cluster = Self::of(BROKERS).with_topic("t", &[replicas]);
+        cluster.take(Step::MinInSync(min_in_sync));
+        cluster
+    }
+
+    pub(super) fn partition(&self) -> &Partition {
+        &self.image.topic("t").unwrap().partitions[0]
+    }
+
+    /// Takes steps that must all be accepted.
+    #[track_caller]
+    pub(super) fn after(mut self, steps: &[Step<'_>]) -> Self {
+        for &step in steps {
+            assert_eq!(self.take(step), ErrorCode::NONE, "{step:?} of {steps:?}, at {}", self.state());
+        }
+        self
+    }
+
+    pub(super) fn take(&mut self, step: Step<'_>) -> ErrorCode {
+        match step {
+            Step::Fence(id) => {
+                let BrokerHeartbeatRequest { broker_id, broker_epoch, .. } = self.heartbeat(id);
+                self.carry_out(|context| upkeep::fence(context, broker_id, broker_epoch));
+                ErrorCode::NONE
+            }
+            Step::Unfence(id) => self.run(self.heartbeat(id)).error_code,
+            Step::Restart(id) => {
+                self.run(BrokerHeartbeatRequest { want_shut_down: true, ..self.heartbeat(id) });
+                let previous_broker_epoch = self.heartbeat(id).broker_epoch;
+                self.start(BrokerRegistrationRequest { previous_broker_epoch, ..self.next_life(id) })
+            }
+            Step::Crash(id) => self.start(self.next_life(id)),
+            Step::NewDisks(id) => {
+                if self.image.broker(node(id)).is_some() {
+                    self.take(Step::Fence(id));
+                }
+                self.start(BrokerRegistrationRequest { log_dirs: vec![self.unused_id()], ..self.next_life(id) })
+            }
+            Step::OneNewDisk(id) => {
+                let mut registration = self.next_life(id);
+                registration.log_dirs[1] = self.unused_id();
+                self.start(registration)
+            }
+            Step::Unregister(id) => self.run(UnregisterBrokerRequest { broker_id: node(id) }).error_code,
+            Step::InSync(ids) => self.run(self.proposal(ids)).topics[0].partitions[0].error_code,
+            Step::MinInSync(count) => self.configure("min.insync.replicas", &count.to_string()),
+            Step::AllowUnclean => self.configure("unclean.leader.election.enable", "true"),
+            Step::ElectPreferred => self.elect(0),
+            Step::ElectUnclean => self.elect(1),
+            Step::Balance => {
+                self.carry_out(upkeep::balance_leaders);
+                ErrorCode::NONE
+            }
+            Step::Move(ids) => self.run(reassignment(Some(ids))).responses[0].partitions[0].error_code,
+            Step::Cancel => self.run(reassignment(None)).responses[0].partitions[0].error_code,
+        }
+    }
+
+    /// Such as `on 312 +3 -2, led by 1, isr 1, elr 2`. Brokers are digits, and a list that is empty is left out.
+    pub(super) fn state(&self) -> String {
+        let Partition { replicas, adding, removing, leader, isr, elr, last_known_elr, .. } = self.partition();
+        let leader = Vec::from_iter(*leader);
+        let labels = ["on ", " +", " -", ", led by ", ", isr ", ", elr ", ", last "];
+        let lists = labels.iter().zip([replicas, adding, removing, &leader, isr, elr, last_known_elr]);
+        let show =
+            |(label, ids): (&&str, &Vec<NodeId>)| ids.iter().fold(label.to_string(), |text, id| format!("{text}{id}"));
+        lists.filter(|(_, ids)| !ids.is_empty()).map(show).collect()
+    }
+
+    /// What the leader sends to ask for an in-sync set.
+    pub(super) fn proposal(&self, ids: &[u8]) -> AlterPartitionRequest {
+        let epoch_of = |id| self.image.broker(id).map_or(-1, |broker| broker.epoch);
+        let member = |&id: &u8| BrokerState { broker_id: node(id), broker_epoch: epoch_of(node(id)) };
+        let Partition { leader, leader_epoch, partition_epoch, .. } = *self.partition();
+        let new_isr_with_epochs = ids.iter().map(member).collect();
+        let partitions =
+            vec![PartitionData { leader_epoch, partition_epoch, new_isr_with_epochs, ..Default::default() }];
+        let (broker_id, topic_id) = (leader.unwrap(), self.image.topic("t").unwrap().id);
+        AlterPartitionRequest {
+            broker_id,
+            broker_epoch: epoch_of(broker_id),
+            topics: vec![TopicData { topic_id, partitions }],
+        }
+    }
+
+    fn next_life(&self, id: u8) -> BrokerRegistrationRequest {
+        let log_dirs = self.image.broker(node(id)).map(|broker| broker.log_dirs.clone()).unwrap_or_default();
+        BrokerRegistrationRequest { incarnation_id: self.unused_id(), log_dirs, ..registration(id, 0) }
+    }
+
+    fn unused_id(&self) -> Uuid {
+        Uuid((self.image.end_offset().0 as u128 + 1000).to_be_bytes())
+    }
+
+    fn start(&mut self, registration: BrokerRegistrationRequest) -> ErrorCode {
+        let id = registration.broker_id.0 as u8;
+        assert_eq!(self.run(registration).error_code, ErrorCode::NONE);
+        self.take(Step::Unfence(id))
+    }
+
+    fn configure(&mut self, name: &str, value: &str) -> ErrorCode {
+        let configs = vec![Alteration { name: name.into(), config_operation: 0, value: Some(value.into()) }];
+        let resources = vec![Resource { resource_type: ConfigRecord::TOPIC, resource_name: "t".into(), configs }];
+        let response = self.run(IncrementalAlterConfigsRequest { resources, validate_only: false });
+        self.carry_out(upkeep::obey_settings);
+        response.responses[0].error_code
+    }
+
+    fn elect(&mut self, election_type: i8) -> ErrorCode {
+        let topic_partitions = Some(vec![TopicPartitions { topic: "t".into(), partitions: vec![0] }]);
+        let response = self.run(ElectLeadersRequest { election_type, topic_partitions, timeout_ms: 0 });
+        response.replica_election_results[0].partition_result[0].error_code
+    }
+}
+
+pub(super) fn node(id: u8) -> NodeId {
+    NodeId(id.into())
+}
+
+pub(super) fn reassignment(target: Option<&[u8]>) -> AlterPartitionReassignmentsRequest {
+    let replicas = target.map(|ids| ids.iter().copied().map(node).collect());
+    let partitions = vec![moves::Partition { partition_index: 0, replicas }];
+    AlterPartitionReassignmentsRequest {
+        topics: vec![moves::Topic { name: "t".into(), partitions }],
+        ..Default::default()
+    }
+}
