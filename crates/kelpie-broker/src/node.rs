@@ -28,7 +28,8 @@ pub enum NodeError {
     #[error("cannot start the network threads: {0}")]
     Threads(io::Error),
     #[error(
-        "this node is new and is not alone, so cluster.id must say which cluster it is of; give every node the same"
+        "this node is new and its settings name other controllers, so cluster.id must say which cluster it is of; give \
+         every node the same (if the one controller named is this node, put that address in advertised.listeners)"
     )]
     NoClusterId,
     #[error("the controller at {address} is of another cluster than this node, whose cluster.id is {own:?}")]

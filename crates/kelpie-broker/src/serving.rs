@@ -67,12 +67,13 @@ impl Serving {
             settings,
         });
         broker.replicas.open(image, &broker.lanes.metadata).await?;
-        let (background, mut heartbeats) = (housekeeping::start(&broker), JoinSet::new());
+        let (mut background, mut heartbeats) = (housekeeping::start(&broker), JoinSet::new());
         heartbeats.spawn(Membership::keep(Arc::clone(&broker)));
         let mut applied = broker.applied.subscribe();
         tokio::select! {
             _ = applied.wait_for(|_| broker.replicas.catalog().image.live_broker(broker.settings.node_id).is_some()) => {}
             Some(Ok(Err(refusal))) = heartbeats.join_next() => return Err(refusal),
+            Some(Err(panic)) = background.join_next() => return Err(NodeError::Background(panic)),
         }
         let addresses = listeners.iter().map(|listener| listener.address).collect();
         let network = Network::start(&broker, listeners).map_err(NodeError::Threads)?;
@@ -101,7 +102,8 @@ impl Serving {
         if !membership.leave(LEAVE_PATIENCE).await {
             tracing::warn!("the controller did not record that this broker is leaving");
         } else if has_successors {
-            self.broker.catch_up().await;
+            // It stops even if the task that applies the metadata has failed.
+            let _ = tokio::time::timeout(LEAVE_PATIENCE, self.broker.catch_up()).await;
             tokio::time::sleep(FAREWELL).await;
         }
         self.network.close().await;

@@ -1,11 +1,9 @@
-//! Copying partitions from their leaders: one thread, one connection and one fetch session for each leader.
+//! Copying partitions from one leader, on one thread, one connection and one fetch session.
 //!
 //! The thread appends what it fetches itself. It has nothing else to do meanwhile, and so spares a hop to a lane.
 
 use std::collections::BTreeSet;
-use std::io;
 use std::sync::Arc;
-use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
 use foldhash::HashMap;
@@ -13,16 +11,15 @@ use futures_util::future::join_all;
 use kelpie_client::{Address, Peers};
 use kelpie_wire::messages::fetch::{FetchRequest, PartitionData, ReplicaState};
 use kelpie_wire::messages::list_offsets::{EARLIEST, LATEST, ListOffsetsRequest, PartitionQuery, TopicQuery};
-use kelpie_wire::{ErrorCode, LeaderEpoch, NodeId, Offset, Records, Uuid};
-use parking_lot::Mutex;
-use tokio::runtime::Builder;
+use kelpie_wire::{ErrorCode, NodeId, Offset, Records, Uuid};
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep_until};
 
+use super::fetchers::{Assignment, Source};
 use super::session::{Key, Session};
 use crate::broker::Broker;
 use crate::clock;
-use crate::replicas::{Catalog, CopyError, Following, HostedTopic, Partition};
+use crate::replicas::CopyError;
 
 /// The first is short, because most failures only mean that the leader has yet to see the same metadata.
 const FIRST_PAUSE: Duration = Duration::from_millis(5);
@@ -30,86 +27,7 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(1);
 /// How long a leader may take beyond the wait that it was asked for.
 const PATIENCE: Duration = Duration::from_secs(30);
 
-/// What is to be copied from one leader.
-#[derive(Debug, Default)]
-struct Assignment {
-    address: Option<Address>,
-    partitions: HashMap<Key, Source>,
-}
-
-#[derive(Debug, Clone)]
-struct Source {
-    topic: Arc<HostedTopic>,
-    partition: Arc<Partition>,
-    epoch: LeaderEpoch,
-    /// The bytes a second, if it is catching up under a throttle.
-    rate: Option<u64>,
-}
-
-impl Source {
-    fn following(&self) -> Following<'_> {
-        Following { partition: &self.partition, rules: &self.topic.rules, epoch: self.epoch }
-    }
-
-    fn is_same_as(&self, other: &Self) -> bool {
-        (self.partition.serial, self.epoch, self.rate) == (other.partition.serial, other.epoch, other.rate)
-    }
-}
-
-/// A broker's fetchers, by their leaders. One ends when its sender is dropped.
-#[derive(Debug, Default)]
-pub(crate) struct Fetchers(Mutex<HashMap<NodeId, Running>>);
-
-type Running = (watch::Sender<Arc<Assignment>>, JoinHandle<()>);
-
-impl Fetchers {
-    /// Gives each fetcher the partitions that its leader now has, and starts those that are missing.
-    pub(crate) fn follow(&self, broker: &Arc<Broker>, catalog: &Catalog) -> io::Result<()> {
-        let mut assignments = HashMap::<NodeId, Assignment>::default();
-        for (topic, index, state) in catalog.states().filter(|(topic, index, _)| !topic.is_offline(*index as usize)) {
-            if let Some((leader, partition)) =
-                state.leader.filter(|&leader| leader != catalog.node).zip(topic.partition(index))
-            {
-                let is_throttled = topic.rules.is_throttled_as_follower(index) && !state.isr.contains(&catalog.node);
-                let (partition, rate) = (Arc::clone(partition), catalog.follower_rate.filter(|_| is_throttled));
-                let source = Source { topic: Arc::clone(topic), partition, epoch: state.leader_epoch, rate };
-                assignments.entry(leader).or_default().partitions.insert((topic.metadata.id, index), source);
-            }
-        }
-        let mut fetchers = self.0.lock();
-        // One that has panicked is replaced.
-        fetchers.retain(|_, (_, thread)| !thread.is_finished());
-        for (leader, (sender, _)) in fetchers.iter().filter(|(leader, _)| !assignments.contains_key(leader)) {
-            sender.send_replace(Arc::new(Assignment {
-                address: broker.address_of(&catalog.image, *leader),
-                ..Assignment::default()
-            }));
-        }
-        for (leader, assignment) in assignments {
-            let assignment = Arc::new(Assignment { address: broker.address_of(&catalog.image, leader), ..assignment });
-            match fetchers.get(&leader) {
-                Some((sender, _)) => drop(sender.send_replace(assignment)),
-                None => {
-                    let (sender, receiver) = watch::channel(assignment);
-                    let (fetcher, runtime) =
-                        (Fetcher::new(broker, leader), Builder::new_current_thread().enable_all().build()?);
-                    let thread = thread::Builder::new().name(format!("follow-{leader}"));
-                    fetchers.insert(leader, (sender, thread.spawn(move || runtime.block_on(fetcher.run(receiver)))?));
-                }
-            }
-        }
-        Ok(())
-    }
-
-    /// Returns once nothing more is being appended. Blocks.
-    pub(crate) fn stop(&self) {
-        let threads: Vec<_> = self.0.lock().drain().map(|(_, (_running, thread))| thread).collect();
-        // A panic in one has been printed already.
-        threads.into_iter().for_each(|thread| drop(thread.join()));
-    }
-}
-
-struct Fetcher {
+pub(super) struct Fetcher {
     broker: Arc<Broker>,
     leader: NodeId,
     peers: Peers,
@@ -133,7 +51,7 @@ enum Setback {
 }
 
 impl Fetcher {
-    fn new(broker: &Arc<Broker>, leader: NodeId) -> Self {
+    pub(super) fn new(broker: &Arc<Broker>, leader: NodeId) -> Self {
         Self {
             broker: Arc::clone(broker),
             leader,
@@ -145,7 +63,7 @@ impl Fetcher {
         }
     }
 
-    async fn run(mut self, mut assignments: watch::Receiver<Arc<Assignment>>) {
+    pub(super) async fn run(mut self, mut assignments: watch::Receiver<Arc<Assignment>>) {
         let (mut pause, mut retry_at) = (FIRST_PAUSE, Instant::now());
         while assignments.has_changed().is_ok() {
             let latest = Arc::clone(&assignments.borrow_and_update());
@@ -319,15 +237,6 @@ impl Fetcher {
             tracing::warn!(partition = %source.partition.log().name(), leader = self.leader.0, %cause, "cannot copy a partition");
         }
         self.rest(key, Instant::now() + pause);
-    }
-}
-
-impl Assignment {
-    /// Whether a fetch for `before` would leave out anything of this.
-    fn adds_to(&self, before: &Self) -> bool {
-        let is_new =
-            |(key, source): (&Key, &Source)| before.partitions.get(key).is_none_or(|old| !old.is_same_as(source));
-        !std::ptr::eq(self, before) && (self.address != before.address || self.partitions.iter().any(is_new))
     }
 }
 

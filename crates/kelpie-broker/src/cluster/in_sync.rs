@@ -48,7 +48,8 @@ fn review(catalog: &Catalog) -> Vec<(Uuid, i32, Proposal)> {
             // It cannot use its log, so it leaves the partition to the others.
             let others = state.isr.iter().filter(|&&id| id != catalog.node);
             let isr: Vec<_> = others.map(|&broker_id| BrokerState { broker_id, broker_epoch: -1 }).collect();
-            (!isr.is_empty()).then_some(Proposal {
+            let has_heir = !isr.is_empty() || state.elr.iter().any(|&id| catalog.image.live_broker(id).is_some());
+            has_heir.then_some(Proposal {
                 leader_epoch: state.leader_epoch,
                 partition_epoch: state.partition_epoch,
                 isr,

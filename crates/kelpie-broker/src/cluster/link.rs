@@ -9,7 +9,9 @@ use kelpie_controller::{Controller, Forwarded};
 use kelpie_metadata::{Image, METADATA_TOPIC};
 use kelpie_wire::frame::{self, SIZE_BYTES};
 use kelpie_wire::messages::Request;
-use kelpie_wire::messages::describe_quorum::{DescribeQuorumRequest, PartitionQuery, TopicQuery};
+use kelpie_wire::messages::describe_quorum::{
+    DescribeQuorumRequest, DescribeQuorumResponse, PartitionQuery, TopicQuery,
+};
 use kelpie_wire::messages::envelope::EnvelopeRequest;
 use kelpie_wire::{Bytes, ErrorCode, LeaderEpoch, NodeId, Offset};
 use tokio::sync::watch;
@@ -133,7 +135,11 @@ impl ControllerLink {
         }
         let topics =
             vec![TopicQuery { topic_name: METADATA_TOPIC.into(), partitions: vec![PartitionQuery::default()] }];
-        let response = self.call(&DescribeQuorumRequest { topics }, patience, |response| response.error_code).await?;
-        Some(response.topics.first()?.partitions.first()?.high_watermark)
+        let end_in = |response: &DescribeQuorumResponse| {
+            let quorum = response.topics.first()?.partitions.first()?;
+            (quorum.error_code == ErrorCode::NONE).then_some(quorum.high_watermark)
+        };
+        let code = |response: &_| end_in(response).map_or(ErrorCode::NOT_CONTROLLER, |_| ErrorCode::NONE);
+        end_in(&self.call(&DescribeQuorumRequest { topics }, patience, code).await?)
     }
 }

@@ -1,6 +1,7 @@
 //! A broker's dealings with other nodes: the controller, and the leaders that it follows.
 
 mod fetcher;
+mod fetchers;
 mod in_sync;
 mod link;
 mod membership;
@@ -9,7 +10,7 @@ mod session;
 
 use std::time::Duration;
 
-pub(crate) use fetcher::Fetchers;
+pub(crate) use fetchers::Fetchers;
 pub(crate) use in_sync::keep_in_sync;
 use kelpie_client::{Address, Peers};
 use kelpie_metadata::Image;

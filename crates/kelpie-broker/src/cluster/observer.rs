@@ -23,6 +23,7 @@ use crate::NodeError;
 const MAX_BYTES: i32 = 8 << 20;
 const FIRST_PAUSE: Duration = Duration::from_millis(10);
 const LONGEST_PAUSE: Duration = Duration::from_millis(100);
+const LEAST_PATIENCE: Duration = Duration::from_millis(500);
 const REPORT_INTERVAL: Duration = Duration::from_secs(10);
 
 /// Why a fetch brought nothing.
@@ -101,8 +102,9 @@ impl Observer {
             .map(|seed| Address::new(&seed.address.host, seed.address.port))
             .collect();
         let (mut foreign, mut pause, mut reported) = (vec![false; seeds.len()], FIRST_PAUSE, Instant::now());
-        // Controllers that have answered before, since those in the settings may all have been replaced.
+        // With controllers that have been named or have answered, since those in the settings may have been replaced.
         let mut candidates = seeds;
+        candidates.extend(hint.as_ref().and_then(|hint| hint.address.clone()).filter(|it| !candidates.contains(it)));
         self.set_active(None);
         for turn in 0_usize.. {
             let epoch = hint.as_ref().map_or(self.highest_epoch, |hint| hint.epoch.max(self.highest_epoch));
@@ -157,7 +159,9 @@ impl Observer {
 
     /// Also gives the controller that the answer names as the active one.
     async fn fetch(&mut self, address: &Address, epoch: LeaderEpoch) -> (Option<Active>, Result<(), Setback>) {
-        let (offset, wait) = (self.link.images.borrow().end_offset(), self.settings.cluster.election_timeout);
+        let (offset, cluster) = (self.link.images.borrow().end_offset(), &self.settings.cluster);
+        // A controller that freezes must be given up well before the next one ends this broker's session.
+        let wait = cluster.election_timeout.min(cluster.session_timeout / 8);
         let is_in_touch = self.link.active.borrow().is_some();
         let wanted = FetchPartition {
             current_leader_epoch: Some(epoch),
@@ -177,7 +181,7 @@ impl Observer {
             topics: vec![FetchTopic { topic_id: METADATA_TOPIC_ID, partitions: vec![wanted], ..FetchTopic::default() }],
             ..FetchRequest::default()
         };
-        let response = match self.peers.call(address, &request, 2 * wait).await {
+        let response = match self.peers.call(address, &request, wait + wait.max(LEAST_PATIENCE)).await {
             Ok(response) => response,
             Err(error) => return (None, Err(error.into())),
         };

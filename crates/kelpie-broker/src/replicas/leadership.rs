@@ -191,6 +191,14 @@ impl Leadership {
         able.max_by_key(|(position, _)| position.end).map(|(_, id)| id)
     }
 
+    /// Makes all that has happened so much longer ago, for tests that cannot pass the time in.
+    #[cfg(test)]
+    pub(super) fn age(&mut self, by: Duration) {
+        for Follower { caught_up_at, last_fetch, .. } in &mut self.followers {
+            caught_up_at.iter_mut().chain(last_fetch.iter_mut().map(|(time, _)| time)).for_each(|time| *time -= by);
+        }
+    }
+
     fn follower(&self, id: NodeId) -> Option<&Follower> {
         self.followers.iter().find(|follower| follower.id == id)
     }
@@ -229,4 +237,132 @@ impl Follower {
 /// this broker takes `min.insync.replicas` to be.
 pub(crate) fn has_enough_in_sync(state: &Partition, min_insync_replicas: usize) -> bool {
     state.isr.len() >= state.min_isr(min_insync_replicas) && state.elr.is_empty()
+}
+
+#[cfg(test)]
+mod tests {
+    use kelpie_metadata::records::RegisterBrokerRecord;
+
+    use super::*;
+
+    const MAX_LAG: Duration = Duration::from_secs(30);
+    const BROKER_EPOCH: i64 = 7;
+
+    /// Broker 1 as the leader of 1, 2 and 3, with a minimum of two in sync. Its epoch began at 10, and 5 were committed.
+    struct Leader {
+        leadership: Leadership,
+        image: Image,
+        end: Offset,
+        now: Instant,
+    }
+
+    fn state(isr: &[i32], partition_epoch: i32) -> Partition {
+        let ids = |ids: &[i32]| ids.iter().copied().map(NodeId).collect();
+        Partition { replicas: ids(&[1, 2, 3]), isr: ids(isr), partition_epoch, ..Partition::default() }
+    }
+
+    impl Leader {
+        fn of(state: &Partition) -> Self {
+            let (mut image, end, now) = (Image::default(), Offset(10), Instant::now());
+            for &broker_id in &state.replicas {
+                let broker =
+                    RegisterBrokerRecord { broker_id, broker_epoch: BROKER_EPOCH, fenced: false, ..Default::default() };
+                image.apply(broker.into()).unwrap();
+            }
+            let log = Extent { high_watermark: Offset(5), end };
+            Self { leadership: Leadership::begin(NodeId(1), state, 2, MAX_LAG, log, now), image, end, now }
+        }
+
+        fn fetch(&mut self, id: i32, end: i64) {
+            let position = Position { broker_epoch: BROKER_EPOCH, start: Offset(0), end: Offset(end) };
+            self.leadership.note_fetch(NodeId(id), position, self.end, self.now);
+        }
+
+        fn append(&mut self) {
+            self.leadership.note_append(self.end, self.now);
+            self.end = self.end + 1;
+        }
+
+        fn see(&mut self, state: &Partition) {
+            self.leadership.update(state, 2, Extent { high_watermark: Offset(5), end: self.end }, self.now);
+        }
+
+        fn commit(&mut self) -> i64 {
+            self.leadership.commit(&self.image, self.end, self.now).0
+        }
+
+        fn propose(&mut self) -> Option<Vec<i32>> {
+            let proposal = self.leadership.propose(&self.image, self.end, self.now)?;
+            Some(proposal.isr.iter().map(|member| member.broker_id.0).collect())
+        }
+    }
+
+    #[test]
+    fn the_high_watermark_is_what_enough_replicas_in_sync_all_have() {
+        let with_eligible = Partition { elr: vec![NodeId(3)], ..state(&[1, 2], 0) };
+        for (why, state, fetches, expected) in [
+            ("the slowest decides", state(&[1, 2, 3], 0), &[(2, 9), (3, 7)][..], 7),
+            ("one has yet to fetch", state(&[1, 2, 3], 0), &[(2, 9)], 5),
+            ("it never falls", state(&[1, 2, 3], 0), &[(2, 9), (3, 2)], 5),
+            ("one that is out of sync is not waited for", state(&[1, 2], 0), &[(2, 9), (3, 7)], 9),
+            ("too few are in sync", state(&[1], 0), &[(2, 10), (3, 10)], 5),
+            ("the controller counts on an eligible replica", with_eligible, &[(2, 10)], 5),
+        ] {
+            let mut leader = Leader::of(&state);
+            fetches.iter().for_each(|&(id, end)| leader.fetch(id, end));
+            assert_eq!(leader.commit(), expected, "{why}");
+        }
+    }
+
+    #[test]
+    fn a_follower_joins_once_it_has_all_that_any_leader_may_have_committed() {
+        for (why, broker_epoch, end, expected) in [
+            ("it has caught up", BROKER_EPOCH, 10, Some(vec![1, 2, 3])),
+            ("it is short of the epoch's start", BROKER_EPOCH, 9, None),
+            ("it has restarted since", BROKER_EPOCH - 1, 10, None),
+        ] {
+            let mut leader = Leader::of(&state(&[1, 2], 0));
+            let position = Position { broker_epoch, start: Offset(0), end: Offset(end) };
+            leader.leadership.note_fetch(NodeId(3), position, leader.end, leader.now);
+            assert_eq!(leader.propose(), expected, "{why}");
+        }
+    }
+
+    #[test]
+    fn a_follower_lags_from_when_it_last_had_everything() {
+        let mut leader = Leader::of(&state(&[1, 2, 3], 0));
+        [2, 3].into_iter().for_each(|id| leader.fetch(id, 10));
+        leader.now += 9 * MAX_LAG;
+        assert_eq!(leader.propose(), None, "nothing was written");
+
+        for (end, expected) in [(10, None), (11, None), (12, Some(vec![1, 2]))] {
+            leader.append();
+            leader.fetch(2, end);
+            assert_eq!(leader.propose(), expected, "2 is always one fetch behind, and 3 is silent");
+            leader.now += MAX_LAG * 3 / 5;
+        }
+    }
+
+    #[test]
+    fn a_replica_that_was_proposed_counts_until_an_image_shows_the_outcome() {
+        let mut leader = Leader::of(&state(&[1, 2], 0));
+        leader.fetch(3, 10);
+        assert_eq!(leader.propose(), Some(vec![1, 2, 3]));
+        leader.append();
+        leader.now += 2 * MAX_LAG;
+        leader.fetch(2, 11);
+        assert_eq!(leader.propose(), Some(vec![1, 2]), "only a new partition epoch voids the first request");
+        assert_eq!(leader.commit(), 10);
+
+        leader.see(&state(&[1, 2], 1));
+        assert_eq!((leader.commit(), leader.propose()), (11, None));
+    }
+
+    #[test]
+    fn what_followers_said_in_an_earlier_epoch_is_forgotten() {
+        let mut leader = Leader::of(&state(&[1, 2], 0));
+        leader.fetch(2, 10);
+        leader.see(&Partition { leader_epoch: LeaderEpoch(2), ..state(&[1, 2], 2) });
+        assert_eq!(leader.commit(), 5);
+    }
 }

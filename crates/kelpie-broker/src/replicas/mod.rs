@@ -9,6 +9,8 @@ mod partition;
 mod reading;
 mod reconcile;
 mod rules;
+#[cfg(test)]
+mod simulation;
 mod throttle;
 mod watch;
 mod writing;

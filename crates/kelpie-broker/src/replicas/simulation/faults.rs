@@ -1,0 +1,107 @@
+//! What goes wrong with brokers, and what operators do to the partition.
+
+use std::fs::{self, File};
+use std::path::PathBuf;
+
+use kelpie_wire::NodeId;
+use kelpie_wire::messages::elect_leaders::ElectLeadersRequest;
+
+use super::{BROKERS, Broker, Event, Promise, Simulation, TOPIC};
+
+/// What a crash has done to a broker's log. The controller cannot tell one from the other.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Harm {
+    Killed,
+    LostPower,
+}
+
+impl Simulation {
+    pub(super) async fn inflict_fault(&mut self, id: NodeId) {
+        match self.random.u8(..16) {
+            0..6 => self.controller.set_fenced(id, true).await,
+            6..8 => self.stop(id).await,
+            8 => self.crash(id, Harm::Killed),
+            9..12 => self.crash(id, Harm::LostPower),
+            12 => {
+                drop(self.controller.call(&ElectLeadersRequest { topic_partitions: None, ..Default::default() }).await)
+            }
+            13 => self.cancel_move().await,
+            _ => {
+                let mut replicas = BROKERS.to_vec();
+                self.random.shuffle(&mut replicas);
+                replicas.pop();
+                self.controller.reassign(Some(replicas)).await;
+            }
+        }
+    }
+
+    /// Starts the broker if it is down, and has it send a heartbeat.
+    pub(super) async fn revive(&mut self, id: NodeId) {
+        if !self.brokers.contains_key(&id) {
+            let broker = Broker::start(id, &self.path_of(id), &mut self.controller).await;
+            self.brokers.insert(id, broker);
+        }
+        self.controller.set_fenced(id, false).await;
+    }
+
+    /// A broker is whole again once the controller has heard of its crash, and it has caught up or lost its replica.
+    pub(super) fn note_recoveries(&mut self) {
+        let state = self.controller.state();
+        self.harmed
+            .retain(|id, _| !self.brokers.contains_key(id) || state.replicas.contains(id) && !state.isr.contains(id));
+    }
+
+    async fn stop(&mut self, id: NodeId) {
+        let Some(broker) = self.take_down(id) else { return };
+        // It stops cleanly even if it cannot reach the controller.
+        if self.random.u8(..4) > 0 {
+            self.controller.set_fenced(id, true).await;
+        }
+        broker.replicas.close(broker.epoch, &broker.lane).await.unwrap();
+    }
+
+    /// Any number of processes may be killed. But once one loses data, fewer than `min.insync.replicas` may have
+    /// crashed, or the controller could not know which of them to trust.
+    fn crash(&mut self, id: NodeId, harm: Harm) {
+        let mut harmed = self.harmed.clone();
+        harmed.entry(id).and_modify(|earlier| *earlier = harm.max(*earlier)).or_insert(harm);
+        let is_covered =
+            harmed.values().all(|&harm| harm == Harm::Killed) || harmed.len() < self.controller.min_in_sync();
+        if (is_covered || self.promise == Promise::Waived) && self.take_down(id).is_some() {
+            self.harmed = harmed;
+            if harm == Harm::LostPower {
+                self.tear_log(id);
+            }
+        }
+    }
+
+    /// Cuts the last segment anywhere, which is more than a disk that keeps its promises can lose.
+    fn tear_log(&mut self, id: NodeId) {
+        let files = fs::read_dir(self.path_of(id).join(format!("{TOPIC}-0"))).into_iter().flatten();
+        let segments = files.map(|file| file.unwrap().path()).filter(|path| path.extension() == Some("log".as_ref()));
+        let Some(last) = segments.max().map(|path| File::options().write(true).open(path).unwrap()) else { return };
+        if let Some(len) = self.random.choice(0..last.metadata().unwrap().len() as usize) {
+            last.set_len(len as u64).unwrap();
+            self.events.push(Event::LostRecords);
+        }
+    }
+
+    /// As in Kafka, it is up to the operator not to throw away copies that `min.insync.replicas` was counting on.
+    async fn cancel_move(&mut self) {
+        let state = self.controller.state();
+        let staying = state.isr.iter().chain(&state.elr).filter(|id| !state.adding.contains(id));
+        if self.promise == Promise::Waived || staying.count() >= self.controller.min_in_sync() {
+            self.controller.reassign(None).await;
+        }
+    }
+
+    fn take_down(&mut self, id: NodeId) -> Option<Broker> {
+        self.network.disconnect(id);
+        self.clients.disconnect(id);
+        self.brokers.remove(&id)
+    }
+
+    fn path_of(&self, id: NodeId) -> PathBuf {
+        self.root.path().join(id.to_string())
+    }
+}
