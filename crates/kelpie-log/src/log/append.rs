@@ -185,14 +185,15 @@ impl Log {
         let next = Span::after(Some(&view.active), segment, 0, Timestamp::NONE);
         let closed = std::mem::replace(&mut view.active, next);
         view.closed = view.closed.iter().cloned().chain([closed]).collect();
-        view.end.offset = base;
+        let is_after_gap = std::mem::replace(&mut view.end.offset, base) < base;
         writer.synced = view.end;
         writer.indexer = Indexer::resume(base, Summary::empty(base));
         (writer.active_since, writer.jitter) = (now, fastrand::f64());
         writer.saved.note_new_segment(base);
         // Whatever the caller does next may fail, and what was waiting for a sync has had one.
         self.publish(writer);
-        Ok(())
+        // The checkpoint's snapshot is before the gap, and will go with the old segment.
+        if is_after_gap { self.save_epochs_and_producers(writer) } else { Ok(()) }
     }
 }
 

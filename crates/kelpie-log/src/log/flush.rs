@@ -106,7 +106,11 @@ impl Log {
         let path = pending.segment.path_of(SUMMARY);
         self.directory.using_reserve(|| summary.write(&path)).doing("write", &path)?;
         writer.saved.summary = Some(summary);
-        for offset in writer.saved.snapshots.extract_if(.., |offset| *offset < summary.next_offset) {
+        // A truncation goes back as far as the high watermark, and replays the log from a snapshot before its cut.
+        let safe = writer.view.high_watermark.offset.min(summary.next_offset);
+        let kept = writer.saved.snapshots.iter().copied().filter(|&offset| offset <= safe).max();
+        let is_spare = |offset: &mut Offset| *offset < summary.next_offset && Some(*offset) != kept;
+        for offset in writer.saved.snapshots.extract_if(.., is_spare) {
             let path = segment::path_for(&self.folder, offset, SNAPSHOT);
             files::remove(&path).doing("remove", &path)?;
         }

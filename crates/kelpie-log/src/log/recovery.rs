@@ -1,20 +1,22 @@
 //! Opening a log, whether it was closed cleanly or not: first its segments, then the state that is derived from them.
 
+use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io::Read;
 use std::path::Path;
 use std::sync::Arc;
 
+use kelpie_wire::batch::{Header, Marker};
 use kelpie_wire::{Offset, Timestamp};
 
 use super::compaction::finish_interrupted_swaps;
 use super::opener::SegmentOpener;
 use super::{Log, LogConfig, Retention, Writer};
 use crate::error::Doing;
-use crate::producers::Producers;
+use crate::producers::{Producers, Transition};
 use crate::segment::{self, DERIVED, LOG, SNAPSHOT, Scanner, Segment};
 use crate::view::Span;
-use crate::{Boundary, Caches, DataDir, Epochs, Io, PartitionName, ReadError, StorageError, epochs, files};
+use crate::{Boundary, Caches, DataDir, Epochs, Io, PartitionName, ReadError, StorageError, View, epochs, files};
 
 impl Log {
     /// Opens a partition that is on disk.
@@ -176,18 +178,14 @@ fn restore_derived_state(
     let mut epochs = stored.clone();
     epochs.forget_from(view.end.offset);
     let replay_from = if stored.latest().is_some() { snapshot_offset } else { view.start };
-    for span in view.spans_from(view.span_of_offset(replay_from)).filter(|_| replay_from < view.end.offset) {
-        let from = if replay_from > span.segment.base { span.floor_of(replay_from, Io::Blocking) } else { Ok(0) };
-        let mut scanner = Scanner::new(&span.segment, from.map_err(ReadError::into_storage)?..span.size, Io::Blocking);
-        while let Some((position, header)) = scanner.next_batch().map_err(ReadError::into_storage)? {
-            if header.base_offset >= snapshot_offset {
-                producers.observe(&header, scanner.marker(position, &header).map_err(ReadError::into_storage)?);
-            }
-            if epochs.is_new(header.leader_epoch) {
-                epochs.begin(header.leader_epoch, header.base_offset);
-            }
+    replay(view, replay_from, |header, marker| {
+        if header.base_offset >= snapshot_offset {
+            producers.observe(header, marker);
         }
-    }
+        if epochs.is_new(header.leader_epoch) {
+            epochs.begin(header.leader_epoch, header.base_offset);
+        }
+    })?;
     let files_are_behind = snapshot_offset < view.end.offset || epochs != stored;
     (writer.producers, writer.view.epochs) = (producers, Arc::new(epochs));
     (writer.saved.epochs, writer.saved.snapshots) = (Arc::new(stored), snapshots);
@@ -203,4 +201,42 @@ fn restore_open_transactions(writer: &mut Writer) -> Result<(), ReadError> {
         }
     }
     Ok(())
+}
+
+/// Finds the transactions whose markers the high watermark has yet to pass. No snapshot has those.
+pub(super) fn restore_ending_transactions(writer: &mut Writer) -> Result<(), StorageError> {
+    let Writer { view, saved, unstable, .. } = writer;
+    let (committed, mut has_markers) = (view.high_watermark.offset, false);
+    replay(view, committed, |_, marker| has_markers |= marker.is_some())?;
+    if !has_markers {
+        return Ok(());
+    }
+    let bases = view.spans_from(0).map(|span| span.segment.base);
+    let snapshots: BTreeSet<_> = bases.chain(saved.snapshots.iter().copied()).collect();
+    let read = |&offset| Some((offset, Producers::from_snapshot(&view.active.segment.read_snapshot(offset)?.into())?));
+    let (from, mut producers) = snapshots.range(..=committed).rev().find_map(read).unwrap_or_default();
+    let mut endings = Vec::new();
+    replay(view, from, |header, marker| {
+        let first_offset = producers.observe(header, marker).and_then(Transition::ended);
+        endings.extend(first_offset.map(|first| (first, header.base_offset)).filter(|&(_, last)| last >= committed));
+    })?;
+    for (offset, marker) in endings {
+        let position = view.search(offset, Io::Blocking).map_err(ReadError::into_storage)?;
+        unstable.begin(Boundary { offset, position });
+        unstable.end(offset, marker);
+    }
+    Ok(())
+}
+
+/// Shows each batch from `offset` on, with its marker if it has one.
+fn replay(view: &View, offset: Offset, mut observe: impl FnMut(&Header, Option<Marker>)) -> Result<(), StorageError> {
+    let mut spans = view.spans_from(view.span_of_offset(offset)).filter(|_| offset < view.end.offset);
+    let scan = |span: &Span| {
+        let mut scanner = Scanner::new(&span.segment, span.search(offset, Io::Blocking)?..span.size, Io::Blocking);
+        while let Some((position, header)) = scanner.next_batch()? {
+            observe(&header, scanner.marker(position, &header)?);
+        }
+        Ok(())
+    };
+    spans.try_for_each(scan).map_err(ReadError::into_storage)
 }

@@ -7,6 +7,7 @@ use std::time::Duration;
 use kelpie_wire::batch::{Batch, Marker};
 use kelpie_wire::{LeaderEpoch, Offset};
 
+use super::recovery::restore_ending_transactions;
 use super::{Append, Log, LogConfig, Writer};
 use crate::{AppendError, Boundary, Io, ReadError, StorageError};
 
@@ -19,6 +20,7 @@ impl Log {
     pub fn recall_high_watermark(&self) -> Result<(), StorageError> {
         let writer = &mut *self.writer()?;
         writer.lower_high_watermark(self.directory.high_watermark(&self.name).unwrap_or_default())?;
+        restore_ending_transactions(writer)?;
         self.publish(writer);
         self.lower_recorded_high_watermark(writer)
     }

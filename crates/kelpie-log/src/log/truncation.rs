@@ -8,6 +8,7 @@ use std::sync::atomic::Ordering;
 
 use kelpie_wire::{LeaderEpoch, Offset, Timestamp};
 
+use super::recovery::restore_ending_transactions;
 use super::{Log, LogConfig, Writer};
 use crate::error::Doing;
 use crate::segment::{self, ABORT_INDEX, OFFSET_INDEX, SNAPSHOT, SUMMARY, Segment, Summary, TIME_INDEX};
@@ -62,6 +63,7 @@ impl Log {
                 Writer::recover(&self.directory, &self.name, config, &self.caches, now)?;
             writer.led_in = old.led_in;
             writer.lower_high_watermark(old.view.high_watermark.offset)?;
+            restore_ending_transactions(&mut writer)?;
             self.settle(&mut writer, files_are_behind, now)?;
             self.lower_recorded_high_watermark(&writer).map(|()| writer)
         };

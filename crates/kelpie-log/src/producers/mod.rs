@@ -98,6 +98,18 @@ pub(crate) enum Transition {
     Aborted(AbortedTransaction),
 }
 
+impl Transition {
+    /// Where the transaction began, if this is its end.
+    pub(crate) fn ended(self) -> Option<Offset> {
+        match self {
+            Self::Began => None,
+            Self::Committed { first_offset } | Self::Aborted(AbortedTransaction { first_offset, .. }) => {
+                Some(first_offset)
+            }
+        }
+    }
+}
+
 /// A log's producers, at some offset.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub(crate) struct Producers {

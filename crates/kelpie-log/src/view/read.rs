@@ -234,7 +234,7 @@ impl Span {
     }
 
     /// The position in the segment of the first batch that ends at or after `offset`, or else the segment's size.
-    pub(super) fn search(&self, offset: Offset, io: Io) -> Result<u64, ReadError> {
+    pub(crate) fn search(&self, offset: Offset, io: Io) -> Result<u64, ReadError> {
         if offset <= self.segment.base {
             return Ok(0);
         }
