@@ -18,7 +18,7 @@ use tokio::time::timeout;
 use crate::api::{self, Hangup, Observers};
 use crate::decide::{Context, Decision, Operation, Refusal};
 use crate::duties::{self, Sessions};
-use crate::quorum::{Office, Quorum};
+use crate::quorum::{CommitError, Office, Quorum};
 use crate::{ControllerError, listener};
 
 /// How long a stop waits for a decision that is under way. Without a majority it would never end.
@@ -129,14 +129,24 @@ impl Shared {
     }
 
     /// Waits for a turn, in which `decide` runs and its records are committed.
-    ///
-    /// The turn is a task, because a caller that gives up must not end it while its records are still on their way.
     pub(crate) async fn decide<Reply: Send + 'static>(
         self: &Arc<Self>,
         decide: impl FnOnce(&mut Context<'_>) -> Result<Decision<Reply>, Refusal> + Send + 'static,
     ) -> Result<Reply, Refusal> {
-        // A commit that cannot find a majority keeps its turn, and nobody should queue behind it.
-        self.quorum.term()?;
+        // A commit that cannot find a majority keeps its turn, and nobody should wait for it or behind it.
+        let term = self.quorum.term()?;
+        tokio::select! {
+            biased;
+            outcome = self.take_turn(decide) => outcome,
+            () = self.quorum.out_of_office(term) => Err(CommitError::NotLeader.into()),
+        }
+    }
+
+    /// The turn is a task, because a caller that gives up must not end it while its records are still on their way.
+    async fn take_turn<Reply: Send + 'static>(
+        self: &Arc<Self>,
+        decide: impl FnOnce(&mut Context<'_>) -> Result<Decision<Reply>, Refusal> + Send + 'static,
+    ) -> Result<Reply, Refusal> {
         let (turn, shared) = (Arc::clone(&self.turn).lock_owned().await, Arc::clone(self));
         let task = self.runtime.spawn(async move {
             let (_turn, Self { quorum, settings, .. }) = (turn, &*shared);

@@ -81,8 +81,9 @@ impl<'a> Reviser<'a> {
 
         if next.isr.is_empty() {
             next.isr.extend(next.leader);
+            self.complete_move(&mut next);
         }
-        complete.retain(|id| !next.isr.contains(id));
+        complete.retain(|id| next.replicas.contains(id) && !next.isr.contains(id));
         let is_enough = complete.is_empty() || next.isr.len() >= next.min_isr(self.settings.min_insync_replicas);
         next.elr = if is_enough { Vec::new() } else { complete };
         match (next.leader, before.leader) {

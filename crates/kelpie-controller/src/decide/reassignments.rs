@@ -91,7 +91,8 @@ fn plan(
             ));
         }
         None => {
-            let complete = [&before.isr[..], &before.elr].concat();
+            let complete = Some([&before.isr[..], &before.elr].concat()).filter(|complete| !complete.is_empty());
+            let complete = complete.unwrap_or_else(|| before.last_known_elr.clone());
             if without(&complete, &before.adding).is_empty()
                 && !complete.is_empty()
                 && !reviser.allows_unclean_election()

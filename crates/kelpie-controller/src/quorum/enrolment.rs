@@ -43,8 +43,10 @@ impl Quorum {
     async fn try_to_enrol(&self, own_address: &Address) -> Result<Option<String>, ControllerError> {
         let (seeds, metrics) = (&self.network.seeds, self.metrics());
         let members = metrics.membership_config.membership();
+        // Only the leader knows for sure, since a voter that is removed does not hear of it.
         let is_voter = members.voter_ids().any(|voter| voter == self.voter);
-        if is_voter && members.get_node(&self.voter) == Some(own_address) && metrics.current_leader.is_some() {
+        let has_moved = is_voter && members.get_node(&self.voter) != Some(own_address);
+        if !has_moved && self.leading_term(&metrics).is_some() {
             return Ok(None);
         }
 
@@ -67,11 +69,14 @@ impl Quorum {
         }
 
         let silent = answers.iter().find_map(|answer| Some(answer.as_ref().err()?.to_string()));
-        let leader =
-            self.leader_in(&metrics).or_else(|| greetings().find_map(|(_, it)| it.leader.clone().map(Into::into)));
-        if let Some((_, leader)) = leader {
-            if is_voter || found.contains_key(&self.voter) || self.settings.cluster.auto_join {
+        // One that names itself is believed first. The others may remember an earlier leader.
+        let named = greetings().filter_map(|(_, it)| Some((Voter::from(it.voter), it.leader.clone()?.into())));
+        let named = named.chain(self.leader_in(&metrics).map(|leader| (self.voter, leader)));
+        if let Some((_, (_, leader))) = named.max_by_key(|(by, (leader, _))| (by == leader, *by != self.voter)) {
+            if has_moved || found.contains_key(&self.voter) || self.settings.cluster.auto_join {
                 return self.apply_to(&leader, own_address).await;
+            } else if is_voter {
+                return Ok(None);
             } else if silent.is_none() {
                 let directory_id = self.voter.directory_id;
                 tracing::info!(%directory_id, "this controller has no vote until an operator adds it");

@@ -12,8 +12,6 @@
 mod derived;
 mod enrolment;
 mod files;
-#[cfg(test)]
-mod forgeries;
 mod journal;
 mod log_store;
 mod network;
@@ -115,6 +113,7 @@ impl Quorum {
             peers: Peers::new(format!("controller-{}", voter.node_id)),
             cluster_id: config.directory.cluster_id().into(),
             seeds: settings.cluster.seeds.clone().into(),
+            members: Arc::default(),
         };
         let (derived, snapshots, images) = (machine.derived(), machine.snapshots(), machine.images());
         let raft = Raft::new(voter, Arc::new(raft_config(&settings.cluster)), network.clone(), log.clone(), machine);
@@ -264,11 +263,7 @@ impl Quorum {
         } else if self.address.is_none() {
             return Err(ControllerError::NoListener { path, voters: voters.len() });
         } else {
-            if is_alone {
-                tracing::warn!(
-                    "the settings name no other controller, so with a new disk this node would start a new cluster"
-                );
-            }
+            self.warn_if_listed_alone();
             return Ok(());
         }
 
@@ -278,6 +273,15 @@ impl Quorum {
         let metrics = settled.await.map_err(ControllerError::quorum)?;
         self.publish_office(&metrics);
         metrics.running_state.map_err(ControllerError::quorum)
+    }
+
+    /// For a node that is one of several voters.
+    fn warn_if_listed_alone(&self) {
+        if self.settings.cluster.is_alone(self.voter.node_id) {
+            tracing::warn!(
+                "the settings name no other controller, so with a new disk this node would start a new cluster"
+            );
+        }
     }
 
     fn metrics(&self) -> Metrics {

@@ -13,7 +13,9 @@ use openraft::raft::{
     AppendEntriesRequest, AppendEntriesResponse, SnapshotResponse, TransferLeaderRequest, TransferLeaderResponse,
     VoteRequest, VoteResponse,
 };
+use openraft::type_config::alias::StoredMembershipOf;
 use openraft::{RaftNetworkFactory, RaftNetworkV2};
+use parking_lot::Mutex;
 
 use super::protocol::{Append, Ballot, Greeting, Handover, Install, RaftRequest, RaftResponse};
 use super::snapshot::{self, Contents, Snapshot};
@@ -40,12 +42,18 @@ pub(super) struct Network {
     pub(super) peers: Peers,
     pub(super) cluster_id: Str,
     pub(super) seeds: Arc<[Seed]>,
+    /// The latest. openraft keeps its client for a member whose address has changed.
+    pub(super) members: Arc<Mutex<Arc<StoredMembershipOf<Types>>>>,
 }
 
 impl Network {
     /// Where a member is. The settings overrule what the quorum recorded, so that all its addresses can change at once.
     pub(super) fn address_of(&self, voter: Voter, recorded: &Address) -> Address {
         self.seeds.iter().find(|seed| seed.id == Some(voter.node_id)).map_or(recorded, |seed| &seed.address).clone()
+    }
+
+    pub(super) fn note_members(&self, members: &Arc<StoredMembershipOf<Types>>) {
+        *self.members.lock() = Arc::clone(members);
     }
 
     pub(super) fn roster(&self) -> Vec<Str> {
@@ -83,7 +91,7 @@ impl RaftNetworkFactory<Types> for Network {
     type Network = Peer;
 
     async fn new_client(&mut self, voter: Voter, recorded: &Address) -> Peer {
-        Peer { network: self.clone(), voter, address: self.address_of(voter, recorded) }
+        Peer { network: self.clone(), voter, first_address: recorded.clone() }
     }
 }
 
@@ -91,13 +99,15 @@ impl RaftNetworkFactory<Types> for Network {
 pub(super) struct Peer {
     network: Network,
     voter: Voter,
-    address: Address,
+    first_address: Address,
 }
 
 impl Peer {
     async fn call(&self, request: RaftRequest, patience: Duration) -> Result<RaftResponse, Unreachable<Types>> {
         let request = RaftRequest { recipient: Some(self.voter.into()), ..request };
-        self.network.call(&self.address, request, patience).await.map_err(|error| Unreachable::new(&error))
+        let members = Arc::clone(&self.network.members.lock());
+        let address = self.network.address_of(self.voter, members.get_node(&self.voter).unwrap_or(&self.first_address));
+        self.network.call(&address, request, patience).await.map_err(|error| Unreachable::new(&error))
     }
 
     async fn ask_for_vote(

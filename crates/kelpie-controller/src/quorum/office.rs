@@ -62,6 +62,12 @@ impl Quorum {
         (voters().count(), voters().filter(|&voter| self.is_in_touch(&metrics, voter)).count())
     }
 
+    /// Returns once this node may no longer decide in `term`.
+    pub(crate) async fn out_of_office(&self, term: u64) {
+        // It fails only if Raft has stopped.
+        let _ = self.raft.wait(None).metrics(|metrics| self.leading_term(metrics) != Some(term), "lose office").await;
+    }
+
     /// Keeps the office up to date, until Raft fails or stops.
     pub(super) async fn watch_office(&self) -> Result<(), ControllerError> {
         let mut changes = self.raft.metrics();
@@ -70,6 +76,7 @@ impl Quorum {
             // A lone leader has nobody to watch or to reassure, so it needs no timers.
             let is_alone = metrics.membership_config.nodes().map(|(id, _)| id).eq([&self.voter]);
             self.raft.runtime_config().tick(!(is_alone && metrics.state == ServerState::Leader));
+            self.network.note_members(&metrics.membership_config);
             self.publish_office(&metrics);
             match metrics.running_state {
                 Ok(()) if changes.changed().await.is_ok() => {}

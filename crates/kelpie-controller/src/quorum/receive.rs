@@ -7,7 +7,7 @@ use openraft::EntryPayload;
 use openraft::raft::{AppendEntriesRequest, AppendEntriesResponse, TransferLeaderRequest, VoteRequest};
 
 use super::protocol::{Append, Ballot, Greeting, Handover, Install, RaftRequest, RaftResponse};
-use super::types::{Entry, LogId, Proposal, Voter};
+use super::types::{Entry, LogId, Proposal, Vote, Voter};
 use super::voters::Applying;
 use super::{CommitError, Quorum, snapshot};
 use crate::decide::Refusal;
@@ -30,6 +30,7 @@ impl Quorum {
             RaftRequest { ballot: Some(ballot), .. } => self.cast_vote(ballot).await,
             RaftRequest { install: Some(Install { vote, manifest, checkpoint }), .. } => {
                 let snapshot = snapshot::assemble(manifest, checkpoint).map_err(Refusal::invalid_request)?;
+                self.check_leader(&vote.clone().into(), snapshot.meta.last_log_id)?;
                 let response = self.raft.install_full_snapshot(vote.into(), snapshot).await.map_err(stopped)?;
                 Ok(RaftResponse { vote: Some(response.vote.into()), ..RaftResponse::default() })
             }
@@ -62,6 +63,8 @@ impl Quorum {
             .map(Entry::try_from)
             .collect::<Result<Vec<_>, _>>()
             .map_err(Refusal::invalid_request)?;
+        let last = entries.last().map(|entry| entry.log_id).or(previous.map(Into::into));
+        self.check_leader(&vote.clone().into(), last)?;
         let mut next_index = previous.map_or(Some(0), |previous| LogId::from(previous).index.checked_add(1));
         let mut bytes = 0;
         for entry in &entries {
@@ -89,6 +92,18 @@ impl Quorum {
         })
     }
 
+    /// Refuses what no leader would send. Beyond that, Raft has to take a peer at its word.
+    fn check_leader(&self, vote: &Vote, last: Option<LogId>) -> Result<(), Refusal> {
+        let is_sound = vote.committed
+            && vote.leader_id.voted_for != self.voter
+            && last.is_none_or(|last| last.leader_id.term <= vote.leader_id.term);
+        if is_sound {
+            Ok(())
+        } else {
+            Err(Refusal::invalid_request("The sender cannot be the leader of these entries."))
+        }
+    }
+
     async fn cast_vote(&self, Ballot { vote, last, is_trial, is_handover }: Ballot) -> Result<RaftResponse, Refusal> {
         let request =
             VoteRequest { vote: vote.into(), last_log_id: last.map(Into::into), leadership_transfer: is_handover };
@@ -105,4 +120,37 @@ impl Quorum {
 
 fn stopped(cause: impl std::fmt::Display) -> Refusal {
     Refusal::new(ErrorCode::UNKNOWN_SERVER_ERROR, cause)
+}
+
+#[cfg(test)]
+mod tests {
+    use kelpie_log::DataDir;
+    use kelpie_metadata::Settings;
+    use kelpie_wire::NodeId;
+    use openraft::vote::leader_id_std::CommittedLeaderId;
+
+    use super::*;
+    use crate::Config;
+
+    #[tokio::test]
+    async fn entries_that_no_leader_would_send_are_refused() {
+        let dir = tempfile::TempDir::new().unwrap();
+        let directory = DataDir::open_all(&[dir.path().into()], NodeId(1), Some("c"), 0).unwrap().remove(0);
+        let settings = Arc::new(Settings::new([]).unwrap().0);
+        let quorum = Quorum::start(&Config { settings, directory, listener: None }).await.unwrap();
+        let other = Voter::from(2);
+        for (why, vote, term, index) in [
+            ("in this node's name", Vote::new_committed(5, quorum.voter), 5, 0),
+            ("from a candidate", Vote::new(5, other), 5, 0),
+            ("of a later term than the sender's", Vote::new_committed(5, other), 6, 0),
+            ("after a gap", Vote::new_committed(5, other), 5, 1),
+        ] {
+            let entry = Entry { log_id: LogId::new(CommittedLeaderId::new(term), index), payload: EntryPayload::Blank };
+            let append = Append { vote: vote.into(), previous: None, entries: vec![(&entry).into()], committed: None };
+            let request = RaftRequest { cluster_id: "c".into(), append: Some(append), ..Default::default() };
+            assert_eq!(quorum.receive(request).await.error_code, ErrorCode::INVALID_REQUEST, "{why}");
+        }
+        assert!(quorum.term().is_ok());
+        quorum.shutdown().await;
+    }
 }

@@ -63,6 +63,7 @@ impl Quorum {
             let voters = members.voter_ids().filter(|&other| Some(other) != namesake).chain([voter]).collect();
             quorum.change(ChangeMembers::ReplaceAllVoters(voters)).await?;
             tracing::info!(%voter, replaces = namesake.map(|it| it.to_string()), "added a voter");
+            quorum.warn_if_listed_alone();
             Ok(())
         })
         .await

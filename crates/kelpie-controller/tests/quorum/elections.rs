@@ -128,7 +128,7 @@ async fn a_voter_that_is_behind_the_journal_gets_a_snapshot() {
     cluster[laggard].kill();
     cluster.commit(MANY).await;
     cluster.commit(1).await;
-    until("snapshots", || cluster.running().all(Node::has_checkpoint)).await;
+    until("snapshots", || cluster.running().all(Node::has_short_journal)).await;
 
     cluster.start(laggard).await;
     cluster.agree().await;

@@ -122,6 +122,12 @@ impl Node {
         files.any(|file| file.path().extension().is_some_and(|it| it == "checkpoint"))
     }
 
+    /// Whether its journal has let go of what its snapshot holds. The room that a journal keeps ready is zeros.
+    pub(crate) fn has_short_journal(&self) -> bool {
+        let journal = std::fs::read(self.disk.path().join("__cluster_metadata-0/raft/journal")).unwrap();
+        journal.iter().filter(|&&byte| byte != 0).count() < 4096
+    }
+
     pub(crate) fn is_running(&self) -> bool {
         self.process.is_some()
     }

@@ -168,6 +168,16 @@ async fn a_voter_can_come_back_at_another_address() {
 }
 
 #[tokio::test]
+async fn a_listed_controller_that_was_removed_joins_again_at_its_next_start() {
+    let mut cluster = Cluster::of_three("").await;
+    let [removed, _] = others(cluster.leader().await);
+    assert_eq!(cluster.remove(&removal(&cluster[removed])).await, ErrorCode::NONE);
+    cluster[removed].kill();
+    cluster.start(removed).await;
+    cluster.has_voters(&[0, 1, 2]).await;
+}
+
+#[tokio::test]
 async fn a_controller_of_another_cluster_is_refused() {
     let mut cluster = Cluster::of_three("").await;
     cluster[1].wipe();

@@ -24,7 +24,7 @@ fn a_move_ends_when_its_new_replicas_are_in_sync_and_enough_stay() {
         ("or is elected", &[InSync(&[1]), Move(&[2]), Fence(1)], "on 2, led by 2, isr 2"),
         ("away from a dead broker", &[Unregister(2), Move(&[1, 3]), InSync(&[1, 3])], "on 13, led by 1, isr 13"),
         ("cancelled", &[Move(&[3, 4]), InSync(&[1, 2, 3]), Cancel], "on 12, led by 1, isr 12"),
-        ("under a new leader", &[Move(&[3, 4]), InSync(&[1, 2, 3]), Fence(1), Cancel], "on 12, led by 2, isr 2, elr 1"),
+        ("under a new leader", &[Move(&[3, 4]), InSync(&[1, 2, 3]), Fence(1), Cancel], "on 12, led by 2, isr 2"),
         ("asked twice", &[Move(&[3, 4]), Move(&[3, 4])], "on 3412 +34 -12, led by 1, isr 12"),
         ("replaced", &[Move(&[3, 4]), Move(&[3, 5])], "on 35412 +35 -412, led by 1, isr 12"),
         ("and done", &[Move(&[3, 4]), Move(&[3, 5]), InSync(&[1, 3, 5])], "on 35, led by 3, isr 35"),
