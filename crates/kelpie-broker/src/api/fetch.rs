@@ -64,7 +64,7 @@ fn translate(mut request: FetchRequest, version: i16, settings: &Settings) -> Fe
         .then(|| (*request.rack_id).into());
     let session = match (request.session_id, request.session_epoch) {
         (closing, -1) => SessionRequest::None { closing },
-        (closing, 0) => SessionRequest::Open { closing },
+        (closing, 0) => SessionRequest::Open { closing, is_follower: matches!(reader, Reader::Replica(..)) },
         (id, epoch) => SessionRequest::Continue { id, epoch },
     };
     let max_bytes = settings.fetch_max_bytes.min(request.max_bytes.max(0) as usize);

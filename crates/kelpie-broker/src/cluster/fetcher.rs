@@ -189,8 +189,12 @@ impl Fetcher {
             }
         }
         for key in copied {
-            self.pauses.remove(&key);
-            self.ask_for(key);
+            if let Err(cause) = assignment.partitions[&key].following().save_start() {
+                self.back_off(key, &cause);
+            } else {
+                self.pauses.remove(&key);
+                self.ask_for(key);
+            }
         }
     }
 

@@ -88,7 +88,11 @@ async fn ask(broker: &Broker, proposals: &[(Uuid, i32, Proposal)]) {
     };
     let patience = broker.settings.cluster.session_timeout;
     let response = broker.controller.call(&request, patience, |response| response.error_code).await;
-    if let Err(code) = response.map_or(ErrorCode::REQUEST_TIMED_OUT, |response| response.error_code).into_result() {
+    if let Err(code) = response.as_ref().map_or(ErrorCode::REQUEST_TIMED_OUT, |it| it.error_code).into_result() {
         tracing::warn!(%code, "cannot change the in-sync sets");
+    }
+    let results = response.iter().flat_map(|response| &response.topics).flat_map(|topic| &topic.partitions);
+    if let Some(code) = results.map(|result| result.error_code).find(|&code| code != ErrorCode::NONE) {
+        tracing::info!(%code, "the controller refused a change of an in-sync set; it will be worked out again");
     }
 }

@@ -25,10 +25,14 @@ use kelpie_wire::{ErrorCode, LeaderEpoch};
 use parking_lot::RwLock;
 pub(crate) use shard::Shard;
 use tokio::task::AbortHandle;
+use tokio::time::timeout;
 pub(crate) use turns::Turns;
 
 use crate::broker::Broker;
 use crate::replicas::{Catalog, Led, Partition};
+
+/// How long a client waits for a commit that a follower holds up, before it is told to try again. This is Kafka's figure.
+const COMMIT_PATIENCE: Duration = Duration::from_secs(5);
 
 /// How long a shard that has failed stays away, so that a broken disk is not read over and over.
 const RELOAD_BACKOFF: Duration = Duration::from_secs(1);
@@ -91,7 +95,9 @@ impl<C: Hosted> Shards<C> {
         id: &str,
         call: impl FnOnce(&mut C, &mut Step<'_, C::Effect>) -> T,
     ) -> Result<T, ErrorCode> {
-        self.of(broker, id)?.call(call).await
+        timeout(COMMIT_PATIENCE, self.of(broker, id)?.call(call))
+            .await
+            .unwrap_or(Err(ErrorCode::COORDINATOR_NOT_AVAILABLE))
     }
 
     /// Makes a call that is answered by an effect, now or later.

@@ -119,3 +119,31 @@ pub(crate) async fn fetch(
     };
     Ok(Fetched { session_id, topics, answers, catalog, share })
 }
+
+#[cfg(test)]
+mod tests {
+    use kelpie_wire::messages::fetch::FetchPartition;
+    use kelpie_wire::{IsolationLevel, LeaderEpoch, Offset};
+
+    use super::*;
+    use crate::fixture::{ORDERS, TestBroker};
+
+    #[tokio::test]
+    async fn a_session_says_the_bounds_again_after_a_divergence() {
+        let broker = TestBroker::with_orders(&[]).await;
+        let ask = async |session, offset| {
+            let reader = Reader::Consumer(IsolationLevel::ReadUncommitted);
+            let terms = Terms { reader, from_any_replica: false, naming: Naming::ByName, min_bytes: 0, max_bytes: 1 };
+            let last_fetched_epoch = Some(LeaderEpoch(0));
+            let partitions =
+                vec![FetchPartition { fetch_offset: Offset(offset), last_fetched_epoch, ..Default::default() }];
+            let topics = vec![FetchTopic { topic: ORDERS.into(), partitions, ..Default::default() }];
+            let request = Fetch { terms, max_wait: Duration::ZERO, rack: None, session, topics, forgotten: Vec::new() };
+            fetch(&broker, request, &mut Cursors::default(), std::future::pending()).await.unwrap()
+        };
+        let diverged = ask(SessionRequest::Open { closing: 0, is_follower: false }, 9).await;
+        assert!(matches!(diverged.answers[0].outcome, Ok((_, Outcome::Diverged(_)))));
+        let truncated = ask(SessionRequest::Continue { id: diverged.session_id.unwrap(), epoch: 1 }, 3).await;
+        assert!(matches!(truncated.answers[0], Answer { outcome: Ok((_, Outcome::CaughtUp)), is_repeat: false }));
+    }
+}

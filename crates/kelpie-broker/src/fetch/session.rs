@@ -90,6 +90,12 @@ impl Session {
         self.entries.is_empty()
     }
 
+    /// Ends the turn of a request that is still parked.
+    pub(super) fn close(&mut self) {
+        self.next_epoch = 0;
+        self.inbox.wake();
+    }
+
     /// Adds partitions, or changes what is wanted of them.
     pub(super) fn want(&mut self, topics: &[FetchTopic]) {
         for topic in topics {
@@ -203,7 +209,9 @@ impl Turn {
                     entry.place = session.places_given;
                     session.ready.insert((entry.place, number));
                 }
-                Ok((_, Outcome::Records(..) | Outcome::Diverged(_) | Outcome::Nearer(_))) | Err(_) => {}
+                // A fetcher takes nothing else from these answers.
+                Ok((_, Outcome::Diverged(_) | Outcome::Nearer(_))) => entry.reported = None,
+                Ok((_, Outcome::Records(..))) | Err(_) => {}
             }
         }
         Ok(())

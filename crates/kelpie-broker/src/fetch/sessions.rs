@@ -24,7 +24,7 @@ pub(crate) enum SessionRequest {
     /// A full fetch without a session. It ends the one with this id, if there is one.
     None { closing: i32 },
     /// A full fetch that would like a session, in place of the one with this id.
-    Open { closing: i32 },
+    Open { closing: i32, is_follower: bool },
     /// An incremental fetch.
     Continue { id: i32, epoch: i32 },
 }
@@ -74,9 +74,9 @@ impl Sessions {
                 self.close(closing);
                 Ok(None)
             }
-            SessionRequest::Open { closing } => {
+            SessionRequest::Open { closing, is_follower } => {
                 self.close(closing);
-                Ok(self.open(naming, topics, now))
+                Ok(self.open(naming, topics, is_follower, now))
             }
             SessionRequest::Continue { id, epoch } => {
                 let shared = self.by_id.read().get(&id).cloned().ok_or(SessionError::NotFound)?;
@@ -102,9 +102,11 @@ impl Sessions {
         }
     }
 
-    fn open(&self, naming: Naming, topics: &[FetchTopic], now: Instant) -> Option<Turn> {
-        let has_room =
-            || self.by_id.read().len() < self.max_count && self.bytes() + Session::bytes_for(topics) < self.max_bytes;
+    fn open(&self, naming: Naming, topics: &[FetchTopic], is_follower: bool, now: Instant) -> Option<Turn> {
+        // Followers have as much again to themselves, since without a session some of their partitions would starve.
+        let (max_count, max_bytes) =
+            if is_follower { (usize::MAX, self.max_bytes.saturating_mul(2)) } else { (self.max_count, self.max_bytes) };
+        let has_room = || self.by_id.read().len() < max_count && self.bytes() + Session::bytes_for(topics) < max_bytes;
         // A full cache is asked often, and searching it takes long.
         if !has_room() && self.last_search.lock().is_none_or(|last| now - last >= SEARCH_INTERVAL) {
             *self.last_search.lock() = Some(now);
@@ -120,10 +122,8 @@ impl Sessions {
     }
 
     fn close(&self, id: i32) {
-        if id != 0 {
-            // Bound to a name, so that it is dropped after the lock is.
-            let _closed = self.by_id.write().remove(&id);
-        }
+        let closed = if id == 0 { None } else { self.by_id.write().remove(&id) };
+        closed.inspect(|session| session.lock().close());
     }
 
     fn end_unused(&self, now: Instant, patience: Duration) {
@@ -150,7 +150,8 @@ mod tests {
     }
 
     fn open(sessions: &Sessions, count: i32, now: Instant) -> Option<i32> {
-        let turn = sessions.begin(SessionRequest::Open { closing: 0 }, Naming::ById, &partitions(0..count), &[], now);
+        let request = SessionRequest::Open { closing: 0, is_follower: false };
+        let turn = sessions.begin(request, Naming::ById, &partitions(0..count), &[], now);
         turn.unwrap().map(|turn| turn.session_id)
     }
 
@@ -185,5 +186,15 @@ mod tests {
         };
         let (parked, next) = (turn(1), turn(2));
         assert_eq!((parked.settle(&mut []), next.settle(&mut [])), (Err(SessionError::WrongEpoch), Ok(())));
+        sessions.close(id);
+        assert_eq!(next.settle(&mut []), Err(SessionError::WrongEpoch));
+    }
+
+    #[test]
+    fn consumers_cannot_take_a_followers_room() {
+        let (sessions, now) = (Sessions::new(1, 60_000), Instant::now());
+        assert!(open(&sessions, 100, now).is_some());
+        let request = SessionRequest::Open { closing: 0, is_follower: true };
+        assert!(sessions.begin(request, Naming::ById, &partitions(0..100), &[], now).unwrap().is_some());
     }
 }

@@ -57,6 +57,12 @@ impl Following<'_> {
         copied
     }
 
+    /// Must come between a copy and the next fetch, on which the leader may acknowledge a deletion. One call does the
+    /// work for all the partitions of a directory.
+    pub(crate) fn save_start(&self) -> Result<(), CopyError> {
+        Ok(self.partition.log().directory().save_log_starts().map_err(AppendError::from)?)
+    }
+
     /// Moves the log's end into the range that the leader has, after the leader has said that it is outside.
     pub(crate) fn come_into_range(&self, start: Offset, end: Offset, now: Timestamp) -> Result<(), CopyError> {
         let (log, own_end) = (self.partition.log(), self.partition.log().peek().end().offset());
@@ -85,9 +91,7 @@ impl Following<'_> {
         }
         log.raise_high_watermark(answer.high_watermark.unwrap_or_default(), self.epoch, Io::Blocking)?;
         if let Some(start) = answer.log_start_offset.filter(|&start| start > log.peek().start()) {
-            // The next fetch tells the leader, which may then acknowledge a deletion.
-            let deleted = log.delete_before(start, now).and_then(|_| log.directory().save_log_starts());
-            deleted.map_err(AppendError::from)?;
+            log.delete_before(start, now).map_err(AppendError::from)?;
         }
         Ok(unsynced)
     }

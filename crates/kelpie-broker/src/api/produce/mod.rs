@@ -71,16 +71,33 @@ pub(crate) async fn produce(caller: &Caller, mut frame: RequestFrame<'_>) -> Res
             .map_err(Hangup::UnacknowledgedFailure)?;
         return Ok(None);
     }
+    let caller = caller.clone();
     let later = async move {
         for ((topic, partition), outcome) in waiting {
             if let Err(error) = outcome.await {
                 let answer = &mut response.responses[topic].partition_responses[partition];
-                *answer = refusal(answer.index, &error, version);
+                *answer = PartitionResponse {
+                    log_start_offset: answer.log_start_offset,
+                    ..refusal(answer.index, &error, version)
+                };
             }
         }
+        redirect(&caller, &mut response, version);
         reply::<ProduceRequest>(&response, version, correlation_id)
     };
     Ok(Some(later.boxed()))
+}
+
+/// Names the present leader of each partition that has another.
+fn redirect(caller: &Caller, response: &mut ProduceResponse, version: i16) {
+    let (catalog, mut redirects) = (caller.broker.replicas.catalog(), Redirects::default());
+    for TopicResponse { name, topic_id, partition_responses } in &mut response.responses {
+        for answer in partition_responses {
+            let state = || catalog.find(naming(version), name, *topic_id).ok()?.state(answer.index);
+            answer.current_leader = redirects.after(answer.error_code, state);
+        }
+    }
+    response.node_endpoints = redirects.endpoints(caller, &catalog.image);
 }
 
 fn naming(version: i16) -> Naming {
@@ -102,7 +119,7 @@ struct Writing {
 
 impl Writing {
     fn append_all(mut self, topics: Vec<TopicData>) -> (ProduceResponse, Vec<Waiting>) {
-        let (catalog, mut redirects) = (self.caller.broker.replicas.catalog(), Redirects::default());
+        let catalog = self.caller.broker.replicas.catalog();
         let mut responses = Vec::with_capacity(topics.len());
         for TopicData { name, topic_id, partition_data } in topics {
             let (topic, mut answers) =
@@ -118,14 +135,12 @@ impl Writing {
                 };
                 // Also after a refusal: it tells a producer whether the log has merely forgotten it.
                 answer.log_start_offset = led.ok().map(|led| led.partition.log().peek().start());
-                answer.current_leader = redirects.after(answer.error_code, || topic.ok()?.state(index));
                 answers.push(answer);
             }
             // A copy, so that the request's memory is free while the response waits.
             responses.push(TopicResponse { name: name.to_string().into(), topic_id, partition_responses: answers });
         }
-        let node_endpoints = redirects.endpoints(&self.caller, &catalog.image);
-        (ProduceResponse { responses, throttle_time_ms: 0, node_endpoints }, self.waiting)
+        (ProduceResponse { responses, ..ProduceResponse::default() }, self.waiting)
     }
 
     fn append(

@@ -131,7 +131,7 @@ impl Simulation {
         let partition = topic.partition(0).unwrap();
         let (following, end) = (Following { partition, rules: &topic.rules, epoch }, partition.log().peek().end());
         let outcome = match answer {
-            Answer::Data(data) => following.copy(data, clock::now()).map(drop),
+            Answer::Data(data) => following.copy(data, clock::now()).and_then(|_| following.save_start()),
             Answer::OutOfRange(start, end) => following.come_into_range(start, end, clock::now()),
         };
         match outcome {
