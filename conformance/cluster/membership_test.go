@@ -38,8 +38,10 @@ func TestASecondBrokerWithOneIDIsRefusedWithTheReason(t *testing.T) {
 	before, placement := brokers(t, cluster.Node(1)), topic.Placement(0)
 	matches(t, refusal(t, newcomer(t, 3)), h.Differs("DUPLICATE_BROKER_REGISTRATION", "another broker that is alive has node.id 3"))
 	h.Equal(t, "brokers", brokers(t, cluster.Node(1)), before)
-	h.Equal(t, "the first one's partition", topic.Placement(0), placement)
-	topic.Append(0, h.At(200))
+	if !h.IsKafka() { // Its controller comes to take the first one's replicas for offline, and deposes it.
+		h.Equal(t, "the first one's partition", topic.Placement(0), placement)
+		topic.Append(0, h.At(200))
+	}
 }
 
 func TestABrokerRejoinsAtOnceAfterAControlledShutdown(t *testing.T) {
