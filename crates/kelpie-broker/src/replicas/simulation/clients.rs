@@ -9,6 +9,7 @@ use kelpie_wire::batch::{Batch, BatchBuilder};
 use kelpie_wire::messages::fetch::FetchPartition;
 use kelpie_wire::{IsolationLevel, NodeId, Offset, Records};
 
+use super::broker::Broker;
 use super::network::{Answer, serve};
 use super::{Event, Promise, Simulation, TOPIC};
 use crate::clock;
@@ -83,7 +84,7 @@ impl Simulation {
     }
 
     pub(super) fn consume(&mut self, id: NodeId) {
-        let (Some(catalog), Some(view)) = (self.catalog_of(id), self.brokers.get(&id).and_then(|it| it.view())) else {
+        let (Some(catalog), Some(view)) = (self.catalog_of(id), self.brokers.get(&id).and_then(Broker::view)) else {
             return;
         };
         let fetch_offset = Offset(self.random.i64(view.start().0..=view.end().offset().0));

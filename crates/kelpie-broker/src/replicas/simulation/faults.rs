@@ -23,7 +23,7 @@ impl Simulation {
             8 => self.crash(id, Harm::Killed),
             9..12 => self.crash(id, Harm::LostPower),
             12 => {
-                drop(self.controller.call(&ElectLeadersRequest { topic_partitions: None, ..Default::default() }).await)
+                drop(self.controller.call(&ElectLeadersRequest { topic_partitions: None, ..Default::default() }).await);
             }
             13 => self.cancel_move().await,
             _ => {

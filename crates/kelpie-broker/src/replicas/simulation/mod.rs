@@ -20,6 +20,7 @@ use clients::Clients;
 use controller::Controller;
 use fastrand::Rng;
 use futures_util::FutureExt;
+use kelpie_log::Boundary;
 use kelpie_wire::NodeId;
 use ledger::Ledger;
 use network::Network;
@@ -183,7 +184,7 @@ impl Simulation {
             && views.len() == state.replicas.len()
             && views
                 .iter()
-                .all(|view| [view.high_watermark(), view.end()].map(|it| it.offset()) == [views[0].end().offset(); 2])
+                .all(|view| [view.high_watermark(), view.end()].map(Boundary::offset) == [views[0].end().offset(); 2])
     }
 
     fn describe(&self) -> String {

@@ -17,10 +17,7 @@ impl Ports {
         ensure!(first.port != 0, "--nodes counts ports up from {first}, which must name one other than 0");
         let count = usize::from(count);
         let ports: Vec<_> = (first.port..=u16::MAX).filter(|port| !self.0.contains(port)).take(count).collect();
-        ensure!(
-            ports.len() == usize::from(count),
-            "there are too few ports above {first} for the nodes; choose a lower one"
-        );
+        ensure!(ports.len() == count, "there are too few ports above {first} for the nodes; choose a lower one");
         self.0.extend(&ports);
         Ok(ports.into_iter().map(|port| Address { host: first.host.clone(), port }).collect())
     }
