@@ -29,6 +29,11 @@ impl Epochs {
         self.starts.last().map(|&(epoch, _)| epoch)
     }
 
+    /// How far back the history goes.
+    pub fn first_offset(&self) -> Option<Offset> {
+        self.starts.first().map(|&(_, start)| start)
+    }
+
     /// The epoch in which `offset` was written, or would be now.
     pub fn at(&self, offset: Offset) -> Option<LeaderEpoch> {
         let begun = self.starts.partition_point(|&(_, start)| start <= offset);

@@ -23,10 +23,10 @@ pub use caches::{CacheLimits, Caches};
 pub use directory::{DataDir, DirectoryError, PartitionName, Space};
 pub use epochs::{EpochEnd, Epochs};
 pub use error::{AppendError, ReadError, StorageError};
-pub use log::{Append, Appended, Compaction, Log, LogConfig, Origin, Retention};
+pub use log::{Append, Appended, Compaction, Log, LogConfig, Origin, Resumption, Retention};
 pub use producers::ActiveProducer;
 pub use segment::{AbortedTransaction, FileRange, WarmRange};
-pub use view::{Boundary, COPY_LIMIT_BYTES, Cursor, Found, Limit, Loaded, Place, ReadAhead, Source, View};
+pub use view::{Boundary, COPY_LIMIT_BYTES, Cursor, Found, Limit, Loaded, Place, ReadAhead, Sealed, Source, View};
 
 /// Whether a read may wait for the disk.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -7,6 +7,7 @@ mod opener;
 mod recovery;
 mod replication;
 mod retention;
+mod tiering;
 mod truncation;
 mod unstable;
 
@@ -23,6 +24,7 @@ pub use compaction::Compaction;
 use kelpie_wire::{LeaderEpoch, Offset, ProducerId, Timestamp, Uuid};
 use parking_lot::{Mutex, MutexGuard};
 pub use retention::Retention;
+pub use tiering::Resumption;
 use unstable::Unstable;
 
 use crate::error::Doing;
@@ -86,6 +88,8 @@ struct Writer {
     must_sync: Offset,
     /// How far the in-sync replicas reach. `None` if there are no others.
     replicated: Option<Boundary>,
+    /// A start that the log has had, if it may start before its first segment.
+    tiered_from: Option<Offset>,
     saved: flush::Saved,
 }
 
@@ -118,6 +122,7 @@ impl Writer {
             synced: end,
             must_sync: end.offset,
             replicated: None,
+            tiered_from: None,
         }
     }
 

@@ -11,7 +11,7 @@ use kelpie_wire::{Offset, Timestamp};
 
 use super::compaction::finish_interrupted_swaps;
 use super::opener::SegmentOpener;
-use super::{Log, LogConfig, Retention, Writer};
+use super::{Log, LogConfig, Retention, Writer, tiering};
 use crate::error::Doing;
 use crate::producers::{Producers, Transition};
 use crate::segment::{self, DERIVED, LOG, SNAPSHOT, Scanner, Segment};
@@ -47,7 +47,8 @@ impl Log {
             writer.saved.summary = None;
         }
         self.checkpoint_now(writer)?;
-        let start = self.directory.log_start(&self.name).unwrap_or_default().max(writer.view.start);
+        let earliest = writer.tiered_from.unwrap_or(writer.view.start);
+        let start = self.directory.log_start(&self.name).unwrap_or_default().max(earliest);
         if start > writer.view.end.offset {
             // The records that were deleted have been lost as well. Their offsets must not be used again.
             self.roll(writer, start, now)?;
@@ -110,6 +111,7 @@ impl Writer {
 
         let mut writer = Self::new(closed, active, indexer, now);
         (writer.saved.summary, writer.saved.names_synced) = (saved_summary, saved_summary.is_some());
+        writer.tiered_from = tiering::read_start(&folder)?;
         let files_are_behind = restore_derived_state(&mut writer, directory, &folder, snapshots)?;
         restore_open_transactions(&mut writer).map_err(ReadError::into_storage)?;
         Ok((writer, files_are_behind))

@@ -107,7 +107,8 @@ impl Log {
 impl Writer {
     /// Puts the high watermark at `offset` or the nearest end of the log, where it waits to be raised.
     pub(super) fn lower_high_watermark(&mut self, offset: Offset) -> Result<(), StorageError> {
-        let boundary = self.boundary_at(offset.max(self.view.start), Io::Blocking).map_err(ReadError::into_storage)?;
+        let boundary =
+            self.boundary_at(offset.max(self.view.local_start()), Io::Blocking).map_err(ReadError::into_storage)?;
         (self.view.high_watermark, self.replicated) = (boundary, Some(boundary));
         Ok(())
     }

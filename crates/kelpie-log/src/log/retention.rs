@@ -69,17 +69,25 @@ impl Log {
     fn drop_oldest(&self, writer: &mut Writer, count: usize) -> Result<(), StorageError> {
         if count == 0 {
             return Ok(());
-        } else if !writer.saved.names_synced {
+        }
+        let doomed = self.detach_oldest(writer, count)?;
+        self.publish_start(writer, writer.view.local_start());
+        self.remove_segments(doomed)
+    }
+
+    /// Takes closed segments out of the writer's view, which must be published before they are removed.
+    pub(super) fn detach_oldest(&self, writer: &mut Writer, count: usize) -> Result<Vec<Arc<Segment>>, StorageError> {
+        if !writer.saved.names_synced {
             self.directory.sync_folder(&self.name)?;
             writer.saved.names_synced = true;
         }
-
         let view = &mut writer.view;
-        let doomed: Vec<_> = view.closed[..count].iter().map(|span| Arc::clone(&span.segment)).collect();
+        let doomed = view.closed[..count].iter().map(|span| Arc::clone(&span.segment)).collect();
         view.set_closed(view.closed[count..].to_vec());
-        let start = view.start.max(view.span(0).segment.base);
-        self.publish_start(writer, start);
+        Ok(doomed)
+    }
 
+    pub(super) fn remove_segments(&self, doomed: Vec<Arc<Segment>>) -> Result<(), StorageError> {
         for segment in doomed {
             let base = segment.base;
             segment.retire();
@@ -89,7 +97,7 @@ impl Log {
     }
 
     /// The start is recorded even if it is a segment's base, because a power cut can bring removed segments back.
-    fn publish_start(&self, writer: &mut Writer, start: Offset) {
+    pub(super) fn publish_start(&self, writer: &mut Writer, start: Offset) {
         writer.view.start = start;
         writer.change_epochs(|epochs| epochs.forget_before(start));
         self.directory.set_log_start(&self.name, start);
@@ -98,7 +106,7 @@ impl Log {
 }
 
 /// How many of the oldest segments should go. None that holds a record which readers have yet to see does.
-fn count_expired(view: &View, retention: Retention, now: Timestamp) -> usize {
+pub(super) fn count_expired(view: &View, retention: Retention, now: Timestamp) -> usize {
     let is_expired = |&(number, span): &(usize, &Span)| {
         let is_active = number == view.closed.len();
         let next_offset = if is_active { view.end.offset } else { view.span(number + 1).segment.base };

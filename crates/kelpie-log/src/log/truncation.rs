@@ -9,7 +9,7 @@ use std::sync::atomic::Ordering;
 use kelpie_wire::{LeaderEpoch, Offset, Timestamp};
 
 use super::recovery::restore_ending_transactions;
-use super::{Log, LogConfig, Writer};
+use super::{Log, LogConfig, Writer, tiering};
 use crate::error::Doing;
 use crate::segment::{self, ABORT_INDEX, OFFSET_INDEX, SNAPSHOT, SUMMARY, Segment, Summary, TIME_INDEX};
 use crate::{AppendError, Io, ReadError, StorageError, View, epochs, files};
@@ -27,7 +27,9 @@ impl Log {
             return Ok(());
         }
         self.rebuild(epoch, config, now, |view| {
-            if offset <= view.start { self.remove_all(view, offset) } else { self.cut(view, offset) }
+            // A cut in the tiered part leaves nothing to go on from, so the log must skip that part again.
+            let is_local = offset > view.start && offset >= view.local_start();
+            if is_local { self.cut(view, offset) } else { self.remove_all(view, offset.min(view.start)) }
         })
     }
 
@@ -42,7 +44,7 @@ impl Log {
         self.rebuild(epoch, config, now, |view| self.remove_all(view, offset))
     }
 
-    fn rebuild(
+    pub(super) fn rebuild(
         &self,
         epoch: LeaderEpoch,
         config: &LogConfig,
@@ -92,10 +94,12 @@ impl Log {
         self.directory.sync_data(&file, path)
     }
 
-    fn remove_all(&self, view: &View, start: Offset) -> Result<(), StorageError> {
+    pub(super) fn remove_all(&self, view: &View, start: Offset) -> Result<(), StorageError> {
         self.remove_segments_from(view, 0)?;
         for name in files::names_in(&self.folder).doing("list", &self.folder)? {
-            if name == epochs::FILE_NAME || matches!(segment::parse_name(&name), Some((_, SNAPSHOT))) {
+            if [epochs::FILE_NAME, tiering::FILE_NAME].contains(&&*name)
+                || matches!(segment::parse_name(&name), Some((_, SNAPSHOT)))
+            {
                 files::remove(&self.folder.join(&name)).doing("remove", &self.folder.join(name))?;
             }
         }

@@ -44,6 +44,13 @@ impl History {
         Ok(aborts)
     }
 
+    /// The producers at the base of `segment`. `earlier` are all the segments before it.
+    pub(crate) fn producers_before(earlier: &[Span], segment: &Arc<Segment>) -> Result<Producers, ReadError> {
+        let mut history = Self::default();
+        history.aborts_in(earlier, segment, &Summary::empty(segment.base), 0)?;
+        Ok(history.producers)
+    }
+
     /// Snapshots are at segments' bases, and at the end of what the last checkpoint covered.
     fn skip_to_snapshot(&mut self, earlier: &[Span], segment: &Segment, checkpoint: Offset) {
         let bases = earlier.iter().rev().map(|span| span.segment.base);

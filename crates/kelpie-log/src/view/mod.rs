@@ -4,6 +4,7 @@ mod batches;
 mod lookup;
 mod read;
 mod replay;
+mod sealed;
 mod tail;
 mod transactions;
 
@@ -17,6 +18,7 @@ use kelpie_wire::{Offset, Timestamp};
 pub use lookup::Found;
 pub use read::{COPY_LIMIT_BYTES, Cursor, Limit, Loaded, Place, Source};
 pub use replay::ReadAhead;
+pub use sealed::Sealed;
 pub(crate) use tail::Tail;
 
 use crate::Epochs;
@@ -107,6 +109,12 @@ impl View {
     /// The first offset that has not been deleted.
     pub fn start(&self) -> Offset {
         self.start
+    }
+
+    /// The first such offset that is on this disk. Those before it are in tiered storage alone.
+    #[inline]
+    pub fn local_start(&self) -> Offset {
+        self.start.max(self.span(0).segment.base)
     }
 
     /// The end of what a `read_committed` consumer may see. Every transaction that begins before it is decided.

@@ -33,6 +33,8 @@ pub enum Source {
     Cache,
     /// The disk: the reader waited for it, or it was read ahead for the reader.
     Disk,
+    /// Tiered storage, which no load from a view reaches.
+    Tier,
 }
 
 impl Cursor {
@@ -115,7 +117,7 @@ impl Loaded {
 impl View {
     /// Finds the first batch that ends at or after `offset`, which must not be before the log's start.
     pub fn locate(&self, offset: Offset, bound: Boundary, cursor: &mut Cursor, io: Io) -> Result<Place, ReadError> {
-        assert!(offset >= self.start, "offset {offset} is deleted");
+        assert!(offset >= self.local_start(), "offset {offset} is not on this disk");
         if offset >= bound.offset {
             return Ok(Place { position: bound.position, bound });
         }

@@ -47,6 +47,11 @@ impl<'a> Reader<'a> {
         Self { frame, rest: frame, budget_bytes: ALLOCATION_BUDGET_BYTES, version: 0, flexible: false }
     }
 
+    /// For what a broker has written itself, and must be able to read at any size. The budget grows with the bytes.
+    pub fn of_own(bytes: &'a Bytes) -> Self {
+        Self { budget_bytes: ALLOCATION_BUDGET_BYTES + 8 * bytes.len(), ..Self::new(bytes) }
+    }
+
     /// Reads a whole message.
     pub fn message<M: Message>(&mut self, version: i16) -> Result<M, DecodeError> {
         if !M::VERSIONS.contains(&version) {

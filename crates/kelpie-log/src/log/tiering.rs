@@ -1,0 +1,127 @@
+//! A log whose older part is in tiered storage alone, so that it starts before its first segment.
+//!
+//! Such a log has a file `kelpie-tiered`, with its start as decimal text as of when that was made. Without the file,
+//! what comes before the first segment has been deleted. With it, the store must have that, and a reader is told if not.
+
+use std::fs;
+use std::ops::Range;
+use std::path::Path;
+
+use kelpie_wire::{Bytes, LeaderEpoch, Offset, Timestamp};
+
+use super::retention::count_expired;
+use super::{Log, LogConfig, Retention};
+use crate::error::Doing;
+use crate::producers::Producers;
+use crate::segment::{self, SNAPSHOT, Segment};
+use crate::{AppendError, Epochs, StorageError, epochs, files};
+
+pub(super) const FILE_NAME: &str = "kelpie-tiered";
+
+/// What a replica would know if it had copied the part of a log that it skips.
+#[derive(Debug)]
+pub struct Resumption {
+    skipped: Range<Offset>,
+    epochs: Epochs,
+    producers: Bytes,
+}
+
+impl Resumption {
+    /// `starts` are epochs with their offsets, in order, and may repeat an epoch. `producers` are from
+    /// [`Sealed::producers`](crate::Sealed::producers); if they are damaged, this is `None`.
+    pub fn new(
+        skipped: Range<Offset>,
+        starts: impl Iterator<Item = (LeaderEpoch, Offset)>,
+        producers: Bytes,
+    ) -> Option<Self> {
+        let mut epochs = Epochs::default();
+        for (epoch, start) in starts {
+            if epochs.is_new(epoch) {
+                epochs.begin(epoch, start);
+            }
+        }
+        Producers::from_snapshot(&producers).map(|_| Self { skipped, epochs, producers })
+    }
+}
+
+impl Log {
+    /// Whether `retention` no longer covers the first segment, which may be the active one.
+    pub fn has_expired(&self, retention: Retention, now: Timestamp) -> bool {
+        count_expired(&self.view(), retention, now) > 0
+    }
+
+    /// Closes the active segment, so that it can be uploaded, if all before it are and `retention` no longer covers it.
+    pub fn roll_expired(&self, uploaded: Offset, retention: Retention, now: Timestamp) -> Result<bool, StorageError> {
+        let writer = &mut *self.writer()?;
+        self.directory.check_online()?;
+        let view = &writer.view;
+        let is_due = uploaded >= view.active.segment.base && count_expired(view, retention, now) > view.closed.len();
+        if is_due { self.roll(writer, writer.view.end.offset, now).map(|()| true) } else { Ok(false) }
+    }
+
+    /// Removes the segments before `uploaded` that `retention` no longer covers. The log's start stays where it is.
+    pub fn offload(&self, uploaded: Offset, retention: Retention, now: Timestamp) -> Result<(), StorageError> {
+        let writer = &mut *self.writer()?;
+        self.directory.check_online()?;
+        let (view, start) = (&writer.view, writer.view.start);
+        let count = count_expired(view, retention, now).min(view.span_of_offset(uploaded.min(view.last_stable.offset)));
+        if count > 0 && writer.tiered_from.is_none() {
+            self.mark_tiered(start)?;
+            writer.tiered_from = Some(start);
+        }
+        for _ in 0..count {
+            let oldest = self.detach_oldest(writer, 1)?;
+            self.publish(writer);
+            self.remove_segments(oldest)?;
+            // Or a power cut could bring back one segment without the next, which would pass for a gap in the offsets.
+            self.directory.sync_path(&self.folder)?;
+        }
+        Ok(())
+    }
+
+    /// Deletes what is in tiered storage alone, by moving the log's start to its first segment.
+    pub fn leave_tier(&self) -> Result<(), StorageError> {
+        let writer = &mut *self.writer()?;
+        if writer.tiered_from.is_some() {
+            self.publish_start(writer, writer.view.local_start());
+            self.directory.save_log_starts()?;
+            let path = self.folder.join(FILE_NAME);
+            files::remove(&path).doing("remove", &path)?;
+            writer.tiered_from = None;
+        }
+        Ok(())
+    }
+
+    /// Removes everything, and has the log go on after the part that it skips. Does nothing if it is that far already.
+    pub fn resume_after_tier(
+        &self,
+        Resumption { skipped, epochs, producers }: Resumption,
+        epoch: LeaderEpoch,
+        config: &LogConfig,
+        now: Timestamp,
+    ) -> Result<(), AppendError> {
+        if self.peek().end.offset >= skipped.end {
+            return Ok(());
+        }
+        self.rebuild(epoch, config, now, |view| {
+            self.remove_all(view, skipped.start)?;
+            self.mark_tiered(skipped.start)?;
+            self.directory.replace(&self.folder.join(epochs::FILE_NAME), &epochs.to_file())?;
+            self.directory.replace(&segment::path_for(&self.folder, skipped.end, SNAPSHOT), &producers)?;
+            // Last, since until then a start finds an empty log, and drops the files that lie beyond its end.
+            Segment::create(&self.directory, &self.folder, skipped.end, &self.caches)?;
+            self.directory.sync_path(&self.folder)
+        })
+    }
+
+    fn mark_tiered(&self, start: Offset) -> Result<(), StorageError> {
+        self.directory.replace(&self.folder.join(FILE_NAME), format!("{start}\n").as_bytes())
+    }
+}
+
+/// The start that the file has, if there is one. Where it is damaged, the leader moves 0 to the store's start.
+pub(super) fn read_start(folder: &Path) -> Result<Option<Offset>, StorageError> {
+    let path = folder.join(FILE_NAME);
+    let contents = files::if_present(fs::read(&path)).doing("read", &path)?;
+    Ok(contents.map(|text| Offset(String::from_utf8_lossy(&text).trim().parse().unwrap_or(0).max(0))))
+}
