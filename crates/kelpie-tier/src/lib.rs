@@ -1,0 +1,33 @@
+//! The older part of a log, in an object store (KIP-405). `docs/tiered-storage.md` has the layout.
+//!
+//! A broker has one [`Tier`], and an [`Archive`] for each tiered partition, from which readers work. A [`Keeper`] takes
+//! turns that bring a replica and its archive in line: uploads, retention, and dropping local segments.
+
+mod archive;
+mod cache;
+mod catalogue;
+mod error;
+mod frame;
+mod index;
+mod keeper;
+mod location;
+mod lookup;
+mod manifest;
+mod meters;
+mod orphans;
+mod read;
+mod store;
+#[cfg(test)]
+mod tests;
+mod tier;
+mod upload;
+
+pub use archive::Archive;
+pub use cache::{Arrival, Miss};
+pub use error::TierError;
+pub use keeper::{Keeper, Terms};
+pub use location::LocationError;
+pub use meters::Counts;
+pub use read::Reading;
+pub use store::Store;
+pub use tier::Tier;

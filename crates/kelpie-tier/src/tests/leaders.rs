@@ -1,0 +1,178 @@
+//! Several replicas over one store.
+
+use fastrand::Rng;
+use kelpie_log::{Append, Io, Retention};
+use kelpie_wire::batch::{Attributes, BatchBuilder, ProducerStamp};
+use kelpie_wire::{LeaderEpoch, Offset, ProducerId, Timestamp};
+
+use super::fixture::*;
+use crate::TierError;
+
+impl Replica {
+    /// Copies a leader's batches up to `end`, and commits them.
+    fn copy(&mut self, leader: &Self, end: i64) {
+        let (log, epoch) = (&self.log.0, leader.terms.epoch);
+        log.follow(epoch).unwrap();
+        self.batches = leader.batches.iter().filter(|batch| batch.header.base_offset.0 < end).cloned().collect();
+        let new = self.batches.iter().filter(|batch| batch.header.base_offset >= self.end());
+        let new: Vec<_> = new.map(|batch| (batch.clone(), None)).collect();
+        log.append_copies(&new, Append::new(epoch, NOW), &self.config).unwrap();
+        log.raise_high_watermark(Offset(end), epoch, Io::Blocking).unwrap();
+        self.terms.epoch = epoch;
+    }
+
+    fn take_over(&mut self, epoch: i32) {
+        self.terms.epoch = LeaderEpoch(epoch);
+        self.log.0.set_replicated(false).unwrap();
+        self.log.0.begin_epoch(self.terms.epoch).unwrap();
+    }
+}
+
+#[tokio::test]
+async fn a_successor_that_rolled_elsewhere_goes_on_where_the_uploads_end() {
+    let store = scratch();
+    let (mut first, mut second) = (Replica::new(&store), Replica::new(&store));
+    first.fill(5);
+    first.settle().await.unwrap();
+    second.config.segment_bytes = 3500;
+    second.copy(&first, 5);
+    second.keeper.follow(second.terms).await.unwrap();
+    assert_eq!((first.starts(), second.starts()), ([0, 4], [0, 3]));
+
+    second.take_over(1);
+    second.fill(2);
+    second.settle().await.unwrap();
+    assert_eq!(second.starts(), [0, 6]);
+    second.check(&mut Rng::with_seed(0)).await;
+    second.check_nothing_leaks();
+}
+
+#[tokio::test]
+async fn a_deposed_leader_changes_nothing_however_far_behind_it_is() {
+    for later_uploads in [0, 4] {
+        let store = scratch();
+        let (mut old, mut new) = (Replica::new(&store), Replica::new(&store));
+        old.fill(3);
+        old.settle().await.unwrap();
+        new.copy(&old, 3);
+        new.take_over(1);
+        new.fill(later_uploads);
+        new.settle().await.unwrap();
+
+        old.fill(4);
+        assert!(old.settle().await.is_err());
+        assert!(matches!(old.settle().await, Err(TierError::Superseded)));
+        assert_eq!(old.starts(), [0, 2]);
+        let mut new = new.crash();
+        new.settle().await.unwrap();
+        new.check(&mut Rng::with_seed(0)).await;
+        new.check_nothing_leaks();
+    }
+}
+
+#[tokio::test]
+async fn after_an_unclean_election_only_what_the_leader_had_counts() {
+    for kept in 0..6 {
+        let store = scratch();
+        let (mut lost, mut heir) = (Replica::new(&store), Replica::new(&store));
+        lost.fill(7);
+        lost.settle().await.unwrap();
+        heir.copy(&lost, kept);
+        heir.take_over(1);
+        heir.fill(8);
+        heir.settle().await.unwrap();
+        assert!(heir.starts()[1] > 5);
+        heir.check(&mut Rng::with_seed(0)).await;
+        heir.check_nothing_leaks();
+    }
+}
+
+#[tokio::test]
+async fn a_follower_does_not_trust_uploads_that_an_unclean_election_has_cut() {
+    let store = scratch();
+    let (mut old, mut heir) = (Replica::new(&store), Replica::new(&store));
+    old.terms.local_retention = Some(Retention::default());
+    old.fill(9);
+    old.settle().await.unwrap();
+    heir.copy(&old, 2);
+    heir.take_over(1);
+    heir.fill(5);
+
+    old.log.0.truncate(Offset(2), heir.terms.epoch, &CONFIG, NOW).unwrap();
+    old.copy(&heir, 7);
+    old.terms.local_retention = Some(KEEP_LITTLE);
+    old.keeper.follow(old.terms).await.unwrap();
+    assert_eq!(old.starts(), [0, 2]);
+}
+
+#[tokio::test]
+async fn an_old_start_does_not_delete_what_an_unclean_leader_wrote_before_it() {
+    let store = scratch();
+    let (mut old, mut heir) = (Replica::new(&store), Replica::new(&store));
+    old.fill(9);
+    old.delete_before(6);
+    old.settle().await.unwrap();
+    heir.copy(&old, 2);
+    heir.take_over(1);
+    heir.fill(7);
+    let mut heir = heir.crash();
+    heir.settle().await.unwrap();
+    assert_eq!(heir.starts(), [2, 8]);
+}
+
+#[tokio::test]
+async fn a_leader_whose_tiered_records_were_replaced_serves_none_of_the_others() {
+    let store = scratch();
+    let (mut first, mut second) = (Replica::new(&store), Replica::new(&store));
+    first.fill(7);
+    first.settle().await.unwrap();
+    second.copy(&first, 2);
+    second.take_over(1);
+    second.fill(7);
+    second.settle().await.unwrap();
+
+    let mut first = first.crash().crash();
+    assert!(matches!(first.settle().await, Err(TierError::Gap { offset: Offset(2), .. })));
+    assert!(first.replay(Offset(2), 1).await.is_err());
+}
+
+#[tokio::test]
+async fn a_replica_that_skipped_the_tier_recognises_a_retry_and_knows_the_epochs() {
+    let store = scratch();
+    let (mut leader, mut newcomer) = (Replica::new(&store), Replica::new(&store));
+    let mut builder =
+        BatchBuilder::new(Attributes::default(), ProducerStamp { id: ProducerId(7), epoch: 0, base_sequence: 0 });
+    builder.push(Timestamp(1), None, Some(b"once"));
+    let batch = builder.finish();
+    leader.fill(1);
+    leader.append(batch.clone());
+    let mut leader = leader.crash();
+    leader.fill(4);
+    leader.settle().await.unwrap();
+    let [start, local_start] = leader.starts().map(Offset);
+
+    newcomer.keeper.skip(start..local_start, leader.terms, CONFIG).await.unwrap();
+    newcomer.copy(&leader, 6);
+    let mut newcomer = newcomer.crash();
+    newcomer.settle().await.unwrap();
+    assert_eq!(newcomer.starts(), leader.starts());
+    assert_eq!(
+        [1, 2].map(|offset| newcomer.log.0.peek().epochs().at(Offset(offset))),
+        [0, 1].map(|it| Some(LeaderEpoch(it)))
+    );
+    newcomer.check(&mut Rng::with_seed(0)).await;
+    assert_eq!((newcomer.append(batch), newcomer.end()), (Offset(1), Offset(6)));
+}
+
+#[tokio::test]
+async fn a_truncation_into_the_tier_starts_the_replica_afresh() {
+    let store = scratch();
+    let mut replica = Replica::new(&store);
+    replica.fill(5);
+    replica.settle().await.unwrap();
+    replica.delete_before(1);
+    for (offset, starts, end) in [(4, [1, 4], 4), (3, [1, 1], 1)] {
+        replica.log.0.truncate(Offset(offset), replica.terms.epoch, &CONFIG, NOW).unwrap();
+        assert_eq!((replica.starts(), replica.end()), (starts, Offset(end)));
+    }
+}

@@ -1,0 +1,87 @@
+//! Putting a closed segment in the store. Nothing counts until a manifest names it.
+//!
+//! Each part is an object of its own. The pieces of a multipart upload would outlive a crash where no listing shows them.
+
+use std::sync::Arc;
+
+use kelpie_log::{Sealed, StorageError};
+use kelpie_wire::{Bytes, LeaderEpoch, Offset, Timestamp, Uuid};
+
+use crate::catalogue::{INDEX, PRODUCERS};
+use crate::index::{Abort, Index};
+use crate::manifest::{Entry, Run};
+use crate::tier::blocking;
+use crate::{Archive, TierError, frame};
+
+/// An upload, as far as its segment has been read.
+struct Upload {
+    segment: Arc<Sealed>,
+    index: Index,
+    runs: Vec<Run>,
+    next: Offset,
+}
+
+impl Archive {
+    /// Uploads the batches from `base` on, with the indexes of them and the producers as they are at the end.
+    pub(crate) async fn upload(&self, segment: Sealed, base: Offset, epoch: LeaderEpoch) -> Result<Entry, TierError> {
+        let (_turn, store, segment) = (self.tier.uploads.acquire().await, &self.tier.store, Arc::new(segment));
+        let id = Uuid::random(&mut fastrand::Rng::new());
+        let entry = Entry { id, uploaded_in: epoch, base, end: segment.end(), ..Entry::default() };
+        let mut upload =
+            Upload { segment: Arc::clone(&segment), index: Index::default(), runs: Vec::new(), next: base };
+        while upload.next < entry.end {
+            let (number, part);
+            (number, part, upload) = blocking(move || (upload.index.next_part(), upload.read_part(), upload)).await;
+            if let Some(part) = Some(part?).filter(|part| !part.is_empty()) {
+                store.write(&self.catalogue.part(&entry, number), part).await?;
+            }
+        }
+
+        let Upload { mut index, runs, .. } = upload;
+        let describe =
+            move || Ok::<_, StorageError>((segment.aborted()?, segment.producers()?, segment.last_written()));
+        let (aborted, producers, last_written) = blocking(describe).await?;
+        let aborts = aborted.iter().map(|it| Abort {
+            producer: it.producer,
+            first_offset: it.first_offset,
+            marker: it.last_offset,
+        });
+        index.aborts.extend(aborts);
+        let sealed = frame::seal(&index);
+        let entry = Entry {
+            size: index.size(),
+            index_size: sealed.len() as u32,
+            max_timestamp: index.stretches.iter().map(|it| it.max_timestamp).fold(Timestamp::NONE, Timestamp::max),
+            last_written,
+            runs,
+            ..entry
+        };
+        store.write(&self.catalogue.object(&entry, INDEX), sealed).await?;
+        store.write(&self.catalogue.object(&entry, PRODUCERS), producers.into()).await?;
+        Ok(entry)
+    }
+}
+
+impl Upload {
+    /// Blocks.
+    fn read_part(&mut self) -> Result<Bytes, StorageError> {
+        let (number, mut part) = (self.index.next_part(), Vec::new());
+        for batch in self.segment.batches(self.next) {
+            let (batch, position) = (batch?, part.len());
+            let (epoch, base, end) = (batch.header.leader_epoch, batch.header.base_offset, batch.header.next_offset());
+            part.extend_from_slice(&batch.header.to_array());
+            part.extend_from_slice(&batch.body);
+            self.index.push(&batch.header, &part[position..]);
+            match self.runs.last_mut().filter(|run| run.epoch == epoch) {
+                Some(run) => run.end = end,
+                None => self.runs.push(Run { epoch, base, end }),
+            }
+            if self.index.next_part() != number {
+                self.next = end;
+                return Ok(part.into());
+            }
+        }
+        self.next = self.segment.end();
+        Ok(part.into())
+    }
+}
