@@ -21,6 +21,7 @@ use crate::metrics::Meters;
 use crate::network::Memory;
 use crate::producer_ids::ProducerIds;
 use crate::replicas::Replicas;
+use crate::tiering::Tiering;
 
 /// How long a broker tries to learn what the controller has decided, before it answers without.
 const CATCH_UP_PATIENCE: Duration = Duration::from_secs(5);
@@ -36,6 +37,8 @@ pub(crate) struct Broker {
     pub(crate) to_leaders: Peers,
     pub(crate) fetchers: Fetchers,
     pub(crate) replicas: Replicas,
+    /// `None` unless the settings name a store.
+    pub(crate) tiering: Option<Tiering>,
     pub(crate) sessions: Sessions,
     pub(crate) groups: Shards<Groups>,
     pub(crate) transactions: Shards<Transactions>,

@@ -28,6 +28,7 @@ pub(crate) fn start(broker: &Arc<Broker>) -> JoinSet<()> {
     let interval = settings.producer_id_expiration_check_interval;
     tasks.spawn(repeat(Arc::clone(broker), interval, interval, expire_producers));
     tasks.spawn(repeat(Arc::clone(broker), SESSION_CHECK_INTERVAL, SESSION_CHECK_INTERVAL, expire_sessions));
+    broker.tiering.iter().for_each(|tiering| tiering.start(broker));
     if settings.cleaner_enabled {
         tasks.spawn(cleaner::run(Arc::clone(broker)));
     }
@@ -43,13 +44,17 @@ async fn repeat<F: Future>(broker: Arc<Broker>, delay: Duration, interval: Durat
 }
 
 async fn apply_metadata(broker: Arc<Broker>) {
-    let mut images = broker.controller.images();
+    let (mut images, mut has_warned) = (broker.controller.images(), false);
     loop {
         let image = Arc::clone(&images.borrow_and_update());
         let mut is_complete = broker.replicas.apply(Arc::clone(&image), &broker.lanes.metadata).await;
         if let Err(error) = broker.fetchers.follow(&broker, &broker.replicas.catalog()) {
             tracing::error!(%error, "cannot follow a leader");
             is_complete = false;
+        }
+        match &broker.tiering {
+            Some(tiering) => tiering.follow(&broker, &broker.replicas.catalog()),
+            None => has_warned = has_warned || warn_of_tiered_topics(&broker),
         }
         broker.groups.follow(&broker);
         broker.transactions.follow(&broker);
@@ -59,6 +64,15 @@ async fn apply_metadata(broker: Arc<Broker>) {
             return;
         }
     }
+}
+
+/// Says whether there are any.
+fn warn_of_tiered_topics(broker: &Broker) -> bool {
+    let catalog = broker.replicas.catalog();
+    let tiered = catalog.topics().find(|topic| topic.rules.tiering.is_some()).map(|topic| &topic.metadata.name);
+    let problem =
+        "a topic is tiered and remote.log.storage.url is not in force here, so nothing is uploaded or read there";
+    tiered.inspect(|topic| tracing::error!(%topic, "{problem}")).is_some()
 }
 
 async fn flush(broker: Arc<Broker>) {

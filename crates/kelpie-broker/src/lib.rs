@@ -22,5 +22,6 @@ mod node;
 mod producer_ids;
 mod replicas;
 mod serving;
+mod tiering;
 
 pub use node::{Node, NodeError};

@@ -25,7 +25,7 @@ pub enum NodeError {
     PortTaken { address: String, setting: &'static str },
     #[error("cannot listen on {address}: {cause}")]
     Listen { address: String, cause: io::Error },
-    #[error("cannot start the network threads: {0}")]
+    #[error("cannot start threads: {0}")]
     Threads(io::Error),
     #[error(
         "this node is new and its settings name other controllers, so cluster.id must say which cluster it is of; give \
@@ -44,6 +44,8 @@ pub enum NodeError {
     Metadata(String),
     #[error("a background task has failed: {0}")]
     Background(JoinError),
+    #[error(transparent)]
+    Store(#[from] kelpie_tier::LocationError),
     #[error(transparent)]
     Directory(#[from] DirectoryError),
     #[error(transparent)]

@@ -17,6 +17,7 @@ use crate::lanes::Lanes;
 use crate::metrics::Meters;
 use crate::network::{BoundListener, Memory, Network};
 use crate::replicas::Replicas;
+use crate::tiering::{TierThreads, Tiering};
 use crate::{NodeError, housekeeping};
 
 /// How long a stop waits for the controller to move this broker's leaderships. Without a majority it never will.
@@ -29,6 +30,7 @@ pub(crate) struct Serving {
     pub(crate) broker: Arc<Broker>,
     pub(crate) addresses: Vec<SocketAddr>,
     network: Network,
+    tier_threads: Option<TierThreads>,
     background: JoinSet<()>,
     heartbeats: JoinSet<Result<(), NodeError>>,
 }
@@ -41,6 +43,7 @@ impl Serving {
         listeners: Vec<BoundListener>,
         directories: Vec<Arc<DataDir>>,
     ) -> Result<Self, NodeError> {
+        let (tiering, tier_threads) = Tiering::new(&settings, directories[0].cluster_id())?.unzip();
         let membership = Membership::register(&controller, &settings, &listeners, &directories).await?;
         // An older image would have this broker set aside the partitions that it does not know of.
         let mut images = controller.images();
@@ -62,6 +65,7 @@ impl Serving {
             lanes: Lanes::new(&settings),
             memory: Memory::new(&settings),
             applied: Default::default(),
+            tiering,
             membership,
             controller,
             settings,
@@ -77,7 +81,7 @@ impl Serving {
         }
         let addresses = listeners.iter().map(|listener| listener.address).collect();
         let network = Network::start(&broker, listeners).map_err(NodeError::Threads)?;
-        Ok(Self { broker, addresses, network, background, heartbeats })
+        Ok(Self { broker, addresses, network, tier_threads, background, heartbeats })
     }
 
     pub(crate) async fn failure(&mut self) -> NodeError {
@@ -116,6 +120,7 @@ impl Serving {
             _ = self.background.join_next() => {}
         }
         self.background.shutdown().await;
+        drop(self.tier_threads);
         groups.stop();
         transactions.stop();
         fetchers.stop();

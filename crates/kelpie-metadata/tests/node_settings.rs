@@ -99,7 +99,7 @@ fn a_bad_or_unsafe_setting_stops_the_start() {
         ("log.dirs=,", "at least one directory"),
         ("node.id=1 broker.id=2", "two names for one setting"),
         ("authorizer.class.name=Acl", "no authorization"),
-        ("remote.log.storage.system.enable=TRUE", "no tiered storage"),
+        ("remote.log.storage.system.enable=TRUE", "remote.log.storage.url must name the store"),
         ("process.roles=broker", "must say where the controllers are"),
         ("controller.quorum.voters=1@a:1,2@b:1", "listeners needs one that controller.listener.names names"),
         ("controller.quorum.voters=1@a:1,1@b:1", "has node 1 twice"),

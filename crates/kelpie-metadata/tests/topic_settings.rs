@@ -84,12 +84,34 @@ fn a_refused_setting_says_why() {
     for (scope, pairs, expected) in [
         (Scope::Topic, &[("log.retention.ms", "1")][..], "Unknown topic config name: log.retention.ms"),
         (Scope::Topic, &[("segment.bytes", "9")], "Invalid value 9 for configuration segment.bytes: Value must be at"),
-        (Scope::Topic, &[("remote.storage.enable", "True")], "Tiered Storage"),
         (Scope::Topic, &[("min.compaction.lag.ms", "2"), ("max.compaction.lag.ms", "1")], "conflict"),
         (Scope::Broker, &[("log.retention.hours", "1")], "Cannot update these configs dynamically"),
         (Scope::Broker, &[("log.retention.ms", "x")], "Invalid value x"),
     ] {
         let error = scope.validate(&configs(pairs)).unwrap_err().to_string();
         assert!(error.starts_with(expected), "{error}");
+    }
+}
+
+#[test]
+fn tiering_is_refused_where_it_cannot_work_or_would_delete_unasked() {
+    let on = ("remote.storage.enable", "True");
+    let check = |url: &str, before: &[_], after: &[_]| {
+        let (node, _) = Settings::new([("remote.log.storage.url".into(), url.into())]).unwrap();
+        node.check_tiering(&Image::default(), &configs(before), &configs(after)).err().map(|error| error.to_string())
+    };
+    assert!(check("", &[], &[on]).unwrap().starts_with("Tiered Storage"));
+    for (before, after, expected) in [
+        (&[][..], &[on, ("local.retention.ms", "1"), ("local.retention.bytes", "-1")][..], None),
+        (&[], &[on, ("cleanup.policy", "delete,compact")], Some("A compacted topic")),
+        (&[], &[on, ("local.retention.ms", "-1")], Some("local.retention.ms must not")),
+        (&[], &[on, ("retention.bytes", "5"), ("local.retention.bytes", "6")], Some("local.retention.bytes must not")),
+        (&[on], &[on, ("remote.log.copy.disable", "true")], None),
+        (&[on], &[on, ("remote.log.copy.disable", "true"), ("local.retention.ms", "1")], Some("With remote.log.copy")),
+        (&[on], &[], Some("Turning")),
+        (&[on], &[("remote.log.delete.on.disable", "true")], None),
+    ] {
+        let error = check("file:///a", before, after);
+        assert_eq!(error.as_deref().map(|it| &it[..expected.map_or(it.len(), str::len)]), expected, "{after:?}");
     }
 }

@@ -5,14 +5,13 @@
 
 use std::time::Duration;
 
-use kelpie_log::{FileRange, Loaded};
+use kelpie_log::Loaded;
 use kelpie_metadata::Settings;
 use kelpie_wire::frame::{self, RequestFrame};
 use kelpie_wire::messages::fetch::{
-    AbortedTransaction, EpochEndOffset, FetchRequest, FetchResponse, FetchTopic, PartitionData, ReplicaState,
-    TopicResponse,
+    EpochEndOffset, FetchRequest, FetchResponse, FetchTopic, PartitionData, ReplicaState, TopicResponse,
 };
-use kelpie_wire::{Bytes, IsolationLevel, NodeId, Records, Writer};
+use kelpie_wire::{Bytes, ErrorCode, IsolationLevel, NodeId, Records, Writer};
 
 use super::describing::Redirects;
 use super::repeats::merge_repeats;
@@ -29,6 +28,8 @@ const TOPIC_IDS_SINCE: i16 = 13;
 const DEBUGGER: i32 = -2;
 /// More than a partition's answer takes without its records.
 const PARTITION_BYTES: usize = 64;
+/// Past this, records in memory get a write of their own, which costs less than copying them into the frame.
+const MAX_FRAMED_BYTES: usize = 256 << 10;
 
 pub(super) async fn answer(
     caller: &Caller,
@@ -89,11 +90,11 @@ fn translate(mut request: FetchRequest, version: i16, settings: &Settings) -> Fe
 fn respond(caller: &Caller, fetched: Fetched, terms: Terms, version: i16, correlation_id: i32) -> Reply {
     let Fetched { session_id, topics, answers, catalog, share } = fetched;
     let (mut answers, mut responses) = (answers.into_iter(), Vec::with_capacity(topics.len()));
-    let (mut redirects, mut files, mut frame_bytes) = (Redirects::default(), Vec::new(), PARTITION_BYTES);
+    let (mut redirects, mut fillings, mut frame_bytes) = (Redirects::default(), Vec::new(), PARTITION_BYTES);
     for FetchTopic { topic, topic_id, partitions: wanted } in topics {
         let mut partitions = Vec::with_capacity(wanted.len());
         for (wanted, answer) in wanted.iter().zip(&mut answers).filter(|(_, answer)| !answer.is_repeat) {
-            let mut data = partition_data(wanted.partition, answer, terms.reader, &mut files);
+            let mut data = partition_data(wanted.partition, answer, terms.reader, &mut fillings);
             data.current_leader = redirects
                 .after(data.error_code, || catalog.find(terms.naming, &topic, topic_id).ok()?.state(wanted.partition));
             data.error_code = codes::storage_error_since(STORAGE_ERROR_SINCE, version, data.error_code);
@@ -113,11 +114,11 @@ fn respond(caller: &Caller, fetched: Fetched, terms: Terms, version: i16, correl
         FetchResponse { session_id: session_id.unwrap_or(0), responses, node_endpoints, ..FetchResponse::default() };
     let frame =
         frame::encode_response::<FetchRequest>(Writer::with_capacity(frame_bytes), &response, version, correlation_id);
-    Reply { frame, files, share }
+    Reply { frame, fillings, share }
 }
 
 #[inline]
-fn partition_data(partition_index: i32, answer: Answer, reader: Reader, files: &mut Vec<FileRange>) -> PartitionData {
+fn partition_data(partition_index: i32, answer: Answer, reader: Reader, fillings: &mut Vec<Loaded>) -> PartitionData {
     let mut data = PartitionData { partition_index, ..PartitionData::default() };
     let (bounds, outcome) = match answer.outcome {
         Ok(found) => found,
@@ -130,21 +131,16 @@ fn partition_data(partition_index: i32, answer: Answer, reader: Reader, files: &
     data.aborted_transactions = (reader == Reader::Consumer(IsolationLevel::ReadCommitted)).then(Vec::new);
     match outcome {
         Outcome::CaughtUp | Outcome::NoRoom => {}
+        Outcome::MovedToTier => data.error_code = ErrorCode::OFFSET_MOVED_TO_TIERED_STORAGE,
         Outcome::Nearer(replica) => data.preferred_read_replica = Some(replica),
         Outcome::Diverged(end) => {
             data.diverging_epoch = EpochEndOffset { epoch: Some(end.epoch), end_offset: Some(end.offset) }
         }
         Outcome::Records(records, aborted) => {
-            if let Some(list) = &mut data.aborted_transactions {
-                list.extend(
-                    aborted
-                        .iter()
-                        .map(|it| AbortedTransaction { producer_id: it.producer, first_offset: it.first_offset }),
-                );
-            }
+            data.aborted_transactions = data.aborted_transactions.and(Some(aborted));
             data.records = Some(match records {
-                Loaded::Bytes(bytes) => Records::Bytes(bytes),
-                Loaded::File(range) => Records::Deferred(files.push_mut(range).len()),
+                Loaded::Bytes(bytes) if bytes.len() <= MAX_FRAMED_BYTES => Records::Bytes(bytes),
+                large => Records::Deferred(fillings.push_mut(large).len()),
             });
         }
     }

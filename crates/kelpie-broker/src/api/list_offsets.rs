@@ -1,21 +1,24 @@
 //! ListOffsets, v1 to v11. `docs/protocol.md` says what each version adds.
 //!
-//! TimeoutMs (v10) limits lookups in tiered storage only, as in Kafka, and no topic here has any.
+//! TimeoutMs (v10) limits lookups in tiered storage only, as in Kafka.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use foldhash::HashSet;
+use futures_util::future::join_all;
 use kelpie_log::Io;
 use kelpie_wire::frame::RequestHeader;
 use kelpie_wire::messages::list_offsets::{
-    self as wire, ListOffsetsRequest, ListOffsetsResponse, PartitionQuery, PartitionResponse, TopicQuery, TopicResponse,
+    self as wire, ListOffsetsRequest, ListOffsetsResponse, PartitionResponse, TopicQuery, TopicResponse,
 };
 use kelpie_wire::{ErrorCode, NodeId, Timestamp, Uuid};
+use tokio::time::timeout;
 
 use super::repeats::{Key, repeated};
 use super::{Caller, Handle, codes};
 use crate::lanes::Cold;
-use crate::replicas::{Catalog, Listed, OffsetQuery, ReadFailure, Reader, Stop};
+use crate::replicas::{Catalog, Listed, OffsetQuery, Question, ReadFailure, Reader, Stop};
 
 const CONSUMER: i32 = -1;
 /// Tools that debug replication may ask any replica, and see as far as a follower does.
@@ -42,8 +45,21 @@ impl Handle for ListOffsetsRequest {
             repeated: repeated(&self.topics),
             answers: self.topics.iter().map(answers).collect(),
             topics: self.topics,
+            questions: Vec::new(),
         };
-        let topics = caller.broker.lanes.cold.finish(listing, Listing::answer_rest).await.answers;
+        let Listing { answers: mut topics, questions, .. } =
+            caller.broker.lanes.cold.finish(listing, Listing::answer_rest).await;
+        if !questions.is_empty() {
+            let usual = caller.broker.settings.tier.as_ref().map_or(Duration::ZERO, |tier| tier.lookup_timeout);
+            let patience = if self.timeout_ms > 0 { Duration::from_millis(self.timeout_ms as u64) } else { usual };
+            let ask = async |(place, question): (Place, Question)| (place, timeout(patience, question.answer()).await);
+            for ((topic, partition), listed) in join_all(questions.into_iter().map(ask)).await {
+                let listed =
+                    listed.map_or(Err(ErrorCode::REQUEST_TIMED_OUT), |it| it.map_err(|failure| code(failure, version)));
+                let answer = &mut topics[topic].partitions[partition];
+                *answer = partition_response(answer.partition_index, listed);
+            }
+        }
         ListOffsetsResponse { throttle_time_ms: 0, topics }
     }
 }
@@ -57,12 +73,19 @@ struct Listing {
     repeated: HashSet<Key>,
     topics: Vec<TopicQuery>,
     answers: Vec<TopicResponse>,
+    /// For the answers that tiered storage may change.
+    questions: Vec<(Place, Question)>,
 }
+
+/// The numbers of a topic and of one of its partitions in the response.
+type Place = (usize, usize);
 
 impl Listing {
     fn answer_rest(&mut self, io: Io) -> Result<(), Cold> {
         let mut searches = 0;
-        for (TopicQuery { name, partitions }, answers) in self.topics.iter().zip(&mut self.answers) {
+        for (number, (TopicQuery { name, partitions }, answers)) in
+            self.topics.iter().zip(&mut self.answers).enumerate()
+        {
             let topic = self.catalog.topic(name);
             for asked in &partitions[answers.partitions.len()..] {
                 let is_repeated = !self.repeated.is_empty()
@@ -77,11 +100,14 @@ impl Listing {
                         }
                         let find = if self.from_any_replica { Catalog::held } else { Catalog::led };
                         let led = find(&self.catalog, topic, asked.partition_index, asked.current_leader_epoch);
-                        Stop::reading(led, |led| led.list_offset(query, self.reader, io))?
-                            .map_err(|failure| code(failure, self.version))
+                        let local = Stop::reading(led, |led| led.list_offset(query, self.reader, io))?;
+                        if let Some(question) = led.ok().and_then(|led| led.question(query, self.reader, local)) {
+                            self.questions.push(((number, answers.partitions.len()), question));
+                        }
+                        local.map_err(|failure| code(failure, self.version))
                     }
                 };
-                answers.partitions.push(partition_response(asked, listed));
+                answers.partitions.push(partition_response(asked.partition_index, listed));
             }
         }
         Ok(())
@@ -108,8 +134,8 @@ fn offset_query(timestamp: i64, version: i16) -> Option<OffsetQuery> {
     })
 }
 
-fn partition_response(asked: &PartitionQuery, listed: Result<Option<Listed>, ErrorCode>) -> PartitionResponse {
-    let no_match = PartitionResponse { partition_index: asked.partition_index, ..PartitionResponse::default() };
+fn partition_response(partition_index: i32, listed: Result<Option<Listed>, ErrorCode>) -> PartitionResponse {
+    let no_match = PartitionResponse { partition_index, ..PartitionResponse::default() };
     match listed {
         Ok(Some(Listed { offset, timestamp, leader_epoch })) => {
             PartitionResponse { offset: Some(offset), timestamp, leader_epoch, ..no_match }

@@ -10,7 +10,9 @@ use foldhash::HashMap;
 use futures_util::future::join_all;
 use kelpie_client::{Address, Peers};
 use kelpie_wire::messages::fetch::{FetchRequest, PartitionData, ReplicaState};
-use kelpie_wire::messages::list_offsets::{EARLIEST, LATEST, ListOffsetsRequest, PartitionQuery, TopicQuery};
+use kelpie_wire::messages::list_offsets::{
+    EARLIEST, EARLIEST_LOCAL, LATEST, ListOffsetsRequest, PartitionQuery, TopicQuery,
+};
 use kelpie_wire::{ErrorCode, NodeId, Offset, Records, Uuid};
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep_until};
@@ -216,6 +218,12 @@ impl Fetcher {
                 } else {
                     Ok(None)
                 }
+            }
+            code @ ErrorCode::OFFSET_MOVED_TO_TIERED_STORAGE => {
+                if let Some((tiered, start)) = source.partition.tiered.get().zip(answer.log_start_offset) {
+                    tiered.ask_to_skip(source.epoch, start..self.list_offset(source, EARLIEST_LOCAL, address).await?);
+                }
+                Err(Setback::Refused(code))
             }
             code => Err(Setback::Refused(code)),
         }

@@ -5,6 +5,7 @@
 
 mod cursors;
 mod pass;
+mod read;
 mod scope;
 mod session;
 mod sessions;
@@ -14,6 +15,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub(crate) use cursors::Cursors;
+use futures_util::future::select_all;
+use kelpie_tier::Arrival;
 use kelpie_wire::messages::fetch::{FetchTopic, ForgottenTopic};
 use pass::Pass;
 pub(crate) use pass::{Answer, Outcome};
@@ -96,12 +99,13 @@ pub(crate) async fn fetch(
         if pass.unknown() > *unknown_at_first.get_or_insert(pass.unknown()) || pass.known() + left_out == 0 {
             break;
         }
-        pass.forget_plan();
+        let arrivals = pass.forget_plan();
         match change {
             None => scope = Scope::Parked(Arc::default(), Vec::new()),
             Some(change) => tokio::select! {
                 biased;
                 () = change => may_wait = arrived.elapsed() < max_wait,
+                () = first_of(arrivals) => may_wait = arrived.elapsed() < max_wait,
                 () = sleep_until(arrived + max_wait) => may_wait = false,
                 () = &mut abandoned => may_wait = false,
             },
@@ -118,6 +122,13 @@ pub(crate) async fn fetch(
         Scope::Request | Scope::Parked(..) => None,
     };
     Ok(Fetched { session_id, topics, answers, catalog, share })
+}
+
+async fn first_of(mut arrivals: Vec<Arrival>) {
+    if arrivals.is_empty() {
+        return std::future::pending().await;
+    }
+    select_all(arrivals.iter_mut().map(|arrival| Box::pin(arrival.wait()))).await;
 }
 
 #[cfg(test)]

@@ -5,14 +5,16 @@
 use std::sync::Arc;
 use std::time::Instant;
 
-use kelpie_log::{AbortedTransaction, COPY_LIMIT_BYTES, Cursor, EpochEnd, Io, Limit, Loaded, Place, ReadError, View};
-use kelpie_wire::messages::fetch::FetchTopic;
-use kelpie_wire::{IsolationLevel, NodeId, Offset};
+use kelpie_log::{EpochEnd, Io, Limit, Loaded, Source};
+use kelpie_tier::Arrival;
+use kelpie_wire::NodeId;
+use kelpie_wire::messages::fetch::{AbortedTransaction, FetchTopic};
 
+use super::read::{Read, Whence};
 use super::{Cursors, Terms};
 use crate::broker::Broker;
 use crate::lanes::Cold;
-use crate::replicas::{Bounds, Catalog, Led, Partition, ReadFailure, Reader, Standing, Stop, Unavailable};
+use crate::replicas::{Bounds, Catalog, Led, ReadFailure, Reader, Standing, Stop, Unavailable};
 
 // More work than this for one response would hold up a network thread's other connections.
 const MAX_CACHED_PARTITIONS: usize = 4096;
@@ -30,7 +32,7 @@ pub(crate) struct Answer {
 pub(crate) enum Outcome {
     /// There is nothing to read yet.
     CaughtUp,
-    /// There are records, and the limits or a throttle left no room for them.
+    /// There are records, and the limits or a throttle left no room for them, or they have yet to be downloaded.
     NoRoom,
     /// Batches, and for a `read_committed` consumer the aborted transactions among them.
     Records(Loaded, Vec<AbortedTransaction>),
@@ -38,18 +40,8 @@ pub(crate) enum Outcome {
     Diverged(EpochEnd),
     /// The consumer should read from this replica, which is in its rack (KIP-392).
     Nearer(NodeId),
-}
-
-/// Records that the plan found.
-struct Read {
-    /// Which answer they belong in.
-    answer: usize,
-    partition: Arc<Partition>,
-    view: Arc<View>,
-    offset: Offset,
-    place: Place,
-    max_bytes: usize,
-    counts_toward_throttle: bool,
+    /// The follower should skip to where the local log starts (KIP-405).
+    MovedToTier,
 }
 
 pub(super) struct Pass {
@@ -60,6 +52,8 @@ pub(super) struct Pass {
     pub(super) rack: Option<Box<str>>,
     /// Whether the followers that are throttled have had their share for now.
     pub(super) is_throttled: bool,
+    /// The downloads from tiered storage that the plan found it needed.
+    arrivals: Vec<Arrival>,
     /// Whether a follower has yet to hear of a new high watermark or log start.
     has_news: bool,
     /// One for each partition that has been planned, in their order.
@@ -79,6 +73,7 @@ impl Pass {
             cursors,
             rack: None,
             is_throttled: false,
+            arrivals: Vec::new(),
             has_news: false,
             answers: Vec::new(),
             reads: Vec::new(),
@@ -118,26 +113,29 @@ impl Pass {
                 {
                     return Ok((bounds, Outcome::Nearer(nearer)));
                 }
-                let outcome = match standing {
-                    Standing::CaughtUp => Outcome::CaughtUp,
-                    Standing::Diverged(agreed) => Outcome::Diverged(agreed),
-                    Standing::Behind(..) if counts_toward_throttle && self.is_throttled => Outcome::NoRoom,
-                    Standing::Behind(view, place) => {
-                        let (partition, max_bytes) =
-                            (Arc::clone(led.partition), wanted.partition_max_bytes.max(0) as usize);
-                        self.reads.push(Read {
-                            answer: self.answers.len(),
-                            partition,
-                            view,
-                            offset: wanted.fetch_offset,
-                            place,
-                            max_bytes,
-                            counts_toward_throttle,
-                        });
-                        Outcome::NoRoom
+                let whence = match standing {
+                    Standing::CaughtUp => return Ok((bounds, Outcome::CaughtUp)),
+                    Standing::Diverged(agreed) => return Ok((bounds, Outcome::Diverged(agreed))),
+                    Standing::MovedToTier => return Ok((bounds, Outcome::MovedToTier)),
+                    Standing::Behind(..) if counts_toward_throttle && self.is_throttled => {
+                        return Ok((bounds, Outcome::NoRoom));
                     }
+                    Standing::Awaiting(arrival) => {
+                        self.arrivals.push(arrival);
+                        return Ok((bounds, Outcome::NoRoom));
+                    }
+                    Standing::Behind(view, place) => Whence::Local(view, place),
+                    Standing::InTier(reading) => Whence::Tier(reading),
                 };
-                Ok((bounds, outcome))
+                self.reads.push(Read {
+                    answer: self.answers.len(),
+                    partition: Arc::clone(led.partition),
+                    whence,
+                    offset: wanted.fetch_offset,
+                    max_bytes: wanted.partition_max_bytes.max(0) as usize,
+                    counts_toward_throttle,
+                });
+                Ok((bounds, Outcome::NoRoom))
             };
             let find = if self.terms.from_any_replica { Catalog::held } else { Catalog::led };
             let led = find(&self.catalog, topic, wanted.partition, wanted.current_leader_epoch);
@@ -160,26 +158,24 @@ impl Pass {
     ///
     /// What counts is all that there is, before rounding to whole batches and across segments.
     pub(super) fn is_worth_sending(&self) -> bool {
-        let available: u64 = self.reads.iter().map(|read| read.place.available_bytes()).sum();
-        let is_cut_short = |read: &Read| {
-            read.place.available_bytes() > read.view.bytes_in_segment(read.place).min(read.max_bytes as u64)
-        };
+        let available: u64 = self.reads.iter().map(Read::available_bytes).sum();
         // A follower that has heard of a partition before its leader has should ask again soon.
         let is_follower = matches!(self.terms.reader, Reader::Replica(..));
         let is_urgent = |answer: &Answer| {
-            matches!(answer.outcome, Err(_) | Ok((_, Outcome::Diverged(_) | Outcome::Nearer(_))))
+            matches!(answer.outcome, Err(_) | Ok((_, Outcome::Diverged(_) | Outcome::Nearer(_) | Outcome::MovedToTier)))
                 && (is_follower || !answer.is_unknown())
         };
         self.has_news
             || available >= self.terms.min_bytes
-            || self.reads.iter().any(is_cut_short)
+            || self.reads.iter().any(Read::is_cut_short)
             || self.answers.iter().any(is_urgent)
     }
 
-    /// Lets go of the views, so that a parked fetch keeps no segment alive.
-    pub(super) fn forget_plan(&mut self) {
+    /// Lets go of the views, so that a parked fetch keeps no segment alive. Gives the downloads to wait for.
+    pub(super) fn forget_plan(&mut self) -> Vec<Arrival> {
         self.answers.clear();
         self.reads.clear();
+        std::mem::take(&mut self.arrivals)
     }
 
     /// About how much memory the records will take: those that are copied, once as read and once in the frame.
@@ -213,12 +209,16 @@ impl Pass {
     pub(super) fn follow_up(&mut self, broker: &Broker) {
         for read in &self.reads {
             if let Ok((_, Outcome::Records(records, _))) = &self.answers[read.answer].outcome {
+                let Whence::Local(view, place) = &read.whence else {
+                    broker.meters.iter().for_each(|meters| meters.count_fetched(Source::Tier, records.len()));
+                    continue;
+                };
                 let (cursor, window) = (self.cursors.of(&read.partition), broker.settings.fetch_read_ahead_bytes);
                 broker.meters.iter().for_each(|meters| meters.count_fetched(cursor.source(), records.len()));
                 if let Some(rate) = self.catalog.leader_rate.filter(|_| read.counts_toward_throttle) {
                     broker.replicas.leader_throttle.charge(records.len(), rate, Instant::now());
                 }
-                if let Some(step) = read.view.read_ahead(read.place, records.len(), cursor, window) {
+                if let Some(step) = view.read_ahead(*place, records.len(), cursor, window) {
                     broker.lanes.ahead.spawn(move || step.run());
                 }
             }
@@ -226,33 +226,7 @@ impl Pass {
     }
 
     fn copied_bytes(&self) -> usize {
-        let sizes =
-            self.reads.iter().map(|read| (read, read.place.available_bytes().min(read.max_bytes as u64) as usize));
-        let copied =
-            sizes.filter(|&(read, size)| size <= COPY_LIMIT_BYTES || read.view.passes_high_watermark(read.place, size));
-        copied.map(|(_, size)| size).sum::<usize>().min(self.terms.max_bytes)
-    }
-}
-
-impl Read {
-    #[inline]
-    fn load(
-        &self,
-        limit: Limit,
-        reader: Reader,
-        cursor: &mut Cursor,
-        io: Io,
-    ) -> Result<(Loaded, Vec<AbortedTransaction>), ReadError> {
-        let records = match self.view.load(self.place, limit, cursor, Io::CachedOnly) {
-            Err(ReadError::Cold) if io == Io::Blocking => {
-                cursor.begin_replay();
-                self.view.load(self.place, limit, cursor, io)
-            }
-            loaded => loaded,
-        }?;
-        let needs_aborted = reader == Reader::Consumer(IsolationLevel::ReadCommitted) && !records.is_empty();
-        let aborted = if needs_aborted { self.view.aborted(self.offset, cursor.offset(), io)? } else { Vec::new() };
-        Ok((records, aborted))
+        self.reads.iter().map(Read::copied_bytes).sum::<usize>().min(self.terms.max_bytes)
     }
 }
 

@@ -210,7 +210,7 @@ impl Turn {
                     session.ready.insert((entry.place, number));
                 }
                 // A fetcher takes nothing else from these answers.
-                Ok((_, Outcome::Diverged(_) | Outcome::Nearer(_))) => entry.reported = None,
+                Ok((_, Outcome::Diverged(_) | Outcome::Nearer(_) | Outcome::MovedToTier)) => entry.reported = None,
                 Ok((_, Outcome::Records(..))) | Err(_) => {}
             }
         }

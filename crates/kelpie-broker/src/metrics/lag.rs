@@ -1,6 +1,7 @@
 //! How far behind each group is, read from the logs when it is asked for.
 
 use std::ops::ControlFlow;
+use std::sync::Arc;
 
 use kelpie_log::{Cursor, Io, Limit, ReadError, StorageError, View};
 use kelpie_metrics::{Page, PartitionLag};
@@ -36,7 +37,9 @@ pub(super) fn write(mut page: Page, catalog: &Catalog, mut commits: Vec<Commit>)
     let rows = commits.iter().map(|Commit { group, topic, partition, offset }| {
         let view =
             catalog.held(catalog.topic(topic), *partition, None).ok().and_then(|led| Some(led.view().ok()?.clone()));
-        let seconds = view.as_ref().and_then(|view| match oldest_unread(view, *offset).ok()? {
+        // A scrape does not wait for tiered storage.
+        let is_local = |view: &&Arc<View>| view.start().max(*offset) >= view.local_start();
+        let seconds = view.as_ref().filter(is_local).and_then(|view| match oldest_unread(view, *offset).ok()? {
             None => (*offset <= view.high_watermark().offset()).then_some(0.0),
             Some(time) => (time > Timestamp::NONE).then(|| clock::seconds_between(time, now)),
         });

@@ -14,7 +14,8 @@ const BOUNDS: [u64; 16] = [
     50, 100, 250, 500, 1_000, 2_500, 5_000, 10_000, 25_000, 50_000, 100_000, 250_000, 500_000, 1_000_000, 5_000_000,
     30_000_000,
 ];
-const SOURCES: [(Source, &str); 3] = [(Source::Memory, "memory"), (Source::Cache, "cache"), (Source::Disk, "disk")];
+const SOURCES: [(Source, &str); 4] =
+    [(Source::Memory, "memory"), (Source::Cache, "cache"), (Source::Disk, "disk"), (Source::Tier, "tier")];
 
 #[derive(Debug)]
 pub(crate) struct Meters {

@@ -3,6 +3,7 @@
 mod cluster;
 mod lag;
 mod meters;
+mod tier;
 
 use std::sync::{Arc, OnceLock};
 
@@ -27,6 +28,10 @@ impl Source for Watched {
         self.controller.iter().for_each(|controller| cluster::write_controller(&mut page, controller));
         let Some(broker) = self.broker.get() else { return Ok(page) };
         cluster::write_broker(&mut page, broker);
+        broker
+            .tiering
+            .iter()
+            .for_each(|tiering| tier::write(&mut page, tiering.tier.counts(), &broker.replicas.catalog()));
         broker.meters.iter().for_each(|meters| meters.write(&mut page));
         let (catalog, (sessions, session_bytes)) = (broker.replicas.catalog(), broker.sessions.usage());
         for (name, help, value) in [

@@ -1,10 +1,10 @@
-//! Sending responses: their bytes in one write, and their large ranges straight from the page cache.
+//! Sending responses: their bytes in one write, and their large ranges straight from where they are.
 
 use std::io;
 use std::os::fd::AsFd;
 use std::time::Duration;
 
-use kelpie_log::FileRange;
+use kelpie_log::{FileRange, Loaded};
 use kelpie_wire::Encoded;
 use tokio::io::Interest;
 use tokio::net::TcpStream;
@@ -24,13 +24,13 @@ const WARMTH_LASTS: Duration = Duration::from_millis(100);
 pub(crate) struct Reply {
     pub(crate) frame: Encoded,
     /// What goes in the frame's gaps.
-    pub(crate) files: Vec<FileRange>,
+    pub(crate) fillings: Vec<Loaded>,
     pub(crate) share: Share,
 }
 
 impl From<Encoded> for Reply {
     fn from(frame: Encoded) -> Self {
-        Self { frame, files: Vec::new(), share: Share::default() }
+        Self { frame, fillings: Vec::new(), share: Share::default() }
     }
 }
 
@@ -41,14 +41,26 @@ pub(super) struct Outbound<'a> {
 
 impl Outbound<'_> {
     pub(super) async fn send(&self, reply: Reply) -> Result<(), Hangup> {
-        let Reply { frame: Encoded { bytes, gaps }, files, share: _held_until_sent } = reply;
-        assert_eq!(gaps.len(), files.len());
+        let Reply { frame: Encoded { bytes, gaps }, fillings, share: _held_until_sent } = reply;
+        assert_eq!(gaps.len(), fillings.len());
         let mut sent = 0;
-        for (gap, range) in gaps.iter().zip(files) {
-            Box::pin(self.send_file(&bytes[sent..gap.at], range)).await?;
+        for (gap, filling) in gaps.iter().zip(fillings) {
+            Box::pin(self.fill(&bytes[sent..gap.at], filling)).await?;
             sent = gap.at;
         }
         self.send_bytes(&bytes[sent..]).await
+    }
+
+    async fn fill(&self, preface: &[u8], filling: Loaded) -> Result<(), Hangup> {
+        match filling {
+            Loaded::File(range) => self.send_file(preface, range).await,
+            Loaded::Bytes(bytes) => {
+                self.send_bytes(preface).await?;
+                self.send_bytes(&bytes).await?;
+                yield_now().await;
+                Ok(())
+            }
+        }
     }
 
     async fn send_bytes(&self, mut bytes: &[u8]) -> Result<(), Hangup> {

@@ -12,6 +12,7 @@ mod rules;
 #[cfg(test)]
 mod simulation;
 mod throttle;
+mod tiered;
 mod watch;
 mod writing;
 
@@ -29,6 +30,7 @@ pub(crate) use partition::{Agenda, Partition};
 pub(crate) use reading::{Bounds, Listed, OffsetQuery, ReadFailure, Reader, Standing, Stop};
 pub(crate) use rules::{Acks, TopicRules};
 use throttle::Throttle;
+pub(crate) use tiered::{Question, Tiered};
 pub(crate) use watch::{Inbox, Subscription};
 pub(crate) use writing::{Submission, WriteError};
 

@@ -1,16 +1,16 @@
 //! One partition on this broker: its log, and the fetches that are watching it. Every change here tells them.
 
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
-use std::sync::{Arc, Weak};
+use std::sync::{Arc, OnceLock, Weak};
 
-use kelpie_log::{AppendError, Appended, Log, StorageError};
+use kelpie_log::{AppendError, Appended, Log, Retention, StorageError, View};
 use kelpie_wire::{LeaderEpoch, Offset, Timestamp};
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
 use super::leadership::Leadership;
 use super::watch::Watchers;
-use super::{TopicRules, WriteError};
+use super::{Tiered, TopicRules, WriteError};
 use crate::lanes::Lane;
 
 /// Where partitions ask for background work, so that idle ones are never visited.
@@ -38,9 +38,16 @@ pub(crate) struct Partition {
     synced: tokio::sync::Mutex<(Option<LeaderEpoch>, Offset)>,
     /// Never held across IO. `None` unless this broker leads.
     pub(super) leadership: Mutex<Option<Box<Leadership>>>,
+    pub(crate) tiered: OnceLock<Tiered>,
     pub(super) watchers: Watchers,
     /// Wakes the requests that wait for other replicas.
     pub(super) progress: Notify,
+}
+
+impl AsRef<Log> for Partition {
+    fn as_ref(&self) -> &Log {
+        &self.log
+    }
 }
 
 impl Partition {
@@ -57,6 +64,7 @@ impl Partition {
             failing: AtomicBool::new(false),
             synced: Default::default(),
             leadership: Mutex::default(),
+            tiered: OnceLock::new(),
             watchers: Watchers::default(),
             progress: Notify::new(),
         })
@@ -68,7 +76,7 @@ impl Partition {
     }
 
     /// Tells everybody who is waiting for the partition to change.
-    pub(super) fn announce(&self) {
+    pub(crate) fn announce(&self) {
         self.watchers.notify();
         self.progress.notify_waiters();
     }
@@ -106,9 +114,15 @@ impl Partition {
         Ok(())
     }
 
-    /// Applies retention. Blocks.
+    /// Applies retention, unless that is for the partition's keeper to do. Blocks.
     pub(crate) fn tidy(&self, rules: &TopicRules, now: Timestamp) {
-        self.in_background(|log| log.tidy(rules.retention, &rules.log, now));
+        let is_kept = |view: &View| {
+            rules.tiering.is_some_and(|tiering| tiering.local_retention.is_some() || view.start() < view.local_start())
+        };
+        self.in_background(|log| match is_kept(&log.view()) {
+            true => log.tidy(Retention::default(), &rules.log, now),
+            false => log.leave_tier().and_then(|()| log.tidy(rules.retention, &rules.log, now)),
+        });
     }
 
     pub(crate) fn expire_producers(&self, cutoff: Timestamp) {
@@ -136,7 +150,7 @@ impl Partition {
     }
 
     #[inline]
-    pub(super) fn is_deleted(&self) -> bool {
+    pub(crate) fn is_deleted(&self) -> bool {
         self.deleted.load(Ordering::SeqCst)
     }
 

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use kelpie_log::{Boundary, Cursor, EpochEnd, Found, Io, Place, ReadError, StorageError, View};
+use kelpie_tier::{Arrival, Reading};
 use kelpie_wire::messages::fetch::FetchPartition;
 use kelpie_wire::{IsolationLevel, LeaderEpoch, NodeId, Offset, Timestamp};
 
@@ -20,7 +21,7 @@ pub(crate) enum Reader {
 
 impl Reader {
     #[inline]
-    fn bound(self, view: &View) -> Boundary {
+    pub(super) fn bound(self, view: &View) -> Boundary {
         match self {
             Self::Consumer(IsolationLevel::ReadCommitted) => view.last_stable(),
             Self::Consumer(IsolationLevel::ReadUncommitted) => view.high_watermark(),
@@ -36,7 +37,7 @@ pub(crate) enum ReadFailure {
     OutOfRange,
     /// A new leader's high watermark may still be behind what the last one told clients (KIP-207).
     CatchingUp,
-    /// The disk failed.
+    /// The disk failed, or tiered storage did.
     Unreadable,
     /// What is on it is not a batch.
     Damaged,
@@ -101,6 +102,12 @@ pub(crate) enum Standing {
     CaughtUp,
     /// There are records to read, at this place in this view.
     Behind(Arc<View>, Place),
+    /// The same, in what has been downloaded from tiered storage.
+    InTier(Box<Reading>),
+    /// Its records are on their way from there.
+    Awaiting(Arrival),
+    /// It is a follower, and should skip the records that are only there (KIP-405).
+    MovedToTier,
     /// Its log differs from this one, and agrees at most up to here (KIP-595).
     Diverged(EpochEnd),
 }
@@ -132,6 +139,12 @@ pub(crate) struct Listed {
     pub(crate) leader_epoch: Option<LeaderEpoch>,
 }
 
+impl From<Found> for Listed {
+    fn from(Found { offset, timestamp, leader_epoch }: Found) -> Self {
+        Self { offset, timestamp: Some(timestamp), leader_epoch: Some(leader_epoch) }
+    }
+}
+
 impl Led<'_> {
     /// Finds where a fetch begins. `cursor` is asked for only if there is something to read.
     #[inline]
@@ -152,8 +165,14 @@ impl Led<'_> {
         let standing = match divergence(&view, offset, wanted.last_fetched_epoch).map_err(Stop::Failed)? {
             Some(agreed) => Standing::Diverged(agreed),
             None if offset >= bound.offset() => Standing::CaughtUp,
+            None if offset < view.local_start()
+                && let Some(standing) = self.locate_in_tier(&view, offset, reader).map_err(Stop::Failed)? =>
+            {
+                standing
+            }
             None => {
-                Standing::Behind(Arc::clone(&view), self.partition.check(view.locate(offset, bound, cursor(), io))?)
+                let place = view.locate(offset.max(view.local_start()), bound, cursor(), io);
+                Standing::Behind(Arc::clone(&view), self.partition.check(place)?)
             }
         };
         if matches!(reader, Reader::Replica(..)) && !self.partition.leads_in(self.state.leader_epoch) {
@@ -190,17 +209,13 @@ impl Led<'_> {
         Ok(agreed)
     }
 
+    /// Answers from the local log alone. See [`Self::question`] for the rest.
     #[inline]
     pub(crate) fn list_offset(&self, query: OffsetQuery, reader: Reader, io: Io) -> Result<Option<Listed>, Stop> {
         let view = self.view()?;
         let (start, bound) = (view.start(), reader.bound(&view));
         let edge = |offset, leader_epoch| Ok(Some(Listed { offset, timestamp: None, leader_epoch }));
-        let record =
-            |search| {
-                Ok(self.partition.check::<Option<Found>>(search)?.map(|Found { offset, timestamp, leader_epoch }| {
-                    Listed { offset, timestamp: Some(timestamp), leader_epoch: Some(leader_epoch) }
-                }))
-            };
+        let record = |search| Ok(self.partition.check::<Option<Found>>(search)?.map(Listed::from));
         let is_catching_up = || {
             let high_watermark = view.high_watermark();
             matches!(reader, Reader::Consumer(_))
@@ -217,8 +232,8 @@ impl Led<'_> {
             },
             OffsetQuery::MaxTimestamp => record(view.find_max_timestamp(bound, io)),
             OffsetQuery::Latest => edge(bound.offset(), Some(self.state.leader_epoch)),
-            OffsetQuery::Earliest | OffsetQuery::EarliestLocal => edge(start, view.epochs().at(start)),
-            // As Kafka answers for a topic without tiered storage, which no topic here has.
+            OffsetQuery::Earliest => edge(start, view.epochs().at(start)),
+            OffsetQuery::EarliestLocal => edge(view.local_start(), view.epochs().at(view.local_start())),
             OffsetQuery::LatestTiered | OffsetQuery::EarliestPendingUpload => Ok(None),
         }
     }

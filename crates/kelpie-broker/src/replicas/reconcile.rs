@@ -140,7 +140,9 @@ impl Replicas {
                     changed.into_iter().map(|index| (&topic.metadata.partitions[index], &topic.replicas[index]))
                 {
                     if let Some(partition) = replica.partition() {
-                        let taken = partition.take_role(node, state, topic.rules.min_insync_replicas(), max_lag);
+                        let left = if topic.rules.tiering.is_none() { partition.log().leave_tier() } else { Ok(()) };
+                        let taken =
+                            partition.take_role(node, state, topic.rules.min_insync_replicas(), max_lag).and(left);
                         taken.unwrap_or_else(|error| partition.report(&error));
                     }
                 }
@@ -154,7 +156,8 @@ impl Replicas {
 impl HostedTopic {
     /// Whether a partition's role depends on anything that has changed since this.
     fn differs(&self, index: usize, state: &kelpie_metadata::Partition, rules: &TopicRules) -> bool {
-        self.metadata.partitions[index] != *state || self.rules.min_insync_replicas() != rules.min_insync_replicas()
+        let facts = |rules: &TopicRules| (rules.min_insync_replicas(), rules.tiering.is_some());
+        self.metadata.partitions[index] != *state || facts(&self.rules) != facts(rules)
     }
 
     fn has_failed_replicas(&self) -> bool {

@@ -2,7 +2,7 @@
 
 use kelpie_log::{Compaction, LogConfig, Retention};
 use kelpie_metadata::settings::SyncPolicy;
-use kelpie_metadata::{Image, Settings, Topic, TopicSettings};
+use kelpie_metadata::{Image, Settings, Topic, TopicSettings, is_internal_topic};
 use kelpie_wire::Timestamp;
 use kelpie_wire::batch::{Codec, Compression, Rules, TimestampType};
 
@@ -22,10 +22,17 @@ pub(crate) struct TopicRules {
     pub(crate) log: LogConfig,
     pub(crate) retention: Retention,
     pub(crate) compaction: Option<Compaction>,
+    pub(crate) tiering: Option<TierRules>,
     /// Whether consumers are sent to followers, which makes their latest batches worth keeping in memory.
     pub(super) is_read_from_followers: bool,
     settings: TopicSettings,
     sync_policy: SyncPolicy,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct TierRules {
+    /// See [`kelpie_tier::Terms::local_retention`].
+    pub(crate) local_retention: Option<Retention>,
 }
 
 impl TopicRules {
@@ -42,7 +49,13 @@ impl TopicRules {
             true => Retention { age: settings.retention, bytes: settings.retention_bytes },
             false => Retention::default(),
         };
-        let compaction = settings.cleanup_compact.then_some(Compaction {
+        // A coordinator reads its whole log from the disk.
+        let tiering = settings.tiering.filter(|_| !is_internal_topic(&topic.name)).map(|tiering| {
+            let local = Retention { age: tiering.local_retention, bytes: tiering.local_retention_bytes };
+            TierRules { local_retention: tiering.uploads.then_some(local) }
+        });
+        // Only a change of the brokers' default can ask for both.
+        let compaction = (settings.cleanup_compact && tiering.is_none()).then_some(Compaction {
             min_dirty_ratio: settings.min_cleanable_dirty_ratio,
             min_lag: settings.min_compaction_lag,
             max_lag: settings.max_compaction_lag,
@@ -52,7 +65,15 @@ impl TopicRules {
         // The background flush honours any longer `flush.ms`. Syncing every write honours any shorter one.
         let flushes_sooner = settings.flush_interval.is_some_and(|interval| interval < node.flush_interval);
         let sync_policy = if flushes_sooner { SyncPolicy::Always } else { node.sync_policy };
-        Self { log, retention, compaction, is_read_from_followers: node.cluster.reads_by_rack, settings, sync_policy }
+        Self {
+            log,
+            retention,
+            compaction,
+            tiering,
+            is_read_from_followers: node.cluster.reads_by_rack,
+            settings,
+            sync_policy,
+        }
     }
 
     /// What a batch that is produced at `now` must satisfy.

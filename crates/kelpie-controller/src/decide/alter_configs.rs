@@ -89,7 +89,9 @@ fn plan(context: &Context<'_>, resource: &Resource, base: Base) -> Result<Vec<Re
     for alteration in &resource.configs {
         apply(scope, alteration, &mut after)?;
     }
-    scope.validate(&after).map_err(|error| match scope {
+    let tiering =
+        |()| if scope == Scope::Topic { context.settings.check_tiering(context.image, before, &after) } else { Ok(()) };
+    scope.validate(&after).and_then(tiering).map_err(|error| match scope {
         Scope::Topic => Refusal::new(ErrorCode::INVALID_CONFIG, error),
         Scope::Broker => Refusal::invalid_request(error),
     })?;

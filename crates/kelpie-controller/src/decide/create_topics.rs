@@ -50,6 +50,8 @@ impl Operation for CreateTopicsRequest {
 fn plan(context: &mut Context<'_>, wanted: &NewTopic) -> Result<Topic, Refusal> {
     check_name(context.image, &wanted.name)?;
     let configs = configs(wanted)?;
+    let tiering = context.settings.check_tiering(context.image, &Configs::new(), &configs);
+    tiering.map_err(|error| Refusal::new(ErrorCode::INVALID_CONFIG, error))?;
     let partitions =
         if wanted.assignments.is_empty() { spread(context, wanted) } else { assign(context.image, wanted) }?;
     Ok(Topic { name: wanted.name.clone(), id: Uuid::random(&mut context.random), partitions, configs })

@@ -13,7 +13,7 @@ pub enum Scope {
     Broker,
 }
 
-/// Why a change of settings is refused. Clients show these texts to people, so they are the ones that Kafka sends.
+/// Why a change of settings is refused. Clients show these texts to people, so they begin as Kafka's do where tools look for that.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[expect(missing_docs, reason = "each message explains its variant")]
 pub enum ConfigError {
@@ -25,10 +25,19 @@ pub enum ConfigError {
     Invalid { name: String, value: String, reason: String },
     #[error("conflict topic config setting min.compaction.lag.ms ({min}) > max.compaction.lag.ms ({max})")]
     CompactionLags { min: i64, max: i64 },
-    #[error(
-        "Tiered Storage functionality is disabled in the broker. Topic cannot be configured with remote log storage."
-    )]
+    #[error("Tiered Storage functionality is disabled in the broker. Set remote.log.storage.url on every node.")]
     NoTieredStorage,
+    #[error("A compacted topic cannot be tiered: remote.storage.enable needs a cleanup.policy without compact.")]
+    TieredAndCompacted,
+    #[error("local.retention.{unit} must not be more than retention.{unit}, which covers both tiers.")]
+    LocalRetentionExceeds { unit: &'static str },
+    #[error("With remote.log.copy.disable=true, local.retention.{unit} must be -2 or equal to retention.{unit}.")]
+    LocalRetentionWithoutCopies { unit: &'static str },
+    #[error(
+        "Turning remote.storage.enable off deletes the tiered records, so it needs remote.log.delete.on.disable=true. \
+         To keep them and stop uploading, set remote.log.copy.disable=true instead."
+    )]
+    DisablingWouldDelete,
 }
 
 impl Scope {
@@ -42,9 +51,6 @@ impl Scope {
             })?;
         }
         let value = |name: &str| configs.get(name).map(|value| value.trim());
-        if value("remote.storage.enable").is_some_and(|value| value.eq_ignore_ascii_case("true")) {
-            return Err(ConfigError::NoTieredStorage);
-        }
         let number = |name| value(name)?.parse::<i64>().ok();
         match (number("min.compaction.lag.ms"), number("max.compaction.lag.ms")) {
             (Some(min), Some(max)) if min > max => Err(ConfigError::CompactionLags { min, max }),

@@ -20,6 +20,10 @@ pub enum SettingError {
     NoControllers,
     #[error("other nodes must reach this controller, so listeners needs one that controller.listener.names names")]
     NoControllerListener,
+    #[error(
+        "remote.log.storage.system.enable is true, so remote.log.storage.url must name the store; there are no plug-ins"
+    )]
+    NoStore,
     #[error("{name} has {entry:?}, which is not of the form {form}")]
     Malformed { name: &'static str, entry: String, form: &'static str },
     #[error("{name} has {entry} twice")]

@@ -16,7 +16,6 @@ pub(super) const PROTECTIVE: &[(&str, &str, &str)] = &[
     ("authorizer.class.name", "", "authorization"),
     ("alter.config.policy.class.name", "", "policy plug-ins"),
     ("create.topic.policy.class.name", "", "policy plug-ins"),
-    ("remote.log.storage.system.enable", "false", "tiered storage"),
     ("security.inter.broker.protocol", "PLAINTEXT", "TLS or SASL"),
 ];
 

@@ -17,6 +17,7 @@ mod node;
 mod page;
 mod properties;
 mod table;
+mod tier;
 mod topic;
 
 pub use self::cluster::{ClusterSettings, Seed};
@@ -29,4 +30,5 @@ pub use self::layers::{Candidate, Source};
 pub use self::listeners::{Address, Listener};
 pub use self::node::{Settings, SyncPolicy};
 pub use self::properties::{PropertiesError, parse_properties};
+pub use self::tier::{TierSettings, Tiering};
 pub use self::topic::{Throttled, TopicSettings};

@@ -10,6 +10,7 @@ use super::coordinators::{GroupSettings, TransactionSettings};
 use super::error::{SettingError, Warning};
 use super::given::Given;
 use super::listeners::{self, Address, Listener};
+use super::tier::TierSettings;
 
 /// The settings that a node starts with. `docs/configuration.md` says what each one means.
 #[derive(Debug, Clone)]
@@ -52,6 +53,8 @@ pub struct Settings {
     pub cleaner_buffer_bytes: usize,
     /// The settings that concern other nodes.
     pub cluster: ClusterSettings,
+    /// `None` if topics may not be tiered.
+    pub tier: Option<TierSettings>,
     /// The group coordinator's settings.
     pub groups: GroupSettings,
     /// The transaction coordinator's settings.
@@ -146,6 +149,7 @@ impl Settings {
             cleaner_buffer_bytes: given.get("log.cleaner.dedupe.buffer.size"),
             groups: GroupSettings::new(&given, cluster.presumed_voters(NodeId(node_id)))?,
             transactions: TransactionSettings::new(&given, cluster.presumed_voters(NodeId(node_id))),
+            tier: TierSettings::new(&given, cluster.is_broker)?,
             cluster,
             num_partitions: given.get("num.partitions"),
             default_replication_factor: given.get("default.replication.factor"),

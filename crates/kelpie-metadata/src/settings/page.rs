@@ -4,7 +4,7 @@
 use std::{env, fs};
 
 use super::given::PROTECTIVE;
-use super::table::{CLUSTER, COORDINATORS, NODE, Setting, Status, TOPIC};
+use super::table::{CLUSTER, COORDINATORS, NODE, Setting, Status, TIER, TOPIC};
 
 const PAGE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/configuration.md");
 
@@ -49,6 +49,7 @@ fn the_reference_page_matches_the_table() {
         ("node", node_table(NODE)),
         ("cluster", node_table(CLUSTER)),
         ("coordinators", node_table(COORDINATORS)),
+        ("tier", node_table(TIER)),
         ("topic", topic_table(Status::Working)),
         ("inert", topic_table(Status::Inert)),
     ] {

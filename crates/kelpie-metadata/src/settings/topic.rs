@@ -9,7 +9,7 @@ use kelpie_wire::batch::{Codec, TimestampType};
 
 use super::kind::items;
 use super::layers::Layers;
-use super::{Settings, table};
+use super::{Settings, Tiering, table};
 use crate::{Configs, Image};
 
 /// The settings in force for one topic on this broker. `docs/configuration.md` says what each one means.
@@ -49,6 +49,10 @@ pub struct TopicSettings {
     pub retention: Option<Duration>,
     /// `retention.bytes`; `None` is no limit.
     pub retention_bytes: Option<u64>,
+    /// `None` unless `remote.storage.enable` is set.
+    pub tiering: Option<Tiering>,
+    /// `remote.log.delete.on.disable`
+    pub deletes_tier_on_disable: bool,
     /// `min.cleanable.dirty.ratio`
     pub min_cleanable_dirty_ratio: f64,
     /// `min.compaction.lag.ms`
@@ -107,6 +111,7 @@ impl Settings {
         let millis = |name| Duration::from_millis(values.get(name));
         let unless_never = |name| Some(values.get::<u64>(name)).filter(|&limit| limit != i64::MAX as u64);
         let throttled = |name| Throttled::of(self.node_id, &values.get::<String>(name));
+        let local = |own, total| values.optional::<u64>(if values.get::<i64>(own) == -2 { total } else { own });
         TopicSettings {
             cleanup_delete: items(&policy).any(|item| item == "delete"),
             cleanup_compact: items(&policy).any(|item| item == "compact"),
@@ -135,6 +140,12 @@ impl Settings {
             index_interval_bytes: values.get("index.interval.bytes"),
             retention: values.optional("retention.ms").map(Duration::from_millis),
             retention_bytes: values.optional("retention.bytes"),
+            tiering: values.get::<bool>("remote.storage.enable").then(|| Tiering {
+                uploads: !values.get::<bool>("remote.log.copy.disable"),
+                local_retention: local("local.retention.ms", "retention.ms").map(Duration::from_millis),
+                local_retention_bytes: local("local.retention.bytes", "retention.bytes"),
+            }),
+            deletes_tier_on_disable: values.get("remote.log.delete.on.disable"),
             min_cleanable_dirty_ratio: values.get("min.cleanable.dirty.ratio"),
             min_compaction_lag: millis("min.compaction.lag.ms"),
             max_compaction_lag: unless_never("max.compaction.lag.ms").map(Duration::from_millis),

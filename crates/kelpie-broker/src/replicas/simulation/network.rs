@@ -136,7 +136,7 @@ impl Simulation {
         };
         match outcome {
             Ok(()) => {
-                self.events.extend((partition.log().peek().end().offset() < end.offset()).then_some(Event::Truncation))
+                self.events.extend((partition.log().peek().end().offset() < end.offset()).then_some(Event::Truncation));
             }
             // The broker has seen a later image since it asked.
             Err(CopyError::Append(
@@ -165,6 +165,7 @@ pub(super) fn serve(catalog: &Catalog, wanted: &FetchPartition, reader: Reader) 
     let (high_watermark, log_start_offset) = (Some(bounds.high_watermark), Some(bounds.start));
     let mut data = PartitionData { high_watermark, log_start_offset, ..Default::default() };
     match standing {
+        Standing::InTier(_) | Standing::Awaiting(_) | Standing::MovedToTier => unreachable!("the topic is not tiered"),
         Standing::CaughtUp => {}
         Standing::Diverged(end) => {
             data.diverging_epoch = EpochEndOffset { epoch: Some(end.epoch), end_offset: Some(end.offset) };

@@ -4,6 +4,7 @@
 mod cluster;
 mod coordinators;
 mod node;
+mod tier;
 mod topic;
 
 use std::borrow::Cow;
@@ -11,6 +12,7 @@ use std::borrow::Cow;
 pub(super) use self::cluster::CLUSTER;
 pub(super) use self::coordinators::COORDINATORS;
 pub(super) use self::node::NODE;
+pub(super) use self::tier::TIER;
 pub(super) use self::topic::TOPIC;
 use super::kind::Kind;
 
@@ -121,7 +123,12 @@ impl Synonym {
 
 /// The node's own settings, then the synonyms of the topic settings.
 pub(super) fn broker_settings() -> impl Iterator<Item = Setting> {
-    NODE.iter().chain(CLUSTER).chain(COORDINATORS).cloned().chain(TOPIC.iter().flat_map(Setting::broker_settings))
+    NODE.iter()
+        .chain(CLUSTER)
+        .chain(COORDINATORS)
+        .chain(TIER)
+        .cloned()
+        .chain(TOPIC.iter().flat_map(Setting::broker_settings))
 }
 
 pub(super) fn broker_setting(name: &str) -> Option<Setting> {

@@ -75,12 +75,20 @@ pub(in crate::settings) static TOPIC: &[Setting] = &[
         "",
         "The leaders that leader.replication.throttled.rate applies to.",
     ),
-    Setting::new("local.retention.bytes", long(-2), "-2", "How much of a tiered log stays on the local disk.")
-        .or_broker(&[Synonym::same("log.local.retention.bytes")])
-        .inert(),
-    Setting::new("local.retention.ms", long(-2), "-2", "How long a tiered segment stays on the local disk.")
-        .or_broker(&[Synonym::same("log.local.retention.ms")])
-        .inert(),
+    Setting::new(
+        "local.retention.bytes",
+        long(-2),
+        "-2",
+        "How much of a tiered log stays on the local disk. -2: as retention.bytes.",
+    )
+    .or_broker(&[Synonym::same("log.local.retention.bytes")]),
+    Setting::new(
+        "local.retention.ms",
+        long(-2),
+        "-2",
+        "How long a tiered segment stays on the local disk. -2: as retention.ms.",
+    )
+    .or_broker(&[Synonym::same("log.local.retention.ms")]),
     Setting::new("max.compaction.lag.ms", long(1), NEVER, "The longest that a record waits for compaction.")
         .or_broker(&[Synonym::same("log.cleaner.max.compaction.lag.ms")]),
     Setting::new(
@@ -133,15 +141,19 @@ pub(in crate::settings) static TOPIC: &[Setting] = &[
     Setting::new("remote.copy.lag.ms", long(-1), "0", "How old a segment must be before it is tiered.")
         .or_broker(&[Synonym::same("log.remote.copy.lag.ms")])
         .inert(),
-    Setting::new("remote.log.copy.disable", Kind::Boolean, "false", "Stops the tiering of new segments.").inert(),
+    Setting::new(
+        "remote.log.copy.disable",
+        Kind::Boolean,
+        "false",
+        "Stops uploads. What is in the store stays readable.",
+    ),
     Setting::new(
         "remote.log.delete.on.disable",
         Kind::Boolean,
         "false",
-        "Deletes tiered segments when tiering is turned off.",
-    )
-    .inert(),
-    Setting::new("remote.storage.enable", Kind::Boolean, "false", "Must be false: there is no tiered storage yet."),
+        "Lets tiering be turned off, which deletes what is in the store.",
+    ),
+    Setting::new("remote.storage.enable", Kind::Boolean, "false", "Whether closed segments go to tiered storage."),
     Setting::new(
         "retention.bytes",
         long(i64::MIN),

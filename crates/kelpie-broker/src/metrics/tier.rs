@@ -1,0 +1,42 @@
+//! What tiered storage has done, and how far behind it is.
+
+use kelpie_metrics::{Kind, Page};
+use kelpie_tier::Counts;
+
+use crate::replicas::Catalog;
+
+pub(super) fn write(page: &mut Page, counts: Counts, catalog: &Catalog) {
+    let mut requests = page.family("kelpie_tier_requests_total", Kind::Counter, "Requests to the store.");
+    for (operation, count) in
+        [("read", counts.reads), ("write", counts.writes), ("list", counts.listings), ("delete", counts.deletions)]
+    {
+        requests.sample(&[("operation", &operation)], count);
+    }
+    for (name, kind, help, value) in [
+        ("kelpie_tier_failures_total", Kind::Counter, "Those of them that failed.", counts.failures),
+        ("kelpie_tier_read_bytes_total", Kind::Counter, "Bytes downloaded.", counts.read_bytes),
+        ("kelpie_tier_written_bytes_total", Kind::Counter, "Bytes uploaded.", counts.written_bytes),
+        ("kelpie_tier_cache_hits_total", Kind::Counter, "Uses of a download after its first.", counts.cache_hits),
+        ("kelpie_tier_cache_misses_total", Kind::Counter, "Downloads that a reader had to begin.", counts.cache_misses),
+        ("kelpie_tier_cache_bytes", Kind::Gauge, "The memory that downloads take.", counts.cache_bytes),
+        (
+            "kelpie_tier_upload_lag_bytes",
+            Kind::Gauge,
+            "Closed segments that have yet to be uploaded.",
+            upload_lag(catalog),
+        ),
+    ] {
+        page.family(name, kind, help).sample(&[], value);
+    }
+}
+
+fn upload_lag(catalog: &Catalog) -> u64 {
+    let uploading = catalog.states().filter(|(topic, _, state)| {
+        state.leader == Some(catalog.node) && topic.rules.tiering.is_some_and(|it| it.local_retention.is_some())
+    });
+    let lags = uploading.filter_map(|(topic, index, _)| {
+        let partition = topic.partition(index)?;
+        Some(partition.log().peek().closed_bytes_from(partition.tiered.get()?.archive.uploaded().end))
+    });
+    lags.sum()
+}
