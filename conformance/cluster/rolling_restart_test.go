@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
 	"time"
 
@@ -138,10 +139,21 @@ func (l *load) consume(member *kgo.Client) {
 			}
 		}
 		l.mutex.Unlock()
-		if !l.check("fetch", fetches.Err()) || !l.check("commit", member.CommitUncommittedOffsets(ctx)) {
+		if !l.check("fetch", fetches.Err()) || !l.check("commit", commit(ctx, member)) {
 			return
 		}
 	}
+}
+
+// commit asks again after a refused connection, which is no answer of a broker's. franz-go looks for a coordinator at
+// any address that it knows, and gives up if its concurrent requests make it pick a stopped node twice in a row.
+func commit(ctx context.Context, member *kgo.Client) (err error) {
+	for range 3 {
+		if err = member.CommitUncommittedOffsets(ctx); !errors.Is(err, syscall.ECONNREFUSED) {
+			break
+		}
+	}
+	return err
 }
 
 // check fails the test at an error, unless the test's own end caused it.
