@@ -32,7 +32,7 @@ func needListeners(t *testing.T) {
 }
 
 func (a attempt) addr() string {
-	addr := listenerAddr(cluster.Node(1), a.listener)
+	addr := cluster.Node(1).ListenerAddr(a.listener)
 	if a.listener == "V1" {
 		return strings.Replace(addr, "127.0.0.1", "localhost", 1)
 	}
@@ -97,7 +97,7 @@ func TestTheSystemsRootsAreTheDefault(t *testing.T) {
 
 func TestTheBrokersNameIsCheckedUnlessTurnedOff(t *testing.T) {
 	needListeners(t)
-	topic, byAddress := cluster.NewTopic(t, 1, nil), listenerAddr(cluster.Node(1), "V1")
+	topic, byAddress := cluster.NewTopic(t, 1, nil), cluster.Node(1).ListenerAddr("V1")
 	config := attempt{listener: "V1", config: trusting}.flags(t)[2:]
 	offsets := func(flags ...string) result {
 		return kelpie(t, append(append([]string{"offsets", topic.Name, "-b", byAddress}, config...), flags...)...)
@@ -132,9 +132,9 @@ func TestLoggingIn(t *testing.T) {
 		{"PLAIN over TLS", "SECURE", secureSettings()},
 		{"a token", "LOGIN", withTokens + "sasl.oauthbearer.token=" + token + "\nsasl.oauthbearer.extensions=cluster=a,pool=b"},
 		{"a token file", "LOGIN", withTokens + "sasl.oauthbearer.token.endpoint.url=file://" + writeScratch("token", token+"\r\n")},
-		{"unsecured for Java", "LOGIN", withTokens + "sasl.jaas.config=" + oauthModule + ` required unsecuredLoginStringClaim_sub="a" unsecuredLoginListClaim_scope="|b|c";`},
+		{"unsecured for Java", "LOGIN", withTokens + "sasl.jaas.config=" + h.OAuthModule + ` required unsecuredLoginStringClaim_sub="a" unsecuredLoginListClaim_scope="|b|c";`},
 		{"unsecured for librdkafka", "LOGIN", withTokens + "enable.sasl.oauthbearer.unsecure.jwt=true\nsasl.oauthbearer.config=principal=a scope=b,c lifeSeconds=60"},
-		{"an endpoint for Java", "LOGIN", endpoint + "sasl.jaas.config=" + oauthModule + ` required clientId=alice clientSecret="$P" scope=kafka ssl.truststore.location="@trust.jks";`},
+		{"an endpoint for Java", "LOGIN", endpoint + "sasl.jaas.config=" + h.OAuthModule + ` required clientId=alice clientSecret="$P" scope=kafka ssl.truststore.location="@trust.jks";`},
 		{"an endpoint for librdkafka", "LOGIN", endpoint + "sasl.oauthbearer.method=oidc\nhttps.ca.location=@ca.crt\nsasl.oauthbearer.scope=kafka\nsasl.oauthbearer.client.id=alice\nsasl.oauthbearer.client.secret=$P"},
 	})
 }
@@ -147,7 +147,7 @@ func TestLoggingInByScram(t *testing.T) {
 	for _, bits := range []int{256, 512} {
 		addScramUser(t, bits)
 		mechanism := fmt.Sprintf("%sSCRAM-SHA-%d\n", loggingIn, bits)
-		java := attempt{listener: "LOGIN", config: mechanism + "sasl.jaas.config=" + scramModule + " required \\\n  " + forJava}
+		java := attempt{listener: "LOGIN", config: mechanism + "sasl.jaas.config=" + h.ScramModule + " required \\\n  " + forJava}
 		h.Eventually(t, "the broker knows the user", func() bool { return java.run(t, topic).code == 0 })
 		java.run(t, topic, "-X", "sasl.password=wrong").exits(1).says("the user name or the password is wrong")
 		attempt{listener: "LOGIN", config: mechanism + "sasl.username=" + scramUser + "\nsasl.password=" + scramPassword}.run(t, topic).exits(0)

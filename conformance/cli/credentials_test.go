@@ -1,21 +1,15 @@
 package cli
 
 import (
-	"crypto/pbkdf2"
-	"crypto/sha256"
-	"crypto/sha512"
 	"crypto/tls"
 	"encoding/base64"
 	"fmt"
-	"hash"
 	"net/http"
 	"net/http/httptest"
 	"strings"
 	"sync"
 	"testing"
 	"time"
-
-	"github.com/twmb/franz-go/pkg/kmsg"
 
 	h "kelpie/conformance/harness"
 )
@@ -55,17 +49,8 @@ const (
 
 // addScramUser stores the user's credential for one of SCRAM's hashes, by its size.
 func addScramUser(t *testing.T, bits int) {
-	id, digest := int8(1), func() hash.Hash { return sha256.New() }
-	if bits == 512 {
-		id, digest = 2, sha512.New
-	}
-	salt := []byte("salt")
-	request := &kmsg.AlterUserSCRAMCredentialsRequest{Upsertions: []kmsg.AlterUserSCRAMCredentialsRequestUpsertion{{
-		Name: scramUser, Mechanism: id, Iterations: 4096, Salt: salt,
-		SaltedPassword: must(pbkdf2.Key(digest, scramPassword, salt, 4096, bits/8)),
-	}}}
-	response := h.Call[*kmsg.AlterUserSCRAMCredentialsResponse](t, cluster.Node(1).Connect(t), request)
-	h.Code(t, "storing the credential", response.Results[0].ErrorCode, nil)
+	credential := h.NewScramCredential(fmt.Sprint("SCRAM-SHA-", bits), scramUser, scramPassword, 4096)
+	h.Code(t, "storing the credential", h.Upsert(t, cluster.Node(1).Connect(t), credential), nil)
 }
 
 // unsecuredToken is a JWT without a signature. One that ends in the past is refused.

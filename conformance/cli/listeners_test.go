@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"fmt"
 	"os"
 	"os/exec"
@@ -19,11 +18,8 @@ const (
 )
 
 const (
-	plainModule = "org.apache.kafka.common.security.plain.PlainLoginModule"
-	scramModule = "org.apache.kafka.common.security.scram.ScramLoginModule"
-	oauthModule = "org.apache.kafka.common.security.oauthbearer.OAuthBearerLoginModule"
-	plainUsers  = plainModule + ` required user_` + user + `="` + password + `";`
-	plainLogin  = plainModule + ` required username="` + user + `" password="` + password + `";`
+	plainUsers = h.PlainModule + ` required user_` + user + `="` + password + `";`
+	plainLogin = h.PlainModule + ` required username="` + user + `" password="` + password + `";`
 )
 
 // How long a login lasts on the listener BRIEF.
@@ -31,27 +27,6 @@ const briefLogin = time.Second
 
 // What the listener LOST advertises. Nothing listens there.
 var nowhere = h.FreeAddr()
-
-// addListener gives a node one more listener, with settings that apply to it alone.
-func addListener(node *h.Node, name, protocol string, settings ...h.Props) {
-	const protocols = "listener.security.protocol.map"
-	node.Props["listeners"] += "," + name + "://" + h.FreeAddr()
-	node.Props[protocols] = cmp.Or(node.Props[protocols], "PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT") + "," + name + ":" + protocol
-	for _, props := range settings {
-		for key, value := range props {
-			node.Props["listener.name."+strings.ToLower(name)+"."+key] = value
-		}
-	}
-}
-
-func listenerAddr(node *h.Node, name string) string {
-	for listener := range strings.SplitSeq(node.Props["listeners"], ",") {
-		if addr, found := strings.CutPrefix(listener, name+"://"); found {
-			return addr
-		}
-	}
-	panic("no listener " + name)
-}
 
 // tool runs a command line in the scratch directory. No argument may hold a space.
 func tool(format string, values ...any) {
@@ -94,7 +69,7 @@ var servingLoopback = sync.OnceValue(func() h.Props {
 })
 
 func withSecureListener(node *h.Node) {
-	addListener(node, "SECURE", "SASL_SSL", servingLoopback(),
+	node.AddListener("SECURE", "SASL_SSL", servingLoopback(),
 		h.Props{"sasl.enabled.mechanisms": "PLAIN", "plain.sasl.jaas.config": plainUsers})
 }
 
@@ -110,29 +85,29 @@ sasl.jaas.config=%s
 // withEveryListener adds a listener for each way to connect, and for each way in which that goes wrong.
 func withEveryListener(node *h.Node) {
 	withSecureListener(node)
-	addListener(node, "TLS", "SSL", servingLoopback())
-	addListener(node, "MUTUAL", "SSL", servingLoopback(),
+	node.AddListener("TLS", "SSL", servingLoopback())
+	node.AddListener("MUTUAL", "SSL", servingLoopback(),
 		h.Props{"ssl.client.auth": "required", "ssl.truststore.type": "PEM", "ssl.truststore.location": authority()})
 	issue("v1", "localhost", "")
-	addListener(node, "V1", "SSL", serving("v1"))
-	addListener(node, "SELFSIGNED", "SSL", servingSelfSigned("self", "-1d"))
-	addListener(node, "EXPIRED", "SSL", servingSelfSigned("expired", "-2y"))
-	addListener(node, "LOGIN", "SASL_PLAINTEXT", h.Props{
+	node.AddListener("V1", "SSL", serving("v1"))
+	node.AddListener("SELFSIGNED", "SSL", servingSelfSigned("self", "-1d"))
+	node.AddListener("EXPIRED", "SSL", servingSelfSigned("expired", "-2y"))
+	node.AddListener("LOGIN", "SASL_PLAINTEXT", h.Props{
 		"sasl.enabled.mechanisms":        "PLAIN,SCRAM-SHA-256,SCRAM-SHA-512,OAUTHBEARER",
 		"plain.sasl.jaas.config":         plainUsers,
-		"scram-sha-256.sasl.jaas.config": scramModule + " required;",
-		"scram-sha-512.sasl.jaas.config": scramModule + " required;",
-		"oauthbearer.sasl.jaas.config":   oauthModule + ` required unsecuredLoginStringClaim_sub="broker";`,
+		"scram-sha-256.sasl.jaas.config": h.ScramModule + " required;",
+		"scram-sha-512.sasl.jaas.config": h.ScramModule + " required;",
+		"oauthbearer.sasl.jaas.config":   h.OAuthModule + ` required unsecuredLoginStringClaim_sub="broker";`,
 	})
-	addListener(node, "BRIEF", "SASL_PLAINTEXT", h.Props{
+	node.AddListener("BRIEF", "SASL_PLAINTEXT", h.Props{
 		"sasl.enabled.mechanisms":         "PLAIN",
 		"plain.sasl.jaas.config":          plainUsers,
 		"plain.connections.max.reauth.ms": fmt.Sprint(briefLogin.Milliseconds()),
 	})
-	addListener(node, "LOST", "PLAINTEXT")
+	node.AddListener("LOST", "PLAINTEXT")
 	node.Props["advertised.listeners"] = strings.NewReplacer(
 		"V1://127.0.0.1", "V1://localhost",
-		listenerAddr(node, "LOST"), nowhere,
+		node.ListenerAddr("LOST"), nowhere,
 	).Replace(node.Props["listeners"])
 }
 

@@ -58,7 +58,7 @@ func TestMain(m *testing.M) {
 		if configure != nil {
 			configure(node)
 		}
-		bootstrap = cmp.Or(bootstrap, listenerAddr(node, listener))
+		bootstrap = cmp.Or(bootstrap, node.ListenerAddr(listener))
 	}
 	commandConfig = writeScratch("client.properties", settings)
 	h.Main(m, options, &cluster)

@@ -12,7 +12,7 @@ const MetadataTopic = "__cluster_metadata"
 // DescribeQuorum asks through the broker, until the quorum has a leader.
 func (n *Node) DescribeQuorum(t testing.TB) (state kmsg.DescribeQuorumResponseTopicPartition) {
 	t.Helper()
-	conn, err := Dial(n.Addr)
+	conn, err := n.Dial()
 	Must(t, err)
 	defer conn.Close()
 	request := &kmsg.DescribeQuorumRequest{Version: 2, Topics: []kmsg.DescribeQuorumRequestTopic{{
