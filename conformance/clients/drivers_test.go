@@ -1,6 +1,7 @@
 package clients
 
 import (
+	"cmp"
 	"os/exec"
 	"slices"
 )
@@ -40,8 +41,14 @@ func java(class string) []string {
 
 func (l library) has(feature string) bool { return !slices.Contains(l.lacks, feature) }
 
+// with gives the library with variables, each as NAME=VALUE, in its driver's environment.
+func (l library) with(variables ...string) library {
+	l.driver = slices.Concat([]string{"env"}, variables, l.driver)
+	return l
+}
+
 // command prepares a driver's command on a topic.
 func (l library) command(log *ledger, name string, args ...string) *exec.Cmd {
-	line := slices.Concat(l.driver, []string{name, log.Cluster.Node(1).Addr, log.Name}, args)
+	line := slices.Concat(l.driver, []string{name, cmp.Or(log.address, log.Cluster.Node(1).Addr), log.Name}, args)
 	return program(log.T, line[0], line[1:]...)
 }

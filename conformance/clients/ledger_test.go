@@ -15,6 +15,7 @@ const partitions = 4
 // ledger is a topic, together with what it must hold. Records are in the notation of drivers/README.md.
 type ledger struct {
 	*h.Topic
+	address string   // where drivers connect, if not to the harness's listener
 	ends    []int64  // of each partition
 	clock   int64    // the latest record's timestamp
 	visible []string // what a read_committed consumer must print

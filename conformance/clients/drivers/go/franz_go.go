@@ -10,6 +10,7 @@ import (
 type franzGo target
 
 func (f franzGo) client(options ...kgo.Opt) *kgo.Client {
+	options = append(options, franzSecurity()...)
 	return must(kgo.NewClient(append(options, kgo.SeedBrokers(f.address), kgo.RecordPartitioner(kgo.ManualPartitioner()))...))
 }
 

@@ -94,6 +94,7 @@ public record Driver(String address, String topic) {
     private Properties withAddress(Map<String, String> settings) {
         var all = new Properties();
         all.putAll(settings);
+        all.putAll(Security.settings());
         all.put("bootstrap.servers", address);
         return all;
     }

@@ -1,7 +1,9 @@
 """What the Python drivers share: the commands and lines that ../README.md describes."""
 
+import os
 import sys
 from collections.abc import Callable, Iterator
+from pathlib import Path
 from threading import Thread
 from typing import NamedTuple, Self, TypeVar
 
@@ -18,6 +20,22 @@ class Record(NamedTuple):
     def parse(cls, text: str) -> Self:
         partition, millis, key, value = text.split()
         return cls(int(partition), int(millis), key.encode(), value.encode())
+
+
+class Security(NamedTuple):
+    """How to connect. What the environment leaves out is None."""
+
+    authority: str | None = os.getenv("TLS_AUTHORITY")
+    identity: str | None = os.getenv("TLS_IDENTITY")
+    mechanism: str | None = os.getenv("SASL_MECHANISM")
+    user: str | None = os.getenv("SASL_USER")
+    password: str | None = os.getenv("SASL_PASSWORD")
+
+    def protocol(self) -> str:
+        return "SASL_SSL" if self.mechanism else "SSL" if self.authority else "PLAINTEXT"
+
+    def token(self) -> str:
+        return Path(os.environ["SASL_TOKEN_FILE"]).read_text()
 
 
 def records() -> Iterator[Record]:

@@ -1,10 +1,29 @@
 """Drives confluent-kafka, which wraps librdkafka."""
 
+import time
 from collections.abc import Iterable
 from contextlib import closing
+from typing import Any
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, Message, Producer, TopicPartition
-from driver import Record, dispatch, records, show, transactions, watch_input
+from driver import Record, Security, dispatch, records, show, transactions, watch_input
+
+
+def reaching(address: str) -> dict[str, Any]:
+    security = Security()
+    settings: dict[str, Any] = {
+        "bootstrap.servers": address,
+        "security.protocol": security.protocol(),
+        "ssl.ca.location": security.authority,
+        "ssl.certificate.location": security.identity,
+        "ssl.key.location": security.identity,
+        "sasl.mechanism": security.mechanism,
+        "sasl.username": security.user,
+        "sasl.password": security.password,
+    }
+    if security.mechanism == "OAUTHBEARER":
+        settings["oauth_cb"] = lambda _config: (security.token(), time.time() + 600)
+    return {name: value for name, value in settings.items() if value is not None}
 
 
 def check(error: KafkaError | None, _message: Message) -> None:
@@ -26,11 +45,11 @@ def show_message(message: Message) -> None:
 
 
 def produce(address: str, topic: str, codec: str) -> None:
-    send(Producer({"bootstrap.servers": address, "compression.type": codec}), topic, records())
+    send(Producer({**reaching(address), "compression.type": codec}), topic, records())
 
 
 def transact(address: str, topic: str, transactional_id: str) -> None:
-    producer = Producer({"bootstrap.servers": address, "transactional.id": transactional_id})
+    producer = Producer({**reaching(address), "transactional.id": transactional_id})
     producer.init_transactions()
     for commit, batch in transactions():
         producer.begin_transaction()
@@ -43,7 +62,7 @@ def transact(address: str, topic: str, transactional_id: str) -> None:
 
 def consume(address: str, topic: str, group: str, protocol: str) -> None:
     settings = {
-        "bootstrap.servers": address,
+        **reaching(address),
         "group.id": group,
         "group.protocol": protocol,
         "auto.offset.reset": "earliest",
@@ -60,7 +79,7 @@ def consume(address: str, topic: str, group: str, protocol: str) -> None:
 
 def seek(address: str, topic: str, millis: str) -> None:
     # The library wants a group's name even where it joins none.
-    settings = {"bootstrap.servers": address, "group.id": "unused", "enable.auto.commit": False}
+    settings = {**reaching(address), "group.id": "unused", "enable.auto.commit": False}
     with closing(Consumer(settings)) as consumer:
         consumer.assign(consumer.offsets_for_times([TopicPartition(topic, 0, int(millis))]))
         show_message(consumer.consume(1)[0])

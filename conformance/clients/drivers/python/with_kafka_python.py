@@ -4,8 +4,25 @@ from collections.abc import Iterable
 from contextlib import closing
 from typing import Any
 
-from driver import Record, dispatch, records, show, transactions, watch_input
+from driver import Record, Security, dispatch, records, show, transactions, watch_input
 from kafka import KafkaConsumer, KafkaProducer, TopicPartition
+
+
+def reaching(address: str) -> dict[str, Any]:
+    security = Security()
+    settings = {
+        "bootstrap_servers": address,
+        "security_protocol": security.protocol(),
+        "ssl_cafile": security.authority,
+        "ssl_certfile": security.identity,
+        "ssl_keyfile": security.identity,
+        "sasl_mechanism": security.mechanism,
+        "sasl_plain_username": security.user,
+        "sasl_plain_password": security.password,
+        # Version 2.0 takes any object that has a token().
+        "sasl_oauth_token_provider": security if security.mechanism == "OAUTHBEARER" else None,
+    }
+    return {name: value for name, value in settings.items() if value is not None}
 
 
 def send(producer: KafkaProducer, topic: str, batch: Iterable[Record]) -> None:
@@ -19,12 +36,12 @@ def show_message(message: Any) -> None:  # noqa: ANN401 - the library has no typ
 
 def produce(address: str, topic: str, codec: str) -> None:
     compression = None if codec == "none" else codec
-    with closing(KafkaProducer(bootstrap_servers=address, compression_type=compression)) as producer:
+    with closing(KafkaProducer(**reaching(address), compression_type=compression)) as producer:
         send(producer, topic, records())
 
 
 def transact(address: str, topic: str, transactional_id: str) -> None:
-    with closing(KafkaProducer(bootstrap_servers=address, transactional_id=transactional_id)) as producer:
+    with closing(KafkaProducer(**reaching(address), transactional_id=transactional_id)) as producer:
         producer.init_transactions()
         for commit, batch in transactions():
             producer.begin_transaction()
@@ -40,7 +57,7 @@ def consume(address: str, topic: str, group: str, _protocol: str) -> None:
     if hasattr(KafkaProducer, "init_transactions"):
         settings["isolation_level"] = "read_committed"
     input_is_open = watch_input()
-    with closing(KafkaConsumer(topic, bootstrap_servers=address, **settings)) as consumer:
+    with closing(KafkaConsumer(topic, **reaching(address), **settings)) as consumer:
         while input_is_open():
             for messages in consumer.poll(timeout_ms=100).values():
                 for message in messages:
@@ -49,7 +66,7 @@ def consume(address: str, topic: str, group: str, _protocol: str) -> None:
 
 def seek(address: str, topic: str, millis: str) -> None:
     partition = TopicPartition(topic, 0)
-    with closing(KafkaConsumer(bootstrap_servers=address)) as consumer:
+    with closing(KafkaConsumer(**reaching(address))) as consumer:
         consumer.assign([partition])
         consumer.seek(partition, consumer.offsets_for_times({partition: int(millis)})[partition].offset)
         show_message(next(consumer))
