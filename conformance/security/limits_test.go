@@ -93,3 +93,25 @@ func TestLimits(t *testing.T) {
 		as("alice", cluster.NewTopic(t, 1, nil)).Append(0, ofSize(100*loginBytes))
 	})
 }
+
+func TestIdleConnectionAndOversizedRequestAreClosed(t *testing.T) {
+	t.Parallel()
+	const idle, requestBytes = 2 * time.Second, 100_000
+	cluster := h.StartCluster(t, h.Options{Configure: withSASL, Props: h.Props{
+		"connections.max.idle.ms":  fmt.Sprint(idle.Milliseconds()),
+		"socket.request.max.bytes": fmt.Sprint(requestBytes),
+	}})
+	topic := cluster.NewTopic(t, 1, nil)
+	topic.Append(0, ofSize(requestBytes*9/10))
+	_, err := topic.Conn.Call(topic.ProduceRequest(0, ofSize(requestBytes).Bytes()))
+	h.Equal(t, "an oversized request is answered", err == nil, false)
+	h.Equal(t, "log end", topic.On(1).Ask(h.Latest).Offset, 1)
+
+	silent, quiet, busy := dial(t, cluster, "SASL_PLAINTEXT"), login(t, cluster, "alice"), login(t, cluster, "alice")
+	for range 6 {
+		time.Sleep(idle / 4)
+		h.Equal(t, "a connection in use is served", served(busy), true)
+	}
+	h.Equal(t, "closed without a login", closed(silent), true)
+	h.Equal(t, "closed after a login", closed(quiet), true)
+}
