@@ -116,14 +116,15 @@ func TestSettingsNeedDescribeConfigsToReadAndAlterConfigsToChange(t *testing.T) 
 		resource setting
 		rule     acl
 		refusal  *kerr.Error
+		granted  *kerr.Error
 	}{
-		"topic":  {topicResource(filled(t, cluster).Name), acl{ResourceType: onTopic}, kerr.TopicAuthorizationFailed},
-		"group":  {groupResource(unique("g")), acl{ResourceType: onGroup}, kerr.GroupAuthorizationFailed},
-		"broker": {brokerResource("1"), allowOnCluster("", 0), kerr.ClusterAuthorizationFailed},
+		"topic":  {topicResource(filled(t, cluster).Name), acl{ResourceType: onTopic}, kerr.TopicAuthorizationFailed, nil},
+		"group":  {groupResource(unique("g")), acl{ResourceType: onGroup}, kerr.GroupAuthorizationFailed, h.Differs(nil, kerr.InvalidRequest)},
+		"broker": {brokerResource("1"), allowOnCluster("", 0), kerr.ClusterAuthorizationFailed, nil},
 	} {
 		t.Run(name, func(t *testing.T) {
 			for operation, want := range map[kmsg.ACLOperation]struct{ reading, changing *kerr.Error }{
-				alter: {c.refusal, c.refusal}, describeConfigs: {nil, c.refusal}, alterConfigs: {nil, nil},
+				alter: {c.refusal, c.refusal}, describeConfigs: {c.granted, c.refusal}, alterConfigs: {c.granted, c.granted},
 			} {
 				user, conn := newUser(t)
 				cluster.Grant(t, allow(user, operation, c.rule.ResourceType, cmp.Or(c.rule.ResourceName, c.resource.resource)))

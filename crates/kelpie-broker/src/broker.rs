@@ -4,11 +4,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use kelpie_client::Peers;
-use kelpie_controller::Forwarded;
+use kelpie_controller::Refusable;
 use kelpie_groups::Groups;
 use kelpie_metadata::Settings;
+use kelpie_security::{Accounts, Identity, Security};
 use kelpie_transactions::Transactions;
-use kelpie_wire::Offset;
+use kelpie_wire::messages::create_topics::{CreateTopicsRequest, CreateTopicsResponse, NewTopic, TopicResult};
+use kelpie_wire::{ErrorCode, Offset};
 use tokio::sync::watch;
 use tokio::time::timeout;
 
@@ -28,6 +30,8 @@ const CATCH_UP_PATIENCE: Duration = Duration::from_secs(5);
 
 pub(crate) struct Broker {
     pub(crate) settings: Arc<Settings>,
+    pub(crate) security: Arc<Security>,
+    pub(crate) accounts: Accounts,
     pub(crate) cluster_id: String,
     pub(crate) controller: Arc<ControllerLink>,
     pub(crate) membership: Membership,
@@ -68,11 +72,21 @@ impl Broker {
         }
     }
 
-    /// Has the controller carry out a request of this broker's own, and waits to see the result.
-    pub(crate) async fn administer<R: Forwarded>(&self, request: &R) -> R::Response {
-        let response = self.controller.forward(request, *R::VERSIONS.end(), None, CATCH_UP_PATIENCE).await;
+    /// Has the controller carry out a request that this broker makes for a client, and waits to see the result.
+    pub(crate) async fn administer<R: Refusable>(&self, request: &R, client: &Identity) -> R::Response {
+        let response = self.controller.forward(request, *R::VERSIONS.end(), client, CATCH_UP_PATIENCE).await;
         self.catch_up().await;
         response
+    }
+
+    /// Likewise, and in this broker's own name. `None` if no controller answered.
+    pub(crate) async fn create_own_topic(&self, topic: NewTopic) -> Option<TopicResult> {
+        let request = CreateTopicsRequest { topics: vec![topic], timeout_ms: 5000, validate_only: false };
+        let code =
+            |response: &CreateTopicsResponse| response.topics.first().map_or(ErrorCode::NONE, |it| it.error_code);
+        let response = self.controller.call(&request, CATCH_UP_PATIENCE, code).await;
+        self.catch_up().await;
+        response?.topics.pop()
     }
 
     pub(crate) fn is_only_broker(&self) -> bool {

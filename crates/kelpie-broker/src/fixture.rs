@@ -8,7 +8,7 @@ use kelpie_metadata::records::ConfigRecord;
 use kelpie_wire::ErrorCode;
 use kelpie_wire::batch::BatchBuilder;
 use kelpie_wire::messages::alter_configs::{AlterConfigsRequest, Config, Resource};
-use kelpie_wire::messages::create_topics::{CreateTopicsRequest, NewTopic};
+use kelpie_wire::messages::create_topics::NewTopic;
 use tempfile::TempDir;
 
 use crate::broker::Broker;
@@ -37,7 +37,7 @@ impl TestBroker {
         let (settings, _) = Settings::new(settings.map(|(name, value)| (name.into(), value.into()))).unwrap();
         let broker = Self { node: Node::start(settings).await.unwrap(), _directory: directory };
         let topic = NewTopic { name: ORDERS.into(), num_partitions: 1, replication_factor: 1, ..Default::default() };
-        broker.administer(&CreateTopicsRequest { topics: vec![topic], ..Default::default() }).await;
+        broker.create_own_topic(topic).await;
         broker.configure_orders(configs).await;
 
         let catalog = broker.replicas.catalog();
@@ -56,7 +56,8 @@ impl TestBroker {
         let config = |&(name, value): &(&str, &str)| Config { name: name.into(), value: Some(value.into()) };
         let configs = configs.iter().chain(&[("internal.segment.bytes", "400")]).map(config).collect();
         let resources = vec![Resource { resource_type: ConfigRecord::TOPIC, resource_name: ORDERS.into(), configs }];
-        let response = self.administer(&AlterConfigsRequest { resources, validate_only: false }).await;
+        let response =
+            self.administer(&AlterConfigsRequest { resources, validate_only: false }, &Default::default()).await;
         assert_eq!(response.responses[0].error_code, ErrorCode::NONE);
     }
 

@@ -27,7 +27,7 @@ pub(crate) fn start(broker: &Arc<Broker>) -> JoinSet<()> {
     ));
     let interval = settings.producer_id_expiration_check_interval;
     tasks.spawn(repeat(Arc::clone(broker), interval, interval, expire_producers));
-    tasks.spawn(repeat(Arc::clone(broker), SESSION_CHECK_INTERVAL, SESSION_CHECK_INTERVAL, expire_sessions));
+    tasks.spawn(repeat(Arc::clone(broker), SESSION_CHECK_INTERVAL, SESSION_CHECK_INTERVAL, forget_quiet_clients));
     broker.tiering.iter().for_each(|tiering| tiering.start(broker));
     if settings.cleaner_enabled {
         tasks.spawn(cleaner::run(Arc::clone(broker)));
@@ -93,6 +93,7 @@ async fn expire_producers(broker: Arc<Broker>) {
         .await;
 }
 
-async fn expire_sessions(broker: Arc<Broker>) {
+async fn forget_quiet_clients(broker: Arc<Broker>) {
     broker.sessions.expire(Instant::now());
+    broker.accounts.expire(Instant::now().into());
 }

@@ -1,6 +1,10 @@
 //! Where work that may block is done. Each kind has a lane of its own, so that none can starve another.
 
+use std::cell::Cell;
+use std::future::poll_fn;
+use std::pin::Pin;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use kelpie_log::Io;
 use kelpie_metadata::Settings;
@@ -9,6 +13,20 @@ use tokio::sync::Semaphore;
 
 /// Syncs that run at once share the file system's journal commits.
 const SYNC_THREADS: usize = 32;
+
+tokio::task_local! {
+    static BUSY: Cell<Duration>;
+}
+
+/// Says how long threads spent on `work`, in its own task and in lanes. Waiting does not count.
+pub(crate) async fn timed<T>(mut work: Pin<&mut impl Future<Output = T>>) -> (T, Duration) {
+    let counting = poll_fn(move |context| {
+        let (start, progress) = (Instant::now(), work.as_mut().poll(context));
+        BUSY.with(|total| total.set(total.get() + start.elapsed()));
+        progress.map(|output| (output, BUSY.with(Cell::get)))
+    });
+    BUSY.scope(Cell::default(), counting).await
+}
 
 #[derive(Debug)]
 pub(crate) struct Lanes {
@@ -65,11 +83,15 @@ impl Lane {
     pub(crate) async fn run<T: Send + 'static>(&self, job: impl FnOnce() -> T + Send + 'static) -> T {
         let thread = Arc::clone(&self.threads).acquire_owned().await;
         let outcome = self.runtime.spawn_blocking(move || {
-            let _thread = thread;
-            job()
+            let (_thread, start) = (thread, Instant::now());
+            (job(), start.elapsed())
         });
         match outcome.await.map_err(tokio::task::JoinError::try_into_panic) {
-            Ok(output) => output,
+            Ok((output, busy)) => {
+                // There is none unless the task is being timed.
+                let _ = BUSY.try_with(|total| total.set(total.get() + busy));
+                output
+            }
             Err(Ok(panic)) => std::panic::resume_unwind(panic),
             // The runtime is shutting down, and is about to drop the caller too.
             Err(Err(_)) => std::future::pending().await,

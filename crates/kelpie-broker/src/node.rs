@@ -9,6 +9,7 @@ use futures_util::FutureExt;
 use kelpie_controller::{Config, Controller};
 use kelpie_log::{DataDir, DirectoryError, StorageError};
 use kelpie_metadata::Settings;
+use kelpie_security::Security;
 use kelpie_wire::{ErrorCode, NodeId};
 use tokio::task::{JoinError, JoinSet};
 
@@ -40,6 +41,13 @@ pub enum NodeError {
     Expelled(NodeId),
     #[error("the controller refused this broker with {0}")]
     Refused(ErrorCode),
+    #[error(
+        "remote.log.storage.url is set, and the controllers are Apache Kafka's, whose brokers cannot read what Kelpie \
+         would upload; unset it"
+    )]
+    TieringUnderKafka,
+    #[error(transparent)]
+    Security(#[from] kelpie_security::SetupError),
     #[error("{0}")]
     Metadata(String),
     #[error("a background task has failed: {0}")]
@@ -62,7 +70,8 @@ pub struct Node {
     observer: JoinSet<NodeError>,
     addresses: Vec<SocketAddr>,
     metrics_address: Option<SocketAddr>,
-    metrics: JoinSet<()>,
+    /// Serves the metrics, and renews key stores.
+    attendants: JoinSet<()>,
 }
 
 impl Node {
@@ -70,11 +79,17 @@ impl Node {
     /// does the background work. Until the logs are open, it may be given up at no cost.
     pub async fn start(settings: Settings) -> Result<Self, NodeError> {
         let (settings, cluster) = (Arc::new(settings.clone()), settings.cluster);
-        // First, so that a taken port leaves no data directory behind. Early clients wait in the backlog.
+        let security = Security::new(&settings)?;
+        // Early, so that a taken port leaves no data directory behind. Early clients wait in the backlog.
         let listeners = settings.listeners.iter().map(BoundListener::bind).collect::<Result<Vec<_>, _>>()?;
         let controller_listener = cluster.controller_listener.as_ref().map(BoundListener::bind).transpose()?;
         let metrics_listener =
             settings.metrics_listener.as_ref().map(|address| bind(address, "metrics.listener")).transpose()?;
+        for BoundListener { name, address, .. } in listeners.iter().chain(&controller_listener) {
+            if !address.ip().to_canonical().is_loopback() && security.gate(name).admits_strangers() {
+                tracing::warn!(listener = %name, %address, "listening beyond this machine without authentication");
+            }
+        }
         let (directories, metadata_directory) = open_directories(&settings)?;
         for directory in &directories {
             tracing::info!(directory = ?directory.path(), "opening a data directory");
@@ -83,27 +98,34 @@ impl Node {
         let addresses = controller_listener.iter().map(|bound| bound.address).collect();
         let config = Config {
             settings: Arc::clone(&settings),
+            security: Arc::clone(&security),
             directory: Arc::clone(&metadata_directory),
             listener: controller_listener.map(|bound| (bound.socket, bound.advertised)),
         };
         let controller = if cluster.is_controller { Some(Controller::start(config).await?) } else { None };
-        let watched =
-            Arc::new(Watched { controller: controller.clone(), is_broker: cluster.is_broker, broker: OnceLock::new() });
-        let mut metrics = JoinSet::new();
+        let watched = Arc::new(Watched {
+            settings: Arc::clone(&settings),
+            security: Arc::clone(&security),
+            controller: controller.clone(),
+            broker: OnceLock::new(),
+        });
+        let mut attendants = JoinSet::new();
         let metrics_address = metrics_listener.map(|(listener, address)| {
-            metrics.spawn(kelpie_metrics::serve(listener, Arc::clone(&watched)).map(drop));
+            attendants.spawn(kelpie_metrics::serve(listener, Arc::clone(&watched)).map(drop));
             address
         });
         let mut node =
-            Self { controller, serving: None, observer: JoinSet::new(), addresses, metrics_address, metrics };
-        if !cluster.is_broker {
+            Self { controller, serving: None, observer: JoinSet::new(), addresses, metrics_address, attendants };
+        if let Some(controller) = node.controller.as_ref().filter(|_| !cluster.is_broker) {
+            node.attendants.spawn(security.follow(controller.images()));
             return Ok(node);
         }
 
-        let link = Arc::new(ControllerLink::new(node.controller.clone(), settings.node_id));
+        let link = Arc::new(ControllerLink::new(node.controller.clone(), settings.node_id, Arc::clone(&security)));
+        node.attendants.spawn(Arc::clone(&security).follow(link.images()));
         node.observer.spawn(cluster::follow_metadata(Arc::clone(&link), Arc::clone(&settings), metadata_directory));
         let serving = tokio::select! {
-            serving = Serving::start(settings, link, listeners, directories) => serving?,
+            serving = Serving::start(settings, security, link, listeners, directories) => serving?,
             failure = node.failure() => return Err(failure),
         };
         watched.broker.get_or_init(|| Arc::clone(&serving.broker));
@@ -139,7 +161,7 @@ impl Node {
         if let Some(controller) = self.controller {
             controller.shutdown().await;
         }
-        self.metrics.shutdown().await;
+        self.attendants.shutdown().await;
         stopped
     }
 }

@@ -7,6 +7,7 @@ use std::time::Duration;
 use kelpie_client::Peers;
 use kelpie_log::{CacheLimits, Caches, DataDir};
 use kelpie_metadata::Settings;
+use kelpie_security::{Accounts, Security};
 use rustix::process::{Resource, Rlimit};
 use tokio::task::JoinSet;
 
@@ -39,10 +40,14 @@ impl Serving {
     /// Registers, opens the logs, and returns once clients are being served.
     pub(crate) async fn start(
         settings: Arc<Settings>,
+        security: Arc<Security>,
         controller: Arc<ControllerLink>,
         listeners: Vec<BoundListener>,
         directories: Vec<Arc<DataDir>>,
     ) -> Result<Self, NodeError> {
+        if settings.tier.is_some() && controller.is_to_kafka().await {
+            return Err(NodeError::TieringUnderKafka);
+        }
         let (tiering, tier_threads) = Tiering::new(&settings, directories[0].cluster_id())?.unzip();
         let membership = Membership::register(&controller, &settings, &listeners, &directories).await?;
         // An older image would have this broker set aside the partitions that it does not know of.
@@ -53,8 +58,8 @@ impl Serving {
             cluster_id: directories[0].cluster_id().to_owned(),
             replicas: Replicas::new(&settings, directories, Caches::new(cache_limits(&settings))),
             sessions: Sessions::new(settings.fetch_session_slots, settings.fetch_session_cache_bytes),
-            to_coordinators: Peers::new(format!("broker-{}-verifier", settings.node_id)),
-            to_leaders: Peers::new(format!("broker-{}-markers", settings.node_id)),
+            to_coordinators: Peers::new(format!("broker-{}-verifier", settings.node_id), security.to_brokers()),
+            to_leaders: Peers::new(format!("broker-{}-markers", settings.node_id), security.to_brokers()),
             fetchers: Default::default(),
             groups: Default::default(),
             transactions: Default::default(),
@@ -65,6 +70,8 @@ impl Serving {
             lanes: Lanes::new(&settings),
             memory: Memory::new(&settings),
             applied: Default::default(),
+            accounts: Accounts::new(&settings.security),
+            security,
             tiering,
             membership,
             controller,
@@ -79,6 +86,8 @@ impl Serving {
             Some(Ok(Err(refusal))) = heartbeats.join_next() => return Err(refusal),
             Some(Err(panic)) = background.join_next() => return Err(NodeError::Background(panic)),
         }
+        // No client should meet a certificate that has been replaced since the settings were written.
+        broker.security.take_up(&broker.replicas.catalog().image, false).await;
         let addresses = listeners.iter().map(|listener| listener.address).collect();
         let network = Network::start(&broker, listeners).map_err(NodeError::Threads)?;
         Ok(Self { broker, addresses, network, tier_threads, background, heartbeats })

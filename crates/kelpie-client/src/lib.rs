@@ -40,3 +40,13 @@ pub use peers::Peers;
 pub use routing::{Answers, ByName, Listing};
 pub use settings::{Properties, Settings, SettingsError, Timeouts};
 pub use tls::store::StoreError;
+
+/// What the side that accepts a connection has in common with the side that makes it.
+pub mod mutual {
+    pub use crate::sasl::scram::{Hash, Keys, nonce};
+    pub use crate::sasl::web::Web;
+    pub use crate::secret::Secret;
+    pub use crate::settings::jaas;
+    pub use crate::settings::tls::TlsMaterial;
+    pub use crate::tls::Verifier;
+}

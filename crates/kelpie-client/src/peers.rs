@@ -1,32 +1,48 @@
 //! The connections of one node to the others of its cluster.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use kelpie_wire::messages::Request;
+use parking_lot::Mutex;
 
 use crate::connection::within;
 use crate::pool::Pool;
-use crate::{Address, Error, Settings};
+use crate::{Address, Error, Fault, Settings};
+
+const COMPLAINT_INTERVAL: Duration = Duration::from_secs(10);
 
 /// Sends a request to exactly the node that it is told to, once. Who should get it, and what then, is the caller's job.
 #[derive(Clone)]
-pub struct Peers(Arc<Pool>);
+pub struct Peers {
+    pool: Arc<Pool>,
+    last_complaint: Arc<Mutex<Option<Instant>>>,
+}
 
 impl Peers {
-    /// They know this node by `client_id`.
-    pub fn new(client_id: String) -> Self {
-        let mut settings = Settings { client_id, ..Settings::default() };
+    /// They know this node by `client_id`. The settings say how it encrypts and logs in.
+    pub fn new(client_id: String, settings: &Settings) -> Self {
+        let mut settings = Settings { client_id, ..settings.clone() };
         // Each call has its own.
         settings.timeouts.request = Duration::MAX;
-        Self(Arc::new(Pool::new(settings)))
+        Self { pool: Arc::new(Pool::new(settings)), last_complaint: Arc::default() }
     }
 
     /// Sends the request in the newest version that both sides speak. `patience` covers connecting too.
     pub async fn call<R: Request>(&self, to: &Address, request: &R, patience: Duration) -> Result<R::Response, Error> {
-        let failed = |fault| Error::Broker { address: to.clone(), fault };
-        let call = async { self.0.lease(to).await?.exchange(request, ..).await };
-        within(patience, call).await.map_err(failed)
+        let call = async { self.pool.lease(to).await?.exchange(request, ..).await };
+        within(patience, call).await.map_err(|fault| self.failure(to, fault))
+    }
+
+    /// Callers try again without a word, so a fault that needs an operator is logged here.
+    fn failure(&self, address: &Address, fault: Fault) -> Error {
+        let (needs_operator, mut last) = (!fault.may_pass(), self.last_complaint.lock());
+        let error = Error::Broker { address: address.clone(), fault };
+        if needs_operator && last.is_none_or(|last| last.elapsed() > COMPLAINT_INTERVAL) {
+            *last = Some(Instant::now());
+            tracing::warn!(link = self.pool.settings.client_id, cause = %error, "cannot connect to another node");
+        }
+        error
     }
 }
 

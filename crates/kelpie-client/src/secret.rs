@@ -2,13 +2,23 @@
 
 use std::fmt;
 
+use aws_lc_rs::constant_time::verify_slices_are_equal;
+use aws_lc_rs::digest::{SHA256, digest};
+
 /// A password, a key or a token. It has no `Display`, and its `Debug` says nothing.
 #[derive(Clone, PartialEq, Eq)]
-pub(crate) struct Secret(String);
+pub struct Secret(String);
 
 impl Secret {
-    pub(crate) fn expose(&self) -> &str {
+    /// The text, for the one use that needs it.
+    pub fn expose(&self) -> &str {
         &self.0
+    }
+
+    /// Compares digests, so that the time taken tells neither the text nor its length.
+    pub fn is(&self, guess: &[u8]) -> bool {
+        let [own, guess] = [self.0.as_bytes(), guess].map(|text| digest(&SHA256, text));
+        verify_slices_are_equal(own.as_ref(), guess.as_ref()).is_ok()
     }
 }
 

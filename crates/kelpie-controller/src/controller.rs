@@ -4,9 +4,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use kelpie_log::DataDir;
-use kelpie_metadata::records::FeatureLevelRecord;
+use kelpie_metadata::records::{FeatureLevelRecord, Record};
 use kelpie_metadata::settings::Address;
 use kelpie_metadata::{FEATURES, Image, Settings};
+use kelpie_security::{Rights, Security};
 use kelpie_wire::messages::Request;
 use kelpie_wire::{Bytes, ErrorCode, frame};
 use tokio::net::TcpListener;
@@ -29,6 +30,8 @@ const LAST_TURN_PATIENCE: Duration = Duration::from_secs(2);
 pub struct Config {
     /// The node's.
     pub settings: Arc<Settings>,
+    /// Made from those.
+    pub security: Arc<Security>,
     /// The directory that holds `__cluster_metadata-0`. Its id and the node's name the voter.
     pub directory: Arc<DataDir>,
     /// Where other nodes connect, and the address that they are told.
@@ -47,6 +50,7 @@ pub struct Controller {
 
 pub(crate) struct Shared {
     pub(crate) settings: Arc<Settings>,
+    pub(crate) security: Arc<Security>,
     pub(crate) quorum: Arc<Quorum>,
     pub(crate) sessions: Sessions,
     pub(crate) observers: Observers,
@@ -61,6 +65,7 @@ impl Controller {
         let shared = Arc::new(Shared {
             quorum: Quorum::start(&config).await?,
             settings: config.settings,
+            security: config.security,
             sessions: Sessions::default(),
             observers: Observers::default(),
             runtime: Handle::current(),
@@ -69,8 +74,9 @@ impl Controller {
         let mut tasks = JoinSet::new();
         tasks.spawn(Arc::clone(&shared.quorum).run());
         tasks.spawn(duties::run(Arc::clone(&shared)));
-        if let Some((socket, _)) = config.listener {
-            tasks.spawn(listener::serve(socket, Arc::clone(&shared)));
+        if let Some(((socket, _), listener)) = config.listener.zip(shared.settings.cluster.controller_listener.as_ref())
+        {
+            tasks.spawn(listener::serve(socket, shared.security.gate(&listener.name), Arc::clone(&shared)));
         }
         Ok(Self { shared, tasks: Arc::new(Mutex::new(tasks)) })
     }
@@ -90,11 +96,11 @@ impl Controller {
         self.shared.quorum.count_voters()
     }
 
-    /// Answers a request from this process as it would one from its listener.
+    /// Answers a request from this process as it would one from a super user on its listener.
     pub async fn call<R: Request>(&self, request: &R) -> Result<R::Response, Hangup> {
         let version = *R::VERSIONS.end();
         let request = Bytes::from(frame::encode_request(request, version, 0, "")).slice(frame::SIZE_BYTES..);
-        let response = Bytes::from(api::answer(&self.shared, request, &mut None).await?);
+        let response = Bytes::from(api::answer(&self.shared, request, &Rights::default(), &mut None).await?);
         Ok(frame::decode_response::<R>(&response.slice(frame::SIZE_BYTES..), version)?.1)
     }
 
@@ -121,23 +127,24 @@ impl Controller {
 }
 
 impl Shared {
-    pub(crate) async fn serve<O: Operation>(self: &Arc<Self>, request: O) -> O::Response {
+    pub(crate) async fn serve<O: Operation>(self: &Arc<Self>, request: O, rights: &Rights) -> O::Response {
         let request = Arc::new(request);
         let deciding = Arc::clone(&request);
-        let outcome = self.decide(move |context| deciding.decide(context)).await;
+        let outcome = self.decide(rights.clone(), move |context| deciding.decide(context)).await;
         outcome.unwrap_or_else(|refusal| request.refuse(&refusal))
     }
 
     /// Waits for a turn, in which `decide` runs and its records are committed.
     pub(crate) async fn decide<Reply: Send + 'static>(
         self: &Arc<Self>,
+        rights: Rights,
         decide: impl FnOnce(&mut Context<'_>) -> Result<Decision<Reply>, Refusal> + Send + 'static,
     ) -> Result<Reply, Refusal> {
         // A commit that cannot find a majority keeps its turn, and nobody should wait for it or behind it.
         let term = self.quorum.term()?;
         tokio::select! {
             biased;
-            outcome = self.take_turn(decide) => outcome,
+            outcome = self.take_turn(rights, decide) => outcome,
             () = self.quorum.out_of_office(term) => Err(CommitError::NotLeader.into()),
         }
     }
@@ -145,20 +152,22 @@ impl Shared {
     /// The turn is a task, because a caller that gives up must not end it while its records are still on their way.
     async fn take_turn<Reply: Send + 'static>(
         self: &Arc<Self>,
+        rights: Rights,
         decide: impl FnOnce(&mut Context<'_>) -> Result<Decision<Reply>, Refusal> + Send + 'static,
     ) -> Result<Reply, Refusal> {
         let (turn, shared) = (Arc::clone(&self.turn).lock_owned().await, Arc::clone(self));
         let task = self.runtime.spawn(async move {
-            let (_turn, Self { quorum, settings, .. }) = (turn, &*shared);
+            let (_turn, Self { quorum, settings, security, .. }) = (turn, &*shared);
             let term = quorum.term()?;
             if quorum.image().last_offset().is_none() {
                 let level = |(name, levels): (&str, std::ops::RangeInclusive<i16>)| {
                     FeatureLevelRecord { name: name.into(), feature_level: *levels.end() }.into()
                 };
-                quorum.commit(&FEATURES.map(level), term).await?;
+                let founders = security.founders().iter().cloned().map(Record::from);
+                quorum.commit(&Vec::from_iter(FEATURES.map(level).into_iter().chain(founders)), term).await?;
             }
-            let (image, random) = (quorum.image(), fastrand::Rng::new());
-            let decision = decide(&mut Context { image: &image, settings, cluster_id: quorum.cluster_id(), random })?;
+            let (image, cluster_id, random) = (quorum.image(), quorum.cluster_id(), fastrand::Rng::new());
+            let decision = decide(&mut Context { image: &image, settings, cluster_id, rights, random })?;
             quorum.commit(&decision.records, term).await?;
             Ok(decision.reply)
         });

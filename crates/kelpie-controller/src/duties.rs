@@ -11,6 +11,7 @@ use std::time::Duration;
 use futures_util::future::join_all;
 use kelpie_metadata::Broker;
 use kelpie_metadata::records::{BrokerEndpoint, Record};
+use kelpie_security::Rights;
 use kelpie_wire::NodeId;
 use parking_lot::Mutex;
 use tokio::net::TcpStream;
@@ -132,7 +133,9 @@ impl Shared {
 
     /// Commits what nobody asked for. If that fails, it is still due the next time, or under the next controller.
     pub(crate) async fn carry_out(self: &Arc<Self>, decide: impl FnOnce(&Context<'_>) -> Vec<Record> + Send + 'static) {
-        if let Err(refusal) = self.decide(|context| Ok(Decision { records: decide(context), reply: () })).await {
+        if let Err(refusal) =
+            self.decide(Rights::default(), |context| Ok(Decision { records: decide(context), reply: () })).await
+        {
             tracing::debug!(cause = &*refusal.message, "a decision was not committed");
         }
     }

@@ -12,7 +12,7 @@ mod error;
 mod listener;
 mod quorum;
 
-pub use api::{Forwarded, Hangup};
+pub use api::{Hangup, Refusable};
 pub use controller::{Config, Controller};
 pub use error::ControllerError;
 pub use quorum::Office;

@@ -4,42 +4,32 @@ use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
-use kelpie_wire::NodeId;
+use kelpie_security::{Arrival, EntryError, Gate, Rejection, Stream};
+use kelpie_wire::{Bytes, NodeId};
 use tokio::io::{AsyncReadExt, AsyncWriteExt, BufReader};
-use tokio::net::{TcpListener, TcpStream};
-use tokio::sync::Semaphore;
+use tokio::net::TcpListener;
+use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio::task::JoinSet;
-use tokio::time::{Instant, sleep, timeout};
+use tokio::time::{Instant, timeout, timeout_at};
 
 use crate::ControllerError;
 use crate::api::{self, Hangup};
 use crate::controller::Shared;
 
-/// Accepting fails when the process is out of file descriptors, and would fail again at once.
-const ACCEPT_BACKOFF: Duration = Duration::from_millis(100);
 /// Requests over this size take turns at being read, which bounds the memory for them.
 const LARGE_BYTES: usize = 1 << 20;
 const MAX_LARGE_REQUESTS: usize = 2;
 
-pub(crate) async fn serve(socket: TcpListener, shared: Arc<Shared>) -> Result<(), ControllerError> {
+pub(crate) async fn serve(socket: TcpListener, gate: Arc<Gate>, shared: Arc<Shared>) -> Result<(), ControllerError> {
     let (mut connections, large) = (JoinSet::new(), Arc::new(Semaphore::new(MAX_LARGE_REQUESTS)));
     loop {
-        let (stream, peer) = tokio::select! {
-            Some(_) = connections.join_next() => continue,
-            accepted = socket.accept() => match accepted {
-                Ok(accepted) => accepted,
-                Err(error) => {
-                    tracing::warn!(%error, "the controller cannot accept a connection");
-                    sleep(ACCEPT_BACKOFF).await;
-                    continue;
-                }
-            },
-        };
-        let (shared, large) = (Arc::clone(&shared), Arc::clone(&large));
+        let (arrival, shared, large) = (gate.accept(&socket).await, Arc::clone(&shared), Arc::clone(&large));
+        while connections.try_join_next().is_some() {}
         connections.spawn(async move {
-            let mut broker = None;
-            match converse(stream, &shared, &large, &mut broker).await {
+            let (peer, mut broker) = (arrival.peer, None);
+            match converse(arrival, &shared, &large, &mut broker).await {
                 Err(Hangup::Socket(cause)) => tracing::debug!(%peer, %cause, "the controller lost a connection"),
+                Err(Hangup::Entry(cause)) if cause.is_routine() => {}
                 Err(cause) => tracing::warn!(%peer, %cause, "the controller closed a connection"),
                 Ok(()) => {}
             }
@@ -52,26 +42,57 @@ pub(crate) async fn serve(socket: TcpListener, shared: Arc<Shared>) -> Result<()
 
 /// Notes in `broker` whose heartbeats the connection carries.
 async fn converse(
-    stream: TcpStream,
+    arrival: Arrival,
     shared: &Arc<Shared>,
     large: &Semaphore,
     broker: &mut Option<NodeId>,
 ) -> Result<(), Hangup> {
-    let (settings, mut stream) = (&shared.settings, BufReader::new(stream));
+    let (stream, mut login) = arrival.open().await?;
+    let mut connection = Connection { stream: BufReader::new(stream), shared, large };
     loop {
-        let Ok(size) = timeout(settings.connections_max_idle.unwrap_or(Duration::MAX), stream.read_i32()).await else {
-            return Ok(());
+        let (request, _turn) = match login.limits() {
+            Some((deadline, limit)) => {
+                timeout_at(deadline, connection.receive(limit)).await.map_err(|_| EntryError::TooSlow)??
+            }
+            None => connection.receive(shared.settings.socket_request_max_bytes).await?,
         };
-        let (size, limit) = (size?, settings.socket_request_max_bytes);
+        if login.takes(&request) {
+            match login.answer(request, &shared.quorum.image()).await {
+                Ok(response) => connection.send(&response).await?,
+                Err(Rejection { farewell, cause }) => return connection.send(&farewell).await.and(Err(cause.into())),
+            }
+        } else {
+            connection.send(&api::answer(shared, request, login.rights(), broker).await?).await?;
+        }
+    }
+}
+
+struct Connection<'a> {
+    stream: BufReader<Stream>,
+    shared: &'a Shared,
+    large: &'a Semaphore,
+}
+
+impl<'a> Connection<'a> {
+    async fn receive(&mut self, limit: usize) -> Result<(Bytes, Option<SemaphorePermit<'a>>), Hangup> {
+        let (settings, mut request) = (&self.shared.settings, Vec::new());
+        let size = within(settings.connections_max_idle.unwrap_or(Duration::MAX), self.stream.read_i32()).await?;
         let size = usize::try_from(size).ok().filter(|&size| size <= limit).ok_or(Hangup::FrameSize { size, limit })?;
-        let _turn = if size > LARGE_BYTES { large.acquire().await.ok() } else { None };
-        let mut request = Vec::new();
-        let read =
-            timeout(settings.connections_max_stall, (&mut stream).take(size as u64).read_to_end(&mut request)).await;
-        if read.map_err(io::Error::from)?? < size {
+        let turn = if size > LARGE_BYTES { self.large.acquire().await.ok() } else { None };
+        let mut body = (&mut self.stream).take(size as u64);
+        if within(settings.connections_max_stall, body.read_to_end(&mut request)).await? < size {
             return Err(io::Error::from(io::ErrorKind::UnexpectedEof).into());
         }
-        let response = api::answer(shared, request.into(), broker).await?;
-        timeout(settings.connections_max_stall, stream.write_all(&response)).await.map_err(io::Error::from)??;
+        Ok((request.into(), turn))
     }
+
+    async fn send(&mut self, response: &[u8]) -> Result<(), Hangup> {
+        let patience = self.shared.settings.connections_max_stall;
+        within(patience, self.stream.write_all(response)).await?;
+        Ok(within(patience, self.stream.flush()).await?)
+    }
+}
+
+async fn within<T>(patience: Duration, io: impl Future<Output = io::Result<T>>) -> io::Result<T> {
+    timeout(patience, io).await?
 }

@@ -36,7 +36,8 @@ impl Node {
 
     async fn try_start(&self) -> Result<Controller, ControllerError> {
         let settings = Arc::new(Settings::new([]).expect("the defaults").0);
-        Controller::start(Config { settings, directory: self.directory(), listener: None }).await
+        let security = kelpie_security::Security::new(&settings).expect("nothing is secured");
+        Controller::start(Config { settings, security, directory: self.directory(), listener: None }).await
     }
 
     /// Starts a controller, and brings its broker into service.

@@ -45,6 +45,9 @@ pub struct Client<'a> {
     pub version: i16,
 }
 
+/// Says whether a client may know of a topic. A pattern matches only such topics.
+pub type Sight<'a> = &'a dyn Fn(&str) -> bool;
+
 /// The one answer to a request that may have had to wait.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Answer {

@@ -3,9 +3,11 @@
 //!
 //! Nothing here touches a socket, a clock or a file.
 
+pub mod acl;
 mod batches;
 mod features;
 mod image;
+pub mod quota;
 pub mod records;
 pub mod settings;
 mod topic_name;

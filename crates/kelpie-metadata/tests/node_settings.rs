@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use kelpie_metadata::Settings;
-use kelpie_metadata::settings::{Address, Listener, SettingError, SyncPolicy, Warning, parse_properties};
+use kelpie_metadata::settings::{Address, Listener, Protocol, SettingError, SyncPolicy, Warning, parse_properties};
 use kelpie_wire::NodeId;
 
 /// Settings from `name=value` pairs with spaces between them.
@@ -16,15 +16,16 @@ fn at(host: &str, port: u16) -> Address {
     Address { host: host.to_owned(), port }
 }
 
+fn plain(name: &str, address: Address) -> Listener {
+    Listener { name: name.into(), protocol: Protocol::Plaintext, address, advertised: None }
+}
+
 #[test]
 fn a_node_needs_no_settings() {
     let (settings, warnings) = start("").unwrap();
     assert_eq!(warnings, []);
     assert_eq!(settings.node_id, NodeId(1));
-    assert_eq!(
-        settings.listeners,
-        [Listener { name: "PLAINTEXT".into(), address: at("127.0.0.1", 9092), advertised: None }]
-    );
+    assert_eq!(settings.listeners, [plain("PLAINTEXT", at("127.0.0.1", 9092))]);
     assert_eq!(settings.log_dirs, [PathBuf::from("./kelpie-data")]);
     assert_eq!(settings.metadata_log_dir, settings.log_dirs[0]);
     assert_eq!(settings.sync_policy, SyncPolicy::Auto);
@@ -43,8 +44,7 @@ fn the_settings_of_a_stock_kafka_start_a_node() {
          log.retention.hours=168 log.segment.bytes=1073741824",
     )
     .unwrap();
-    let expected =
-        Listener { name: "PLAINTEXT".into(), address: at("", 9092), advertised: Some(at("localhost", 9092)) };
+    let expected = Listener { advertised: Some(at("localhost", 9092)), ..plain("PLAINTEXT", at("", 9092)) };
     assert_eq!(settings.listeners, [expected]);
     assert!(settings.cluster.is_alone(settings.node_id));
     assert!(warnings.iter().all(|warning| matches!(warning, Warning::NoEffect { .. })), "{warnings:?}");
@@ -71,7 +71,7 @@ fn later_pairs_win_and_sentinels_are_decoded() {
     assert_eq!((settings.num_partitions, settings.node_id, settings.rack), (3, NodeId(7), None));
     assert_eq!(settings.log_dirs, [PathBuf::from("b"), PathBuf::from("c")]);
     assert_eq!((settings.queued_max_request_bytes, settings.connections_max_idle), (256 << 20, None));
-    assert_eq!(settings.listeners, [Listener { name: "INNER".into(), address: at("::1", 0), advertised: None }]);
+    assert_eq!(settings.listeners, [plain("INNER", at("::1", 0))]);
 }
 
 #[test]
@@ -79,7 +79,8 @@ fn a_setting_that_does_nothing_gets_a_warning() {
     for (pair, expected) in [
         ("num.replica.fetchers=2", "num.replica.fetchers has no effect in Kelpie"),
         ("log.preallocate=true", "log.preallocate has no effect in Kelpie"),
-        ("listener.name.a.ssl.key.password=secret", "has no effect in Kelpie"),
+        ("listener.name.a.ssl.provider=x", "has no effect in Kelpie"),
+        ("MIIEvQIBADANBgkq+w0B", "the one before may lack its backslash"),
         ("log.retension.hours=1", "the nearest is log.retention.hours"),
         ("NUM_PARTITIONS=1", "the nearest is num.partitions"),
         ("segment.ms=1", "the nearest is log.roll.ms"),
@@ -98,7 +99,12 @@ fn a_bad_or_unsafe_setting_stops_the_start() {
         ("log.dirs=a,a/", "log.dirs has a/ twice"),
         ("log.dirs=,", "at least one directory"),
         ("node.id=1 broker.id=2", "two names for one setting"),
-        ("authorizer.class.name=Acl", "no authorization"),
+        ("authorizer.class.name=Acl", "must be one of org.apache.kafka.metadata.authorizer.StandardAuthorizer"),
+        ("principal.builder.class=com.example.DefaultKafkaPrincipalBuilder", "cannot run Java classes"),
+        ("listener.name.a.plain.sasl.server.callback.handler.class=Ldap", "cannot run Java classes"),
+        ("listener.name.a.sasl.enabled.mechanisms=PLAIN,GSSAPI", "a list drawn from PLAIN"),
+        ("security.inter.broker.protocol=SSL", "has SSL, which is not in listeners"),
+        ("queued.max.request.bytes=2000000000", "less than queued.max.bytes"),
         ("remote.log.storage.system.enable=TRUE", "remote.log.storage.url must name the store"),
         ("process.roles=broker", "must say where the controllers are"),
         ("controller.quorum.voters=1@a:1,2@b:1", "listeners needs one that controller.listener.names names"),
@@ -106,10 +112,8 @@ fn a_bad_or_unsafe_setting_stops_the_start() {
         ("controller.quorum.voters=a:1", "not of the form id@host:port"),
         ("process.roles=broker controller.quorum.voters=1@a:1", "process.roles lacks controller"),
         ("inter.broker.listener.name=inner", "has INNER, which is not in listeners"),
-        ("controller.listener.names=C listener.security.protocol.map=C:SSL", "serves only PLAINTEXT"),
+        ("controller.listener.names=C listeners=SSL://:1,C://:2", "listener C has no entry"),
         ("controller.quorum.voters=2@b:1", "does not name this node, 1"),
-        ("listeners=SASL_SSL://:1", "serves only PLAINTEXT"),
-        ("listener.security.protocol.map=PLAINTEXT:SSL", "serves only PLAINTEXT"),
         ("listeners=OUTER://:1", "no entry in listener.security.protocol.map"),
         ("listeners=localhost:9092", "not of the form NAME://host:port"),
         ("listeners=PLAINTEXT://:65536", "not of the form NAME://host:port"),
@@ -141,4 +145,26 @@ fn a_node_is_alone_only_if_the_one_address_is_plainly_its_own() {
         assert_eq!(settings.cluster.is_alone(settings.node_id), is_alone, "{own} and {seed}");
         assert_eq!(settings.groups.topic.replication_factor, if is_alone { 1 } else { 3 });
     }
+}
+
+#[test]
+fn a_listeners_own_setting_beats_the_nodes_and_no_secret_is_shown() {
+    let (settings, warnings) = start(
+        "ssl.key.password=hush-1 listener.name.a.ssl.key.password=hush-2 listener.name.b.ssl.key.password= \
+         listener.name.a.plain.connections.max.reauth.ms=5 listener.name.a.ssl.keystore.location=old",
+    )
+    .unwrap();
+    assert_eq!(warnings, []);
+    let changed = [("listener.name.a.ssl.keystore.location".to_owned(), "new".to_owned())].into();
+    let of = |listener| settings.view([&changed]).of_listener(listener);
+    let passwords = ["A", "B", "C"].map(|listener| of(listener).get::<String>("ssl.key.password"));
+    assert_eq!(passwords, [Some("hush-2".into()), None, Some("hush-1".into())]);
+    assert_eq!(of("A").get("ssl.keystore.location"), Some("new".to_owned()));
+    assert_eq!(
+        ["PLAIN", "OAUTHBEARER"].map(|it| of("A").of_mechanism(it).get("connections.max.reauth.ms")),
+        [Some(5), Some(0)]
+    );
+
+    let shown = format!("{settings:?} {:?}", settings.describe_broker(&Default::default()));
+    assert!(shown.contains("listener.name.a.ssl.key.password") && !shown.contains("hush"));
 }

@@ -56,7 +56,7 @@ fn no_stored_value_causes_a_panic() {
     let (settings, image) = (node(&[]), Image::default());
     for setting in settings.describe_topic(&image, &configs(&[("internal.segment.bytes", "1")])) {
         for value in ["", "x", "-9223372036854775808", "-2", "-1", "0", "2147483647", "9223372036854775807"] {
-            settings.of_topic(&image, &configs(&[(setting.name, value)]));
+            settings.of_topic(&image, &configs(&[(&setting.name, value)]));
         }
     }
 }
@@ -76,7 +76,7 @@ fn a_broker_describes_all_its_settings_and_the_cluster_only_those_set() {
         let found = all.iter().find(|setting| setting.name == name).unwrap();
         assert_eq!((found.value.as_deref(), found.source, found.read_only), (value, source, read_only), "{name}");
     }
-    assert!(describe_cluster_defaults(&image).iter().map(|setting| setting.name).eq(["message.max.bytes"]));
+    assert!(describe_cluster_defaults(&image).iter().map(|setting| &*setting.name).eq(["message.max.bytes"]));
 }
 
 #[test]

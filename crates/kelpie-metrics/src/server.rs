@@ -4,7 +4,8 @@ use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
 
-use hyper::header::{CONTENT_TYPE, HeaderValue};
+use hyper::header::{AUTHORIZATION, CONTENT_TYPE, HeaderValue, WWW_AUTHENTICATE};
+use hyper::http::request::Parts;
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper::{Method, Response, StatusCode};
@@ -24,6 +25,11 @@ const ACCEPT_BACKOFF: Duration = Duration::from_millis(100);
 
 /// What is being watched. An error is a sentence, which is served with status 503.
 pub trait Source: Send + Sync + 'static {
+    /// Says why one who shows this token may not have the metrics. Anyone may ask about health.
+    fn admit(&self, _bearer_token: Option<&str>) -> Result<(), &'static str> {
+        Ok(())
+    }
+
     /// The metrics as they are now.
     fn metrics(&self) -> impl Future<Output = Result<Page, String>> + Send;
 
@@ -45,8 +51,8 @@ pub async fn serve(listener: TcpListener, source: Arc<impl Source>) -> Infallibl
         };
         let source = Arc::clone(&source);
         let service = service_fn(move |request: hyper::Request<_>| {
-            let (source, method, uri) = (Arc::clone(&source), request.method().clone(), request.uri().clone());
-            async move { Ok::<_, Infallible>(respond(&*source, &method, uri.path()).await) }
+            let (source, (head, _body)) = (Arc::clone(&source), request.into_parts());
+            async move { Ok::<_, Infallible>(respond(&*source, &head).await) }
         });
         let connection = http1::Builder::new()
             .keep_alive(false)
@@ -56,13 +62,18 @@ pub async fn serve(listener: TcpListener, source: Arc<impl Source>) -> Infallibl
     }
 }
 
-async fn respond(source: &impl Source, method: &Method, path: &str) -> Response<String> {
+async fn respond(source: &impl Source, Parts { method, uri, headers, .. }: &Parts) -> Response<String> {
+    let credentials = headers.get(AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
+    let token = credentials.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")).map(|(_, token)| token.trim());
     let served = |outcome: Result<String, String>| match outcome {
         Ok(text) => (StatusCode::OK, text),
         Err(cause) => (StatusCode::SERVICE_UNAVAILABLE, cause + "\n"),
     };
-    let (status, text) = match (method, path) {
-        (&Method::GET | &Method::HEAD, "/metrics") => served(source.metrics().await.map(Page::into_text)),
+    let (status, text) = match (method, uri.path()) {
+        (&Method::GET | &Method::HEAD, "/metrics") => match source.admit(token) {
+            Ok(()) => served(source.metrics().await.map(Page::into_text)),
+            Err(reason) => (StatusCode::UNAUTHORIZED, format!("{reason}\n")),
+        },
         (&Method::GET | &Method::HEAD, "/health") => served(source.health().await.map(|()| "ok\n".to_owned())),
         (_, "/metrics" | "/health") => (StatusCode::METHOD_NOT_ALLOWED, "use GET\n".to_owned()),
         _ => (StatusCode::NOT_FOUND, "there are /metrics and /health\n".to_owned()),
@@ -70,5 +81,8 @@ async fn respond(source: &impl Source, method: &Method, path: &str) -> Response<
     let mut response = Response::new(text);
     *response.status_mut() = status;
     response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static("text/plain; version=0.0.4; charset=utf-8"));
+    if status == StatusCode::UNAUTHORIZED {
+        response.headers_mut().insert(WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
+    }
     response
 }

@@ -44,14 +44,22 @@ pub(crate) fn expand(declaration: &Declaration) -> TokenStream {
     }
 }
 
-fn message(Declaration { name, versions, flexible, .. }: &Declaration) -> Option<TokenStream> {
+fn message(Declaration { name, versions, flexible, fields }: &Declaration) -> Option<TokenStream> {
     let (versions, flexible) = (versions.as_ref()?, option(*flexible));
+    let throttle = fields.iter().any(|field| field.name == "throttle_time_ms").then(|| {
+        quote! {
+            fn throttle_time_ms(&mut self) -> Option<&mut i32> {
+                Some(&mut self.throttle_time_ms)
+            }
+        }
+    });
     Some(quote! {
         #[automatically_derived]
         impl ::kelpie_wire::Message for #name {
             const NAME: &'static str = stringify!(#name);
             const VERSIONS: ::core::ops::RangeInclusive<i16> = #versions;
             const FLEXIBLE_SINCE: Option<i16> = #flexible;
+            #throttle
         }
     })
 }

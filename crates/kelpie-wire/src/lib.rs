@@ -18,7 +18,7 @@ mod uuid;
 pub use bytes::Bytes;
 /// A string that shares the bytes of the frame it came in. Copy it before keeping it: it keeps the frame alive.
 pub use bytestring::ByteString as Str;
-pub use codec::{DecodeError, Encoded, Gap, Message, Nullable, Reader, Records, Struct, Wire, Writer};
+pub use codec::{DecodeError, Encoded, Float, Gap, Message, Nullable, Reader, Records, Struct, Wire, Writer};
 pub use error_code::ErrorCode;
 pub use kelpie_wire_derive::Message;
 pub use numbers::{IsolationLevel, LeaderEpoch, NodeId, Offset, ProducerId, Timestamp};

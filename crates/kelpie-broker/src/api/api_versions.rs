@@ -8,11 +8,12 @@ use kelpie_wire::messages::api_versions::{
 };
 use kelpie_wire::{ErrorCode, Message, Str};
 
-use super::{Caller, Handle, advertised, reply};
+use super::{Asker, Caller, Handle, advertised, reply};
 use crate::network::Reply;
 
 impl Handle for ApiVersionsRequest {
-    async fn handle(self, caller: &Caller, &RequestHeader { version, .. }: &RequestHeader) -> ApiVersionsResponse {
+    async fn handle(self, asker: Asker<'_>, &RequestHeader { version, .. }: &RequestHeader) -> ApiVersionsResponse {
+        let caller = asker.for_anyone();
         if let Err(error_code) = check(&self, caller, version) {
             return ApiVersionsResponse { error_code, ..ApiVersionsResponse::default() };
         }

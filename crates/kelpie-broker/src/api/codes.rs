@@ -12,6 +12,8 @@ pub(super) fn unavailable(reason: Unavailable) -> ErrorCode {
     match reason {
         Unavailable::UnknownTopicOrPartition => ErrorCode::UNKNOWN_TOPIC_OR_PARTITION,
         Unavailable::UnknownTopicId => ErrorCode::UNKNOWN_TOPIC_ID,
+        Unavailable::Forbidden => ErrorCode::TOPIC_AUTHORIZATION_FAILED,
+        Unavailable::ForbiddenTransaction => ErrorCode::TRANSACTIONAL_ID_AUTHORIZATION_FAILED,
         Unavailable::NotLeader => ErrorCode::NOT_LEADER_OR_FOLLOWER,
         Unavailable::Offline => ErrorCode::KAFKA_STORAGE_ERROR,
         Unavailable::StaleEpoch => ErrorCode::FENCED_LEADER_EPOCH,

@@ -1,24 +1,31 @@
-//! The requests that the controller decides. Each goes there in an Envelope, and is answered once this broker has
+//! The requests that the controller decides. Each goes there in an Envelope that names its client, whose rights are
+//! checked there. It is answered once this broker has
 //! acted on the decision, so that a client can use what it has just been told exists.
 
 use std::time::Duration;
 
-use kelpie_controller::Forwarded;
+use kelpie_controller::Refusable;
 use kelpie_wire::frame::RequestHeader;
 use kelpie_wire::messages as m;
 
-use super::{Caller, Handle};
+use super::{Asker, Handle};
 
 /// For a request that names no timeout. It is less than Java's client waits, so that the client learns the reason.
 const USUAL_PATIENCE: Duration = Duration::from_secs(15);
 /// A timeout of 0 asks not to wait for the result, and here the decision is the result.
 const LEAST_PATIENCE: Duration = Duration::from_secs(2);
 
-async fn forward<R: Forwarded>(request: &R, caller: &Caller, version: i16, timeout_ms: Option<i32>) -> R::Response {
+pub(super) async fn forward<R: Refusable>(
+    request: &R,
+    asker: Asker<'_>,
+    version: i16,
+    timeout_ms: Option<i32>,
+) -> R::Response {
     let asked = timeout_ms.map(|millis| Duration::from_millis(millis.max(0) as u64));
     // A little early, so that the answer reaches a client whose own timer runs for just as long.
     let patience = asked.map_or(USUAL_PATIENCE, |asked| (asked - asked / 10).max(LEAST_PATIENCE));
-    let response = caller.broker.controller.forward(request, version, Some(caller.address), patience).await;
+    let (caller, rights) = asker.item_by_item();
+    let response = caller.broker.controller.forward(request, version, rights.identity(), patience).await;
     caller.broker.catch_up().await;
     response
 }
@@ -26,8 +33,8 @@ async fn forward<R: Forwarded>(request: &R, caller: &Caller, version: i16, timeo
 macro_rules! forwarded {
     ($($request:ty $(, $timeout:ident)?;)*) => {$(
         impl Handle for $request {
-            async fn handle(self, caller: &Caller, header: &RequestHeader) -> Self::Response {
-                forward(&self, caller, header.version, None$(.or(Some(self.$timeout)))?).await
+            async fn handle(self, asker: Asker<'_>, header: &RequestHeader) -> Self::Response {
+                forward(&self, asker, header.version, None$(.or(Some(self.$timeout)))?).await
             }
         }
     )*};
@@ -35,13 +42,15 @@ macro_rules! forwarded {
 
 forwarded! {
     m::add_raft_voter::AddRaftVoterRequest, timeout_ms;
-    m::alter_configs::AlterConfigsRequest;
+    m::alter_client_quotas::AlterClientQuotasRequest;
     m::alter_partition_reassignments::AlterPartitionReassignmentsRequest, timeout_ms;
+    m::alter_user_scram_credentials::AlterUserScramCredentialsRequest;
+    m::create_acls::CreateAclsRequest;
     m::create_partitions::CreatePartitionsRequest, timeout_ms;
     m::create_topics::CreateTopicsRequest, timeout_ms;
+    m::delete_acls::DeleteAclsRequest;
     m::delete_topics::DeleteTopicsRequest, timeout_ms;
     m::elect_leaders::ElectLeadersRequest, timeout_ms;
-    m::incremental_alter_configs::IncrementalAlterConfigsRequest;
     m::list_partition_reassignments::ListPartitionReassignmentsRequest, timeout_ms;
     m::remove_raft_voter::RemoveRaftVoterRequest;
     m::unregister_broker::UnregisterBrokerRequest;
@@ -49,8 +58,9 @@ forwarded! {
 
 impl Handle for m::describe_quorum::DescribeQuorumRequest {
     /// It is asked when things are wrong, so it says soon that there is no leader.
-    async fn handle(self, caller: &Caller, header: &RequestHeader) -> Self::Response {
+    async fn handle(self, asker: Asker<'_>, header: &RequestHeader) -> Self::Response {
+        let (caller, rights) = asker.item_by_item();
         let patience = 3 * caller.broker.settings.cluster.election_timeout;
-        caller.broker.controller.forward(&self, header.version, Some(caller.address), patience).await
+        caller.broker.controller.forward(&self, header.version, rights.identity(), patience).await
     }
 }

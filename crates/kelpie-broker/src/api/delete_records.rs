@@ -3,6 +3,8 @@
 use std::sync::Arc;
 
 use futures_util::future::join_all;
+use kelpie_metadata::acl::Operation::Delete;
+use kelpie_security::Rights;
 use kelpie_wire::frame::RequestHeader;
 use kelpie_wire::messages::delete_records::{
     DeleteRecordsRequest, DeleteRecordsResponse, PartitionResult, Topic, TopicResult,
@@ -10,7 +12,7 @@ use kelpie_wire::messages::delete_records::{
 use kelpie_wire::{ErrorCode, LeaderEpoch, Offset};
 
 use super::repeats::merge_repeats;
-use super::{Caller, Handle, codes};
+use super::{Asker, Handle, codes};
 use crate::clock;
 use crate::replicas::{Catalog, Partition, WriteError};
 
@@ -18,15 +20,16 @@ use crate::replicas::{Catalog, Partition, WriteError};
 type Deleted = Result<(Arc<Partition>, Offset, LeaderEpoch), WriteError>;
 
 impl Handle for DeleteRecordsRequest {
-    async fn handle(mut self, caller: &Caller, _: &RequestHeader) -> DeleteRecordsResponse {
+    async fn handle(mut self, asker: Asker<'_>, _: &RequestHeader) -> DeleteRecordsResponse {
         merge_repeats(&mut self.topics);
+        let (caller, rights) = asker.item_by_item();
         let (replicas, deadline) = (&caller.broker.replicas, clock::deadline(self.timeout_ms));
-        let (catalog, topics) = (replicas.catalog(), self.topics.clone());
+        let (catalog, rights, topics) = (replicas.catalog(), rights.clone(), self.topics.clone());
         let everywhere = async |deleted: Deleted| {
             let (partition, start, epoch) = deleted?;
             partition.deleted_everywhere(start, epoch, deadline, || replicas.catalog()).await.map(|()| start)
         };
-        let deleted = caller.broker.lanes.write.run(move || delete_all(&catalog, &topics)).await;
+        let deleted = caller.broker.lanes.write.run(move || delete_all(&catalog, &rights, &topics)).await;
         let mut starts = join_all(deleted.into_iter().map(everywhere)).await.into_iter();
         let results = |Topic { name, partitions }| {
             let partitions = partitions.iter().zip(&mut starts).map(|(asked, start)| PartitionResult {
@@ -40,9 +43,9 @@ impl Handle for DeleteRecordsRequest {
     }
 }
 
-fn delete_all(catalog: &Catalog, topics: &[Topic]) -> Vec<Deleted> {
+fn delete_all(catalog: &Catalog, rights: &Rights, topics: &[Topic]) -> Vec<Deleted> {
     let delete = |name: &str, index, offset| -> Deleted {
-        let led = catalog.led(catalog.topic(name), index, None)?;
+        let led = catalog.led(catalog.topic_for((rights, Delete), name), index, None)?;
         Ok((Arc::clone(led.partition), led.delete_before(offset, clock::now())?, led.state.leader_epoch))
     };
     // All of them first, so that the first save in each directory covers the others.

@@ -1,18 +1,19 @@
 //! DescribeCluster, v0 to v2.
 
+use kelpie_metadata::acl::Resource;
 use kelpie_wire::ErrorCode;
 use kelpie_wire::frame::RequestHeader;
 use kelpie_wire::messages::describe_cluster::{Broker, DescribeClusterRequest, DescribeClusterResponse};
 use kelpie_wire::messages::leaders::NodeEndpoint;
 
-use super::describing::{self, CLUSTER_OPERATIONS, operations_if};
-use super::{Caller, Handle};
+use super::describing::{self, operations_if};
+use super::{Asker, Handle};
 
 const BROKERS: i8 = 1;
 const CONTROLLERS: i8 = 2;
 
 impl Handle for DescribeClusterRequest {
-    async fn handle(self, caller: &Caller, _: &RequestHeader) -> DescribeClusterResponse {
+    async fn handle(self, asker: Asker<'_>, _: &RequestHeader) -> DescribeClusterResponse {
         if self.endpoint_type != BROKERS {
             let (error_code, message) = match self.endpoint_type {
                 CONTROLLERS => {
@@ -22,6 +23,7 @@ impl Handle for DescribeClusterRequest {
             };
             return DescribeClusterResponse { error_code, error_message: Some(message), ..Default::default() };
         }
+        let (caller, rights) = asker.item_by_item();
         let catalog = caller.broker.replicas.catalog();
         let brokers =
             catalog.image.brokers().filter(|broker| self.include_fenced_brokers || !broker.fenced).filter_map(
@@ -36,7 +38,9 @@ impl Handle for DescribeClusterRequest {
             brokers: brokers.collect(),
             cluster_authorized_operations: operations_if(
                 self.include_cluster_authorized_operations,
-                CLUSTER_OPERATIONS,
+                rights,
+                &catalog.image,
+                Resource::Cluster,
             ),
             ..DescribeClusterResponse::default()
         }

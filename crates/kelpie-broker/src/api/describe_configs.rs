@@ -2,15 +2,16 @@
 
 use std::sync::Arc;
 
-use kelpie_metadata::settings::{self, Described};
-use kelpie_metadata::{Settings, validate_topic_name};
+use kelpie_metadata::settings::{self, Described, ValueType};
+use kelpie_metadata::{Settings, acl, validate_topic_name};
+use kelpie_security::Rights;
 use kelpie_wire::frame::RequestHeader;
 use kelpie_wire::messages::describe_configs::{
     Config, DescribeConfigsRequest, DescribeConfigsResponse, Resource, ResourceResult, Synonym,
 };
 use kelpie_wire::{ErrorCode, Str};
 
-use super::{Caller, Handle};
+use super::{Asker, Handle};
 use crate::replicas::Catalog;
 
 const TOPIC: i8 = 2;
@@ -20,14 +21,16 @@ const BROKER: i8 = 4;
 const SPARE_DESCRIPTIONS: usize = 1000;
 
 impl Handle for DescribeConfigsRequest {
-    async fn handle(self, caller: &Caller, _: &RequestHeader) -> DescribeConfigsResponse {
-        let (settings, catalog) = (Arc::clone(&caller.broker.settings), caller.broker.replicas.catalog());
+    async fn handle(self, asker: Asker<'_>, _: &RequestHeader) -> DescribeConfigsResponse {
+        let (caller, rights) = asker.item_by_item();
+        let (settings, catalog, rights) =
+            (Arc::clone(&caller.broker.settings), caller.broker.replicas.catalog(), rights.clone());
         let describe_all = move || {
             let mut room = catalog.topics().len() + SPARE_DESCRIPTIONS;
             let answer = |resource: &Resource| {
                 let described = match room {
                     0 => Err((ErrorCode::INVALID_REQUEST, Some("the request repeats itself too often".into()))),
-                    _ => describe(&settings, &catalog, resource).inspect(|_| room -= 1),
+                    _ => describe(&settings, &catalog, &rights, resource).inspect(|_| room -= 1),
                 };
                 result(&self, resource, described)
             };
@@ -39,7 +42,9 @@ impl Handle for DescribeConfigsRequest {
 
 type Description = Result<Vec<Described>, (ErrorCode, Option<String>)>;
 
-fn describe(settings: &Settings, catalog: &Catalog, resource: &Resource) -> Description {
+fn describe(settings: &Settings, catalog: &Catalog, rights: &Rights, resource: &Resource) -> Description {
+    let guarded = acl::Resource::of_settings(resource.resource_type, &resource.resource_name);
+    rights.require(&catalog.image, acl::Operation::DescribeConfigs, guarded).map_err(|code| (code, None))?;
     let invalid = |message| Err((ErrorCode::INVALID_REQUEST, Some(message)));
     match (resource.resource_type, &*resource.resource_name) {
         (TOPIC, name) => {
@@ -61,16 +66,15 @@ fn result(request: &DescribeConfigsRequest, resource: &Resource, description: De
         ..Default::default()
     };
     let keys = resource.configuration_keys.as_deref().unwrap_or_default();
-    let is_asked = |setting: &Described| keys.is_empty() || keys.iter().any(|key| key == setting.name);
+    let is_asked = |setting: &Described| keys.is_empty() || keys.iter().any(|key| **key == *setting.name);
     let config = |setting: Described| {
         let synonyms = setting.synonyms.into_iter().filter(|_| request.include_synonyms);
         Config {
-            name: Str::from_static(setting.name),
+            name: (*setting.name).into(),
             value: setting.value.map(Str::from),
             read_only: setting.read_only,
             config_source: setting.source as i8,
-            // No setting that Kelpie takes is a secret.
-            is_sensitive: false,
+            is_sensitive: setting.value_type == ValueType::Password,
             synonyms: synonyms
                 .map(|it| Synonym {
                     name: Str::from_static(it.name),

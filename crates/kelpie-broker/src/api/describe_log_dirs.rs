@@ -4,17 +4,23 @@ use std::sync::Arc;
 
 use foldhash::HashSet;
 use kelpie_log::DataDir;
+use kelpie_metadata::acl::Operation::Describe;
+use kelpie_metadata::acl::Resource;
 use kelpie_wire::ErrorCode;
 use kelpie_wire::frame::RequestHeader;
 use kelpie_wire::messages::describe_log_dirs::{
     DescribeLogDirsRequest, DescribeLogDirsResponse, Directory, Partition, Topic,
 };
 
-use super::{Caller, Handle};
+use super::{Asker, Handle};
 use crate::replicas::Catalog;
 
 impl Handle for DescribeLogDirsRequest {
-    async fn handle(self, caller: &Caller, _: &RequestHeader) -> DescribeLogDirsResponse {
+    async fn handle(self, asker: Asker<'_>, _: &RequestHeader) -> DescribeLogDirsResponse {
+        let caller = match asker.require(Describe, Resource::Cluster) {
+            Ok(caller) => caller,
+            Err(error_code) => return DescribeLogDirsResponse { error_code, ..Default::default() },
+        };
         let broker = Arc::clone(&caller.broker);
         let describe_all = move || {
             let asked: Option<HashSet<(&str, i32)>> = self.topics.as_ref().map(|topics| {

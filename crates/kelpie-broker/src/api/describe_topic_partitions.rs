@@ -2,19 +2,22 @@
 
 use std::collections::BTreeSet;
 
+use kelpie_metadata::acl::Operation::Describe;
+use kelpie_metadata::acl::Resource;
 use kelpie_metadata::is_internal_topic;
+use kelpie_security::Rights;
 use kelpie_wire::frame::RequestHeader;
 use kelpie_wire::messages::describe_topic_partitions::{
     Cursor, DescribeTopicPartitionsRequest, DescribeTopicPartitionsResponse, Partition, Topic,
 };
 use kelpie_wire::{ErrorCode, Str};
 
-use super::describing::{self, TOPIC_OPERATIONS, missing_topic};
-use super::{Caller, Handle};
+use super::describing::{self, missing_topic};
+use super::{Asker, Handle};
 use crate::replicas::{Catalog, HostedTopic};
 
 impl Handle for DescribeTopicPartitionsRequest {
-    async fn handle(self, caller: &Caller, _: &RequestHeader) -> DescribeTopicPartitionsResponse {
+    async fn handle(self, asker: Asker<'_>, _: &RequestHeader) -> DescribeTopicPartitionsResponse {
         let asked: BTreeSet<Str> = self.topics.into_iter().map(|topic| topic.name).collect();
         let is_foreign =
             |cursor: &Cursor| cursor.partition_index < 0 || !asked.is_empty() && !asked.contains(&cursor.topic_name);
@@ -22,19 +25,28 @@ impl Handle for DescribeTopicPartitionsRequest {
             let topics = asked.into_iter().map(|name| failure(name, ErrorCode::INVALID_REQUEST)).collect();
             return DescribeTopicPartitionsResponse { topics, ..Default::default() };
         }
+        let (caller, rights) = asker.item_by_item();
         let (catalog, cursor) = (caller.broker.replicas.catalog(), self.cursor.unwrap_or_default());
         let limit =
             caller.broker.settings.max_request_partition_size_limit.min(self.response_partition_limit.max(1) as usize);
         if asked.is_empty() {
-            page(&catalog, catalog.image.topics_from(&cursor.topic_name).map(|topic| &topic.name), &cursor, limit)
+            let names = catalog.image.topics_from(&cursor.topic_name).map(|topic| &topic.name);
+            page(
+                &catalog,
+                rights,
+                names.filter(|name| rights.may(&catalog.image, Describe, Resource::Topic(name))),
+                &cursor,
+                limit,
+            )
         } else {
-            page(&catalog, asked.iter().filter(|&name| *name >= cursor.topic_name), &cursor, limit)
+            page(&catalog, rights, asked.iter().filter(|&name| *name >= cursor.topic_name), &cursor, limit)
         }
     }
 }
 
 fn page<'a>(
     catalog: &Catalog,
+    rights: &Rights,
     names: impl Iterator<Item = &'a Str>,
     cursor: &Cursor,
     mut room: usize,
@@ -45,6 +57,10 @@ fn page<'a>(
         if room == 0 {
             response.next_cursor = continue_at(0);
             break;
+        }
+        if let Err(code) = rights.require(&catalog.image, Describe, Resource::Topic(name)) {
+            response.topics.push(failure(name.clone(), code));
+            continue;
         }
         let Ok(topic) = catalog.topic(name) else {
             response.topics.push(failure(name.clone(), missing_topic(name)));
@@ -61,7 +77,7 @@ fn page<'a>(
             topic_id: topic.metadata.id,
             is_internal: is_internal_topic(name),
             partitions: indexes.clone().map(|index| describe(catalog, topic, index)).collect(),
-            topic_authorized_operations: TOPIC_OPERATIONS,
+            topic_authorized_operations: rights.operations(&catalog.image, Resource::Topic(name)).0,
         });
         if indexes.end < count {
             response.next_cursor = continue_at(indexes.end);

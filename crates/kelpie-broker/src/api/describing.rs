@@ -2,24 +2,23 @@
 
 use std::collections::BTreeSet;
 
+use kelpie_metadata::acl::Operation::Describe;
+use kelpie_metadata::acl::Resource;
 use kelpie_metadata::{Broker, Image, Partition, validate_topic_name};
+use kelpie_security::Rights;
 use kelpie_wire::messages::leaders::{LeaderIdAndEpoch, NodeEndpoint};
 use kelpie_wire::{ErrorCode, NodeId};
 
 use super::Caller;
 use crate::replicas::{Catalog, HostedTopic};
 
-// There is no authorizer, so a client may do all that can be done. Each bit is one of Kafka's ACL operations.
-/// Read, write, create, delete, alter, describe, describe configs and alter configs.
-pub(super) const TOPIC_OPERATIONS: i32 = 0b0_1101_1111_1000;
-/// Create, alter, describe, cluster action, describe configs, alter configs and idempotent write.
-pub(super) const CLUSTER_OPERATIONS: i32 = 0b1_1111_1010_0000;
-/// Read, delete, describe, describe configs and alter configs.
-pub(super) const GROUP_OPERATIONS: i32 = 0b0_1101_0100_1000;
-
-/// The operations, for a client that asked for them.
-pub(super) fn operations_if(asked: bool, operations: i32) -> i32 {
-    if asked { operations } else { i32::MIN }
+/// All that a client may do to a resource, if it has asked for that.
+pub(super) fn operations_if(asked: bool, rights: &Rights, image: &Image, resource: Resource<'_>) -> i32 {
+    match asked {
+        false => i32::MIN,
+        true if rights.may(image, Describe, resource) => rights.operations(image, resource).0,
+        true => 0,
+    }
 }
 
 /// Why there is no topic of this name.

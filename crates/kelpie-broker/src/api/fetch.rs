@@ -3,10 +3,13 @@
 //! ClusterId and ReplicaDirectoryId act only on the metadata log, which the controller serves. A follower's
 //! HighWatermark acts here too, unlike in Kafka: one that is out of date is answered at once.
 
+use std::pin::pin;
 use std::time::Duration;
 
 use kelpie_log::Loaded;
 use kelpie_metadata::Settings;
+use kelpie_metadata::quota::Kind;
+use kelpie_security::Rights;
 use kelpie_wire::frame::{self, RequestFrame};
 use kelpie_wire::messages::fetch::{
     EpochEndOffset, FetchRequest, FetchResponse, FetchTopic, PartitionData, ReplicaState, TopicResponse,
@@ -15,9 +18,9 @@ use kelpie_wire::{Bytes, ErrorCode, IsolationLevel, NodeId, Records, Writer};
 
 use super::describing::Redirects;
 use super::repeats::merge_repeats;
-use super::{Caller, codes, reply};
+use super::{Answered, Asker, Caller, codes, reply, tab};
 use crate::fetch::{self, Answer, Cursors, Fetch, Fetched, Outcome, SessionRequest, Terms};
-use crate::network::{Hangup, Reply};
+use crate::network::Reply;
 use crate::replicas::{Naming, Reader};
 
 /// The first version whose clients know `KAFKA_STORAGE_ERROR`.
@@ -32,29 +35,44 @@ const PARTITION_BYTES: usize = 64;
 const MAX_FRAMED_BYTES: usize = 256 << 10;
 
 pub(super) async fn answer(
-    caller: &Caller,
+    asker: Asker<'_>,
     frame: Bytes,
     cursors: &mut Cursors,
+    is_encrypted: bool,
     abandoned: impl Future<Output = ()>,
-) -> Result<Reply, Hangup> {
-    let (request, version, correlation_id) = {
+) -> Answered {
+    let (caller, rights) = asker.item_by_item();
+    let (mut request, tab, version, correlation_id) = {
         let mut frame = RequestFrame::parse(&frame)?;
         let (version, correlation_id) = (frame.header.version, frame.header.correlation_id);
-        (translate(frame.decode()?, version, &caller.broker.settings), version, correlation_id)
+        let request = translate(frame.decode()?, version, rights, &caller.broker.settings);
+        let tab = asker.tab(&frame.header).unless(matches!(request.terms.reader, Reader::Replica(..)));
+        (request, tab, version, correlation_id)
     };
     // A fetch may wait for a long time.
     drop(frame);
-    let terms = request.terms;
-    Ok(match fetch::fetch(&caller.broker, request, cursors, abandoned).await {
-        Ok(fetched) => respond(caller, fetched, terms, version, correlation_id),
-        Err(error) => {
-            let response = FetchResponse { error_code: codes::session(error), ..FetchResponse::default() };
-            reply::<FetchRequest>(&response, version, correlation_id)
-        }
-    })
+    let (room, terms) = (tab.room_to_fetch(), &mut request.terms);
+    terms.max_bytes = terms.max_bytes.min(room.unwrap_or(0));
+    terms.min_bytes = terms.min_bytes.min(terms.max_bytes as u64);
+    (terms.is_over_quota, terms.is_encrypted) = (room.is_err(), is_encrypted);
+    let terms = *terms;
+    let (fetched, throttle) = tab.run(pin!(fetch::fetch(&caller.broker, request, cursors, abandoned))).await;
+    let throttle = throttle.max(room.err().unwrap_or_default());
+    let response = FetchResponse { throttle_time_ms: tab::millis(throttle), ..FetchResponse::default() };
+    let reply = match fetched {
+        Ok(fetched) => respond(caller, fetched, response, terms, version, correlation_id),
+        Err(error) => reply::<FetchRequest>(
+            &FetchResponse { error_code: codes::session(error), ..response },
+            version,
+            correlation_id,
+        ),
+    };
+    // As in Kafka, a throttle for bytes comes without records. So it is the next fetch that is told of this debt.
+    tab.charge(Kind::Consume, if terms.is_over_quota { 0 } else { reply.len() });
+    Ok((reply, throttle))
 }
 
-fn translate(mut request: FetchRequest, version: i16, settings: &Settings) -> Fetch {
+fn translate(mut request: FetchRequest, version: i16, rights: &Rights, settings: &Settings) -> Fetch {
     // The id moved in v15 (KIP-903), and is -1 in the place that a version lacks.
     let ReplicaState { replica_id, replica_epoch } = request.replica_state;
     let (reader, from_any_replica) = match if replica_id == -1 { request.replica_id } else { replica_id } {
@@ -68,13 +86,14 @@ fn translate(mut request: FetchRequest, version: i16, settings: &Settings) -> Fe
         (closing, 0) => SessionRequest::Open { closing, is_follower: matches!(reader, Reader::Replica(..)) },
         (id, epoch) => SessionRequest::Continue { id, epoch },
     };
-    let max_bytes = settings.fetch_max_bytes.min(request.max_bytes.max(0) as usize);
     let terms = Terms {
         reader,
         from_any_replica,
         naming: if version >= TOPIC_IDS_SINCE { Naming::ById } else { Naming::ByName },
-        min_bytes: max_bytes.min(request.min_bytes.max(0) as usize) as u64,
-        max_bytes,
+        min_bytes: request.min_bytes.max(0) as u64,
+        max_bytes: settings.fetch_max_bytes.min(request.max_bytes.max(0) as usize),
+        is_over_quota: false,
+        is_encrypted: false,
     };
     merge_repeats(&mut request.topics);
     for topic in request.topics.iter_mut().filter(|topic| !topic.topic.is_empty()) {
@@ -84,10 +103,25 @@ fn translate(mut request: FetchRequest, version: i16, settings: &Settings) -> Fe
     // A client that has gone is not always noticed, and must not leave its fetch behind for weeks.
     let max_wait = Duration::from_millis(request.max_wait_ms.max(0) as u64)
         .min(settings.connections_max_idle.unwrap_or(Duration::MAX));
-    Fetch { terms, max_wait, rack, session, topics: request.topics, forgotten: request.forgotten_topics_data }
+    Fetch {
+        rights: rights.clone(),
+        terms,
+        max_wait,
+        rack,
+        session,
+        topics: request.topics,
+        forgotten: request.forgotten_topics_data,
+    }
 }
 
-fn respond(caller: &Caller, fetched: Fetched, terms: Terms, version: i16, correlation_id: i32) -> Reply {
+fn respond(
+    caller: &Caller,
+    fetched: Fetched,
+    blank: FetchResponse,
+    terms: Terms,
+    version: i16,
+    correlation_id: i32,
+) -> Reply {
     let Fetched { session_id, topics, answers, catalog, share } = fetched;
     let (mut answers, mut responses) = (answers.into_iter(), Vec::with_capacity(topics.len()));
     let (mut redirects, mut fillings, mut frame_bytes) = (Redirects::default(), Vec::new(), PARTITION_BYTES);
@@ -110,8 +144,7 @@ fn respond(caller: &Caller, fetched: Fetched, terms: Terms, version: i16, correl
     // A follower has the brokers' addresses from the metadata.
     let node_endpoints =
         if let Reader::Consumer(_) = terms.reader { redirects.endpoints(caller, &catalog.image) } else { Vec::new() };
-    let response =
-        FetchResponse { session_id: session_id.unwrap_or(0), responses, node_endpoints, ..FetchResponse::default() };
+    let response = FetchResponse { session_id: session_id.unwrap_or(0), responses, node_endpoints, ..blank };
     let frame =
         frame::encode_response::<FetchRequest>(Writer::with_capacity(frame_bytes), &response, version, correlation_id);
     Reply { frame, fillings, share }

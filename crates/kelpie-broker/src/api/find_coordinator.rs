@@ -1,13 +1,15 @@
 //! FindCoordinator, v0 to v6, for groups and transactions. The first request for either makes its topic.
 
 use kelpie_groups::Groups;
+use kelpie_metadata::acl::Operation::Describe;
+use kelpie_metadata::acl::Resource;
 use kelpie_transactions::Transactions;
 use kelpie_wire::frame::RequestHeader;
 use kelpie_wire::messages::find_coordinator::{Coordinator, FindCoordinatorRequest, FindCoordinatorResponse};
 use kelpie_wire::messages::leaders::NodeEndpoint;
 use kelpie_wire::{ErrorCode, NodeId, Str};
 
-use super::{Caller, Handle, describing};
+use super::{Asker, Handle, describing};
 use crate::coordination::{Hosted, Shards};
 
 const GROUP: i8 = 0;
@@ -15,11 +17,11 @@ const TRANSACTION: i8 = 1;
 const SEVERAL_KEYS_SINCE: i16 = 4;
 
 impl Handle for FindCoordinatorRequest {
-    async fn handle(self, caller: &Caller, &RequestHeader { version, .. }: &RequestHeader) -> FindCoordinatorResponse {
+    async fn handle(self, asker: Asker<'_>, &RequestHeader { version, .. }: &RequestHeader) -> FindCoordinatorResponse {
         let keys = if version >= SEVERAL_KEYS_SINCE { self.coordinator_keys } else { vec![self.key] };
         let coordinators = match self.key_type {
-            GROUP => find::<Groups>(caller, keys).await,
-            TRANSACTION => find::<Transactions>(caller, keys).await,
+            GROUP => find::<Groups>(asker, keys, |id| Resource::Group(id)).await,
+            TRANSACTION => find::<Transactions>(asker, keys, |id| Resource::TransactionalId(id)).await,
             _ => keys.into_iter().map(|key| coordinator(key, Err(ErrorCode::INVALID_REQUEST))).collect(),
         };
         // The older versions have the one answer in fields of their own.
@@ -29,16 +31,21 @@ impl Handle for FindCoordinatorRequest {
     }
 }
 
-async fn find<C: Hosted>(caller: &Caller, keys: Vec<Str>) -> Vec<Coordinator> {
-    Shards::<C>::create_topic(&caller.broker).await;
+async fn find<C: Hosted>(asker: Asker<'_>, keys: Vec<Str>, resource: fn(&str) -> Resource<'_>) -> Vec<Coordinator> {
+    let (caller, rights) = asker.item_by_item();
+    if caller.broker.replicas.with_image(|image| keys.iter().any(|key| rights.may(image, Describe, resource(key)))) {
+        Shards::<C>::create_topic(&caller.broker).await;
+    }
     let catalog = caller.broker.replicas.catalog();
     let locate = |key: &str| {
         let leader = catalog.topic(C::TOPIC).ok()?.state(Shards::<C>::index_of(&catalog, key)?)?.leader?;
         describing::endpoint(caller, catalog.image.broker(leader)?)
     };
-    keys.into_iter()
-        .map(|key| coordinator(key.clone(), locate(&key).ok_or(ErrorCode::COORDINATOR_NOT_AVAILABLE)))
-        .collect()
+    let answer = |key: &str| {
+        rights.require(&catalog.image, Describe, resource(key))?;
+        locate(key).ok_or(ErrorCode::COORDINATOR_NOT_AVAILABLE)
+    };
+    keys.into_iter().map(|key| coordinator(key.clone(), answer(&key))).collect()
 }
 
 fn coordinator(key: Str, found: Result<NodeEndpoint, ErrorCode>) -> Coordinator {

@@ -8,6 +8,8 @@ use std::time::Duration;
 use foldhash::HashSet;
 use futures_util::future::join_all;
 use kelpie_log::Io;
+use kelpie_metadata::acl::Operation::Describe;
+use kelpie_security::Rights;
 use kelpie_wire::frame::RequestHeader;
 use kelpie_wire::messages::list_offsets::{
     self as wire, ListOffsetsRequest, ListOffsetsResponse, PartitionResponse, TopicQuery, TopicResponse,
@@ -16,9 +18,9 @@ use kelpie_wire::{ErrorCode, NodeId, Timestamp, Uuid};
 use tokio::time::timeout;
 
 use super::repeats::{Key, repeated};
-use super::{Caller, Handle, codes};
+use super::{Asker, Handle, codes};
 use crate::lanes::Cold;
-use crate::replicas::{Catalog, Listed, OffsetQuery, Question, ReadFailure, Reader, Stop};
+use crate::replicas::{Catalog, Listed, OffsetQuery, Question, ReadFailure, Reader, Stop, Unavailable};
 
 const CONSUMER: i32 = -1;
 /// Tools that debug replication may ask any replica, and see as far as a follower does.
@@ -28,13 +30,15 @@ const OFFSET_NOT_AVAILABLE_SINCE: i16 = 5;
 const MAX_CACHED_SEARCHES: usize = 32;
 
 impl Handle for ListOffsetsRequest {
-    async fn handle(self, caller: &Caller, &RequestHeader { version, .. }: &RequestHeader) -> ListOffsetsResponse {
+    async fn handle(self, asker: Asker<'_>, &RequestHeader { version, .. }: &RequestHeader) -> ListOffsetsResponse {
+        let (caller, rights) = asker.item_by_item();
         let answers = |topic: &TopicQuery| TopicResponse {
             name: topic.name.clone(),
             partitions: Vec::with_capacity(topic.partitions.len()),
         };
         let listing = Listing {
             catalog: caller.broker.replicas.catalog(),
+            rights: rights.clone(),
             version,
             from_any_replica: self.replica_id == DEBUGGER,
             reader: if self.replica_id == CONSUMER {
@@ -67,6 +71,7 @@ impl Handle for ListOffsetsRequest {
 /// A request, and its answers so far.
 struct Listing {
     catalog: Arc<Catalog>,
+    rights: Rights,
     version: i16,
     from_any_replica: bool,
     reader: Reader,
@@ -86,11 +91,12 @@ impl Listing {
         for (number, (TopicQuery { name, partitions }, answers)) in
             self.topics.iter().zip(&mut self.answers).enumerate()
         {
-            let topic = self.catalog.topic(name);
+            let topic = self.catalog.topic_for((&self.rights, Describe), name);
             for asked in &partitions[answers.partitions.len()..] {
                 let is_repeated = !self.repeated.is_empty()
                     && self.repeated.contains(&(name.clone(), Uuid::ZERO, asked.partition_index));
                 let listed = match offset_query(asked.timestamp, self.version) {
+                    _ if matches!(topic, Err(Unavailable::Forbidden)) => Err(ErrorCode::TOPIC_AUTHORIZATION_FAILED),
                     _ if is_repeated => Err(ErrorCode::INVALID_REQUEST),
                     None => Err(ErrorCode::UNSUPPORTED_VERSION),
                     Some(query) => {

@@ -8,7 +8,7 @@ use kelpie_wire::messages::list_offsets::{self, EARLIEST, LATEST, ListOffsetsReq
 use kelpie_wire::messages::{ApiKey, Request};
 use kelpie_wire::{ErrorCode, Message, Offset, Str};
 
-use super::{Caller, Handle};
+use super::{Asker, Handle};
 
 /// Means nothing in any version, and so gets `UNSUPPORTED_VERSION`.
 const UNANSWERABLE: i64 = i64::MIN;
@@ -59,7 +59,7 @@ impl Request for ListOffsetsV0Request {
 }
 
 impl Handle for ListOffsetsV0Request {
-    async fn handle(self, caller: &Caller, header: &RequestHeader) -> ListOffsetsV0Response {
+    async fn handle(self, asker: Asker<'_>, header: &RequestHeader) -> ListOffsetsV0Response {
         let question = |PartitionQuery { partition_index, timestamp, .. }| list_offsets::PartitionQuery {
             partition_index,
             current_leader_epoch: None,
@@ -84,6 +84,6 @@ impl Handle for ListOffsetsV0Request {
             name,
             partitions: partitions.into_iter().map(answer).collect(),
         };
-        ListOffsetsV0Response { topics: request.handle(caller, header).await.topics.into_iter().map(answers).collect() }
+        ListOffsetsV0Response { topics: request.handle(asker, header).await.topics.into_iter().map(answers).collect() }
     }
 }

@@ -2,7 +2,10 @@
 
 use foldhash::HashMap;
 use kelpie_groups::Groups;
+use kelpie_metadata::acl::Operation::{Create, Describe};
+use kelpie_metadata::acl::Resource;
 use kelpie_metadata::{OFFSETS_TOPIC, TRANSACTIONS_TOPIC, is_internal_topic};
+use kelpie_security::Rights;
 use kelpie_transactions::Transactions;
 use kelpie_wire::frame::RequestHeader;
 use kelpie_wire::messages::create_topics::{CreateTopicsRequest, NewTopic};
@@ -10,16 +13,17 @@ use kelpie_wire::messages::leaders::NodeEndpoint;
 use kelpie_wire::messages::metadata::{Broker, MetadataRequest, MetadataResponse, Partition, Topic, TopicQuery};
 use kelpie_wire::{ErrorCode, Str, Uuid};
 
-use super::describing::{self, CLUSTER_OPERATIONS, TOPIC_OPERATIONS, missing_topic, operations_if};
-use super::{Caller, Handle};
+use super::describing::{self, missing_topic, operations_if};
+use super::{Asker, Caller, Handle, codes};
 use crate::coordination::Shards;
-use crate::replicas::{Catalog, HostedTopic};
+use crate::replicas::{Catalog, HostedTopic, Naming, Unavailable};
 
 /// One request creates no more topics than this. The client asks again for the rest.
 const MAX_CREATED: usize = 1000;
 
 impl Handle for MetadataRequest {
-    async fn handle(self, caller: &Caller, &RequestHeader { version, .. }: &RequestHeader) -> MetadataResponse {
+    async fn handle(self, asker: Asker<'_>, &RequestHeader { version, .. }: &RequestHeader) -> MetadataResponse {
+        let (caller, rights) = asker.item_by_item();
         let mut asked = self.topics.filter(|topics| version > 0 || !topics.is_empty());
         let mut refusals = HashMap::default();
         if let Some(asked) = &mut asked {
@@ -28,24 +32,35 @@ impl Handle for MetadataRequest {
                 seen.insert((query.name.clone().filter(|_| query.topic_id == Uuid::ZERO), query.topic_id))
             });
             if self.allow_auto_topic_creation && caller.broker.settings.auto_create_topics {
-                refusals = create_missing(caller, asked).await;
+                refusals = create_missing(caller, rights, asked).await;
             }
         }
         let catalog = caller.broker.replicas.catalog();
-        let operations = operations_if(self.include_topic_authorized_operations, TOPIC_OPERATIONS);
-        let found =
-            |topic: &HostedTopic| Topic { topic_authorized_operations: operations, ..describe(&catalog, topic) };
+        let found = |topic: &HostedTopic| {
+            let (is_asked, resource) =
+                (self.include_topic_authorized_operations, Resource::Topic(&topic.metadata.name));
+            let topic_authorized_operations = operations_if(is_asked, rights, &catalog.image, resource);
+            Topic { topic_authorized_operations, ..describe(&catalog, topic) }
+        };
         let answer = |TopicQuery { topic_id, name }| match name.filter(|_| topic_id == Uuid::ZERO) {
-            Some(name) => catalog.topic(&name).map(|topic| found(topic)).unwrap_or_else(|_| {
-                let error_code = refusals.get(&name).copied().unwrap_or_else(|| missing_topic(&name));
-                Topic { error_code, is_internal: is_internal_topic(&name), name: Some(name), ..Topic::default() }
-            }),
-            None => match catalog.topic_by_id(topic_id) {
+            Some(name) => {
+                catalog.topic_for((rights, Describe), &name).map(|topic| found(topic)).unwrap_or_else(|reason| {
+                    let error_code = match reason {
+                        Unavailable::Forbidden => codes::unavailable(reason),
+                        _ => refusals.get(&name).copied().unwrap_or_else(|| missing_topic(&name)),
+                    };
+                    let is_internal = is_internal_topic(&name) && reason != Unavailable::Forbidden;
+                    Topic { error_code, is_internal, name: Some(name), ..Topic::default() }
+                })
+            }
+            None => match catalog.find_for((rights, Describe), Naming::ById, "", topic_id) {
                 Ok(topic) => found(topic),
-                Err(_) => Topic { error_code: ErrorCode::UNKNOWN_TOPIC_ID, topic_id, ..Topic::default() },
+                Err(reason) => Topic { error_code: codes::unavailable(reason), topic_id, ..Topic::default() },
             },
         };
-        let all = catalog.image.topics().map(|topic| TopicQuery { topic_id: topic.id, name: None });
+        let visible =
+            catalog.image.topics().filter(|it| rights.may(&catalog.image, Describe, Resource::Topic(&it.name)));
+        let all = visible.map(|topic| TopicQuery { topic_id: topic.id, name: None });
         let live = catalog
             .image
             .brokers()
@@ -61,7 +76,9 @@ impl Handle for MetadataRequest {
             topics: asked.unwrap_or_else(|| all.collect()).into_iter().map(answer).collect(),
             cluster_authorized_operations: operations_if(
                 self.include_cluster_authorized_operations,
-                CLUSTER_OPERATIONS,
+                rights,
+                &catalog.image,
+                Resource::Cluster,
             ),
             ..MetadataResponse::default()
         }
@@ -69,7 +86,7 @@ impl Handle for MetadataRequest {
 }
 
 /// Gives the error codes of the topics that could not be created.
-async fn create_missing(caller: &Caller, asked: &[TopicQuery]) -> HashMap<Str, ErrorCode> {
+async fn create_missing(caller: &Caller, rights: &Rights, asked: &[TopicQuery]) -> HashMap<Str, ErrorCode> {
     let catalog = caller.broker.replicas.catalog();
     let names = asked.iter().filter(|query| query.topic_id == Uuid::ZERO).filter_map(|query| query.name.clone());
     let new_topic = |name: Str| match &*name {
@@ -78,16 +95,21 @@ async fn create_missing(caller: &Caller, asked: &[TopicQuery]) -> HashMap<Str, E
         other if is_internal_topic(other) => None,
         _ => Some(NewTopic { name, num_partitions: -1, replication_factor: -1, ..NewTopic::default() }),
     };
-    let topics: Vec<_> =
-        names.filter(|name| catalog.topic(name).is_err()).filter_map(new_topic).take(MAX_CREATED).collect();
-    if topics.is_empty() {
-        return HashMap::default();
+    let (mut topics, mut refusals) = (Vec::new(), HashMap::default());
+    for name in
+        names.filter(|it| catalog.topic(it).is_err() && rights.may(&catalog.image, Describe, Resource::Topic(it)))
+    {
+        match rights.require_on_cluster_or(&catalog.image, Create, &name) {
+            Ok(()) => topics.extend(new_topic(name).filter(|_| topics.len() < MAX_CREATED)),
+            Err(code) => drop(refusals.insert(name, code)),
+        }
     }
-    if caller.broker.controller.active().borrow().is_none() {
-        // The rest of the answer is worth more now than later. The client asks again.
-        return HashMap::default();
+    // Without a controller, the rest of the answer is worth more now than later. The client asks again.
+    if topics.is_empty() || caller.broker.controller.active().borrow().is_none() {
+        return refusals;
     }
-    let results = caller.broker.administer(&CreateTopicsRequest { topics, ..Default::default() }).await.topics;
+    let request = CreateTopicsRequest { topics, timeout_ms: 5000, validate_only: false };
+    let results = caller.broker.administer(&request, rights.identity()).await.topics;
     let is_refusal = |code| {
         !matches!(
             code,
@@ -97,11 +119,9 @@ async fn create_missing(caller: &Caller, asked: &[TopicQuery]) -> HashMap<Str, E
                 | ErrorCode::NOT_CONTROLLER
         )
     };
-    results
-        .into_iter()
-        .filter(|result| is_refusal(result.error_code))
-        .map(|result| (result.name, result.error_code))
-        .collect()
+    let refused = results.into_iter().filter(|result| is_refusal(result.error_code));
+    refusals.extend(refused.map(|result| (result.name, result.error_code)));
+    refusals
 }
 
 fn describe(catalog: &Catalog, topic: &HostedTopic) -> Topic {

@@ -1,6 +1,8 @@
 //! A file for each API. Each only translates: from the wire to the broker's terms, and back.
 
+mod alter_configs;
 mod api_versions;
+mod asker;
 pub(crate) mod codes;
 mod controller;
 mod delete_records;
@@ -18,12 +20,16 @@ mod metadata;
 mod offset_for_leader_epoch;
 mod produce;
 mod repeats;
+mod security;
+mod tab;
 mod transactions;
 
-use std::net::IpAddr;
 use std::ops::RangeInclusive;
+use std::pin::pin;
 use std::sync::Arc;
+use std::time::Duration;
 
+pub(crate) use asker::Asker;
 use kelpie_wire::frame::{self, RequestFrame, RequestHeader};
 use kelpie_wire::messages::{ApiKey, Request};
 use kelpie_wire::{Bytes, Message, Writer, messages};
@@ -36,21 +42,28 @@ use crate::network::{Hangup, Inbound, Reply};
 /// Room for most responses that have no records.
 const RESPONSE_BYTES: usize = 256;
 
-/// Who is asking, and of whom.
+/// Where a request comes from, and the broker that it comes to.
 #[derive(Clone)]
 pub(crate) struct Caller {
     pub(crate) broker: Arc<Broker>,
     /// The listener that it connected to, whose addresses it is given.
     pub(crate) listener: Arc<str>,
-    pub(crate) address: IpAddr,
-    /// The same, as Kafka shows it: `/127.0.0.1`.
+    /// Its address, as Kafka shows it: `/127.0.0.1`.
     pub(crate) host: Arc<str>,
 }
 
 /// A request that is answered with a message and nothing else.
 trait Handle: Request + Send {
-    fn handle(self, caller: &Caller, header: &RequestHeader) -> impl Future<Output = Self::Response> + Send;
+    fn handle(self, asker: Asker<'_>, header: &RequestHeader) -> impl Future<Output = Self::Response> + Send;
+
+    /// Whether only brokers send this version, so that it counts toward no quota.
+    fn is_between_brokers(_version: i16) -> bool {
+        false
+    }
 }
+
+/// A response, and how long its connection is then muted.
+type Answered = Result<(Reply, Duration), Hangup>;
 
 /// One list both routes requests and advertises them, so that the two cannot differ.
 macro_rules! apis {
@@ -61,14 +74,17 @@ macro_rules! apis {
                 (ApiKey::Produce, 0..=*messages::produce::ProduceRequest::VERSIONS.end()),
                 (ApiKey::Fetch, messages::fetch::FetchRequest::VERSIONS),
                 (ApiKey::ListOffsets, messages::list_offsets::ListOffsetsRequest::VERSIONS),
+                // A connection's login takes these two.
+                (ApiKey::SaslHandshake, messages::sasl_handshake::SaslHandshakeRequest::VERSIONS),
+                (ApiKey::SaslAuthenticate, messages::sasl_authenticate::SaslAuthenticateRequest::VERSIONS),
                 $((messages::$module::$request::KEY, messages::$module::$request::VERSIONS),)*
             ]
         }
 
-        async fn route(caller: &Caller, request: RequestFrame<'_>) -> Result<Reply, Hangup> {
+        async fn route(asker: Asker<'_>, request: RequestFrame<'_>) -> Answered {
             $(if request.header.api_key == messages::$module::$request::KEY as i16 {
                 // Boxed, or every connection would carry room for the largest of them.
-                return Box::pin(run::<messages::$module::$request>(caller, request)).await;
+                return Box::pin(run::<messages::$module::$request>(asker, request)).await;
             })*
             Err(Hangup::UnknownApi(request.header.api_key))
         }
@@ -97,6 +113,9 @@ apis! {
     end_txn::EndTxnRequest,
     write_txn_markers::WriteTxnMarkersRequest,
     txn_offset_commit::TxnOffsetCommitRequest,
+    describe_acls::DescribeAclsRequest,
+    create_acls::CreateAclsRequest,
+    delete_acls::DeleteAclsRequest,
     describe_configs::DescribeConfigsRequest,
     alter_configs::AlterConfigsRequest,
     describe_log_dirs::DescribeLogDirsRequest,
@@ -107,6 +126,10 @@ apis! {
     alter_partition_reassignments::AlterPartitionReassignmentsRequest,
     list_partition_reassignments::ListPartitionReassignmentsRequest,
     offset_delete::OffsetDeleteRequest,
+    describe_client_quotas::DescribeClientQuotasRequest,
+    alter_client_quotas::AlterClientQuotasRequest,
+    describe_user_scram_credentials::DescribeUserScramCredentialsRequest,
+    alter_user_scram_credentials::AlterUserScramCredentialsRequest,
     describe_quorum::DescribeQuorumRequest,
     describe_cluster::DescribeClusterRequest,
     describe_producers::DescribeProducersRequest,
@@ -127,30 +150,34 @@ pub(crate) fn is_for(api: ApiKey, frame: &[u8]) -> bool {
 
 /// Answers any request but Produce.
 pub(crate) async fn answer(
-    caller: &Caller,
+    asker: Asker<'_>,
     frame: Bytes,
     cursors: &mut Cursors,
     inbound: &mut Inbound<'_>,
-) -> Result<Reply, Hangup> {
+) -> Answered {
     if is_for(ApiKey::Fetch, &frame) {
-        return fetch::answer(caller, frame, cursors, inbound.closed()).await;
+        let is_encrypted = inbound.is_encrypted();
+        return fetch::answer(asker, frame, cursors, is_encrypted, inbound.closed()).await;
     }
     let request = RequestFrame::parse(&frame)?;
     if is_for(ApiKey::ListOffsets, &frame) {
-        if request.header.version == 0 && caller.broker.settings.groups.legacy_lag_monitors {
-            return Box::pin(run::<list_offsets_v0::ListOffsetsV0Request>(caller, request)).await;
+        if request.header.version == 0 && asker.for_anyone().broker.settings.groups.legacy_lag_monitors {
+            return Box::pin(run::<list_offsets_v0::ListOffsetsV0Request>(asker, request)).await;
         }
-        run::<messages::list_offsets::ListOffsetsRequest>(caller, request).await
+        run::<messages::list_offsets::ListOffsetsRequest>(asker, request).await
     } else if let Some(refusal) = api_versions::refuse_if_unsupported(&request.header) {
-        Ok(refusal)
+        Ok((refusal, Duration::ZERO))
     } else {
-        route(caller, request).await
+        route(asker, request).await
     }
 }
 
-async fn run<R: Handle>(caller: &Caller, mut request: RequestFrame<'_>) -> Result<Reply, Hangup> {
-    let response = request.decode::<R>()?.handle(caller, &request.header).await;
-    Ok(reply::<R>(&response, request.header.version, request.header.correlation_id))
+async fn run<R: Handle>(asker: Asker<'_>, mut frame: RequestFrame<'_>) -> Answered {
+    let (request, header) = (frame.decode::<R>()?, &frame.header);
+    let tab = asker.tab(header).unless(R::is_between_brokers(header.version));
+    let (mut response, throttle) = tab.run(pin!(request.handle(asker, header))).await;
+    response.throttle_time_ms().into_iter().for_each(|field| *field = tab::millis(throttle));
+    Ok((reply::<R>(&response, header.version, header.correlation_id), throttle))
 }
 
 fn reply<R: Request>(response: &R::Response, version: i16, correlation_id: i32) -> Reply {

@@ -1,20 +1,27 @@
 //! OffsetForLeaderEpoch, v2 to v4.
 
+use std::sync::Arc;
+
 use kelpie_log::EpochEnd;
+use kelpie_metadata::acl::Operation::{ClusterAction, Describe};
+use kelpie_metadata::acl::Resource;
 use kelpie_wire::frame::RequestHeader;
 use kelpie_wire::messages::offset_for_leader_epoch::{
     OffsetForLeaderEpochRequest, OffsetForLeaderEpochResponse, PartitionQuery, PartitionResult, TopicQuery, TopicResult,
 };
 
-use super::{Caller, Handle, codes};
-use crate::replicas::{Catalog, Unavailable};
+use super::{Asker, Handle, codes};
+use crate::replicas::{Catalog, HostedTopic, Unavailable};
 
 impl Handle for OffsetForLeaderEpochRequest {
-    async fn handle(self, caller: &Caller, _: &RequestHeader) -> OffsetForLeaderEpochResponse {
+    async fn handle(self, asker: Asker<'_>, _: &RequestHeader) -> OffsetForLeaderEpochResponse {
+        let (caller, rights) = asker.item_by_item();
         let catalog = caller.broker.replicas.catalog();
-        let answer = |topic: &str, asked: &PartitionQuery| {
+        let is_broker = rights.may(&catalog.image, ClusterAction, Resource::Cluster);
+        let answer = |name: &str, asked: &PartitionQuery| {
             let unknown = PartitionResult { partition: asked.partition, ..PartitionResult::default() };
-            match end_of_epoch(&catalog, topic, asked) {
+            let topic = if is_broker { catalog.topic(name) } else { catalog.topic_for((rights, Describe), name) };
+            match topic.and_then(|topic| end_of_epoch(&catalog, topic, asked)) {
                 Ok(Some(end)) => {
                     PartitionResult { leader_epoch: Some(end.epoch), end_offset: Some(end.offset), ..unknown }
                 }
@@ -30,8 +37,12 @@ impl Handle for OffsetForLeaderEpochRequest {
     }
 }
 
-fn end_of_epoch(catalog: &Catalog, topic: &str, asked: &PartitionQuery) -> Result<Option<EpochEnd>, Unavailable> {
-    let led = catalog.led(catalog.topic(topic), asked.partition, asked.current_leader_epoch)?;
+fn end_of_epoch(
+    catalog: &Catalog,
+    topic: &Arc<HostedTopic>,
+    asked: &PartitionQuery,
+) -> Result<Option<EpochEnd>, Unavailable> {
+    let led = catalog.led(Ok(topic), asked.partition, asked.current_leader_epoch)?;
     let view = led.view()?;
     Ok(asked.leader_epoch.and_then(|epoch| view.epochs().end_of(epoch, view.end().offset())))
 }

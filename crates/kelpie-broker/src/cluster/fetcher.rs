@@ -57,7 +57,7 @@ impl Fetcher {
         Self {
             broker: Arc::clone(broker),
             leader,
-            peers: Peers::new(format!("broker-{}-fetcher", broker.settings.node_id)),
+            peers: Peers::new(format!("broker-{}-fetcher", broker.settings.node_id), broker.security.to_brokers()),
             assignment: Arc::default(),
             session: Session::default(),
             resting: BTreeSet::new(),

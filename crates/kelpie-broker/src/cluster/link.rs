@@ -1,25 +1,23 @@
 //! The way to the active controller, whether it is in this process or another.
 
-use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
 use kelpie_client::{Address, Peers};
-use kelpie_controller::{Controller, Forwarded};
+use kelpie_controller::{Controller, Refusable};
 use kelpie_metadata::{Image, METADATA_TOPIC};
+use kelpie_security::{Identity, Security};
 use kelpie_wire::frame::{self, SIZE_BYTES};
-use kelpie_wire::messages::Request;
+use kelpie_wire::messages::api_versions::ApiVersionsRequest;
 use kelpie_wire::messages::describe_quorum::{
     DescribeQuorumRequest, DescribeQuorumResponse, PartitionQuery, TopicQuery,
 };
-use kelpie_wire::messages::envelope::EnvelopeRequest;
+use kelpie_wire::messages::{ApiKey, Request};
 use kelpie_wire::{Bytes, ErrorCode, LeaderEpoch, NodeId, Offset};
 use tokio::sync::watch;
 use tokio::time::timeout;
 
 const RETRY_BACKOFF: Duration = Duration::from_millis(100);
-/// Kafka's `DefaultPrincipalData` for `User:ANONYMOUS`, after its version.
-const ANONYMOUS: &[u8] = b"\0\0\x05User\x0aANONYMOUS\0\0";
 
 /// The active controller.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -34,13 +32,14 @@ pub(crate) struct ControllerLink {
     pub(super) local: Option<Controller>,
     pub(super) active: watch::Sender<Option<Active>>,
     pub(super) images: watch::Sender<Arc<Image>>,
+    pub(super) security: Arc<Security>,
     peers: Peers,
 }
 
 impl ControllerLink {
-    pub(crate) fn new(local: Option<Controller>, node: NodeId) -> Self {
-        let peers = Peers::new(format!("broker-{node}"));
-        Self { local, active: watch::Sender::default(), images: watch::Sender::default(), peers }
+    pub(crate) fn new(local: Option<Controller>, node: NodeId, security: Arc<Security>) -> Self {
+        let peers = Peers::new(format!("broker-{node}"), security.to_controllers());
+        Self { local, active: watch::Sender::default(), images: watch::Sender::default(), security, peers }
     }
 
     /// The latest metadata that has reached this node. All of it is committed.
@@ -98,21 +97,14 @@ impl ControllerLink {
     }
 
     /// Passes a client's request on, in the version that the client chose.
-    pub(crate) async fn forward<R: Forwarded>(
+    pub(crate) async fn forward<R: Refusable>(
         &self,
         request: &R,
         version: i16,
-        client: Option<IpAddr>,
+        client: &Identity,
         patience: Duration,
     ) -> R::Response {
-        let envelope = EnvelopeRequest {
-            request_data: Bytes::from(frame::encode_request(request, version, 0, "")).slice(SIZE_BYTES..),
-            request_principal: Some(ANONYMOUS.into()),
-            client_host_address: match client.unwrap_or([127, 0, 0, 1].into()) {
-                IpAddr::V4(address) => address.octets().to_vec().into(),
-                IpAddr::V6(address) => address.octets().to_vec().into(),
-            },
-        };
+        let envelope = client.envelope(Bytes::from(frame::encode_request(request, version, 0, "")).slice(SIZE_BYTES..));
         let Some(response) = self.call(&envelope, patience, |response| response.error_code).await else {
             return request.refused(
                 ErrorCode::REQUEST_TIMED_OUT,
@@ -126,6 +118,18 @@ impl ControllerLink {
                 &format!("The controller could not answer: {}.", response.error_code),
             ),
         }
+    }
+
+    /// Whether the controllers are Apache Kafka's. It waits for an active one.
+    pub(crate) async fn is_to_kafka(&self) -> bool {
+        let [client_software_name, client_software_version] = ["kelpie", env!("CARGO_PKG_VERSION")].map(Into::into);
+        let request = ApiVersionsRequest { client_software_name, client_software_version, ..Default::default() };
+        while self.local.is_none() {
+            if let Some(response) = self.call(&request, Duration::from_secs(5), |_| ErrorCode::NONE).await {
+                return response.api_keys.iter().all(|api| api.api_key != ApiKey::KelpieRaft as i16);
+            }
+        }
+        false
     }
 
     /// Where the committed metadata ends now.

@@ -17,8 +17,6 @@ use crate::NodeError;
 use crate::broker::Broker;
 use crate::network::BoundListener;
 
-/// Kafka's number for a listener without TLS or SASL.
-const PLAINTEXT: i16 = 0;
 const RETRY_BACKOFF: Duration = Duration::from_millis(200);
 
 /// What a broker asks of the controller.
@@ -84,7 +82,7 @@ impl Membership {
     pub(crate) async fn keep(broker: Arc<Broker>) -> Result<(), NodeError> {
         let Broker { membership, controller, settings, .. } = &*broker;
         // A connection of their own, which is idle between them, so that the controller sees at once when it closes.
-        let peers = Peers::new(format!("broker-{}-heartbeat", membership.broker_id));
+        let peers = Peers::new(format!("broker-{}-heartbeat", membership.broker_id), broker.security.to_controllers());
         let (mut wish, mut active) = (membership.wish.subscribe(), controller.active());
         loop {
             let request = membership.heartbeat(&broker, *wish.borrow_and_update());
@@ -148,7 +146,7 @@ fn registration(
         name: (*bound.name).into(),
         host: bound.advertised.host.as_str().into(),
         port: bound.advertised.port,
-        security_protocol: PLAINTEXT,
+        security_protocol: bound.protocol as i16,
     };
     let features = FEATURES.map(|(name, levels)| Feature {
         name: name.into(),

@@ -58,7 +58,7 @@ pub(crate) async fn follow_metadata(
     directory: Arc<DataDir>,
 ) -> NodeError {
     let local = link.local.clone();
-    let peers = Peers::new(format!("broker-{}-observer", settings.node_id));
+    let peers = Peers::new(format!("broker-{}-observer", settings.node_id), link.security.to_controllers());
     let mut observer =
         Observer { link, settings, directory, peers, last_epoch: Some(LeaderEpoch(0)), highest_epoch: LeaderEpoch(0) };
     let Some(local) = local else { return observer.observe(None).await };

@@ -20,7 +20,7 @@ use foldhash::HashMap;
 use kelpie_coordinator::{Coordinator, Step, Ticket, partition_of};
 use kelpie_metadata::Settings;
 use kelpie_metadata::settings::InternalTopicSettings;
-use kelpie_wire::messages::create_topics::{CreateTopicsRequest, NewConfig, NewTopic};
+use kelpie_wire::messages::create_topics::{NewConfig, NewTopic};
 use kelpie_wire::{ErrorCode, LeaderEpoch};
 use parking_lot::RwLock;
 pub(crate) use shard::Shard;
@@ -129,12 +129,11 @@ impl<C: Hosted> Shards<C> {
         if broker.replicas.catalog().topic(C::TOPIC).is_ok() {
             return;
         }
-        let request = CreateTopicsRequest { topics: vec![Self::new_topic(&broker.settings)], ..Default::default() };
-        for result in broker.administer(&request).await.topics {
-            if !matches!(result.error_code, ErrorCode::NONE | ErrorCode::TOPIC_ALREADY_EXISTS) {
-                let cause = result.error_message.as_deref().unwrap_or_default();
-                tracing::warn!(topic = C::TOPIC, code = %result.error_code, cause, "cannot create a coordinator's topic");
-            }
+        if let Some(result) = broker.create_own_topic(Self::new_topic(&broker.settings)).await
+            && !matches!(result.error_code, ErrorCode::NONE | ErrorCode::TOPIC_ALREADY_EXISTS)
+        {
+            let cause = result.error_message.as_deref().unwrap_or_default();
+            tracing::warn!(topic = C::TOPIC, code = %result.error_code, cause, "cannot create a coordinator's topic");
         }
     }
 

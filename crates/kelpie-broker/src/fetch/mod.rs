@@ -16,6 +16,7 @@ use std::time::Duration;
 
 pub(crate) use cursors::Cursors;
 use futures_util::future::select_all;
+use kelpie_security::Rights;
 use kelpie_tier::Arrival;
 use kelpie_wire::messages::fetch::{FetchTopic, ForgottenTopic};
 use pass::Pass;
@@ -32,6 +33,7 @@ use crate::replicas::{Catalog, Inbox, Naming, Reader};
 /// A fetch request, in the broker's terms.
 #[derive(Debug)]
 pub(crate) struct Fetch {
+    pub(crate) rights: Rights,
     pub(crate) terms: Terms,
     pub(crate) max_wait: Duration,
     /// A consumer's rack, if it is to be sent to a replica there.
@@ -51,6 +53,9 @@ pub(crate) struct Terms {
     pub(crate) naming: Naming,
     pub(crate) min_bytes: u64,
     pub(crate) max_bytes: usize,
+    /// If so, it gets no records, and the rest of its answer at once.
+    pub(crate) is_over_quota: bool,
+    pub(crate) is_encrypted: bool,
 }
 
 /// What a fetch comes to.
@@ -75,17 +80,19 @@ pub(crate) async fn fetch(
     cursors: &mut Cursors,
     abandoned: impl Future<Output = ()>,
 ) -> Result<Fetched, SessionError> {
-    let Fetch { terms, max_wait, rack, session, topics, forgotten } = request;
+    let Fetch { rights, terms, max_wait, rack, session, topics, forgotten } = request;
     let arrived = Instant::now();
-    let turn = broker.sessions.begin(session, terms.naming, &topics, &forgotten, arrived)?;
+    let turn =
+        broker.sessions.begin(session, &rights.identity().principal, terms.naming, &topics, &forgotten, arrived)?;
     drop(forgotten);
     let mut scope = turn.map_or(Scope::Request, Scope::Session);
-    let mut pass = Pass::new(broker.replicas.catalog(), terms, topics, std::mem::take(cursors));
+    let mut pass = Pass::new(broker.replicas.catalog(), rights, terms, topics, std::mem::take(cursors));
     pass.rack = rack;
     // A replay must not hold up replication, nor take the memory that it needs.
     let is_follower = matches!(terms.reader, Reader::Replica(..));
     let lane = if is_follower { &broker.lanes.followers } else { &broker.lanes.cold };
-    let (mut abandoned, mut may_wait, mut unknown_at_first) = (pin!(abandoned), !max_wait.is_zero(), None);
+    let (mut abandoned, mut may_wait, mut unknown_at_first) =
+        (pin!(abandoned), !max_wait.is_zero() && !terms.is_over_quota, None);
     loop {
         let inbox = scope.inbox();
         let change = inbox.as_deref().map(Inbox::next_change);
@@ -144,12 +151,28 @@ mod tests {
         let broker = TestBroker::with_orders(&[]).await;
         let ask = async |session, offset| {
             let reader = Reader::Consumer(IsolationLevel::ReadUncommitted);
-            let terms = Terms { reader, from_any_replica: false, naming: Naming::ByName, min_bytes: 0, max_bytes: 1 };
+            let terms = Terms {
+                reader,
+                from_any_replica: false,
+                naming: Naming::ByName,
+                min_bytes: 0,
+                max_bytes: 1,
+                is_over_quota: false,
+                is_encrypted: false,
+            };
             let last_fetched_epoch = Some(LeaderEpoch(0));
             let partitions =
                 vec![FetchPartition { fetch_offset: Offset(offset), last_fetched_epoch, ..Default::default() }];
             let topics = vec![FetchTopic { topic: ORDERS.into(), partitions, ..Default::default() }];
-            let request = Fetch { terms, max_wait: Duration::ZERO, rack: None, session, topics, forgotten: Vec::new() };
+            let request = Fetch {
+                rights: Rights::default(),
+                terms,
+                max_wait: Duration::ZERO,
+                rack: None,
+                session,
+                topics,
+                forgotten: Vec::new(),
+            };
             fetch(&broker, request, &mut Cursors::default(), std::future::pending()).await.unwrap()
         };
         let diverged = ask(SessionRequest::Open { closing: 0, is_follower: false }, 9).await;

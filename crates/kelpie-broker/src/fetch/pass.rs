@@ -6,6 +6,8 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use kelpie_log::{EpochEnd, Io, Limit, Loaded, Source};
+use kelpie_metadata::acl::{Operation, Resource};
+use kelpie_security::Rights;
 use kelpie_tier::Arrival;
 use kelpie_wire::NodeId;
 use kelpie_wire::messages::fetch::{AbortedTransaction, FetchTopic};
@@ -14,6 +16,7 @@ use super::read::{Read, Whence};
 use super::{Cursors, Terms};
 use crate::broker::Broker;
 use crate::lanes::Cold;
+use crate::network::ENCRYPTION_BYTES;
 use crate::replicas::{Bounds, Catalog, Led, ReadFailure, Reader, Standing, Stop, Unavailable};
 
 // More work than this for one response would hold up a network thread's other connections.
@@ -46,6 +49,7 @@ pub(crate) enum Outcome {
 
 pub(super) struct Pass {
     pub(super) catalog: Arc<Catalog>,
+    pub(super) rights: Rights,
     pub(super) terms: Terms,
     pub(super) topics: Vec<FetchTopic>,
     pub(super) cursors: Cursors,
@@ -65,9 +69,16 @@ pub(super) struct Pass {
 }
 
 impl Pass {
-    pub(super) fn new(catalog: Arc<Catalog>, terms: Terms, topics: Vec<FetchTopic>, cursors: Cursors) -> Self {
+    pub(super) fn new(
+        catalog: Arc<Catalog>,
+        rights: Rights,
+        terms: Terms,
+        topics: Vec<FetchTopic>,
+        cursors: Cursors,
+    ) -> Self {
         Self {
             catalog,
+            rights,
             terms,
             topics,
             cursors,
@@ -89,8 +100,16 @@ impl Pass {
             return Err(Cold);
         }
         self.answers.reserve_exact(count - self.answers.len());
+        let (Terms { reader, naming, .. }, catalog) = (self.terms, &*self.catalog);
+        // A follower reads past the high watermark, and moves it, so no right to a topic is enough.
+        let may_follow = matches!(reader, Reader::Replica(..))
+            .then(|| self.rights.require(&catalog.image, Operation::ClusterAction, Resource::Cluster));
         let partitions = self.topics.iter().flat_map(|wanted| {
-            let topic = self.catalog.find(self.terms.naming, &wanted.topic, wanted.topic_id);
+            let topic = match may_follow {
+                None => catalog.find_for((&self.rights, Operation::Read), naming, &wanted.topic, wanted.topic_id),
+                Some(Ok(())) => catalog.find(naming, &wanted.topic, wanted.topic_id),
+                Some(Err(_)) => Err(Unavailable::Forbidden),
+            };
             wanted.partitions.iter().map(move |wanted| (topic, wanted))
         });
         for (topic, wanted) in partitions.skip(self.answers.len()) {
@@ -117,6 +136,7 @@ impl Pass {
                     Standing::CaughtUp => return Ok((bounds, Outcome::CaughtUp)),
                     Standing::Diverged(agreed) => return Ok((bounds, Outcome::Diverged(agreed))),
                     Standing::MovedToTier => return Ok((bounds, Outcome::MovedToTier)),
+                    _ if self.terms.is_over_quota => return Ok((bounds, Outcome::NoRoom)),
                     Standing::Behind(..) if counts_toward_throttle && self.is_throttled => {
                         return Ok((bounds, Outcome::NoRoom));
                     }
@@ -145,7 +165,7 @@ impl Pass {
         Ok(())
     }
 
-    /// How many of the partitions do not exist.
+    /// How many of the partitions do not exist, as far as this client may know.
     pub(super) fn unknown(&self) -> usize {
         self.answers.iter().filter(|answer| answer.is_unknown()).count()
     }
@@ -180,7 +200,9 @@ impl Pass {
 
     /// About how much memory the records will take: those that are copied, once as read and once in the frame.
     pub(super) fn memory_bytes(&self) -> usize {
-        2 * self.copied_bytes()
+        let is_from_file = |read: &Read| read.copied_bytes() == 0;
+        let streams = self.terms.is_encrypted && self.reads.iter().any(is_from_file);
+        2 * self.copied_bytes() + if streams { ENCRYPTION_BYTES } else { 0 }
     }
 
     /// Loads the records, spending the byte limit in the order of the partitions.
@@ -232,7 +254,7 @@ impl Pass {
 
 impl Answer {
     fn is_unknown(&self) -> bool {
-        use Unavailable::{UnknownTopicId, UnknownTopicOrPartition};
-        matches!(self.outcome, Err(ReadFailure::Unavailable(UnknownTopicOrPartition | UnknownTopicId)))
+        use Unavailable::{Forbidden, UnknownTopicId, UnknownTopicOrPartition};
+        matches!(self.outcome, Err(ReadFailure::Unavailable(UnknownTopicOrPartition | UnknownTopicId | Forbidden)))
     }
 }

@@ -4,10 +4,11 @@
 //! what it wants of it, until an answer leaves nothing more to say. Requests look at ready partitions only.
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Weak};
 
 use foldhash::HashMap;
+use kelpie_metadata::acl::Acls;
 use kelpie_wire::messages::fetch::{FetchPartition, FetchTopic, ForgottenTopic};
 use kelpie_wire::{Str, Uuid};
 use parking_lot::{Mutex, MutexGuard};
@@ -50,6 +51,8 @@ struct Entry {
 
 #[derive(Debug)]
 pub(super) struct Session {
+    /// To any other principal it does not exist.
+    pub(super) owner: Str,
     pub(super) naming: Naming,
     pub(super) next_epoch: i32,
     pub(super) last_used: Instant,
@@ -59,15 +62,18 @@ pub(super) struct Session {
     ready: BTreeSet<(u64, usize)>,
     places_given: u64,
     inbox: Arc<Inbox>,
+    /// The access rules under which the entries that are not ready were last answered.
+    rules: Weak<Acls>,
     /// This session's part of `total_bytes`, which all sessions share.
     pub(super) bytes: usize,
     total_bytes: Arc<AtomicUsize>,
 }
 
 impl Session {
-    pub(super) fn new(naming: Naming, now: Instant, total_bytes: &Arc<AtomicUsize>) -> Self {
+    pub(super) fn new(owner: &Str, naming: Naming, now: Instant, total_bytes: &Arc<AtomicUsize>) -> Self {
         total_bytes.fetch_add(SESSION_BYTES, Ordering::Relaxed);
         Self {
+            owner: owner.clone(),
             naming,
             next_epoch: 1,
             last_used: now,
@@ -76,6 +82,7 @@ impl Session {
             ready: BTreeSet::new(),
             places_given: 0,
             inbox: Arc::default(),
+            rules: Weak::new(),
             bytes: SESSION_BYTES,
             total_bytes: Arc::clone(total_bytes),
         }
@@ -128,6 +135,14 @@ impl Session {
         }
     }
 
+    /// Makes every entry ready if the rules have changed, so that an idle partition is refused as soon as a busy one.
+    fn heed(&mut self, rules: &Arc<Acls>) {
+        if self.rules.as_ptr() != Arc::as_ptr(rules) {
+            self.rules = Arc::downgrade(rules);
+            self.ready.extend(self.entries.iter().map(|(number, entry)| (entry.place, number)));
+        }
+    }
+
     /// Subscribes each ready entry to the partition that it means in `catalog`.
     fn subscribe(&mut self, catalog: &Catalog) {
         for &(_, number) in &self.ready {
@@ -173,7 +188,12 @@ impl Turn {
         let session = &mut *guard;
         let changed = session.inbox.take().into_iter();
         session.ready.extend(changed.filter_map(|number| Some((session.entries.get(number)?.place, number))));
-        pass.catalog = replicas.subscribing(|catalog| session.subscribe(catalog));
+        pass.catalog = replicas.subscribing(|catalog| {
+            if pass.rights.is_bound() {
+                session.heed(catalog.image.acls());
+            }
+            session.subscribe(catalog);
+        });
         self.planned = session.ready.iter().map(|&(_, number)| number).collect();
         let runs = self.planned.chunk_by(|&one, &next| session.entries[one].topic == session.entries[next].topic);
         let topics = runs.map(|run| {

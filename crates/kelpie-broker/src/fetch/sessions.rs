@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use foldhash::HashMap;
+use kelpie_wire::Str;
 use kelpie_wire::messages::fetch::{FetchTopic, ForgottenTopic};
 use parking_lot::{Mutex, RwLock};
 use tokio::time::Instant;
@@ -64,6 +65,7 @@ impl Sessions {
     pub(super) fn begin(
         &self,
         request: SessionRequest,
+        principal: &Str,
         naming: Naming,
         topics: &[FetchTopic],
         forgotten: &[ForgottenTopic],
@@ -71,15 +73,15 @@ impl Sessions {
     ) -> Result<Option<Turn>, SessionError> {
         match request {
             SessionRequest::None { closing } => {
-                self.close(closing);
+                self.close(closing, principal);
                 Ok(None)
             }
             SessionRequest::Open { closing, is_follower } => {
-                self.close(closing);
-                Ok(self.open(naming, topics, is_follower, now))
+                self.close(closing, principal);
+                Ok(self.open(principal, naming, topics, is_follower, now))
             }
             SessionRequest::Continue { id, epoch } => {
-                let shared = self.by_id.read().get(&id).cloned().ok_or(SessionError::NotFound)?;
+                let shared = self.find(id, principal).ok_or(SessionError::NotFound)?;
                 let mut session = shared.lock();
                 if session.next_epoch != epoch {
                     return Err(SessionError::WrongEpoch);
@@ -94,7 +96,7 @@ impl Sessions {
                     (session.is_empty(), session.bytes > bytes_before && self.bytes() > self.max_bytes);
                 drop(session);
                 if is_empty || is_too_large {
-                    self.close(id);
+                    self.close(id, principal);
                     return if is_empty { Ok(None) } else { Err(SessionError::NotFound) };
                 }
                 Ok(Some(Turn::new(id, shared, next_epoch, false)))
@@ -102,7 +104,14 @@ impl Sessions {
         }
     }
 
-    fn open(&self, naming: Naming, topics: &[FetchTopic], is_follower: bool, now: Instant) -> Option<Turn> {
+    fn open(
+        &self,
+        principal: &Str,
+        naming: Naming,
+        topics: &[FetchTopic],
+        is_follower: bool,
+        now: Instant,
+    ) -> Option<Turn> {
         // Followers have as much again to themselves, since without a session some of their partitions would starve.
         let (max_count, max_bytes) =
             if is_follower { (usize::MAX, self.max_bytes.saturating_mul(2)) } else { (self.max_count, self.max_bytes) };
@@ -112,7 +121,7 @@ impl Sessions {
             *self.last_search.lock() = Some(now);
             self.end_unused(now, EVICTABLE_AFTER);
         }
-        let mut session = has_room().then(|| Session::new(naming, now, &self.total_bytes))?;
+        let mut session = has_room().then(|| Session::new(principal, naming, now, &self.total_bytes))?;
         session.want(topics);
         let (session, mut by_id) = (Arc::new(Mutex::new(session)), self.by_id.write());
         // Random, so that a client which outlives a restart does not walk into somebody else's session.
@@ -121,9 +130,18 @@ impl Sessions {
         Some(Turn::new(id, session, 1, true))
     }
 
-    fn close(&self, id: i32) {
-        let closed = if id == 0 { None } else { self.by_id.write().remove(&id) };
-        closed.inspect(|session| session.lock().close());
+    fn find(&self, id: i32, principal: &Str) -> Option<Arc<Mutex<Session>>> {
+        let session = self.by_id.read().get(&id).cloned();
+        session.filter(|session| session.lock().owner == *principal)
+    }
+
+    fn close(&self, id: i32, principal: &Str) {
+        if id != 0
+            && let Some(session) = self.find(id, principal)
+        {
+            self.by_id.write().remove(&id);
+            session.lock().close();
+        }
     }
 
     fn end_unused(&self, now: Instant, patience: Duration) {
@@ -144,6 +162,8 @@ mod tests {
 
     use super::*;
 
+    static ALICE: Str = Str::from_static("User:alice");
+
     fn partitions(indexes: std::ops::Range<i32>) -> [FetchTopic; 1] {
         let partitions = indexes.map(|partition| FetchPartition { partition, ..Default::default() }).collect();
         [FetchTopic { partitions, ..Default::default() }]
@@ -151,7 +171,7 @@ mod tests {
 
     fn open(sessions: &Sessions, count: i32, now: Instant) -> Option<i32> {
         let request = SessionRequest::Open { closing: 0, is_follower: false };
-        let turn = sessions.begin(request, Naming::ById, &partitions(0..count), &[], now);
+        let turn = sessions.begin(request, &ALICE, Naming::ById, &partitions(0..count), &[], now);
         turn.unwrap().map(|turn| turn.session_id)
     }
 
@@ -170,7 +190,9 @@ mod tests {
         let (sessions, now) = (Sessions::new(usize::MAX, 60_000), Instant::now());
         let id = open(&sessions, 100, now).unwrap();
         let next = |epoch, wanted| {
-            sessions.begin(SessionRequest::Continue { id, epoch }, Naming::ById, &partitions(wanted), &[], now).err()
+            sessions
+                .begin(SessionRequest::Continue { id, epoch }, &ALICE, Naming::ById, &partitions(wanted), &[], now)
+                .err()
         };
         assert_eq!(next(1, 0..100), None, "changing partitions takes no more");
         assert_eq!(next(2, 100..200), Some(SessionError::NotFound));
@@ -182,12 +204,26 @@ mod tests {
         let (sessions, now) = (Sessions::new(1, usize::MAX), Instant::now());
         let id = open(&sessions, 1, now).unwrap();
         let turn = |epoch| {
-            sessions.begin(SessionRequest::Continue { id, epoch }, Naming::ById, &[], &[], now).unwrap().unwrap()
+            sessions
+                .begin(SessionRequest::Continue { id, epoch }, &ALICE, Naming::ById, &[], &[], now)
+                .unwrap()
+                .unwrap()
         };
         let (parked, next) = (turn(1), turn(2));
         assert_eq!((parked.settle(&mut []), next.settle(&mut [])), (Err(SessionError::WrongEpoch), Ok(())));
-        sessions.close(id);
+        sessions.close(id, &ALICE);
         assert_eq!(next.settle(&mut []), Err(SessionError::WrongEpoch));
+    }
+
+    #[test]
+    fn another_principal_can_neither_use_a_session_nor_end_it() {
+        let (sessions, now) = (Sessions::new(1, usize::MAX), Instant::now());
+        let id = open(&sessions, 1, now).unwrap();
+        let ask = |request, principal| sessions.begin(request, principal, Naming::ById, &[], &[], now).err();
+        let (next, bob) = (SessionRequest::Continue { id, epoch: 1 }, "User:bob".into());
+        assert_eq!(ask(next, &bob), Some(SessionError::NotFound));
+        assert_eq!(ask(SessionRequest::None { closing: id }, &bob), None);
+        assert_eq!(ask(next, &ALICE), None);
     }
 
     #[test]
@@ -195,6 +231,6 @@ mod tests {
         let (sessions, now) = (Sessions::new(1, 60_000), Instant::now());
         assert!(open(&sessions, 100, now).is_some());
         let request = SessionRequest::Open { closing: 0, is_follower: true };
-        assert!(sessions.begin(request, Naming::ById, &partitions(0..100), &[], now).unwrap().is_some());
+        assert!(sessions.begin(request, &ALICE, Naming::ById, &partitions(0..100), &[], now).unwrap().is_some());
     }
 }

@@ -3,12 +3,15 @@
 mod cluster;
 mod lag;
 mod meters;
+mod security;
 mod tier;
 
 use std::sync::{Arc, OnceLock};
 
 use kelpie_controller::Controller;
+use kelpie_metadata::Settings;
 use kelpie_metrics::{Kind, Page, Source};
+use kelpie_security::Security;
 pub(crate) use meters::{Meters, Stopwatch};
 
 use crate::broker::Broker;
@@ -16,15 +19,21 @@ use crate::clock;
 
 /// A node, as a scraper sees it.
 pub(crate) struct Watched {
+    pub(crate) settings: Arc<Settings>,
+    pub(crate) security: Arc<Security>,
     pub(crate) controller: Option<Controller>,
-    pub(crate) is_broker: bool,
     /// Set once it serves.
     pub(crate) broker: OnceLock<Arc<Broker>>,
 }
 
 impl Source for Watched {
+    fn admit(&self, bearer_token: Option<&str>) -> Result<(), &'static str> {
+        security::admit(&self.settings, bearer_token)
+    }
+
     async fn metrics(&self) -> Result<Page, String> {
         let mut page = Page::default();
+        security::write(&mut page, self.security.counts());
         self.controller.iter().for_each(|controller| cluster::write_controller(&mut page, controller));
         let Some(broker) = self.broker.get() else { return Ok(page) };
         cluster::write_broker(&mut page, broker);
@@ -65,7 +74,11 @@ impl Source for Watched {
     async fn health(&self) -> Result<(), String> {
         let Some(Broker { replicas, settings, .. }) = self.broker.get().map(Arc::as_ref) else {
             let has_leader = self.controller.as_ref().is_some_and(|it| it.office().borrow().leader.is_some());
-            return if has_leader && !self.is_broker { Ok(()) } else { Err("waiting to join the cluster".into()) };
+            return if has_leader && !self.settings.cluster.is_broker {
+                Ok(())
+            } else {
+                Err("waiting to join the cluster".into())
+            };
         };
         if replicas.catalog().image.live_broker(settings.node_id).is_none() {
             return Err("the controller has fenced this broker".into());

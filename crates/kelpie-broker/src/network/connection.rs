@@ -4,31 +4,32 @@
 //! share their syncs. Any other request waits for all before it, and so sees what they did.
 
 use std::collections::VecDeque;
-use std::net::SocketAddr;
+use std::time::Duration;
 
-use kelpie_wire::frame::RequestFrame;
+use kelpie_security::{Arrival, EntryError, Login, Rejection};
 use kelpie_wire::messages::ApiKey;
-use tokio::net::TcpStream;
+use kelpie_wire::{Bytes, Encoded};
+use tokio::time::{Instant, timeout_at};
 
 use super::inbound::Frame;
-use super::outbound::Outbound;
-use super::{Hangup, Inbound};
-use crate::api::{self, Caller, LaterReply};
+use super::{Hangup, Inbound, Reply, outbound};
+use crate::api::{self, Asker, Caller, LaterReply};
 use crate::fetch::Cursors;
 use crate::metrics::Stopwatch;
 
 /// Past this many unanswered Produce requests, the connection is not read.
 const MAX_UNANSWERED: usize = 64;
 
-pub(super) async fn serve(stream: std::net::TcpStream, peer: SocketAddr, caller: Caller) {
-    let outcome = match TcpStream::from_std(stream) {
-        Ok(mut stream) => {
-            let (reader, writer) = stream.split();
+pub(super) async fn serve(arrival: Arrival, caller: Caller) {
+    let peer = arrival.peer;
+    let outcome = match arrival.open().await {
+        Ok((stream, login)) => {
             let mut connection = Connection {
-                inbound: Inbound::new(reader, &caller.broker),
-                outbound: Outbound { socket: writer.as_ref(), broker: &caller.broker },
+                inbound: Inbound::new(stream, &caller.broker),
                 caller: &caller,
+                login,
                 unanswered: VecDeque::new(),
+                muted_until: None,
                 cursors: Cursors::default(),
             };
             connection.run().await
@@ -38,16 +39,19 @@ pub(super) async fn serve(stream: std::net::TcpStream, peer: SocketAddr, caller:
     match outcome {
         Ok(()) => {}
         Err(cause @ (Hangup::Idle | Hangup::Socket(_))) => tracing::debug!(%peer, %cause, "lost a connection"),
-        Err(cause) => tracing::warn!(%peer, %cause, "closed a connection"),
+        Err(Hangup::Entry(cause)) if cause.is_routine() => tracing::debug!(%peer, %cause, "lost a connection"),
+        Err(cause) => tracing::warn!(%peer, listener = %caller.listener, %cause, "closed a connection"),
     }
 }
 
 struct Connection<'a> {
     inbound: Inbound<'a>,
-    outbound: Outbound<'a>,
     caller: &'a Caller,
+    login: Login,
     /// The answers to Produce requests that are waiting for a sync, or for an earlier one that is.
     unanswered: VecDeque<(LaterReply, Option<Stopwatch<'a>>)>,
+    /// A client that is over its quota is answered at once, and then not listened to for a time (KIP-219).
+    muted_until: Option<Instant>,
     cursors: Cursors,
 }
 
@@ -61,37 +65,73 @@ impl Connection<'_> {
 
     /// Waits for a request, and meanwhile sends the answers that become ready.
     async fn next_frame(&mut self) -> Result<Option<Frame>, Hangup> {
+        if let Some((deadline, limit)) = self.login.limits() {
+            let frame = Box::pin(timeout_at(deadline, self.inbound.next_frame(limit))).await;
+            return frame.map_err(|_| EntryError::TooSlow)?;
+        }
+        let limit = self.caller.broker.settings.socket_request_max_bytes;
         loop {
-            let has_room = self.unanswered.len() < MAX_UNANSWERED;
-            let Some((oldest, _)) = self.unanswered.front_mut() else { return self.inbound.next_frame().await };
+            let Self { inbound, unanswered, muted_until, .. } = self;
+            let (has_room, frame) = (unanswered.len() < MAX_UNANSWERED, async {
+                if let Some(time) = *muted_until {
+                    // A client that leaves gives its place up at once.
+                    let _ = timeout_at(time, inbound.closed()).await;
+                    *muted_until = None;
+                }
+                inbound.next_frame(limit).await
+            });
+            let Some((oldest, _)) = unanswered.front_mut() else { return frame.await };
             let reply = tokio::select! {
                 biased;
                 reply = oldest => reply,
-                frame = self.inbound.next_frame(), if has_room => return frame,
+                frame = frame, if has_room => return frame,
             };
             self.unanswered.pop_front();
-            self.outbound.send(reply).await?;
+            self.send(reply).await?;
         }
     }
 
     async fn handle(&mut self, Frame { bytes, share }: Frame) -> Result<(), Hangup> {
         let stopwatch = self.caller.broker.meters.as_ref().and_then(|meters| meters.time_request(&bytes));
-        if api::is_for(ApiKey::Produce, &bytes) {
-            let reply = api::produce(self.caller, RequestFrame::parse(&bytes)?).await?;
+        if self.login.takes(&bytes) {
+            return Box::pin(self.log_in(bytes)).await;
+        } else if api::is_for(ApiKey::Produce, &bytes) {
+            let (reply, throttle) = api::produce(Asker::new(self.caller, self.login.rights()), &bytes).await?;
             self.unanswered.extend(reply.map(|reply| (reply, stopwatch)));
+            self.mute(throttle);
             return Ok(());
         }
         // Other requests may wait for other clients, whose own requests must be able to arrive meanwhile.
         drop(share);
         self.answer_all().await?;
-        let reply = api::answer(self.caller, bytes, &mut self.cursors, &mut self.inbound).await?;
-        self.outbound.send(reply).await
+        let asker = Asker::new(self.caller, self.login.rights());
+        let (reply, throttle) = api::answer(asker, bytes, &mut self.cursors, &mut self.inbound).await?;
+        self.mute(throttle);
+        self.send(reply).await
+    }
+
+    async fn log_in(&mut self, frame: Bytes) -> Result<(), Hangup> {
+        self.answer_all().await?;
+        let (bytes, outcome) = match self.login.answer(frame, &self.caller.broker.replicas.catalog().image).await {
+            Ok(answer) => (answer, Ok(())),
+            Err(Rejection { farewell, cause }) => (farewell, Err(cause.into())),
+        };
+        let sent = self.send(Encoded { bytes, gaps: Vec::new() }.into()).await;
+        outcome.and(sent)
+    }
+
+    fn mute(&mut self, throttle: Duration) {
+        self.muted_until = (!throttle.is_zero()).then(|| Instant::now() + throttle);
     }
 
     async fn answer_all(&mut self) -> Result<(), Hangup> {
         while let Some((oldest, _stopwatch)) = self.unanswered.pop_front() {
-            self.outbound.send(oldest.await).await?;
+            self.send(oldest.await).await?;
         }
         Ok(())
+    }
+
+    fn send(&mut self, reply: Reply) -> impl Future<Output = Result<(), Hangup>> {
+        outbound::send(&mut self.inbound.stream, &self.caller.broker, reply)
     }
 }

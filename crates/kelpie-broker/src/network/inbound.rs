@@ -4,9 +4,9 @@ use std::io;
 use std::time::Duration;
 
 use bytes::{BufMut, Bytes};
+use kelpie_security::Stream;
 use kelpie_wire::frame::SIZE_BYTES;
 use tokio::io::AsyncReadExt;
-use tokio::net::tcp::ReadHalf;
 use tokio::time::timeout;
 
 use super::{Hangup, Share};
@@ -25,7 +25,8 @@ pub(super) struct Frame {
 }
 
 pub(crate) struct Inbound<'a> {
-    socket: ReadHalf<'a>,
+    /// Responses are written to it between reads.
+    pub(super) stream: Stream,
     broker: &'a Broker,
     /// Bytes that have been read, of which the first `consumed` belong to earlier frames.
     buffer: Vec<u8>,
@@ -41,17 +42,17 @@ struct Partial {
 }
 
 impl<'a> Inbound<'a> {
-    pub(super) fn new(socket: ReadHalf<'a>, broker: &'a Broker) -> Self {
-        Self { socket, broker, buffer: Vec::with_capacity(BUFFER_BYTES), consumed: 0, partial: None }
+    pub(super) fn new(stream: Stream, broker: &'a Broker) -> Self {
+        Self { stream, broker, buffer: Vec::with_capacity(BUFFER_BYTES), consumed: 0, partial: None }
     }
 
     /// The next frame, or `None` if the client has closed the connection. Nothing is lost if this is cancelled.
-    pub(super) async fn next_frame(&mut self) -> Result<Option<Frame>, Hangup> {
+    pub(super) async fn next_frame(&mut self, limit: usize) -> Result<Option<Frame>, Hangup> {
         let Broker { settings, memory, .. } = self.broker;
         loop {
             let Some(Partial { bytes, size, share }) = &mut self.partial else {
                 let idle = settings.connections_max_idle.unwrap_or(Duration::MAX);
-                if !self.begin_frame()? && timeout(idle, self.fill()).await.map_err(|_| Hangup::Idle)?? == 0 {
+                if !self.begin_frame(limit)? && timeout(idle, self.fill()).await.map_err(|_| Hangup::Idle)?? == 0 {
                     return Ok(None);
                 }
                 continue;
@@ -67,11 +68,15 @@ impl<'a> Inbound<'a> {
                 bytes.reserve_exact(missing.min(bytes.len()));
             }
             let mut room = bytes.limit(missing.min(STEP_BYTES));
-            let read = timeout(settings.connections_max_stall, self.socket.read_buf(&mut room));
+            let read = timeout(settings.connections_max_stall, self.stream.read_buf(&mut room));
             if read.await.map_err(|_| Hangup::Stalled)?? == 0 {
                 return Err(io::Error::from(io::ErrorKind::UnexpectedEof).into());
             }
         }
+    }
+
+    pub(crate) fn is_encrypted(&self) -> bool {
+        matches!(self.stream, Stream::Tls(_))
     }
 
     /// Completes when the client has stopped sending for good, as far as the buffer lets that be seen.
@@ -85,9 +90,9 @@ impl<'a> Inbound<'a> {
     }
 
     /// Moves what the buffer has of the next frame into one of its own. Says whether there was as much as its size.
-    fn begin_frame(&mut self) -> Result<bool, Hangup> {
+    fn begin_frame(&mut self, limit: usize) -> Result<bool, Hangup> {
         let Some((size, rest)) = self.buffer[self.consumed..].split_first_chunk() else { return Ok(false) };
-        let (size, limit) = (i32::from_be_bytes(*size), self.broker.settings.socket_request_max_bytes);
+        let size = i32::from_be_bytes(*size);
         let size = usize::try_from(size).ok().filter(|&size| size <= limit).ok_or(Hangup::FrameSize { size, limit })?;
         let mut bytes = Vec::with_capacity(size.min(STEP_BYTES));
         bytes.extend_from_slice(&rest[..size.min(rest.len())]);
@@ -98,6 +103,6 @@ impl<'a> Inbound<'a> {
 
     async fn fill(&mut self) -> io::Result<usize> {
         self.buffer.drain(..std::mem::take(&mut self.consumed));
-        self.socket.read_buf(&mut self.buffer).await
+        self.stream.read_buf(&mut self.buffer).await
     }
 }

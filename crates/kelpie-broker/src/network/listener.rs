@@ -3,9 +3,8 @@
 use std::io;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, ToSocketAddrs};
 use std::sync::Arc;
-use std::time::Duration;
 
-use kelpie_metadata::settings::{Address, Listener};
+use kelpie_metadata::settings::{Address, Listener, Protocol};
 use tokio::net::{TcpListener, TcpSocket};
 use tokio::runtime::Handle;
 
@@ -16,12 +15,11 @@ use crate::broker::Broker;
 
 /// The kernel lowers this to its own limit. A fleet of clients that reconnects at once needs room.
 const BACKLOG: u32 = 4096;
-/// Accepting fails when the process is out of file descriptors, and would fail again at once.
-const ACCEPT_BACKOFF: Duration = Duration::from_millis(100);
 
 #[derive(Debug)]
 pub(crate) struct BoundListener {
     pub(crate) name: Arc<str>,
+    pub(crate) protocol: Protocol,
     pub(crate) address: SocketAddr,
     /// Where clients are told to connect.
     pub(crate) advertised: Address,
@@ -38,24 +36,17 @@ impl BoundListener {
         if advertised.port == 0 {
             advertised.port = address.port();
         }
-        Ok(Self { name: listener.name.as_str().into(), address, advertised, socket })
+        Ok(Self { name: listener.name.as_str().into(), protocol: listener.protocol, address, advertised, socket })
     }
 
     /// Deals connections out to the network threads in turn.
     pub(super) async fn accept(self, broker: Arc<Broker>, threads: Vec<Handle>) {
+        let gate = broker.security.gate(&self.name);
         for thread in threads.iter().cycle() {
-            match self.socket.accept().await.and_then(|(stream, peer)| Ok((stream.into_std()?, peer))) {
-                Ok((stream, peer)) => {
-                    let (address, host) = (peer.ip().to_canonical(), format!("/{}", peer.ip().to_canonical()).into());
-                    let caller =
-                        Caller { broker: Arc::clone(&broker), listener: Arc::clone(&self.name), address, host };
-                    thread.spawn(connection::serve(stream, peer, caller));
-                }
-                Err(error) => {
-                    tracing::warn!(listener = %self.name, %error, "cannot accept a connection");
-                    tokio::time::sleep(ACCEPT_BACKOFF).await;
-                }
-            }
+            let arrival = gate.accept(&self.socket).await;
+            let host = format!("/{}", arrival.peer.ip().to_canonical()).into();
+            let caller = Caller { broker: Arc::clone(&broker), listener: Arc::clone(&self.name), host };
+            thread.spawn(connection::serve(arrival, caller));
         }
     }
 }

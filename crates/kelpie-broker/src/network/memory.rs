@@ -1,4 +1,5 @@
-//! The node's budgets for requests being read and for records being sent. At a budget's end, connections wait.
+//! The node's budget for requests being read and responses being sent, in parts that cannot starve each other. At a
+//! part's end, connections wait.
 
 use std::sync::Arc;
 
@@ -59,12 +60,25 @@ impl Memory {
         }
     }
 
+    /// Finds room for a response that has been made already, unless it has its share. Says whether there was any.
+    #[inline]
+    pub(super) fn cover_response(&self, share: &mut Share, bytes: usize) -> bool {
+        if bytes > ALLOWANCE_BYTES && share.bytes.is_none() {
+            share.bytes = Arc::clone(&self.responses[0]).try_acquire_many_owned(self.permits(bytes)).ok();
+        }
+        bytes <= ALLOWANCE_BYTES || share.bytes.is_some()
+    }
+
+    fn permits(&self, response_bytes: usize) -> u32 {
+        response_bytes.min(self.response_bytes).try_into().unwrap_or(u32::MAX)
+    }
+
     /// Waits for room for a response. One that is larger than the budget takes all of it.
     pub(crate) async fn for_response(&self, bytes: usize, is_for_follower: bool) -> Share {
         if bytes <= ALLOWANCE_BYTES {
             return Share::default();
         }
-        let permits = bytes.min(self.response_bytes).try_into().unwrap_or(u32::MAX);
+        let permits = self.permits(bytes);
         Share {
             bytes: Arc::clone(&self.responses[usize::from(is_for_follower)]).acquire_many_owned(permits).await.ok(),
             overdraft: None,

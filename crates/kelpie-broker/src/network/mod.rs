@@ -17,7 +17,7 @@ use std::thread::{self, JoinHandle};
 pub(crate) use inbound::Inbound;
 pub(crate) use listener::{BoundListener, bind};
 pub(crate) use memory::{Memory, Share};
-pub(crate) use outbound::Reply;
+pub(crate) use outbound::{ENCRYPTION_BYTES, Reply};
 use tokio::runtime::{Builder, Handle};
 use tokio::sync::oneshot;
 use tokio::task::JoinSet;
@@ -34,9 +34,11 @@ pub(crate) enum Hangup {
     Idle,
     #[error(transparent)]
     Socket(#[from] io::Error),
+    #[error(transparent)]
+    Entry(#[from] kelpie_security::EntryError),
     #[error("the client made no progress for connections.max.stall.ms")]
     Stalled,
-    #[error("a request claims {size} bytes, and socket.request.max.bytes is {limit}; the client may be using TLS")]
+    #[error("a request claims {size} bytes, and the limit is {limit}; the client may be using TLS")]
     FrameSize { size: i32, limit: usize },
     #[error("a request is malformed: {0}")]
     Malformed(#[from] kelpie_wire::DecodeError),
@@ -45,7 +47,7 @@ pub(crate) enum Hangup {
     #[error("a write with acks=0 failed with {0}, and there is no other way to say so")]
     UnacknowledgedFailure(kelpie_wire::ErrorCode),
     #[error("a response could not be finished: {0}")]
-    Storage(#[from] kelpie_log::StorageError),
+    Storage(#[from] kelpie_log::ReadError),
 }
 
 pub(crate) struct Network {

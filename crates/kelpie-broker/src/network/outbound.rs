@@ -4,9 +4,10 @@ use std::io;
 use std::os::fd::AsFd;
 use std::time::Duration;
 
-use kelpie_log::{FileRange, Loaded};
-use kelpie_wire::Encoded;
-use tokio::io::Interest;
+use kelpie_log::{FileRange, Io, Loaded, ReadError};
+use kelpie_security::Stream;
+use kelpie_wire::{Encoded, Gap};
+use tokio::io::{AsyncWriteExt, Interest};
 use tokio::net::TcpStream;
 use tokio::task::yield_now;
 use tokio::time::{Instant, timeout};
@@ -16,6 +17,11 @@ use crate::broker::Broker;
 
 /// After so much of a bulk response, the thread's other connections get a turn.
 const SLICE_BYTES: usize = 1 << 20;
+const PIECE_BYTES: usize = 128 << 10;
+/// What a large response takes to send over TLS: a piece as it was read, and the one before as it was encrypted.
+pub(crate) const ENCRYPTION_BYTES: usize = 2 * PIECE_BYTES;
+/// How long a client may leave a response unread that the memory budget had no room for.
+const PATIENCE_OVER_BUDGET: Duration = Duration::from_secs(1);
 /// Pages that were cached this long ago are taken to be cached still.
 const WARMTH_LASTS: Duration = Duration::from_millis(100);
 
@@ -34,15 +40,32 @@ impl From<Encoded> for Reply {
     }
 }
 
-pub(super) struct Outbound<'a> {
-    pub(super) socket: &'a TcpStream,
-    pub(super) broker: &'a Broker,
+impl Reply {
+    pub(crate) fn len(&self) -> usize {
+        self.frame.bytes.len() + self.frame.gaps.iter().map(|gap| gap.len).sum::<usize>()
+    }
 }
 
-impl Outbound<'_> {
-    pub(super) async fn send(&self, reply: Reply) -> Result<(), Hangup> {
-        let Reply { frame: Encoded { bytes, gaps }, fillings, share: _held_until_sent } = reply;
-        assert_eq!(gaps.len(), fillings.len());
+pub(super) async fn send(stream: &mut Stream, broker: &Broker, reply: Reply) -> Result<(), Hangup> {
+    let Reply { frame: Encoded { bytes, gaps }, fillings, mut share } = reply;
+    assert_eq!(gaps.len(), fillings.len());
+    let stall = broker.settings.connections_max_stall;
+    let is_covered = broker.memory.cover_response(&mut share, bytes.len());
+    let patience = if is_covered { stall } else { stall.min(PATIENCE_OVER_BUDGET) };
+    match stream {
+        Stream::Plain(socket) => Plain { socket, broker, patience }.send(&bytes, &gaps, fillings).await,
+        Stream::Tls(_) => Box::pin(Encrypted { stream, broker, patience }.send(&bytes, &gaps, fillings)).await,
+    }
+}
+
+struct Plain<'a> {
+    socket: &'a TcpStream,
+    broker: &'a Broker,
+    patience: Duration,
+}
+
+impl Plain<'_> {
+    async fn send(&self, bytes: &[u8], gaps: &[Gap], fillings: Vec<Loaded>) -> Result<(), Hangup> {
         let mut sent = 0;
         for (gap, filling) in gaps.iter().zip(fillings) {
             Box::pin(self.fill(&bytes[sent..gap.at], filling)).await?;
@@ -84,7 +107,7 @@ impl Outbound<'_> {
             let slice = range.prefix(SLICE_BYTES);
             let mut warm = match slice.if_warm() {
                 Some(warm) => warm,
-                None => self.broker.lanes.cold.run(move || slice.warm()).await?,
+                None => self.broker.lanes.cold.run(move || slice.warm()).await.map_err(ReadError::from)?,
             };
             let proven = Instant::now();
             while !warm.is_empty() {
@@ -105,8 +128,59 @@ impl Outbound<'_> {
     }
 
     async fn writable(&self) -> Result<(), Hangup> {
-        Ok(timeout(self.broker.settings.connections_max_stall, self.socket.writable())
-            .await
-            .map_err(|_| Hangup::Stalled)??)
+        within(self.patience, self.socket.writable()).await
     }
+}
+
+/// TLS takes its bytes from memory, so files are read a piece at a time, each small enough to stay in the CPU's cache.
+struct Encrypted<'a> {
+    stream: &'a mut Stream,
+    broker: &'a Broker,
+    patience: Duration,
+}
+
+impl Encrypted<'_> {
+    async fn send(mut self, bytes: &[u8], gaps: &[Gap], fillings: Vec<Loaded>) -> Result<(), Hangup> {
+        let (mut sent, mut piece) = (0, Vec::new());
+        for (gap, filling) in gaps.iter().zip(fillings) {
+            self.write(&bytes[sent..gap.at]).await?;
+            sent = gap.at;
+            match filling {
+                Loaded::Bytes(bytes) => self.write(&bytes).await?,
+                Loaded::File(mut range) => {
+                    while !range.is_empty() {
+                        piece = self.read(range.prefix(PIECE_BYTES), piece).await?;
+                        range.advance(piece.len());
+                        self.write(&piece).await?;
+                    }
+                }
+            }
+        }
+        self.write(&bytes[sent..]).await?;
+        within(self.patience, self.stream.flush()).await
+    }
+
+    async fn read(&self, range: FileRange, mut buffer: Vec<u8>) -> Result<Vec<u8>, ReadError> {
+        match range.read(&mut buffer, Io::CachedOnly) {
+            Err(ReadError::Cold) => {
+                self.broker.lanes.cold.run(move || range.read(&mut buffer, Io::Blocking).map(|()| buffer)).await
+            }
+            read => read.map(|()| buffer),
+        }
+    }
+
+    async fn write(&mut self, bytes: &[u8]) -> Result<(), Hangup> {
+        for piece in bytes.chunks(PIECE_BYTES) {
+            within(self.patience, self.stream.write_all(piece)).await?;
+            // Encrypting that took as long as sending a whole slice in the clear.
+            if piece.len() == PIECE_BYTES {
+                yield_now().await;
+            }
+        }
+        Ok(())
+    }
+}
+
+async fn within(patience: Duration, io: impl Future<Output = io::Result<()>>) -> Result<(), Hangup> {
+    Ok(timeout(patience, io).await.map_err(|_| Hangup::Stalled)??)
 }

@@ -4,7 +4,9 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 use kelpie_log::View;
+use kelpie_metadata::acl::{Operation, Resource};
 use kelpie_metadata::{Image, Topic};
+use kelpie_security::Rights;
 use kelpie_wire::{LeaderEpoch, NodeId, Str, Uuid};
 
 use super::{Partition, TopicRules};
@@ -54,6 +56,10 @@ pub(crate) enum Naming {
 pub(crate) enum Unavailable {
     UnknownTopicOrPartition,
     UnknownTopicId,
+    /// The client lacks the right to the topic, whether or not there is one.
+    Forbidden,
+    /// It lacks the right to the transactional id that it writes under.
+    ForbiddenTransaction,
     NotLeader,
     Offline,
     /// The client believes in an older leader epoch than this broker's (KIP-320).
@@ -97,6 +103,29 @@ impl Catalog {
 
     pub(crate) fn find(&self, naming: Naming, name: &str, id: Uuid) -> Result<&Arc<HostedTopic>, Unavailable> {
         if naming == Naming::ById { self.topic_by_id(id) } else { self.topic(name) }
+    }
+
+    /// As [`Self::find`], for a client that needs a right to the topic.
+    #[inline]
+    pub(crate) fn find_for(
+        &self,
+        (rights, operation): (&Rights, Operation),
+        naming: Naming,
+        name: &str,
+        id: Uuid,
+    ) -> Result<&Arc<HostedTopic>, Unavailable> {
+        let found = self.find(naming, name, id);
+        if rights.is_bound() {
+            let name = if naming == Naming::ById { &found?.metadata.name } else { name };
+            rights.require(&self.image, operation, Resource::Topic(name)).map_err(|_| Unavailable::Forbidden)?;
+        }
+        found
+    }
+
+    /// As [`Self::topic`], likewise.
+    #[inline]
+    pub(crate) fn topic_for(&self, need: (&Rights, Operation), name: &str) -> Result<&Arc<HostedTopic>, Unavailable> {
+        self.find_for(need, Naming::ByName, name, Uuid::ZERO)
     }
 
     /// Every topic, in no order.

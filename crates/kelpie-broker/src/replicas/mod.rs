@@ -23,7 +23,7 @@ pub(crate) use catalog::{Catalog, HostedTopic, Led, Naming, Unavailable};
 pub(crate) use following::{CopyError, Following};
 use futures_util::future::join_all;
 use kelpie_log::{Caches, DataDir, StorageError};
-use kelpie_metadata::Settings;
+use kelpie_metadata::{Image, Settings};
 pub(crate) use leadership::{Proposal, has_enough_in_sync};
 pub(crate) use leading::Receipt;
 pub(crate) use partition::{Agenda, Partition};
@@ -79,6 +79,12 @@ impl Replicas {
                 return catalog;
             }
         }
+    }
+
+    /// A brief look at the catalog's image, which costs less than taking the catalog.
+    #[inline]
+    pub(crate) fn with_image<T>(&self, look: impl FnOnce(&Image) -> T) -> T {
+        look(&self.catalog.load().image)
     }
 
     pub(crate) fn directories(&self) -> &[Arc<DataDir>] {

@@ -52,9 +52,13 @@ impl TestNode {
 
     /// The status and the body.
     pub(crate) async fn get(&self, path: &str) -> (u16, String) {
+        self.get_with(path, "Host: test").await
+    }
+
+    pub(crate) async fn get_with(&self, path: &str, header: &str) -> (u16, String) {
         let (mut stream, mut text) =
             (TcpStream::connect(self.node.metrics_address().unwrap()).await.unwrap(), String::new());
-        stream.write_all(format!("GET {path} HTTP/1.1\r\nHost: test\r\n\r\n").as_bytes()).await.unwrap();
+        stream.write_all(format!("GET {path} HTTP/1.1\r\n{header}\r\n\r\n").as_bytes()).await.unwrap();
         stream.read_to_string(&mut text).await.unwrap();
         (text["HTTP/1.1 ".len()..][..3].parse().unwrap(), text.split_once("\r\n\r\n").unwrap().1.to_owned())
     }

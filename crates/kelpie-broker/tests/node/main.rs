@@ -7,3 +7,4 @@ mod fixture;
 mod limits;
 mod markers;
 mod monitoring;
+mod security;

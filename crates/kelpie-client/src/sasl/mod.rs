@@ -3,6 +3,7 @@
 pub(crate) mod oauth;
 pub(crate) mod scram;
 pub(crate) mod token_endpoint;
+pub(crate) mod web;
 
 use std::time::Duration;
 

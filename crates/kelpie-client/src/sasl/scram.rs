@@ -8,6 +8,7 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 
 use super::Credentials;
+use crate::secret::Secret;
 
 /// Fewer would make the proof cheap to crack, and more would let a broker stall us. Kafka allows up to 16,384.
 const ITERATIONS: RangeInclusive<u32> = 4096..=100_000;
@@ -15,18 +16,58 @@ const ITERATIONS: RangeInclusive<u32> = 4096..=100_000;
 /// No channel binding, and no other user to act as.
 const HEADER: &str = "n,,";
 
+/// A SCRAM mechanism, by Kafka's number for it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Hash {
-    Sha256,
-    Sha512,
+pub enum Hash {
+    /// SCRAM-SHA-256
+    Sha256 = 1,
+    /// SCRAM-SHA-512
+    Sha512 = 2,
+}
+
+/// What follows from a salted password. A broker keeps the last two.
+pub struct Keys {
+    client: Vec<u8>,
+    /// Checks a client's proof.
+    pub stored: Vec<u8>,
+    /// Makes the broker's.
+    pub server: Vec<u8>,
 }
 
 impl Hash {
-    pub(super) fn mechanism(self) -> &'static str {
+    /// Both.
+    pub const ALL: [Self; 2] = [Self::Sha256, Self::Sha512];
+
+    /// Its name in a handshake.
+    pub fn mechanism(self) -> &'static str {
         match self {
             Self::Sha256 => "SCRAM-SHA-256",
             Self::Sha512 => "SCRAM-SHA-512",
         }
+    }
+
+    /// The HMAC of a message.
+    pub fn sign(self, key: &[u8], message: &[u8]) -> Vec<u8> {
+        hmac::sign(&hmac::Key::new(self.algorithms().0, key), message).as_ref().to_vec()
+    }
+
+    /// The digest of some bytes.
+    pub fn digest(self, bytes: &[u8]) -> Vec<u8> {
+        digest::digest(self.algorithms().0.digest_algorithm(), bytes).as_ref().to_vec()
+    }
+
+    /// The salted password.
+    pub fn salted(self, password: &Secret, salt: &[u8], iterations: NonZeroU32) -> Vec<u8> {
+        let (mac, derivation) = self.algorithms();
+        let mut salted = vec![0; mac.digest_algorithm().output_len()];
+        pbkdf2::derive(derivation, iterations, salt, password.expose().as_bytes(), &mut salted);
+        salted
+    }
+
+    /// The keys of a salted password.
+    pub fn keys(self, salted: &[u8]) -> Keys {
+        let client = self.sign(salted, b"Client Key");
+        Keys { stored: self.digest(&client), server: self.sign(salted, b"Server Key"), client }
     }
 
     fn algorithms(self) -> (hmac::Algorithm, pbkdf2::Algorithm) {
@@ -51,7 +92,8 @@ pub(super) struct Expected {
     transcript: String,
 }
 
-pub(super) fn nonce() -> String {
+/// Random text that is never the same twice.
+pub fn nonce() -> String {
     let mut bytes = [0; 24];
     rand::fill(&mut bytes).expect("the system has a source of randomness");
     BASE64_STANDARD.encode(bytes)
@@ -76,18 +118,13 @@ impl Scram {
         let salt = BASE64_STANDARD.decode(field("s=")?).ok()?;
         let iterations = field("i=")?.parse().ok().filter(|i| ITERATIONS.contains(i)).and_then(NonZeroU32::new)?;
 
-        let (mac, derivation) = self.hash.algorithms();
-        let key = |bytes: &[u8]| hmac::Key::new(mac, bytes);
-        let mut salted = vec![0; mac.digest_algorithm().output_len()];
-        pbkdf2::derive(derivation, iterations, &salt, self.credentials.password.expose().as_bytes(), &mut salted);
-        let client_key = hmac::sign(&key(&salted), b"Client Key");
-        let server_key = key(hmac::sign(&key(&salted), b"Server Key").as_ref());
-        let stored_key = key(digest::digest(mac.digest_algorithm(), client_key.as_ref()).as_ref());
+        let keys = self.hash.keys(&self.hash.salted(&self.credentials.password, &salt, iterations));
+        let server_key = hmac::Key::new(self.hash.algorithms().0, &keys.server);
 
         let unproven = format!("c={},r={nonces}", BASE64_STANDARD.encode(HEADER));
         let transcript = format!("{},{challenge},{unproven}", self.introduction(nonce));
-        let signature = hmac::sign(&stored_key, transcript.as_bytes());
-        let proof: Vec<_> = client_key.as_ref().iter().zip(signature.as_ref()).map(|(a, b)| a ^ b).collect();
+        let signature = self.hash.sign(&keys.stored, transcript.as_bytes());
+        let proof: Vec<_> = keys.client.iter().zip(signature).map(|(a, b)| a ^ b).collect();
         Some((format!("{unproven},p={}", BASE64_STANDARD.encode(proof)), Expected { server_key, transcript }))
     }
 }

@@ -9,14 +9,15 @@ const MALFORMED: SettingsError = SettingsError::Jaas(
 );
 
 /// One login module and its options.
-pub(super) struct Entry {
+pub struct Entry {
     /// The class, without its package.
-    pub(super) module: String,
-    pub(super) options: Vec<(String, String)>,
+    pub module: String,
+    /// Names and values.
+    pub options: Vec<(String, String)>,
 }
 
 /// Reads an entry. The closing semicolon may be missing, as it so often is.
-pub(super) fn parse(mut text: &str) -> Result<Entry, SettingsError> {
+pub fn parse(mut text: &str) -> Result<Entry, SettingsError> {
     let class = token(&mut text)?;
     let flag = token(&mut text)?;
     if !FLAGS.iter().any(|known| known.eq_ignore_ascii_case(&flag)) {

@@ -1,11 +1,11 @@
 //! How a client connects, read from the settings of Java's client or of librdkafka.
 
 mod error;
-mod jaas;
-mod names;
+pub mod jaas;
+pub(crate) mod names;
 mod properties;
 mod sasl;
-mod tls;
+pub(crate) mod tls;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -69,6 +69,11 @@ impl Settings {
             tls: encrypts.then(|| tls::read(properties)).transpose()?,
             sasl: logs_in.then(|| sasl::read(properties)).transpose()?.map(Arc::new),
         })
+    }
+
+    /// Reads the key stores again. New connections use them, whichever clone of these settings they are made with.
+    pub fn renew_tls(&self, properties: &Properties) -> Result<(), SettingsError> {
+        self.tls.iter().try_for_each(|own| tls::read(properties).map(|new| own.replace(&new)))
     }
 }
 

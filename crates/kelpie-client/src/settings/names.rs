@@ -1,11 +1,11 @@
 //! The settings that the client reads, each under Java's names and librdkafka's.
 
 /// All the names of one setting.
-pub(super) type Names = &'static [&'static str];
+pub(crate) type Names = &'static [&'static str];
 
 macro_rules! settings {
     ($($setting:ident: $($name:literal),+;)*) => {
-        $(pub(super) const $setting: Names = &[$($name),+];)*
+        $(pub(crate) const $setting: Names = &[$($name),+];)*
         const READ: &[Names] = &[$($setting),*];
     };
 }

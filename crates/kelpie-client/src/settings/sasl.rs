@@ -6,10 +6,11 @@ use serde_json::{Map, Number, Value};
 
 use super::names::{self, Names};
 use super::properties::{Setting, list};
-use super::{Properties, SettingsError, jaas, tls};
+use super::{Properties, SettingsError, jaas};
 use crate::sasl::oauth::{OAuth, TokenSource};
 use crate::sasl::scram::{Hash, Scram};
 use crate::sasl::token_endpoint::TokenEndpoint;
+use crate::sasl::web::Web;
 use crate::sasl::{Credentials, Sasl};
 use crate::secret::Secret;
 
@@ -88,8 +89,8 @@ fn token_source(properties: &Properties) -> Result<TokenSource, SettingsError> {
         "a token endpoint",
         "sasl.oauthbearer.client.id and sasl.oauthbearer.client.secret, or clientId and clientSecret in sasl.jaas.config",
     ))?;
-    let roots = tls::roots(properties, names::OAUTH_TRUSTED, names::OAUTH_TRUSTED_PASSWORD)?;
-    Ok(TokenSource::Endpoint(TokenEndpoint::new(url.value, client, properties.value(names::OAUTH_SCOPE), roots)))
+    let web = Web::read(properties)?;
+    Ok(TokenSource::Endpoint(TokenEndpoint::new(url.value, client, properties.value(names::OAUTH_SCOPE), web)))
 }
 
 fn unsecured(properties: &Properties) -> Result<TokenSource, SettingsError> {

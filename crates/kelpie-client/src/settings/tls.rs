@@ -15,12 +15,32 @@ use crate::tls::store::Store;
 use crate::tls::{Checks, Roots, Tls, Verifier};
 use crate::{StoreError, read_small_file};
 
+/// What the `ssl.*` settings name, loaded.
+#[derive(Debug)]
+pub struct TlsMaterial {
+    /// This side's key and certificates.
+    pub identity: Option<CertifiedKey>,
+    /// Judges the other side's.
+    pub verifier: Verifier,
+    /// At least one.
+    pub versions: Vec<&'static SupportedProtocolVersion>,
+}
+
+impl TlsMaterial {
+    /// Reads the settings, and the key stores that they name.
+    pub fn read(properties: &Properties) -> Result<Self, SettingsError> {
+        let verifier = Verifier::new(roots(properties, names::TRUSTED, names::TRUSTED_PASSWORD)?, checks(properties)?);
+        let (identity, versions) = (identity(properties)?, versions(properties));
+        if versions.is_empty() {
+            let expected = "a list that includes TLSv1.2 or TLSv1.3".into();
+            return Err(SettingsError::Invalid { name: names::TLS_VERSIONS.concat(), expected });
+        }
+        Ok(Self { identity, verifier, versions })
+    }
+}
+
 pub(super) fn read(properties: &Properties) -> Result<Tls, SettingsError> {
-    let verifier = Verifier::new(roots(properties, names::TRUSTED, names::TRUSTED_PASSWORD)?, checks(properties)?);
-    Tls::new(verifier, identity(properties)?, &versions(properties)).map_err(|_| SettingsError::Invalid {
-        name: names::TLS_VERSIONS.concat(),
-        expected: "a list that includes TLSv1.2 or TLSv1.3".into(),
-    })
+    TlsMaterial::read(properties).map(Tls::new)
 }
 
 fn checks(properties: &Properties) -> Result<Checks, SettingsError> {
@@ -42,7 +62,7 @@ fn versions(properties: &Properties) -> Vec<&'static SupportedProtocolVersion> {
     known.into_iter().filter(|(name, _)| is_enabled(name)).map(|(_, version)| version).collect()
 }
 
-pub(super) fn roots(properties: &Properties, trusted: Names, password: Names) -> Result<Roots, SettingsError> {
+pub(crate) fn roots(properties: &Properties, trusted: Names, password: Names) -> Result<Roots, SettingsError> {
     // `probe` is librdkafka's word for the system's roots.
     let Some(setting) = properties.get(trusted).filter(|setting| setting.value != "probe") else {
         return Ok(Roots::System);
@@ -63,8 +83,7 @@ pub(super) fn roots(properties: &Properties, trusted: Names, password: Names) ->
 fn identity(properties: &Properties) -> Result<Option<CertifiedKey>, SettingsError> {
     let certificate = properties.get(names::CERTIFICATE).map(Source);
     let Some(key) = properties.get(names::KEY).map(Source) else {
-        let missing =
-            SettingsError::Missing("a client certificate", "its key, in ssl.key.location or ssl.keystore.key");
+        let missing = SettingsError::Missing("a certificate", "its key, in ssl.key.location or ssl.keystore.key");
         return if certificate.is_some() { Err(missing) } else { Ok(None) };
     };
     let (store_password, key_password) =

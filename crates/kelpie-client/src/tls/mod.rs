@@ -9,42 +9,51 @@ mod verifier;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use parking_lot::Mutex;
 use rustls::client::ResolvesClientCert;
 use rustls::crypto::aws_lc_rs;
 use rustls::pki_types::ServerName;
 use rustls::sign::CertifiedKey;
-use rustls::{AlertDescription, CertificateError, ClientConfig, SignatureScheme, SupportedProtocolVersion};
+use rustls::{AlertDescription, CertificateError, ClientConfig, SignatureScheme};
 use tokio::net::TcpStream;
 use tokio_rustls::TlsConnector;
 use tokio_rustls::client::TlsStream;
 
-pub(crate) use self::verifier::{Checks, Roots, Verifier};
+pub use self::verifier::Verifier;
+pub(crate) use self::verifier::{Checks, Roots};
 use crate::Fault;
+use crate::settings::tls::TlsMaterial;
 
 /// Whom a client trusts, and who it says that it is.
 #[derive(Debug, Clone)]
-pub(crate) struct Tls {
+pub(crate) struct Tls(Arc<Mutex<Loaded>>);
+
+#[derive(Debug, Clone)]
+struct Loaded {
     config: ClientConfig,
     identity: Option<Arc<CertifiedKey>>,
 }
 
 impl Tls {
-    pub(crate) fn new(
-        verifier: Verifier,
-        identity: Option<CertifiedKey>,
-        versions: &[&'static SupportedProtocolVersion],
-    ) -> Result<Self, rustls::Error> {
+    pub(crate) fn new(TlsMaterial { identity, verifier, versions }: TlsMaterial) -> Self {
         let config = ClientConfig::builder_with_provider(aws_lc_rs::default_provider().into())
-            .with_protocol_versions(versions)?
+            .with_protocol_versions(&versions)
+            .expect("the provider has suites for both versions")
             .dangerous()
             .with_custom_certificate_verifier(Arc::new(verifier))
             .with_no_client_auth();
-        Ok(Self { config, identity: identity.map(Arc::new) })
+        Self(Arc::new(Mutex::new(Loaded { config, identity: identity.map(Arc::new) })))
+    }
+
+    /// Takes effect in every clone.
+    pub(crate) fn replace(&self, new: &Self) {
+        let loaded = new.0.lock().clone();
+        *self.0.lock() = loaded;
     }
 
     pub(crate) fn handshake(&self) -> Handshake {
-        let offer = Arc::new(Offer { identity: self.identity.clone(), was_asked_for: AtomicBool::new(false) });
-        let mut config = self.config.clone();
+        let Loaded { mut config, identity } = self.0.lock().clone();
+        let offer = Arc::new(Offer { identity, was_asked_for: AtomicBool::new(false) });
         config.client_auth_cert_resolver = offer.clone();
         Handshake { connector: Arc::new(config).into(), offer }
     }

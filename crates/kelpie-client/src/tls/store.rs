@@ -37,7 +37,7 @@ pub enum StoreError {
     #[error("has a key that is not RSA of 2,048 bits or more, ECDSA or Ed25519")]
     KeyKind,
     /// None of the certificates is for its key.
-    #[error("has a key that belongs to none of the client's certificates")]
+    #[error("has a key that belongs to none of its certificates")]
     Mismatch,
 }
 

@@ -43,8 +43,9 @@ impl Roots {
     }
 }
 
+/// Judges the certificate of the other side.
 #[derive(Debug)]
-pub(crate) struct Verifier {
+pub struct Verifier {
     checks: Checks,
     anchors: RootCertStore,
     /// The roots that the user has named. Empty where the system's are used.
@@ -63,11 +64,23 @@ impl Verifier {
         Self { checks, anchors, named, algorithms: aws_lc_rs::default_provider().signature_verification_algorithms }
     }
 
+    /// The roots, if the user has named them.
+    pub fn named_roots(&self) -> Option<&RootCertStore> {
+        (!self.named.is_empty()).then_some(&self.anchors)
+    }
+
+    /// The verdict on a certificate that is itself trusted, or is v1 and straight from a root. `None` for any other.
+    pub fn judge_without_chain(&self, der: &CertificateDer<'_>, now: UnixTime) -> Option<Result<(), Error>> {
+        let certificate = parse(der)?;
+        (self.named.iter().any(|root| root == der) || self.signed_v1(&certificate))
+            .then(|| check_dates(&certificate, now))
+    }
+
     fn check_issuer(&self, der: &CertificateDer<'_>, chain: &[CertificateDer<'_>], now: UnixTime) -> Result<(), Error> {
-        let certificate = parse(der).ok_or(CertificateError::BadEncoding)?;
-        if self.named.iter().any(|root| root == der) || self.signed_v1(&certificate) {
-            return check_dates(&certificate, now);
+        if let Some(verdict) = self.judge_without_chain(der, now) {
+            return verdict;
         }
+        let certificate = parse(der).ok_or(CertificateError::BadEncoding)?;
         if certificate.version() == X509Version::V1 || certificate.subject() == certificate.issuer() {
             return Err(CertificateError::UnknownIssuer.into());
         }

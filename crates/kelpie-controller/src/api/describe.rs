@@ -7,7 +7,7 @@ use kelpie_wire::messages::describe_quorum::{
 };
 use kelpie_wire::{ErrorCode, Offset, Timestamp};
 
-use super::Forwarded;
+use super::Refusable;
 use crate::controller::Shared;
 use crate::quorum::{Member, now};
 
@@ -57,7 +57,7 @@ pub(super) fn quorum(shared: &Shared, request: &DescribeQuorumRequest) -> Descri
     }
 }
 
-impl Forwarded for DescribeQuorumRequest {
+impl Refusable for DescribeQuorumRequest {
     fn refused(&self, error_code: ErrorCode, message: &str) -> DescribeQuorumResponse {
         DescribeQuorumResponse { error_code, error_message: Some(message.into()), ..Default::default() }
     }
@@ -65,12 +65,7 @@ impl Forwarded for DescribeQuorumRequest {
 
 pub(super) fn cluster(shared: &Shared, request: &DescribeClusterRequest) -> DescribeClusterResponse {
     if request.endpoint_type != CONTROLLERS {
-        let error_message = Some("this is a controller's endpoint, not a broker's".into());
-        return DescribeClusterResponse {
-            error_code: ErrorCode::MISMATCHED_ENDPOINT_TYPE,
-            error_message,
-            ..Default::default()
-        };
+        return request.refused(ErrorCode::MISMATCHED_ENDPOINT_TYPE, "this is a controller's endpoint, not a broker's");
     }
     let controller = |Member { voter, address, .. }: Member| Broker {
         broker_id: voter.node_id,
@@ -84,5 +79,11 @@ pub(super) fn cluster(shared: &Shared, request: &DescribeClusterRequest) -> Desc
         controller_id: shared.quorum.office().borrow().leader.as_ref().map(|&(id, _)| id),
         brokers: shared.quorum.members().into_iter().filter(|member| member.has_vote).map(controller).collect(),
         ..DescribeClusterResponse::default()
+    }
+}
+
+impl Refusable for DescribeClusterRequest {
+    fn refused(&self, error_code: ErrorCode, message: &str) -> DescribeClusterResponse {
+        DescribeClusterResponse { error_code, error_message: Some(message.into()), ..Default::default() }
     }
 }

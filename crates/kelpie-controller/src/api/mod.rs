@@ -8,14 +8,18 @@ use std::io;
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
+use kelpie_metadata::acl::Operation::{Alter, AlterConfigs, ClusterAction, Describe};
+use kelpie_metadata::acl::{self, Resource};
+use kelpie_security::{EntryError, Identity, Rights};
 use kelpie_wire::frame::{self, RequestFrame, SIZE_BYTES};
 use kelpie_wire::messages::api_versions::{ApiVersion, ApiVersionsRequest, ApiVersionsResponse};
-use kelpie_wire::messages::broker_heartbeat::BrokerHeartbeatRequest;
+use kelpie_wire::messages::broker_heartbeat::{BrokerHeartbeatRequest, BrokerHeartbeatResponse};
 use kelpie_wire::messages::envelope::{EnvelopeRequest, EnvelopeResponse};
-use kelpie_wire::messages::{self, ApiKey, Request};
+use kelpie_wire::messages::{self as m, ApiKey, Request};
 use kelpie_wire::{Bytes, DecodeError, ErrorCode, Message, NodeId, Writer};
 pub(crate) use observe::Observers;
 
+use self::Need::{OnCluster, OnEachItem};
 use crate::controller::Shared;
 use crate::decide::{Operation, Refusal, delete_topics, upkeep};
 use crate::quorum::RaftRequest;
@@ -26,7 +30,9 @@ use crate::quorum::RaftRequest;
 pub enum Hangup {
     #[error(transparent)]
     Socket(#[from] io::Error),
-    #[error("a request claims {size} bytes, and socket.request.max.bytes is {limit}")]
+    #[error(transparent)]
+    Entry(#[from] EntryError),
+    #[error("a request claims {size} bytes, and the limit is {limit}; the client may be using TLS")]
     FrameSize { size: i32, limit: usize },
     #[error("a request is malformed: {0}")]
     Malformed(#[from] DecodeError),
@@ -34,29 +40,52 @@ pub enum Hangup {
     UnknownApi(i16),
 }
 
-/// A client's request that a broker passes on to the controller.
-pub trait Forwarded: Request + Sync {
+/// A request that the controller answers.
+pub trait Refusable: Request + Sync {
     /// The response that refuses all of it.
     fn refused(&self, code: ErrorCode, message: &str) -> Self::Response;
 }
 
-impl<O: Operation> Forwarded for O {
+impl<O: Operation> Refusable for O {
     fn refused(&self, code: ErrorCode, message: &str) -> O::Response {
         self.refuse(&Refusal::new(code, message))
     }
 }
 
-/// Each list both routes requests and advertises them. An entry names what answers the request, given its version.
+impl Refusable for EnvelopeRequest {
+    fn refused(&self, error_code: ErrorCode, _: &str) -> EnvelopeResponse {
+        EnvelopeResponse { response_data: None, error_code }
+    }
+}
+
+/// What a request takes of the one who sends it.
+#[derive(Clone, Copy)]
+enum Need {
+    OnCluster(acl::Operation),
+    /// Its decision asks for a right on each topic or other resource in it.
+    OnEachItem,
+}
+
+/// Each list both routes requests and advertises them. An entry says what a request needs, and what answers it.
 macro_rules! apis {
-    ($route:ident, $served:ident, |$shared:ident, $asked:ident, $version:ident| { $($request:ty => $answer:expr,)* }) => {
+    ($route:ident, $served:ident, |$shared:ident, $asked:ident, $rights:ident, $version:ident| {
+        $($request:ty: $need:expr => $answer:expr,)*
+    }) => {
         const $served: &[(ApiKey, RangeInclusive<i16>)] = &[$((<$request>::KEY, <$request>::VERSIONS),)*];
 
-        async fn $route($shared: &Arc<Shared>, frame: &mut RequestFrame<'_>) -> Result<Option<Vec<u8>>, Hangup> {
+        async fn $route(
+            $shared: &Arc<Shared>,
+            frame: &mut RequestFrame<'_>,
+            $rights: &Rights,
+        ) -> Result<Option<Vec<u8>>, Hangup> {
             let ($version, correlation_id) = (frame.header.version, frame.header.correlation_id);
             $(if frame.header.api_key == <$request>::KEY as i16 {
                 let $asked: $request = frame.decode()?;
-                // Boxed, or every caller would carry room for the largest of them.
-                let response = Box::pin(async { $answer }).await;
+                let response = match admit($shared, $rights, $need) {
+                    // Boxed, or every caller would carry room for the largest of them.
+                    Ok(()) => Box::pin(async { $answer }).await,
+                    Err(Refusal { code, message }) => $asked.refused(code, &message),
+                };
                 return Ok(Some(encode::<$request>(&response, $version, correlation_id)));
             })*
             Ok(None)
@@ -64,36 +93,48 @@ macro_rules! apis {
     };
 }
 
-apis!(route_for_client, FOR_CLIENTS, |shared, request, version| {
-    messages::create_topics::CreateTopicsRequest => shared.serve(request).await,
-    messages::delete_topics::DeleteTopicsRequest => delete_topics::for_version(shared.serve(request).await, version),
-    messages::alter_configs::AlterConfigsRequest => change_settings(shared, request).await,
-    messages::create_partitions::CreatePartitionsRequest => shared.serve(request).await,
-    messages::elect_leaders::ElectLeadersRequest => shared.serve(request).await,
-    messages::incremental_alter_configs::IncrementalAlterConfigsRequest => change_settings(shared, request).await,
-    messages::alter_partition_reassignments::AlterPartitionReassignmentsRequest => shared.serve(request).await,
-    messages::list_partition_reassignments::ListPartitionReassignmentsRequest => shared.serve(request).await,
-    messages::describe_quorum::DescribeQuorumRequest => describe::quorum(shared, &request),
-    messages::unregister_broker::UnregisterBrokerRequest => shared.serve(request).await,
-    messages::add_raft_voter::AddRaftVoterRequest => voters::add(shared, request).await,
-    messages::remove_raft_voter::RemoveRaftVoterRequest => voters::remove(shared, request).await,
+apis!(route_for_client, FOR_CLIENTS, |shared, request, rights, version| {
+    m::create_topics::CreateTopicsRequest: OnEachItem => shared.serve(request, rights).await,
+    m::delete_topics::DeleteTopicsRequest: OnEachItem
+        => delete_topics::for_version(shared.serve(request, rights).await, version),
+    m::create_acls::CreateAclsRequest: OnCluster(Alter) => shared.serve(request, rights).await,
+    m::delete_acls::DeleteAclsRequest: OnCluster(Alter) => shared.serve(request, rights).await,
+    m::alter_configs::AlterConfigsRequest: OnEachItem => change_settings(shared, request, rights).await,
+    m::create_partitions::CreatePartitionsRequest: OnEachItem => shared.serve(request, rights).await,
+    m::elect_leaders::ElectLeadersRequest: OnCluster(Alter) => shared.serve(request, rights).await,
+    m::incremental_alter_configs::IncrementalAlterConfigsRequest: OnEachItem
+        => change_settings(shared, request, rights).await,
+    m::alter_partition_reassignments::AlterPartitionReassignmentsRequest: OnCluster(Alter)
+        => shared.serve(request, rights).await,
+    m::list_partition_reassignments::ListPartitionReassignmentsRequest: OnCluster(Describe)
+        => shared.serve(request, rights).await,
+    m::alter_client_quotas::AlterClientQuotasRequest: OnCluster(AlterConfigs) => shared.serve(request, rights).await,
+    m::alter_user_scram_credentials::AlterUserScramCredentialsRequest: OnCluster(Alter)
+        => shared.serve(request, rights).await,
+    m::describe_quorum::DescribeQuorumRequest: OnCluster(Describe) => describe::quorum(shared, &request),
+    m::unregister_broker::UnregisterBrokerRequest: OnCluster(Alter) => shared.serve(request, rights).await,
+    m::add_raft_voter::AddRaftVoterRequest: OnCluster(Alter) => voters::add(shared, request).await,
+    m::remove_raft_voter::RemoveRaftVoterRequest: OnCluster(Alter) => voters::remove(shared, request).await,
 });
 
-apis!(route_for_node, FOR_NODES, |shared, request, version| {
-    messages::fetch::FetchRequest => observe::fetch(shared, request, version).await,
-    messages::alter_partition::AlterPartitionRequest => shared.serve(request).await,
-    EnvelopeRequest => open_envelope(shared, request).await,
-    messages::fetch_snapshot::FetchSnapshotRequest => observe::fetch_snapshot(shared, request).await,
-    messages::describe_cluster::DescribeClusterRequest => describe::cluster(shared, &request),
-    messages::broker_registration::BrokerRegistrationRequest => shared.serve(request).await,
-    messages::allocate_producer_ids::AllocateProducerIdsRequest => shared.serve(request).await,
-    RaftRequest => shared.quorum.receive(request).await,
+apis!(route_for_node, FOR_NODES, |shared, request, rights, version| {
+    m::fetch::FetchRequest: OnCluster(ClusterAction) => observe::fetch(shared, request, version).await,
+    m::alter_partition::AlterPartitionRequest: OnCluster(ClusterAction) => shared.serve(request, rights).await,
+    EnvelopeRequest: OnCluster(ClusterAction) => open_envelope(shared, request).await,
+    m::fetch_snapshot::FetchSnapshotRequest: OnCluster(ClusterAction) => observe::fetch_snapshot(shared, request).await,
+    m::describe_cluster::DescribeClusterRequest: OnCluster(Alter) => describe::cluster(shared, &request),
+    m::broker_registration::BrokerRegistrationRequest: OnCluster(ClusterAction) => shared.serve(request, rights).await,
+    BrokerHeartbeatRequest: OnCluster(ClusterAction) => heartbeat(shared, request, rights).await,
+    m::allocate_producer_ids::AllocateProducerIdsRequest: OnCluster(ClusterAction)
+        => shared.serve(request, rights).await,
+    RaftRequest: OnCluster(ClusterAction) => shared.quorum.receive(request).await,
 });
 
 /// Takes a frame without its size, and gives one with it. Notes in `broker` the sender of a heartbeat.
 pub(crate) async fn answer(
     shared: &Arc<Shared>,
     request: Bytes,
+    rights: &Rights,
     broker: &mut Option<NodeId>,
 ) -> Result<Vec<u8>, Hangup> {
     let frame = &mut RequestFrame::parse(&request)?;
@@ -101,27 +142,47 @@ pub(crate) async fn answer(
     if key == ApiKey::ApiVersions as i16 {
         return Ok(api_versions(version, correlation_id));
     } else if key == ApiKey::BrokerHeartbeat as i16 {
-        let heartbeat: BrokerHeartbeatRequest = frame.decode()?;
-        let is_current =
-            shared.quorum.image().broker(heartbeat.broker_id).is_some_and(|it| it.epoch == heartbeat.broker_epoch);
-        *broker = is_current.then_some(heartbeat.broker_id);
-        // Before and after, so that a long wait for its turn does not count against the broker.
-        broker.iter().for_each(|&id| shared.sessions.renew(id));
-        let response = shared.serve(heartbeat).await;
-        broker.iter().for_each(|&id| shared.sessions.renew(id));
-        return Ok(encode::<BrokerHeartbeatRequest>(&response, version, correlation_id));
+        // It only brings on a look at whether that broker's ports are open, so it needs no rights.
+        *broker = sender(shared, &RequestFrame::parse(&request)?.decode()?);
     }
-    match route_for_node(shared, frame).await? {
+    match route_for_node(shared, frame, rights).await? {
         Some(response) => Ok(response),
-        None => route_for_client(shared, frame).await?.ok_or(Hangup::UnknownApi(key)),
+        None => route_for_client(shared, frame, rights).await?.ok_or(Hangup::UnknownApi(key)),
     }
+}
+
+fn admit(shared: &Shared, rights: &Rights, need: Need) -> Result<(), Refusal> {
+    let image = shared.quorum.image();
+    match need {
+        OnEachItem => Ok(()),
+        OnCluster(_) if rights.is_bound() && image.last_offset().is_none() => Err(Refusal::new(
+            ErrorCode::NOT_CONTROLLER,
+            "Until it has the rules, a controller serves only super.users.",
+        )),
+        OnCluster(operation) => rights.require(&image, operation, Resource::Cluster).map_err(Refusal::denied),
+    }
+}
+
+/// The broker that sent a heartbeat, unless it has been replaced since.
+fn sender(shared: &Shared, heartbeat: &BrokerHeartbeatRequest) -> Option<NodeId> {
+    shared.quorum.image().broker(heartbeat.broker_id).filter(|it| it.epoch == heartbeat.broker_epoch).map(|it| it.id)
+}
+
+async fn heartbeat(shared: &Arc<Shared>, request: BrokerHeartbeatRequest, rights: &Rights) -> BrokerHeartbeatResponse {
+    let broker = sender(shared, &request);
+    // Before and after, so that a long wait for its turn does not count against the broker.
+    broker.iter().for_each(|&id| shared.sessions.renew(id));
+    let response = shared.serve(request, rights).await;
+    broker.iter().for_each(|&id| shared.sessions.renew(id));
+    response
 }
 
 /// A client that is newer than the controller is told, in version 0, which versions to try (KIP-511).
 fn api_versions(version: i16, correlation_id: i32) -> Vec<u8> {
     let own = [
         (ApiKey::ApiVersions, ApiVersionsRequest::VERSIONS),
-        (ApiKey::BrokerHeartbeat, BrokerHeartbeatRequest::VERSIONS),
+        (ApiKey::SaslHandshake, m::sasl_handshake::SaslHandshakeRequest::VERSIONS),
+        (ApiKey::SaslAuthenticate, m::sasl_authenticate::SaslAuthenticateRequest::VERSIONS),
     ];
     let api_keys = own.iter().chain(FOR_NODES).chain(FOR_CLIENTS).map(|(key, versions)| ApiVersion {
         api_key: *key as i16,
@@ -140,20 +201,22 @@ async fn open_envelope(shared: &Arc<Shared>, envelope: EnvelopeRequest) -> Envel
     let answer = async {
         shared.quorum.term().map_err(|_| ErrorCode::NOT_CONTROLLER)?;
         let mut frame = RequestFrame::parse(&envelope.request_data).map_err(|_| ErrorCode::INVALID_REQUEST)?;
-        route_for_client(shared, &mut frame).await.ok().flatten().ok_or(ErrorCode::INVALID_REQUEST)
+        let client = Identity::of_envelope(&envelope).ok_or(ErrorCode::PRINCIPAL_DESERIALIZATION_FAILURE)?;
+        let rights = shared.security.rights_of(client);
+        route_for_client(shared, &mut frame, &rights).await.ok().flatten().ok_or(ErrorCode::INVALID_REQUEST)
     };
     match answer.await {
         Ok(response) => EnvelopeResponse {
             response_data: Some(Bytes::from(response).slice(SIZE_BYTES..)),
             error_code: ErrorCode::NONE,
         },
-        Err(error_code) => EnvelopeResponse { response_data: None, error_code },
+        Err(error_code) => envelope.refused(error_code, ""),
     }
 }
 
 /// A lower `min.insync.replicas`, or leave for unclean elections, takes effect at once.
-async fn change_settings<O: Operation>(shared: &Arc<Shared>, request: O) -> O::Response {
-    let response = shared.serve(request).await;
+async fn change_settings<O: Operation>(shared: &Arc<Shared>, request: O, rights: &Rights) -> O::Response {
+    let response = shared.serve(request, rights).await;
     shared.carry_out(upkeep::obey_settings).await;
     response
 }

@@ -21,9 +21,9 @@ use kelpie_wire::{Bytes, ErrorCode, LeaderEpoch, NodeId, Offset, Records, Timest
 use parking_lot::Mutex;
 use tokio::time::timeout;
 
-use crate::ControllerError;
 use crate::controller::Shared;
 use crate::quorum::{Office, blocking, now};
+use crate::{ControllerError, Refusable};
 
 const TOPIC_IDS_SINCE: i16 = 13;
 const MAX_BYTES: usize = 8 << 20;
@@ -59,8 +59,20 @@ impl Observers {
     }
 }
 
+impl Refusable for FetchRequest {
+    fn refused(&self, error_code: ErrorCode, _: &str) -> FetchResponse {
+        FetchResponse { error_code, ..FetchResponse::default() }
+    }
+}
+
+impl Refusable for FetchSnapshotRequest {
+    fn refused(&self, error_code: ErrorCode, _: &str) -> FetchSnapshotResponse {
+        FetchSnapshotResponse { error_code, ..FetchSnapshotResponse::default() }
+    }
+}
+
 pub(super) async fn fetch(shared: &Shared, request: FetchRequest, version: i16) -> FetchResponse {
-    let refuse = |error_code| FetchResponse { error_code, ..FetchResponse::default() };
+    let refuse = |error_code| request.refused(error_code, "");
     if let Err(refusal) = shared.quorum.check_cluster(request.cluster_id.as_ref()) {
         return refuse(refusal.code);
     }

@@ -5,7 +5,7 @@ use kelpie_wire::ErrorCode;
 use kelpie_wire::messages::add_raft_voter::{AddRaftVoterRequest, AddRaftVoterResponse};
 use kelpie_wire::messages::remove_raft_voter::{RemoveRaftVoterRequest, RemoveRaftVoterResponse};
 
-use super::Forwarded;
+use super::Refusable;
 use crate::controller::Shared;
 use crate::decide::Refusal;
 use crate::quorum::{Applying, Voter};
@@ -36,13 +36,13 @@ pub(super) async fn remove(shared: &Shared, request: RemoveRaftVoterRequest) -> 
     RemoveRaftVoterResponse { throttle_time_ms: 0, error_code, error_message }
 }
 
-impl Forwarded for AddRaftVoterRequest {
+impl Refusable for AddRaftVoterRequest {
     fn refused(&self, error_code: ErrorCode, message: &str) -> AddRaftVoterResponse {
         AddRaftVoterResponse { throttle_time_ms: 0, error_code, error_message: Some(message.into()) }
     }
 }
 
-impl Forwarded for RemoveRaftVoterRequest {
+impl Refusable for RemoveRaftVoterRequest {
     fn refused(&self, error_code: ErrorCode, message: &str) -> RemoveRaftVoterResponse {
         RemoveRaftVoterResponse { throttle_time_ms: 0, error_code, error_message: Some(message.into()) }
     }

@@ -7,7 +7,7 @@ use std::collections::HashSet;
 
 use kelpie_metadata::records::{ConfigRecord, Record};
 use kelpie_metadata::settings::Scope;
-use kelpie_metadata::{Configs, validate_topic_name};
+use kelpie_metadata::{Configs, acl, validate_topic_name};
 use kelpie_wire::messages::alter_configs::{self, AlterConfigsRequest, AlterConfigsResponse, ResourceResult};
 use kelpie_wire::messages::incremental_alter_configs::{
     Alteration, IncrementalAlterConfigsRequest, IncrementalAlterConfigsResponse, Resource,
@@ -78,6 +78,8 @@ fn alter(context: &Context<'_>, resources: &[Resource], base: Base) -> (Vec<Reco
 /// The checks come in Kafka's order, in which a bad value is found before a missing topic.
 fn plan(context: &Context<'_>, resource: &Resource, base: Base) -> Result<Vec<Record>, Refusal> {
     check_form(&resource.configs)?;
+    let guarded = acl::Resource::of_settings(resource.resource_type, &resource.resource_name);
+    context.rights.require(context.image, acl::Operation::AlterConfigs, guarded).map_err(Refusal::denied)?;
     let (scope, present) = find(context, resource)?;
     let nothing = Configs::new();
     let before = present.unwrap_or(&nothing);

@@ -1,5 +1,7 @@
 //! CreatePartitions v0-v3 (KIP-195). New partitions get as many replicas as the topic's first one has.
 
+use kelpie_metadata::acl::Operation::Alter;
+use kelpie_metadata::acl::Resource;
 use kelpie_metadata::records::Record;
 use kelpie_wire::ErrorCode;
 use kelpie_wire::messages::create_partitions::{
@@ -12,7 +14,8 @@ use super::{Context, Decision, Operation, Refusal, distinct, is_coordinators_top
 impl Operation for CreatePartitionsRequest {
     fn decide(&self, context: &mut Context<'_>) -> Result<Decision<Self::Response>, Refusal> {
         let added = |growth: &Growth| {
-            let present = context.image.topic(&growth.name)?.partitions.len();
+            let may_grow = context.rights.may(context.image, Alter, Resource::Topic(&growth.name));
+            let present = context.image.topic(&growth.name).filter(|_| may_grow)?.partitions.len();
             Some((i64::from(growth.count) - present as i64).max(0))
         };
         if self.topics.iter().filter_map(added).sum::<i64>() > MAX_NEW_PARTITIONS {
@@ -42,6 +45,7 @@ impl Operation for CreatePartitionsRequest {
 
 fn plan(context: &mut Context<'_>, growth: &Growth) -> Result<Vec<Record>, Refusal> {
     let (image, Growth { name, count, assignments }) = (context.image, growth);
+    context.rights.require(image, Alter, Resource::Topic(name)).map_err(Refusal::denied)?;
     let topic = image.topic(name).ok_or_else(Refusal::unknown_topic)?;
     if is_coordinators_topic(name) {
         let message = format!("The topic {name} cannot grow, because its coordinator would no longer find its state.");

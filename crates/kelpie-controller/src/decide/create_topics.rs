@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use kelpie_metadata::acl::Operation::{Create, DescribeConfigs};
+use kelpie_metadata::acl::Resource;
 use kelpie_metadata::settings::{Described, Scope};
 use kelpie_metadata::{Configs, Image, METADATA_TOPIC, Partition, Topic, validate_topic_name};
 use kelpie_wire::messages::create_topics::{Config, CreateTopicsRequest, CreateTopicsResponse, NewTopic, TopicResult};
@@ -48,6 +50,7 @@ impl Operation for CreateTopicsRequest {
 
 /// The checks come in Kafka's order, so that a request with two faults gets the same code from both.
 fn plan(context: &mut Context<'_>, wanted: &NewTopic) -> Result<Topic, Refusal> {
+    context.rights.require_on_cluster_or(context.image, Create, &wanted.name).map_err(Refusal::denied)?;
     check_name(context.image, &wanted.name)?;
     let configs = configs(wanted)?;
     let tiering = context.settings.check_tiering(context.image, &Configs::new(), &configs);
@@ -143,19 +146,21 @@ fn assign(image: &Image, wanted: &NewTopic) -> Result<Vec<Partition>, Refusal> {
 
 fn created(context: &Context<'_>, topic: &Topic) -> TopicResult {
     let config = |setting: Described| Config {
-        name: setting.name.into(),
+        name: (*setting.name).into(),
         value: setting.value.map(Into::into),
         read_only: setting.read_only,
         config_source: setting.source as i8,
         is_sensitive: false,
     };
+    let bare = TopicResult { name: topic.name.clone(), topic_id: topic.id, ..Default::default() };
+    if !context.rights.may(context.image, DescribeConfigs, Resource::Topic(&topic.name)) {
+        return TopicResult { topic_config_error_code: ErrorCode::TOPIC_AUTHORIZATION_FAILED, ..bare };
+    }
     TopicResult {
-        name: topic.name.clone(),
-        topic_id: topic.id,
         num_partitions: topic.partitions.len() as i32,
         replication_factor: topic.partitions[0].replicas.len() as i16,
         configs: Some(context.settings.describe_topic(context.image, &topic.configs).into_iter().map(config).collect()),
-        ..Default::default()
+        ..bare
     }
 }
 

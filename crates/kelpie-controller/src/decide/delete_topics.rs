@@ -2,8 +2,10 @@
 
 use std::collections::HashSet;
 
+use kelpie_metadata::Topic;
+use kelpie_metadata::acl::Operation::{Delete, Describe};
+use kelpie_metadata::acl::Resource;
 use kelpie_metadata::records::RemoveTopicRecord;
-use kelpie_metadata::{Image, Topic};
 use kelpie_wire::messages::delete_topics::{DeleteTopicsRequest, DeleteTopicsResponse, DoomedTopic, TopicResult};
 use kelpie_wire::{ErrorCode, Str, Uuid};
 
@@ -17,14 +19,18 @@ impl Operation for DeleteTopicsRequest {
         let asked = asked(self);
         let ids_of = |by_name: bool| -> HashSet<Uuid> {
             let alike = asked.iter().filter(|asked| asked.name.is_some() == by_name);
-            alike.filter_map(|asked| Some(find(context.image, asked, false).ok()?.id)).collect()
+            alike.filter_map(|asked| Some(find(context, asked, false).ok()?.id)).collect()
         };
         let asked_both_ways = &ids_of(true) & &ids_of(false);
 
         let (mut records, mut responses) = (Vec::new(), Vec::new());
         for (asked, is_repeated) in distinct(&asked, |asked| (&asked.name, asked.topic_id)) {
-            match find(context.image, asked, is_repeated).and_then(deletable) {
-                Err(refusal) => responses.push(result(asked.name.clone(), asked.topic_id, Some(&refusal))),
+            let found = find(context, asked, is_repeated);
+            match found.clone().and_then(|topic| deletable(context, topic)) {
+                Err(refusal) => {
+                    let name = found.ok().map(|topic| topic.name.clone()).or(asked.name.clone());
+                    responses.push(result(name, asked.topic_id, Some(&refusal)));
+                }
                 Ok(topic) if !asked_both_ways.contains(&topic.id) => {
                     records.push(RemoveTopicRecord { topic_id: topic.id }.into());
                     responses.push(result(Some(topic.name.clone()), topic.id, None));
@@ -61,19 +67,30 @@ fn asked(request: &DeleteTopicsRequest) -> Vec<DoomedTopic> {
     named.chain(request.topics.iter().cloned()).collect()
 }
 
-fn find<'a>(image: &'a Image, asked: &DoomedTopic, is_repeated: bool) -> Result<&'a Topic, Refusal> {
+/// A topic is found only by one who may know of it.
+fn find<'a>(context: &Context<'a>, asked: &DoomedTopic, is_repeated: bool) -> Result<&'a Topic, Refusal> {
     let unknown_id = || Refusal::new(ErrorCode::UNKNOWN_TOPIC_ID, "This server does not host this topic ID.");
+    let (Context { image, rights, .. }, is_free) =
+        (context, context.rights.may(context.image, Delete, Resource::Cluster));
+    let look = |name| if is_free { Ok(()) } else { rights.require(image, Describe, Resource::Topic(name)) };
+    let look = |name| look(name).map_err(Refusal::denied);
     match (&asked.name, asked.topic_id) {
         (None, Uuid::ZERO) => Err(Refusal::invalid_request("Neither topic name nor id were specified.")),
         (None, _) if is_repeated => Err(Refusal::invalid_request("Duplicate topic id.")),
-        (None, id) => Ok(image.topic_by_id(id).ok_or_else(unknown_id)?),
+        (None, id) => {
+            let topic = image.topic_by_id(id).ok_or_else(unknown_id)?;
+            look(&topic.name).map(|()| &**topic)
+        }
         (Some(_), Uuid::ZERO) if is_repeated => Err(Refusal::invalid_request("Duplicate topic name.")),
-        (Some(name), Uuid::ZERO) => Ok(image.topic(name).ok_or_else(Refusal::unknown_topic)?),
+        (Some(name), Uuid::ZERO) => {
+            look(name).and_then(|()| Ok(&**image.topic(name).ok_or_else(Refusal::unknown_topic)?))
+        }
         (Some(_), _) => Err(Refusal::invalid_request("You may not specify both topic name and topic id.")),
     }
 }
 
-fn deletable(topic: &Topic) -> Result<&Topic, Refusal> {
+fn deletable<'a>(context: &Context<'_>, topic: &'a Topic) -> Result<&'a Topic, Refusal> {
+    context.rights.require_on_cluster_or(context.image, Delete, &topic.name).map_err(Refusal::denied)?;
     if is_coordinators_topic(&topic.name) {
         let message = format!("The topic {} cannot be deleted, because it holds a coordinator's state.", topic.name);
         return Err(Refusal::invalid_request(message));

@@ -51,7 +51,13 @@ impl Cluster {
 
     pub(super) fn context(&self) -> Context<'_> {
         let random = fastrand::Rng::with_seed(self.image.end_offset().0 as u64);
-        Context { image: &self.image, settings: &self.settings, cluster_id: CLUSTER_ID, random }
+        Context {
+            image: &self.image,
+            settings: &self.settings,
+            cluster_id: CLUSTER_ID,
+            rights: Default::default(),
+            random,
+        }
     }
 
     /// The heartbeat of a broker that is caught up and wants to serve.

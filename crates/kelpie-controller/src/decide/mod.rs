@@ -3,9 +3,12 @@
 //! Nothing here does IO, reads a clock or changes the image. Clients show a refusal's text to people and tools match
 //! on it, so those texts are the ones that Kafka sends.
 
+mod acls;
 mod allocate_producer_ids;
+mod alter_client_quotas;
 mod alter_configs;
 mod alter_partition;
+mod alter_scram_credentials;
 mod broker_heartbeat;
 mod create_partitions;
 mod create_topics;
@@ -28,6 +31,7 @@ use std::hash::Hash;
 
 use kelpie_metadata::records::Record;
 use kelpie_metadata::{Broker, Image, OFFSETS_TOPIC, Settings, TRANSACTIONS_TOPIC};
+use kelpie_security::Rights;
 use kelpie_wire::messages::Request;
 use kelpie_wire::{ErrorCode, NodeId, Str};
 
@@ -46,6 +50,8 @@ pub(crate) struct Context<'a> {
     pub(crate) image: &'a Image,
     pub(crate) settings: &'a Settings,
     pub(crate) cluster_id: &'a str,
+    /// Of the one who asks, for a request whose items need rights of their own.
+    pub(crate) rights: Rights,
     pub(crate) random: fastrand::Rng,
 }
 
@@ -96,6 +102,10 @@ impl Refusal {
 
     pub(crate) fn invalid_request(message: impl Display) -> Self {
         Self::new(ErrorCode::INVALID_REQUEST, message)
+    }
+
+    pub(crate) fn denied(code: ErrorCode) -> Self {
+        Self::new(code, "Authorization failed.")
     }
 
     fn unknown_topic() -> Self {

@@ -56,7 +56,17 @@ impl Operation for AlterPartitionReassignmentsRequest {
 
     fn refuse(&self, refusal: &Refusal) -> Self::Response {
         let (error_code, error_message) = Refusal::fields(Some(refusal));
-        AlterPartitionReassignmentsResponse { error_code, error_message, ..Default::default() }
+        let refused = |asked: &alter::Partition| PartitionResult {
+            partition_index: asked.partition_index,
+            error_code,
+            error_message: error_message.clone(),
+        };
+        let refused = |alter::Topic { name, partitions }: &_| TopicResult {
+            name: name.clone(),
+            partitions: partitions.iter().map(refused).collect(),
+        };
+        let responses = self.topics.iter().map(refused).collect();
+        AlterPartitionReassignmentsResponse { error_code, error_message, responses, ..Default::default() }
     }
 }
 
@@ -135,6 +145,8 @@ impl Operation for ListPartitionReassignmentsRequest {
 
     fn refuse(&self, refusal: &Refusal) -> Self::Response {
         let (error_code, error_message) = Refusal::fields(Some(refusal));
-        ListPartitionReassignmentsResponse { error_code, error_message, ..Default::default() }
+        let bare = |asked: &list::TopicQuery| list::Topic { name: asked.name.clone(), partitions: Vec::new() };
+        let topics = self.topics.iter().flatten().map(bare).collect();
+        ListPartitionReassignmentsResponse { error_code, error_message, topics, ..Default::default() }
     }
 }

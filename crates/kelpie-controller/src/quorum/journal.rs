@@ -6,8 +6,8 @@
 //! The first frame is in place before the file gets its name, and each later one is synced before the next is begun.
 //! So a crash can tear only the last. A bad frame with a good one after it is damage, and is never cut off.
 
-use std::fs::{self, File};
-use std::os::unix::fs::FileExt;
+use std::fs::{DirBuilder, File};
+use std::os::unix::fs::{DirBuilderExt, FileExt};
 
 use kelpie_wire::Bytes;
 
@@ -101,7 +101,8 @@ impl Journal {
         if layout.kafka_files().is_ok_and(|files| !files.is_empty()) {
             return Err(ControllerError::Missing { path });
         }
-        fs::create_dir_all(&raft).map_err(ControllerError::io(&raft))?;
+        // The metadata holds credentials, and the passwords of key stores.
+        DirBuilder::new().recursive(true).mode(0o700).create(&raft).map_err(ControllerError::io(&raft))?;
         let (contents, end) = fresh_contents(&Update::default(), SLACK_BYTES + GROWTH_BYTES);
         let file = layout.draft("journal", &contents)?.rename(&path)?;
         sync_entry(&raft)?;

@@ -110,7 +110,7 @@ impl Quorum {
         .await?;
         let voter = Voter { node_id: settings.node_id, directory_id: config.directory.id() };
         let network = Network {
-            peers: Peers::new(format!("controller-{}", voter.node_id)),
+            peers: Peers::new(format!("controller-{}", voter.node_id), config.security.to_controllers()),
             cluster_id: config.directory.cluster_id().into(),
             seeds: settings.cluster.seeds.clone().into(),
             members: Arc::default(),

@@ -10,14 +10,24 @@ use super::protocol::{Append, Ballot, Greeting, Handover, Install, RaftRequest, 
 use super::types::{Entry, LogId, Proposal, Vote, Voter};
 use super::voters::Applying;
 use super::{CommitError, Quorum, snapshot};
+use crate::Refusable;
 use crate::decide::Refusal;
+
+impl Refusable for RaftRequest {
+    fn refused(&self, code: ErrorCode, message: &str) -> RaftResponse {
+        RaftResponse::refusal(code, message)
+    }
+}
+
+impl RaftResponse {
+    fn refusal(error_code: ErrorCode, message: &str) -> Self {
+        Self { error_code, error_message: Some(message.into()), ..Self::default() }
+    }
+}
 
 impl Quorum {
     pub(crate) async fn receive(self: &Arc<Self>, request: RaftRequest) -> RaftResponse {
-        self.try_receive(request).await.unwrap_or_else(|refusal| {
-            let (error_code, error_message) = Refusal::fields(Some(&refusal));
-            RaftResponse { error_code, error_message, ..RaftResponse::default() }
-        })
+        self.try_receive(request).await.unwrap_or_else(|refusal| RaftResponse::refusal(refusal.code, &refusal.message))
     }
 
     async fn try_receive(self: &Arc<Self>, request: RaftRequest) -> Result<RaftResponse, Refusal> {
@@ -126,6 +136,7 @@ fn stopped(cause: impl std::fmt::Display) -> Refusal {
 mod tests {
     use kelpie_log::DataDir;
     use kelpie_metadata::Settings;
+    use kelpie_security::Security;
     use kelpie_wire::NodeId;
     use openraft::vote::leader_id_std::CommittedLeaderId;
 
@@ -137,7 +148,10 @@ mod tests {
         let dir = tempfile::TempDir::new().unwrap();
         let directory = DataDir::open_all(&[dir.path().into()], NodeId(1), Some("c"), 0).unwrap().remove(0);
         let settings = Arc::new(Settings::new([]).unwrap().0);
-        let quorum = Quorum::start(&Config { settings, directory, listener: None }).await.unwrap();
+        let quorum =
+            Quorum::start(&Config { security: Security::new(&settings).unwrap(), settings, directory, listener: None })
+                .await
+                .unwrap();
         let other = Voter::from(2);
         for (why, vote, term, index) in [
             ("in this node's name", Vote::new_committed(5, quorum.voter), 5, 0),

@@ -79,7 +79,7 @@ async fn a_malformed_frame_closes_its_connection_and_nothing_else() {
 async fn an_envelope_holds_only_what_a_client_may_ask() {
     let cluster = lone_controller().await;
     let wrapped =
-        |frame: Vec<u8>| EnvelopeRequest { request_data: Bytes::from(frame).slice(SIZE_BYTES..), ..Default::default() };
+        |frame: Vec<u8>| kelpie_security::Identity::default().envelope(Bytes::from(frame).slice(SIZE_BYTES..));
     let greeting = framed(ApiKey::KelpieRaft as i16, 0, &[0, 2, b'c', 0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0]);
     assert_eq!(send(&cluster[0], &greeting).await, Outcome::Answered);
     for inner in [greeting, encode_request(&EnvelopeRequest::default(), 0, 0, ""), vec![0; 5]] {
@@ -90,7 +90,10 @@ async fn an_envelope_holds_only_what_a_client_may_ask() {
 #[tokio::test]
 async fn noise_in_any_api_and_version_is_survived() {
     let mut cluster = lone_controller().await;
-    let served = cluster[0].call_over(&Peers::new("test".into()), &ApiVersionsRequest::default()).await.api_keys;
+    let served = cluster[0]
+        .call_over(&Peers::new("test".into(), &Default::default()), &ApiVersionsRequest::default())
+        .await
+        .api_keys;
     let mut random = fastrand::Rng::with_seed(1);
     for api in served {
         for _ in 0..100 {

@@ -45,11 +45,14 @@ async fn a_broker_is_fenced_when_its_session_ends_and_serves_again_when_it_is_he
 #[tokio::test]
 async fn a_broker_whose_connection_closes_is_fenced_at_once_only_if_its_port_refuses() {
     let cluster = Cluster::of_one("").await;
-    let (ports, peers) = ([Port::new(), Port::new()], Peers::new("broker".into()));
+    let (ports, peers) = ([Port::new(), Port::new()], Peers::new("broker".into(), &Default::default()));
     let [_alive, gone] = ports.each_ref().map(Port::listen);
     for (id, port) in [ALIVE, GONE].into_iter().zip(&ports) {
         let heartbeat = cluster.enlist(id, Some(port)).await;
-        assert_eq!(cluster[0].call_over(&Peers::new("earlier".into()), &heartbeat).await.error_code, ErrorCode::NONE);
+        assert_eq!(
+            cluster[0].call_over(&Peers::new("earlier".into(), &Default::default()), &heartbeat).await.error_code,
+            ErrorCode::NONE
+        );
         if id == GONE {
             cluster[0].call_over(&peers, &heartbeat).await;
         }

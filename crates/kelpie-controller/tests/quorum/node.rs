@@ -90,7 +90,8 @@ impl Node {
         let thread = thread::spawn(move || {
             tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(async {
                 let listener = socket.map(|socket| (TcpListener::from_std(socket).unwrap(), address));
-                drop(started.send(Controller::start(Config { settings, directory, listener }).await));
+                let security = kelpie_security::Security::new(&settings).unwrap();
+                drop(started.send(Controller::start(Config { settings, security, directory, listener }).await));
                 let _ = killed.await;
             });
         });

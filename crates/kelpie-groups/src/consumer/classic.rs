@@ -47,7 +47,7 @@ impl ConsumerGroup {
         cx.check_size(MemberKeys::new(cx.group_id, &id).profile(&profile).size())?;
         let sync_due = cx.after(millis(profile.rebalance_timeout_ms));
         let reported = Some(embedded::resolve(&subscription.owned_partitions, cx.image));
-        self.serve(Admitted { id: id.clone(), predecessor, profile: Some(profile), reported }, cx)?;
+        self.serve(Admitted { id: id.clone(), predecessor, profile: Some(profile), reported }, None, cx)?;
 
         let response = JoinGroupResponse {
             generation_id: self.members[&id].progress.epoch,
@@ -101,7 +101,7 @@ impl ConsumerGroup {
     ) -> Result<(), ErrorCode> {
         let id = self.identify_classic(who, generation)?;
         self.renew_session(&id, cx);
-        self.update_targets(cx)?;
+        self.update_targets(None, cx)?;
         let progress = &self.members[&id].progress;
         let can_advance = progress.epoch != self.target_epoch || progress.can_settle(self.target_of(&id), &self.owned);
         if can_advance { Err(self.call_to_rejoin(&id, cx)) } else { Ok(()) }

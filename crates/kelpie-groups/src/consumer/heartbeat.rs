@@ -10,6 +10,7 @@ use super::progress::{AWAY, Progress};
 use super::record::MemberKeys;
 use super::{ConsumerGroup, Member, Profile, Refusal, Timer, pattern};
 use crate::Client;
+use crate::Sight;
 use crate::assignor::{Partition, Partitions, by_topic};
 use crate::context::{Context, TooLarge};
 use crate::deadlines::millis;
@@ -124,10 +125,11 @@ impl ConsumerGroup {
         &mut self,
         admitted: Admitted,
         request: &Request,
+        sight: Sight<'_>,
         cx: &mut Context<'_>,
     ) -> Result<Response, Refusal> {
         let id = admitted.id.clone();
-        let is_reassigned = self.serve(admitted, cx)?;
+        let is_reassigned = self.serve(admitted, Some(sight), cx)?;
         // A member sends every field when it joins, and when it may have missed an answer.
         let is_full = request.rebalance_timeout_ms != -1
             && (request.subscribed_topic_names.is_some() || request.subscribed_topic_regex.is_some())
@@ -151,7 +153,12 @@ impl ConsumerGroup {
     }
 
     /// Takes in what a member has said, and moves it towards its target. Tells whether its partitions have changed.
-    pub(super) fn serve(&mut self, admitted: Admitted, cx: &mut Context<'_>) -> Result<bool, TooLarge> {
+    pub(super) fn serve(
+        &mut self,
+        admitted: Admitted,
+        sight: Option<Sight<'_>>,
+        cx: &mut Context<'_>,
+    ) -> Result<bool, TooLarge> {
         let Admitted { id, predecessor, profile, reported } = admitted;
         if let Some(predecessor) = predecessor {
             self.hand_over(&predecessor, &id, cx)?;
@@ -160,7 +167,7 @@ impl ConsumerGroup {
             self.set_profile(&id, profile, cx);
         }
         self.renew_session(&id, cx);
-        self.update_targets(cx)?;
+        self.update_targets(sight, cx)?;
 
         let Member { profile, progress } = &self.members[&id];
         let target = (self.target_epoch, self.target_of(&id));

@@ -8,6 +8,7 @@ use kelpie_metadata::settings::GroupSettings;
 
 use super::record::{MemberKeys, pattern_key};
 use super::{ConsumerGroup, Member, pattern};
+use crate::Sight;
 use crate::assignor::{self, Demand, Partitions, by_topic};
 use crate::context::{Context, TooLarge};
 use crate::owned::Text;
@@ -25,13 +26,13 @@ impl ConsumerGroup {
         self.topics_hash = topics_hash(&self.subscribed_topics(), image);
     }
 
-    /// Costs nothing unless the group or the image has changed.
-    pub(super) fn update_targets(&mut self, cx: &mut Context<'_>) -> Result<(), TooLarge> {
+    /// Costs nothing unless the group or the image has changed. Without a member's sight, patterns keep their topics.
+    pub(super) fn update_targets(&mut self, sight: Option<Sight<'_>>, cx: &mut Context<'_>) -> Result<(), TooLarge> {
         let is_new_image = self.checked_at != Some(cx.image.end_offset());
         if !is_new_image && self.target_epoch == self.epoch {
             return Ok(());
         }
-        let matches_changed = self.match_patterns(is_new_image, cx)?;
+        let matches_changed = self.match_patterns(is_new_image, sight, cx)?;
         let hash = topics_hash(&self.subscribed_topics(), cx.image);
         if std::mem::replace(&mut self.topics_hash, hash) != hash || matches_changed {
             match self.target_epoch == self.epoch {
@@ -39,23 +40,24 @@ impl ConsumerGroup {
                 false => cx.log(self.epoch_entry(cx.group_id)),
             }
         }
-        self.checked_at = Some(cx.image.end_offset());
+        let is_complete = sight.is_some() || self.members.values().all(|member| member.profile.pattern().is_none());
+        self.checked_at = is_complete.then(|| cx.image.end_offset());
         if self.target_epoch == self.epoch { Ok(()) } else { self.assign(cx) }
     }
 
     /// Finds the topics of new patterns, or of all. Tells whether any pattern's topics have changed.
-    fn match_patterns(&mut self, all: bool, cx: &mut Context<'_>) -> Result<bool, TooLarge> {
+    fn match_patterns(&mut self, all: bool, sight: Option<Sight<'_>>, cx: &mut Context<'_>) -> Result<bool, TooLarge> {
         let in_use: BTreeSet<_> = self.members.values().filter_map(|member| member.profile.pattern()).collect();
         for (unused, _) in self.patterns.extract_if(.., |pattern, _| !in_use.contains(pattern)) {
             cx.log(pattern_key(cx.group_id, &unused).tombstone());
         }
-        let mut changed = false;
+        let (Some(sight), mut changed) = (sight, false) else { return Ok(false) };
         for pattern in in_use {
             let known = self.patterns.get(pattern);
             if known.is_some() && !all {
                 continue;
             }
-            let topics = pattern::matching_topics(pattern, cx.image);
+            let topics = pattern::matching_topics(pattern, cx.image, sight);
             if known != Some(&topics) {
                 let version = cx.image.last_offset().unwrap_or_default();
                 let value = ConsumerGroupRegularExpressionValue { topics, version, timestamp: cx.now.wall };

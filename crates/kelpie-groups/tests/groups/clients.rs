@@ -194,7 +194,7 @@ impl Modern {
     pub(crate) fn heartbeat(&mut self, host: &mut Host) -> ErrorCode {
         let list = |&(topic_id, index)| consumer_group_heartbeat::TopicPartitions { topic_id, partitions: vec![index] };
         self.request.topic_partitions = Some(self.owned.iter().map(list).collect());
-        let response = host.step(|groups, step| groups.consumer_heartbeat(&self.request, client(1), step));
+        let response = host.step(|groups, step| groups.consumer_heartbeat(&self.request, client(1), &|_| true, step));
         if let Some(assignment) = response.assignment {
             let topics = assignment.topic_partitions.iter();
             self.assigned = topics.flat_map(|topic| topic.partitions.iter().map(|&at| (topic.topic_id, at))).collect();

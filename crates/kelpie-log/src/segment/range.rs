@@ -9,6 +9,7 @@ use super::Segment;
 use crate::StorageError;
 use crate::error::Doing;
 use crate::os::{self, Outgoing};
+use crate::{Io, ReadError};
 
 /// Bytes of a segment, below the high watermark. They stay readable even if the segment is deleted.
 #[derive(Debug, Clone)]
@@ -43,6 +44,11 @@ impl FileRange {
     /// Drops bytes that have been sent from its start.
     pub fn advance(&mut self, bytes: usize) {
         self.range.start += bytes as u64;
+    }
+
+    /// Copies it into `buffer`, in place of its contents.
+    pub fn read(&self, buffer: &mut Vec<u8>, io: Io) -> Result<(), ReadError> {
+        self.segment.read(self.range.clone(), buffer, io)
     }
 
     /// Never blocks, and gives `None` unless the whole range is in memory.

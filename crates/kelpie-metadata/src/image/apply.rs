@@ -2,12 +2,13 @@
 
 use std::sync::Arc;
 
-use kelpie_wire::{LeaderEpoch, NodeId, Str, Uuid};
+use kelpie_wire::{Bytes, LeaderEpoch, NodeId, Str, Uuid};
 
 use super::{Broker, Configs, Image, Partition, Topic};
+use crate::acl::Acl;
 use crate::records::{
     BrokerEndpoint, BrokerFeature, BrokerRegistrationChangeRecord, ConfigRecord, PartitionChangeRecord,
-    PartitionRecord, Record, RegisterBrokerRecord, TopicRecord,
+    PartitionRecord, Record, RegisterBrokerRecord, TopicRecord, UserScramCredentialRecord,
 };
 
 /// Why a record does not follow from the ones before it, which means that the log is damaged.
@@ -41,6 +42,13 @@ impl Image {
             Record::FeatureLevel(record) if record.feature_level == 0 => drop(self.features.remove(&record.name)),
             Record::FeatureLevel(record) => drop(self.features.insert(detached(&record.name), record.feature_level)),
             Record::ProducerIds(record) => self.next_producer_id = record.next_producer_id,
+            Record::AccessControlEntry(record) => self.add_acl(record),
+            Record::RemoveAccessControlEntry(record) => Arc::make_mut(&mut self.acls).remove(record.id),
+            Record::UserScramCredential(record) => self.put_credential(&record),
+            Record::RemoveUserScramCredential(record) => {
+                drop(self.credentials.remove(&(record.mechanism, record.name)))
+            }
+            Record::ClientQuota(record) => Arc::make_mut(&mut self.quotas).apply(&record),
         }
         self.end_offset = self.end_offset + 1;
         Ok(())
@@ -164,6 +172,19 @@ impl Image {
             self.broker_configs.remove(&broker);
         }
         Ok(())
+    }
+
+    fn add_acl(&mut self, acl: Acl) {
+        let [resource_name, principal, host] = [&acl.resource_name, &acl.principal, &acl.host].map(|it| detached(it));
+        Arc::make_mut(&mut self.acls).insert(Acl { resource_name, principal, host, ..acl });
+    }
+
+    fn put_credential(&mut self, record: &UserScramCredentialRecord) {
+        let [salt, stored_key, server_key] =
+            [&record.salt, &record.stored_key, &record.server_key].map(|bytes| Bytes::copy_from_slice(bytes));
+        let name = detached(&record.name);
+        let credential = UserScramCredentialRecord { name: name.clone(), salt, stored_key, server_key, ..*record };
+        self.credentials.insert((record.mechanism, name), credential);
     }
 
     fn topic_mut(&mut self, id: Uuid) -> Result<&mut Topic, ApplyError> {

@@ -9,7 +9,9 @@ use std::sync::Arc;
 use kelpie_wire::{LeaderEpoch, NodeId, Offset, ProducerId, Str, Uuid};
 
 pub use self::apply::ApplyError;
-use crate::records::{BrokerEndpoint, BrokerFeature};
+use crate::acl::Acls;
+use crate::quota::Quotas;
+use crate::records::{BrokerEndpoint, BrokerFeature, UserScramCredentialRecord};
 
 /// The dynamic settings of one resource, by name.
 pub type Configs = BTreeMap<String, String>;
@@ -28,6 +30,10 @@ pub struct Image {
     broker_configs: imbl::OrdMap<Option<NodeId>, Arc<Configs>>,
     features: imbl::OrdMap<Str, i16>,
     next_producer_id: ProducerId,
+    acls: Arc<Acls>,
+    quotas: Arc<Quotas>,
+    /// By mechanism and user.
+    credentials: imbl::OrdMap<(i8, Str), UserScramCredentialRecord>,
 }
 
 /// A topic with its partitions and its own settings.
@@ -180,6 +186,26 @@ impl Image {
     /// The features that are on, with their finalized levels.
     pub fn features(&self) -> impl Iterator<Item = (&Str, i16)> {
         self.features.iter().map(|(name, &level)| (name, level))
+    }
+
+    /// The access rules. They keep their `Arc` until one of them changes.
+    pub fn acls(&self) -> &Arc<Acls> {
+        &self.acls
+    }
+
+    /// The client quotas.
+    pub fn quotas(&self) -> &Quotas {
+        &self.quotas
+    }
+
+    /// What proves a user's password under one SCRAM mechanism.
+    pub fn credential(&self, mechanism: i8, user: &str) -> Option<&UserScramCredentialRecord> {
+        self.credentials.get(&(mechanism, user.into()))
+    }
+
+    /// The credentials of a mechanism and of those with higher numbers, in the order of mechanism and user.
+    pub fn credentials_from(&self, mechanism: i8) -> impl Iterator<Item = &UserScramCredentialRecord> {
+        self.credentials.range((mechanism, Str::new())..).map(|(_, credential)| credential)
     }
 
     /// The lowest producer id that no broker was given.

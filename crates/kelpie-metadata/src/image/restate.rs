@@ -24,6 +24,9 @@ impl Image {
             .chain(broker_configs)
             .chain(self.topics().flat_map(|topic| topic.records()))
             .chain(producer_ids)
+            .chain(self.acls.iter().cloned().map(Record::from))
+            .chain(self.credentials.values().cloned().map(Record::from))
+            .chain(self.quotas.records().map(Record::from))
     }
 }
 

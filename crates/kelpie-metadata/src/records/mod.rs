@@ -4,11 +4,13 @@
 //! record's type; its version) and then the body.
 
 mod bodies;
+mod security;
 
 use kelpie_wire::schema::MessageSchema;
 use kelpie_wire::{Bytes, DecodeError, Message, Reader, Writer};
 
 pub use self::bodies::*;
+pub use self::security::*;
 
 const FRAME_VERSION: u32 = 1;
 
@@ -60,9 +62,14 @@ records! {
     4 Config(ConfigRecord);
     5 PartitionChange(PartitionChangeRecord);
     9 RemoveTopic(RemoveTopicRecord);
+    11 UserScramCredential(UserScramCredentialRecord);
     12 FeatureLevel(FeatureLevelRecord);
+    14 ClientQuota(ClientQuotaRecord);
     15 ProducerIds(ProducerIdsRecord);
     17 BrokerRegistrationChange(BrokerRegistrationChangeRecord);
+    18 AccessControlEntry(AccessControlEntryRecord);
+    19 RemoveAccessControlEntry(RemoveAccessControlEntryRecord);
+    22 RemoveUserScramCredential(RemoveUserScramCredentialRecord);
 }
 
 impl Record {

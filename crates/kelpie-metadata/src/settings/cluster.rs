@@ -8,7 +8,7 @@ use super::Settings;
 use super::error::SettingError;
 use super::given::Given;
 use super::layers::Layers;
-use super::listeners::{self, Address, Listener};
+use super::listeners::{self, Address, Listener, Protocol};
 use super::table;
 use crate::Image;
 
@@ -28,6 +28,8 @@ pub struct ClusterSettings {
     pub seeds: Vec<Seed>,
     /// Where this node's controller is reached.
     pub controller_listener: Option<Listener>,
+    /// The name and protocol of the listener on which it reaches any controller.
+    pub to_controllers: Option<(String, Protocol)>,
     /// `controller.quorum.auto.join.enable`
     pub auto_join: bool,
     /// `controller.quorum.election.timeout.ms`
@@ -75,7 +77,8 @@ impl ClusterSettings {
             is_broker,
             is_controller,
             seeds: seeds(given)?,
-            controller_listener: listeners::controller_listener(given)?.filter(|_| is_controller),
+            controller_listener: listeners::controller_listener(given)?,
+            to_controllers: listeners::to_controllers(given)?,
             auto_join: given.get("controller.quorum.auto.join.enable"),
             election_timeout: millis("controller.quorum.election.timeout.ms"),
             heartbeat_interval: millis("broker.heartbeat.interval.ms"),

@@ -1,17 +1,20 @@
 //! Settings as DescribeConfigs and CreateTopics report them.
 
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+
 use super::Settings;
 use super::kind::ValueType;
 use super::layers::{Candidate, Layers, Source};
 use super::table::{self, Setting, Status};
 use crate::{Configs, Image};
 
-/// One setting of a topic or a broker. None is sensitive: there is no password among them.
+/// One setting of a topic or a broker.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Described {
     /// The setting's name.
-    pub name: &'static str,
-    /// `None` if it is unset and has no default.
+    pub name: Cow<'static, str>,
+    /// `None` if it is unset and has no default, or is a secret.
     pub value: Option<String>,
     /// Where the value comes from.
     pub source: Source,
@@ -27,15 +30,29 @@ pub struct Described {
 
 impl Described {
     fn new(setting: &Setting, value: Option<String>, synonyms: Vec<Candidate>, read_only: bool) -> Self {
+        let is_shown = setting.kind.value_type() != ValueType::Password;
         Self {
-            name: setting.name,
-            value,
+            name: setting.name.into(),
+            value: value.filter(|_| is_shown),
             source: synonyms.first().map_or(Source::Default, |winner| winner.source),
             read_only,
             value_type: setting.kind.value_type(),
             documentation: setting.meaning,
-            synonyms,
+            synonyms: if is_shown { synonyms } else { Vec::new() },
         }
+    }
+
+    /// The settings for single listeners in some layers, which are given strongest first.
+    fn of_listeners(layers: &[(Source, Option<&Configs>)]) -> impl Iterator<Item = Self> + use<> {
+        let mut described = BTreeMap::new();
+        for &(source, configs) in layers.iter().rev() {
+            for (name, value) in configs.into_iter().flatten() {
+                let Some(setting) = table::listener_setting(name) else { continue };
+                let own = Self::new(setting, Some(value.clone()), Vec::new(), !setting.is_dynamic());
+                described.insert(name.clone(), Self { name: name.clone().into(), source, ..own });
+            }
+        }
+        described.into_values()
     }
 }
 
@@ -61,7 +78,7 @@ impl Settings {
             let value = synonyms.first().map(|winner| winner.value.clone());
             Described::new(&setting, value, synonyms, !setting.is_dynamic())
         };
-        table::broker_settings().map(describe).collect()
+        table::broker_settings().map(describe).chain(Described::of_listeners(&layers.0)).collect()
     }
 }
 
@@ -71,5 +88,6 @@ pub fn describe_cluster_defaults(image: &Image) -> Vec<Described> {
         let set = Candidate::find(&setting, image.broker_configs(None)?, Source::DynamicCluster)?;
         Some(Described::new(&setting, Some(set.value.clone()), vec![set], false))
     };
-    table::broker_settings().filter_map(describe).collect()
+    let of_listeners = Described::of_listeners(&[(Source::DynamicCluster, image.broker_configs(None))]);
+    table::broker_settings().filter_map(describe).chain(of_listeners).collect()
 }

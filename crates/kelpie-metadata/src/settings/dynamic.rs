@@ -70,6 +70,9 @@ impl Scope {
                 table::topic_setting(name).cloned().ok_or_else(|| ConfigError::Unknown { name: name.into() })
             }
             Self::Broker => table::broker_setting(name)
+                // As in Kafka, key stores change for one listener at a time.
+                .filter(|setting| !setting.name.starts_with("ssl."))
+                .or_else(|| table::listener_setting(name).cloned())
                 .filter(Setting::is_dynamic)
                 .ok_or_else(|| ConfigError::ReadOnly { name: name.into() }),
         }

@@ -8,8 +8,10 @@ use std::fmt;
 pub enum SettingError {
     #[error("{name} is {value:?}, but it must be {accepted}")]
     Invalid { name: &'static str, value: String, accepted: String },
-    #[error("{name} is {value:?}, which is not safe to ignore, and Kelpie has no {missing} yet")]
-    Unsupported { name: &'static str, value: String, missing: &'static str },
+    #[error("{name} is {class:?}, which is not safe to ignore, and Kelpie cannot run Java classes")]
+    PlugIn { name: String, class: String },
+    #[error("inter.broker.listener.name and security.inter.broker.protocol name different listeners; set only one")]
+    TwoInterBrokerListeners,
     #[error("node.id is {node_id} and broker.id is {broker_id}, but they are two names for one setting")]
     TwoIds { node_id: i32, broker_id: i32 },
     #[error("process.roles has controller, but controller.quorum.voters does not name this node, {node_id}")]
@@ -32,8 +34,6 @@ pub enum SettingError {
     NoListener,
     #[error("listener {listener} has no entry in listener.security.protocol.map")]
     NoProtocol { listener: String },
-    #[error("listener {listener} is set to use {protocol}, but Kelpie serves only PLAINTEXT so far")]
-    SecureListener { listener: String, protocol: String },
     #[error("{name} has {listener}, which is not in listeners")]
     UnboundListener { name: &'static str, listener: String },
     #[error("advertised.listeners gives {listener} the host {host}, which no client can connect to")]
@@ -55,11 +55,14 @@ pub enum Warning {
         /// The setting that was probably meant.
         nearest: Option<&'static str>,
     },
+    /// Looks like a line of a key or a password that has come loose from its setting, and so is not quoted.
+    Stray,
 }
 
 impl fmt::Display for Warning {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
+            Self::Stray => write!(f, "a line is no setting, so it is ignored; the one before may lack its backslash"),
             Self::NoEffect { name } => write!(f, "{name} has no effect in Kelpie"),
             Self::Unknown { name, nearest: None } => write!(f, "{name} is not a broker setting, so it is ignored"),
             Self::Unknown { name, nearest: Some(nearest) } => {

@@ -1,5 +1,6 @@
 //! Sorts the pairs that a node was given into settings, warnings and refusals.
 
+use std::fmt;
 use std::str::FromStr;
 
 use super::error::{SettingError, Warning};
@@ -11,17 +12,30 @@ use crate::Configs;
 /// effect from a misspelt one.
 const UNUSED: &str = include_str!("unused.txt");
 
-/// Settings that protect something in Kafka: the name, its one harmless value, and what we would need to honour it.
-pub(super) const PROTECTIVE: &[(&str, &str, &str)] = &[
-    ("authorizer.class.name", "", "authorization"),
-    ("alter.config.policy.class.name", "", "policy plug-ins"),
-    ("create.topic.policy.class.name", "", "policy plug-ins"),
-    ("security.inter.broker.protocol", "PLAINTEXT", "TLS or SASL"),
+/// Settings that name a Java class which protects something in Kafka, with the classes whose work is built in here.
+pub(super) const PLUG_INS: &[(&str, &[&str])] = &[
+    ("alter.config.policy.class.name", &[]),
+    ("create.topic.policy.class.name", &[]),
+    ("client.quota.callback.class", &[]),
+    ("principal.builder.class", &["DefaultKafkaPrincipalBuilder"]),
+    ("sasl.oauthbearer.jwt.validator.class", &["DefaultJwtValidator", "BrokerJwtValidator"]),
+    (
+        "sasl.server.callback.handler.class",
+        &["OAuthBearerValidatorCallbackHandler", "PlainServerCallbackHandler", "ScramServerCallbackHandler"],
+    ),
+    ("ssl.engine.factory.class", &["DefaultSslEngineFactory"]),
 ];
 
 /// The broker settings that were given, each checked against the table and spelt plainly.
-#[derive(Debug, Clone)]
+#[derive(Clone)]
 pub(super) struct Given(pub(super) Configs);
+
+/// Only the names, since some values are secrets.
+impl fmt::Debug for Given {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_set().entries(self.0.keys()).finish()
+    }
+}
 
 impl Given {
     pub(super) fn sort(
@@ -30,13 +44,14 @@ impl Given {
         let latest: Configs = pairs.into_iter().map(|(name, value)| (name.trim().to_owned(), value)).collect();
         let (mut given, mut warnings) = (Configs::new(), Vec::new());
         for (name, value) in latest {
-            let Some(setting) = table::broker_setting(&name) else {
-                refuse_if_protective(&name, value.trim())?;
-                warnings.push(warn_of(name));
+            let Some(setting) = table::broker_setting(&name).or_else(|| table::listener_setting(&name).cloned()) else {
+                if !is_built_in(&name, value.trim())? {
+                    warnings.push(warn_of(name));
+                }
                 continue;
             };
-            // Templates leave `broker.rack=` behind where there is nothing to fill in.
-            if setting.default.is_none() && value.trim().is_empty() {
+            // Templates leave `broker.rack=` behind where there is nothing to fill in. For a listener, it unsets.
+            if setting.default.is_none() && name == setting.name && value.trim().is_empty() {
                 continue;
             }
             let Ok(value) = setting.kind.normalize(&value) else {
@@ -76,18 +91,23 @@ fn default_of<T: FromStr>(name: &str) -> Option<T> {
     setting.default?.parse().ok()
 }
 
-fn refuse_if_protective(given: &str, value: &str) -> Result<(), SettingError> {
-    match PROTECTIVE.iter().find(|(name, ..)| *name == given) {
-        Some(&(name, harmless, missing)) if !value.is_empty() && !value.eq_ignore_ascii_case(harmless) => {
-            Err(SettingError::Unsupported { name, value: value.to_owned(), missing })
-        }
-        _ => Ok(()),
+/// Whether the setting names a plug-in whose work is built in. One that names another stops the start.
+fn is_built_in(given: &str, value: &str) -> Result<bool, SettingError> {
+    let is_meant = |name: &str| given == name || given.starts_with("listener.name.") && given.ends_with(name);
+    let Some((_, built_in)) = PLUG_INS.iter().find(|(name, _)| is_meant(name)) else { return Ok(false) };
+    let class = value.strip_prefix("org.apache.kafka.").and_then(|rest| rest.rsplit('.').next());
+    if value.is_empty() || class.is_some_and(|class| built_in.contains(&class)) {
+        return Ok(true);
     }
+    Err(SettingError::PlugIn { name: given.to_owned(), class: value.to_owned() })
 }
 
 fn warn_of(name: String) -> Warning {
     if name.starts_with("listener.name.") || UNUSED.lines().any(|unused| unused == name) {
         return Warning::NoEffect { name };
+    }
+    if !name.contains(['.', '_']) && name.contains(char::is_uppercase) && name.contains(char::is_lowercase) {
+        return Warning::Stray;
     }
     // `retention.ms` for `log.retention.ms` is the commonest slip, and edit distance does not always find it.
     let synonym = table::topic_setting(&name).and_then(|setting| setting.synonyms.first());
@@ -99,6 +119,7 @@ fn warn_of(name: String) -> Warning {
 fn nearest(name: &str) -> Option<&'static str> {
     let name = name.to_ascii_lowercase().replace(['_', '-'], ".");
     let known = table::broker_settings().map(|setting| setting.name).chain(UNUSED.lines());
+    let known = known.chain(PLUG_INS.iter().map(|&(name, _)| name));
     known
         .filter(|known| known.len().abs_diff(name.len()) <= known.len() / 3)
         .map(|known| (strsim::osa_distance(&name, known), known))

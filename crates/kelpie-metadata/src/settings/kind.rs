@@ -24,6 +24,8 @@ pub(super) enum Kind {
     },
     Ratio,
     Text,
+    /// Text that is never shown.
+    Password,
     OneOf(&'static [&'static str]),
     List,
     AnyOf(&'static [&'static str]),
@@ -71,7 +73,7 @@ impl Kind {
                 Ok(1.0..) => Err(Flaw::Above(1)),
                 _ => Err(Flaw::NotNumber("DOUBLE")),
             },
-            Self::Text => Ok(text.to_owned()),
+            Self::Text | Self::Password => Ok(text.to_owned()),
             Self::OneOf(choices) if choices.contains(&text) => Ok(text.to_owned()),
             Self::OneOf(choices) => Err(Flaw::NotAChoice(choices)),
             Self::List => Ok(items(text).collect::<Vec<_>>().join(",")),
@@ -95,6 +97,7 @@ impl Kind {
             Self::LongOrAuto { min } => format!("-1 or a 64-bit integer of at least {min}"),
             Self::Ratio => "a number from 0 to 1".to_owned(),
             Self::Text => "text".to_owned(),
+            Self::Password => "a secret".to_owned(),
             Self::OneOf(choices) => format!("one of {}", choices.join(", ")),
             Self::List => "a comma-separated list".to_owned(),
             Self::AnyOf(choices) => format!("a list drawn from {}", choices.join(", ")),
@@ -109,6 +112,7 @@ impl Kind {
             Self::Long { .. } | Self::LongOrAuto { .. } => ValueType::Long,
             Self::Ratio => ValueType::Double,
             Self::Text | Self::OneOf(_) => ValueType::String,
+            Self::Password => ValueType::Password,
             Self::List | Self::AnyOf(_) | Self::Replicas => ValueType::List,
         }
     }
@@ -130,6 +134,8 @@ pub enum ValueType {
     Double = 6,
     /// Items between commas.
     List = 7,
+    /// A secret, whose value is never described.
+    Password = 9,
 }
 
 /// The items of a comma-separated list, without the spaces and stray commas that people leave.

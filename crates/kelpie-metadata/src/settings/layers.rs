@@ -32,7 +32,7 @@ pub struct Candidate {
 }
 
 /// Everything that was set for one broker.
-pub(super) struct Layers<'a>([(Source, Option<&'a Configs>); 3]);
+pub(super) struct Layers<'a>(pub(super) [(Source, Option<&'a Configs>); 3]);
 
 impl<'a> Layers<'a> {
     pub(super) fn new(settings: &'a Settings, image: &'a Image) -> Self {

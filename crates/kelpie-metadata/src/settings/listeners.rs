@@ -11,6 +11,8 @@ use super::given::Given;
 pub struct Listener {
     /// In upper case, as Kafka has it.
     pub name: String,
+    /// Whether it encrypts, and whether it asks for a login.
+    pub protocol: Protocol,
     /// Where to listen. An empty host means every interface, and port 0 any free port.
     pub address: Address,
     /// What to tell clients, if that was set. An empty host means this machine's name, and port 0 the bound port.
@@ -33,7 +35,36 @@ impl std::fmt::Display for Address {
     }
 }
 
-const PROTOCOLS: [&str; 4] = ["PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"];
+/// What a listener speaks beneath Kafka's requests, by Kafka's number for it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[expect(missing_docs, reason = "they are Kafka's")]
+pub enum Protocol {
+    Plaintext = 0,
+    Ssl = 1,
+    SaslPlaintext = 2,
+    SaslSsl = 3,
+}
+
+impl Protocol {
+    /// As settings spell it.
+    pub fn name(self) -> &'static str {
+        ["PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"][self as usize]
+    }
+
+    /// Whether it runs over TLS.
+    pub fn encrypts(self) -> bool {
+        matches!(self, Self::Ssl | Self::SaslSsl)
+    }
+
+    /// Whether a connection begins with a SASL login.
+    pub fn logs_in(self) -> bool {
+        matches!(self, Self::SaslPlaintext | Self::SaslSsl)
+    }
+
+    fn named(name: &str) -> Option<Self> {
+        [Self::Plaintext, Self::Ssl, Self::SaslPlaintext, Self::SaslSsl].into_iter().find(|it| it.name() == name)
+    }
+}
 
 impl Listener {
     /// Whether the address plainly means this listener on this machine.
@@ -54,32 +85,38 @@ pub(super) fn broker_listeners(given: &Given) -> Result<Vec<Listener>, SettingEr
     if !has_role(given, "broker") {
         return Ok(Vec::new());
     }
-    let controller_names = given.list("controller.listener.names");
-    let listeners = listeners(given, |name| !controller_names.iter().any(|other| other.eq_ignore_ascii_case(name)))?;
-    let protocols = protocols(given)?;
-    listeners.iter().try_for_each(|listener| require_plaintext(&listener.name, &listener.name, &protocols))?;
+    let listeners = listeners(given, |name| !is_for_controllers(given, name))?;
     if listeners.is_empty() { Err(SettingError::NoListener) } else { Ok(listeners) }
 }
 
-/// The first listener for controllers, if this node has it. As in Kafka, it is in plaintext unless the map says otherwise.
+/// The name and protocol of the listener on which controllers are reached, whether or not this node has it.
+pub(super) fn to_controllers(given: &Given) -> Result<Option<(String, Protocol)>, SettingError> {
+    let first = given.list("controller.listener.names").first().map(|name| name.to_ascii_uppercase());
+    first.map(|name| protocol_of(given, &name).map(|protocol| (name, protocol))).transpose()
+}
+
+/// That listener, if this node has it.
 pub(super) fn controller_listener(given: &Given) -> Result<Option<Listener>, SettingError> {
-    let Some(name) = given.list("controller.listener.names").first().map(|name| name.to_ascii_uppercase()) else {
-        return Ok(None);
-    };
-    require_plaintext(&name, if PROTOCOLS.contains(&&*name) { &name } else { "PLAINTEXT" }, &protocols(given)?)?;
-    if !has_role(given, "controller") {
-        return Ok(None);
-    }
+    let Some((name, _)) = to_controllers(given)?.filter(|_| has_role(given, "controller")) else { return Ok(None) };
     Ok(listeners(given, |other| other == name)?.pop())
+}
+
+fn is_for_controllers(given: &Given, listener: &str) -> bool {
+    given.list("controller.listener.names").iter().any(|name| name.eq_ignore_ascii_case(listener))
 }
 
 pub(super) fn inter_broker_name(given: &Given, listeners: &[Listener]) -> Result<String, SettingError> {
     const NAME: &str = "inter.broker.listener.name";
     let Some(first) = listeners.first() else { return Ok(String::new()) };
     let has = |name: &str| listeners.iter().any(|listener| listener.name == name);
-    match given.optional::<String>(NAME).map(|name| name.to_ascii_uppercase()) {
-        Some(listener) if has(&listener) => Ok(listener),
-        Some(listener) => Err(SettingError::UnboundListener { name: NAME, listener }),
+    let named = |name| Some((name, given.optional::<String>(name)?.to_ascii_uppercase()));
+    let (by_name, by_protocol) = (named(NAME), named("security.inter.broker.protocol"));
+    if by_name.as_ref().zip(by_protocol.as_ref()).is_some_and(|((_, one), (_, other))| one != other) {
+        return Err(SettingError::TwoInterBrokerListeners);
+    }
+    match by_name.or(by_protocol) {
+        Some((_, listener)) if has(&listener) => Ok(listener),
+        Some((name, listener)) => Err(SettingError::UnboundListener { name, listener }),
         None if has("PLAINTEXT") => Ok("PLAINTEXT".into()),
         None => Ok(first.name.clone()),
     }
@@ -88,8 +125,10 @@ pub(super) fn inter_broker_name(given: &Given, listeners: &[Listener]) -> Result
 fn listeners(given: &Given, is_wanted: impl Fn(&str) -> bool) -> Result<Vec<Listener>, SettingError> {
     const ADVERTISED: &str = "advertised.listeners";
     let wanted = |setting| Ok(named_addresses(given, setting)?.into_iter().filter(|(name, _)| is_wanted(name)));
-    let mut listeners: Vec<_> =
-        wanted("listeners")?.map(|(name, address)| Listener { name, address, advertised: None }).collect();
+    let listener = |(name, address): (String, _)| {
+        Ok(Listener { protocol: protocol_of(given, &name)?, name, address, advertised: None })
+    };
+    let mut listeners = wanted("listeners")?.map(listener).collect::<Result<Vec<_>, _>>()?;
     for (name, address) in wanted(ADVERTISED)? {
         let Some(listener) = listeners.iter_mut().find(|listener| listener.name == name) else {
             return Err(SettingError::UnboundListener { name: ADVERTISED, listener: name });
@@ -143,25 +182,21 @@ pub(super) fn metrics_listener(given: &Given) -> Result<Option<Address>, Setting
     given.optional(NAME).map(parse).transpose()
 }
 
-/// Pairs of listener name and protocol.
-fn protocols(given: &Given) -> Result<Vec<(String, String)>, SettingError> {
+/// As in Kafka, a listener for controllers that has no entry is in plaintext only if every entry is.
+fn protocol_of(given: &Given, listener: &str) -> Result<Protocol, SettingError> {
     const NAME: &str = "listener.security.protocol.map";
-    let pair = |entry: String| match entry.to_ascii_uppercase().split_once(':') {
-        Some((name, protocol)) if PROTOCOLS.contains(&protocol.trim()) => {
-            Ok((name.trim().to_owned(), protocol.trim().to_owned()))
-        }
-        _ => Err(SettingError::Malformed { name: NAME, entry, form: "NAME:PROTOCOL" }),
+    let pair = |entry: String| {
+        let upper = entry.to_ascii_uppercase();
+        let pair =
+            upper.split_once(':').and_then(|(name, it)| Some((name.trim().to_owned(), Protocol::named(it.trim())?)));
+        pair.ok_or(SettingError::Malformed { name: NAME, entry, form: "NAME:PROTOCOL" })
     };
-    given.list(NAME).into_iter().map(pair).collect()
-}
-
-fn require_plaintext(listener: &str, unless_mapped: &str, protocols: &[(String, String)]) -> Result<(), SettingError> {
-    let mapped = protocols.iter().rfind(|(name, _)| name == listener);
-    match mapped.map_or(unless_mapped, |(_, protocol)| protocol) {
-        "PLAINTEXT" => Ok(()),
-        protocol if PROTOCOLS.contains(&protocol) => {
-            Err(SettingError::SecureListener { listener: listener.to_owned(), protocol: protocol.to_owned() })
-        }
-        _ => Err(SettingError::NoProtocol { listener: listener.to_owned() }),
-    }
+    let map = given.list(NAME).into_iter().map(pair).collect::<Result<Vec<_>, _>>()?;
+    let is_secure = |name: &str| Protocol::named(name).is_some_and(|protocol| protocol != Protocol::Plaintext);
+    let may_be_plain = is_for_controllers(given, listener)
+        && map.iter().all(|&(_, protocol)| protocol == Protocol::Plaintext)
+        && !named_addresses(given, "listeners")?.iter().any(|(name, _)| is_secure(name));
+    let mapped = map.iter().rfind(|(name, _)| name == listener).map(|&(_, protocol)| protocol);
+    (mapped.or(Protocol::named(listener)).or(may_be_plain.then_some(Protocol::Plaintext)))
+        .ok_or_else(|| SettingError::NoProtocol { listener: listener.to_owned() })
 }

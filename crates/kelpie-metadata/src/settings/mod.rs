@@ -16,6 +16,7 @@ mod node;
 #[cfg(test)]
 mod page;
 mod properties;
+mod security;
 mod table;
 mod tier;
 mod topic;
@@ -27,8 +28,9 @@ pub use self::dynamic::{ConfigError, Scope};
 pub use self::error::{SettingError, Warning};
 pub use self::kind::ValueType;
 pub use self::layers::{Candidate, Source};
-pub use self::listeners::{Address, Listener};
+pub use self::listeners::{Address, Listener, Protocol};
 pub use self::node::{Settings, SyncPolicy};
 pub use self::properties::{PropertiesError, parse_properties};
+pub use self::security::{SecuritySettings, View, is_secret};
 pub use self::tier::{TierSettings, Tiering};
 pub use self::topic::{Throttled, TopicSettings};

@@ -10,6 +10,7 @@ use super::coordinators::{GroupSettings, TransactionSettings};
 use super::error::{SettingError, Warning};
 use super::given::Given;
 use super::listeners::{self, Address, Listener};
+use super::security::SecuritySettings;
 use super::tier::TierSettings;
 
 /// The settings that a node starts with. `docs/configuration.md` says what each one means.
@@ -53,6 +54,8 @@ pub struct Settings {
     pub cleaner_buffer_bytes: usize,
     /// The settings that concern other nodes.
     pub cluster: ClusterSettings,
+    /// The settings that protect it.
+    pub security: SecuritySettings,
     /// `None` if topics may not be tiered.
     pub tier: Option<TierSettings>,
     /// The group coordinator's settings.
@@ -79,9 +82,9 @@ pub struct Settings {
     pub recovery_threads_per_dir: usize,
     /// `socket.request.max.bytes`
     pub socket_request_max_bytes: usize,
-    /// `queued.max.request.bytes`
+    /// `queued.max.request.bytes`, or else a third of `queued.max.bytes`.
     pub queued_max_request_bytes: usize,
-    /// `queued.max.response.bytes`
+    /// Half of the rest of that, for consumers. Followers have as much.
     pub queued_max_response_bytes: usize,
     /// `connections.max.idle.ms`; `None` if idle connections are kept.
     pub connections_max_idle: Option<Duration>,
@@ -128,6 +131,12 @@ impl Settings {
             _ => SyncPolicy::Auto,
         };
         let millis = |name| Duration::from_millis(given.get(name));
+        let queued_bytes: usize = given.get("queued.max.bytes");
+        let request_bytes = given.optional("queued.max.request.bytes").unwrap_or(queued_bytes / 3);
+        if request_bytes >= queued_bytes {
+            let (value, accepted) = (request_bytes.to_string(), format!("less than queued.max.bytes, {queued_bytes}"));
+            return Err(SettingError::Invalid { name: "queued.max.request.bytes", value, accepted });
+        }
         let settings = Self {
             node_id: NodeId(node_id),
             cluster_id: given.optional("cluster.id"),
@@ -151,6 +160,7 @@ impl Settings {
             transactions: TransactionSettings::new(&given, cluster.presumed_voters(NodeId(node_id))),
             tier: TierSettings::new(&given, cluster.is_broker)?,
             cluster,
+            security: SecuritySettings::new(&given),
             num_partitions: given.get("num.partitions"),
             default_replication_factor: given.get("default.replication.factor"),
             auto_create_topics: given.get("auto.create.topics.enable"),
@@ -161,8 +171,8 @@ impl Settings {
             io_threads: given.get("num.io.threads"),
             recovery_threads_per_dir: given.get("num.recovery.threads.per.data.dir"),
             socket_request_max_bytes: given.get("socket.request.max.bytes"),
-            queued_max_request_bytes: given.get("queued.max.request.bytes"),
-            queued_max_response_bytes: given.get("queued.max.response.bytes"),
+            queued_max_request_bytes: request_bytes,
+            queued_max_response_bytes: (queued_bytes.saturating_sub(request_bytes) / 2).max(1),
             connections_max_idle: given.optional("connections.max.idle.ms").map(Duration::from_millis),
             connections_max_stall: millis("connections.max.stall.ms"),
             max_request_partition_size_limit: given.get("max.request.partition.size.limit"),

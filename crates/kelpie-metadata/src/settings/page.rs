@@ -3,8 +3,8 @@
 
 use std::{env, fs};
 
-use super::given::PROTECTIVE;
-use super::table::{CLUSTER, COORDINATORS, NODE, Setting, Status, TIER, TOPIC};
+use super::given::PLUG_INS;
+use super::table::{CLUSTER, COORDINATORS, LISTENER, NODE, SECURITY, Setting, Status, TIER, TOPIC};
 
 const PAGE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/configuration.md");
 
@@ -32,12 +32,11 @@ fn topic_table(status: Status) -> String {
 }
 
 fn refused_table() -> String {
-    let row = |&(name, harmless, missing): &(&str, &str, &str)| {
-        let harmless = if harmless.is_empty() { "empty".to_owned() } else { format!("`{harmless}`") };
-        format!("| `{name}` | {harmless} | {missing} |\n")
+    let row = |&(name, built_in): &(&str, &[&str])| {
+        let classes: Vec<_> = built_in.iter().map(|class| format!("Kafka's `{class}`")).collect();
+        format!("| `{name}` | {} |\n", if classes.is_empty() { "nothing".to_owned() } else { classes.join(", ") })
     };
-    let rows: String = PROTECTIVE.iter().map(row).collect();
-    format!("| Setting | Accepted only when | It would need |\n|---|---|---|\n{rows}")
+    format!("| Setting | It may name |\n|---|---|\n{}", PLUG_INS.iter().map(row).collect::<String>())
 }
 
 #[test]
@@ -50,6 +49,8 @@ fn the_reference_page_matches_the_table() {
         ("cluster", node_table(CLUSTER)),
         ("coordinators", node_table(COORDINATORS)),
         ("tier", node_table(TIER)),
+        ("security", node_table(SECURITY)),
+        ("listener", node_table(LISTENER)),
         ("topic", topic_table(Status::Working)),
         ("inert", topic_table(Status::Inert)),
     ] {

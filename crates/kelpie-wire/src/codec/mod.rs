@@ -10,7 +10,7 @@ use std::ops::RangeInclusive;
 
 use bytes::Bytes;
 pub use reader::{DecodeError, Reader};
-pub use values::Records;
+pub use values::{Float, Records};
 pub use writer::{Encoded, Gap, Writer};
 
 use crate::schema::Type;
@@ -56,6 +56,11 @@ pub trait Message: Struct {
     /// Whether `version` has varint lengths and tagged fields.
     fn is_flexible(version: i16) -> bool {
         Self::FLEXIBLE_SINCE.is_some_and(|since| version >= since)
+    }
+
+    /// Where a response tells its client how long to hold back (KIP-124), if it has such a field.
+    fn throttle_time_ms(&mut self) -> Option<&mut i32> {
+        None
     }
 
     /// Reads the message from the start of `bytes`. As in Kafka, bytes after its end are ignored.

@@ -55,6 +55,32 @@ macro_rules! integers {
 
 integers!(i8 => "int8", i16 => "int16", u16 => "uint16", i32 => "int32", u32 => "uint32", i64 => "int64");
 
+/// A `float64` field. Two are equal if their bits are, so that the messages which hold one can be `Eq`.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Float(pub f64);
+
+impl PartialEq for Float {
+    fn eq(&self, other: &Self) -> bool {
+        self.0.to_bits() == other.0.to_bits()
+    }
+}
+
+impl Eq for Float {}
+
+impl Wire for Float {
+    fn decode(reader: &mut Reader<'_>) -> Result<Self, DecodeError> {
+        reader.array().map(f64::from_be_bytes).map(Self)
+    }
+
+    fn encode(&self, writer: &mut Writer) {
+        writer.raw(&self.0.to_be_bytes());
+    }
+
+    fn schema() -> Type {
+        Type::Primitive("float64")
+    }
+}
+
 impl Wire for bool {
     fn decode(reader: &mut Reader<'_>) -> Result<Self, DecodeError> {
         Ok(reader.get::<i8>()? != 0)

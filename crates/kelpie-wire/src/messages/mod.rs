@@ -9,20 +9,26 @@ pub mod add_offsets_to_txn;
 pub mod add_partitions_to_txn;
 pub mod add_raft_voter;
 pub mod allocate_producer_ids;
+pub mod alter_client_quotas;
 pub mod alter_configs;
 pub mod alter_partition;
 pub mod alter_partition_reassignments;
+pub mod alter_user_scram_credentials;
 pub mod api_versions;
 pub mod broker_heartbeat;
 pub mod broker_registration;
 pub mod consumer_group_describe;
 pub mod consumer_group_heartbeat;
 pub mod consumer_protocol;
+pub mod create_acls;
 pub mod create_partitions;
 pub mod create_topics;
+pub mod delete_acls;
 pub mod delete_groups;
 pub mod delete_records;
 pub mod delete_topics;
+pub mod describe_acls;
+pub mod describe_client_quotas;
 pub mod describe_cluster;
 pub mod describe_configs;
 pub mod describe_groups;
@@ -31,6 +37,7 @@ pub mod describe_producers;
 pub mod describe_quorum;
 pub mod describe_topic_partitions;
 pub mod describe_transactions;
+pub mod describe_user_scram_credentials;
 pub mod elect_leaders;
 pub mod end_txn;
 pub mod envelope;
@@ -93,6 +100,7 @@ macro_rules! apis {
                 $(MessageSchema::of::<$module::$request>(), MessageSchema::of::<$module::$response>(),)*
                 MessageSchema::of::<consumer_protocol::ConsumerProtocolSubscription>(),
                 MessageSchema::of::<consumer_protocol::ConsumerProtocolAssignment>(),
+                MessageSchema::of::<envelope::DefaultPrincipalData>(),
             ]
         }
     };
@@ -124,6 +132,9 @@ apis! {
     26 EndTxn: end_txn::{EndTxnRequest, EndTxnResponse};
     27 WriteTxnMarkers: write_txn_markers::{WriteTxnMarkersRequest, WriteTxnMarkersResponse};
     28 TxnOffsetCommit: txn_offset_commit::{TxnOffsetCommitRequest, TxnOffsetCommitResponse};
+    29 DescribeAcls: describe_acls::{DescribeAclsRequest, DescribeAclsResponse};
+    30 CreateAcls: create_acls::{CreateAclsRequest, CreateAclsResponse};
+    31 DeleteAcls: delete_acls::{DeleteAclsRequest, DeleteAclsResponse};
     32 DescribeConfigs: describe_configs::{DescribeConfigsRequest, DescribeConfigsResponse};
     33 AlterConfigs: alter_configs::{AlterConfigsRequest, AlterConfigsResponse};
     35 DescribeLogDirs: describe_log_dirs::{DescribeLogDirsRequest, DescribeLogDirsResponse};
@@ -135,6 +146,10 @@ apis! {
     45 AlterPartitionReassignments: alter_partition_reassignments::{AlterPartitionReassignmentsRequest, AlterPartitionReassignmentsResponse};
     46 ListPartitionReassignments: list_partition_reassignments::{ListPartitionReassignmentsRequest, ListPartitionReassignmentsResponse};
     47 OffsetDelete: offset_delete::{OffsetDeleteRequest, OffsetDeleteResponse};
+    48 DescribeClientQuotas: describe_client_quotas::{DescribeClientQuotasRequest, DescribeClientQuotasResponse};
+    49 AlterClientQuotas: alter_client_quotas::{AlterClientQuotasRequest, AlterClientQuotasResponse};
+    50 DescribeUserScramCredentials: describe_user_scram_credentials::{DescribeUserScramCredentialsRequest, DescribeUserScramCredentialsResponse};
+    51 AlterUserScramCredentials: alter_user_scram_credentials::{AlterUserScramCredentialsRequest, AlterUserScramCredentialsResponse};
     55 DescribeQuorum: describe_quorum::{DescribeQuorumRequest, DescribeQuorumResponse};
     56 AlterPartition: alter_partition::{AlterPartitionRequest, AlterPartitionResponse};
     58 Envelope: envelope::{EnvelopeRequest, EnvelopeResponse};

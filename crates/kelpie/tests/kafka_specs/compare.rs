@@ -51,7 +51,7 @@ impl Check<'_> {
         if self.tags == Tags::OnlyThoseUsed {
             specified.retain(|field| field.tag.is_none() || declared.iter().any(|ours| ours.tag == field.tag));
         }
-        let ours: Vec<_> = declared.iter().map(|field| field.name.replace('_', "")).collect();
+        let ours: Vec<_> = declared.iter().map(|field| field.name.trim_start_matches("r#").replace('_', "")).collect();
         let theirs: Vec<_> = specified.iter().map(|field| field.name.to_lowercase()).collect();
         if self.same(path, "the list of fields", ours, theirs) {
             for (declared, specified) in declared.into_iter().zip(specified) {

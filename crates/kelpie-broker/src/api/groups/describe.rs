@@ -1,5 +1,7 @@
 //! ListGroups, DescribeGroups, ConsumerGroupDescribe and DeleteGroups.
 
+use kelpie_metadata::acl::Operation::{Delete, Describe};
+use kelpie_metadata::acl::Resource;
 use kelpie_wire::ErrorCode;
 use kelpie_wire::frame::RequestHeader;
 use kelpie_wire::messages::consumer_group_describe::{
@@ -9,13 +11,21 @@ use kelpie_wire::messages::delete_groups::{DeleteGroupsRequest, DeleteGroupsResp
 use kelpie_wire::messages::describe_groups::{self, DescribeGroupsRequest, DescribeGroupsResponse};
 use kelpie_wire::messages::list_groups::{ListGroupsRequest, ListGroupsResponse};
 
-use crate::api::describing::{GROUP_OPERATIONS, operations_if};
+use crate::api::describing::operations_if;
 use crate::api::repeats::distinct;
-use crate::api::{Caller, Handle};
+use crate::api::{Asker, Handle};
 
 impl Handle for ListGroupsRequest {
-    async fn handle(self, caller: &Caller, _: &RequestHeader) -> ListGroupsResponse {
-        match caller.broker.groups.gather(|groups, _| groups.list(&self)).await {
+    async fn handle(self, asker: Asker<'_>, _: &RequestHeader) -> ListGroupsResponse {
+        let (caller, rights) = asker.item_by_item();
+        let listed = caller.broker.groups.gather(|groups, step| {
+            let mut listed = groups.list(&self);
+            if !rights.may(step.image, Describe, Resource::Cluster) {
+                listed.retain(|group| rights.may(step.image, Describe, Resource::Group(&group.group_id)));
+            }
+            listed
+        });
+        match listed.await {
             Ok(groups) => ListGroupsResponse { groups, ..Default::default() },
             Err(error_code) => ListGroupsResponse { error_code, ..Default::default() },
         }
@@ -23,50 +33,54 @@ impl Handle for ListGroupsRequest {
 }
 
 impl Handle for DescribeGroupsRequest {
-    async fn handle(self, caller: &Caller, header: &RequestHeader) -> DescribeGroupsResponse {
-        let (broker, mut response) = (&caller.broker, DescribeGroupsResponse::default());
+    async fn handle(self, asker: Asker<'_>, header: &RequestHeader) -> DescribeGroupsResponse {
+        let ((_, rights), mut response) = (asker.item_by_item(), DescribeGroupsResponse::default());
         for id in distinct(self.groups, |id| id) {
-            let described = broker.groups.call(broker, &id, |groups, _| groups.describe(&id, header.version)).await;
-            let mut group = described.unwrap_or_else(|error_code| describe_groups::DescribedGroup {
-                error_code,
-                group_id: id,
-                ..Default::default()
+            let described = asker.call_group(Describe, &id, |groups, step| {
+                let mut group = groups.describe(&id, header.version);
+                let is_asked = self.include_authorized_operations && group.error_code == ErrorCode::NONE;
+                group.authorized_operations = operations_if(is_asked, rights, step.image, Resource::Group(&id));
+                group
             });
-            group.authorized_operations = operations_if(
-                self.include_authorized_operations && group.error_code == ErrorCode::NONE,
-                GROUP_OPERATIONS,
-            );
-            response.groups.push(group);
+            let refusal =
+                |error_code| describe_groups::DescribedGroup { error_code, group_id: id.clone(), ..Default::default() };
+            response.groups.push(described.await.unwrap_or_else(refusal));
         }
         response
     }
 }
 
 impl Handle for ConsumerGroupDescribeRequest {
-    async fn handle(self, caller: &Caller, _: &RequestHeader) -> ConsumerGroupDescribeResponse {
-        let (broker, mut response) = (&caller.broker, ConsumerGroupDescribeResponse::default());
+    async fn handle(self, asker: Asker<'_>, _: &RequestHeader) -> ConsumerGroupDescribeResponse {
+        let ((_, rights), mut response) = (asker.item_by_item(), ConsumerGroupDescribeResponse::default());
         for id in distinct(self.group_ids, |id| id) {
-            let described = broker.groups.call(broker, &id, |groups, step| groups.describe_consumer(&id, step)).await;
-            let mut group = described.unwrap_or_else(|error_code| consumer_group_describe::DescribedGroup {
-                error_code,
-                group_id: id,
-                ..Default::default()
+            let described = asker.call_group(Describe, &id, |groups, step| {
+                let mut group = groups.describe_consumer(&id, step);
+                let assignments =
+                    group.members.iter().flat_map(|member| [&member.assignment, &member.target_assignment]);
+                for topic in assignments.flat_map(|assignment| &assignment.topic_partitions) {
+                    rights.require(step.image, Describe, Resource::Topic(&topic.topic_name))?;
+                }
+                let is_asked = self.include_authorized_operations && group.error_code == ErrorCode::NONE;
+                group.authorized_operations = operations_if(is_asked, rights, step.image, Resource::Group(&id));
+                Ok(group)
             });
-            group.authorized_operations = operations_if(
-                self.include_authorized_operations && group.error_code == ErrorCode::NONE,
-                GROUP_OPERATIONS,
-            );
-            response.groups.push(group);
+            let refusal = |error_code| consumer_group_describe::DescribedGroup {
+                error_code,
+                group_id: id.clone(),
+                ..Default::default()
+            };
+            response.groups.push(described.await.flatten().unwrap_or_else(refusal));
         }
         response
     }
 }
 
 impl Handle for DeleteGroupsRequest {
-    async fn handle(self, caller: &Caller, _: &RequestHeader) -> DeleteGroupsResponse {
-        let (broker, mut response) = (&caller.broker, DeleteGroupsResponse::default());
+    async fn handle(self, asker: Asker<'_>, _: &RequestHeader) -> DeleteGroupsResponse {
+        let mut response = DeleteGroupsResponse::default();
         for id in distinct(self.groups_names, |id| id) {
-            let deleted = broker.groups.call(broker, &id, |groups, step| groups.delete(&id, step)).await;
+            let deleted = asker.call_group(Delete, &id, |groups, step| groups.delete(&id, step)).await;
             response.results.push(deleted.unwrap_or_else(|error_code| GroupResult {
                 group_id: id,
                 error_code,

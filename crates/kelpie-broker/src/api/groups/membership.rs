@@ -1,6 +1,10 @@
 //! JoinGroup, SyncGroup, Heartbeat and LeaveGroup, of the classic protocol, and ConsumerGroupHeartbeat (KIP-848).
 
-use kelpie_groups::{Answer, Response};
+use kelpie_coordinator::{Step, Ticket};
+use kelpie_groups::{Answer, Groups, Response};
+use kelpie_metadata::acl::Operation::{Describe, Read};
+use kelpie_metadata::acl::Resource;
+use kelpie_wire::ErrorCode;
 use kelpie_wire::frame::RequestHeader;
 use kelpie_wire::messages::consumer_group_heartbeat::{ConsumerGroupHeartbeatRequest, ConsumerGroupHeartbeatResponse};
 use kelpie_wire::messages::heartbeat::{HeartbeatRequest, HeartbeatResponse};
@@ -8,14 +12,12 @@ use kelpie_wire::messages::join_group::{JoinGroupRequest, JoinGroupResponse};
 use kelpie_wire::messages::leave_group::{LeaveGroupRequest, LeaveGroupResponse};
 use kelpie_wire::messages::sync_group::{SyncGroupRequest, SyncGroupResponse};
 
-use crate::api::{Caller, Handle};
+use crate::api::{Asker, Handle};
 
 impl Handle for JoinGroupRequest {
-    async fn handle(self, caller: &Caller, header: &RequestHeader) -> JoinGroupResponse {
-        let (broker, client) = (&caller.broker, caller.as_client(header));
-        match broker
-            .groups
-            .call_and_park(broker, &self.group_id, |groups, ticket, step| groups.join(ticket, &self, client, step))
+    async fn handle(self, asker: Asker<'_>, header: &RequestHeader) -> JoinGroupResponse {
+        let client = asker.as_client(header);
+        match call_and_park(asker, &self.group_id, |groups, ticket, step| groups.join(ticket, &self, client, step))
             .await
         {
             Ok(Answer { response: Response::Joined(response), .. }) => response,
@@ -26,11 +28,9 @@ impl Handle for JoinGroupRequest {
 }
 
 impl Handle for SyncGroupRequest {
-    async fn handle(self, caller: &Caller, header: &RequestHeader) -> SyncGroupResponse {
-        let (broker, client) = (&caller.broker, caller.as_client(header));
-        match broker
-            .groups
-            .call_and_park(broker, &self.group_id, |groups, ticket, step| groups.sync(ticket, &self, client, step))
+    async fn handle(self, asker: Asker<'_>, header: &RequestHeader) -> SyncGroupResponse {
+        let client = asker.as_client(header);
+        match call_and_park(asker, &self.group_id, |groups, ticket, step| groups.sync(ticket, &self, client, step))
             .await
         {
             Ok(Answer { response: Response::Synced(response), .. }) => response,
@@ -41,26 +41,47 @@ impl Handle for SyncGroupRequest {
 }
 
 impl Handle for HeartbeatRequest {
-    async fn handle(self, caller: &Caller, header: &RequestHeader) -> HeartbeatResponse {
-        let (broker, client) = (&caller.broker, caller.as_client(header));
-        let answered = broker.groups.call(broker, &self.group_id, |groups, step| groups.heartbeat(&self, client, step));
+    async fn handle(self, asker: Asker<'_>, header: &RequestHeader) -> HeartbeatResponse {
+        let client = asker.as_client(header);
+        let answered = asker.call_group(Read, &self.group_id, |groups, step| groups.heartbeat(&self, client, step));
         answered.await.unwrap_or_else(|error_code| HeartbeatResponse { error_code, ..Default::default() })
     }
 }
 
 impl Handle for LeaveGroupRequest {
-    async fn handle(self, caller: &Caller, header: &RequestHeader) -> LeaveGroupResponse {
-        let (broker, client) = (&caller.broker, caller.as_client(header));
-        let answered = broker.groups.call(broker, &self.group_id, |groups, step| groups.leave(&self, client, step));
+    async fn handle(self, asker: Asker<'_>, header: &RequestHeader) -> LeaveGroupResponse {
+        let client = asker.as_client(header);
+        let answered = asker.call_group(Read, &self.group_id, |groups, step| groups.leave(&self, client, step));
         answered.await.unwrap_or_else(|error_code| LeaveGroupResponse { error_code, ..Default::default() })
     }
 }
 
 impl Handle for ConsumerGroupHeartbeatRequest {
-    async fn handle(self, caller: &Caller, header: &RequestHeader) -> ConsumerGroupHeartbeatResponse {
-        let (broker, client) = (&caller.broker, caller.as_client(header));
-        let answered =
-            broker.groups.call(broker, &self.group_id, |groups, step| groups.consumer_heartbeat(&self, client, step));
-        answered.await.unwrap_or_else(|error_code| ConsumerGroupHeartbeatResponse { error_code, ..Default::default() })
+    async fn handle(self, asker: Asker<'_>, header: &RequestHeader) -> ConsumerGroupHeartbeatResponse {
+        let client = asker.as_client(header);
+        let (_, rights) = asker.item_by_item();
+        let answered = asker.call_group(Read, &self.group_id, |groups, step| {
+            let (image, mut topics) = (step.image, self.subscribed_topic_names.iter().flatten());
+            topics.try_for_each(|topic| rights.require(image, Describe, Resource::Topic(topic)))?;
+            Ok(groups.consumer_heartbeat(
+                &self,
+                client,
+                &|topic| rights.may(image, Describe, Resource::Topic(topic)),
+                step,
+            ))
+        });
+        answered
+            .await
+            .flatten()
+            .unwrap_or_else(|error_code| ConsumerGroupHeartbeatResponse { error_code, ..Default::default() })
     }
+}
+
+async fn call_and_park(
+    asker: Asker<'_>,
+    id: &str,
+    call: impl FnOnce(&mut Groups, Ticket, &mut Step<'_, Answer>),
+) -> Result<Answer, ErrorCode> {
+    let broker = &asker.require(Read, Resource::Group(id))?.broker;
+    broker.groups.call_and_park(broker, id, call).await
 }

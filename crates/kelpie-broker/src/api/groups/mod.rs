@@ -4,13 +4,22 @@ mod describe;
 mod membership;
 mod offsets;
 
-use kelpie_groups::Client;
-use kelpie_wire::frame::RequestHeader;
+use kelpie_coordinator::Step;
+use kelpie_groups::{Answer, Groups};
+use kelpie_metadata::acl::{Operation, Resource};
+use kelpie_wire::ErrorCode;
 
-use super::Caller;
+use super::Asker;
 
-impl Caller {
-    fn as_client<'a>(&'a self, header: &'a RequestHeader) -> Client<'a> {
-        Client { id: header.client_id.as_deref().unwrap_or_default(), host: &self.host, version: header.version }
+impl Asker<'_> {
+    /// Calls the coordinator of a group that the client has a right to.
+    async fn call_group<T>(
+        self,
+        operation: Operation,
+        id: &str,
+        call: impl FnOnce(&mut Groups, &mut Step<'_, Answer>) -> T,
+    ) -> Result<T, ErrorCode> {
+        let broker = &self.require(operation, Resource::Group(id))?.broker;
+        broker.groups.call(broker, id, call).await
     }
 }

@@ -4,25 +4,30 @@
 
 mod verification;
 
-use std::time::Instant;
+use std::pin::pin;
+use std::time::{Duration, Instant};
 
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use kelpie_log::{AppendError, Appended};
+use kelpie_metadata::acl::Operation::Write;
+use kelpie_metadata::acl::Resource;
+use kelpie_metadata::quota::Kind;
+use kelpie_security::Rights;
 use kelpie_wire::batch::Refusal;
 use kelpie_wire::frame::RequestFrame;
 use kelpie_wire::messages::produce::{
     PartitionData, PartitionResponse, ProduceRequest, ProduceResponse, RecordError, TopicData, TopicResponse,
 };
-use kelpie_wire::{ErrorCode, Records};
+use kelpie_wire::{Bytes, ErrorCode, Records};
 use tokio::runtime::Handle;
 
 use super::describing::Redirects;
 use super::repeats::merge_repeats;
-use super::{Caller, codes, reply};
+use super::{Asker, Caller, codes, reply, tab};
 use crate::clock;
 use crate::network::{Hangup, Reply};
-use crate::replicas::{Acks, Led, Naming, Submission, WriteError};
+use crate::replicas::{Acks, Led, Naming, Submission, Unavailable, WriteError};
 
 const STORAGE_ERROR_SINCE: i16 = 4;
 const ZSTD_SINCE: i16 = 7;
@@ -40,36 +45,22 @@ type Place = (usize, usize);
 /// What a batch is waiting for, and the answer that this decides.
 type Waiting = (Place, BoxFuture<'static, Result<(), WriteError>>);
 
-/// Appends the request's batches. With `acks=0` there is no reply.
-pub(crate) async fn produce(caller: &Caller, mut frame: RequestFrame<'_>) -> Result<Option<LaterReply>, Hangup> {
-    let (version, correlation_id) = (frame.header.version, frame.header.correlation_id);
-    let mut request: ProduceRequest = frame.decode()?;
-    merge_repeats(&mut request.topic_data);
-    let acks = match request.acks {
-        0 => Some(Acks::None),
-        1 => Some(Acks::Leader),
-        -1 => Some(Acks::All),
-        _ => None,
-    };
-    let writing = Writing {
-        caller: caller.clone(),
-        runtime: Handle::current(),
-        version,
-        acks,
-        verdicts: verification::verify(&caller.broker, &request, version).await,
-        deadline: clock::deadline(request.timeout_ms),
-        waiting: Vec::new(),
-        record_errors: 0,
-    };
-    let (mut response, waiting) = caller.broker.lanes.write.run(move || writing.append_all(request.topic_data)).await;
+/// Appends the request's batches, and says how long its connection is to be muted. With `acks=0` there is no reply.
+pub(crate) async fn produce(asker: Asker<'_>, bytes: &Bytes) -> Result<(Option<LaterReply>, Duration), Hangup> {
+    let ((caller, rights), mut frame) = (asker.item_by_item(), RequestFrame::parse(bytes)?);
+    let (request, tab) = (frame.decode::<ProduceRequest>()?, asker.tab(&frame.header));
+    let (version, correlation_id, is_answered) = (frame.header.version, frame.header.correlation_id, request.acks != 0);
+    let ((mut response, waiting), throttle) = tab.run(pin!(append(caller, rights, request, version))).await;
+    let throttle = throttle.max(tab.charge(Kind::Produce, bytes.len()));
+    response.throttle_time_ms = tab::millis(throttle);
 
-    if acks == Some(Acks::None) {
+    if !is_answered {
         let answers = response.responses.iter().flat_map(|topic| &topic.partition_responses);
         answers
             .map(|answer| answer.error_code)
             .try_for_each(ErrorCode::into_result)
             .map_err(Hangup::UnacknowledgedFailure)?;
-        return Ok(None);
+        return Ok((None, throttle));
     }
     let caller = caller.clone();
     let later = async move {
@@ -85,7 +76,42 @@ pub(crate) async fn produce(caller: &Caller, mut frame: RequestFrame<'_>) -> Res
         redirect(&caller, &mut response, version);
         reply::<ProduceRequest>(&response, version, correlation_id)
     };
-    Ok(Some(later.boxed()))
+    Ok((Some(later.boxed()), throttle))
+}
+
+async fn append(
+    caller: &Caller,
+    rights: &Rights,
+    mut request: ProduceRequest,
+    version: i16,
+) -> (ProduceResponse, Vec<Waiting>) {
+    merge_repeats(&mut request.topic_data);
+    let may_transact =
+        |id: &str| caller.broker.replicas.with_image(|it| rights.require(it, Write, Resource::TransactionalId(id)));
+    let is_barred = verification::is_transactional(&request)
+        && request.transactional_id.as_deref().is_some_and(|id| may_transact(id).is_err());
+    let acks = match request.acks {
+        0 => Some(Acks::None),
+        1 => Some(Acks::Leader),
+        -1 => Some(Acks::All),
+        _ => None,
+    };
+    let writing = Writing {
+        caller: caller.clone(),
+        rights: (!is_barred).then(|| rights.clone()),
+        runtime: Handle::current(),
+        version,
+        acks,
+        verdicts: if is_barred {
+            Default::default()
+        } else {
+            verification::verify(&caller.broker, rights, &request, version).await
+        },
+        deadline: clock::deadline(request.timeout_ms),
+        waiting: Vec::new(),
+        record_errors: 0,
+    };
+    caller.broker.lanes.write.run(move || writing.append_all(request.topic_data)).await
 }
 
 /// Names the present leader of each partition that has another.
@@ -107,6 +133,8 @@ fn naming(version: i16) -> Naming {
 /// One request's appends, which run in the write lane.
 struct Writing {
     caller: Caller,
+    /// `None` if the client may not use its transactional id, and so may write nothing.
+    rights: Option<Rights>,
     /// Where the syncs are awaited. They go on if the client leaves, since readers are waiting for them too.
     runtime: Handle,
     version: i16,
@@ -122,8 +150,9 @@ impl Writing {
         let catalog = self.caller.broker.replicas.catalog();
         let mut responses = Vec::with_capacity(topics.len());
         for TopicData { name, topic_id, partition_data } in topics {
-            let (topic, mut answers) =
-                (catalog.find(naming(self.version), &name, topic_id), Vec::with_capacity(partition_data.len()));
+            let rights = self.rights.as_ref().ok_or(Unavailable::ForbiddenTransaction);
+            let topic = rights.and_then(|it| catalog.find_for((it, Write), naming(self.version), &name, topic_id));
+            let mut answers = Vec::with_capacity(partition_data.len());
             for PartitionData { index, records } in partition_data {
                 let led = catalog.led(topic, index, None);
                 let mut answer = match led

@@ -3,6 +3,9 @@
 //! One that did not would open a transaction that no coordinator ever ends, and stall `read_committed` for good.
 
 use foldhash::HashMap;
+use kelpie_metadata::acl::Operation::Write;
+use kelpie_metadata::acl::Resource;
+use kelpie_security::Rights;
 use kelpie_transactions::{Api, Enlist};
 use kelpie_wire::batch::{Header, Producer};
 use kelpie_wire::messages::produce::{PartitionData, ProduceRequest};
@@ -15,11 +18,14 @@ use crate::broker::Broker;
 pub(super) type Verdicts = HashMap<Place, Result<Option<Offset>, ErrorCode>>;
 
 /// Asks about each transactional batch whose producer has no transaction open in its partition yet.
-pub(super) async fn verify(broker: &Broker, request: &ProduceRequest, version: i16) -> Verdicts {
+pub(super) async fn verify(broker: &Broker, rights: &Rights, request: &ProduceRequest, version: i16) -> Verdicts {
     let (catalog, mut verdicts) = (broker.replicas.catalog(), Verdicts::default());
     let (mut places, mut partitions, mut sender) = (Vec::new(), Vec::new(), None);
     for (topic_number, topic) in request.topic_data.iter().enumerate() {
         let hosted = catalog.find(naming(version), &topic.name, topic.topic_id);
+        if hosted.is_ok_and(|it| !rights.may(&catalog.image, Write, Resource::Topic(&it.metadata.name))) {
+            continue;
+        }
         for (number, data) in topic.partition_data.iter().enumerate() {
             let Some(producer) = transactional_producer(data) else { continue };
             let Ok(led) = catalog.led(hosted, data.index, None) else { continue };
@@ -39,6 +45,10 @@ pub(super) async fn verify(broker: &Broker, request: &ProduceRequest, version: i
         verdicts.extend(places.into_iter().zip(for_client));
     }
     verdicts
+}
+
+pub(super) fn is_transactional(request: &ProduceRequest) -> bool {
+    request.topic_data.iter().flat_map(|topic| &topic.partition_data).any(|data| transactional_producer(data).is_some())
 }
 
 fn transactional_producer(data: &PartitionData) -> Option<Producer> {

@@ -2,7 +2,10 @@
 
 use kelpie_coordinator::partition_of;
 use kelpie_groups::Groups;
+use kelpie_metadata::acl::Operation::{ClusterAction, Read, Write};
+use kelpie_metadata::acl::Resource;
 use kelpie_transactions::{Api, Enlist};
+use kelpie_wire::ErrorCode;
 use kelpie_wire::batch::Producer;
 use kelpie_wire::frame::RequestHeader;
 use kelpie_wire::messages::add_offsets_to_txn::{AddOffsetsToTxnRequest, AddOffsetsToTxnResponse};
@@ -11,7 +14,7 @@ use kelpie_wire::messages::add_partitions_to_txn::{
     TransactionResult,
 };
 
-use crate::api::{Caller, Handle};
+use crate::api::{Asker, Caller, Handle};
 use crate::coordination::Shards;
 
 const SEVERAL_TRANSACTIONS_SINCE: i16 = 4;
@@ -19,7 +22,7 @@ const SEVERAL_TRANSACTIONS_SINCE: i16 = 4;
 impl Handle for AddPartitionsToTxnRequest {
     async fn handle(
         self,
-        caller: &Caller,
+        asker: Asker<'_>,
         &RequestHeader { version, .. }: &RequestHeader,
     ) -> AddPartitionsToTxnResponse {
         let mut response = AddPartitionsToTxnResponse::default();
@@ -31,13 +34,40 @@ impl Handle for AddPartitionsToTxnRequest {
                 verify_only: false,
                 topics: self.v3_and_below_topics,
             };
-            response.results_by_topic_v3_and_below = add(caller, transaction, version).await.topic_results;
+            response.results_by_topic_v3_and_below = add_for_client(asker, transaction, version).await;
+            return response;
         }
-        for transaction in self.transactions {
-            response.results_by_transaction.push(add(caller, transaction, version).await);
+        match asker.require(ClusterAction, Resource::Cluster) {
+            Ok(caller) => {
+                for transaction in self.transactions {
+                    response.results_by_transaction.push(add(caller, transaction, version).await);
+                }
+            }
+            Err(code) => response.error_code = code,
         }
         response
     }
+
+    fn is_between_brokers(version: i16) -> bool {
+        version >= SEVERAL_TRANSACTIONS_SINCE
+    }
+}
+
+/// Adds all of the partitions or none.
+async fn add_for_client(asker: Asker<'_>, transaction: Transaction, version: i16) -> Vec<TopicResult> {
+    let admitted = asker.require(Write, Resource::TransactionalId(&transaction.transactional_id));
+    let denial = |topic: &Topic| admitted.and_then(|_| asker.require(Write, Resource::Topic(&topic.name))).err();
+    let denials: Vec<_> = transaction.topics.iter().map(denial).collect();
+    if let (Ok(caller), true) = (admitted, denials.iter().all(Option::is_none)) {
+        return add(caller, transaction, version).await.topic_results;
+    }
+    let refuse = |(Topic { name, partitions }, denial): (Topic, Option<ErrorCode>)| {
+        let partition_error_code = denial.unwrap_or(ErrorCode::OPERATION_NOT_ATTEMPTED);
+        let results =
+            partitions.into_iter().map(|partition_index| PartitionResult { partition_index, partition_error_code });
+        TopicResult { name, results_by_partition: results.collect() }
+    };
+    transaction.topics.into_iter().zip(denials).map(refuse).collect()
 }
 
 async fn add(caller: &Caller, transaction: Transaction, version: i16) -> TransactionResult {
@@ -64,8 +94,13 @@ async fn add(caller: &Caller, transaction: Transaction, version: i16) -> Transac
 }
 
 impl Handle for AddOffsetsToTxnRequest {
-    async fn handle(self, caller: &Caller, &RequestHeader { version, .. }: &RequestHeader) -> AddOffsetsToTxnResponse {
-        let (broker, producer) = (&caller.broker, Producer { id: self.producer_id, epoch: self.producer_epoch });
+    async fn handle(self, asker: Asker<'_>, &RequestHeader { version, .. }: &RequestHeader) -> AddOffsetsToTxnResponse {
+        let may_transact = asker.require(Write, Resource::TransactionalId(&self.transactional_id));
+        let broker = match may_transact.and_then(|_| asker.require(Read, Resource::Group(&self.group_id))) {
+            Ok(caller) => &caller.broker,
+            Err(error_code) => return AddOffsetsToTxnResponse { throttle_time_ms: 0, error_code },
+        };
+        let producer = Producer { id: self.producer_id, epoch: self.producer_epoch };
         let once_made = || partition_of(&self.group_id, broker.settings.groups.topic.partitions as usize) as i32;
         let index = Shards::<Groups>::index_of(&broker.replicas.catalog(), &self.group_id).unwrap_or_else(once_made);
         let outcome = broker.call_transactions(

@@ -1,6 +1,8 @@
 //! DescribeProducers, v0.
 
 use kelpie_log::ActiveProducer;
+use kelpie_metadata::acl::Operation::Read;
+use kelpie_security::Rights;
 use kelpie_wire::frame::RequestHeader;
 use kelpie_wire::messages::describe_producers::{
     DescribeProducersRequest, DescribeProducersResponse, Partition, ProducerState, Topic, TopicQuery,
@@ -8,15 +10,16 @@ use kelpie_wire::messages::describe_producers::{
 
 use crate::api::describing::missing_topic;
 use crate::api::repeats::merge_repeats;
-use crate::api::{Caller, Handle, codes};
-use crate::replicas::{Catalog, WriteError};
+use crate::api::{Asker, Handle, codes};
+use crate::replicas::{Catalog, Unavailable, WriteError};
 
 impl Handle for DescribeProducersRequest {
-    async fn handle(mut self, caller: &Caller, _: &RequestHeader) -> DescribeProducersResponse {
+    async fn handle(mut self, asker: Asker<'_>, _: &RequestHeader) -> DescribeProducersResponse {
         merge_repeats(&mut self.topics);
-        let catalog = caller.broker.replicas.catalog();
+        let (caller, rights) = asker.item_by_item();
+        let (catalog, rights) = (caller.broker.replicas.catalog(), rights.clone());
         let describe_topic = move |TopicQuery { name, partition_indexes }| Topic {
-            partitions: partition_indexes.into_iter().map(|index| describe(&catalog, &name, index)).collect(),
+            partitions: partition_indexes.into_iter().map(|index| describe(&catalog, &rights, &name, index)).collect(),
             name,
         };
         // Only a log's writer knows its producers, so this waits for any append.
@@ -25,14 +28,16 @@ impl Handle for DescribeProducersRequest {
     }
 }
 
-fn describe(catalog: &Catalog, name: &str, partition_index: i32) -> Partition {
-    let producers = || -> Result<_, WriteError> {
-        Ok(catalog.led(catalog.topic(name), partition_index, None)?.partition.log().producers()?)
-    };
+fn describe(catalog: &Catalog, rights: &Rights, name: &str, partition_index: i32) -> Partition {
+    let topic = catalog.topic_for((rights, Read), name);
+    let producers =
+        || -> Result<_, WriteError> { Ok(catalog.led(topic, partition_index, None)?.partition.log().producers()?) };
     let partition = Partition { partition_index, ..Partition::default() };
     match producers() {
         Ok(producers) => Partition { active_producers: producers.into_iter().map(state).collect(), ..partition },
-        Err(_) if catalog.topic(name).is_err() => Partition { error_code: missing_topic(name), ..partition },
+        Err(_) if matches!(topic, Err(Unavailable::UnknownTopicOrPartition)) => {
+            Partition { error_code: missing_topic(name), ..partition }
+        }
         Err(error) => Partition { error_code: codes::write(&error), ..partition },
     }
 }

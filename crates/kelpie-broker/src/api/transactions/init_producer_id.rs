@@ -1,16 +1,17 @@
 //! InitProducerId, v0 to v5. A producer without a transactional id gets a new id from any broker.
 
+use kelpie_metadata::acl::Operation::{IdempotentWrite, Write};
+use kelpie_metadata::acl::Resource;
 use kelpie_transactions::Api;
 use kelpie_wire::ErrorCode;
 use kelpie_wire::frame::RequestHeader;
 use kelpie_wire::messages::init_producer_id::{InitProducerIdRequest, InitProducerIdResponse};
 
-use crate::api::{Caller, Handle};
-use crate::broker::Broker;
+use crate::api::{Asker, Caller, Handle};
 
 impl Handle for InitProducerIdRequest {
-    async fn handle(self, caller: &Caller, &RequestHeader { version, .. }: &RequestHeader) -> InitProducerIdResponse {
-        initialize(&caller.broker, &self, version).await.unwrap_or_else(|code| {
+    async fn handle(self, asker: Asker<'_>, &RequestHeader { version, .. }: &RequestHeader) -> InitProducerIdResponse {
+        initialize(asker, &self, version).await.unwrap_or_else(|code| {
             let error_code = Api::InitProducerId.code(code, version);
             InitProducerIdResponse { error_code, producer_epoch: -1, ..Default::default() }
         })
@@ -18,10 +19,16 @@ impl Handle for InitProducerIdRequest {
 }
 
 async fn initialize(
-    broker: &Broker,
+    asker: Asker<'_>,
     request: &InitProducerIdRequest,
     version: i16,
 ) -> Result<InitProducerIdResponse, ErrorCode> {
+    let (Caller { broker, .. }, rights) = asker.item_by_item();
+    broker.replicas.with_image(|image| match &request.transactional_id {
+        Some(id) => rights.require(image, Write, Resource::TransactionalId(id)),
+        None if rights.may_on_some_topic(image, Write) => Ok(()),
+        None => rights.require(image, IdempotentWrite, Resource::Cluster),
+    })?;
     if request.producer_id.is_none() != (request.producer_epoch == -1)
         || request.transactional_id.as_deref() == Some("")
     {

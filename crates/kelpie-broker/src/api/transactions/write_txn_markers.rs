@@ -1,6 +1,8 @@
 //! WriteTxnMarkers, v1 and v2, from another broker's coordinator, or from an operator who aborts a transaction.
 
 use kelpie_log::Origin;
+use kelpie_metadata::acl::Operation::{Alter, ClusterAction};
+use kelpie_metadata::acl::Resource;
 use kelpie_wire::ErrorCode;
 use kelpie_wire::batch::{Marker, Producer, Verdict};
 use kelpie_wire::frame::RequestHeader;
@@ -11,18 +13,25 @@ use kelpie_wire::messages::write_txn_markers::{
 };
 
 use crate::api::repeats::merge_repeats;
-use crate::api::{Caller, Handle, codes};
+use crate::api::{Asker, Handle, codes};
 use crate::broker::Broker;
 
 impl Handle for WriteTxnMarkersRequest {
-    async fn handle(self, caller: &Caller, header: &RequestHeader) -> WriteTxnMarkersResponse {
-        // Kafka's brokers and ours name themselves so. It guards against a slip, and not against malice.
-        let is_broker = header.client_id.as_ref().is_some_and(|id| id.starts_with("broker-"));
+    async fn handle(self, asker: Asker<'_>, header: &RequestHeader) -> WriteTxnMarkersResponse {
+        let (caller, rights) = asker.item_by_item();
+        let may =
+            |operation| caller.broker.replicas.with_image(|image| rights.may(image, operation, Resource::Cluster));
+        // Kafka's brokers and ours name themselves so. Among those who have the right, it guards against a slip.
+        let is_broker = may(ClusterAction) && header.client_id.as_ref().is_some_and(|id| id.starts_with("broker-"));
+        let admitted = asker.require(if may(Alter) { Alter } else { ClusterAction }, Resource::Cluster);
         let origin = if is_broker { Origin::Coordinator } else { Origin::Client };
         let mut markers = Vec::new();
         for mut asked in self.markers {
             merge_repeats(&mut asked.topics);
-            let mut codes = write(&caller.broker, &asked, origin).await.into_iter();
+            let mut codes = match admitted {
+                Ok(caller) => write(&caller.broker, &asked, origin).await.into_iter(),
+                Err(code) => vec![code; asked.topics.iter().map(|it| it.partition_indexes.len()).sum()].into_iter(),
+            };
             let results = |Topic { name, partition_indexes }| {
                 let partitions = partition_indexes.into_iter().zip(&mut codes);
                 TopicResult {
@@ -38,6 +47,10 @@ impl Handle for WriteTxnMarkersRequest {
             });
         }
         WriteTxnMarkersResponse { markers }
+    }
+
+    fn is_between_brokers(_: i16) -> bool {
+        true
     }
 }
 

@@ -30,7 +30,9 @@ impl Controller {
         let settings = [("broker.session.timeout.ms", "3600000"), ("auto.leader.rebalance.enable", "false")];
         let (settings, _) = Settings::new(settings.map(|(name, value)| (name.into(), value.into()))).unwrap();
         let directory = DataDir::open_all(&[root.join("controller")], settings.node_id, Some(CLUSTER_ID), 0);
-        let config = Config { settings: Arc::new(settings), directory: directory.unwrap().remove(0), listener: None };
+        let settings = Arc::new(settings);
+        let security = kelpie_security::Security::new(&settings).unwrap();
+        let config = Config { settings, security, directory: directory.unwrap().remove(0), listener: None };
         Self { real: kelpie_controller::Controller::start(config).await.unwrap(), images: Vec::new(), min_in_sync: 1 }
     }
 

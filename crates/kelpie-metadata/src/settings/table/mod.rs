@@ -4,6 +4,7 @@
 mod cluster;
 mod coordinators;
 mod node;
+mod security;
 mod tier;
 mod topic;
 
@@ -12,6 +13,7 @@ use std::borrow::Cow;
 pub(super) use self::cluster::CLUSTER;
 pub(super) use self::coordinators::COORDINATORS;
 pub(super) use self::node::NODE;
+pub(super) use self::security::{LISTENER, SECURITY};
 pub(super) use self::tier::TIER;
 pub(super) use self::topic::TOPIC;
 use super::kind::Kind;
@@ -127,12 +129,20 @@ pub(super) fn broker_settings() -> impl Iterator<Item = Setting> {
         .chain(CLUSTER)
         .chain(COORDINATORS)
         .chain(TIER)
+        .chain(SECURITY)
+        .chain(LISTENER)
         .cloned()
         .chain(TOPIC.iter().flat_map(Setting::broker_settings))
 }
 
 pub(super) fn broker_setting(name: &str) -> Option<Setting> {
     broker_settings().find(|setting| setting.name == name)
+}
+
+/// The setting that a name such as `listener.name.outer.ssl.client.auth` gives to one listener.
+pub(super) fn listener_setting(name: &str) -> Option<&'static Setting> {
+    let rest = name.strip_prefix("listener.name.").filter(|rest| !rest.contains(char::is_uppercase))?;
+    LISTENER.iter().find(|setting| rest.strip_suffix(setting.name).is_some_and(|prefix| prefix.ends_with('.')))
 }
 
 pub(super) fn topic_setting(name: &str) -> Option<&'static Setting> {

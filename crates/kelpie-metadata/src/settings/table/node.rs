@@ -30,8 +30,7 @@ pub(in crate::settings) static NODE: &[Setting] = &[
     Setting::optional(
         "listener.security.protocol.map",
         Kind::List,
-        "The protocol of each listener that is not named after its protocol, as NAME:PROTOCOL. Only PLAINTEXT is \
-         served.",
+        "The protocol of each listener that is not named after its protocol, as NAME:PROTOCOL.",
     ),
     Setting::optional(
         "metrics.listener",
@@ -137,17 +136,17 @@ pub(in crate::settings) static NODE: &[Setting] = &[
         "The largest request. A larger one closes its connection.",
     ),
     Setting::new(
-        "queued.max.request.bytes",
-        Kind::LongOrAuto { min: 1 },
-        "268435456",
-        "Memory for requests that are being read or served. At the limit, sockets are not read. -1, which is \
-         Kafka's default and no limit there, means this default.",
+        "queued.max.bytes",
+        long(1024),
+        "805306368",
+        "Memory for requests that are being read and responses that are not sent yet. At the limit, connections wait. \
+         Requests have a third, and followers half of the rest.",
     ),
     Setting::new(
-        "queued.max.response.bytes",
-        long(1),
-        "268435456",
-        "Memory for responses that are not sent yet. Followers have as much again.",
+        "queued.max.request.bytes",
+        Kind::LongOrAuto { min: 1 },
+        "-1",
+        "Another share of that for requests. -1, which is no limit in Kafka, means a third.",
     ),
     Setting::new(
         "connections.max.idle.ms",

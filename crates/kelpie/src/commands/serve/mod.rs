@@ -2,16 +2,18 @@
 
 mod local;
 mod node;
+mod providers;
 mod stop;
 mod watchdog;
 
 use std::fs::File;
 use std::io::Read;
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail, ensure};
 use clap::value_parser;
-use kelpie_metadata::settings::{Settings, parse_properties};
+use kelpie_metadata::settings::{Settings, is_secret, parse_properties};
 
 use self::local::Plan;
 use crate::exit::UsageError;
@@ -56,16 +58,19 @@ pub(crate) struct Serve {
 impl Serve {
     pub(crate) fn run(self) -> anyhow::Result<()> {
         let from_file = self.config.as_deref().map(read_config).transpose()?.unwrap_or_default();
-        let pairs: Vec<_> = from_file.into_iter().chain(self.set.clone()).collect();
+        let exposure = self.config.as_deref().and_then(|path| exposure(path, &from_file));
+        let pairs = providers::resolve(from_file.into_iter().chain(self.set.clone()).collect())?;
         let Some(nodes) = self.nodes else {
             let (settings, warnings) = Settings::new(pairs)?;
             local_cluster::refuse_if_present(&settings.log_dirs[0])?;
+            let warnings: Vec<_> = warnings.iter().map(ToString::to_string).chain(exposure).collect();
             return self.execute(&warnings, node::serve(settings, false));
         };
         if let Some(path) = self.config.as_ref().filter(|path| !path.is_file()) {
             bail!(UsageError(format!("every node reads --config for itself, so {path:?} must be a regular file")));
         }
-        let (plan, warnings) = Plan::new(nodes, pairs)?;
+        let (plan, mut warnings) = Plan::new(nodes, pairs)?;
+        warnings.extend(exposure);
         match self.node {
             None => plan.prepare().and_then(|()| self.execute(&warnings, local::supervise(&plan))),
             Some(node) if node > nodes => bail!(UsageError(format!("--node is a number from 1 to {nodes}"))),
@@ -74,15 +79,11 @@ impl Serve {
     }
 
     /// Starts the log, and runs `work` to its end on this thread.
-    fn execute(
-        &self,
-        warnings: &[impl ToString],
-        work: impl Future<Output = anyhow::Result<()>>,
-    ) -> anyhow::Result<()> {
+    fn execute(&self, warnings: &[String], work: impl Future<Output = anyhow::Result<()>>) -> anyhow::Result<()> {
         self.logging.install();
         // A supervisor has given the same ones.
         for warning in warnings.iter().filter(|_| !self.supervised) {
-            tracing::warn!("{}", terminal::escape(&warning.to_string()));
+            tracing::warn!("{}", terminal::escape(warning));
         }
         let runtime = tokio::runtime::Builder::new_current_thread().thread_name("lane").enable_all().build();
         let runtime = runtime.context("cannot start a runtime")?;
@@ -101,6 +102,13 @@ fn read_config(path: &Path) -> anyhow::Result<Vec<(String, String)>> {
         Ok(parse_properties(&contents)?)
     };
     read().with_context(|| format!("cannot read the settings in {path:?}"))
+}
+
+/// A warning, if every user of the machine can read a secret in the file.
+fn exposure(path: &Path, pairs: &[(String, String)]) -> Option<String> {
+    let metadata = path.metadata().ok().filter(|it| it.is_file() && it.permissions().mode() & 0o004 != 0);
+    let (name, _) = metadata.and(pairs.iter().find(|(name, value)| is_secret(name) && !value.contains("${")))?;
+    Some(format!("{path:?} holds {name}, and every user of this machine can read it; use chmod o-r"))
 }
 
 fn parse_setting(text: &str) -> Result<(String, String), &'static str> {

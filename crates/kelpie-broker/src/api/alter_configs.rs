@@ -1,0 +1,72 @@
+//! AlterConfigs and IncrementalAlterConfigs. The controller decides them, but only a broker can try its own key stores.
+
+use std::sync::Arc;
+
+use kelpie_controller::Refusable;
+use kelpie_metadata::acl::Operation::AlterConfigs;
+use kelpie_metadata::acl::Resource;
+use kelpie_metadata::records::ConfigRecord;
+use kelpie_wire::frame::RequestHeader;
+use kelpie_wire::messages::alter_configs::{AlterConfigsRequest, AlterConfigsResponse};
+use kelpie_wire::messages::incremental_alter_configs::{
+    IncrementalAlterConfigsRequest, IncrementalAlterConfigsResponse,
+};
+use kelpie_wire::{ErrorCode, Str};
+
+use super::controller::forward;
+use super::{Asker, Handle};
+
+const DELETE: i8 = 1;
+
+/// The name of a broker, one of its settings, and the new value.
+type Change<'a> = (&'a Str, &'a Str, Option<&'a Str>);
+
+impl Handle for AlterConfigsRequest {
+    async fn handle(self, asker: Asker<'_>, header: &RequestHeader) -> AlterConfigsResponse {
+        let mut changes = Vec::new();
+        for broker in self.resources.iter().filter(|resource| resource.resource_type == ConfigRecord::BROKER) {
+            changes.extend(broker.configs.iter().map(|it| (&broker.resource_name, &it.name, it.value.as_ref())));
+        }
+        alter(&self, changes, true, asker, header).await
+    }
+}
+
+impl Handle for IncrementalAlterConfigsRequest {
+    async fn handle(self, asker: Asker<'_>, header: &RequestHeader) -> IncrementalAlterConfigsResponse {
+        let mut changes = Vec::new();
+        for broker in self.resources.iter().filter(|resource| resource.resource_type == ConfigRecord::BROKER) {
+            for asked in &broker.configs {
+                let value = asked.value.as_ref().filter(|_| asked.config_operation != DELETE);
+                changes.push((&broker.resource_name, &asked.name, value));
+            }
+        }
+        alter(&self, changes, false, asker, header).await
+    }
+}
+
+async fn alter<R: Refusable>(
+    request: &R,
+    mut changes: Vec<Change<'_>>,
+    replaces_all: bool,
+    asker: Asker<'_>,
+    header: &RequestHeader,
+) -> R::Response {
+    let node = asker.for_anyone().broker.settings.node_id;
+    changes.retain(|(broker, name, _)| broker.parse() == Ok(node.0) && name.contains(".ssl."));
+    // One who may not change them learns nothing here of which files there are.
+    if let Some(Ok(caller)) = (!changes.is_empty()).then(|| asker.require(AlterConfigs, Resource::Cluster)) {
+        let (security, image) =
+            (Arc::clone(&caller.broker.security), Arc::clone(&caller.broker.replicas.catalog().image));
+        let mut configs = image.broker_configs(Some(node)).filter(|_| !replaces_all).cloned().unwrap_or_default();
+        for (_, name, value) in changes {
+            match value {
+                Some(value) => configs.insert(name.to_string(), value.to_string()),
+                None => configs.remove(&**name),
+            };
+        }
+        if let Err(cause) = caller.broker.lanes.upkeep.run(move || security.check_stores(&configs, &image)).await {
+            return request.refused(ErrorCode::INVALID_REQUEST, &cause.to_string());
+        }
+    }
+    forward(request, asker, header.version, None).await
+}

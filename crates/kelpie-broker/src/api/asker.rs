@@ -1,0 +1,52 @@
+//! The only way from a request to the broker.
+//!
+//! A handler is given an [`Asker`] and nothing else, and each of its ways to the [`Caller`] says what the request needs.
+//! So a handler that does not authorize cannot be written by oversight: it does not compile.
+
+use kelpie_groups::Client;
+use kelpie_metadata::acl::{Operation, Resource};
+use kelpie_security::Rights;
+use kelpie_wire::ErrorCode;
+use kelpie_wire::frame::RequestHeader;
+
+use super::Caller;
+use super::tab::Tab;
+
+#[derive(Clone, Copy)]
+pub(crate) struct Asker<'a> {
+    caller: &'a Caller,
+    rights: &'a Rights,
+}
+
+impl<'a> Asker<'a> {
+    pub(crate) fn new(caller: &'a Caller, rights: &'a Rights) -> Self {
+        Self { caller, rights }
+    }
+
+    /// For a request that needs one right.
+    pub(super) fn require(self, operation: Operation, resource: Resource<'_>) -> Result<&'a Caller, ErrorCode> {
+        if self.rights.is_bound() {
+            self.caller.broker.replicas.with_image(|image| self.rights.require(image, operation, resource))?;
+        }
+        Ok(self.caller)
+    }
+
+    /// For a request whose items each need their own. Rights that go unused fail the build's lints.
+    pub(super) fn item_by_item(self) -> (&'a Caller, &'a Rights) {
+        (self.caller, self.rights)
+    }
+
+    /// For a request that needs none.
+    pub(super) fn for_anyone(self) -> &'a Caller {
+        self.caller
+    }
+
+    pub(super) fn tab(self, header: &RequestHeader) -> Tab<'a> {
+        let (broker, client_id) = (&self.caller.broker, header.client_id.as_deref().unwrap_or_default());
+        Tab(broker.replicas.with_image(|image| broker.accounts.of(image, self.rights.identity().name(), client_id)))
+    }
+
+    pub(super) fn as_client(self, header: &'a RequestHeader) -> Client<'a> {
+        Client { id: header.client_id.as_deref().unwrap_or_default(), host: &self.caller.host, version: header.version }
+    }
+}

@@ -1,0 +1,5 @@
+//! Describing access rules, quotas and credentials. The controller decides their changes.
+
+mod describe_acls;
+mod describe_client_quotas;
+mod describe_user_scram_credentials;

@@ -1,0 +1,27 @@
+//! Who may read the metrics, and what they say of connections and denials.
+
+use kelpie_client::mutual::Secret;
+use kelpie_metadata::Settings;
+use kelpie_metrics::{Kind, Page};
+use kelpie_security::Counts;
+
+/// The metrics name topics and groups, which an authorizer hides.
+pub(super) fn admit(settings: &Settings, bearer_token: Option<&str>) -> Result<(), &'static str> {
+    match settings.view([]).get::<String>("metrics.token") {
+        Some(token) if Secret::from(&*token).is(bearer_token.unwrap_or_default().as_bytes()) => Ok(()),
+        Some(_) => Err("send metrics.token in the header Authorization: Bearer TOKEN"),
+        None if settings.security.are_metrics_open => Ok(()),
+        None => Err("the metrics are closed; set metrics.token on the node, or metrics.open=true"),
+    }
+}
+
+pub(super) fn write(page: &mut Page, Counts { connections, turned_away, failed_logins, denials }: Counts) {
+    page.family("kelpie_connections", Kind::Gauge, "Connections that are open.").sample(&[], connections);
+    for (name, help, value) in [
+        ("kelpie_refused_connections_total", "Connections closed because their address had its share.", turned_away),
+        ("kelpie_failed_logins_total", "TLS handshakes and SASL logins that failed.", failed_logins),
+        ("kelpie_denials_total", "Operations that the access rules did not allow.", denials),
+    ] {
+        page.family(name, Kind::Counter, help).sample(&[], value);
+    }
+}

@@ -1,0 +1,54 @@
+//! Asking an identity provider, over HTTP or HTTPS. Errors quote neither URL nor response, since both can hold secrets.
+
+use std::time::Duration;
+
+use rustls::crypto::aws_lc_rs;
+use ureq::http::Response;
+use ureq::tls::{Certificate, RootCerts, TlsConfig};
+use ureq::{Agent, Body};
+
+use crate::settings::{names, tls};
+use crate::tls::Roots;
+use crate::{Properties, SettingsError};
+
+const TIMEOUT: Duration = Duration::from_secs(10);
+const MAX_RESPONSE_BYTES: u64 = 1 << 20;
+
+/// The way to an identity provider. Its calls block, and an error continues a sentence that begins with the provider.
+pub struct Web {
+    roots: Roots,
+}
+
+impl Web {
+    /// Trusts what the options of a JAAS entry name, each after `jaas:`, or else the system's roots.
+    pub fn read(properties: &Properties) -> Result<Self, SettingsError> {
+        Ok(Self { roots: tls::roots(properties, names::OAUTH_TRUSTED, names::OAUTH_TRUSTED_PASSWORD)? })
+    }
+
+    /// The document at a URL.
+    pub fn get(&self, url: &str) -> Result<Vec<u8>, String> {
+        body(self.agent().get(url).call())
+    }
+
+    pub(super) fn agent(&self) -> Agent {
+        let roots: Vec<_> = self.roots.load().iter().map(|root| Certificate::from_der(root).to_owned()).collect();
+        let tls = TlsConfig::builder()
+            .root_certs(RootCerts::new_with_certs(&roots))
+            .unversioned_rustls_crypto_provider(aws_lc_rs::default_provider().into())
+            .build();
+        // Secrets and trust are for this address alone, so a redirect is not followed.
+        Agent::config_builder().tls_config(tls).timeout_global(Some(TIMEOUT)).max_redirects(0).build().into()
+    }
+}
+
+pub(super) fn body(response: Result<Response<Body>, ureq::Error>) -> Result<Vec<u8>, String> {
+    let read = response.and_then(|mut it| it.body_mut().with_config().limit(MAX_RESPONSE_BYTES).read_to_vec());
+    read.map_err(|error| match error {
+        ureq::Error::StatusCode(status) => format!("answered HTTP {status}"),
+        ureq::Error::Timeout(_) => format!("did not answer within {TIMEOUT:?}"),
+        ureq::Error::HostNotFound => "has a host name that does not resolve".into(),
+        ureq::Error::Io(error) => format!("cannot be reached ({error})"),
+        ureq::Error::Rustls(error) => format!("cannot be reached ({error})"),
+        _ => "gave no usable answer; check its URL".into(),
+    })
+}

@@ -1,0 +1,193 @@
+//! A connection's SASL login: both handshakes (KIP-43, KIP-152), and logging in again (KIP-368). It does no IO of its own.
+
+use std::sync::Arc;
+
+use kelpie_metadata::Image;
+use kelpie_wire::frame::{self, RequestFrame, RequestHeader};
+use kelpie_wire::messages::sasl_authenticate::{SaslAuthenticateRequest, SaslAuthenticateResponse};
+use kelpie_wire::messages::sasl_handshake::{SaslHandshakeRequest, SaslHandshakeResponse};
+use kelpie_wire::messages::{ApiKey, Request};
+use kelpie_wire::{Bytes, ErrorCode, Writer};
+use tokio::time::{Instant, sleep};
+
+use crate::places::Place;
+use crate::sasl::{Exchange, Failure, Progress, Proven};
+use crate::{EntryError, Gate, Identity, Rights};
+
+/// Who is at the other end of a connection, as far as that is known.
+pub struct Login {
+    gate: Arc<Gate>,
+    rights: Rights,
+    stage: Stage,
+    /// The mechanism of the first login, which any later one must use too.
+    mechanism: Option<&'static str>,
+    _place: Place,
+}
+
+enum Stage {
+    /// The client may ask for the versions, and must choose a mechanism.
+    Greeting {
+        deadline: Instant,
+    },
+    /// After handshake v0 the tokens are bare: each is a frame, with no header.
+    Proving {
+        deadline: Instant,
+        exchange: Box<Exchange>,
+        is_bare: bool,
+    },
+    Done {
+        lapses_at: Option<Instant>,
+    },
+}
+
+/// The end of a connection.
+#[derive(Debug)]
+pub struct Rejection {
+    /// What to send first. It may be empty.
+    pub farewell: Vec<u8>,
+    /// For the operator.
+    pub cause: EntryError,
+}
+
+impl<E: Into<EntryError>> From<E> for Rejection {
+    fn from(cause: E) -> Self {
+        Self { farewell: Vec::new(), cause: cause.into() }
+    }
+}
+
+impl Login {
+    pub(crate) fn new(gate: Arc<Gate>, place: Place, identity: Identity, deadline: Instant) -> Self {
+        let stage = if gate.sasl.is_some() { Stage::Greeting { deadline } } else { Stage::Done { lapses_at: None } };
+        Self { rights: gate.common.authorizer.rights_of(identity), gate, stage, mechanism: None, _place: place }
+    }
+
+    /// What the requests are held to that this does not take.
+    pub fn rights(&self) -> &Rights {
+        &self.rights
+    }
+
+    /// While a login is under way: when it must be complete, and the size of the largest frame to read.
+    #[inline]
+    pub fn limits(&self) -> Option<(Instant, usize)> {
+        match self.stage {
+            Stage::Greeting { deadline } | Stage::Proving { deadline, .. } => {
+                Some((deadline, self.gate.sasl.as_ref()?.max_frame_bytes))
+            }
+            Stage::Done { .. } => None,
+        }
+    }
+
+    /// Whether a frame must go to [`Self::answer`] and nowhere else.
+    #[inline]
+    pub fn takes(&self, frame: &[u8]) -> bool {
+        let is_for = |api: ApiKey| frame.starts_with(&(api as i16).to_be_bytes());
+        match self.stage {
+            Stage::Greeting { .. } => !is_for(ApiKey::ApiVersions),
+            Stage::Proving { .. } => true,
+            Stage::Done { lapses_at } => {
+                is_for(ApiKey::SaslHandshake)
+                    || is_for(ApiKey::SaslAuthenticate)
+                    || lapses_at.is_some_and(|time| Instant::now() >= time)
+            }
+        }
+    }
+
+    /// Takes a frame without its size, and gives one with it.
+    pub async fn answer(&mut self, frame: Bytes, image: &Image) -> Result<Vec<u8>, Rejection> {
+        let answer = self.advance(frame, image).await;
+        if let Err(Rejection { cause, .. }) = &answer {
+            self.gate.count_failure(cause);
+            sleep(self.gate.common.settings.failed_authentication_delay).await;
+        }
+        answer
+    }
+
+    async fn advance(&mut self, frame: Bytes, image: &Image) -> Result<Vec<u8>, Rejection> {
+        if let Stage::Proving { is_bare: true, .. } = self.stage {
+            let token = self.prove(&frame, image).await.map_err(|(_, cause)| cause)?.auth_bytes;
+            return Ok([&(token.len() as u32).to_be_bytes(), &token[..]].concat());
+        }
+        let mut request = RequestFrame::parse(&frame)?;
+        let (header, api) = (&request.header.clone(), request.header.api_key);
+        let (is_handshake, is_token) = (api == ApiKey::SaslHandshake as i16, api == ApiKey::SaslAuthenticate as i16);
+        match self.stage {
+            Stage::Greeting { deadline } if is_handshake => self.choose(&request.decode()?, header, deadline),
+            Stage::Done { lapses_at: Some(_) } if is_handshake && header.version > 0 => {
+                self.choose(&request.decode()?, header, Instant::now() + self.gate.common.settings.authentication_time)
+            }
+            Stage::Proving { .. } if is_token => {
+                match self.prove(&request.decode::<SaslAuthenticateRequest>()?.auth_bytes, image).await {
+                    Ok(response) => Ok(encode::<SaslAuthenticateRequest>(&response, header)),
+                    Err((told, cause)) => Err(Rejection {
+                        farewell: refusal(ErrorCode::SASL_AUTHENTICATION_FAILED, &told, header),
+                        cause,
+                    }),
+                }
+            }
+            Stage::Done { .. } if is_handshake => {
+                request.decode::<SaslHandshakeRequest>()?;
+                let response = SaslHandshakeResponse { error_code: ErrorCode::ILLEGAL_SASL_STATE, mechanisms: vec![] };
+                Ok(encode::<SaslHandshakeRequest>(&response, header))
+            }
+            Stage::Done { .. } if is_token => {
+                request.decode::<SaslAuthenticateRequest>()?;
+                Ok(refusal(ErrorCode::ILLEGAL_SASL_STATE, "No login is under way on this connection.", header))
+            }
+            Stage::Done { .. } => Err(EntryError::Lapsed.into()),
+            Stage::Greeting { .. } | Stage::Proving { .. } => Err(EntryError::Premature(api).into()),
+        }
+    }
+
+    fn choose(
+        &mut self,
+        SaslHandshakeRequest { mechanism }: &SaslHandshakeRequest,
+        header: &RequestHeader,
+        deadline: Instant,
+    ) -> Result<Vec<u8>, Rejection> {
+        let offered = self.gate.sasl.iter().flat_map(|sasl| &sasl.mechanisms);
+        let mechanisms = offered.clone().map(|offered| offered.name.into()).collect();
+        let answer =
+            |error_code| encode::<SaslHandshakeRequest>(&SaslHandshakeResponse { error_code, mechanisms }, header);
+        let Some(chosen) = offered.clone().find(|offered| offered.name == &**mechanism) else {
+            let cause = EntryError::UnknownMechanism(mechanism.chars().take(32).collect());
+            return Err(Rejection { farewell: answer(ErrorCode::UNSUPPORTED_SASL_MECHANISM), cause });
+        };
+        self.stage = Stage::Proving { deadline, exchange: Box::new(chosen.begin()), is_bare: header.version == 0 };
+        Ok(answer(ErrorCode::NONE))
+    }
+
+    /// An error has what the client is told, and what the operator is.
+    async fn prove(&mut self, token: &[u8], image: &Image) -> Result<SaslAuthenticateResponse, (String, EntryError)> {
+        let Stage::Proving { exchange, .. } = &mut self.stage else { unreachable!("both callers have looked") };
+        let mechanism = exchange.mechanism();
+        let fail = |Failure { told, cause }| (told, EntryError::Failed { mechanism, cause });
+        let mut response = SaslAuthenticateResponse::default();
+        match exchange.step(token, image, &self.gate.common.founders).await.map_err(fail)? {
+            Progress::Challenge(challenge) => response.auth_bytes = challenge.into(),
+            Progress::Proven(Proven { user, reply, lifetime }) => {
+                let identity = Identity::user(&user, self.rights.identity().address);
+                let earlier = self.mechanism.replace(mechanism);
+                if earlier.is_some_and(|earlier| earlier != mechanism || identity != *self.rights.identity()) {
+                    return Err(fail(Failure::open(
+                        "A second login must keep the user and the mechanism of the first",
+                    )));
+                }
+                response.auth_bytes = reply.into();
+                response.session_lifetime_ms =
+                    lifetime.map_or(0, |lifetime| lifetime.as_millis().clamp(1, i64::MAX as u128) as i64);
+                self.stage = Stage::Done { lapses_at: lifetime.and_then(|it| Instant::now().checked_add(it)) };
+                self.rights = self.gate.common.authorizer.rights_of(identity);
+            }
+        }
+        Ok(response)
+    }
+}
+
+fn refusal(error_code: ErrorCode, message: &str, header: &RequestHeader) -> Vec<u8> {
+    let response = SaslAuthenticateResponse { error_code, error_message: Some(message.into()), ..Default::default() };
+    encode::<SaslAuthenticateRequest>(&response, header)
+}
+
+fn encode<R: Request>(response: &R::Response, header: &RequestHeader) -> Vec<u8> {
+    frame::encode_response::<R>(Writer::default(), response, header.version, header.correlation_id).bytes
+}

@@ -1,0 +1,201 @@
+//! All that protects one node, made from its settings and kept in step with their changes.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+
+use kelpie_metadata::records::UserScramCredentialRecord;
+use kelpie_metadata::settings::{Listener, Protocol};
+use kelpie_metadata::{Configs, Image, Settings};
+use tokio::sync::{Mutex, watch};
+use tokio::task::spawn_blocking;
+use tokio::time::{Instant, timeout_at};
+
+use crate::gate::Common;
+use crate::link::Link;
+use crate::places::Places;
+use crate::rights::Authorizer;
+use crate::sasl::scram::Founders;
+use crate::{Gate, Identity, Rights, SetupError};
+
+/// How often the files of key stores are looked at.
+const POLL_INTERVAL: Duration = Duration::from_secs(1);
+
+/// The settings that clients have put on this node, and on all of them.
+type Changes = [Configs; 2];
+
+/// A node's gates, and its own ways through those of others.
+pub struct Security {
+    settings: Arc<Settings>,
+    common: Arc<Common>,
+    gates: Vec<Arc<Gate>>,
+    /// The broker's and the controller's, which are apart so that clients cannot crowd out the quorum.
+    places: [Arc<Places>; 2],
+    to_brokers: Link,
+    to_controllers: Link,
+    in_force: Mutex<Changes>,
+}
+
+/// What a node's metrics say of its protection.
+#[derive(Debug, Clone, Copy)]
+pub struct Counts {
+    /// That are open now.
+    pub connections: usize,
+    /// Connections that were closed because their address had its share.
+    pub turned_away: u64,
+    /// TLS handshakes and logins that failed.
+    pub failed_logins: u64,
+    /// Operations that the rules did not allow.
+    pub denials: u64,
+}
+
+impl Security {
+    /// Reads every key store and file that the settings name.
+    pub fn new(settings: &Arc<Settings>) -> Result<Arc<Self>, SetupError> {
+        let (view, cluster) = (settings.view([]), &settings.cluster);
+        let common = Arc::new(Common {
+            settings: settings.security.clone(),
+            authorizer: Authorizer::new(&settings.security),
+            founders: Founders::new(&view)?,
+            failed_logins: Default::default(),
+            turned_away: Default::default(),
+        });
+        let sides: [&[Listener]; 2] = [&settings.listeners, cluster.controller_listener.as_slice()];
+        let places = sides
+            .map(|listeners| listeners.iter().map(|listener| listener.name.clone()).collect())
+            .map(|names| Places::new(names, &cluster.inter_broker_listener));
+        let mut gates = Vec::new();
+        for (listeners, places) in sides.into_iter().zip(&places) {
+            places.set_limits(&view)?;
+            for (number, listener) in listeners.iter().enumerate() {
+                let gate =
+                    Gate::new(listener, &view.of_listener(&listener.name), &common, (Arc::clone(places), number));
+                gates.push(Arc::new(
+                    gate.map_err(|cause| SetupError::Listener { listener: listener.name.clone(), cause })?,
+                ));
+            }
+        }
+        let link = |way: Option<(&str, Protocol)>, mechanism_setting| match way {
+            // A node that is alone has nobody to log in to.
+            Some((_, protocol))
+                if protocol.logs_in()
+                    && cluster.is_alone(settings.node_id)
+                    && view.get::<String>(mechanism_setting).is_none() =>
+            {
+                Ok(Link::default())
+            }
+            Some(way) => Link::new(&view, way, mechanism_setting)
+                .map_err(|cause| SetupError::Link { listener: way.0.to_owned(), cause }),
+            None => Ok(Link::default()),
+        };
+        let between_brokers = settings.listeners.iter().find(|listener| listener.name == cluster.inter_broker_listener);
+        let to_brokers = between_brokers.map(|listener| (&*listener.name, listener.protocol));
+        let to_controllers = cluster.to_controllers.as_ref().map(|(name, protocol)| (&**name, *protocol));
+        Ok(Arc::new(Self {
+            to_brokers: link(to_brokers, "sasl.mechanism.inter.broker.protocol")?,
+            to_controllers: link(to_controllers, "sasl.mechanism.controller.protocol")?,
+            settings: Arc::clone(settings),
+            common,
+            gates,
+            places,
+            in_force: Mutex::default(),
+        }))
+    }
+
+    /// The gate of one of the settings' listeners.
+    pub fn gate(&self, listener: &str) -> Arc<Gate> {
+        Arc::clone(self.gates.iter().find(|gate| gate.listener == listener).expect("each listener has a gate"))
+    }
+
+    /// How to connect to other brokers.
+    pub fn to_brokers(&self) -> &kelpie_client::Settings {
+        &self.to_brokers.settings
+    }
+
+    /// How to connect to controllers.
+    pub fn to_controllers(&self) -> &kelpie_client::Settings {
+        &self.to_controllers.settings
+    }
+
+    /// The rights of a client that another node vouches for.
+    pub fn rights_of(&self, identity: Identity) -> Rights {
+        self.common.authorizer.rights_of(identity)
+    }
+
+    /// The users that a new cluster begins with.
+    pub fn founders(&self) -> &[UserScramCredentialRecord] {
+        &self.common.founders.0
+    }
+
+    /// Since the start.
+    pub fn counts(&self) -> Counts {
+        Counts {
+            connections: self.places.iter().map(|places| places.taken()).sum(),
+            turned_away: self.common.turned_away.load(Relaxed),
+            failed_logins: self.common.failed_logins.load(Relaxed),
+            denials: self.common.authorizer.denials.load(Relaxed),
+        }
+    }
+
+    /// Loads the key stores that this node would have with these dynamic settings, and changes nothing. It blocks.
+    pub fn check_stores(&self, own: &Configs, image: &Image) -> Result<(), SetupError> {
+        let view = self.settings.view([own].into_iter().chain(image.broker_configs(None)));
+        self.gates.iter().try_for_each(|gate| {
+            let checked = gate.tls.iter().try_for_each(|tls| tls.check(&view.of_listener(&gate.listener)));
+            checked.map_err(|cause| SetupError::Listener { listener: gate.listener.clone(), cause })
+        })
+    }
+
+    /// Takes up changes of settings and of key stores, for as long as there are images.
+    pub async fn follow(self: Arc<Self>, mut images: watch::Receiver<Arc<Image>>) {
+        let has_stores = self.gates.iter().any(|gate| gate.tls.is_some()) || self.to_controllers.has_stores();
+        let interval = if has_stores { POLL_INTERVAL } else { Duration::from_hours(24) };
+        let mut next_poll = Instant::now() + interval;
+        loop {
+            let (image, is_due) = (Arc::clone(&images.borrow_and_update()), Instant::now() >= next_poll);
+            self.take_up(&image, is_due).await;
+            if is_due {
+                next_poll = Instant::now() + interval;
+            }
+            if let Ok(Err(_sender_is_gone)) = timeout_at(next_poll, images.changed()).await {
+                return;
+            }
+        }
+    }
+
+    /// Puts an image's settings in force, if they are new or if the files are to be looked at anyway.
+    pub async fn take_up(self: &Arc<Self>, image: &Image, looks_at_files: bool) {
+        let changes =
+            [Some(self.settings.node_id), None].map(|of| image.broker_configs(of).cloned().unwrap_or_default());
+        let mut in_force = self.in_force.lock().await;
+        let are_new = std::mem::replace(&mut *in_force, changes.clone()) != changes;
+        if are_new || looks_at_files {
+            let this = Arc::clone(self);
+            // A panic there has been printed, and has left what was in force.
+            let _ = spawn_blocking(move || this.renew(&changes, are_new)).await;
+        }
+    }
+
+    fn renew(&self, changes: &Changes, are_new: bool) {
+        let view = self.settings.view(changes);
+        if are_new && let Err(cause) = self.places.iter().try_for_each(|places| places.set_limits(&view)) {
+            tracing::error!(%cause, "keeping the old limits on connections");
+        }
+        for (listener, tls) in self.gates.iter().filter_map(|gate| Some((&gate.listener, gate.tls.as_ref()?))) {
+            match tls.renew(&view.of_listener(listener)) {
+                Ok(true) => tracing::info!(%listener, "loaded new key stores"),
+                Ok(false) => {}
+                Err(cause) => tracing::error!(%listener, %cause, "keeping the old key stores"),
+            }
+        }
+        for cause in [&self.to_brokers, &self.to_controllers].into_iter().filter_map(|link| link.renew(&view).err()) {
+            tracing::error!(%cause, "keeping the old key stores for connections to other nodes");
+        }
+    }
+}
+
+impl std::fmt::Debug for Security {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.debug_struct("Security").finish_non_exhaustive()
+    }
+}
