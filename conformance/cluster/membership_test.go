@@ -18,11 +18,12 @@ func TestABrokerOfAnotherClusterIsRefusedWithTheReason(t *testing.T) {
 	before := brokers(t, cluster.Node(1))
 	stranger := newcomer(t, 4)
 	stranger.Props["cluster.id"] = otherClusterID
-	matches(t, refusal(t, stranger), h.Differs("INCONSISTENT_CLUSTER_ID", "is of another cluster.*"+otherClusterID))
+	matches(t, refusal(t, stranger), h.DiffersOn(stranger, "INCONSISTENT_CLUSTER_ID", "is of another cluster.*"+otherClusterID))
 	h.Equal(t, "brokers", brokers(t, cluster.Node(1)), before)
 }
 
 func TestAVoterOfAnotherClusterIsRefusedWithTheReason(t *testing.T) {
+	h.SkipIfMixed(t)
 	nodes := threeVoters(t)
 	stranger := nodes.Node(3)
 	stranger.Stop()
@@ -36,9 +37,10 @@ func TestAVoterOfAnotherClusterIsRefusedWithTheReason(t *testing.T) {
 func TestASecondBrokerWithOneIDIsRefusedWithTheReason(t *testing.T) {
 	topic := replicated(t, []int32{3, 1}, h.At(100))
 	before, placement := brokers(t, cluster.Node(1)), topic.Placement(0)
-	matches(t, refusal(t, newcomer(t, 3)), h.Differs("DUPLICATE_BROKER_REGISTRATION", "another broker that is alive has node.id 3"))
+	second := newcomer(t, 3)
+	matches(t, refusal(t, second), h.DiffersOn(second, "DUPLICATE_BROKER_REGISTRATION", "another broker that is alive has node.id 3"))
 	h.Equal(t, "brokers", brokers(t, cluster.Node(1)), before)
-	if !h.IsKafka() { // Its controller comes to take the first one's replicas for offline, and deposes it.
+	if !cluster.Controllers[0].IsKafka() { // It comes to take the first one's replicas for offline, and deposes it.
 		h.Equal(t, "the first one's partition", topic.Placement(0), placement)
 		topic.Append(0, h.At(200))
 	}
@@ -52,7 +54,7 @@ func TestABrokerRejoinsAtOnceAfterAControlledShutdown(t *testing.T) {
 	h.Must(t, cluster.Node(3).Start())
 	h.Equal(t, "its log", timestamps(topic.On(3).ReplicaLog(0, 0, 2)), []int64{100, 200})
 	topic.AwaitISR(0, 1, 3)
-	if !h.IsKafka() { // It waits for the broker's last session to end.
+	if !cluster.Controllers[0].IsKafka() { // It waits for the broker's last session to end.
 		promptly(t, stopped)
 	}
 }
@@ -60,7 +62,7 @@ func TestABrokerRejoinsAtOnceAfterAControlledShutdown(t *testing.T) {
 // newcomer is a broker with an address and a disk of its own, set up to join the shared cluster.
 func newcomer(t *testing.T, id int32) *h.Node {
 	model := cluster.Node(3)
-	node := &h.Node{ID: id, Addr: h.FreeAddr(), Dir: t.TempDir(), Command: model.Command, Props: maps.Clone(model.Props)}
+	node := &h.Node{ID: id, Addr: h.FreeAddr(), Dir: t.TempDir(), Command: model.Command, Env: model.Env, Props: maps.Clone(model.Props)}
 	maps.Copy(node.Props, h.Props{"node.id": fmt.Sprint(id), "listeners": "PLAINTEXT://" + node.Addr, "log.dirs": node.DataDir()})
 	t.Cleanup(node.Kill)
 	return node

@@ -107,6 +107,7 @@ func TestLeaderElectionGivesAPartitionToItsPreferredReplica(t *testing.T) {
 }
 
 func TestMetadataQuorumDescribesThreeVoters(t *testing.T) {
+	h.SkipIfMixed(t)
 	state := quorum(t).Node(1).DescribeQuorum(t)
 	follower := quorum(t).Node(state.LeaderID%3 + 1)
 	status := ask(t, follower, "metadata-quorum", "describe", "--status")
@@ -124,10 +125,18 @@ func TestMetadataQuorumDescribesThreeVoters(t *testing.T) {
 }
 
 func TestMetadataQuorumDescribesBrokersAsObservers(t *testing.T) {
-	matches(t, ask(t, cluster.Node(2), "metadata-quorum", "describe", "--status"),
-		`^LeaderId: +1$`, `^CurrentObservers: .*"id": 2\b`, `^CurrentObservers: .*"id": 3\b`)
-	matches(t, ask(t, cluster.Node(2), "metadata-quorum", "describe", "--replication"),
-		replicationRow(1, "Leader"), replicationRow(2, "Observer"), replicationRow(3, "Observer"))
+	leader, observers := int32(1), []int32{2, 3}
+	if h.IsMixed() {
+		leader, observers = h.ActiveAmong(t, cluster.Controllers).ID, []int32{1, 2, 3}
+	}
+	status := ask(t, cluster.Node(2), "metadata-quorum", "describe", "--status")
+	replication := ask(t, cluster.Node(2), "metadata-quorum", "describe", "--replication")
+	matches(t, status, fmt.Sprintf(`^LeaderId: +%d$`, leader))
+	matches(t, replication, replicationRow(leader, "Leader"))
+	for _, id := range observers {
+		matches(t, status, fmt.Sprintf(`^CurrentObservers: .*"id": %d\b`, id))
+		matches(t, replication, replicationRow(id, "Observer"))
+	}
 }
 
 // replicationRow matches a node's id, its directory, a log end, a small lag, the times at which it last fetched and

@@ -15,17 +15,27 @@ type fault struct {
 	harm  func(w *workload, partition int32, random *rand.Rand) (what string, heal func())
 }
 
-var processFaults = []fault{
-	{0, toLeader("kill", (*h.Node).Kill, (*h.Node).Start)},
-	{sessionTimeout, toLeader("pause", (*h.Node).Pause, func(node *h.Node) error { node.Resume(); return nil })},
-	{0, toLeader("stop", (*h.Node).Stop, (*h.Node).Start)},
+// processFaults are aimed at a leader. Where no leader is ever a controller, they are aimed at the active one too.
+func processFaults() []fault {
+	faults := faultsOf(func(w *workload, partition int32) *h.Node { return w.topic.Cluster.Node(w.leader(partition)) })
+	if h.IsMixed() {
+		faults = append(faults, faultsOf(func(w *workload, _ int32) *h.Node { return w.activeController() })...)
+	}
+	return faults
 }
 
-func toLeader(verb string, harm func(*h.Node), heal func(*h.Node) error) func(*workload, int32, *rand.Rand) (string, func()) {
-	return func(w *workload, partition int32, _ *rand.Rand) (string, func()) {
-		node := w.topic.Cluster.Node(w.leader(partition))
-		harm(node)
-		return fmt.Sprint(verb, " node ", node.ID), func() { h.Must(w.topic.T, heal(node)) }
+func faultsOf(aim func(w *workload, partition int32) *h.Node) []fault {
+	to := func(verb string, harm func(*h.Node), heal func(*h.Node) error) func(*workload, int32, *rand.Rand) (string, func()) {
+		return func(w *workload, partition int32, _ *rand.Rand) (string, func()) {
+			node := aim(w, partition)
+			harm(node)
+			return fmt.Sprint(verb, " node ", node.ID), func() { h.Must(w.topic.T, heal(node)) }
+		}
+	}
+	return []fault{
+		{0, to("kill", (*h.Node).Kill, (*h.Node).Start)},
+		{sessionTimeout, to("pause", (*h.Node).Pause, func(node *h.Node) error { node.Resume(); return nil })},
+		{0, to("stop", (*h.Node).Stop, (*h.Node).Start)},
 	}
 }
 
@@ -37,21 +47,25 @@ func (n *network) faults() []fault {
 // isolateLeader heals only once the others have replaced the leader, which also shows that the cut is real.
 func (n *network) isolateLeader(w *workload, partition int32, _ *rand.Rand) (string, func()) {
 	leader := w.leader(partition)
-	n.cut(leader, others(leader)...)
+	n.cut(leader, n.allBut(leader)...)
 	return fmt.Sprint("cut off the leader, node ", leader), func() {
 		outside := w.topic.On(others(leader)[0])
 		h.Eventually(n.t, "the others take the partition from it", func() bool { return outside.Placement(partition).Leader != leader })
-		n.mend(leader, others(leader)...)
+		n.mend(leader, n.allBut(leader)...)
 	}
 }
 
 func (n *network) isolateController(w *workload, _ int32, _ *rand.Rand) (string, func()) {
-	active := w.topic.Cluster.Node(1).DescribeQuorum(n.t).LeaderID
-	n.cut(active, others(active)...)
-	return fmt.Sprint("cut off the active controller, node ", active), func() {
-		outside := w.topic.Cluster.Node(others(active)[0])
-		h.Eventually(n.t, "the others elect a controller", func() bool { return outside.DescribeQuorum(n.t).LeaderID != active })
-		n.mend(active, others(active)...)
+	active := w.activeController()
+	rest := slices.DeleteFunc(slices.Clone(w.topic.Cluster.Controllers), func(node *h.Node) bool { return node == active })
+	n.cut(active.ID, n.allBut(active.ID)...)
+	return fmt.Sprint("cut off the active controller, node ", active.ID), func() {
+		if active.IsBroker() {
+			h.Eventually(n.t, "the others elect a controller", func() bool { return rest[0].DescribeQuorum(n.t).LeaderID != active.ID })
+		} else {
+			h.ActiveAmong(n.t, rest)
+		}
+		n.mend(active.ID, n.allBut(active.ID)...)
 	}
 }
 
@@ -63,6 +77,7 @@ func (n *network) cutOneLink(w *workload, partition int32, random *rand.Rand) (s
 	return fmt.Sprintf("cut node %d from node %d", leader, follower), func() { n.mend(leader, follower) }
 }
 
+// others are the other two brokers.
 func others(node int32) []int32 { return []int32{node%3 + 1, (node+1)%3 + 1} }
 
 // injectFaults causes one fault at a time, briefly or for long enough that a leader is replaced.
@@ -80,6 +95,14 @@ func (w *workload) injectFaults(faults []fault, random *rand.Rand) {
 		heal()
 		w.awaitProgress()
 	}
+}
+
+func (w *workload) activeController() *h.Node {
+	cluster := w.topic.Cluster
+	if cluster.Controllers[0].IsBroker() {
+		return cluster.Node(cluster.Node(1).DescribeQuorum(w.topic.T).LeaderID)
+	}
+	return h.ActiveAmong(w.topic.T, cluster.Controllers)
 }
 
 func (w *workload) leader(partition int32) (id int32) {

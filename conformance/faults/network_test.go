@@ -3,6 +3,7 @@ package faults
 import (
 	"fmt"
 	"os/exec"
+	"slices"
 	"strings"
 	"testing"
 
@@ -10,14 +11,17 @@ import (
 )
 
 // network has each node in a namespace of its own, on a bridge with the test's clients.
-type network struct{ t *testing.T }
+type network struct {
+	t     *testing.T
+	nodes []int32
+}
 
 // newNetwork lays the network out, and changes the options so that the nodes start in it.
 func newNetwork(t *testing.T, options *h.Options) *network {
 	if noNamespaces != nil {
 		t.Skip(noNamespaces)
 	}
-	n := &network{t}
+	n := &network{t: t}
 	// A bridge that is given no hardware address takes one of its ports', and so changes it as they are added.
 	n.ip("link add name switch address %s type bridge", hardwareAddress(clientsHost))
 	t.Cleanup(func() { n.ip("link delete switch") })
@@ -26,13 +30,25 @@ func newNetwork(t *testing.T, options *h.Options) *network {
 	for id := range int32(options.Brokers) {
 		n.plugIn(id + 1)
 	}
+	for _, id := range options.ControllerIDs() {
+		if !slices.Contains(n.nodes, id) {
+			n.plugIn(id)
+		}
+	}
 	port := 9091
 	options.Addr = func(node int32) string { port++; return fmt.Sprint(host(node), ":", port) }
-	options.Configure = func(node *h.Node) { node.Command = fmt.Sprintf("ip netns exec node%d %s", node.ID, node.Command) }
+	configure := options.Configure
+	options.Configure = func(node *h.Node) {
+		if configure != nil {
+			configure(node)
+		}
+		node.Command = fmt.Sprintf("ip netns exec node%d %s", node.ID, node.Command)
+	}
 	return n
 }
 
 func (n *network) plugIn(node int32) {
+	n.nodes = append(n.nodes, node)
 	n.ip("netns add node%d", node)
 	n.t.Cleanup(func() { n.ip("netns delete node%d", node) })
 	n.ip("link add name port%d type veth peer name wire address %s netns node%[1]d", node, hardwareAddress(node))
@@ -41,6 +57,11 @@ func (n *network) plugIn(node int32) {
 	n.ip("-netns node%d address add %s/24 dev wire", node, host(node))
 	n.ip("-netns node%d link set wire up", node)
 	n.ip("-netns node%d link set lo up", node)
+}
+
+// allBut gives every other node, broker or controller.
+func (n *network) allBut(node int32) []int32 {
+	return slices.DeleteFunc(slices.Clone(n.nodes), func(id int32) bool { return id == node })
 }
 
 // cut loses every packet between a node and its peers, by having both ends send to a hardware address that nobody has.
