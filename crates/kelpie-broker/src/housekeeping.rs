@@ -7,6 +7,7 @@ use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep, timeout};
 
 use crate::broker::Broker;
+use crate::replicas::HostedTopic;
 use crate::{cleaner, clock, cluster};
 
 /// How often a log that could not be opened or made is tried again.
@@ -69,7 +70,11 @@ async fn apply_metadata(broker: Arc<Broker>) {
 /// Says whether there are any.
 fn warn_of_tiered_topics(broker: &Broker) -> bool {
     let catalog = broker.replicas.catalog();
-    let tiered = catalog.topics().find(|topic| topic.rules.tiering.is_some()).map(|topic| &topic.metadata.name);
+    let is_held = |topic: &HostedTopic| topic.partitions().next().is_some();
+    let tiered = catalog
+        .topics()
+        .find(|topic| topic.rules.tiering.is_some() && is_held(topic))
+        .map(|topic| &topic.metadata.name);
     let problem =
         "a topic is tiered and remote.log.storage.url is not in force here, so nothing is uploaded or read there";
     tiered.inspect(|topic| tracing::error!(%topic, "{problem}")).is_some()

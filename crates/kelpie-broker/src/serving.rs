@@ -12,7 +12,7 @@ use rustix::process::{Resource, Rlimit};
 use tokio::task::JoinSet;
 
 use crate::broker::Broker;
-use crate::cluster::{ControllerLink, Membership};
+use crate::cluster::{ControllerLink, Membership, kafka};
 use crate::fetch::Sessions;
 use crate::lanes::Lanes;
 use crate::metrics::Meters;
@@ -45,18 +45,19 @@ impl Serving {
         listeners: Vec<BoundListener>,
         directories: Vec<Arc<DataDir>>,
     ) -> Result<Self, NodeError> {
-        if settings.tier.is_some() && controller.is_to_kafka().await {
-            return Err(NodeError::TieringUnderKafka);
+        let is_under_kafka = controller.is_to_kafka().await;
+        if is_under_kafka {
+            kafka::check_before_joining(&controller, &settings).await?;
         }
         let (tiering, tier_threads) = Tiering::new(&settings, directories[0].cluster_id())?.unzip();
-        let membership = Membership::register(&controller, &settings, &listeners, &directories).await?;
+        let membership = Membership::register(&controller, &settings, &listeners, &directories, is_under_kafka).await?;
         // An older image would have this broker set aside the partitions that it does not know of.
         let mut images = controller.images();
         let registered = images.wait_for(|image| image.end_offset().0 > membership.broker_epoch).await;
         let image = Arc::clone(&registered.expect("the link has the sender"));
         let broker = Arc::new(Broker {
             cluster_id: directories[0].cluster_id().to_owned(),
-            replicas: Replicas::new(&settings, directories, Caches::new(cache_limits(&settings))),
+            replicas: Replicas::new(&settings, directories, Caches::new(cache_limits(&settings)), is_under_kafka),
             sessions: Sessions::new(settings.fetch_session_slots, settings.fetch_session_cache_bytes),
             to_coordinators: Peers::new(format!("broker-{}-verifier", settings.node_id), security.to_brokers()),
             to_leaders: Peers::new(format!("broker-{}-markers", settings.node_id), security.to_brokers()),
@@ -79,6 +80,11 @@ impl Serving {
         });
         broker.replicas.open(image, &broker.lanes.metadata).await?;
         let (mut background, mut heartbeats) = (housekeeping::start(&broker), JoinSet::new());
+        if is_under_kafka {
+            // Before it is unfenced, which is when Kafka holds its elections.
+            kafka::assign_directories(&broker).await;
+            background.spawn(kafka::keep_directories_assigned(Arc::clone(&broker)));
+        }
         heartbeats.spawn(Membership::keep(Arc::clone(&broker)));
         let mut applied = broker.applied.subscribe();
         tokio::select! {

@@ -17,7 +17,7 @@ pub enum ControllerError {
     Format { path: PathBuf, cause: DecodeError },
     #[error("{path} is damaged: {cause}")]
     Checkpoint { path: PathBuf, cause: kelpie_metadata::ReplayError },
-    #[error("{path} is missing, so the metadata beside it is either Kafka's or incomplete")]
+    #[error("{path} is missing, so the metadata beside it is incomplete")]
     Missing { path: PathBuf },
     #[error("the metadata log in {path} has changes that its Raft journal has lost")]
     LostCommits { path: PathBuf },
@@ -25,6 +25,8 @@ pub enum ControllerError {
     NotAVoter { path: PathBuf, node_id: NodeId, directory_id: Uuid },
     #[error("the metadata in {path} has {voters} voters, so this node needs a listener in controller.listener.names")]
     NoListener { path: PathBuf, voters: usize },
+    #[error(transparent)]
+    Kafka(#[from] crate::kafka::Obstacle),
     #[error("this controller cannot join the quorum: {cause}")]
     NotAdmitted { cause: String },
     #[error("the controller's quorum failed: {cause}")]

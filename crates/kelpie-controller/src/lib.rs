@@ -9,6 +9,7 @@ mod controller;
 mod decide;
 mod duties;
 mod error;
+pub mod kafka;
 mod listener;
 mod quorum;
 

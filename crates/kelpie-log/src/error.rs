@@ -20,6 +20,8 @@ pub enum StorageError {
     Damaged { path: PathBuf, position: u64, cause: String },
     #[error("{path:?} is in message format {format}, and only format 2 is supported")]
     OldFormat { path: PathBuf, format: i8 },
+    #[error("the log is in no data directory that works, and one has failed")]
+    Unreachable,
     #[error("the log has been closed, deleted or truncated")]
     Closed,
 }

@@ -22,7 +22,7 @@ const CHECKPOINT_BATCH_BYTES: usize = 1 << 20;
 pub enum ReplayError {
     #[error(transparent)]
     Batch(#[from] BatchError),
-    #[error(transparent)]
+    #[error("a record is not one that this release of Kelpie understands: {0}")]
     Decode(#[from] DecodeError),
     #[error(transparent)]
     Apply(#[from] ApplyError),
@@ -52,7 +52,7 @@ impl Image {
         }
         if !batch.header.attributes.is_control() {
             for record in batch.records()? {
-                self.apply(Record::decode(&record.value.unwrap_or_default())?)?;
+                Record::decode(&record.value.unwrap_or_default())?.map_or(Ok(()), |record| self.apply(record))?;
             }
         }
         self.end_offset = batch.header.next_offset();

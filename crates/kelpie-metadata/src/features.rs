@@ -1,21 +1,113 @@
 //! The features whose levels a cluster agrees on (KIP-584).
 
+use std::fmt;
 use std::ops::RangeInclusive;
+
+use crate::Image;
 
 /// Its level fixes the versions of the metadata records.
 pub const METADATA_VERSION_FEATURE: &str = "metadata.version";
-/// The one level of [`METADATA_VERSION_FEATURE`] that we run at: that of Kafka 4.4.
+/// The level of [`METADATA_VERSION_FEATURE`] that our controllers write at: that of Kafka 4.4.
 pub const METADATA_VERSION: i16 = 33;
+/// That of Kafka 4.0.
+const OLDEST_METADATA_VERSION: i16 = 25;
 
+/// Level 1 has the consumer protocol of KIP-848.
+pub const GROUP_VERSION_FEATURE: &str = "group.version";
 /// Level 1 has flexible records, and level 2 the protocol of KIP-890.
 pub const TRANSACTION_VERSION_FEATURE: &str = "transaction.version";
 
-/// Every feature that we have, with the levels that we run at. A new cluster starts at the highest of each.
+/// Every feature that we have, with the levels that a broker runs at. A new cluster starts at the highest of each.
 pub const FEATURES: [(&str, RangeInclusive<i16>); 4] = [
-    (METADATA_VERSION_FEATURE, METADATA_VERSION..=METADATA_VERSION),
+    (METADATA_VERSION_FEATURE, OLDEST_METADATA_VERSION..=METADATA_VERSION),
     // KIP-966.
-    ("eligible.leader.replicas.version", 1..=1),
-    // The consumer protocol of KIP-848.
-    ("group.version", 1..=1),
+    ("eligible.leader.replicas.version", 0..=1),
+    (GROUP_VERSION_FEATURE, 0..=1),
     (TRANSACTION_VERSION_FEATURE, 0..=2),
 ];
+
+/// Whether Kafka's quorum is static or dynamic (KIP-853). A broker follows either, and no metadata record has its level.
+pub const QUORUM_FEATURE: (&str, RangeInclusive<i16>) = ("kraft.version", 0..=1);
+
+/// A feature that a cluster has at a level that we lack.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Lack {
+    /// Its name.
+    pub feature: String,
+    /// The cluster's level.
+    pub level: i16,
+    /// The nearest that we have.
+    pub nearest: i16,
+}
+
+/// All that keeps a broker of ours out of a Kafka cluster. It is shown as a sentence, with the way in.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+pub struct Lacks {
+    /// At least one.
+    pub lacks: Vec<Lack>,
+    /// The address of a controller, for the command.
+    pub controller: String,
+}
+
+impl Image {
+    /// The features that a broker of ours could not run with.
+    pub fn lacks(&self) -> Vec<Lack> {
+        let lack = |(name, level): (&kelpie_wire::Str, i16)| {
+            let levels = FEATURES.into_iter().chain([QUORUM_FEATURE]).find(|(known, _)| name == known);
+            let nearest = levels.map_or(0, |(_, levels)| level.clamp(*levels.start(), *levels.end()));
+            (nearest != level).then(|| Lack { feature: name.to_string(), level, nearest })
+        };
+        self.features().filter_map(lack).collect()
+    }
+}
+
+impl Lack {
+    /// What going to the nearest level costs.
+    pub fn cost(&self) -> &'static str {
+        match &*self.feature {
+            "share.version" => "share consumers (queues, KIP-932) stop working",
+            "streams.version" => {
+                "Kafka Streams applications with group.protocol=streams stop working until they use classic"
+            }
+            METADATA_VERSION_FEATURE if self.level < self.nearest => "no Kafka before 4.0 can run in the cluster again",
+            METADATA_VERSION_FEATURE => "Kafka may refuse that, and then only a newer Kelpie can join",
+            _ => "whatever uses it stops working",
+        }
+    }
+}
+
+impl fmt::Display for Lacks {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "the cluster has features at levels that Kelpie lacks.")?;
+        for lack @ Lack { feature, level, nearest } in &self.lacks {
+            write!(formatter, " {feature} is {level}; at {nearest}, {}.", lack.cost())?;
+        }
+        // One command goes in one direction, so any other is named once this one has been run.
+        let is_upward = |lack: &Lack| lack.nearest > lack.level;
+        let goes_up = self.lacks.iter().any(is_upward);
+        let verb = if goes_up { "upgrade" } else { "downgrade" };
+        write!(formatter, " To go ahead, run: kafka-features.sh --bootstrap-controller {} {verb}", self.controller)?;
+        let mut changed = self.lacks.iter().filter(|lack| is_upward(lack) == goes_up);
+        changed.try_for_each(|lack| write!(formatter, " --feature {}={}", lack.feature, lack.nearest))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::records::FeatureLevelRecord;
+
+    #[test]
+    fn the_command_names_each_feature_that_is_lacking() {
+        let advice = |levels: &[(&str, i16)]| {
+            let mut image = Image::default();
+            for &(name, feature_level) in levels {
+                image.apply(FeatureLevelRecord { name: name.into(), feature_level }.into()).unwrap();
+            }
+            Lacks { lacks: image.lacks(), controller: "c:1".into() }.to_string()
+        };
+        let fresh = advice(&[("metadata.version", 33), ("share.version", 2), ("streams.version", 1)]);
+        assert!(fresh.ends_with("c:1 downgrade --feature share.version=0 --feature streams.version=0"), "{fresh}");
+        assert!(advice(&[("metadata.version", 21), ("x", 1)]).ends_with("c:1 upgrade --feature metadata.version=25"));
+    }
+}

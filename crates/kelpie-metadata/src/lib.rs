@@ -13,7 +13,10 @@ pub mod settings;
 mod topic_name;
 
 pub use batches::{ReplayError, encode_batch};
-pub use features::{FEATURES, METADATA_VERSION, METADATA_VERSION_FEATURE, TRANSACTION_VERSION_FEATURE};
+pub use features::{
+    FEATURES, GROUP_VERSION_FEATURE, Lack, Lacks, METADATA_VERSION, METADATA_VERSION_FEATURE, QUORUM_FEATURE,
+    TRANSACTION_VERSION_FEATURE,
+};
 pub use image::{ApplyError, Broker, Configs, Image, Partition, Topic};
 pub use records::schemas;
 pub use settings::{Settings, TopicSettings};

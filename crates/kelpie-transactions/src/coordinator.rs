@@ -163,7 +163,7 @@ impl Coordinator for Transactions {
 
 /// The cluster's `transaction.version`.
 fn level(image: &Image) -> i16 {
-    image.features().find(|(name, _)| *name == TRANSACTION_VERSION_FEATURE).map_or(0, |(_, level)| level)
+    image.feature(TRANSACTION_VERSION_FEATURE)
 }
 
 /// Takes the host's unused producer id. Without one, the client is told to try again.

@@ -32,6 +32,8 @@ pub(crate) struct ControllerLink {
     pub(super) local: Option<Controller>,
     pub(super) active: watch::Sender<Option<Active>>,
     pub(super) images: watch::Sender<Arc<Image>>,
+    /// The address of the controller that the image has last been seen to have all the committed metadata of.
+    pub(super) level_with: watch::Sender<Option<Address>>,
     pub(super) security: Arc<Security>,
     peers: Peers,
 }
@@ -39,7 +41,14 @@ pub(crate) struct ControllerLink {
 impl ControllerLink {
     pub(crate) fn new(local: Option<Controller>, node: NodeId, security: Arc<Security>) -> Self {
         let peers = Peers::new(format!("broker-{node}"), security.to_controllers());
-        Self { local, active: watch::Sender::default(), images: watch::Sender::default(), security, peers }
+        Self {
+            local,
+            active: watch::Sender::default(),
+            images: watch::Sender::default(),
+            level_with: watch::Sender::default(),
+            security,
+            peers,
+        }
     }
 
     /// The latest metadata that has reached this node. All of it is committed.
@@ -130,6 +139,12 @@ impl ControllerLink {
             }
         }
         false
+    }
+
+    /// Waits until the image has once caught up with a controller in another process. Gives its address too.
+    pub(super) async fn first_current_image(&self) -> (Arc<Image>, String) {
+        let address = self.level_with.subscribe().wait_for(Option::is_some).await.ok().and_then(|it| it.clone());
+        (Arc::clone(&self.images.borrow()), address.expect("the sender is this link's").to_string())
     }
 
     /// Where the committed metadata ends now.

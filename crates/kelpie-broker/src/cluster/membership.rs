@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use kelpie_client::Peers;
 use kelpie_log::DataDir;
-use kelpie_metadata::{FEATURES, Settings};
+use kelpie_metadata::{FEATURES, QUORUM_FEATURE, Settings};
 use kelpie_wire::messages::broker_heartbeat::{BrokerHeartbeatRequest, BrokerHeartbeatResponse};
 use kelpie_wire::messages::broker_registration::{BrokerRegistrationRequest, Feature, Listener};
 use kelpie_wire::{ErrorCode, NodeId, Uuid};
@@ -17,6 +17,8 @@ use crate::NodeError;
 use crate::broker::Broker;
 use crate::network::BoundListener;
 
+/// Kafka holds an id for a whole session after its broker has stopped, and each new controller begins that again.
+const KAFKA_PATIENCE: Duration = Duration::from_secs(30);
 const RETRY_BACKOFF: Duration = Duration::from_millis(200);
 
 /// What a broker asks of the controller.
@@ -42,8 +44,10 @@ impl Membership {
         settings: &Settings,
         listeners: &[BoundListener],
         directories: &[Arc<DataDir>],
+        is_under_kafka: bool,
     ) -> Result<Self, NodeError> {
         let (request, patience) = (registration(settings, listeners, directories), settings.cluster.session_timeout);
+        let max_contest = (patience + patience / 4).max(if is_under_kafka { KAFKA_PATIENCE } else { Duration::ZERO });
         let mut contested_since = None;
         loop {
             let Some(response) = controller.call(&request, patience, |response| response.error_code).await else {
@@ -64,11 +68,11 @@ impl Membership {
                     None => {
                         tracing::warn!(
                             node = settings.node_id.0,
-                            "another broker has this id; waiting in case it is gone"
+                            "the controller holds this id for another broker; waiting in case that is gone"
                         );
                         contested_since = Some(Instant::now());
                     }
-                    Some(since) if since.elapsed() > patience + patience / 4 => {
+                    Some(since) if since.elapsed() > max_contest => {
                         return Err(NodeError::DuplicateId(settings.node_id));
                     }
                     Some(_) => sleep(RETRY_BACKOFF).await,
@@ -88,7 +92,13 @@ impl Membership {
             let request = membership.heartbeat(&broker, *wish.borrow_and_update());
             active.mark_unchanged();
             let patience = settings.cluster.session_timeout / 2;
-            match controller.call_over(&peers, &request, patience, |response| response.error_code).await {
+            let response = controller.call_over(&peers, &request, patience, |response| response.error_code).await;
+            // Kafka's controller takes more than one heartbeat to let a broker in or out.
+            let is_waiting = response.as_ref().is_some_and(|it| {
+                it.error_code == ErrorCode::NONE
+                    && (request.want_shut_down || it.is_fenced && request.offline_log_dirs.is_empty())
+            });
+            match response {
                 Some(BrokerHeartbeatResponse {
                     error_code: ErrorCode::STALE_BROKER_EPOCH | ErrorCode::BROKER_ID_NOT_REGISTERED,
                     ..
@@ -109,7 +119,7 @@ impl Membership {
                 None => continue,
             }
             tokio::select! {
-                () = sleep(settings.cluster.heartbeat_interval) => {}
+                () = sleep(if is_waiting { RETRY_BACKOFF } else { settings.cluster.heartbeat_interval }) => {}
                 _ = wish.changed() => {}
                 _ = active.changed() => {}
             }
@@ -148,7 +158,7 @@ fn registration(
         port: bound.advertised.port,
         security_protocol: bound.protocol as i16,
     };
-    let features = FEATURES.map(|(name, levels)| Feature {
+    let features = FEATURES.into_iter().chain([QUORUM_FEATURE]).map(|(name, levels)| Feature {
         name: name.into(),
         min_supported_version: *levels.start(),
         max_supported_version: *levels.end(),
@@ -161,7 +171,7 @@ fn registration(
         cluster_id: directories[0].cluster_id().into(),
         incarnation_id: Uuid::random(&mut fastrand::Rng::new()),
         listeners: listeners.iter().map(listener).collect(),
-        features: features.into(),
+        features: features.collect(),
         rack: settings.rack.as_deref().map(Into::into),
         is_migrating_zk_broker: false,
         log_dirs: directories.iter().map(|directory| directory.id()).collect(),

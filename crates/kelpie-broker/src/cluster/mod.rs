@@ -3,6 +3,7 @@
 mod fetcher;
 mod fetchers;
 mod in_sync;
+pub(crate) mod kafka;
 mod link;
 mod membership;
 mod observer;

@@ -23,6 +23,7 @@ use crate::NodeError;
 const MAX_BYTES: i32 = 8 << 20;
 const FIRST_PAUSE: Duration = Duration::from_millis(10);
 const LONGEST_PAUSE: Duration = Duration::from_millis(100);
+const COMMIT_PAUSE: Duration = Duration::from_millis(2);
 const LEAST_PATIENCE: Duration = Duration::from_millis(500);
 const REPORT_INTERVAL: Duration = Duration::from_secs(10);
 
@@ -45,6 +46,8 @@ struct Observer {
     directory: Arc<DataDir>,
     /// Its own, so that it never queues behind clients' requests.
     peers: Peers,
+    /// What has been fetched. It is ahead of the link's image only within a transaction.
+    image: Arc<Image>,
     /// The epoch of the last batch in the image, unless that came straight from the controller here.
     last_epoch: Option<LeaderEpoch>,
     /// The latest in which a controller has led. One that still believes in an earlier one is not followed.
@@ -59,8 +62,15 @@ pub(crate) async fn follow_metadata(
 ) -> NodeError {
     let local = link.local.clone();
     let peers = Peers::new(format!("broker-{}-observer", settings.node_id), link.security.to_controllers());
-    let mut observer =
-        Observer { link, settings, directory, peers, last_epoch: Some(LeaderEpoch(0)), highest_epoch: LeaderEpoch(0) };
+    let mut observer = Observer {
+        link,
+        settings,
+        directory,
+        peers,
+        image: Arc::default(),
+        last_epoch: Some(LeaderEpoch(0)),
+        highest_epoch: LeaderEpoch(0),
+    };
     let Some(local) = local else { return observer.observe(None).await };
     let mut office = local.office();
     loop {
@@ -159,7 +169,7 @@ impl Observer {
 
     /// Also gives the controller that the answer names as the active one.
     async fn fetch(&mut self, address: &Address, epoch: LeaderEpoch) -> (Option<Active>, Result<(), Setback>) {
-        let (offset, cluster) = (self.link.images.borrow().end_offset(), &self.settings.cluster);
+        let (offset, cluster) = (self.image.end_offset(), &self.settings.cluster);
         // A controller that freezes must be given up well before the next one ends this broker's session.
         let wait = cluster.election_timeout.min(cluster.session_timeout / 8);
         let is_in_touch = self.link.active.borrow().is_some();
@@ -214,16 +224,24 @@ impl Observer {
             self.last_epoch = Some(last_epoch);
             return Ok(());
         }
-        let (mut image, committed) =
-            (Image::clone(&self.link.images.borrow()), answer.high_watermark.unwrap_or_default());
+        let (mut image, committed) = (Image::clone(&self.image), answer.high_watermark.unwrap_or_default());
         let mut records = answer.records.and_then(Records::into_bytes).unwrap_or_default();
+        let has_records = !records.is_empty();
         while let Some(batch) =
             Batch::split_from(&mut records).ok().filter(|batch| batch.header.next_offset() <= committed)
         {
             image.replay(&batch)?;
             self.last_epoch = Some(batch.header.leader_epoch);
         }
+        let (is_stuck, is_level) = (image.end_offset() == self.image.end_offset(), image.end_offset() >= committed);
         self.publish(Arc::new(image));
+        if is_level && committed > Offset(0) && !self.image.is_in_transaction() {
+            self.link.level_with.send_if_modified(|known| known.replace(address.clone()).is_none());
+        }
+        if is_stuck && has_records {
+            // Kafka sends what it has yet to commit, and would send it again at once.
+            sleep(COMMIT_PAUSE).await;
+        }
         Ok(())
     }
 
@@ -267,9 +285,12 @@ impl Observer {
         self.link.active.send_if_modified(|known| std::mem::replace(known, active.clone()) != active);
     }
 
-    fn publish(&self, image: Arc<Image>) {
-        if image.end_offset() > self.link.images.borrow().end_offset() {
-            self.link.images.send_replace(image);
+    fn publish(&mut self, image: Arc<Image>) {
+        if image.end_offset() > self.image.end_offset() {
+            self.image = Arc::clone(&image);
+            if !image.is_in_transaction() {
+                self.link.images.send_replace(image);
+            }
         }
     }
 }

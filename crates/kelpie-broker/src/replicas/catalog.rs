@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use foldhash::HashMap;
-use kelpie_log::View;
+use kelpie_log::{DataDir, PartitionName, View};
 use kelpie_metadata::acl::{Operation, Resource};
 use kelpie_metadata::{Image, Topic};
 use kelpie_security::Rights;
@@ -42,6 +42,8 @@ pub(super) enum Replica {
     Failed,
     /// Its log needs an operator.
     Damaged,
+    /// A part of it is in Kafka's tiered storage.
+    Refused,
 }
 
 /// How a request names its topics. Ids came with KIP-516.
@@ -150,6 +152,14 @@ impl Catalog {
         self.topics().map(|topic| (0..topic.replicas.len()).filter(|&index| topic.is_offline(index)).count()).sum()
     }
 
+    /// Whether the directory has the folder of a partition that could not be opened.
+    pub(super) fn has_unopened_in(&self, directory: &DataDir) -> bool {
+        self.states().any(|(topic, index, _)| {
+            matches!(topic.replicas[index as usize], Replica::Failed | Replica::Damaged)
+                && directory.folder(&PartitionName { topic: (*topic.metadata.name).into(), index }).exists()
+        })
+    }
+
     /// Finds a partition for a request that only its leader may answer. The client says which epoch it believes in.
     #[inline]
     pub(crate) fn led<'a>(
@@ -175,7 +185,9 @@ impl Catalog {
         let partition = match &topic.replicas[index as usize] {
             Replica::Elsewhere => return Err(Unavailable::NotLeader),
             Replica::Open(partition) if !partition.log().directory().is_offline() => partition,
-            Replica::Open(_) | Replica::Failed | Replica::Damaged => return Err(Unavailable::Offline),
+            Replica::Open(_) | Replica::Failed | Replica::Damaged | Replica::Refused => {
+                return Err(Unavailable::Offline);
+            }
         };
         match believed_epoch {
             Some(believed) if believed < state.leader_epoch => Err(Unavailable::StaleEpoch),
@@ -206,7 +218,7 @@ impl HostedTopic {
         match &self.replicas[index] {
             Replica::Elsewhere => false,
             Replica::Open(partition) => partition.log().directory().is_offline(),
-            Replica::Failed | Replica::Damaged => true,
+            Replica::Failed | Replica::Damaged | Replica::Refused => true,
         }
     }
 }

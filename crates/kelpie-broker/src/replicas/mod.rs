@@ -24,6 +24,7 @@ pub(crate) use following::{CopyError, Following};
 use futures_util::future::join_all;
 use kelpie_log::{Caches, DataDir, StorageError};
 use kelpie_metadata::{Image, Settings};
+use kelpie_wire::Uuid;
 pub(crate) use leadership::{Proposal, has_enough_in_sync};
 pub(crate) use leading::Receipt;
 pub(crate) use partition::{Agenda, Partition};
@@ -42,6 +43,8 @@ pub(crate) struct Replicas {
     settings: Arc<Settings>,
     directories: Vec<Arc<DataDir>>,
     caches: Arc<Caches>,
+    /// Whether the controllers are Apache Kafka's, and so a tiered topic is in a store that we cannot read.
+    is_under_kafka: bool,
     catalog: ArcSwap<Catalog>,
     pub(crate) agenda: Arc<Agenda>,
     pub(crate) leader_throttle: Throttle,
@@ -49,11 +52,17 @@ pub(crate) struct Replicas {
 }
 
 impl Replicas {
-    pub(crate) fn new(settings: &Arc<Settings>, directories: Vec<Arc<DataDir>>, caches: Arc<Caches>) -> Self {
+    pub(crate) fn new(
+        settings: &Arc<Settings>,
+        directories: Vec<Arc<DataDir>>,
+        caches: Arc<Caches>,
+        is_under_kafka: bool,
+    ) -> Self {
         Self {
             settings: Arc::clone(settings),
             directories,
             caches,
+            is_under_kafka,
             catalog: ArcSwap::from_pointee(Catalog::empty(settings.node_id)),
             agenda: Arc::default(),
             leader_throttle: Throttle::default(),
@@ -89,6 +98,10 @@ impl Replicas {
 
     pub(crate) fn directories(&self) -> &[Arc<DataDir>] {
         &self.directories
+    }
+
+    pub(crate) fn has_directory(&self, id: Uuid) -> bool {
+        self.directories.iter().any(|directory| directory.id() == id)
     }
 
     pub(crate) async fn checkpoint_changed(&self, lane: &Lane) {
@@ -143,7 +156,10 @@ impl Replicas {
                 lane.run(move || partition.log().close(&config))
             });
             let closed = join_all(closings).await.into_iter().collect::<Result<(), _>>();
-            outcome = outcome.and(closed.and_then(|()| directory.mark_clean_stop(broker_epoch)));
+            // A log that was not opened is as the last stop left it.
+            let is_clean = directory.clean_stop_epoch().is_some() || !catalog.has_unopened_in(directory);
+            outcome = outcome
+                .and(closed.and_then(|()| if is_clean { directory.mark_clean_stop(broker_epoch) } else { Ok(()) }));
         }
         outcome
     }

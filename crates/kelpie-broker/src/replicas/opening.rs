@@ -42,8 +42,8 @@ pub(super) struct Opening {
     pub(super) topic_id: Uuid,
     pub(super) config: LogConfig,
     pub(super) directories: Vec<Arc<DataDir>>,
-    /// Where to make it.
-    pub(super) home: Arc<DataDir>,
+    /// Where to make it. `None` if it may be in a directory that has failed, where an empty log must not replace it.
+    pub(super) home: Option<Arc<DataDir>>,
     pub(super) caches: Arc<Caches>,
     pub(super) agenda: Arc<Agenda>,
     pub(super) is_replicated: bool,
@@ -61,7 +61,9 @@ impl Opening {
             tracing::error!(partition = %self.name, %error, "the partition is offline");
         }
         match error {
-            StorageError::Damaged { .. } | StorageError::OldFormat { .. } => Replica::Damaged,
+            StorageError::Damaged { .. } | StorageError::OldFormat { .. } | StorageError::Unreachable => {
+                Replica::Damaged
+            }
             StorageError::Io { .. }
             | StorageError::Full { .. }
             | StorageError::Offline { .. }
@@ -82,9 +84,10 @@ impl Opening {
                 }
             }
         }
-        match found {
-            Some(directory) => Log::open(directory, name.clone(), &self.config, &self.caches, clock::now()),
-            None => Log::create(&self.home, name.clone(), self.topic_id, &self.caches, clock::now()),
+        match (found, &self.home) {
+            (Some(directory), _) => Log::open(directory, name.clone(), &self.config, &self.caches, clock::now()),
+            (None, Some(home)) => Log::create(home, name.clone(), self.topic_id, &self.caches, clock::now()),
+            (None, None) => Err(StorageError::Unreachable),
         }
     }
 }

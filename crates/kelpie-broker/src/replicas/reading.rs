@@ -264,9 +264,10 @@ impl Partition {
             Stop::Failed(match *error {
                 StorageError::Damaged { .. } | StorageError::OldFormat { .. } => ReadFailure::Damaged,
                 StorageError::Closed => ReadFailure::Unavailable(Unavailable::NotLeader),
-                StorageError::Io { .. } | StorageError::Full { .. } | StorageError::Offline { .. } => {
-                    ReadFailure::Unreadable
-                }
+                StorageError::Io { .. }
+                | StorageError::Full { .. }
+                | StorageError::Offline { .. }
+                | StorageError::Unreachable => ReadFailure::Unreadable,
             })
         })
     }

@@ -15,7 +15,10 @@ impl Replicas {
     /// Opens the logs that a starting broker has, and sets aside the folders that no topic owns.
     pub(crate) async fn open(&self, image: Arc<Image>, lane: &Lane) -> Result<(), StorageError> {
         for directory in &self.directories {
-            for name in directory.partitions()?.iter().filter(|name| &*name.topic != METADATA_TOPIC) {
+            let mut names = directory.partitions()?;
+            names.retain(|name| &*name.topic != METADATA_TOPIC);
+            directory.take_over(&names)?;
+            for name in &names {
                 let state = image.topic(&name.topic).and_then(|topic| topic.partitions.get(name.index as usize));
                 if state.is_some_and(|state| state.replicas.contains(&self.settings.node_id)) {
                     continue;
@@ -100,21 +103,32 @@ impl Replicas {
         let rules = TopicRules::new(&self.settings, image, &metadata);
         let (mut replicas, mut openings, mut moved_away, mut changed) =
             (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+        let (is_refused, mut refused) = (self.is_under_kafka && rules.tiering.is_some(), Vec::new());
+        // Only a partition that it had before this start can be in a directory that it has not had since.
+        let may_be_lost =
+            self.directories.len() < self.settings.log_dirs.len() && self.catalog().image.last_offset().is_none();
         for (index, state) in metadata.partitions.iter().enumerate() {
             let mut replica = before.and_then(|topic| topic.replicas.get(index)).cloned().unwrap_or(Replica::Elsewhere);
             match (state.replicas.contains(&node), &replica) {
                 (false, Replica::Elsewhere) | (true, Replica::Damaged) => {}
                 (false, _) => moved_away.push((index, std::mem::replace(&mut replica, Replica::Elsewhere))),
+                (true, Replica::Refused) if is_refused => {}
+                (true, _) if is_refused => {
+                    let partition = name_of(&metadata, index);
+                    tracing::error!(%partition, "the partition is offline, because it is in Kafka's tiered storage");
+                    refused.push(std::mem::replace(&mut replica, Replica::Refused));
+                }
                 (true, Replica::Open(_)) => {
                     changed.extend(before.filter(|it| it.differs(index, state, &rules)).map(|_| index));
                 }
-                (true, Replica::Elsewhere | Replica::Failed) => {
+                (true, Replica::Elsewhere | Replica::Failed | Replica::Refused) => {
+                    let is_here = !may_be_lost || state.directory_of(node).is_some_and(|id| self.has_directory(id));
                     let opening = Opening {
                         name: name_of(&metadata, index),
                         topic_id: metadata.id,
                         config: rules.log,
                         directories: self.directories.clone(),
-                        home: placement.next(),
+                        home: is_here.then(|| placement.next()),
                         caches: Arc::clone(&self.caches),
                         agenda: Arc::clone(&self.agenda),
                         is_replicated: state.replicas.len() > 1,
@@ -133,6 +147,9 @@ impl Replicas {
             }
             let topic = Arc::new(HostedTopic { metadata, rules, replicas });
             lane.run(move || {
+                for partition in refused.iter().filter_map(Replica::partition) {
+                    partition.log().close(&topic.rules.log).unwrap_or_else(|error| partition.report(&error));
+                }
                 for (index, replica) in moved_away {
                     remove(&replica, &name_of(&topic.metadata, index), &directories);
                 }

@@ -93,7 +93,9 @@ fn plan(context: &Context<'_>, resource: &Resource, base: Base) -> Result<Vec<Re
     }
     let tiering =
         |()| if scope == Scope::Topic { context.settings.check_tiering(context.image, before, &after) } else { Ok(()) };
-    scope.validate(&after).and_then(tiering).map_err(|error| match scope {
+    let mut checked = after.clone();
+    checked.retain(|name, value| scope.knows(name) || before.get(name) != Some(value));
+    scope.validate(&checked).and_then(tiering).map_err(|error| match scope {
         Scope::Topic => Refusal::new(ErrorCode::INVALID_CONFIG, error),
         Scope::Broker => Refusal::invalid_request(error),
     })?;

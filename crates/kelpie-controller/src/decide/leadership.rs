@@ -98,10 +98,7 @@ impl<'a> Reviser<'a> {
     pub(super) fn change(&self, index: i32, before: &Partition, next: Partition) -> Record {
         // A new epoch tells a removed replica's fetches from those of its next life as a replica.
         let loses_replica = before.replicas.iter().any(|id| !next.replicas.contains(id));
-        let directory = |id: &NodeId| {
-            let position = before.replicas.iter().position(|old| old == id);
-            position.and_then(|at| before.directories.get(at).copied()).unwrap_or(Partition::UNASSIGNED_DIRECTORY)
-        };
+        let directory = |&id: &NodeId| before.directory_of(id).unwrap_or(Partition::UNASSIGNED_DIRECTORY);
         let if_changed = |old: &Vec<NodeId>, new: Vec<NodeId>| (*old != new).then_some(new);
         Record::from(PartitionChangeRecord {
             partition_id: index,
@@ -140,9 +137,9 @@ impl<'a> Reviser<'a> {
     }
 
     fn can_serve(&self, partition: &Partition, id: NodeId) -> bool {
-        let directory = partition.replicas.iter().zip(&partition.directories).find(|(replica, _)| **replica == id);
+        let directory = partition.directory_of(id);
         self.image.live_broker(id).is_some_and(|broker| {
-            directory.is_none_or(|(_, dir)| *dir == Partition::UNASSIGNED_DIRECTORY || broker.log_dirs.contains(dir))
+            directory.is_none_or(|dir| dir == Partition::UNASSIGNED_DIRECTORY || broker.log_dirs.contains(&dir))
         })
     }
 }

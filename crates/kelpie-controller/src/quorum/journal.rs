@@ -96,17 +96,22 @@ impl Journal {
     }
 
     fn create(layout: &Layout) -> Result<Self, ControllerError> {
-        let (root, raft, path) = (layout.root(), layout.raft(), layout.journal());
+        let (raft, path) = (layout.raft(), layout.journal());
         // The journal comes before every other file. To start afresh beside one would forget all topics.
         if layout.kafka_files().is_ok_and(|files| !files.is_empty()) {
             return Err(ControllerError::Missing { path });
         }
         // The metadata holds credentials, and the passwords of key stores.
         DirBuilder::new().recursive(true).mode(0o700).create(&raft).map_err(ControllerError::io(&raft))?;
-        let (contents, end) = fresh_contents(&Update::default(), SLACK_BYTES + GROWTH_BYTES);
-        let file = layout.draft("journal", &contents)?.rename(&path)?;
-        sync_entry(&raft)?;
-        sync_entry(&root)?;
+        Self::begin(layout, &Update::default())
+    }
+
+    /// Makes the file, in a folder that is there already.
+    pub(super) fn begin(layout: &Layout, first: &Update) -> Result<Self, ControllerError> {
+        let (contents, end) = fresh_contents(first, SLACK_BYTES + GROWTH_BYTES);
+        sync_entry(&layout.raft())?;
+        sync_entry(&layout.root())?;
+        let file = layout.draft("journal", &contents)?.rename(&layout.journal())?;
         Ok(Self { layout: layout.clone(), file, end, size: contents.len() })
     }
 

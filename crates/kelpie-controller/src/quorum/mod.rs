@@ -12,6 +12,7 @@
 mod derived;
 mod enrolment;
 mod files;
+mod import;
 mod journal;
 mod log_store;
 mod network;
@@ -103,11 +104,6 @@ impl Quorum {
     /// A sole voter returns once it leads, and so has applied all that was committed. Any other returns at once.
     pub(crate) async fn start(config: &Config) -> Result<Arc<Self>, ControllerError> {
         let (layout, settings) = (Layout::new(Arc::clone(&config.directory)), Arc::clone(&config.settings));
-        let (log, machine) = blocking({
-            let (layout, settings) = (layout.clone(), Arc::clone(&settings));
-            move || open(&layout, &settings.cluster)
-        })
-        .await?;
         let voter = Voter { node_id: settings.node_id, directory_id: config.directory.id() };
         let network = Network {
             peers: Peers::new(format!("controller-{}", voter.node_id), config.security.to_controllers()),
@@ -115,11 +111,23 @@ impl Quorum {
             seeds: settings.cluster.seeds.clone().into(),
             members: Arc::default(),
         };
+        let address = config.listener.as_ref().map(|(_, advertised)| network.address_of(voter, advertised));
+        let (log, machine) = blocking({
+            let (layout, settings, security) = (layout.clone(), Arc::clone(&settings), Arc::clone(&config.security));
+            let founder = (voter, address.clone().unwrap_or_default());
+            move || {
+                if import::is_due(&layout) {
+                    import::run(&layout, &settings, &security, founder)?;
+                }
+                open(&layout, &settings.cluster)
+            }
+        })
+        .await?;
         let (derived, snapshots, images) = (machine.derived(), machine.snapshots(), machine.images());
         let raft = Raft::new(voter, Arc::new(raft_config(&settings.cluster)), network.clone(), log.clone(), machine);
         let quorum = Arc::new(Self {
             voter,
-            address: config.listener.as_ref().map(|(_, advertised)| network.address_of(voter, advertised)),
+            address,
             raft: raft.await.map_err(ControllerError::quorum)?,
             settings,
             network,

@@ -26,6 +26,13 @@ pub struct PartitionName {
     pub index: i32,
 }
 
+impl PartitionName {
+    pub(super) fn of_folder(folder: &str) -> Option<Self> {
+        let (topic, index) = folder.rsplit_once('-')?;
+        Some(Self { topic: topic.into(), index: index.parse().ok()? }).filter(|name| name.to_string() == folder)
+    }
+}
+
 impl fmt::Display for PartitionName {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(formatter, "{}-{}", self.topic, self.index)
@@ -40,11 +47,8 @@ impl DataDir {
             let path = self.path.join(&folder);
             if folder.ends_with(DELETED) && path.is_dir() {
                 fs::remove_dir_all(&path).doing("remove", &path)?;
-            } else if let Some((topic, index)) = folder.rsplit_once('-')
-                && let Ok(index) = index.parse()
-            {
-                let name = PartitionName { topic: topic.into(), index };
-                partitions.extend((name.to_string() == folder && path.is_dir()).then_some(name));
+            } else {
+                partitions.extend(PartitionName::of_folder(&folder).filter(|_| path.is_dir()));
             }
         }
         Ok(partitions)
@@ -52,19 +56,7 @@ impl DataDir {
 
     /// The id of the topic that a folder was made for. `None` if a crash came before it had one, or any records.
     pub fn topic_id(&self, name: &PartitionName) -> Result<Option<Uuid>, StorageError> {
-        let (folder, path) = (self.folder(name), self.folder(name).join(TOPIC_ID_FILE));
-        let contents = files::if_present(fs::read(&path)).doing("read", &path)?.unwrap_or_default();
-        let parse = |text: &str| text.strip_prefix("version: 0\ntopic_id: ")?.trim_end().parse().ok();
-        if let Some(id) = parse(&String::from_utf8_lossy(&contents)) {
-            return Ok(Some(id));
-        }
-        let has_records = |name: &String| {
-            name.ends_with(".log") && !folder.join(name).metadata().is_ok_and(|segment| segment.len() == 0)
-        };
-        if files::names_in(&folder).doing("list", &folder)?.iter().any(has_records) {
-            return Err(StorageError::Damaged { path, position: 0, cause: "it does not name the topic's id".into() });
-        }
-        Ok(None)
+        topic_id_in(&self.folder(name))
     }
 
     /// Renames a folder that no topic owns, as Kafka does, so that an operator can decide what becomes of it.
@@ -123,4 +115,19 @@ impl DataDir {
         self.forget_offsets(name);
         Ok(to)
     }
+}
+
+pub(super) fn topic_id_in(folder: &Path) -> Result<Option<Uuid>, StorageError> {
+    let path = folder.join(TOPIC_ID_FILE);
+    let contents = files::if_present(fs::read(&path)).doing("read", &path)?.unwrap_or_default();
+    let parse = |text: &str| text.strip_prefix("version: 0\ntopic_id: ")?.trim_end().parse().ok();
+    if let Some(id) = parse(&String::from_utf8_lossy(&contents)) {
+        return Ok(Some(id));
+    }
+    let has_records =
+        |name: &String| name.ends_with(".log") && !folder.join(name).metadata().is_ok_and(|segment| segment.len() == 0);
+    if files::names_in(folder).doing("list", folder)?.iter().any(has_records) {
+        return Err(StorageError::Damaged { path, position: 0, cause: "it does not name the topic's id".into() });
+    }
+    Ok(None)
 }

@@ -1,6 +1,7 @@
 //! `meta.properties`, which says whose a directory is.
 //!
 //! It has Kafka's keys, and `kelpie.format`, which Kafka ignores: the version of everything that Kelpie stores.
+//! A file that Kafka wrote is left as it is, and stands for version 1.
 
 use std::fs::{self, File};
 use std::path::Path;
@@ -18,7 +19,8 @@ const FORMAT: &str = "1";
 pub(super) struct Identity {
     pub(super) cluster_id: String,
     pub(super) directory_id: Uuid,
-    node: NodeId,
+    pub(super) node: NodeId,
+    pub(super) is_formatted_by_kafka: bool,
 }
 
 impl Identity {
@@ -40,13 +42,17 @@ impl Identity {
         let get = |key: &str| text.lines().find_map(|line| Some(line.strip_prefix(key)?.strip_prefix('=')?.trim()));
         let parse = || {
             let (cluster_id, node) = (get("cluster.id")?.to_owned(), NodeId(get("node.id")?.parse().ok()?));
-            Some(Self { cluster_id, node, directory_id: get("directory.id")?.parse().ok()? })
+            Some(Self {
+                cluster_id,
+                node,
+                directory_id: get("directory.id")?.parse().ok()?,
+                is_formatted_by_kafka: get("kelpie.format").is_none(),
+            })
         };
         match get("kelpie.format") {
-            Some(FORMAT) => parse().map(Some).ok_or(DirectoryError::Damaged(path)),
+            None if get("version") == Some("0") => Err(DirectoryError::ZooKeeper(directory.to_owned())),
+            None | Some(FORMAT) => parse().map(Some).ok_or(DirectoryError::Damaged(path)),
             Some(format) => Err(DirectoryError::Newer { path: directory.to_owned(), format: format.to_owned() }),
-            None if get("cluster.id").is_some() => Err(DirectoryError::Kafka(directory.to_owned())),
-            None => Err(DirectoryError::Damaged(path)),
         }
     }
 
@@ -66,7 +72,7 @@ impl Identity {
         settle().doing("write", &path)?;
         // The directory may be new itself. Its parent is not ours, and need not be readable.
         let _ = sync(&directory.join(".."));
-        Ok(Self { cluster_id: cluster_id.to_owned(), directory_id, node })
+        Ok(Self { cluster_id: cluster_id.to_owned(), directory_id, node, is_formatted_by_kafka: false })
     }
 
     pub(super) fn check(&self, directory: &Path, node: NodeId, cluster_id: &str) -> Result<(), DirectoryError> {

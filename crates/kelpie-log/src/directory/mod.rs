@@ -5,6 +5,8 @@ mod folders;
 mod identity;
 mod offsets;
 mod reserve;
+mod survey;
+mod takeover;
 
 use std::fs::{self, File};
 use std::io;
@@ -21,6 +23,8 @@ use reserve::Reserve;
 use rustix::fs::FlockOperation;
 use rustix::io::Errno;
 
+pub use survey::Survey;
+
 use crate::error::Doing;
 use crate::{StorageError, files};
 
@@ -34,10 +38,14 @@ const CLEAN_STOP_FILE: &str = ".kafka_cleanshutdown";
 pub enum DirectoryError {
     #[error("the data directory {0:?} is locked by another broker")]
     Locked(PathBuf),
-    #[error("{path:?} is not a Kelpie data directory and is not empty (it holds {name:?}); set log.dirs to another")]
+    #[error("{path:?} is not a data directory and is not empty (it holds {name:?}); set log.dirs to another")]
     Foreign { path: PathBuf, name: String },
-    #[error("the data directory {0:?} was formatted by Apache Kafka, and this version of Kelpie cannot take it over")]
-    Kafka(PathBuf),
+    #[error("the data directory {0:?} is of a Kafka that uses ZooKeeper; move that to KRaft and Kafka 4 first")]
+    ZooKeeper(PathBuf),
+    #[error("Kafka was moving a partition to {0:?} when it stopped; start Kafka, and let the move finish")]
+    Moving(PathBuf),
+    #[error("{0:?} is not a data directory: it has no meta.properties")]
+    Unformatted(PathBuf),
     #[error("the data directory {path:?} is in format {format:?}, which needs a newer version of Kelpie")]
     Newer { path: PathBuf, format: String },
     #[error("the data directory {path:?} belongs to node {found}, but node.id is {expected}")]
@@ -110,6 +118,13 @@ impl DataDir {
         Ok(Identity::read(path)?.is_some())
     }
 
+    /// Whether the directory, if there is one, can be read and written at all.
+    pub fn probe(path: &Path) -> Result<(), StorageError> {
+        files::if_present(files::names_in(path)).doing("read the data directory", path)?;
+        let lock = path.join(LOCK_FILE);
+        files::if_present(File::options().append(true).open(&lock)).doing("open", &lock).map(drop)
+    }
+
     fn open(path: &Path, node: NodeId, cluster_id: &str, reserve_bytes: u64) -> Result<Self, DirectoryError> {
         fs::create_dir_all(path).doing("create the data directory", path)?;
         let path = std::path::absolute(path).doing("find", path)?;
@@ -119,6 +134,12 @@ impl DataDir {
             Some(identity) => identity,
             None => Identity::format(&path, node, cluster_id)?,
         };
+        takeover::refuse_if_moving(&path)?;
+        let reserve = Reserve::new(&path, reserve_bytes);
+        // Kafka's directory stays as it is until it is taken over.
+        if !takeover::is_due(&path) {
+            reserve.restore();
+        }
         Ok(Self {
             identity,
             log_starts: Mutex::new(Offsets::read_log_starts(&path)?),
@@ -126,7 +147,7 @@ impl DataDir {
             high_watermarks: Mutex::new(Offsets::read_high_watermarks(&path)),
             clean_stop_epoch: read_clean_stop(&path)?,
             offline: AtomicBool::new(false),
-            reserve: Reserve::new(&path, reserve_bytes),
+            reserve,
             path,
             _lock: lock,
         })
@@ -145,6 +166,11 @@ impl DataDir {
     /// The cluster that it belongs to.
     pub fn cluster_id(&self) -> &str {
         &self.identity.cluster_id
+    }
+
+    /// Whether it was first formatted by Apache Kafka.
+    pub fn is_formatted_by_kafka(&self) -> bool {
+        self.identity.is_formatted_by_kafka
     }
 
     /// The size of its disk.

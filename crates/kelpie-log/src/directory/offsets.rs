@@ -56,10 +56,26 @@ impl Offsets {
             Some((PartitionName { topic: topic.into(), index: index.parse().ok()? }, Offset(offset.parse().ok()?)))
         };
         let contents = files::if_present(fs::read(&path)).doing("read", &path)?;
-        match contents.map_or(Some(Vec::new()), |contents| files::parse_checkpoint(&contents, parse)) {
+        // Kafka makes these files empty, and fills them later.
+        let is_unwritten =
+            |contents: &Vec<u8>| contents.is_empty() && path.parent().is_some_and(super::takeover::is_due);
+        match contents
+            .filter(|contents| !is_unwritten(contents))
+            .map_or(Some(Vec::new()), |contents| files::parse_checkpoint(&contents, parse))
+        {
             Some(entries) => Ok(Self { path, offsets: entries.into_iter().collect(), unsaved: false }),
             None => Err(DirectoryError::Damaged(path)),
         }
+    }
+
+    pub(super) fn get(&self, name: &PartitionName) -> Option<Offset> {
+        self.offsets.get(name).copied()
+    }
+
+    /// Writes the file even if nothing has changed.
+    pub(super) fn rewrite(&mut self, directory: &DataDir) -> Result<(), StorageError> {
+        self.unsaved = true;
+        self.save(directory)
     }
 
     fn set(&mut self, name: &PartitionName, offset: Option<Offset>) {
@@ -87,7 +103,7 @@ impl DataDir {
     }
 
     pub(crate) fn log_start(&self, name: &PartitionName) -> Option<Offset> {
-        self.log_starts.lock().offsets.get(name).copied()
+        self.log_starts.lock().get(name)
     }
 
     pub(crate) fn set_log_start(&self, name: &PartitionName, start: Offset) {
@@ -100,7 +116,7 @@ impl DataDir {
 
     /// No key occurs twice before this offset.
     pub(crate) fn compacted(&self, name: &PartitionName) -> Option<Offset> {
-        self.compacted.lock().offsets.get(name).copied()
+        self.compacted.lock().get(name)
     }
 
     pub(crate) fn set_compacted(&self, name: &PartitionName, end: Option<Offset>) {
@@ -113,7 +129,7 @@ impl DataDir {
     }
 
     pub(crate) fn high_watermark(&self, name: &PartitionName) -> Option<Offset> {
-        self.high_watermarks.lock().offsets.get(name).copied()
+        self.high_watermarks.lock().get(name)
     }
 
     pub(crate) fn set_high_watermark(&self, name: &PartitionName, offset: Offset) {

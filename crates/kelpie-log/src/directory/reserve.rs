@@ -15,7 +15,7 @@ use rustix::fs::StatVfs;
 use super::DataDir;
 use crate::{StorageError, files, os};
 
-const FILE_NAME: &str = "kelpie.reserve";
+pub(super) const FILE_NAME: &str = "kelpie.reserve";
 
 #[derive(Debug)]
 pub(super) struct Reserve {
@@ -29,22 +29,15 @@ pub(super) struct Reserve {
 }
 
 impl Reserve {
+    /// It does not make the file.
     pub(super) fn new(directory: &Path, bytes: u64) -> Self {
         let path = directory.join(FILE_NAME);
         let held = path.metadata().is_ok_and(|file| file.len() == bytes);
-        let reserve = Self {
-            path,
-            bytes,
-            held: AtomicBool::new(held),
-            borrowers: AtomicUsize::new(0),
-            changing: Mutex::default(),
-        };
-        reserve.restore();
-        reserve
+        Self { path, bytes, held: AtomicBool::new(held), borrowers: AtomicUsize::new(0), changing: Mutex::default() }
     }
 
     /// Makes the file unless it is there, and says whether it is now.
-    fn restore(&self) -> bool {
+    pub(super) fn restore(&self) -> bool {
         if self.held.load(Ordering::Acquire) {
             return true;
         }

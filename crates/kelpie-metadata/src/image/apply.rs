@@ -11,6 +11,9 @@ use crate::records::{
     PartitionRecord, Record, RegisterBrokerRecord, TopicRecord, UserScramCredentialRecord,
 };
 
+/// Of one topic.
+const MAX_PARTITIONS: usize = 1 << 20;
+
 /// Why a record does not follow from the ones before it, which means that the log is damaged.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[expect(missing_docs, reason = "each message explains its variant")]
@@ -23,8 +26,6 @@ pub enum ApplyError {
     NoPartition { topic: Uuid, index: i32 },
     #[error("a record refers to broker {id} in epoch {epoch}, which is not registered")]
     NoBroker { id: NodeId, epoch: i64 },
-    #[error("a record configures {name:?} of resource type {resource_type}, which is neither a topic nor a broker")]
-    NoResource { resource_type: i8, name: String },
 }
 
 impl Image {
@@ -38,7 +39,7 @@ impl Image {
             Record::RemoveTopic(record) => self.remove_topic(record.topic_id)?,
             Record::Partition(record) => self.put_partition(record)?,
             Record::PartitionChange(record) => self.change_partition(record)?,
-            Record::Config(record) => self.configure(&record)?,
+            Record::Config(record) => self.configure(&record),
             Record::FeatureLevel(record) if record.feature_level == 0 => drop(self.features.remove(&record.name)),
             Record::FeatureLevel(record) => drop(self.features.insert(detached(&record.name), record.feature_level)),
             Record::ProducerIds(record) => self.next_producer_id = record.next_producer_id,
@@ -46,9 +47,21 @@ impl Image {
             Record::RemoveAccessControlEntry(record) => Arc::make_mut(&mut self.acls).remove(record.id),
             Record::UserScramCredential(record) => self.put_credential(&record),
             Record::RemoveUserScramCredential(record) => {
-                drop(self.credentials.remove(&(record.mechanism, record.name)))
+                self.credentials.remove(&(record.mechanism, record.name));
             }
             Record::ClientQuota(record) => Arc::make_mut(&mut self.quotas).apply(&record),
+            Record::FenceBroker(record) => self.change_broker(fencing(record.id, record.epoch, true))?,
+            Record::UnfenceBroker(record) => self.change_broker(fencing(record.id, record.epoch, false))?,
+            Record::RegisterController(record) => drop(self.controllers.insert(record.controller_id)),
+            Record::UnregisterController(record) => drop(self.controllers.remove(&record.controller_id)),
+            Record::ClearElr(record) => self.clear_eligible(&record.topic_name)?,
+            Record::BeginTransaction(_) => self.before_transaction = Some(Arc::new(self.clone())),
+            Record::EndTransaction(_) => self.before_transaction = None,
+            Record::AbortTransaction(_) => {
+                if let Some(before) = self.before_transaction.take() {
+                    *self = Self { end_offset: self.end_offset, ..Arc::unwrap_or_clone(before) };
+                }
+            }
         }
         self.end_offset = self.end_offset + 1;
         Ok(())
@@ -116,7 +129,11 @@ impl Image {
         let partitions = &mut self.topic_mut(record.topic_id)?.partitions;
         match usize::try_from(record.partition_id) {
             Ok(index) if index < partitions.len() => partitions[index] = partition,
-            Ok(index) if index == partitions.len() => partitions.push(partition),
+            // Kafka writes a topic's partitions in the order of a hash table.
+            Ok(index) if index < MAX_PARTITIONS => {
+                partitions.resize_with(index, Partition::default);
+                partitions.push(partition);
+            }
             _ => return Err(ApplyError::NoPartition { topic: record.topic_id, index: record.partition_id }),
         }
         Ok(())
@@ -150,7 +167,20 @@ impl Image {
         Ok(())
     }
 
-    fn configure(&mut self, record: &ConfigRecord) -> Result<(), ApplyError> {
+    fn clear_eligible(&mut self, name: &str) -> Result<(), ApplyError> {
+        let has_any = |partition: &Partition| !partition.elr.is_empty() || !partition.last_known_elr.is_empty();
+        let named = self.topics().filter(|topic| name.is_empty() || topic.name == name);
+        for id in Vec::from_iter(named.filter(|topic| topic.partitions.iter().any(has_any)).map(|topic| topic.id)) {
+            for partition in self.topic_mut(id)?.partitions.iter_mut().filter(|partition| has_any(partition)) {
+                (partition.elr, partition.last_known_elr) = (Vec::new(), Vec::new());
+                partition.partition_epoch = partition.partition_epoch.saturating_add(1);
+            }
+        }
+        Ok(())
+    }
+
+    /// Kafka's log may also have the settings of groups, of loggers, and of topics that are gone. Those are passed over.
+    fn configure(&mut self, record: &ConfigRecord) {
         let update = |configs: &mut Configs| match &record.value {
             Some(value) => configs.insert(record.name.to_string(), value.to_string()),
             None => configs.remove(&*record.name),
@@ -158,20 +188,18 @@ impl Image {
         let name = &*record.resource_name;
         let broker = match (record.resource_type, name.parse()) {
             (ConfigRecord::TOPIC, _) => {
-                let id = *self.topic_ids.get(name).ok_or_else(|| no_topic(name))?;
-                update(&mut self.topic_mut(id)?.configs);
-                return Ok(());
+                let topic = self.topic_ids.get(name).and_then(|id| self.topics.get_mut(id));
+                return drop(topic.map(|topic| update(&mut Arc::make_mut(topic).configs)));
             }
             (ConfigRecord::BROKER, _) if name.is_empty() => None,
             (ConfigRecord::BROKER, Ok(id)) => Some(NodeId(id)),
-            (resource_type, _) => return Err(ApplyError::NoResource { resource_type, name: name.to_owned() }),
+            _ => return,
         };
         let configs = Arc::make_mut(self.broker_configs.entry(broker).or_default());
         update(configs);
         if configs.is_empty() {
             self.broker_configs.remove(&broker);
         }
-        Ok(())
     }
 
     fn add_acl(&mut self, acl: Acl) {
@@ -190,6 +218,12 @@ impl Image {
     fn topic_mut(&mut self, id: Uuid) -> Result<&mut Topic, ApplyError> {
         self.topics.get_mut(&id).map(Arc::make_mut).ok_or_else(|| no_topic(id))
     }
+}
+
+fn fencing(broker_id: NodeId, broker_epoch: i64, is_fenced: bool) -> BrokerRegistrationChangeRecord {
+    let fenced =
+        if is_fenced { BrokerRegistrationChangeRecord::FENCE } else { BrokerRegistrationChangeRecord::UNFENCE };
+    BrokerRegistrationChangeRecord { broker_id, broker_epoch, fenced, log_dirs: Vec::new() }
 }
 
 fn no_topic(topic: impl ToString) -> ApplyError {

@@ -30,6 +30,10 @@ pub struct Image {
     broker_configs: imbl::OrdMap<Option<NodeId>, Arc<Configs>>,
     features: imbl::OrdMap<Str, i16>,
     next_producer_id: ProducerId,
+    /// Only Kafka's are in the log.
+    controllers: imbl::OrdSet<NodeId>,
+    /// What an abort of the open transaction would go back to.
+    before_transaction: Option<Arc<Image>>,
     acls: Arc<Acls>,
     quotas: Arc<Quotas>,
     /// By mechanism and user.
@@ -86,6 +90,14 @@ impl Topic {
 impl Partition {
     /// Leaves the choice of directory to the broker (KIP-858).
     pub const UNASSIGNED_DIRECTORY: Uuid = Uuid(1_u128.to_be_bytes());
+
+    /// Stands for a directory that has failed.
+    pub const LOST_DIRECTORY: Uuid = Uuid(2_u128.to_be_bytes());
+
+    /// The directory that the controller believes a replica to be in.
+    pub fn directory_of(&self, replica: NodeId) -> Option<Uuid> {
+        self.directories.get(self.replicas.iter().position(|&id| id == replica)?).copied()
+    }
 
     /// Whether a reassignment is under way.
     pub fn is_moving(&self) -> bool {
@@ -186,6 +198,21 @@ impl Image {
     /// The features that are on, with their finalized levels.
     pub fn features(&self) -> impl Iterator<Item = (&Str, i16)> {
         self.features.iter().map(|(name, &level)| (name, level))
+    }
+
+    /// The level of a feature, which is 0 if it is off.
+    pub fn feature(&self, name: &str) -> i16 {
+        self.features.get(name).copied().unwrap_or(0)
+    }
+
+    /// The ids of Apache Kafka's controllers, if the log is theirs.
+    pub fn kafka_controllers(&self) -> impl Iterator<Item = NodeId> {
+        self.controllers.iter().copied()
+    }
+
+    /// Whether it has a part of a transaction, and so must not be acted on.
+    pub fn is_in_transaction(&self) -> bool {
+        self.before_transaction.is_some()
     }
 
     /// The access rules. They keep their `Arc` until one of them changes.

@@ -4,15 +4,19 @@
 //! record's type; its version) and then the body.
 
 mod bodies;
+mod foreign;
 mod security;
 
 use kelpie_wire::schema::MessageSchema;
 use kelpie_wire::{Bytes, DecodeError, Message, Reader, Writer};
 
 pub use self::bodies::*;
+pub use self::foreign::*;
 pub use self::security::*;
 
 const FRAME_VERSION: u32 = 1;
+/// The types that change nothing here: a delegation token and its removal, a no-op, and the state of a move from ZooKeeper.
+const IRRELEVANT: [u32; 4] = [10, 26, 20, 21];
 
 macro_rules! records {
     ($($id:literal $variant:ident($body:ident);)*) => {
@@ -61,6 +65,8 @@ records! {
     3 Partition(PartitionRecord);
     4 Config(ConfigRecord);
     5 PartitionChange(PartitionChangeRecord);
+    7 FenceBroker(FenceBrokerRecord);
+    8 UnfenceBroker(UnfenceBrokerRecord);
     9 RemoveTopic(RemoveTopicRecord);
     11 UserScramCredential(UserScramCredentialRecord);
     12 FeatureLevel(FeatureLevelRecord);
@@ -70,17 +76,25 @@ records! {
     18 AccessControlEntry(AccessControlEntryRecord);
     19 RemoveAccessControlEntry(RemoveAccessControlEntryRecord);
     22 RemoveUserScramCredential(RemoveUserScramCredentialRecord);
+    23 BeginTransaction(BeginTransactionRecord);
+    24 EndTransaction(EndTransactionRecord);
+    25 AbortTransaction(AbortTransactionRecord);
+    27 RegisterController(RegisterControllerRecord);
+    28 ClearElr(ClearElrRecord);
+    29 UnregisterController(UnregisterControllerRecord);
 }
 
 impl Record {
-    pub(crate) fn decode(value: &Bytes) -> Result<Self, DecodeError> {
+    /// `None` for a record that is known not to matter. One that is not known is an error.
+    pub(crate) fn decode(value: &Bytes) -> Result<Option<Self>, DecodeError> {
         let mut reader = Reader::new(value);
         let frame_version = reader.unsigned_varint()?;
         if frame_version != FRAME_VERSION {
             return Err(DecodeError::UnknownValue { name: "metadata frame version", value: frame_version.into() });
         }
         let (id, version) = (reader.unsigned_varint()?, reader.unsigned_varint()?);
-        Self::decode_body(id, version.try_into().unwrap_or(i16::MAX), &mut reader)
+        let version = version.try_into().unwrap_or(i16::MAX);
+        (!IRRELEVANT.contains(&id)).then(|| Self::decode_body(id, version, &mut reader)).transpose()
     }
 }
 

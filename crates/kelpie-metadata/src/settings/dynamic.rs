@@ -58,6 +58,11 @@ impl Scope {
         }
     }
 
+    /// Whether it is one that can be set here. Metadata that came from Kafka may have others, which do nothing.
+    pub fn knows(self, name: &str) -> bool {
+        self.setting(name).is_ok()
+    }
+
     /// The default of a list setting, which is what appending and subtracting start from. `None` for any other name.
     pub fn list_default(self, name: &str) -> Option<String> {
         let setting = self.setting(name).ok().filter(|setting| setting.kind.value_type() == ValueType::List)?;

@@ -2,6 +2,7 @@
 
 mod cluster;
 mod completions;
+mod inspect;
 mod lag;
 mod offsets;
 mod produce;
@@ -34,6 +35,8 @@ pub(crate) enum Command {
     Topics(topics::Topics),
     /// Show the brokers, the quorum, and the partitions that are unhealthy
     Cluster(cluster::ClusterHealth),
+    /// Check a stopped broker's data directory, Kafka's or Kelpie's, and change nothing
+    Inspect(inspect::Inspect),
     /// Print a script that completes commands in a shell
     Completions(completions::Completions),
 }
@@ -51,6 +54,7 @@ impl Command {
             Self::Produce(command) => command.run(),
             Self::Topics(command) => command.run(),
             Self::Cluster(command) => command.run(),
+            Self::Inspect(command) => command.run(),
             Self::Completions(command) => command.run(),
         }
     }

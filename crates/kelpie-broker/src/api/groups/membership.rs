@@ -2,6 +2,7 @@
 
 use kelpie_coordinator::{Step, Ticket};
 use kelpie_groups::{Answer, Groups, Response};
+use kelpie_metadata::GROUP_VERSION_FEATURE;
 use kelpie_metadata::acl::Operation::{Describe, Read};
 use kelpie_metadata::acl::Resource;
 use kelpie_wire::ErrorCode;
@@ -62,6 +63,9 @@ impl Handle for ConsumerGroupHeartbeatRequest {
         let (_, rights) = asker.item_by_item();
         let answered = asker.call_group(Read, &self.group_id, |groups, step| {
             let (image, mut topics) = (step.image, self.subscribed_topic_names.iter().flatten());
+            if image.feature(GROUP_VERSION_FEATURE) == 0 {
+                return Err(ErrorCode::UNSUPPORTED_VERSION);
+            }
             topics.try_for_each(|topic| rights.require(image, Describe, Resource::Topic(topic)))?;
             Ok(groups.consumer_heartbeat(
                 &self,

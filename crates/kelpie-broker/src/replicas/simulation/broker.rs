@@ -34,7 +34,7 @@ impl Broker {
         let directories = DataDir::open_all(&[path.to_owned()], id, Some(CLUSTER_ID), 0).unwrap();
         let epoch = controller.register(id, &directories[0]).await;
         let caches = Caches::new(CacheLimits { open_files: 4, index_bytes: 1 << 20, tail_bytes: 2000 });
-        let (replicas, lane) = (Replicas::new(&settings, directories, caches), Lanes::new(&settings).metadata);
+        let (replicas, lane) = (Replicas::new(&settings, directories, caches, false), Lanes::new(&settings).metadata);
         replicas.open(controller.image(), &lane).await.unwrap();
         let broker = Self { epoch, earlier: replicas.catalog(), replicas, lane, checked: Offset(0) };
         assert_eq!(broker.replicas.catalog().offline_partitions(), 0, "broker {id} cannot open its log");

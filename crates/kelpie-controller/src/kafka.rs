@@ -1,0 +1,169 @@
+//! Apache Kafka's metadata log on disk: reading it, and deciding whether a controller of ours can go on from it.
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+use kelpie_log::{Folder, StorageError};
+use kelpie_metadata::records::{AbortTransactionRecord, FeatureLevelRecord, Record, UnregisterControllerRecord};
+use kelpie_metadata::{
+    FEATURES, Image, METADATA_TOPIC, METADATA_VERSION, METADATA_VERSION_FEATURE, OFFSETS_TOPIC, Partition, ReplayError,
+    TRANSACTION_VERSION_FEATURE, Topic,
+};
+use kelpie_wire::{LeaderEpoch, NodeId, Offset};
+
+/// Where Kafka before 4.4 keeps what `kafka-storage format` was given.
+const BOOTSTRAP_FILE: &str = "bootstrap.checkpoint";
+
+/// Why Kelpie cannot take a Kafka node's place. Nothing has been changed.
+#[derive(Debug, thiserror::Error)]
+#[expect(missing_docs, reason = "each message explains its variant")]
+pub enum Obstacle {
+    #[error(transparent)]
+    Storage(#[from] StorageError),
+    #[error("the metadata in {path:?} cannot be read: {cause}")]
+    Unreadable { path: PathBuf, cause: ReplayError },
+    #[error(
+        "this is one of several nodes of a Kafka cluster, and Kelpie cannot be a controller beside Kafka's; it can \
+         replace a node that is only a broker, or one that is the whole cluster"
+    )]
+    NotAlone,
+    #[error("the metadata is at metadata.version {0}, which needs a newer Kelpie")]
+    TooNew(i16),
+    #[error(
+        "topic {0} is in Kafka's tiered storage, which Kelpie cannot read; leave its partitions on Kafka's brokers"
+    )]
+    Tiered(String),
+    #[error(
+        "{kind} group {name:?} has state, and Kelpie has no {kind} groups; delete it with kafka-{kind}-groups.sh first"
+    )]
+    Group { kind: &'static str, name: String },
+}
+
+/// What a metadata log comes to.
+#[derive(Debug, Default)]
+pub struct Stored {
+    /// Its newest checkpoint, and all the batches after that.
+    pub image: Image,
+    /// Of the last of them.
+    pub(crate) epoch: LeaderEpoch,
+}
+
+impl Stored {
+    /// Reads the log in a data directory, which may be ours too. It is empty if there is none.
+    pub fn read(directory: &Path) -> Result<Self, Obstacle> {
+        let (folder, mut stored) = (directory.join(format!("{METADATA_TOPIC}-0")), Self::default());
+        if folder.exists() {
+            let entries = fs::read_dir(&folder).map_err(unreadable(&folder))?.flatten().map(|entry| entry.path());
+            if let Some((end, epoch, path)) = entries.filter_map(checkpoint).filter(|(end, ..)| end.0 > 0).max() {
+                stored = Self { image: read_checkpoint(&path, end)?, epoch };
+            }
+            Folder::open(&folder)?.read(stored.image.end_offset(), |batch| {
+                stored.epoch = batch.header.leader_epoch;
+                stored.image.replay(&batch).map_err(|cause| Obstacle::Unreadable { path: folder.clone(), cause })
+            })?;
+        }
+        if stored.image.is_in_transaction() {
+            stored.image.apply(AbortTransactionRecord {}.into()).expect("an abort always applies");
+        }
+        if stored.image.feature(METADATA_VERSION_FEATURE) == 0 {
+            // Kafka has formatted the directory, and has yet to get further.
+            let first = folder.join(format!("{:020}-{:010}.checkpoint", 0, 0));
+            if let Some(path) = [directory.join(BOOTSTRAP_FILE), first].iter().find(|path| path.exists()) {
+                stored.image = read_checkpoint(path, stored.image.end_offset())?;
+            }
+        }
+        Ok(stored)
+    }
+
+    /// Whether a node that is broker and controller could go on from here, with its partitions in `directories`.
+    pub fn check_takeover(&self, node: NodeId, directories: &[PathBuf]) -> Result<(), Obstacle> {
+        let (image, level) = (&self.image, self.image.feature(METADATA_VERSION_FEATURE));
+        if image.brokers().map(|broker| broker.id).chain(image.kafka_controllers()).any(|id| id != node) {
+            return Err(Obstacle::NotAlone);
+        } else if level > METADATA_VERSION {
+            return Err(Obstacle::TooNew(level));
+        }
+        refuse_tiered(image, node)?;
+        let partitions = 0..image.topic(OFFSETS_TOPIC).map_or(0, |topic| topic.partitions.len());
+        let folders =
+            partitions.flat_map(|index| directories.iter().map(move |it| it.join(format!("{OFFSETS_TOPIC}-{index}"))));
+        folders.filter(|folder| folder.is_dir()).try_for_each(|folder| refuse_foreign_groups(&folder))
+    }
+
+    /// The records that make the image one that our controller could have written.
+    pub(crate) fn adoption(&self) -> Vec<Record> {
+        let image = &self.image;
+        let level = |name: &str, feature_level| Record::from(FeatureLevelRecord { name: name.into(), feature_level });
+        let mut records: Vec<_> = image.lacks().iter().map(|lack| level(&lack.feature, 0)).collect();
+        // Transactions that are open go on by the protocol that they began in.
+        let raised = FEATURES.into_iter().filter(|&(name, _)| name != TRANSACTION_VERSION_FEATURE);
+        records.extend(raised.map(|(name, levels)| level(name, *levels.end())));
+        records.extend(
+            image.kafka_controllers().map(|controller_id| Record::from(UnregisterControllerRecord { controller_id })),
+        );
+        // Our brokers find a partition in whichever directory has it, and never report which.
+        for topic in image.topics() {
+            for (partition, index) in topic.partitions.iter().zip(0..) {
+                let directories = vec![Partition::UNASSIGNED_DIRECTORY; partition.replicas.len()];
+                records.push(Partition { directories, ..partition.clone() }.record(topic.id, index));
+            }
+        }
+        records
+    }
+}
+
+/// For an image that Kafka's controllers have made. A node must not hold what their tiered storage has a part of.
+pub fn refuse_tiered(image: &Image, node: NodeId) -> Result<(), Obstacle> {
+    let is_tiered = |topic: &Topic| {
+        topic.configs.get("remote.storage.enable").is_some_and(|it| it.trim().eq_ignore_ascii_case("true"))
+    };
+    let is_held = |topic: &Topic| topic.partitions.iter().any(|partition| partition.replicas.contains(&node));
+    image
+        .topics()
+        .find(|topic| is_tiered(topic) && is_held(topic))
+        .map_or(Ok(()), |it| Err(Obstacle::Tiered(it.name.to_string())))
+}
+
+/// A key in `__consumer_offsets` is an int16 type, and then the group's id as an int16 length and its bytes.
+fn refuse_foreign_groups(folder: &Path) -> Result<(), Obstacle> {
+    let kind = |key: &[u8]| match i16::from_be_bytes(*key.first_chunk()?) {
+        10..=15 => Some("share"),
+        17..=23 => Some("streams"),
+        _ => None,
+    };
+    let mut live = HashSet::new();
+    Folder::open(folder)?.read(Offset(0), |batch| {
+        let records =
+            batch.records().map_err(|cause| Obstacle::Unreadable { path: folder.into(), cause: cause.into() })?;
+        for record in records.into_iter().filter(|_| !batch.header.attributes.is_control()) {
+            match record.key.filter(|key| kind(key).is_some()) {
+                Some(key) if record.value.is_some() => live.insert(key.to_vec()),
+                Some(key) => live.remove(&*key),
+                None => false,
+            };
+        }
+        Ok::<_, Obstacle>(())
+    })?;
+    let group = |key: &Vec<u8>| {
+        let (length, rest) = key.get(2..)?.split_first_chunk()?;
+        let name = String::from_utf8_lossy(rest.get(..u16::from_be_bytes(*length).into())?).into_owned();
+        Some(Obstacle::Group { kind: kind(key)?, name })
+    };
+    live.iter().min().and_then(group).map_or(Ok(()), Err)
+}
+
+/// A checkpoint's name is `<end offset>-<epoch>.checkpoint`.
+fn checkpoint(path: PathBuf) -> Option<(Offset, LeaderEpoch, PathBuf)> {
+    let (end, epoch) = path.file_name()?.to_str()?.strip_suffix(".checkpoint")?.split_once('-')?;
+    Some((Offset(end.parse().ok()?), LeaderEpoch(epoch.parse().ok()?), path))
+}
+
+fn read_checkpoint(path: &Path, end: Offset) -> Result<Image, Obstacle> {
+    let contents = fs::read(path).map_err(unreadable(path))?;
+    Image::from_checkpoint(contents.into(), end).map_err(|cause| Obstacle::Unreadable { path: path.to_owned(), cause })
+}
+
+fn unreadable(path: &Path) -> impl FnOnce(io::Error) -> StorageError {
+    move |cause| StorageError::Io { action: "read", path: path.to_owned(), cause }
+}

@@ -1,0 +1,76 @@
+//! A look at a data directory, ours or Kafka's, that takes no lock and changes nothing.
+
+use std::fs::File;
+use std::path::{Path, PathBuf};
+
+use kelpie_wire::{NodeId, Offset, Uuid};
+use rustix::process::{FlockType, fcntl_getlk};
+
+use super::folders::topic_id_in;
+use super::identity::Identity;
+use super::offsets::Offsets;
+use super::{DirectoryError, LOCK_FILE, PartitionName, read_clean_stop, takeover};
+use crate::error::Doing;
+use crate::{Audit, Fault, Folder, files};
+
+/// What a data directory says of itself.
+#[derive(Debug)]
+pub struct Survey {
+    /// The cluster that it belongs to.
+    pub cluster_id: String,
+    /// The node that it belongs to.
+    pub node: NodeId,
+    /// Its `directory.id`.
+    pub id: Uuid,
+    /// Whether Apache Kafka has run here since Kelpie last did.
+    pub is_kafkas: bool,
+    /// Whether the last stop was clean.
+    pub stopped_cleanly: bool,
+    /// In order. The metadata log is one of them.
+    pub partitions: Vec<PartitionName>,
+    /// Why a node would not start on it as it is.
+    pub obstacles: Vec<DirectoryError>,
+    path: PathBuf,
+    log_starts: Option<Offsets>,
+}
+
+impl Survey {
+    /// It must not be one that this process has open, since closing the lock's file would unlock it.
+    pub fn of(path: &Path) -> Result<Self, DirectoryError> {
+        let mut names = files::names_in(path).doing("read the data directory", path)?;
+        let identity = Identity::read(path)?.ok_or_else(|| DirectoryError::Unformatted(path.to_owned()))?;
+        let lock = File::open(path.join(LOCK_FILE));
+        let is_locked = lock.is_ok_and(|file| matches!(fcntl_getlk(file, &FlockType::WriteLock.into()), Ok(Some(_))));
+        let mut obstacles = Vec::from_iter(is_locked.then(|| DirectoryError::Locked(path.to_owned())));
+        obstacles.extend(takeover::refuse_if_moving(path).err());
+        let log_starts = Offsets::read_log_starts(path).map_err(|error| obstacles.push(error)).ok();
+        names.retain(|name| path.join(name).is_dir());
+        let mut partitions: Vec<_> = names.iter().filter_map(|name| PartitionName::of_folder(name)).collect();
+        partitions.sort();
+        Ok(Self {
+            cluster_id: identity.cluster_id,
+            node: identity.node,
+            id: identity.directory_id,
+            is_kafkas: takeover::is_due(path)
+                || identity.is_formatted_by_kafka && !path.join(super::reserve::FILE_NAME).exists(),
+            stopped_cleanly: read_clean_stop(path)?.is_some(),
+            partitions,
+            obstacles,
+            path: path.to_owned(),
+            log_starts,
+        })
+    }
+
+    /// Reads all of one partition.
+    pub fn audit(&self, name: &PartitionName) -> Audit {
+        let path = self.path.join(name.to_string());
+        let mut audit = match Folder::open(&path) {
+            Ok(folder) => folder.audit(self.stopped_cleanly, !self.is_kafkas),
+            Err(error) => Audit { faults: vec![Fault::fatal(&error)], ..Audit::default() },
+        };
+        audit.faults.extend(topic_id_in(&path).err().as_ref().map(Fault::fatal));
+        let recorded: Option<Offset> = self.log_starts.as_ref().and_then(|starts| starts.get(name));
+        audit.start = audit.start.max(recorded.unwrap_or_default());
+        audit
+    }
+}

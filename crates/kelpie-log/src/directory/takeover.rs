@@ -1,0 +1,60 @@
+//! Taking over a directory in which Apache Kafka has run.
+//!
+//! Kafka cuts and rewrites segments without a thought for our summaries, so all of those go, and each segment is checked
+//! and indexed when its log is opened. What tells that Kafka has been here is a file that it makes at every start and that
+//! we never write. That goes last, so a crash only has the takeover done again. Without it, Kafka in its turn checks every
+//! segment after a crash of ours.
+
+use std::path::Path;
+
+use super::{DataDir, DirectoryError, PartitionName};
+use crate::error::Doing;
+use crate::segment::{self, SNAPSHOT, SUMMARY};
+use crate::{StorageError, files};
+
+const KAFKAS_FILE: &str = "recovery-point-offset-checkpoint";
+
+pub(super) fn is_due(directory: &Path) -> bool {
+    directory.join(KAFKAS_FILE).exists()
+}
+
+/// At the end of a move between directories, the folder with that ending is the only copy.
+pub(super) fn refuse_if_moving(directory: &Path) -> Result<(), DirectoryError> {
+    let names = if is_due(directory) { files::names_in(directory).doing("list", directory)? } else { Vec::new() };
+    names
+        .iter()
+        .find(|name| name.ends_with("-future"))
+        .map_or(Ok(()), |it| Err(DirectoryError::Moving(directory.join(it))))
+}
+
+impl DataDir {
+    /// Readies these partitions for opening, if Kafka has run here since Kelpie last did. Kafka can still have them back.
+    pub fn take_over(&self, partitions: &[PartitionName]) -> Result<(), StorageError> {
+        if !is_due(&self.path) {
+            return Ok(());
+        }
+        tracing::info!(directory = ?self.path, "taking over from Apache Kafka, which takes one read of every segment");
+        partitions.iter().try_for_each(|name| self.remove_stale_files(name))?;
+        [&self.log_starts, &self.compacted, &self.high_watermarks]
+            .into_iter()
+            .try_for_each(|it| it.lock().rewrite(self))?;
+        let path = self.path.join(KAFKAS_FILE);
+        files::remove(&path).doing("remove", &path)?;
+        self.reserve.restore();
+        self.sync_path(&self.path)
+    }
+
+    fn remove_stale_files(&self, name: &PartitionName) -> Result<(), StorageError> {
+        let (folder, compacted) = (self.folder(name), self.compacted(name));
+        let is_stale = |name: &&String| match segment::parse_name(name) {
+            // A replay from one of these would miss the markers that are gone, and find transactions that never end.
+            Some((offset, SNAPSHOT)) => Some(offset) < compacted,
+            Some((_, kind)) => kind == SUMMARY || kind.ends_with(".deleted"),
+            None => false,
+        };
+        let names = files::names_in(&folder).doing("list", &folder)?;
+        let stale: Vec<_> = names.iter().filter(is_stale).map(|name| folder.join(name)).collect();
+        stale.iter().try_for_each(|path| files::remove(path).doing("remove", path))?;
+        if stale.is_empty() { Ok(()) } else { self.sync_path(&folder) }
+    }
+}

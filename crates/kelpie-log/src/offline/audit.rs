@@ -1,0 +1,116 @@
+//! Checking every checksum in a partition's folder, and that the files which describe its segments agree with them.
+
+use std::collections::HashSet;
+use std::fs;
+use std::path::Path;
+
+use kelpie_wire::batch::{Marker, Verdict};
+use kelpie_wire::{Offset, ProducerId};
+
+use super::indexes::Indexes;
+use super::{Folder, Found};
+use crate::producers::Producers;
+use crate::segment::{self, LOG, SNAPSHOT, SUMMARY, Summary};
+use crate::{Epochs, StorageError, epochs};
+
+/// What a partition's folder holds, and what is wrong with it.
+#[derive(Debug, Default)]
+pub struct Audit {
+    /// How many segments there are.
+    pub segments: usize,
+    /// The size of the good batches.
+    pub bytes: u64,
+    /// The records in them, aborted and deleted ones too, but not markers.
+    pub records: u64,
+    /// The first offset.
+    pub start: Offset,
+    /// The offset after the last good batch.
+    pub end: Offset,
+    /// At most one for each file.
+    pub faults: Vec<Fault>,
+}
+
+/// Something that is wrong with a file.
+#[derive(Debug)]
+pub struct Fault {
+    /// A sentence that names the file.
+    pub text: String,
+    /// Whether it keeps the partition offline. A start mends any other.
+    pub is_fatal: bool,
+}
+
+impl Fault {
+    pub(crate) fn fatal(error: &StorageError) -> Self {
+        Self { text: error.to_string(), is_fatal: true }
+    }
+
+    pub(super) fn mendable(path: &Path, flaw: &str) -> Self {
+        Self { text: format!("{path:?} {flaw}"), is_fatal: false }
+    }
+}
+
+impl Folder {
+    /// After a crash, the last segment may be torn and its indexes behind. Once Kafka has run, summaries mean nothing.
+    pub(crate) fn audit(&self, stopped_cleanly: bool, has_summaries: bool) -> Audit {
+        let (bases, mut transacting) = (self.offsets_of(LOG), HashSet::new());
+        let start = bases.first().copied().unwrap_or_default();
+        let mut audit = Audit { segments: bases.len(), start, end: start, ..Audit::default() };
+        for &base in &bases {
+            let path = segment::path_for(&self.path, base, LOG);
+            if base < audit.end {
+                audit.faults.push(Fault { is_fatal: true, ..Fault::mendable(&path, "overlaps the segment before it") });
+            }
+            let (is_unfinished, bytes_before) = (!stopped_cleanly && Some(&base) == bases.last(), audit.bytes);
+            let mut indexes = Indexes::read(&self.path, base);
+            audit.end = base;
+            let walked = self.walk(base, is_unfinished, |found| {
+                let header = &found.header;
+                audit.records += if header.attributes.is_control() { 0 } else { header.record_count.max(0) as u64 };
+                (audit.bytes, audit.end) = (audit.bytes + header.size as u64, header.next_offset());
+                indexes.observe(found.position, header, aborted_by(&found, &mut transacting)?);
+                Ok(())
+            });
+            match walked {
+                Err(error) => audit.faults.push(Fault::fatal(&error)),
+                Ok(Some(torn)) => {
+                    audit.faults.push(Fault { text: format!("{torn}; a start cuts it there"), is_fatal: false })
+                }
+                Ok(None) => {
+                    audit.faults.extend(indexes.faults(is_unfinished));
+                    let size = audit.bytes - bytes_before;
+                    audit.faults.extend(self.check_summary(base, size, is_unfinished).filter(|_| has_summaries));
+                }
+            }
+        }
+        let snapshots =
+            self.offsets_of(SNAPSHOT).into_iter().map(|offset| segment::path_for(&self.path, offset, SNAPSHOT));
+        for path in
+            snapshots.filter(|path| fs::read(path).ok().and_then(|it| Producers::from_snapshot(&it.into())).is_none())
+        {
+            audit.faults.push(Fault::mendable(&path, "fails its checksum"));
+        }
+        let path = self.path.join(epochs::FILE_NAME);
+        if fs::read(&path).is_ok_and(|contents| !contents.is_empty() && Epochs::from_file(&contents).is_none()) {
+            audit.faults.push(Fault::mendable(&path, "is not a list of epochs"));
+        }
+        audit
+    }
+
+    fn check_summary(&self, base: Offset, size: u64, is_unfinished: bool) -> Option<Fault> {
+        let path = Some(segment::path_for(&self.path, base, SUMMARY)).filter(|path| path.exists())?;
+        let Some(summary) = Summary::read(&path) else { return Some(Fault::mendable(&path, "fails its checksum")) };
+        let flaw = format!("says that {} bytes of its segment were synced, and there are {size}", summary.size);
+        (u64::from(summary.size) > size).then(|| Fault { is_fatal: !is_unfinished, ..Fault::mendable(&path, &flaw) })
+    }
+}
+
+/// For an abort's marker, whether records of its transaction have been seen.
+fn aborted_by(found: &Found<'_>, transacting: &mut HashSet<ProducerId>) -> Result<Option<bool>, StorageError> {
+    let (header, producer) = (&found.header, found.header.producer.producer().id);
+    if !header.attributes.is_marker() {
+        transacting.extend((header.attributes.is_transactional() && header.record_count > 0).then_some(producer));
+        return Ok(None);
+    }
+    let (marker, has_records) = (Marker::from_batch(&found.load()?), transacting.remove(&producer));
+    Ok(matches!(marker, Ok(Some(Marker { verdict: Verdict::Abort, .. }))).then_some(has_records))
+}

@@ -1,0 +1,99 @@
+//! Reading a partition's folder, ours or Kafka's, without opening its log. Nothing here writes.
+
+mod audit;
+mod indexes;
+
+use std::fs::File;
+use std::path::{Path, PathBuf};
+
+pub use audit::{Audit, Fault};
+use kelpie_wire::Offset;
+use kelpie_wire::batch::{Batch, HEADER_BYTES, Header};
+
+use crate::error::Doing;
+use crate::segment::{self, LOG, Verifier};
+use crate::{StorageError, files, os};
+
+/// A partition's folder.
+#[derive(Debug)]
+pub struct Folder {
+    path: PathBuf,
+    /// In order.
+    names: Vec<String>,
+}
+
+/// A batch whose checksum is good.
+struct Found<'a> {
+    header: Header,
+    position: u64,
+    file: &'a File,
+    path: &'a Path,
+}
+
+impl Folder {
+    /// Lists it.
+    pub fn open(path: &Path) -> Result<Self, StorageError> {
+        let mut names = files::names_in(path).doing("list", path)?;
+        names.sort();
+        Ok(Self { path: path.to_owned(), names })
+    }
+
+    /// Shows `visit` every batch that ends after `offset`. What a crash tore off the end of the log is left out.
+    pub fn read<E: From<StorageError>>(
+        &self,
+        offset: Offset,
+        mut visit: impl FnMut(Batch) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let bases = self.offsets_of(LOG);
+        let first = bases.partition_point(|&base| base <= offset).saturating_sub(1);
+        for &base in &bases[first..] {
+            let wanted =
+                |found: Found<'_>| if found.header.next_offset() > offset { visit(found.load()?) } else { Ok(()) };
+            self.walk(base, Some(&base) == bases.last(), wanted)?;
+        }
+        Ok(())
+    }
+
+    fn offsets_of(&self, wanted: &str) -> Vec<Offset> {
+        let parsed = self.names.iter().filter_map(|name| segment::parse_name(name));
+        parsed.filter_map(|(offset, kind)| (kind == wanted).then_some(offset)).collect()
+    }
+
+    /// Verifies one segment. If it `may_be_torn` and ends in garbage, that is given and is no error.
+    fn walk<E: From<StorageError>>(
+        &self,
+        base: Offset,
+        may_be_torn: bool,
+        mut visit: impl FnMut(Found<'_>) -> Result<(), E>,
+    ) -> Result<Option<StorageError>, E> {
+        let path = &segment::path_for(&self.path, base, LOG);
+        let (file, mut verifier) =
+            (File::open(path).doing("open", path)?, Verifier::open(path, base, 0).doing("open", path)?);
+        let (mut position, mut next) = (0, base);
+        let damage = loop {
+            match verifier.next_batch(next).doing("read", path)? {
+                Ok(Some(header)) => {
+                    visit(Found { header, position, file: &file, path })?;
+                    (position, next) = (position + header.size as u64, header.next_offset());
+                }
+                Ok(None) => return Ok(None),
+                Err(damage) => break damage,
+            }
+        };
+        if let Some(format) = verifier.old_format_at(&damage).doing("read", path)? {
+            return Err(StorageError::OldFormat { path: path.clone(), format }.into());
+        }
+        let error = StorageError::Damaged { path: path.clone(), position, cause: damage.cause.to_string() };
+        let is_torn = may_be_torn && !verifier.has_batch_after(&damage, next).doing("read", path)?;
+        if is_torn { Ok(Some(error)) } else { Err(error.into()) }
+    }
+}
+
+impl Found<'_> {
+    fn load(&self) -> Result<Batch, StorageError> {
+        let (range, mut body) =
+            (self.position + HEADER_BYTES as u64..self.position + self.header.size as u64, Vec::new());
+        os::read_blocking(self.file, range, &mut body).doing("read", self.path)?;
+        Ok(Batch { header: self.header, body: body.into() })
+    }
+}
