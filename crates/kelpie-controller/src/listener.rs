@@ -4,7 +4,7 @@ use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
-use kelpie_security::{Arrival, EntryError, Gate, Rejection, Stream};
+use kelpie_security::{Arrival, EntryError, Gate, Realm, Rejection, Stream};
 use kelpie_wire::{Bytes, NodeId};
 use tokio::io::{AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::TcpListener;
@@ -29,7 +29,7 @@ pub(crate) async fn serve(socket: TcpListener, gate: Arc<Gate>, shared: Arc<Shar
             let (peer, mut broker) = (arrival.peer, None);
             match converse(arrival, &shared, &large, &mut broker).await {
                 Err(Hangup::Socket(cause)) => tracing::debug!(%peer, %cause, "the controller lost a connection"),
-                Err(Hangup::Entry(cause)) if cause.is_routine() => {}
+                Err(Hangup::Entry(cause)) => shared.security.report(peer, &cause),
                 Err(cause) => tracing::warn!(%peer, %cause, "the controller closed a connection"),
                 Ok(()) => {}
             }
@@ -57,7 +57,10 @@ async fn converse(
             None => connection.receive(shared.settings.socket_request_max_bytes).await?,
         };
         if login.takes(&request) {
-            match login.answer(request, &shared.quorum.image()).await {
+            match login
+                .answer(request, Realm { image: &shared.quorum.image(), cluster_id: shared.quorum.cluster_id() })
+                .await
+            {
                 Ok(response) => connection.send(&response).await?,
                 Err(Rejection { farewell, cause }) => return connection.send(&farewell).await.and(Err(cause.into())),
             }

@@ -67,7 +67,6 @@ fn a_record_that_does_not_follow_is_an_error() {
         PartitionRecord { topic_id: id(1), partition_id: i32::MAX, ..Default::default() }.into(),
         PartitionChangeRecord { topic_id: id(1), ..Default::default() }.into(),
         BrokerRegistrationChangeRecord::default().into(),
-        ConfigRecord::default().into(),
     ] {
         assert!(matches!(try_after(&image, &[record]), Err(ReplayError::Apply(_))));
     }

@@ -102,7 +102,6 @@ fn a_bad_or_unsafe_setting_stops_the_start() {
         ("authorizer.class.name=Acl", "must be one of org.apache.kafka.metadata.authorizer.StandardAuthorizer"),
         ("principal.builder.class=com.example.DefaultKafkaPrincipalBuilder", "cannot run Java classes"),
         ("listener.name.a.plain.sasl.server.callback.handler.class=Ldap", "cannot run Java classes"),
-        ("listener.name.a.sasl.enabled.mechanisms=PLAIN,GSSAPI", "a list drawn from PLAIN"),
         ("security.inter.broker.protocol=SSL", "has SSL, which is not in listeners"),
         ("queued.max.request.bytes=2000000000", "less than queued.max.bytes"),
         ("remote.log.storage.system.enable=TRUE", "remote.log.storage.url must name the store"),
@@ -151,7 +150,8 @@ fn a_node_is_alone_only_if_the_one_address_is_plainly_its_own() {
 fn a_listeners_own_setting_beats_the_nodes_and_no_secret_is_shown() {
     let (settings, warnings) = start(
         "ssl.key.password=hush-1 listener.name.a.ssl.key.password=hush-2 listener.name.b.ssl.key.password= \
-         listener.name.a.plain.connections.max.reauth.ms=5 listener.name.a.ssl.keystore.location=old",
+         listener.name.a.plain.connections.max.reauth.ms=5 listener.name.a.ssl.keystore.location=old \
+         listeners=A://:1,B://:2 listener.security.protocol.map=A:SASL_SSL,B:SSL",
     )
     .unwrap();
     assert_eq!(warnings, []);
@@ -167,4 +167,19 @@ fn a_listeners_own_setting_beats_the_nodes_and_no_secret_is_shown() {
 
     let shown = format!("{settings:?} {:?}", settings.describe_broker(&Default::default()));
     assert!(shown.contains("listener.name.a.ssl.key.password") && !shown.contains("hush"));
+}
+
+#[test]
+fn settings_that_protect_less_than_they_seem_to_get_a_warning() {
+    for (name, value, is_doubtful) in [
+        ("listener.name.plaintext.ssl.client.auth", "required", false),
+        ("listener.name.plaintext.plain.sasl.jaas.config", "x", false),
+        ("listener.name.plaintxt.ssl.client.auth", "required", true),
+        ("listener.name.plaintext.plain.ssl.client.auth", "required", true),
+        ("super.users", "User:CN=a,OU=b;User:c", false),
+        ("super.users", "User:a, User:b", true),
+    ] {
+        let (_, warnings) = Settings::new([(name.into(), value.into())]).unwrap();
+        assert_eq!(!warnings.is_empty(), is_doubtful, "{name}={value}");
+    }
 }

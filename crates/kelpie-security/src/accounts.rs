@@ -12,7 +12,7 @@ use kelpie_metadata::quota::{Kind, Limit};
 use kelpie_metadata::settings::SecuritySettings;
 use parking_lot::Mutex;
 
-/// A new client starts with no more, so that a replay is held to its rate from its first second.
+/// A new consumer starts with no more, so that a replay is held to its rate from its first second.
 const MAX_OPENING_BYTES: f64 = (1 << 20) as f64;
 /// Clients choose their own ids. Past this many, further ones share a balance for each kind.
 const MAX_BALANCES: usize = 100_000;
@@ -101,7 +101,11 @@ impl Account<'_> {
         let ((key, rate), mut balances) = (self.quotas[kind as usize]?, self.accounts.balances.lock());
         let key = if balances.len() < MAX_BALANCES || balances.contains_key(&key) { key } else { kind as u64 };
         let most = rate * self.accounts.savings.as_secs_f64();
-        let balance = balances.entry(key).or_insert(Balance { amount: MAX_OPENING_BYTES, at: now, full_at: now });
+        let balance = balances.entry(key).or_insert(Balance {
+            amount: if kind == Kind::Consume { MAX_OPENING_BYTES } else { most },
+            at: now,
+            full_at: now,
+        });
         let earned = rate * now.saturating_duration_since(balance.at).as_secs_f64();
         // Time that was not waited for is written off in the end, or one slow request would hold a client back for days.
         let least = if kind == Kind::Request { -most } else { f64::MIN };

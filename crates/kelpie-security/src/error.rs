@@ -56,7 +56,7 @@ pub enum EntryError {
 
 impl EntryError {
     /// Whether it is no more than a connection that broke, as those of port checks do.
-    pub fn is_routine(&self) -> bool {
+    pub(crate) fn is_routine(&self) -> bool {
         match self {
             Self::Socket(_) => true,
             Self::Handshake(cause) => cause.kind() != io::ErrorKind::InvalidData,

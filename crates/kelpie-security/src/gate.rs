@@ -2,7 +2,6 @@
 
 use std::net::SocketAddr;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
 use kelpie_metadata::settings::{Listener, SecuritySettings, View};
@@ -12,7 +11,8 @@ use tokio::time::{Instant, sleep, timeout_at};
 use crate::error::Flaw;
 use crate::places::{Place, Places};
 use crate::rights::Authorizer;
-use crate::sasl::{Sasl, scram};
+use crate::sasl::Sasl;
+use crate::tally::Tally;
 use crate::tls::Tls;
 use crate::{EntryError, Identity, Login, Stream};
 
@@ -23,9 +23,7 @@ const ACCEPT_BACKOFF: Duration = Duration::from_millis(100);
 pub(crate) struct Common {
     pub(crate) settings: SecuritySettings,
     pub(crate) authorizer: Arc<Authorizer>,
-    pub(crate) founders: scram::Founders,
-    pub(crate) failed_logins: AtomicU64,
-    pub(crate) turned_away: AtomicU64,
+    pub(crate) turned_away: Tally,
 }
 
 /// What one listener asks of its clients.
@@ -51,6 +49,7 @@ impl Gate {
     pub(crate) fn new(
         Listener { name, protocol, .. }: &Listener,
         view: &View<'_>,
+        is_for_controllers: bool,
         common: &Arc<Common>,
         places: (Arc<Places>, usize),
     ) -> Result<Self, Flaw> {
@@ -58,7 +57,7 @@ impl Gate {
             listener: name.clone(),
             common: Arc::clone(common),
             tls: protocol.encrypts().then(|| Tls::new(view, *protocol)).transpose()?,
-            sasl: protocol.logs_in().then(|| Sasl::new(view)).transpose()?,
+            sasl: protocol.logs_in().then(|| Sasl::new(view, is_for_controllers)).transpose()?,
             places,
         })
     }
@@ -70,8 +69,7 @@ impl Gate {
             match socket.accept().await.and_then(|(socket, peer)| Ok((socket.into_std()?, peer))) {
                 Ok((socket, peer)) => match places.take(*number, peer.ip().to_canonical()).await {
                     Some(place) => return Arrival { peer, socket, place, gate: Arc::clone(self) },
-                    // A line for each would let one address fill the log.
-                    None if (self.common.turned_away.fetch_add(1, Relaxed) + 1).is_power_of_two() => {
+                    None if self.common.turned_away.add() => {
                         tracing::warn!(%peer, "closed a connection, because its address is at max.connections.per.ip");
                     }
                     None => {}
@@ -88,10 +86,6 @@ impl Gate {
     pub fn admits_strangers(&self) -> bool {
         self.sasl.is_none() && !self.tls.as_ref().is_some_and(Tls::requires_certificate)
     }
-
-    pub(crate) fn count_failure(&self, error: &EntryError) {
-        self.common.failed_logins.fetch_add(u64::from(!error.is_routine()), Relaxed);
-    }
 }
 
 impl Arrival {
@@ -102,9 +96,9 @@ impl Arrival {
         let deadline = Instant::now() + gate.common.settings.authentication_time;
         let (stream, user) = match &gate.tls {
             None => (Stream::Plain(socket), None),
-            Some(tls) => (Box::pin(timeout_at(deadline, tls.accept(socket))).await)
-                .unwrap_or(Err(EntryError::TooSlow))
-                .inspect_err(|error| gate.count_failure(error))?,
+            Some(tls) => {
+                (Box::pin(timeout_at(deadline, tls.accept(socket))).await).unwrap_or(Err(EntryError::TooSlow))?
+            }
         };
         let identity = user.map_or(Identity::anonymous(address), |user| Identity::user(&user, address));
         Ok((stream, Login::new(gate, place, identity, deadline)))

@@ -15,13 +15,14 @@ mod places;
 mod rights;
 mod sasl;
 mod stream;
+mod tally;
 mod tls;
 
 pub use accounts::{Account, Accounts};
 pub use error::{EntryError, SetupError};
 pub use gate::{Arrival, Gate};
 pub use identity::Identity;
-pub use login::{Login, Rejection};
+pub use login::{Login, Realm, Rejection};
 pub use node::{Counts, Security};
 pub use rights::Rights;
 pub use sasl::scram::credential;

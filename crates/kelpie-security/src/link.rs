@@ -34,6 +34,10 @@ impl Link {
         pairs.push(("security.protocol", protocol.name()));
         if protocol.logs_in() {
             let mechanism = mechanism.as_deref().ok_or(Flaw::Missing("SASL", mechanism_setting))?;
+            if mechanism != "OAUTHBEARER" && view.of_mechanism(mechanism).get::<String>("sasl.jaas.config").is_none() {
+                let need = "a username and a password in listener.name.LISTENER.MECHANISM.sasl.jaas.config";
+                return Err(Flaw::Missing("SASL", need));
+            }
             pairs.push(("sasl.mechanism", mechanism));
             pairs.extend(view.of_mechanism(mechanism).pairs(LOGIN_NAMES));
         }

@@ -40,6 +40,15 @@ enum Stage {
     },
 }
 
+/// The cluster that a client logs in to.
+#[derive(Debug, Clone, Copy)]
+pub struct Realm<'a> {
+    /// Has the credentials.
+    pub image: &'a Image,
+    /// Its id.
+    pub cluster_id: &'a str,
+}
+
 /// The end of a connection.
 #[derive(Debug)]
 pub struct Rejection {
@@ -80,7 +89,7 @@ impl Login {
     /// Whether a frame must go to [`Self::answer`] and nowhere else.
     #[inline]
     pub fn takes(&self, frame: &[u8]) -> bool {
-        let is_for = |api: ApiKey| frame.starts_with(&(api as i16).to_be_bytes());
+        let is_for = |api| frame::is_for(api, frame);
         match self.stage {
             Stage::Greeting { .. } => !is_for(ApiKey::ApiVersions),
             Stage::Proving { .. } => true,
@@ -93,18 +102,17 @@ impl Login {
     }
 
     /// Takes a frame without its size, and gives one with it.
-    pub async fn answer(&mut self, frame: Bytes, image: &Image) -> Result<Vec<u8>, Rejection> {
-        let answer = self.advance(frame, image).await;
-        if let Err(Rejection { cause, .. }) = &answer {
-            self.gate.count_failure(cause);
+    pub async fn answer(&mut self, frame: Bytes, realm: Realm<'_>) -> Result<Vec<u8>, Rejection> {
+        let answer = self.advance(frame, realm).await;
+        if answer.is_err() {
             sleep(self.gate.common.settings.failed_authentication_delay).await;
         }
         answer
     }
 
-    async fn advance(&mut self, frame: Bytes, image: &Image) -> Result<Vec<u8>, Rejection> {
+    async fn advance(&mut self, frame: Bytes, realm: Realm<'_>) -> Result<Vec<u8>, Rejection> {
         if let Stage::Proving { is_bare: true, .. } = self.stage {
-            let token = self.prove(&frame, image).await.map_err(|(_, cause)| cause)?.auth_bytes;
+            let token = self.prove(&frame, realm).await.map_err(|(_, cause)| cause)?.auth_bytes;
             return Ok([&(token.len() as u32).to_be_bytes(), &token[..]].concat());
         }
         let mut request = RequestFrame::parse(&frame)?;
@@ -116,7 +124,7 @@ impl Login {
                 self.choose(&request.decode()?, header, Instant::now() + self.gate.common.settings.authentication_time)
             }
             Stage::Proving { .. } if is_token => {
-                match self.prove(&request.decode::<SaslAuthenticateRequest>()?.auth_bytes, image).await {
+                match self.prove(&request.decode::<SaslAuthenticateRequest>()?.auth_bytes, realm).await {
                     Ok(response) => Ok(encode::<SaslAuthenticateRequest>(&response, header)),
                     Err((told, cause)) => Err(Rejection {
                         farewell: refusal(ErrorCode::SASL_AUTHENTICATION_FAILED, &told, header),
@@ -157,12 +165,16 @@ impl Login {
     }
 
     /// An error has what the client is told, and what the operator is.
-    async fn prove(&mut self, token: &[u8], image: &Image) -> Result<SaslAuthenticateResponse, (String, EntryError)> {
+    async fn prove(
+        &mut self,
+        token: &[u8],
+        realm: Realm<'_>,
+    ) -> Result<SaslAuthenticateResponse, (String, EntryError)> {
         let Stage::Proving { exchange, .. } = &mut self.stage else { unreachable!("both callers have looked") };
         let mechanism = exchange.mechanism();
         let fail = |Failure { told, cause }| (told, EntryError::Failed { mechanism, cause });
         let mut response = SaslAuthenticateResponse::default();
-        match exchange.step(token, image, &self.gate.common.founders).await.map_err(fail)? {
+        match exchange.step(token, realm).await.map_err(fail)? {
             Progress::Challenge(challenge) => response.auth_bytes = challenge.into(),
             Progress::Proven(Proven { user, reply, lifetime }) => {
                 let identity = Identity::user(&user, self.rights.identity().address);

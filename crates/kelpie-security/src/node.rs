@@ -1,7 +1,7 @@
 //! All that protects one node, made from its settings and kept in step with their changes.
 
+use std::net::SocketAddr;
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use kelpie_metadata::records::UserScramCredentialRecord;
@@ -15,8 +15,9 @@ use crate::gate::Common;
 use crate::link::Link;
 use crate::places::Places;
 use crate::rights::Authorizer;
-use crate::sasl::scram::Founders;
-use crate::{Gate, Identity, Rights, SetupError};
+use crate::sasl::scram;
+use crate::tally::Tally;
+use crate::{EntryError, Gate, Identity, Rights, SetupError};
 
 /// How often the files of key stores are looked at.
 const POLL_INTERVAL: Duration = Duration::from_secs(1);
@@ -28,6 +29,8 @@ type Changes = [Configs; 2];
 pub struct Security {
     settings: Arc<Settings>,
     common: Arc<Common>,
+    founders: Vec<UserScramCredentialRecord>,
+    failed_logins: Tally,
     gates: Vec<Arc<Gate>>,
     /// The broker's and the controller's, which are apart so that clients cannot crowd out the quorum.
     places: [Arc<Places>; 2],
@@ -56,8 +59,6 @@ impl Security {
         let common = Arc::new(Common {
             settings: settings.security.clone(),
             authorizer: Authorizer::new(&settings.security),
-            founders: Founders::new(&view)?,
-            failed_logins: Default::default(),
             turned_away: Default::default(),
         });
         let sides: [&[Listener]; 2] = [&settings.listeners, cluster.controller_listener.as_slice()];
@@ -68,11 +69,16 @@ impl Security {
         for (listeners, places) in sides.into_iter().zip(&places) {
             places.set_limits(&view)?;
             for (number, listener) in listeners.iter().enumerate() {
-                let gate =
-                    Gate::new(listener, &view.of_listener(&listener.name), &common, (Arc::clone(places), number));
-                gates.push(Arc::new(
-                    gate.map_err(|cause| SetupError::Listener { listener: listener.name.clone(), cause })?,
-                ));
+                let (name, is_for_controllers) =
+                    (&listener.name, Some(listener) == cluster.controller_listener.as_ref());
+                let gate = Gate::new(
+                    listener,
+                    &view.of_listener(name),
+                    is_for_controllers,
+                    &common,
+                    (Arc::clone(places), number),
+                );
+                gates.push(Arc::new(gate.map_err(|cause| SetupError::Listener { listener: name.clone(), cause })?));
             }
         }
         let link = |way: Option<(&str, Protocol)>, mechanism_setting| match way {
@@ -96,6 +102,8 @@ impl Security {
             to_controllers: link(to_controllers, "sasl.mechanism.controller.protocol")?,
             settings: Arc::clone(settings),
             common,
+            founders: scram::founders(&view)?,
+            failed_logins: Tally::default(),
             gates,
             places,
             in_force: Mutex::default(),
@@ -124,26 +132,37 @@ impl Security {
 
     /// The users that a new cluster begins with.
     pub fn founders(&self) -> &[UserScramCredentialRecord] {
-        &self.common.founders.0
+        &self.founders
+    }
+
+    /// Counts and logs a client that was not let in.
+    pub fn report(&self, peer: SocketAddr, cause: &EntryError) {
+        if !cause.is_routine() && self.failed_logins.add() {
+            tracing::warn!(%peer, %cause, "refused a connection");
+        }
     }
 
     /// Since the start.
     pub fn counts(&self) -> Counts {
         Counts {
             connections: self.places.iter().map(|places| places.taken()).sum(),
-            turned_away: self.common.turned_away.load(Relaxed),
-            failed_logins: self.common.failed_logins.load(Relaxed),
-            denials: self.common.authorizer.denials.load(Relaxed),
+            turned_away: self.common.turned_away.count(),
+            failed_logins: self.failed_logins.count(),
+            denials: self.common.authorizer.denials.count(),
         }
     }
 
     /// Loads the key stores that this node would have with these dynamic settings, and changes nothing. It blocks.
     pub fn check_stores(&self, own: &Configs, image: &Image) -> Result<(), SetupError> {
         let view = self.settings.view([own].into_iter().chain(image.broker_configs(None)));
-        self.gates.iter().try_for_each(|gate| {
-            let checked = gate.tls.iter().try_for_each(|tls| tls.check(&view.of_listener(&gate.listener)));
-            checked.map_err(|cause| SetupError::Listener { listener: gate.listener.clone(), cause })
-        })
+        let cluster = &self.settings.cluster;
+        for (listener, tls) in self.gates.iter().filter_map(|gate| Some((&gate.listener, gate.tls.as_ref()?))) {
+            let is_for_nodes = *listener == cluster.inter_broker_listener
+                || cluster.controller_listener.as_ref().is_some_and(|own| own.name == *listener);
+            let checked = tls.check(&view.of_listener(listener), is_for_nodes);
+            checked.map_err(|cause| SetupError::Listener { listener: listener.clone(), cause })?;
+        }
+        Ok(())
     }
 
     /// Takes up changes of settings and of key stores, for as long as there are images.

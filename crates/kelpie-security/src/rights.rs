@@ -1,19 +1,15 @@
 //! What one client may do. The rules are in the image that comes with each question, so a change acts at once.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::time::{Duration, Instant};
 
 use kelpie_metadata::Image;
 use kelpie_metadata::acl::{Operation, Operations, Resource, Verdicts};
 use kelpie_metadata::settings::SecuritySettings;
 use kelpie_wire::ErrorCode;
-use parking_lot::Mutex;
 
 use crate::Identity;
+use crate::tally::Tally;
 
-/// At most one denial is logged in this time, since a client can be denied a million times a second.
-const LOG_INTERVAL: Duration = Duration::from_millis(100);
 /// A name in a request can be far longer than anything that exists.
 const MAX_LOGGED_BYTES: usize = 300;
 
@@ -21,8 +17,7 @@ const MAX_LOGGED_BYTES: usize = 300;
 #[derive(Debug)]
 pub(crate) struct Authorizer {
     settings: SecuritySettings,
-    pub(crate) denials: AtomicU64,
-    last_logged: Mutex<Option<Instant>>,
+    pub(crate) denials: Tally,
 }
 
 /// A client, and the rules that bind it. The default is the node itself, which may do anything.
@@ -38,7 +33,7 @@ struct Holder {
 
 impl Authorizer {
     pub(crate) fn new(settings: &SecuritySettings) -> Arc<Self> {
-        Arc::new(Self { settings: settings.clone(), denials: AtomicU64::new(0), last_logged: Mutex::default() })
+        Arc::new(Self { settings: settings.clone(), denials: Tally::default() })
     }
 
     pub(crate) fn rights_of(self: &Arc<Self>, identity: Identity) -> Rights {
@@ -49,10 +44,7 @@ impl Authorizer {
 
     #[cold]
     fn deny(&self, Identity { principal, address }: &Identity, operation: Operation, resource: Resource<'_>) {
-        self.denials.fetch_add(1, Relaxed);
-        let mut last_logged = self.last_logged.lock();
-        if last_logged.is_none_or(|last| last.elapsed() >= LOG_INTERVAL) {
-            *last_logged = Some(Instant::now());
+        if self.denials.add() {
             let resource = format!("{resource:?}");
             let resource = &resource[..resource.floor_char_boundary(MAX_LOGGED_BYTES)];
             tracing::info!(principal = &**principal, %address, ?operation, %resource, "denied");

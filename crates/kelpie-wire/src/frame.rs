@@ -53,6 +53,12 @@ impl<'a> RequestFrame<'a> {
     }
 }
 
+/// A request's frame begins with its API's key.
+#[inline]
+pub fn is_for(api: ApiKey, frame: &[u8]) -> bool {
+    frame.starts_with(&(api as i16).to_be_bytes())
+}
+
 /// Frames a request.
 pub fn encode_request<R: Request>(request: &R, version: i16, correlation_id: i32, client_id: &str) -> Vec<u8> {
     let write_header = |writer: &mut Writer| {

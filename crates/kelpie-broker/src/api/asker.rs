@@ -1,7 +1,7 @@
 //! The only way from a request to the broker.
 //!
 //! A handler is given an [`Asker`] and nothing else, and each of its ways to the [`Caller`] says what the request needs.
-//! So a handler that does not authorize cannot be written by oversight: it does not compile.
+//! So authorization can be waived, in so many words, but a handler that forgets it does not compile.
 
 use kelpie_groups::Client;
 use kelpie_metadata::acl::{Operation, Resource};
@@ -41,9 +41,20 @@ impl<'a> Asker<'a> {
         self.caller
     }
 
-    pub(super) fn tab(self, header: &RequestHeader) -> Tab<'a> {
+    /// Whether it may act as another broker does.
+    pub(super) fn is_broker(self) -> bool {
+        self.caller
+            .broker
+            .replicas
+            .with_image(|image| self.rights.may(image, Operation::ClusterAction, Resource::Cluster))
+    }
+
+    /// Other brokers have no quotas.
+    pub(super) fn tab(self, header: &RequestHeader, claims_to_be_broker: bool) -> Tab<'a> {
         let (broker, client_id) = (&self.caller.broker, header.client_id.as_deref().unwrap_or_default());
-        Tab(broker.replicas.with_image(|image| broker.accounts.of(image, self.rights.identity().name(), client_id)))
+        let account =
+            broker.replicas.with_image(|image| broker.accounts.of(image, self.rights.identity().name(), client_id));
+        Tab(account.filter(|_| !(claims_to_be_broker && self.is_broker())))
     }
 
     pub(super) fn as_client(self, header: &'a RequestHeader) -> Client<'a> {

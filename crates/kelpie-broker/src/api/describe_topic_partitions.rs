@@ -93,7 +93,7 @@ fn describe(catalog: &Catalog, topic: &HostedTopic, index: usize) -> Partition {
     Partition {
         error_code: ErrorCode::NONE,
         partition_index: index as i32,
-        leader_id: state.leader,
+        leader_id: topic.usable_leader(index, catalog.node),
         leader_epoch: Some(state.leader_epoch),
         replica_nodes: state.replicas.clone(),
         isr_nodes: state.isr.clone(),

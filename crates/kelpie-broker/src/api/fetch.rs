@@ -46,11 +46,14 @@ pub(super) async fn answer(
         let mut frame = RequestFrame::parse(&frame)?;
         let (version, correlation_id) = (frame.header.version, frame.header.correlation_id);
         let request = translate(frame.decode()?, version, rights, &caller.broker.settings);
-        let tab = asker.tab(&frame.header).unless(matches!(request.terms.reader, Reader::Replica(..)));
+        let tab = asker.tab(&frame.header, matches!(request.terms.reader, Reader::Replica(..)));
         (request, tab, version, correlation_id)
     };
     // A fetch may wait for a long time.
     drop(frame);
+    if let SessionRequest::Open { is_follower: is_follower @ true, .. } = &mut request.session {
+        *is_follower = asker.is_broker();
+    }
     let (room, terms) = (tab.room_to_fetch(), &mut request.terms);
     terms.max_bytes = terms.max_bytes.min(room.unwrap_or(0));
     terms.min_bytes = terms.min_bytes.min(terms.max_bytes as u64);

@@ -125,10 +125,11 @@ async fn create_missing(caller: &Caller, rights: &Rights, asked: &[TopicQuery]) 
 }
 
 fn describe(catalog: &Catalog, topic: &HostedTopic) -> Topic {
+    let leader = |index| topic.usable_leader(index, catalog.node);
     let partition = |(index, state): (usize, &kelpie_metadata::Partition)| Partition {
-        error_code: if state.leader.is_some() { ErrorCode::NONE } else { ErrorCode::LEADER_NOT_AVAILABLE },
+        error_code: if leader(index).is_some() { ErrorCode::NONE } else { ErrorCode::LEADER_NOT_AVAILABLE },
         partition_index: index as i32,
-        leader_id: state.leader,
+        leader_id: leader(index),
         leader_epoch: Some(state.leader_epoch),
         replica_nodes: state.replicas.clone(),
         isr_nodes: state.isr.clone(),

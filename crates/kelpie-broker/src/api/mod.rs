@@ -30,7 +30,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub(crate) use asker::Asker;
-use kelpie_wire::frame::{self, RequestFrame, RequestHeader};
+use kelpie_wire::frame::{self, RequestFrame, RequestHeader, is_for};
 use kelpie_wire::messages::{ApiKey, Request};
 use kelpie_wire::{Bytes, Message, Writer, messages};
 pub(crate) use produce::{LaterReply, produce};
@@ -143,11 +143,6 @@ apis! {
     remove_raft_voter::RemoveRaftVoterRequest,
 }
 
-/// A frame begins with its API's key.
-pub(crate) fn is_for(api: ApiKey, frame: &[u8]) -> bool {
-    frame.starts_with(&(api as i16).to_be_bytes())
-}
-
 /// Answers any request but Produce.
 pub(crate) async fn answer(
     asker: Asker<'_>,
@@ -174,7 +169,7 @@ pub(crate) async fn answer(
 
 async fn run<R: Handle>(asker: Asker<'_>, mut frame: RequestFrame<'_>) -> Answered {
     let (request, header) = (frame.decode::<R>()?, &frame.header);
-    let tab = asker.tab(header).unless(R::is_between_brokers(header.version));
+    let tab = asker.tab(header, R::is_between_brokers(header.version));
     let (mut response, throttle) = tab.run(pin!(request.handle(asker, header))).await;
     response.throttle_time_ms().into_iter().for_each(|field| *field = tab::millis(throttle));
     Ok((reply::<R>(&response, header.version, header.correlation_id), throttle))

@@ -12,11 +12,6 @@ use crate::lanes;
 pub(super) struct Tab<'a>(pub(super) Option<Account<'a>>);
 
 impl Tab<'_> {
-    /// Other brokers have no quotas.
-    pub(super) fn unless(self, is_from_broker: bool) -> Self {
-        Self(self.0.filter(|_| !is_from_broker))
-    }
-
     /// Charges for the time that threads spend on `work`.
     pub(super) async fn run<T>(&self, work: Pin<&mut impl Future<Output = T>>) -> (T, Duration) {
         let Some(account) = &self.0 else { return (work.await, Duration::ZERO) };

@@ -3,7 +3,10 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use kelpie_wire::messages::alter_partition::{AlterPartitionRequest, BrokerState, PartitionData, TopicData};
+use foldhash::HashSet;
+use kelpie_wire::messages::alter_partition::{
+    AlterPartitionRequest, BrokerState, PartitionData, TopicData, TopicResult,
+};
 use kelpie_wire::{ErrorCode, Uuid};
 use tokio::time::{sleep, timeout};
 
@@ -90,6 +93,19 @@ async fn ask(broker: &Broker, proposals: &[(Uuid, i32, Proposal)]) {
     let response = broker.controller.call(&request, patience, |response| response.error_code).await;
     if let Err(code) = response.as_ref().map_or(ErrorCode::REQUEST_TIMED_OUT, |it| it.error_code).into_result() {
         tracing::warn!(%code, "cannot change the in-sync sets");
+    }
+    let catalog = broker.replicas.catalog();
+    let asked: HashSet<_> =
+        proposals.iter().map(|(id, index, proposal)| (*id, *index, proposal.partition_epoch)).collect();
+    for TopicResult { topic_id, partitions } in response.iter().flat_map(|response| &response.topics) {
+        for result in partitions.iter().filter(|result| result.error_code == ErrorCode::NONE) {
+            if asked.contains(&(*topic_id, result.partition_index, result.partition_epoch))
+                && let Some(partition) =
+                    catalog.topic_by_id(*topic_id).ok().and_then(|it| it.partition(result.partition_index))
+            {
+                partition.note_unchanged(result.partition_epoch);
+            }
+        }
     }
     let results = response.iter().flat_map(|response| &response.topics).flat_map(|topic| &topic.partitions);
     if let Some(code) = results.map(|result| result.error_code).find(|&code| code != ErrorCode::NONE) {

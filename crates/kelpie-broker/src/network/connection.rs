@@ -6,7 +6,8 @@
 use std::collections::VecDeque;
 use std::time::Duration;
 
-use kelpie_security::{Arrival, EntryError, Login, Rejection};
+use kelpie_security::{Arrival, EntryError, Login, Realm, Rejection};
+use kelpie_wire::frame::is_for;
 use kelpie_wire::messages::ApiKey;
 use kelpie_wire::{Bytes, Encoded};
 use tokio::time::{Instant, timeout_at};
@@ -39,7 +40,7 @@ pub(super) async fn serve(arrival: Arrival, caller: Caller) {
     match outcome {
         Ok(()) => {}
         Err(cause @ (Hangup::Idle | Hangup::Socket(_))) => tracing::debug!(%peer, %cause, "lost a connection"),
-        Err(Hangup::Entry(cause)) if cause.is_routine() => tracing::debug!(%peer, %cause, "lost a connection"),
+        Err(Hangup::Entry(cause)) => caller.broker.security.report(peer, &cause),
         Err(cause) => tracing::warn!(%peer, listener = %caller.listener, %cause, "closed a connection"),
     }
 }
@@ -66,10 +67,9 @@ impl Connection<'_> {
     /// Waits for a request, and meanwhile sends the answers that become ready.
     async fn next_frame(&mut self) -> Result<Option<Frame>, Hangup> {
         if let Some((deadline, limit)) = self.login.limits() {
-            let frame = Box::pin(timeout_at(deadline, self.inbound.next_frame(limit))).await;
+            let frame = Box::pin(timeout_at(deadline, self.inbound.next_frame(Some(limit)))).await;
             return frame.map_err(|_| EntryError::TooSlow)?;
         }
-        let limit = self.caller.broker.settings.socket_request_max_bytes;
         loop {
             let Self { inbound, unanswered, muted_until, .. } = self;
             let (has_room, frame) = (unanswered.len() < MAX_UNANSWERED, async {
@@ -78,7 +78,7 @@ impl Connection<'_> {
                     let _ = timeout_at(time, inbound.closed()).await;
                     *muted_until = None;
                 }
-                inbound.next_frame(limit).await
+                inbound.next_frame(None).await
             });
             let Some((oldest, _)) = unanswered.front_mut() else { return frame.await };
             let reply = tokio::select! {
@@ -95,7 +95,7 @@ impl Connection<'_> {
         let stopwatch = self.caller.broker.meters.as_ref().and_then(|meters| meters.time_request(&bytes));
         if self.login.takes(&bytes) {
             return Box::pin(self.log_in(bytes)).await;
-        } else if api::is_for(ApiKey::Produce, &bytes) {
+        } else if is_for(ApiKey::Produce, &bytes) {
             let (reply, throttle) = api::produce(Asker::new(self.caller, self.login.rights()), &bytes).await?;
             self.unanswered.extend(reply.map(|reply| (reply, stopwatch)));
             self.mute(throttle);
@@ -112,7 +112,9 @@ impl Connection<'_> {
 
     async fn log_in(&mut self, frame: Bytes) -> Result<(), Hangup> {
         self.answer_all().await?;
-        let (bytes, outcome) = match self.login.answer(frame, &self.caller.broker.replicas.catalog().image).await {
+        let broker = &self.caller.broker;
+        let realm = Realm { image: &broker.replicas.catalog().image, cluster_id: &broker.cluster_id };
+        let (bytes, outcome) = match self.login.answer(frame, realm).await {
             Ok(answer) => (answer, Ok(())),
             Err(Rejection { farewell, cause }) => (farewell, Err(cause.into())),
         };

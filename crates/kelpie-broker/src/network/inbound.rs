@@ -47,8 +47,11 @@ impl<'a> Inbound<'a> {
     }
 
     /// The next frame, or `None` if the client has closed the connection. Nothing is lost if this is cancelled.
-    pub(super) async fn next_frame(&mut self, limit: usize) -> Result<Option<Frame>, Hangup> {
+    ///
+    /// A client that has yet to log in has a limit of its own on the size.
+    pub(super) async fn next_frame(&mut self, strangers_limit: Option<usize>) -> Result<Option<Frame>, Hangup> {
         let Broker { settings, memory, .. } = self.broker;
+        let limit = strangers_limit.unwrap_or(settings.socket_request_max_bytes);
         loop {
             let Some(Partial { bytes, size, share }) = &mut self.partial else {
                 let idle = settings.connections_max_idle.unwrap_or(Duration::MAX);
@@ -57,7 +60,7 @@ impl<'a> Inbound<'a> {
                 }
                 continue;
             };
-            memory.cover_request(share, bytes.len()).await;
+            memory.cover_request(share, bytes.len(), strangers_limit.is_some()).await;
             let missing = *size - bytes.len();
             if missing == 0 {
                 return Ok(self

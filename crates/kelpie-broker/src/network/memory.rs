@@ -8,10 +8,13 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 /// What each connection may hold without asking, so that small requests never queue behind large ones.
 pub(super) const ALLOWANCE_BYTES: usize = 64 << 10;
+const STRANGERS_BYTES: usize = 8 << 20;
 
 #[derive(Debug)]
 pub(crate) struct Memory {
     requests: Arc<Semaphore>,
+    /// For clients that have yet to log in, who must not hold up those that have. A deadline ends their waits.
+    strangers: Arc<Semaphore>,
     /// Lets one request at a time finish without a budget. Otherwise half-read requests could hold all of it for good.
     overdraft: Arc<Semaphore>,
     /// For consumers, and as much again for followers, whom no consumer may keep waiting.
@@ -35,6 +38,7 @@ impl Memory {
         let budget = |bytes: usize| Arc::new(Semaphore::new(bytes.min(Semaphore::MAX_PERMITS)));
         Self {
             requests: budget(request_bytes),
+            strangers: budget(STRANGERS_BYTES),
             overdraft: budget(1),
             responses: [response_bytes; 2].map(budget),
             response_bytes,
@@ -44,7 +48,7 @@ impl Memory {
     /// Grows a request's share until it covers `bytes`.
     ///
     /// A request is charged as its bytes arrive, so that claiming a large size and sending nothing holds nothing.
-    pub(super) async fn cover_request(&self, share: &mut Share, bytes: usize) {
+    pub(super) async fn cover_request(&self, share: &mut Share, bytes: usize, is_strangers: bool) {
         let held = share.bytes.as_ref().map_or(0, OwnedSemaphorePermit::num_permits);
         let missing = bytes.saturating_sub(ALLOWANCE_BYTES + held);
         if missing == 0 || share.overdraft.is_some() {
@@ -52,11 +56,11 @@ impl Memory {
         }
         tokio::select! {
             biased;
-            Ok(more) = Arc::clone(&self.requests).acquire_many_owned(missing as u32) => match &mut share.bytes {
+            Ok(more) = Arc::clone(if is_strangers { &self.strangers } else { &self.requests }).acquire_many_owned(missing as u32) => match &mut share.bytes {
                 Some(held) => held.merge(more),
                 None => share.bytes = Some(more),
             },
-            Ok(overdraft) = Arc::clone(&self.overdraft).acquire_owned() => share.overdraft = Some(overdraft),
+            Ok(overdraft) = Arc::clone(&self.overdraft).acquire_owned(), if !is_strangers => share.overdraft = Some(overdraft),
         }
     }
 
@@ -95,8 +99,9 @@ mod tests {
     #[test]
     fn when_the_budget_is_spent_one_request_at_a_time_still_finishes() {
         let memory = Memory::with_bytes(100, 0);
-        let covers =
-            |share: &mut Share, bytes| memory.cover_request(share, ALLOWANCE_BYTES + bytes).now_or_never().is_some();
+        let covers = |share: &mut Share, bytes| {
+            memory.cover_request(share, ALLOWANCE_BYTES + bytes, false).now_or_never().is_some()
+        };
         let [mut first, mut second, mut small] = Default::default();
         assert!(covers(&mut first, 60) && covers(&mut second, 40));
         assert!(covers(&mut first, 1000), "by the overdraft");

@@ -42,6 +42,8 @@ pub(super) enum Replica {
     Failed,
     /// Its log needs an operator.
     Damaged,
+    /// Its log is in a directory that had failed before the start.
+    Lost,
     /// A part of it is in Kafka's tiered storage.
     Refused,
 }
@@ -185,7 +187,7 @@ impl Catalog {
         let partition = match &topic.replicas[index as usize] {
             Replica::Elsewhere => return Err(Unavailable::NotLeader),
             Replica::Open(partition) if !partition.log().directory().is_offline() => partition,
-            Replica::Open(_) | Replica::Failed | Replica::Damaged | Replica::Refused => {
+            Replica::Open(_) | Replica::Failed | Replica::Damaged | Replica::Lost | Replica::Refused => {
                 return Err(Unavailable::Offline);
             }
         };
@@ -213,12 +215,19 @@ impl HostedTopic {
         self.replicas.iter().filter_map(Replica::partition)
     }
 
+    /// The leader to tell clients of. As in Kafka there is none if it is this broker, and its directory has failed.
+    pub(crate) fn usable_leader(&self, index: usize, node: NodeId) -> Option<NodeId> {
+        self.metadata.partitions[index]
+            .leader
+            .filter(|&id| id != node || !matches!(self.replicas[index], Replica::Lost))
+    }
+
     /// Whether this broker has a replica of the partition that it cannot use.
     pub(crate) fn is_offline(&self, index: usize) -> bool {
         match &self.replicas[index] {
             Replica::Elsewhere => false,
             Replica::Open(partition) => partition.log().directory().is_offline(),
-            Replica::Failed | Replica::Damaged | Replica::Refused => true,
+            Replica::Failed | Replica::Damaged | Replica::Lost | Replica::Refused => true,
         }
     }
 }

@@ -175,6 +175,15 @@ impl Leadership {
         })
     }
 
+    /// Takes in that the controller has accepted a proposal and kept the partition epoch, so that no image will show it.
+    /// Kafka's does that when the set is the one that it has.
+    pub(crate) fn note_unchanged(&mut self, partition_epoch: i32) {
+        if partition_epoch == self.state.partition_epoch {
+            self.is_asking = false;
+            self.joining.clear();
+        }
+    }
+
     /// The lowest log start among the live followers, or `None` if one has yet to say.
     pub(crate) fn low_watermark(&self, image: &Image, own_start: Offset) -> Option<Offset> {
         let live = self.followers.iter().filter(|follower| image.live_broker(follower.id).is_some());
@@ -312,6 +321,19 @@ mod tests {
             fetches.iter().for_each(|&(id, end)| leader.fetch(id, end));
             assert_eq!(leader.commit(), expected, "{why}");
         }
+    }
+
+    #[test]
+    fn a_newcomer_that_was_refused_is_not_waited_for_once_the_controller_has_kept_the_set() {
+        let mut leader = Leader::of(&state(&[1, 2], 0));
+        leader.fetch(3, 10);
+        assert_eq!(leader.propose(), Some(vec![1, 2, 3]));
+        leader.append();
+        leader.now += 2 * MAX_LAG;
+        leader.fetch(2, 11);
+        assert_eq!((leader.propose(), leader.commit()), (Some(vec![1, 2]), 10));
+        leader.leadership.note_unchanged(0);
+        assert_eq!((leader.propose(), leader.commit()), (None, 11));
     }
 
     #[test]

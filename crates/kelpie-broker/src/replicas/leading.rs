@@ -92,6 +92,11 @@ impl Partition {
         proposal
     }
 
+    /// See [`Leadership::note_unchanged`].
+    pub(crate) fn note_unchanged(&self, partition_epoch: i32) {
+        self.leadership.lock().iter_mut().for_each(|leadership| leadership.note_unchanged(partition_epoch));
+    }
+
     /// Returns once all that is in the log is committed, which may be never.
     pub(crate) async fn all_committed(&self, epoch: LeaderEpoch) -> Result<(), WriteError> {
         let end = self.log().peek().end().offset();

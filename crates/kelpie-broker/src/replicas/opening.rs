@@ -61,9 +61,8 @@ impl Opening {
             tracing::error!(partition = %self.name, %error, "the partition is offline");
         }
         match error {
-            StorageError::Damaged { .. } | StorageError::OldFormat { .. } | StorageError::Unreachable => {
-                Replica::Damaged
-            }
+            StorageError::Damaged { .. } | StorageError::OldFormat { .. } => Replica::Damaged,
+            StorageError::Unreachable => Replica::Lost,
             StorageError::Io { .. }
             | StorageError::Full { .. }
             | StorageError::Offline { .. }

@@ -110,7 +110,7 @@ impl Replicas {
         for (index, state) in metadata.partitions.iter().enumerate() {
             let mut replica = before.and_then(|topic| topic.replicas.get(index)).cloned().unwrap_or(Replica::Elsewhere);
             match (state.replicas.contains(&node), &replica) {
-                (false, Replica::Elsewhere) | (true, Replica::Damaged) => {}
+                (false, Replica::Elsewhere) | (true, Replica::Damaged | Replica::Lost) => {}
                 (false, _) => moved_away.push((index, std::mem::replace(&mut replica, Replica::Elsewhere))),
                 (true, Replica::Refused) if is_refused => {}
                 (true, _) if is_refused => {

@@ -52,3 +52,28 @@ async fn a_partition_that_cannot_be_compacted_does_not_stop_the_others() {
     };
     eventually(async || first_offset(client.fetch("whole", 0, 12).await.records.unwrap()) != Offset(0)).await;
 }
+
+#[tokio::test]
+async fn a_directory_that_has_failed_takes_only_its_own_partitions_offline() {
+    let root = tempfile::TempDir::new().unwrap();
+    let [first, second, away] = ["first", "second", "away"].map(|name| root.path().join(name));
+    let node = TestNode::start(&[("log.dirs", &format!("{},{}", first.display(), second.display()))]).await;
+    for topic in ["a", "b"] {
+        node.connect().await.create(topic, &[]).await;
+        node.connect().await.append(topic, Timestamp(1), 1).await;
+    }
+    let read = async |node: &TestNode, topic| {
+        let answer = node.connect().await.fetch(topic, 0, 12).await;
+        answer.error_code.into_result().map(|()| answer.high_watermark.unwrap().0)
+    };
+    let node =
+        node.restart("", |_| std::fs::rename(&second, &away).and_then(|()| std::fs::write(&second, "")).unwrap()).await;
+    node.connect().await.create("c", &[]).await;
+    let expected = [Ok(1), Err(ErrorCode::KAFKA_STORAGE_ERROR), Ok(0)];
+    assert_eq!([read(&node, "a").await, read(&node, "b").await, read(&node, "c").await], expected);
+
+    let node = node
+        .restart("", |_| std::fs::remove_file(&second).and_then(|()| std::fs::rename(&away, &second)).unwrap())
+        .await;
+    assert_eq!(read(&node, "b").await, Ok(1));
+}

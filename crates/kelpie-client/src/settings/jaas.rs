@@ -24,7 +24,7 @@ pub fn parse(mut text: &str) -> Result<Entry, SettingsError> {
         return Err(MALFORMED);
     }
     let mut options = vec![];
-    while !matches!(text.trim(), "" | ";") {
+    while !matches!(without_comments(text).trim_end(), "" | ";") {
         let name = token(&mut text)?;
         text = text.trim_start().strip_prefix('=').ok_or(MALFORMED)?;
         options.push((name, token(&mut text)?));
@@ -34,7 +34,7 @@ pub fn parse(mut text: &str) -> Result<Entry, SettingsError> {
 
 /// Takes a word or a quoted string from the front of the text.
 fn token(text: &mut &str) -> Result<String, SettingsError> {
-    let rest = text.trim_start();
+    let rest = without_comments(text);
     let mut characters = rest.chars();
     match characters.next() {
         None | Some('=' | ';') => Err(MALFORMED),
@@ -61,6 +61,13 @@ fn token(text: &mut &str) -> Result<String, SettingsError> {
     }
 }
 
+fn without_comments(mut text: &str) -> &str {
+    while let Some((_, rest)) = text.trim_start().strip_prefix("/*").and_then(|inside| inside.split_once("*/")) {
+        text = rest;
+    }
+    text.trim_start()
+}
+
 fn unescape(character: char) -> char {
     match character {
         'n' => '\n',
@@ -80,7 +87,7 @@ mod tests {
             (r#"a.b.Module required password="x y;z=";"#, "x y;z="),
             (r#"Module  REQUIRED  password = 'x"y' ;"#, r#"x"y"#),
             (r#"Module required password="a\"b\\c""#, r#"a"b\c"#),
-            ("Module required password=größe;", "größe"),
+            ("Module required /* a=b */ password=größe /**/;", "größe"),
         ] {
             let Entry { module, options } = parse(text).unwrap();
             assert_eq!((module.as_str(), options), ("Module", vec![("password".into(), password.into())]), "{text}");

@@ -15,6 +15,9 @@ use crate::tls::store::Store;
 use crate::tls::{Checks, Roots, Tls, Verifier};
 use crate::{StoreError, read_small_file};
 
+/// A longer path that does not exist may be a key, pasted without its first and last lines.
+const MAX_QUOTED_BYTES: usize = 120;
+
 /// What the `ssl.*` settings name, loaded.
 #[derive(Debug)]
 pub struct TlsMaterial {
@@ -134,6 +137,7 @@ impl Source<'_> {
 
     fn place(&self) -> String {
         let title = self.0.title();
-        self.path().map_or_else(|| title.clone(), |path| format!("{} ({title})", path.display()))
+        let is_path = |path: &&Path| path.as_os_str().len() <= MAX_QUOTED_BYTES || path.exists();
+        self.path().filter(is_path).map_or_else(|| title.clone(), |path| format!("{} ({title})", path.display()))
     }
 }

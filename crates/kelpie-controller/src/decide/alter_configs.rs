@@ -137,6 +137,9 @@ fn find<'a>(context: &Context<'a>, resource: &Resource) -> Result<(Scope, Option
             validate_topic_name(name).map_err(|error| Refusal::new(ErrorCode::INVALID_TOPIC_EXCEPTION, error))?;
             Ok((Scope::Topic, image.topic(name).map(|topic| &topic.configs)))
         }
+        ConfigRecord::BROKER if name.is_empty() && resource.configs.iter().any(|it| it.name.contains(".ssl.")) => {
+            refuse("A key store is set on one broker at a time, which tries it first.".to_owned())
+        }
         ConfigRecord::BROKER if name.is_empty() => Ok((Scope::Broker, image.broker_configs(None))),
         ConfigRecord::BROKER => match name.parse().map(NodeId) {
             Ok(id) if image.broker(id).is_some() => Ok((Scope::Broker, image.broker_configs(Some(id)))),

@@ -73,7 +73,7 @@ impl Folder {
             match walked {
                 Err(error) => audit.faults.push(Fault::fatal(&error)),
                 Ok(Some(torn)) => {
-                    audit.faults.push(Fault { text: format!("{torn}; a start cuts it there"), is_fatal: false })
+                    audit.faults.push(Fault { text: format!("{torn}; a start cuts it there"), is_fatal: false });
                 }
                 Ok(None) => {
                     audit.faults.extend(indexes.faults(is_unfinished));

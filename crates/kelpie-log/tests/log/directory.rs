@@ -16,8 +16,8 @@ fn open(paths: &[&Path], node: i32, cluster: Option<&str>) -> Result<Vec<Arc<Dat
 #[test]
 fn a_directory_that_is_not_ours_is_refused_untouched() {
     for (file, contents, expected) in [
-        ("thesis.tex", "", "is not a Kelpie data directory"),
-        ("meta.properties", "version=1\ncluster.id=a\nnode.id=1\n", "was formatted by Apache Kafka"),
+        ("thesis.tex", "", "is not a data directory"),
+        ("meta.properties", "version=0\ncluster.id=a\nbroker.id=1\n", "uses ZooKeeper"),
         ("meta.properties", "kelpie.format=2\n", "needs a newer version"),
         ("meta.properties", "kelpie.format=1\n", "is damaged"),
     ] {

@@ -1,6 +1,6 @@
 //! Checks the settings that clients put on topics and brokers.
 
-use super::kind::ValueType;
+use super::kind::{ValueType, items};
 use super::table::{self, Setting};
 use crate::Configs;
 
@@ -25,6 +25,10 @@ pub enum ConfigError {
     Invalid { name: String, value: String, reason: String },
     #[error("conflict topic config setting min.compaction.lag.ms ({min}) > max.compaction.lag.ms ({max})")]
     CompactionLags { min: i64, max: i64 },
+    #[error("max.connections.per.ip.overrides must be a list of host:count.")]
+    MalformedOverrides,
+    #[error("max.connections.per.ip can be 0 only beside max.connections.per.ip.overrides, or nobody could connect.")]
+    NobodyCouldConnect,
     #[error("Tiered Storage functionality is disabled in the broker. Set remote.log.storage.url on every node.")]
     NoTieredStorage,
     #[error("A compacted topic cannot be tiered: remote.storage.enable needs a cleanup.policy without compact.")]
@@ -52,6 +56,15 @@ impl Scope {
         }
         let value = |name: &str| configs.get(name).map(|value| value.trim());
         let number = |name| value(name)?.parse::<i64>().ok();
+        let overrides = Vec::from_iter(items(value("max.connections.per.ip.overrides").unwrap_or_default()));
+        if !overrides
+            .iter()
+            .all(|it| it.rsplit_once(':').is_some_and(|(_, count)| count.trim().parse::<usize>().is_ok()))
+        {
+            return Err(ConfigError::MalformedOverrides);
+        } else if overrides.is_empty() && number("max.connections.per.ip") == Some(0) {
+            return Err(ConfigError::NobodyCouldConnect);
+        }
         match (number("min.compaction.lag.ms"), number("max.compaction.lag.ms")) {
             (Some(min), Some(max)) if min > max => Err(ConfigError::CompactionLags { min, max }),
             _ => Ok(()),

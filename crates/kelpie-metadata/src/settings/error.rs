@@ -55,6 +55,13 @@ pub enum Warning {
         /// The setting that was probably meant.
         nearest: Option<&'static str>,
     },
+    /// It is taken as written, which is probably not as meant.
+    Doubtful {
+        /// The name as given.
+        name: String,
+        /// Goes on from the name.
+        doubt: &'static str,
+    },
     /// Looks like a line of a key or a password that has come loose from its setting, and so is not quoted.
     Stray,
 }
@@ -63,6 +70,7 @@ impl fmt::Display for Warning {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Stray => write!(f, "a line is no setting, so it is ignored; the one before may lack its backslash"),
+            Self::Doubtful { name, doubt } => write!(f, "{name} {doubt}"),
             Self::NoEffect { name } => write!(f, "{name} has no effect in Kelpie"),
             Self::Unknown { name, nearest: None } => write!(f, "{name} is not a broker setting, so it is ignored"),
             Self::Unknown { name, nearest: Some(nearest) } => {

@@ -10,7 +10,7 @@ use super::coordinators::{GroupSettings, TransactionSettings};
 use super::error::{SettingError, Warning};
 use super::given::Given;
 use super::listeners::{self, Address, Listener};
-use super::security::SecuritySettings;
+use super::security::{self, SecuritySettings};
 use super::tier::TierSettings;
 
 /// The settings that a node starts with. `docs/configuration.md` says what each one means.
@@ -119,10 +119,11 @@ pub enum SyncPolicy {
 impl Settings {
     /// Checks pairs of name and value. Of two with the same name, the later one counts.
     pub fn new(pairs: impl IntoIterator<Item = (String, String)>) -> Result<(Self, Vec<Warning>), SettingError> {
-        let (given, warnings) = Given::sort(pairs)?;
+        let (given, mut warnings) = Given::sort(pairs)?;
         let node_id = node_id(&given)?;
         let listeners = listeners::broker_listeners(&given)?;
         let cluster = ClusterSettings::new(&given, NodeId(node_id), &listeners)?;
+        warnings.extend(security::doubts(&given, &listeners));
         let log_dirs = log_dirs(&given)?;
         let metadata_log_dir = given.optional("metadata.log.dir").unwrap_or_else(|| log_dirs[0].clone());
         let sync_policy = match given.get::<String>("log.sync.policy").as_str() {

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::given::Given;
 use super::kind::{ValueType, items};
-use super::{Settings, table};
+use super::{Listener, Settings, Warning, table};
 use crate::Configs;
 
 /// `docs/configuration.md` says what each setting means.
@@ -47,6 +47,34 @@ impl SecuritySettings {
             quota_savings: quota_window * (given.get::<u32>("quota.window.num") - 1).max(1),
         }
     }
+}
+
+/// The settings that protect less than they seem to. Kafka starts with each of them too.
+pub(super) fn doubts(given: &Given, listeners: &[Listener]) -> Vec<Warning> {
+    let controllers = given.list("controller.listener.names");
+    let names: Vec<_> =
+        listeners.iter().map(|it| &it.name).chain(&controllers).map(|it| it.to_ascii_lowercase()).collect();
+    let doubt = |name: &str, value: &str| match (name, table::listener_setting(name)) {
+        ("super.users", _) if value.replace(' ', "").contains(",User:") => {
+            Some("has a comma, and only a semicolon separates users")
+        }
+        ("controller.listener.names", _) if controllers.len() > 1 => {
+            Some("has several listeners, and only the first is used")
+        }
+        (_, Some(setting)) => {
+            let owner = name.strip_prefix("listener.name.")?.strip_suffix(setting.name)?.trim_end_matches('.');
+            let is_by_mechanism = setting.name.starts_with("sasl.") || setting.name == "connections.max.reauth.ms";
+            let listener = owner.rsplit_once('.').filter(|_| is_by_mechanism).map_or(owner, |(listener, _)| listener);
+            (!names.iter().any(|it| it == owner || it == listener))
+                .then_some("names no listener of this node, so it has no effect")
+        }
+        _ => None,
+    };
+    given
+        .0
+        .iter()
+        .filter_map(|(name, value)| Some(Warning::Doubtful { doubt: doubt(name, value)?, name: name.clone() }))
+        .collect()
 }
 
 /// Whether the value of a broker's setting must not be shown.

@@ -9,9 +9,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use kelpie_client::mutual::Hash;
-use kelpie_metadata::Image;
+use kelpie_metadata::records::UserScramCredentialRecord;
 use kelpie_metadata::settings::View;
 
+use crate::Realm;
 use crate::error::Flaw;
 
 /// No user has a longer name, and none is quoted at greater length.
@@ -30,7 +31,9 @@ pub(crate) struct Mechanism {
 
 enum Method {
     Plain(plain::Users),
-    Scram(Hash),
+    /// Controllers must log in to one another before they have any metadata. So on their listener, the user that the node
+    /// logs in as has the password that the node logs in with.
+    Scram(Hash, Option<UserScramCredentialRecord>),
     OAuthBearer(Box<oauth::Validator>),
 }
 
@@ -66,22 +69,27 @@ pub(crate) struct Failure {
 }
 
 impl Sasl {
-    pub(crate) fn new(listener: &View<'_>) -> Result<Self, Flaw> {
+    pub(crate) fn new(listener: &View<'_>, is_for_controllers: bool) -> Result<Self, Flaw> {
         let names = listener.list("sasl.enabled.mechanisms");
         if names.is_empty() {
             let choices = "sasl.enabled.mechanisms: any of PLAIN, SCRAM-SHA-256, SCRAM-SHA-512 and OAUTHBEARER";
             return Err(Flaw::Missing("SASL", choices));
         }
-        let mechanisms = names.iter().map(|name| Mechanism::new(name, &listener.of_mechanism(name)).map(Arc::new));
+        let mechanisms = names
+            .iter()
+            .map(|name| Mechanism::new(name, &listener.of_mechanism(name), is_for_controllers).map(Arc::new));
         let max_frame_bytes = listener.get("sasl.server.max.receive.size").unwrap_or_default();
         Ok(Self { mechanisms: mechanisms.collect::<Result<_, _>>()?, max_frame_bytes })
     }
 }
 
 impl Mechanism {
-    fn new(name: &str, view: &View<'_>) -> Result<Self, Flaw> {
+    fn new(name: &str, view: &View<'_>, is_for_controllers: bool) -> Result<Self, Flaw> {
         let (name, method) = match (name, scram::hash_named(name)) {
-            (_, Some(hash)) => (hash.mechanism(), Method::Scram(hash)),
+            (_, Some(hash)) => (
+                hash.mechanism(),
+                Method::Scram(hash, is_for_controllers.then(|| scram::own_user(hash, view)).flatten()),
+            ),
             ("PLAIN", _) => ("PLAIN", Method::Plain(plain::Users::new(view)?)),
             ("OAUTHBEARER", _) => ("OAUTHBEARER", Method::OAuthBearer(Box::new(oauth::Validator::new(view)?))),
             _ => return Err(Flaw::Unusable("sasl.enabled.mechanisms", format!("has {name}, which Kelpie lacks"))),
@@ -100,19 +108,14 @@ impl Exchange {
         self.mechanism.name
     }
 
-    pub(crate) async fn step(
-        &mut self,
-        token: &[u8],
-        image: &Image,
-        founders: &scram::Founders,
-    ) -> Result<Progress, Failure> {
+    pub(crate) async fn step(&mut self, token: &[u8], realm: Realm<'_>) -> Result<Progress, Failure> {
         let token = str::from_utf8(token).map_err(|_| Failure::malformed())?;
         let mut proven = match (self.pending.take(), &self.mechanism.method) {
             (Some(Pending::Failure(failure)), _) => return Err(failure),
             (Some(Pending::Proof(challenge)), _) => challenge.check(token)?,
             (None, Method::Plain(users)) => users.check(token)?,
-            (None, Method::Scram(hash)) => {
-                let (challenge, text) = scram::Challenge::new(*hash, token, image, founders)?;
+            (None, Method::Scram(hash, own)) => {
+                let (challenge, text) = scram::Challenge::new(*hash, token, realm, own.as_ref())?;
                 self.pending = Some(Pending::Proof(challenge));
                 return Ok(Progress::Challenge(text.into()));
             }

@@ -18,6 +18,12 @@ impl Users {
     pub(super) fn new(view: &View<'_>) -> Result<Self, Flaw> {
         const NEED: &str = "users, as user_NAME=\"PASSWORD\" in listener.name.LISTENER.plain.sasl.jaas.config";
         let entry = jaas::parse(&view.get::<String>("sasl.jaas.config").ok_or(Flaw::Missing("PLAIN", NEED))?)?;
+        if entry.module != "PlainLoginModule" {
+            return Err(Flaw::Invalid(
+                "the login module of PLAIN",
+                "PlainLoginModule, since Java classes cannot be run".into(),
+            ));
+        }
         let user =
             |(name, password): &(String, String)| Some((name.strip_prefix("user_")?.into(), (**password).into()));
         let passwords: HashMap<_, _> = entry.options.iter().filter_map(user).collect();

@@ -6,24 +6,21 @@ use std::sync::LazyLock;
 use aws_lc_rs::constant_time::verify_slices_are_equal;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use kelpie_client::mutual::{Hash, Keys, nonce};
-use kelpie_metadata::Image;
+use kelpie_client::mutual::{Hash, Keys, jaas, nonce};
 use kelpie_metadata::records::UserScramCredentialRecord as Credential;
 use kelpie_metadata::settings::View;
-use kelpie_wire::ErrorCode;
 use kelpie_wire::messages::alter_user_scram_credentials::Upsertion;
+use kelpie_wire::{Bytes, ErrorCode};
 use regex::Regex;
 
 use super::{Failure, MAX_USER_BYTES, Proven, check_names};
+use crate::Realm;
 use crate::error::Flaw;
 
 const FOUNDERS: &str = "sasl.scram.initial.credentials";
 const MIN_ITERATIONS: i32 = 4096;
 const MAX_ITERATIONS: i32 = 16_384;
 const MAX_SALT_BYTES: usize = 1024;
-
-/// The users that a new cluster begins with.
-pub(crate) struct Founders(pub(crate) Vec<Credential>);
 
 /// A client that has been sent a salt, and owes a proof.
 pub(super) struct Challenge {
@@ -63,38 +60,53 @@ pub(super) fn hash_named(mechanism: &str) -> Option<Hash> {
     Hash::ALL.into_iter().find(|hash| hash.mechanism() == mechanism)
 }
 
-impl Founders {
-    /// Each is written as for `kafka-storage format --add-scram`.
-    pub(crate) fn new(view: &View<'_>) -> Result<Self, Flaw> {
-        static ENTRY: LazyLock<Regex> = LazyLock::new(|| {
-            let value = r#"("[^"]*"|[^,\]"]*)"#;
-            Regex::new(&format!(r"^(SCRAM-SHA-\d+)=\[name={value},\s*password={value}\][,;\s]*")).expect("it is valid")
-        });
-        let (text, mut founders) = (view.get::<String>(FOUNDERS).unwrap_or_default(), Vec::new());
-        let malformed = || Flaw::Invalid(FOUNDERS, "a list of SCRAM-SHA-512=[name=NAME,password=PASSWORD]".into());
-        let mut rest = text.as_str();
-        while !rest.is_empty() {
-            let (entry, parts) = ENTRY.captures(rest).ok_or_else(malformed)?.extract();
-            let [mechanism, name, password] = parts.map(|part| part.trim_matches('"'));
-            let hash = hash_named(mechanism).filter(|_| !password.is_empty()).ok_or_else(malformed)?;
-            let (salt, iterations) = (nonce(), const { NonZeroU32::new(MIN_ITERATIONS as u32).expect("it is not 0") });
-            let asked = Upsertion {
-                name: name.into(),
-                mechanism: hash as i8,
-                iterations: MIN_ITERATIONS,
-                salted_password: hash.salted(&password.into(), salt.as_bytes(), iterations).into(),
-                salt: salt.into(),
-            };
-            founders.push(credential(&asked).map_err(|_| malformed())?);
-            rest = &rest[entry.len()..];
-        }
-        Ok(Self(founders))
+/// The users that a new cluster begins with.
+pub(crate) fn founders(view: &View<'_>) -> Result<Vec<Credential>, Flaw> {
+    static ENTRY: LazyLock<Regex> = LazyLock::new(|| {
+        let value = r#"("[^"]*"|[^,\]"]*)"#;
+        Regex::new(&format!(r"^(SCRAM-SHA-\d+)=\[name={value},\s*password={value}\][,;\s]*")).expect("it is valid")
+    });
+    let (text, mut founders) = (view.get::<String>(FOUNDERS).unwrap_or_default(), Vec::new());
+    let malformed = || Flaw::Invalid(FOUNDERS, "a list of SCRAM-SHA-512=[name=NAME,password=PASSWORD]".into());
+    let mut rest = text.as_str();
+    while !rest.is_empty() {
+        let (entry, parts) = ENTRY.captures(rest).ok_or_else(malformed)?.extract();
+        let [mechanism, name, password] = parts.map(|part| part.trim_matches('"'));
+        founders.push(hash_named(mechanism).and_then(|hash| salted(hash, name, password)).ok_or_else(malformed)?);
+        rest = &rest[entry.len()..];
     }
+    Ok(founders)
+}
+
+/// The user that a node itself logs in as, by its JAAS entry.
+pub(super) fn own_user(hash: Hash, view: &View<'_>) -> Option<Credential> {
+    let options = jaas::parse(&view.get::<String>("sasl.jaas.config")?).ok()?.options;
+    let option = |wanted: &str| options.iter().rfind(|(name, _)| name == wanted).map(|(_, value)| value.as_str());
+    salted(hash, option("username")?, option("password")?)
+}
+
+fn salted(hash: Hash, name: &str, password: &str) -> Option<Credential> {
+    let salt = salt_like_kafkas(&hash.digest(nonce().as_bytes()));
+    let salted_password = hash.salted(&password.into(), &salt, NonZeroU32::new(MIN_ITERATIONS as u32)?).into();
+    let asked =
+        Upsertion { name: name.into(), mechanism: hash as i8, iterations: MIN_ITERATIONS, salt, salted_password };
+    credential(&asked).ok().filter(|_| !password.is_empty())
+}
+
+/// Kafka's tools write 130 random bits in base 36: 25 digits, and two times in five a 1 before them.
+fn salt_like_kafkas(noise: &[u8]) -> Bytes {
+    let digits = noise[1..=25].iter().map(|&byte| b"0123456789abcdefghijklmnopqrstuvwxyz"[usize::from(byte) % 36]);
+    (noise[0] % 5 < 2).then_some(b'1').into_iter().chain(digits).collect()
 }
 
 impl Challenge {
     /// Takes the client's first message, and gives the answer too.
-    pub(super) fn new(hash: Hash, first: &str, image: &Image, founders: &Founders) -> Result<(Self, String), Failure> {
+    pub(super) fn new(
+        hash: Hash,
+        first: &str,
+        realm: Realm<'_>,
+        own: Option<&Credential>,
+    ) -> Result<(Self, String), Failure> {
         let parse = || {
             let (acting_as, bare) = first.strip_prefix("n,").or(first.strip_prefix("y,"))?.split_once(',')?;
             let acting_as = if acting_as.is_empty() { "" } else { acting_as.strip_prefix("a=")? };
@@ -107,10 +119,8 @@ impl Challenge {
         if is_delegated {
             return Err(Failure::open("There are no delegation tokens here"));
         }
-        // Controllers must log in to one another before there is any metadata.
-        let founders = founders.0.iter().filter(|it| image.last_offset().is_none() && it.mechanism == hash as i8);
-        let real = image.credential(hash as i8, &user).or_else(|| founders.clone().find(|it| it.name == *user));
-        let decoy = decoy(hash, &user, image.credentials_from(hash as i8).chain(founders).next());
+        let real = own.filter(|own| own.name == *user).or_else(|| realm.image.credential(hash as i8, &user));
+        let decoy = decoy(hash, &user, realm);
         let (credential, nonces) = (real.cloned().unwrap_or(decoy), format!("{theirs}{}", nonce()));
         let answer = format!("r={nonces},s={},i={}", BASE64_STANDARD.encode(&credential.salt), credential.iterations);
         let binding = BASE64_STANDARD.encode(&first[..first.len() - bare.len()]);
@@ -142,25 +152,19 @@ impl Challenge {
     }
 }
 
-/// A credential for a user who has none. Its salt looks like the model's, and is the same on every broker and every try.
-fn decoy(hash: Hash, user: &str, model: Option<&Credential>) -> Credential {
-    let (secret, like, iterations) = match model {
-        Some(model) => (&model.server_key[..], &model.salt[..], model.iterations),
-        None => (&[][..], &[0; 32][..], MIN_ITERATIONS),
+/// A credential for a user who has none. Its salt looks like the others', and is the same on every broker and every try.
+///
+/// It is keyed with the cluster's id, which is told to nobody before a login. Anything that came from a password would let
+/// that be guessed at leisure.
+fn decoy(hash: Hash, user: &str, Realm { image, cluster_id }: Realm<'_>) -> Credential {
+    let noise = hash.sign(cluster_id.as_bytes(), format!("the salt of {user}").as_bytes());
+    let model = image.credentials_from(hash as i8).next();
+    let salt = match model.filter(|model| !model.salt.iter().all(u8::is_ascii_alphanumeric)) {
+        Some(binary) => noise.iter().copied().cycle().take(binary.salt.len()).collect(),
+        None => salt_like_kafkas(&noise),
     };
-    let noise = hash.sign(secret, user.as_bytes());
-    // Kafka's tools make salts of digits and small letters.
-    let is_text = like.iter().all(u8::is_ascii_graphic);
-    let shape =
-        |&byte: &u8| if is_text { b"0123456789abcdefghijklmnopqrstuvwxyz"[usize::from(byte) % 36] } else { byte };
-    Credential {
-        name: user.into(),
-        mechanism: hash as i8,
-        salt: noise.iter().cycle().take(like.len()).map(shape).collect(),
-        stored_key: hash.digest(&noise).into(),
-        server_key: noise.into(),
-        iterations,
-    }
+    let (stored_key, iterations) = (hash.digest(&noise).into(), model.map_or(MIN_ITERATIONS, |model| model.iterations));
+    Credential { name: user.into(), mechanism: hash as i8, salt, stored_key, server_key: noise.into(), iterations }
 }
 
 fn unescape(name: &str) -> String {
@@ -169,35 +173,34 @@ fn unescape(name: &str) -> String {
 
 #[cfg(test)]
 mod tests {
-    use kelpie_metadata::Settings;
+    use kelpie_metadata::{Image, Settings};
 
     use super::*;
 
-    fn founders(text: &str) -> Result<Founders, Flaw> {
-        Founders::new(&Settings::new([(FOUNDERS.into(), text.into())]).unwrap().0.view([]))
-    }
-
     #[test]
     fn the_first_users_are_a_list_and_a_flaw_quotes_none_of_it() {
+        let founders = |text: &str| founders(&Settings::new([(FOUNDERS.into(), text.into())]).unwrap().0.view([]));
         let listed = founders(r#"SCRAM-SHA-256=[name=a,password="x,]y"], SCRAM-SHA-512=[name="b c",password=z]"#);
-        let read: Vec<_> = listed.unwrap().0.iter().map(|it| (it.mechanism, it.name.to_string())).collect();
+        let read: Vec<_> = listed.unwrap().iter().map(|it| (it.mechanism, it.name.to_string())).collect();
         assert_eq!(read, [(1, "a".into()), (2, "b c".into())]);
         for text in ["SCRAM-SHA-1=[name=a,password=hunter2]", "SCRAM-SHA-256=[name=,password=hunter2]", "hunter2"] {
-            assert!(!founders(text).err().unwrap().to_string().contains("hunter2"));
+            assert!(!founders(text).unwrap_err().to_string().contains("hunter2"));
         }
     }
 
     #[test]
-    fn an_unknown_user_gets_a_steady_salt_and_then_the_answer_to_a_wrong_password() {
-        let founders = founders("SCRAM-SHA-256=[name=alice,password=secret]").unwrap();
-        let attempt = |user: &str| {
-            let first = format!("n,,n={user},r=abc");
-            let (challenge, answer) = Challenge::new(Hash::Sha256, &first, &Image::default(), &founders).unwrap();
+    fn an_unknown_user_gets_a_salt_that_no_password_moves_and_then_the_answer_to_a_wrong_password() {
+        let attempt = |(user, alices_password): (&str, &str)| {
+            let mut image = Image::default();
+            image.apply(salted(Hash::Sha256, "alice", alices_password).unwrap().into()).unwrap();
+            let (first, realm) = (format!("n,,n={user},r=abc"), Realm { image: &image, cluster_id: "c" });
+            let (challenge, answer) = Challenge::new(Hash::Sha256, &first, realm, None).unwrap();
             let (nonces, salt) = answer.split_once(',').unwrap();
             let last = format!("c=biws,{nonces},p={}", BASE64_STANDARD.encode([0; 32]));
             (salt.to_owned(), challenge.check(&last).err().unwrap().told)
         };
-        let [known, unknown, again, other] = ["alice", "nobody", "nobody", "somebody"].map(attempt);
+        let [known, unknown, again, other] =
+            [("alice", "a"), ("nobody", "a"), ("nobody", "b"), ("other", "a")].map(attempt);
         assert_eq!((unknown.0.len(), &unknown.1), (known.0.len(), &known.1));
         assert!(unknown == again && unknown != other);
     }

@@ -49,8 +49,12 @@ impl Mapping {
 impl Rule {
     fn new(pattern: &str, replacement: &str, case: &str) -> Result<Self, Flaw> {
         static SPECIAL: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\\(.)|\$(\d)").expect("it is valid"));
-        let unusable =
-            |_| Flaw::Unusable(SETTING, format!("has {pattern:?}, which is malformed, or looks around or back"));
+        let unusable = |error: regex::Error| {
+            let reason = error.to_string().lines().last().unwrap_or_default().replace("error: ", "");
+            Flaw::Unusable(SETTING, format!("has {pattern:?}: {reason}"))
+        };
+        // Java takes the dash in `[\w-.]` for itself.
+        let pattern = &pattern.replace(r"\w-", r"\w\-").replace(r"\d-", r"\d\-");
         let whole = Regex::new(&format!(r"\A(?:{pattern})\z")).map_err(unusable)?;
         // In Java a backslash quotes, and a group's number ends with its digits. One that the pattern lacks is text.
         let translate = |special: &Captures<'_>| match special.get(2).map(|digit| digit.as_str()) {
@@ -73,7 +77,7 @@ mod tests {
 
     #[test]
     fn the_first_rule_that_matches_all_of_a_subject_names_its_user() {
-        let rules = r"RULE:^CN=(.*?),OU=a$/$1/, RULE:CN=(\w{1,9}),OU=(.*)/$1_at_$2/U,RULE:O=a\/(.)/$1\/\$1$7/L";
+        let rules = r"RULE:^CN=(.*?),OU=a$/$1/, RULE:CN=([\w-.]{1,9}),OU=(.*)/$1_at_$2/U,RULE:O=a\/(.)/$1\/\$1$7/L";
         let mapping = Mapping::parse(rules).unwrap();
         for (subject, user) in [
             ("CN=Jo,OU=a", Some("Jo")),

@@ -5,13 +5,16 @@ mod mapping;
 mod name;
 mod stores;
 
+use std::net::IpAddr;
 use std::sync::Arc;
 
 use arc_swap::ArcSwap;
 use kelpie_client::Properties;
 use kelpie_client::mutual::TlsMaterial;
 use kelpie_metadata::settings::{Protocol, View};
+use rustls::client::danger::ServerCertVerifier;
 use rustls::crypto::{CryptoProvider, aws_lc_rs};
+use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
 use rustls::server::WebPkiClientVerifier;
 use rustls::sign::SingleCertAndKey;
 use rustls::{ServerConfig, SupportedCipherSuite};
@@ -29,12 +32,23 @@ const SUITES: &str = "ssl.cipher.suites";
 const SEND_BUFFER_BYTES: usize = 132 << 10;
 
 pub(crate) struct Tls {
-    config: ArcSwap<ServerConfig>,
+    rules: Rules,
     stores: Stores,
+    loaded: ArcSwap<Loaded>,
+}
+
+/// What stays the same while the node runs.
+struct Rules {
     provider: Arc<CryptoProvider>,
     demand: Demand,
     /// `None` where SASL names the user.
     mapping: Option<Mapping>,
+}
+
+struct Loaded {
+    config: Arc<ServerConfig>,
+    /// The one that this node's own certificate names.
+    user: Option<String>,
 }
 
 /// Whether a client is to show a certificate.
@@ -57,53 +71,75 @@ impl Tls {
         };
         let rules = view.get::<String>(mapping::SETTING).unwrap_or("DEFAULT".into());
         let mapping = (!protocol.logs_in()).then(|| Mapping::parse(&rules)).transpose()?;
-        let (provider, stores) = (Arc::new(provider(&view.list(SUITES))?), Stores::new(view));
-        let config = ArcSwap::from_pointee(configure(&provider, demand, &pairs(view).into_iter().collect())?);
-        Ok(Self { config, stores, provider, demand, mapping })
+        let (rules, stores) =
+            (Rules { provider: Arc::new(provider(&view.list(SUITES))?), demand, mapping }, Stores::new(view));
+        let loaded = ArcSwap::from_pointee(rules.load(&pairs(view).into_iter().collect())?);
+        Ok(Self { rules, stores, loaded })
     }
 
     pub(crate) fn requires_certificate(&self) -> bool {
-        self.demand == Demand::Required
+        self.rules.demand == Demand::Required
     }
 
-    /// Whether the stores of another view would do.
-    pub(crate) fn check(&self, view: &View<'_>) -> Result<(), Flaw> {
-        configure(&self.provider, self.demand, &pairs(view).into_iter().collect()).map(drop)
+    /// Whether the stores of another view would do. Between nodes, stores that they would refuse could never be taken back.
+    pub(crate) fn check(&self, view: &View<'_>, is_for_nodes: bool) -> Result<(), Flaw> {
+        let any_host = ("ssl.endpoint.identification.algorithm", "");
+        let properties = pairs(view).into_iter().chain([any_host]).collect();
+        let Loaded { user, .. } = self.rules.load(&properties)?;
+        let TlsMaterial { identity: Some(identity), verifier, .. } = TlsMaterial::read(&properties)? else {
+            return Ok(());
+        };
+        let (host, chain) = (ServerName::from(IpAddr::from([0; 4])), &identity.cert);
+        let unusable = |flaw: &str| Err(Flaw::Unusable("the new certificate", flaw.into()));
+        match is_for_nodes {
+            true if verifier.verify_server_cert(&chain[0], &chain[1..], &host, &[], UnixTime::now()).is_err() => {
+                unusable("is not one that the trust store vouches for, so other nodes would refuse it")
+            }
+            true if self.rules.demand != Demand::None && user != self.loaded.load().user => {
+                unusable("names another user than the old one, whose rights this node would lose")
+            }
+            _ => Ok(()),
+        }
     }
 
     /// Loads the stores again if they have changed, and says whether they had. Open connections go on as they are.
     pub(crate) fn renew(&self, view: &View<'_>) -> Result<bool, Flaw> {
         let Some(properties) = self.stores.if_changed(view) else { return Ok(false) };
-        self.config.store(Arc::new(configure(&self.provider, self.demand, &properties)?));
+        self.loaded.store(Arc::new(self.rules.load(&properties)?));
         Ok(true)
     }
 
     /// Gives the user too, if a certificate names one.
     pub(crate) async fn accept(&self, socket: TcpStream) -> Result<(Stream, Option<String>), EntryError> {
-        let mut stream =
-            TlsAcceptor::from(self.config.load_full()).accept(socket).await.map_err(EntryError::Handshake)?;
+        let acceptor = TlsAcceptor::from(Arc::clone(&self.loaded.load().config));
+        let mut stream = acceptor.accept(socket).await.map_err(EntryError::Handshake)?;
         let session = stream.get_mut().1;
         session.set_buffer_limit(Some(SEND_BUFFER_BYTES));
-        let user = self.mapping.as_ref().zip(session.peer_certificates().and_then(<[_]>::first));
-        let user = user.map(|(mapping, certificate)| {
-            let subject = name::subject(certificate).unwrap_or_default();
-            mapping.apply(&subject).ok_or(EntryError::Unmapped(subject))
-        });
-        Ok((Stream::Tls(Box::new(stream)), user.transpose()?))
+        let user = self.rules.user_of(session.peer_certificates().unwrap_or_default())?;
+        Ok((Stream::Tls(Box::new(stream)), user))
     }
 }
 
-fn configure(provider: &Arc<CryptoProvider>, demand: Demand, properties: &Properties) -> Result<ServerConfig, Flaw> {
-    let TlsMaterial { identity, verifier, versions } = TlsMaterial::read(properties)?;
-    let identity = identity.ok_or(Flaw::Missing("TLS", "ssl.keystore.location, or ssl.keystore.key"))?;
-    let clients = match demand {
-        Demand::None => WebPkiClientVerifier::no_client_auth(),
-        _ => Arc::new(Clients::new(verifier, provider, demand == Demand::Required)?),
-    };
-    let builder = ServerConfig::builder_with_provider(Arc::clone(provider)).with_protocol_versions(&versions);
-    let builder =
-        builder.map_err(|_| Flaw::Unusable(SUITES, "has none for the versions in ssl.enabled.protocols".into()))?;
-    Ok(builder.with_client_cert_verifier(clients).with_cert_resolver(Arc::new(SingleCertAndKey::from(identity))))
+impl Rules {
+    fn load(&self, properties: &Properties) -> Result<Loaded, Flaw> {
+        let TlsMaterial { identity, verifier, versions } = TlsMaterial::read(properties)?;
+        let identity = identity.ok_or(Flaw::Missing("TLS", "ssl.keystore.location, or ssl.keystore.key"))?;
+        let clients = match self.demand {
+            Demand::None => WebPkiClientVerifier::no_client_auth(),
+            demand => Arc::new(Clients::new(verifier, &self.provider, demand == Demand::Required)?),
+        };
+        let unusable = |_| Flaw::Unusable(SUITES, "has none for the versions in ssl.enabled.protocols".into());
+        let builder = ServerConfig::builder_with_provider(Arc::clone(&self.provider)).with_protocol_versions(&versions);
+        let builder = builder.map_err(unusable)?.with_client_cert_verifier(clients);
+        let user = self.user_of(&identity.cert).ok().flatten();
+        Ok(Loaded { config: Arc::new(builder.with_cert_resolver(Arc::new(SingleCertAndKey::from(identity)))), user })
+    }
+
+    fn user_of(&self, chain: &[CertificateDer<'_>]) -> Result<Option<String>, EntryError> {
+        let Some((mapping, certificate)) = self.mapping.as_ref().zip(chain.first()) else { return Ok(None) };
+        let subject = name::subject(certificate).unwrap_or_default();
+        mapping.apply(&subject).map(Some).ok_or(EntryError::Unmapped(subject))
+    }
 }
 
 /// Suites that are named and that rustls lacks are the weak ones, and are left out.

@@ -40,7 +40,7 @@ fn each_reason_not_to_start_is_one_sentence() {
     for (argument, expected) in [
         (&*taken, "the port is already in use"),
         (ANY_PORT, "is locked by another broker"),
-        ("--set=log.dirs=photos", "is not a Kelpie data directory"),
+        ("--set=log.dirs=photos", "is not a data directory"),
         ("--set=node.id=2", "belongs to node 1, but node.id is 2"),
         ("--set=num.partitions=many", r#"num.partitions is "many""#),
         ("--set=log.dirs=~/data", "only a shell expands"),

@@ -48,7 +48,7 @@ type Waiting = (Place, BoxFuture<'static, Result<(), WriteError>>);
 /// Appends the request's batches, and says how long its connection is to be muted. With `acks=0` there is no reply.
 pub(crate) async fn produce(asker: Asker<'_>, bytes: &Bytes) -> Result<(Option<LaterReply>, Duration), Hangup> {
     let ((caller, rights), mut frame) = (asker.item_by_item(), RequestFrame::parse(bytes)?);
-    let (request, tab) = (frame.decode::<ProduceRequest>()?, asker.tab(&frame.header));
+    let (request, tab) = (frame.decode::<ProduceRequest>()?, asker.tab(&frame.header, false));
     let (version, correlation_id, is_answered) = (frame.header.version, frame.header.correlation_id, request.acks != 0);
     let ((mut response, waiting), throttle) = tab.run(pin!(append(caller, rights, request, version))).await;
     let throttle = throttle.max(tab.charge(Kind::Produce, bytes.len()));

@@ -125,8 +125,8 @@ pub(in crate::settings) static LISTENER: &[Setting] = &[
     ),
     Setting::optional(
         "sasl.enabled.mechanisms",
-        Kind::AnyOf(&["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "OAUTHBEARER"]),
-        "How clients may log in.",
+        Kind::List,
+        "How clients may log in: any of PLAIN, SCRAM-SHA-256, SCRAM-SHA-512 and OAUTHBEARER.",
     ),
     Setting::optional(
         "sasl.jaas.config",

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use anyhow::{Context, bail};
 use kelpie_client::read_small_file;
-use kelpie_metadata::settings::parse_properties;
+use kelpie_metadata::settings::{is_secret, parse_properties};
 
 const NAMES: &str = "config.providers";
 const PACKAGE: &str = "org.apache.kafka.common.config.provider.";
@@ -23,7 +23,8 @@ enum Provider {
 /// Fills in the values, and leaves out the providers' own settings. Kafka keeps a reference to nothing as text, which
 /// would make it a password that anyone can guess. Here it is an error.
 pub(super) fn resolve(mut pairs: Vec<(String, String)>) -> anyhow::Result<Vec<(String, String)>> {
-    let own: BTreeMap<_, _> = pairs.extract_if(.., |(name, _)| name.starts_with(NAMES)).collect();
+    let own: BTreeMap<_, _> =
+        pairs.extract_if(.., |(name, _)| name.starts_with(NAMES) && !name.contains(".param.")).collect();
     let mut providers = BTreeMap::new();
     for name in own.get(NAMES).iter().flat_map(|names| names.split(',')).map(str::trim).filter(|it| !it.is_empty()) {
         let setting = format!("{NAMES}.{name}.class");
@@ -38,12 +39,12 @@ pub(super) fn resolve(mut pairs: Vec<(String, String)>) -> anyhow::Result<Vec<(S
         providers.insert(name, provider);
     }
     for (name, value) in &mut pairs {
-        *value = fill_in(value, &providers).with_context(|| format!("cannot fill in {name}"))?;
+        *value = fill_in(value, &providers, is_secret(name)).with_context(|| format!("cannot fill in {name}"))?;
     }
     Ok(pairs)
 }
 
-fn fill_in(value: &str, providers: &BTreeMap<&str, Provider>) -> anyhow::Result<String> {
+fn fill_in(value: &str, providers: &BTreeMap<&str, Provider>, is_secret: bool) -> anyhow::Result<String> {
     let mut parts = value.split("${");
     let mut filled = parts.next().unwrap_or_default().to_owned();
     for part in parts {
@@ -53,6 +54,9 @@ fn fill_in(value: &str, providers: &BTreeMap<&str, Provider>) -> anyhow::Result<
         });
         match reference {
             Some((provider, (path, key), rest)) => filled.extend([&provider.get(Path::new(path), key)?, rest]),
+            None if is_secret && part.split_once('}').is_some_and(|(inside, _)| inside.contains(':')) => {
+                bail!("it refers to a provider that {NAMES} does not name")
+            }
             None => filled.extend(["${", part]),
         }
     }
@@ -94,6 +98,7 @@ mod tests {
         assert_eq!(resolved("<${f:DIR/secrets:a}${f:DIR/secrets:b}>").unwrap(), "<${d:x}2>");
         assert_eq!(resolved("${d:DIR:secrets}").unwrap(), "a=${d:x}\nb=2");
         assert_eq!(resolved("${other:x} ${ $1").unwrap(), "${other:x} ${ $1");
+        assert!(resolve(vec![("ssl.key.password".into(), "${env:PASSWORD}".into())]).is_err());
         assert!(resolved("${f:DIR/secrets:c}").unwrap_err().ends_with("has no \"c\""));
     }
 }

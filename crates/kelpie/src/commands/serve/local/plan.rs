@@ -40,7 +40,12 @@ impl Plan {
         let listeners = listeners.collect::<Result<_, _>>()?;
         let metrics = template.metrics_listener.as_ref().map_or(Ok(vec![]), |first| ports.count_up(first, nodes))?;
         let port = template.cluster.controller_listener.as_ref().unwrap_or(&template.listeners[0]).address.port;
-        let voters = ports.count_up(&Address { host: "127.0.0.1".into(), port }, voter_count(nodes))?;
+        // A certificate may name only `localhost`.
+        let is_named = template.cluster.controller_listener.as_ref().is_some_and(|own| own.address.host == "localhost");
+        let voters = ports.count_up(
+            &Address { host: if is_named { "localhost" } else { "127.0.0.1" }.into(), port },
+            voter_count(nodes),
+        )?;
         Ok((Self { nodes, given, template, listeners, voters, metrics }, warnings))
     }
 
