@@ -234,11 +234,11 @@ impl Follower {
         self.position.is_some_and(|position| position.end >= offset)
     }
 
-    /// Whether its broker is alive, in the same life in which it fetched (KIP-903).
+    /// Whether its broker is alive and staying, in the same life in which it fetched (KIP-903).
     fn is_current(&self, image: &Image) -> bool {
         self.position
             .zip(image.live_broker(self.id))
-            .is_some_and(|(position, broker)| position.broker_epoch == broker.epoch)
+            .is_some_and(|(position, broker)| position.broker_epoch == broker.epoch && !broker.is_leaving)
     }
 }
 
@@ -250,7 +250,7 @@ pub(crate) fn has_enough_in_sync(state: &Partition, min_insync_replicas: usize) 
 
 #[cfg(test)]
 mod tests {
-    use kelpie_metadata::records::RegisterBrokerRecord;
+    use kelpie_metadata::records::{BrokerRegistrationChangeRecord, RegisterBrokerRecord};
 
     use super::*;
 
@@ -333,6 +333,19 @@ mod tests {
         leader.fetch(2, 11);
         assert_eq!((leader.propose(), leader.commit()), (Some(vec![1, 2]), 10));
         leader.leadership.note_unchanged(0);
+        assert_eq!((leader.propose(), leader.commit()), (None, 11));
+    }
+
+    #[test]
+    fn a_broker_that_is_stopping_is_neither_proposed_nor_waited_for() {
+        let mut leader = Leader::of(&state(&[1, 2], 0));
+        let (broker_id, broker_epoch) = (NodeId(3), BROKER_EPOCH);
+        let leaving =
+            BrokerRegistrationChangeRecord { broker_id, broker_epoch, in_controlled_shutdown: 1, ..Default::default() };
+        leader.image.apply(leaving.into()).unwrap();
+        leader.fetch(3, 10);
+        leader.append();
+        leader.fetch(2, 11);
         assert_eq!((leader.propose(), leader.commit()), (None, 11));
     }
 

@@ -25,7 +25,7 @@ impl Operation for BrokerHeartbeatRequest {
                 (true, false) => Change::UNFENCE,
                 _ => 0,
             },
-            log_dirs: Vec::new(),
+            ..Default::default()
         };
         let records = match change.fenced != 0 {
             true => leadership::with_consequences(context, change.into(), broker.id, Loss::Nothing),

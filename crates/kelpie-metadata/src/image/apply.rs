@@ -78,6 +78,7 @@ impl Image {
             features: record.features.into_iter().map(feature).collect(),
             rack: record.rack.as_deref().map(detached),
             fenced: record.fenced,
+            is_leaving: record.in_controlled_shutdown,
             log_dirs: record.log_dirs,
         };
         self.brokers.insert(broker.id, Arc::new(broker));
@@ -90,6 +91,7 @@ impl Image {
         if record.fenced != 0 {
             broker.fenced = record.fenced == BrokerRegistrationChangeRecord::FENCE;
         }
+        broker.is_leaving |= record.in_controlled_shutdown == 1;
         if !record.log_dirs.is_empty() {
             broker.log_dirs = record.log_dirs;
         }
@@ -223,7 +225,7 @@ impl Image {
 fn fencing(broker_id: NodeId, broker_epoch: i64, is_fenced: bool) -> BrokerRegistrationChangeRecord {
     let fenced =
         if is_fenced { BrokerRegistrationChangeRecord::FENCE } else { BrokerRegistrationChangeRecord::UNFENCE };
-    BrokerRegistrationChangeRecord { broker_id, broker_epoch, fenced, log_dirs: Vec::new() }
+    BrokerRegistrationChangeRecord { broker_id, broker_epoch, fenced, ..Default::default() }
 }
 
 fn no_topic(topic: impl ToString) -> ApplyError {

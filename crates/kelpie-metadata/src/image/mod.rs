@@ -133,6 +133,8 @@ pub struct Broker {
     pub rack: Option<Str>,
     /// A fenced broker leads nothing, and clients are not told of it.
     pub fenced: bool,
+    /// Whether it is stopping, and so may join no in-sync set. Only Kafka's controller leaves such a broker unfenced.
+    pub is_leaving: bool,
     /// The ids of its log directories that are online.
     pub log_dirs: Vec<Uuid>,
 }

@@ -70,6 +70,7 @@ impl Broker {
             features: self.features.clone(),
             rack: self.rack.clone(),
             fenced: self.fenced,
+            in_controlled_shutdown: self.is_leaving,
             log_dirs: self.log_dirs.clone(),
             ..RegisterBrokerRecord::default()
         })

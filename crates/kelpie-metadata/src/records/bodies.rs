@@ -50,6 +50,9 @@ pub struct BrokerRegistrationChangeRecord {
     /// [`Self::FENCE`], [`Self::UNFENCE`], or 0 for no change.
     #[field(tag = 0)]
     pub fenced: i8,
+    /// 1 once the broker has begun to hand its partitions over, or 0 for no change.
+    #[field(since = 1, tag = 1)]
+    pub in_controlled_shutdown: i8,
     /// The directories that are still online. Empty for no change.
     #[field(since = 2, tag = 2)]
     pub log_dirs: Vec<Uuid>,
