@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"fmt"
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -76,16 +77,24 @@ func coordinatorOf(t *testing.T, node *h.Node, kind int8, key string) (id int32)
 // awaitAllInSync waits until no node knows of a replica that is out of sync, as an operator does between restarts.
 func awaitAllInSync(t *testing.T, nodes *h.Cluster) {
 	t.Helper()
+	var behind string
+	defer func() {
+		if behind != "" {
+			t.Log(behind)
+		}
+	}()
 	for _, node := range nodes.Nodes {
 		conn := node.Connect(t)
 		h.Eventually(t, "every replica is in sync", func() bool {
 			for _, topic := range h.Call[*kmsg.MetadataResponse](t, conn, &kmsg.MetadataRequest{Version: 12}).Topics {
 				for _, partition := range topic.Partitions {
 					if len(partition.ISR) < len(partition.Replicas) {
+						behind = fmt.Sprintf("node %d knows %s as %+v", node.ID, *topic.Topic, partition)
 						return false
 					}
 				}
 			}
+			behind = ""
 			return true
 		})
 	}

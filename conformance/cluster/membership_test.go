@@ -48,6 +48,11 @@ func TestASecondBrokerWithOneIDIsRefusedWithTheReason(t *testing.T) {
 
 func TestABrokerRejoinsAtOnceAfterAControlledShutdown(t *testing.T) {
 	topic := replicated(t, []int32{1, 3}, h.At(100))
+	t.Cleanup(func() {
+		if !cluster.Node(3).Running() {
+			h.Must(t, cluster.Node(3).Start())
+		}
+	})
 	cluster.Node(3).Stop()
 	stopped := time.Now()
 	topic.Append(0, h.At(200))
