@@ -154,6 +154,29 @@ impl<V: Clone + Send + 'static> Cache<V> {
         }
     }
 
+    /// The piece if it is here. Nothing is downloaded.
+    pub(crate) fn peek(&self, key: Key) -> Option<V> {
+        let slots = &mut *self.slots.lock();
+        let State::Here(value) = &slots.by_key.get(&key)?.state else { return None };
+        let value = value.clone();
+        self.store.meters.cache_hits.add(1);
+        slots.touch(key);
+        Some(value)
+    }
+
+    /// Puts something that was made from a piece in its place, unless that would take more room or somebody needs the piece.
+    pub(crate) fn condense(&self, piece: Key, key: Key, value: V) {
+        let slots = &mut *self.slots.lock();
+        let is_read = slots.by_key.get(&piece).is_some_and(|slot| slots.read.contains_key(&slot.turn));
+        if is_read && cost(key) <= cost(piece) && !slots.by_key.contains_key(&key) {
+            slots.remove(piece);
+            slots.turns += 1;
+            slots.bytes += cost(key);
+            slots.by_key.insert(key, Slot { turn: slots.turns, is_used: true, state: State::Here(value) });
+            slots.read.insert(slots.turns, key);
+        }
+    }
+
     pub(crate) fn release(&self, key: Key) {
         let slots = &mut *self.slots.lock();
         if slots.by_key.get(&key).is_some_and(|slot| slots.unread.contains_key(&slot.turn)) && slots.touch(key) {

@@ -20,6 +20,7 @@ mod store;
 #[cfg(test)]
 mod tests;
 mod tier;
+mod trace;
 mod upload;
 
 pub use archive::Archive;

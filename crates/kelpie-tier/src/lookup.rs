@@ -12,12 +12,12 @@ use kelpie_log::Found;
 use kelpie_wire::batch::{self, BatchError, HEADER_BYTES, MAX_DECOMPRESSED_BYTES, Moment, Outline};
 use kelpie_wire::{Bytes, Offset, Timestamp};
 
-use crate::archive::retrying;
+use crate::archive::{key, retrying};
 use crate::index::Index;
 use crate::manifest::{Entry, Manifest};
 use crate::read::headers;
 use crate::tier::finished;
-use crate::{Archive, TierError};
+use crate::{Archive, TierError, trace};
 
 /// The most that is read or decompressed on the caller's thread.
 const MAX_INLINE_BYTES: usize = 256 << 10;
@@ -90,14 +90,33 @@ impl Archive {
         stretch: usize,
         search: Search,
     ) -> Result<Option<Found>, TierError> {
-        let batches = retrying(|| self.batches(entry, index, stretch..stretch + 1, false)).await?;
+        let (piece, known) = (key(entry, index, &(stretch..stretch + 1)), &index.stretches[stretch]);
+        let base = stretch.checked_sub(1).map_or(entry.base, |before| index.stretches[before].end);
+        let trace_key = trace::key(piece, known.end - base);
+        let is_traceable = !search.is_for_newest && search.offsets.start <= base;
+        let look = || {
+            let trace = is_traceable.then(|| self.tier.batches.peek(trace_key)).flatten();
+            match trace.and_then(|trace| trace::find(&trace, known, search.at_least, &search.offsets)) {
+                Some(found) => Ok(ControlFlow::Break(found)),
+                None => self.batches(entry, index, stretch..stretch + 1, false).map(ControlFlow::Continue),
+            }
+        };
+        let batches = match retrying(look).await? {
+            ControlFlow::Break(found) => return Ok(found),
+            ControlFlow::Continue(batches) => batches,
+        };
+        let is_worth_tracing =
+            is_traceable && batches.len() <= MAX_INLINE_BYTES && trace_key.2 - trace_key.1 <= batches.len();
+        if is_worth_tracing && let Some(trace) = trace::of(known, &batches, MAX_INLINE_BYTES) {
+            self.tier.batches.condense(piece, trace_key, trace);
+        }
         let found = match (batches.len() <= MAX_INLINE_BYTES).then(|| search.run(&batches, MAX_INLINE_BYTES)) {
             None | Some(Err(BatchError::Expansion { .. })) => {
                 finished(self.tier.runtime.spawn_blocking(move || search.run(&batches, MAX_DECOMPRESSED_BYTES))).await
             }
             Some(found) => found,
         };
-        found.map_err(|cause| TierError::damaged(&self.catalogue.part(entry, index.stretches[stretch].part()), cause))
+        found.map_err(|cause| TierError::damaged(&self.catalogue.part(entry, known.part()), cause))
     }
 }
 
