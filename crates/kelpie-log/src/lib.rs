@@ -25,7 +25,7 @@ pub use directory::{DataDir, DirectoryError, PartitionName, Space, Survey};
 pub use epochs::{EpochEnd, Epochs};
 pub use error::{AppendError, ReadError, StorageError};
 pub use log::{Append, Appended, Compaction, Log, LogConfig, Origin, Resumption, Retention};
-pub use offline::{Audit, Fault, Folder};
+pub use offline::{Audit, Fault, Folder, Loss, Repair};
 pub use producers::ActiveProducer;
 pub use segment::{AbortedTransaction, FileRange, WarmRange};
 pub use view::{Boundary, COPY_LIMIT_BYTES, Cursor, Found, Limit, Loaded, Place, ReadAhead, Sealed, Source, View};

@@ -27,7 +27,8 @@ pub struct PartitionName {
 }
 
 impl PartitionName {
-    pub(super) fn of_folder(folder: &str) -> Option<Self> {
+    /// The partition that a folder of this name is for.
+    pub fn of_folder(folder: &str) -> Option<Self> {
         let (topic, index) = folder.rsplit_once('-')?;
         Some(Self { topic: topic.into(), index: index.parse().ok()? }).filter(|name| name.to_string() == folder)
     }

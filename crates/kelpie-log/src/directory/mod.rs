@@ -24,6 +24,7 @@ use rustix::fs::FlockOperation;
 use rustix::io::Errno;
 
 pub use survey::Survey;
+pub(crate) use takeover::is_due as is_kafkas;
 
 use crate::error::Doing;
 use crate::{StorageError, files};
@@ -206,7 +207,7 @@ impl DataDir {
 }
 
 /// Kafka takes an `fcntl` lock, which `flock` and so `File::lock` would not notice.
-fn lock(directory: &Path) -> Result<File, DirectoryError> {
+pub(crate) fn lock(directory: &Path) -> Result<File, DirectoryError> {
     let path = directory.join(LOCK_FILE);
     let file = File::options().append(true).create(true).open(&path).doing("create", &path)?;
     match rustix::fs::fcntl_lock(&file, FlockOperation::NonBlockingLockExclusive) {

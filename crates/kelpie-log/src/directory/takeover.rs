@@ -14,7 +14,7 @@ use crate::{StorageError, files};
 
 const KAFKAS_FILE: &str = "recovery-point-offset-checkpoint";
 
-pub(super) fn is_due(directory: &Path) -> bool {
+pub(crate) fn is_due(directory: &Path) -> bool {
     directory.join(KAFKAS_FILE).exists()
 }
 

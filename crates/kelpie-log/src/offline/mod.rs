@@ -1,7 +1,8 @@
-//! Reading a partition's folder, ours or Kafka's, without opening its log. Nothing here writes.
+//! Reading a partition's folder, ours or Kafka's, without opening its log. Only a repair writes.
 
 mod audit;
 mod indexes;
+mod repair;
 
 use std::fs::File;
 use std::path::{Path, PathBuf};
@@ -9,6 +10,8 @@ use std::path::{Path, PathBuf};
 pub use audit::{Audit, Fault};
 use kelpie_wire::Offset;
 use kelpie_wire::batch::{Batch, HEADER_BYTES, Header};
+
+pub use repair::{Loss, Repair};
 
 use crate::error::Doing;
 use crate::segment::{self, LOG, Verifier};

@@ -1,6 +1,6 @@
-//! Checking a directory without opening it.
+//! Checking and repairing a directory without opening it.
 
-use kelpie_log::{Audit, Survey};
+use kelpie_log::{Audit, Repair, Survey};
 
 use crate::fixture::{BATCH_BYTES, Disk, EPOCHS, cut, flip};
 
@@ -46,4 +46,32 @@ fn a_torn_end_is_mendable_after_a_crash() {
     let Audit { end, faults, .. } = audit(&disk);
     assert!(matches!(&faults[..], [fault] if !fault.is_fatal), "{faults:?}");
     assert_eq!(disk.open().offsets().end, end.0);
+}
+
+#[test]
+fn a_repair_loses_what_it_says_and_no_offset_is_used_again() {
+    const LENGTH: u64 = 9;
+    type Harm = fn(&std::path::Path);
+    let cases: [(i64, Harm, _); 5] = [
+        (4, |path| flip(path, BATCH_BYTES + 500), 5..6),
+        (4, |path| flip(path, BATCH_BYTES + LENGTH), 5..8),
+        (4, |path| cut(path, 2 * BATCH_BYTES), 6..8),
+        (8, |path| flip(path, BATCH_BYTES + 500), 9..10),
+        (8, |path| cut(path, 0), 8..10),
+    ];
+    for (base, harm, lost) in cases {
+        let disk = stopped();
+        harm(&disk.file(base, "log"));
+        let (name, before) = (Survey::of(disk.root()).unwrap().partitions.remove(0), disk.contents("log"));
+        let repair = Repair::plan(disk.root(), &name).unwrap();
+        let offsets: Vec<_> = repair.losses.iter().map(|loss| loss.offsets.start.0..loss.offsets.end.0).collect();
+        assert_eq!(offsets, std::slice::from_ref(&lost));
+        assert!(disk.contents("log") == before);
+
+        repair.execute().unwrap();
+        let Audit { bytes, faults, .. } = audit(&disk);
+        assert!(faults.is_empty(), "{faults:?}");
+        assert_eq!(bytes, (10 - lost.count() as u64) * BATCH_BYTES);
+        assert_eq!(disk.open().offsets(), 2..10);
+    }
 }

@@ -6,6 +6,7 @@ mod inspect;
 mod lag;
 mod offsets;
 mod produce;
+mod repair;
 mod replay;
 mod rewind;
 mod serve;
@@ -37,6 +38,8 @@ pub(crate) enum Command {
     Cluster(cluster::ClusterHealth),
     /// Check a stopped broker's data directory, Kafka's or Kelpie's, and change nothing
     Inspect(inspect::Inspect),
+    /// Show what a damaged partition has lost, and cut that out so that it opens
+    Repair(repair::Repair),
     /// Print a script that completes commands in a shell
     Completions(completions::Completions),
 }
@@ -55,6 +58,7 @@ impl Command {
             Self::Topics(command) => command.run(),
             Self::Cluster(command) => command.run(),
             Self::Inspect(command) => command.run(),
+            Self::Repair(command) => command.run(),
             Self::Completions(command) => command.run(),
         }
     }

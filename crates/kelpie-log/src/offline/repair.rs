@@ -1,0 +1,149 @@
+//! Cutting the damage out of a log that has no other replica, and keeping all that is sure to be good.
+//!
+//! A bad batch is dropped by itself if its length leads to a good one. Otherwise the rest of its segment goes, because what
+//! looks like a batch there may be the value of a record. No offset is ever given to another record.
+
+use std::fs::{self, File};
+use std::io::{self, Read, Seek, SeekFrom};
+use std::ops::Range;
+use std::os::unix::fs::FileExt;
+use std::path::{Path, PathBuf};
+
+use kelpie_wire::Offset;
+
+use super::Folder;
+use crate::error::Doing;
+use crate::segment::{self, DERIVED, LOG, SNAPSHOT, SUMMARY, Summary, Verifier};
+use crate::{DirectoryError, PartitionName, StorageError, directory, files};
+
+/// A batch begins with an int64 offset and an int32 length of the rest.
+const PREFIX_BYTES: u64 = 12;
+
+/// What it takes to make a partition open again. Its directory is locked for as long as this exists.
+#[derive(Debug)]
+pub struct Repair {
+    /// In order. With none, there is nothing to do.
+    pub losses: Vec<Loss>,
+    /// Whether the log has transactions, whose markers may be among the losses.
+    pub has_transactions: bool,
+    folder: PathBuf,
+    /// Each damaged segment, and the parts of it to keep.
+    kept: Vec<(Offset, Vec<Range<u64>>)>,
+    /// Where the log goes on, if its last records are lost.
+    next_base: Option<Offset>,
+    _lock: File,
+}
+
+/// Records that cannot be read.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Loss {
+    /// The segment.
+    pub path: PathBuf,
+    /// Where in it. Empty if the file has been cut short.
+    pub bytes: Range<u64>,
+    /// The offsets between the good records on either side.
+    pub offsets: Range<Offset>,
+    /// What is wrong at the first of the bytes.
+    pub cause: String,
+}
+
+impl Repair {
+    /// Reads every segment, and changes nothing.
+    pub fn plan(directory: &Path, name: &PartitionName) -> Result<Self, DirectoryError> {
+        let folder = Folder::open(&directory.join(name.to_string()))?;
+        let (_lock, bases) = (directory::lock(directory)?, folder.offsets_of(LOG));
+        let (losses, kept) = Default::default();
+        let mut repair =
+            Self { losses, has_transactions: false, folder: folder.path.clone(), kept, next_base: None, _lock };
+        // Kafka leaves summaries that are no longer true.
+        let has_summaries = !directory::is_kafkas(directory);
+        for (number, &base) in bases.iter().enumerate() {
+            let summary = Summary::read(&segment::path_for(&folder.path, base, SUMMARY)).filter(|_| has_summaries);
+            let reached = folder.offsets_of(SNAPSHOT).pop().max(summary.map(|summary| summary.next_offset));
+            let (next, before) = (bases.get(number + 1).copied(), repair.losses.len());
+            let end = repair.examine(base, next.or(reached).unwrap_or(base), summary.map_or(0, |it| it.size.into()))?;
+            let last = repair.losses[before..].last().filter(|_| next.is_none());
+            repair.next_base = last.map(|loss| loss.offsets.end).filter(|&lost_to| lost_to > end);
+        }
+        Ok(repair)
+    }
+
+    /// `limit` is where the segment's offsets are known to reach. Gives where its good ones do.
+    fn examine(&mut self, base: Offset, limit: Offset, synced_bytes: u64) -> Result<Offset, StorageError> {
+        let path = &segment::path_for(&self.folder, base, LOG);
+        let file = File::open(path).doing("open", path)?;
+        let (len, before) = (file.metadata().doing("measure", path)?.len(), self.losses.len());
+        let (mut kept, mut start, mut end) = (Vec::new(), 0, base);
+        while start < len {
+            let mut verifier = Verifier::open(path, base, start).doing("open", path)?;
+            let damage = loop {
+                match verifier.next_batch(end).doing("read", path)? {
+                    Ok(Some(header)) => {
+                        self.has_transactions |= header.attributes.is_transactional();
+                        end = header.next_offset();
+                    }
+                    outcome => break outcome.err(),
+                }
+            };
+            kept.push(start..damage.as_ref().map_or(len, |damage| damage.position));
+            let Some(damage) = damage else { break };
+            if let Some(format) = verifier.old_format_at(&damage).doing("read", path)? {
+                return Err(StorageError::OldFormat { path: path.clone(), format });
+            }
+            let (position, offset) =
+                batch_after(&file, path, base, damage.position, end).unwrap_or((len, limit.max(end)));
+            let cause = damage.cause.to_string();
+            self.losses.push(Loss {
+                path: path.clone(),
+                bytes: damage.position..position,
+                offsets: end..offset,
+                cause,
+            });
+            start = position;
+        }
+        if synced_bytes > len && self.losses[before..].last().is_none_or(|loss| loss.bytes.end < len) {
+            let cause = format!("the file ends there, but {synced_bytes} bytes of it were synced");
+            self.losses.push(Loss { path: path.clone(), bytes: len..len, offsets: end..limit.max(end), cause });
+        }
+        if self.losses.len() > before {
+            self.kept.push((base, kept));
+        }
+        Ok(end)
+    }
+
+    /// Rewrites the damaged segments. Each stays beside its successor, as `.log.damaged`, until an operator removes it.
+    pub fn execute(self) -> Result<(), StorageError> {
+        let sync_folder = || File::open(&self.folder)?.sync_all();
+        // First, since the summary that says how far the log went is about to go.
+        if let Some(path) = self.next_base.map(|base| segment::path_for(&self.folder, base, LOG)) {
+            File::create_new(&path).and_then(|_| sync_folder()).doing("create", &path)?;
+        }
+        for (base, kept) in &self.kept {
+            let path = segment::path_for(&self.folder, *base, LOG);
+            let [draft, original] = ["cleaned", "damaged"].map(|ending| path.with_added_extension(ending));
+            let rewrite = || {
+                let (mut from, mut to) = (File::open(&path)?, File::create(&draft)?);
+                for range in kept {
+                    from.seek(SeekFrom::Start(range.start))?;
+                    io::copy(&mut (&from).take(range.end - range.start), &mut to)?;
+                }
+                to.sync_all()?;
+                files::remove(&original).and_then(|()| fs::hard_link(&path, &original))?;
+                DERIVED.iter().try_for_each(|kind| files::remove(&segment::path_for(&self.folder, *base, kind)))?;
+                sync_folder()?;
+                fs::rename(&draft, &path).and_then(|()| sync_folder())
+            };
+            rewrite().doing("rewrite", &path)?;
+        }
+        Ok(())
+    }
+}
+
+/// The position and the offset of the batch that a bad one's length leads to, if that is good.
+fn batch_after(file: &File, path: &Path, base: Offset, position: u64, lowest: Offset) -> Option<(u64, Offset)> {
+    let mut length = [0; 4];
+    file.read_exact_at(&mut length, position + PREFIX_BYTES - 4).ok()?;
+    let next = position + PREFIX_BYTES + u64::from(u32::from_be_bytes(length));
+    let header = Verifier::open(path, base, next).ok()?.next_batch(lowest).ok()?.ok()??;
+    Some((next, header.base_offset))
+}
