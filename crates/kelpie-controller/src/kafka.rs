@@ -4,8 +4,9 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use kelpie_log::{Folder, StorageError};
+use kelpie_log::{Folder, PartitionName, StorageError};
 use kelpie_metadata::records::{AbortTransactionRecord, FeatureLevelRecord, Record, UnregisterControllerRecord};
+use kelpie_metadata::settings::{ConfigError, Scope};
 use kelpie_metadata::{
     FEATURES, Image, METADATA_TOPIC, METADATA_VERSION, METADATA_VERSION_FEATURE, OFFSETS_TOPIC, Partition, ReplayError,
     TRANSACTION_VERSION_FEATURE, Topic,
@@ -28,6 +29,15 @@ pub enum Obstacle {
          replace a node that is only a broker, or one that is the whole cluster"
     )]
     NotAlone,
+    #[error(
+        "broker {0} is registered too, and Kelpie replaces a controller only in a cluster of one node; if that broker is \
+         gone for good, run kafka-cluster.sh unregister --id {0} first"
+    )]
+    OtherBroker(NodeId),
+    #[error("{0:?} is a partition, and the metadata says that this node has never run; is metadata.log.dir right?")]
+    NoMetadata(PathBuf),
+    #[error("a setting of {of} has a value that Kelpie cannot take, so change it under Kafka first: {cause}")]
+    Setting { of: String, cause: ConfigError },
     #[error("the metadata is at metadata.version {0}, which needs a newer Kelpie")]
     TooNew(i16),
     #[error(
@@ -79,16 +89,23 @@ impl Stored {
     /// Whether a node that is broker and controller could go on from here, with its partitions in `directories`.
     pub fn check_takeover(&self, node: NodeId, directories: &[PathBuf]) -> Result<(), Obstacle> {
         let (image, level) = (&self.image, self.image.feature(METADATA_VERSION_FEATURE));
-        if image.brokers().map(|broker| broker.id).chain(image.kafka_controllers()).any(|id| id != node) {
+        if image.kafka_controllers().any(|id| id != node) {
             return Err(Obstacle::NotAlone);
+        } else if let Some(other) = image.brokers().find(|broker| broker.id != node) {
+            return Err(Obstacle::OtherBroker(other.id));
         } else if level > METADATA_VERSION {
             return Err(Obstacle::TooNew(level));
         }
-        refuse_tiered(image, node)?;
-        let partitions = 0..image.topic(OFFSETS_TOPIC).map_or(0, |topic| topic.partitions.len());
-        let folders =
-            partitions.flat_map(|index| directories.iter().map(move |it| it.join(format!("{OFFSETS_TOPIC}-{index}"))));
-        folders.filter(|folder| folder.is_dir()).try_for_each(|folder| refuse_foreign_groups(&folder))
+        check_broker(image, node)?;
+        for entry in directories.iter().flat_map(fs::read_dir).flatten().flatten() {
+            match entry.file_name().to_str().and_then(PartitionName::of_folder) {
+                Some(name) if &*name.topic == METADATA_TOPIC => {}
+                Some(_) if image.broker(node).is_none() => return Err(Obstacle::NoMetadata(entry.path())),
+                Some(name) if &*name.topic == OFFSETS_TOPIC => refuse_foreign_groups(&entry.path())?,
+                _ => {}
+            }
+        }
+        Ok(())
     }
 
     /// The records that make the image one that our controller could have written.
@@ -113,16 +130,21 @@ impl Stored {
     }
 }
 
-/// For an image that Kafka's controllers have made. A node must not hold what their tiered storage has a part of.
-pub fn refuse_tiered(image: &Image, node: NodeId) -> Result<(), Obstacle> {
-    let is_tiered = |topic: &Topic| {
-        topic.configs.get("remote.storage.enable").is_some_and(|it| it.trim().eq_ignore_ascii_case("true"))
-    };
+/// Whether a broker could hold its partitions by an image that Kafka's controllers have made.
+pub fn check_broker(image: &Image, node: NodeId) -> Result<(), Obstacle> {
     let is_held = |topic: &Topic| topic.partitions.iter().any(|partition| partition.replicas.contains(&node));
-    image
-        .topics()
-        .find(|topic| is_tiered(topic) && is_held(topic))
-        .map_or(Ok(()), |it| Err(Obstacle::Tiered(it.name.to_string())))
+    for topic in image.topics().filter(|topic| is_held(topic)) {
+        if topic.configs.get("remote.storage.enable").is_some_and(|it| it.trim().eq_ignore_ascii_case("true")) {
+            return Err(Obstacle::Tiered(topic.name.to_string()));
+        }
+        Scope::Topic
+            .check_known(&topic.configs)
+            .map_err(|cause| Obstacle::Setting { of: format!("topic {}", topic.name), cause })?;
+    }
+    let mut defaults = [Some(node), None].into_iter().filter_map(|of| image.broker_configs(of));
+    defaults
+        .try_for_each(|it| Scope::Broker.check_known(it))
+        .map_err(|cause| Obstacle::Setting { of: "the brokers".into(), cause })
 }
 
 /// A key in `__consumer_offsets` is an int16 type, and then the group's id as an int16 length and its bytes.

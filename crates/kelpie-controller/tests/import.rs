@@ -86,13 +86,23 @@ async fn a_node_that_cannot_be_replaced_is_left_as_it_is() {
         obstacle
     };
     let broker = RegisterBrokerRecord { broker_id: NodeId(2), ..Default::default() }.into();
-    for other in [broker, RegisterControllerRecord { controller_id: NodeId(2), ..Default::default() }.into()] {
-        assert!(matches!(refusal(left_by_kafka(vec![other])).await, Obstacle::NotAlone));
-    }
+    assert!(matches!(refusal(left_by_kafka(vec![broker])).await, Obstacle::OtherBroker(NodeId(2))));
+    let controller = RegisterControllerRecord { controller_id: NodeId(2), ..Default::default() }.into();
+    assert!(matches!(refusal(left_by_kafka(vec![controller])).await, Obstacle::NotAlone));
+    let unreadable = left_by_kafka(vec![setting(ConfigRecord::TOPIC, "retention.ms")]);
+    assert!(matches!(refusal(unreadable).await, Obstacle::Setting { .. }));
+
+    let [unknown, damaged] = [(); 2].map(|()| left_by_kafka(Vec::new()));
+    fs::create_dir(unknown.path().join("orders-0")).unwrap();
+    assert!(matches!(refusal(unknown).await, Obstacle::NoMetadata(_)));
+    fs::write(damaged.path().join(".kafka_cleanshutdown"), "{}").unwrap();
+    assert!(matches!(refusal(damaged).await, Obstacle::Storage(_)), "a clean stop tears nothing");
+
     let tiered = left_by_kafka(vec![setting(ConfigRecord::TOPIC, "remote.storage.enable")]);
     assert!(matches!(refusal(tiered).await, Obstacle::Tiered(_)));
 
-    let (directory, mut batch) = (left_by_kafka(topic("__consumer_offsets", 2, &[0])), BatchBuilder::default());
+    let registration = RegisterBrokerRecord { broker_id: NODE, ..Default::default() }.into();
+    let (directory, mut batch) = (left_by_kafka(vec![registration]), BatchBuilder::default());
     for (key, value) in [(b"\0\x0b\0\x01a", Some(&b""[..])), (b"\0\x11\0\x01b", Some(b"")), (b"\0\x0b\0\x01a", None)] {
         batch.push(Timestamp(1), Some(key), value);
     }

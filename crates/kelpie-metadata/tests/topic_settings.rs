@@ -115,3 +115,11 @@ fn tiering_is_refused_where_it_cannot_work_or_would_delete_unasked() {
         assert_eq!(error.as_deref().map(|it| &it[..expected.map_or(it.len(), str::len)]), expected, "{after:?}");
     }
 }
+
+#[test]
+fn any_negative_retention_on_a_broker_is_no_limit() {
+    for name in ["log.retention.ms", "log.retention.hours"] {
+        let (settings, _) = Settings::new([(name.into(), "-2".into())]).unwrap();
+        assert_eq!(settings.of_topic(&Image::default(), &Configs::new()).retention, None);
+    }
+}

@@ -28,7 +28,7 @@ pub(crate) async fn check_before_joining(link: &ControllerLink, settings: &Setti
     if !lacks.is_empty() {
         return Err(Lacks { lacks, controller }.into());
     }
-    Ok(kelpie_controller::kafka::refuse_tiered(&image, settings.node_id)?)
+    Ok(kelpie_controller::kafka::check_broker(&image, settings.node_id)?)
 }
 
 /// Kafka elects a replica only if it knows that its directory is online (KIP-858). That is also how it learns of one
@@ -49,6 +49,8 @@ pub(crate) async fn assign_directories(broker: &Broker) {
             Some(partition) => partition.log().directory().id(),
             // Kafka knows already of a directory that was not registered, and the partition may come back with it.
             None if believed != Partition::UNASSIGNED_DIRECTORY && !broker.replicas.has_directory(believed) => believed,
+            // Kafka would hold no election when a replica that has no heir came back.
+            None if state.isr.iter().all(|&id| id == catalog.node) => believed,
             None => Partition::LOST_DIRECTORY,
         };
         (actual != believed).then_some((actual, topic.metadata.id, index))

@@ -140,44 +140,57 @@ async fn first_of(mut arrivals: Vec<Arrival>) {
 
 #[cfg(test)]
 mod tests {
+    use kelpie_wire::IsolationLevel::{self, ReadCommitted, ReadUncommitted};
     use kelpie_wire::messages::fetch::FetchPartition;
-    use kelpie_wire::{IsolationLevel, LeaderEpoch, Offset};
+    use kelpie_wire::{LeaderEpoch, Offset};
 
     use super::*;
     use crate::fixture::{ORDERS, TestBroker};
 
+    const OPEN: SessionRequest = SessionRequest::Open { closing: 0, is_follower: false };
+
+    /// Names the partition only if there is an offset.
+    async fn ask(broker: &Broker, session: SessionRequest, isolation: IsolationLevel, offset: Option<i64>) -> Fetched {
+        let terms = Terms {
+            reader: Reader::Consumer(isolation),
+            from_any_replica: false,
+            naming: Naming::ByName,
+            min_bytes: 0,
+            max_bytes: 1,
+            is_over_quota: false,
+            is_encrypted: false,
+        };
+        let last_fetched_epoch = Some(LeaderEpoch(0));
+        let wanted = |offset| FetchPartition { fetch_offset: Offset(offset), last_fetched_epoch, ..Default::default() };
+        let topics = vec![FetchTopic {
+            topic: ORDERS.into(),
+            partitions: Vec::from_iter(offset.map(wanted)),
+            ..Default::default()
+        }];
+        let (rights, max_wait, rack, forgotten) = Default::default();
+        let request = Fetch { rights, terms, max_wait, rack, session, topics, forgotten };
+        fetch(broker, request, &mut Cursors::default(), std::future::pending()).await.unwrap()
+    }
+
     #[tokio::test]
     async fn a_session_says_the_bounds_again_after_a_divergence() {
         let broker = TestBroker::with_orders(&[]).await;
-        let ask = async |session, offset| {
-            let reader = Reader::Consumer(IsolationLevel::ReadUncommitted);
-            let terms = Terms {
-                reader,
-                from_any_replica: false,
-                naming: Naming::ByName,
-                min_bytes: 0,
-                max_bytes: 1,
-                is_over_quota: false,
-                is_encrypted: false,
-            };
-            let last_fetched_epoch = Some(LeaderEpoch(0));
-            let partitions =
-                vec![FetchPartition { fetch_offset: Offset(offset), last_fetched_epoch, ..Default::default() }];
-            let topics = vec![FetchTopic { topic: ORDERS.into(), partitions, ..Default::default() }];
-            let request = Fetch {
-                rights: Rights::default(),
-                terms,
-                max_wait: Duration::ZERO,
-                rack: None,
-                session,
-                topics,
-                forgotten: Vec::new(),
-            };
-            fetch(&broker, request, &mut Cursors::default(), std::future::pending()).await.unwrap()
-        };
-        let diverged = ask(SessionRequest::Open { closing: 0, is_follower: false }, 9).await;
+        let diverged = ask(&broker, OPEN, ReadUncommitted, Some(9)).await;
         assert!(matches!(diverged.answers[0].outcome, Ok((_, Outcome::Diverged(_)))));
-        let truncated = ask(SessionRequest::Continue { id: diverged.session_id.unwrap(), epoch: 1 }, 3).await;
+        let next = SessionRequest::Continue { id: diverged.session_id.unwrap(), epoch: 1 };
+        let truncated = ask(&broker, next, ReadUncommitted, Some(3)).await;
         assert!(matches!(truncated.answers[0], Answer { outcome: Ok((_, Outcome::CaughtUp)), is_repeat: false }));
+    }
+
+    #[tokio::test]
+    async fn an_idle_partition_is_looked_at_again_only_when_its_reader_changes() {
+        let broker = TestBroker::with_orders(&[]).await;
+        let id = ask(&broker, OPEN, ReadUncommitted, Some(3)).await.session_id.unwrap();
+        for (epoch, isolation, looks) in [(1, ReadUncommitted, 0), (2, ReadCommitted, 1), (3, ReadCommitted, 0)] {
+            assert_eq!(
+                ask(&broker, SessionRequest::Continue { id, epoch }, isolation, None).await.answers.len(),
+                looks
+            );
+        }
     }
 }

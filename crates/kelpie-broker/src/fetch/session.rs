@@ -16,7 +16,7 @@ use slab::Slab;
 use tokio::time::Instant;
 
 use super::{Answer, Outcome, Pass};
-use crate::replicas::{Bounds, Catalog, Inbox, Naming, Replicas, Subscription};
+use crate::replicas::{Bounds, Catalog, Inbox, Naming, Reader, Replicas, Subscription};
 
 /// About what a session takes for itself, and for each partition besides its topic's name.
 const SESSION_BYTES: usize = 512;
@@ -64,6 +64,8 @@ pub(super) struct Session {
     inbox: Arc<Inbox>,
     /// The access rules under which the entries that are not ready were last answered.
     rules: Weak<Acls>,
+    /// Who they were answered for. Kafka's followers begin to fetch before they have their broker epoch.
+    reader: Option<Reader>,
     /// This session's part of `total_bytes`, which all sessions share.
     pub(super) bytes: usize,
     total_bytes: Arc<AtomicUsize>,
@@ -83,6 +85,7 @@ impl Session {
             places_given: 0,
             inbox: Arc::default(),
             rules: Weak::new(),
+            reader: None,
             bytes: SESSION_BYTES,
             total_bytes: Arc::clone(total_bytes),
         }
@@ -135,10 +138,11 @@ impl Session {
         }
     }
 
-    /// Makes every entry ready if the rules have changed, so that an idle partition is refused as soon as a busy one.
-    fn heed(&mut self, rules: &Arc<Acls>) {
-        if self.rules.as_ptr() != Arc::as_ptr(rules) {
-            self.rules = Arc::downgrade(rules);
+    /// Makes every entry ready if the reader or the rules that bind it have changed, since that bears on idle ones too.
+    fn heed(&mut self, reader: Reader, rules: Option<&Arc<Acls>>) {
+        let new_rules = rules.filter(|rules| self.rules.as_ptr() != Arc::as_ptr(rules));
+        if self.reader.replace(reader) != Some(reader) || new_rules.is_some() {
+            self.rules = rules.map(Arc::downgrade).unwrap_or_default();
             self.ready.extend(self.entries.iter().map(|(number, entry)| (entry.place, number)));
         }
     }
@@ -189,9 +193,7 @@ impl Turn {
         let changed = session.inbox.take().into_iter();
         session.ready.extend(changed.filter_map(|number| Some((session.entries.get(number)?.place, number))));
         pass.catalog = replicas.subscribing(|catalog| {
-            if pass.rights.is_bound() {
-                session.heed(catalog.image.acls());
-            }
+            session.heed(pass.terms.reader, pass.rights.is_bound().then(|| catalog.image.acls()));
             session.subscribe(catalog);
         });
         self.planned = session.ready.iter().map(|&(_, number)| number).collect();

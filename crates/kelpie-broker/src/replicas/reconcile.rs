@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use futures_util::future::join_all;
 use kelpie_log::{DataDir, PartitionName, StorageError};
+use kelpie_metadata::settings::Scope;
 use kelpie_metadata::{Image, METADATA_TOPIC, Topic};
 
 use super::catalog::Replica;
@@ -101,6 +102,11 @@ impl Replicas {
     ) -> impl Future<Output = Arc<HostedTopic>> + use<'a> {
         let (metadata, node) = (Arc::clone(metadata), self.settings.node_id);
         let rules = TopicRules::new(&self.settings, image, &metadata);
+        if before.is_none_or(|before| before.metadata.configs != metadata.configs)
+            && let Err(error) = Scope::Topic.check_known(&metadata.configs)
+        {
+            tracing::error!(topic = %metadata.name, %error, "a setting is passed over");
+        }
         let (mut replicas, mut openings, mut moved_away, mut changed) =
             (Vec::new(), Vec::new(), Vec::new(), Vec::new());
         let (is_refused, mut refused) = (self.is_under_kafka && rules.tiering.is_some(), Vec::new());

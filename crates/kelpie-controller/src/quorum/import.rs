@@ -75,5 +75,6 @@ pub(super) fn run(
     };
     clear().map_err(ControllerError::io(&root))?;
     let first = Update { vote: Some(Vote::new(term, voter).into()), purged: Some(last.into()), ..Update::default() };
-    Journal::begin(layout, &first).map(drop)
+    Journal::begin(layout, &first)?;
+    Ok(layout.directory.mark_as_ours().map_err(Obstacle::from)?)
 }

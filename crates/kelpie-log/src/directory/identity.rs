@@ -1,10 +1,10 @@
 //! `meta.properties`, which says whose a directory is.
 //!
 //! It has Kafka's keys, and `kelpie.format`, which Kafka ignores: the version of everything that Kelpie stores.
-//! A file that Kafka wrote is left as it is, and stands for version 1.
+//! A file that Kafka wrote gets that key when its directory is taken over.
 
 use std::fs::{self, File};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use kelpie_wire::{NodeId, Uuid};
 
@@ -73,6 +73,13 @@ impl Identity {
         // The directory may be new itself. Its parent is not ours, and need not be readable.
         let _ = sync(&directory.join(".."));
         Ok(Self { cluster_id: cluster_id.to_owned(), directory_id, node, is_formatted_by_kafka: false })
+    }
+
+    /// The file's path, and its contents with our key added. `None` if it has the key.
+    pub(super) fn with_our_key(directory: &Path) -> Result<Option<(PathBuf, String)>, StorageError> {
+        let path = directory.join(FILE_NAME);
+        let text = fs::read_to_string(&path).doing("read", &path)?;
+        Ok((!text.contains("kelpie.format=")).then(|| (path, format!("{}\nkelpie.format={FORMAT}\n", text.trim_end()))))
     }
 
     pub(super) fn check(&self, directory: &Path, node: NodeId, cluster_id: &str) -> Result<(), DirectoryError> {

@@ -31,7 +31,7 @@ use crate::{StorageError, files};
 
 const LOCK_FILE: &str = ".lock";
 /// Present only while the node is down after a clean stop: `{"version":0,"brokerEpoch":14}`.
-const CLEAN_STOP_FILE: &str = ".kafka_cleanshutdown";
+pub(crate) const CLEAN_STOP_FILE: &str = ".kafka_cleanshutdown";
 
 /// Why a data directory cannot be used.
 #[derive(Debug, thiserror::Error)]
@@ -45,7 +45,7 @@ pub enum DirectoryError {
     ZooKeeper(PathBuf),
     #[error("Kafka was moving a partition to {0:?} when it stopped; start Kafka, and let the move finish")]
     Moving(PathBuf),
-    #[error("{0:?} is not a data directory: it has no meta.properties")]
+    #[error("{0:?} is not a data directory: it has no meta.properties; is its disk mounted?")]
     Unformatted(PathBuf),
     #[error("the data directory {path:?} is in format {format:?}, which needs a newer version of Kelpie")]
     Newer { path: PathBuf, format: String },
@@ -102,6 +102,12 @@ impl DataDir {
         };
         for (path, identity) in paths.iter().zip(&found) {
             identity.iter().try_for_each(|identity| identity.check(path, node, &cluster_id))?;
+        }
+        // Kafka formats nothing by itself, so an empty one is a disk that is not mounted, with partitions on it.
+        if let Some((path, _)) = paths.iter().zip(&found).find(|(_, identity)| identity.is_none())
+            && paths.iter().any(|path| takeover::is_due(path))
+        {
+            return Err(DirectoryError::Unformatted(path.clone()));
         }
         let mut directories: Vec<Arc<Self>> = Vec::new();
         for path in paths {
@@ -169,7 +175,7 @@ impl DataDir {
         &self.identity.cluster_id
     }
 
-    /// Whether it was first formatted by Apache Kafka.
+    /// Whether, when it was opened, Apache Kafka had formatted it and Kelpie had yet to take it over.
     pub fn is_formatted_by_kafka(&self) -> bool {
         self.identity.is_formatted_by_kafka
     }

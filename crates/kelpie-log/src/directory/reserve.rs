@@ -15,7 +15,7 @@ use rustix::fs::StatVfs;
 use super::DataDir;
 use crate::{StorageError, files, os};
 
-pub(super) const FILE_NAME: &str = "kelpie.reserve";
+const FILE_NAME: &str = "kelpie.reserve";
 
 #[derive(Debug)]
 pub(super) struct Reserve {

@@ -51,8 +51,7 @@ impl Survey {
             cluster_id: identity.cluster_id,
             node: identity.node,
             id: identity.directory_id,
-            is_kafkas: takeover::is_due(path)
-                || identity.is_formatted_by_kafka && !path.join(super::reserve::FILE_NAME).exists(),
+            is_kafkas: takeover::is_due(path) || identity.is_formatted_by_kafka,
             stopped_cleanly: read_clean_stop(path)?.is_some(),
             partitions,
             obstacles,

@@ -7,6 +7,7 @@
 
 use std::path::Path;
 
+use super::identity::Identity;
 use super::{DataDir, DirectoryError, PartitionName};
 use crate::error::Doing;
 use crate::segment::{self, SNAPSHOT, SUMMARY};
@@ -30,6 +31,7 @@ pub(super) fn refuse_if_moving(directory: &Path) -> Result<(), DirectoryError> {
 impl DataDir {
     /// Readies these partitions for opening, if Kafka has run here since Kelpie last did. Kafka can still have them back.
     pub fn take_over(&self, partitions: &[PartitionName]) -> Result<(), StorageError> {
+        self.mark_as_ours()?;
         if !is_due(&self.path) {
             return Ok(());
         }
@@ -42,6 +44,12 @@ impl DataDir {
         files::remove(&path).doing("remove", &path)?;
         self.reserve.restore();
         self.sync_path(&self.path)
+    }
+
+    /// Gives a directory that Kafka has formatted our format's version, which Kafka ignores.
+    pub fn mark_as_ours(&self) -> Result<(), StorageError> {
+        let marked = if self.is_formatted_by_kafka() { Identity::with_our_key(&self.path)? } else { None };
+        marked.map_or(Ok(()), |(path, text)| self.replace(&path, text.as_bytes()))
     }
 
     fn remove_stale_files(&self, name: &PartitionName) -> Result<(), StorageError> {

@@ -89,6 +89,11 @@ impl Folder {
         {
             audit.faults.push(Fault::mendable(&path, "fails its checksum"));
         }
+        for name in self.names.iter().filter(|name| name.ends_with(".log.swap")) {
+            audit
+                .faults
+                .push(Fault::mendable(&self.path.join(name), "is a compacted segment, not yet in place or counted"));
+        }
         let path = self.path.join(epochs::FILE_NAME);
         if fs::read(&path).is_ok_and(|contents| !contents.is_empty() && Epochs::from_file(&contents).is_none()) {
             audit.faults.push(Fault::mendable(&path, "is not a list of epochs"));

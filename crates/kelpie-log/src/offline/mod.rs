@@ -13,6 +13,7 @@ use kelpie_wire::batch::{Batch, HEADER_BYTES, Header};
 
 pub use repair::{Loss, Repair};
 
+use crate::directory::CLEAN_STOP_FILE;
 use crate::error::Doing;
 use crate::segment::{self, LOG, Verifier};
 use crate::{StorageError, files, os};
@@ -48,11 +49,14 @@ impl Folder {
         mut visit: impl FnMut(Batch) -> Result<(), E>,
     ) -> Result<(), E> {
         let bases = self.offsets_of(LOG);
+        let has_crashed = !self.path.with_file_name(CLEAN_STOP_FILE).exists();
         let first = bases.partition_point(|&base| base <= offset).saturating_sub(1);
         for &base in &bases[first..] {
             let wanted =
                 |found: Found<'_>| if found.header.next_offset() > offset { visit(found.load()?) } else { Ok(()) };
-            self.walk(base, Some(&base) == bases.last(), wanted)?;
+            if let Some(torn) = self.walk(base, has_crashed && Some(&base) == bases.last(), wanted)? {
+                tracing::warn!(cause = %torn, "leaving out the end of a log, which a crash has torn");
+            }
         }
         Ok(())
     }

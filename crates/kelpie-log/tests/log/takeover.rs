@@ -40,3 +40,10 @@ fn a_move_between_directories_must_be_finished_first() {
     fs::create_dir(disk.root().join("orders-1.0123-future")).unwrap();
     assert!(matches!(take_over(&disk), Err(DirectoryError::Moving(_))));
 }
+
+#[test]
+fn an_empty_directory_beside_kafkas_is_not_formatted() {
+    let (disk, unmounted) = (after_kafka(), tempfile::tempdir().unwrap());
+    let opened = DataDir::open_all(&[disk.root().to_owned(), unmounted.path().to_owned()], NodeId(1), None, 4096);
+    assert!(matches!(opened, Err(DirectoryError::Unformatted(_))));
+}

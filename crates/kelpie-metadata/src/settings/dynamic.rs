@@ -1,6 +1,6 @@
 //! Checks the settings that clients put on topics and brokers.
 
-use super::kind::{ValueType, items};
+use super::kind::{Flaw, ValueType, items};
 use super::table::{self, Setting};
 use crate::Configs;
 
@@ -47,13 +47,7 @@ pub enum ConfigError {
 impl Scope {
     /// Checks all the settings that a resource would have after a change.
     pub fn validate(self, configs: &Configs) -> Result<(), ConfigError> {
-        for (name, value) in configs {
-            self.setting(name)?.kind.normalize(value).map_err(|flaw| ConfigError::Invalid {
-                name: name.clone(),
-                value: value.clone(),
-                reason: flaw.to_string(),
-            })?;
-        }
+        configs.iter().try_for_each(|(name, value)| self.check(name, value))?;
         let value = |name: &str| configs.get(name).map(|value| value.trim());
         let number = |name| value(name)?.parse::<i64>().ok();
         let overrides = Vec::from_iter(items(value("max.connections.per.ip.overrides").unwrap_or_default()));
@@ -69,6 +63,17 @@ impl Scope {
             (Some(min), Some(max)) if min > max => Err(ConfigError::CompactionLags { min, max }),
             _ => Ok(()),
         }
+    }
+
+    /// Checks the values of those that are known here. Kafka's controller may have taken one that we cannot.
+    pub fn check_known(self, configs: &Configs) -> Result<(), ConfigError> {
+        configs.iter().filter(|(name, _)| self.knows(name)).try_for_each(|(name, value)| self.check(name, value))
+    }
+
+    fn check(self, name: &str, value: &str) -> Result<(), ConfigError> {
+        let invalid =
+            |flaw: Flaw| ConfigError::Invalid { name: name.into(), value: value.into(), reason: flaw.to_string() };
+        self.setting(name)?.kind.normalize(value).map(drop).map_err(invalid)
     }
 
     /// Whether it is one that can be set here. Metadata that came from Kafka may have others, which do nothing.

@@ -87,9 +87,10 @@ impl Setting {
     fn as_broker_setting(&self, synonym: &Synonym) -> Self {
         let is_weakest = self.synonyms.last().is_some_and(|last| last.name == synonym.name);
         let mut default = self.default.clone().filter(|_| is_weakest);
-        let mut kind = self.kind;
+        // Kafka takes any negative time for "no limit", on a broker though not on a topic.
+        let mut kind = if self.name == "retention.ms" { long(i64::MIN) } else { self.kind };
         if let (Kind::Long { min }, 2..) = (kind, synonym.scale) {
-            kind = Kind::Int { min: min.signum() as i32, max: i32::MAX };
+            kind = Kind::Int { min: if min == i64::MIN { i32::MIN } else { min.signum() as i32 }, max: i32::MAX };
             default = default.and_then(|ms| ms.parse::<i64>().ok()).map(|ms| (ms / synonym.scale).to_string().into());
         }
         Self { name: synonym.name, kind, default, ..self.clone() }
@@ -118,6 +119,7 @@ impl Synonym {
     pub(super) fn convert<'a>(&self, value: &'a str) -> Cow<'a, str> {
         match value.parse::<i64>() {
             Ok(count @ 0..) if self.scale > 1 => count.saturating_mul(self.scale).to_string().into(),
+            Ok(..0) if self.name.starts_with("log.retention.") && self.name != "log.retention.bytes" => "-1".into(),
             _ => value.into(),
         }
     }

@@ -78,7 +78,7 @@ impl Report {
             let turned_off = lacks.iter().filter(|lack| lack.nearest == 0);
             self.consequences.extend(turned_off.map(|it| format!("{} is turned off: {}.", it.feature, it.cost())));
         } else {
-            self.obstacles.extend(kafka::refuse_tiered(&stored.image, node).err().map(|it| it.to_string()));
+            self.obstacles.extend(kafka::check_broker(&stored.image, node).err().map(|it| it.to_string()));
             let has_run = stored.image.broker(node).is_some();
             let lacks = (has_run && !lacks.is_empty()).then(|| Lacks { lacks, controller: "HOST:PORT".into() });
             self.obstacles.extend(lacks.map(|lacks| format!("when this broker stopped, {lacks}")));

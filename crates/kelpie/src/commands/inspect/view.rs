@@ -49,8 +49,8 @@ pub(super) fn text(report: &Report, palette: Palette) -> String {
     findings.extend(obstacles.iter().map(|obstacle| format!("Obstacle: {obstacle}")));
     if report.can_open() {
         findings.push("Kelpie can open it.".into());
-        findings.extend(consequences.iter().cloned());
     }
+    findings.extend(consequences.iter().cloned());
     let lines = |lines: Vec<String>| lines.iter().map(|line| escape(line) + "\n").collect::<String>();
     format!("{}\n{}\n{}", lines(heading), table.render(palette), lines(findings))
 }
