@@ -5,3 +5,4 @@
 mod fixture;
 mod local_cluster;
 mod node;
+mod stored;
