@@ -57,9 +57,10 @@ impl Repair {
             Self { losses, has_transactions: false, folder: folder.path.clone(), kept, next_base: None, _lock };
         // Kafka leaves summaries that are no longer true.
         let has_summaries = !directory::is_kafkas(directory);
+        let last_snapshot = folder.offsets_of(SNAPSHOT).pop();
         for (number, &base) in bases.iter().enumerate() {
             let summary = Summary::read(&segment::path_for(&folder.path, base, SUMMARY)).filter(|_| has_summaries);
-            let reached = folder.offsets_of(SNAPSHOT).pop().max(summary.map(|summary| summary.next_offset));
+            let reached = last_snapshot.max(summary.map(|summary| summary.next_offset));
             let (next, before) = (bases.get(number + 1).copied(), repair.losses.len());
             let end = repair.examine(base, next.or(reached).unwrap_or(base), summary.map_or(0, |it| it.size.into()))?;
             let last = repair.losses[before..].last().filter(|_| next.is_none());

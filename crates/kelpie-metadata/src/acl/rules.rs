@@ -75,7 +75,7 @@ impl Acls {
 
     pub(crate) fn insert(&mut self, acl: Acl) {
         self.remove(acl.id);
-        let (acl, patterns) = (Arc::new(acl.clone()), self.patterns.entry(acl.resource_type).or_default());
+        let (patterns, acl) = (self.patterns.entry(acl.resource_type).or_default(), Arc::new(acl));
         if acl.pattern_type != LITERAL {
             *patterns.prefix_lengths.entry(acl.resource_name.len()).or_default() += 1;
         }

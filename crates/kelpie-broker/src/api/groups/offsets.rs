@@ -33,15 +33,19 @@ impl Handle for OffsetCommitRequest {
                 offset_commit::TopicResult { name, topic_id, partitions }
             })
         };
-        if let Err(code) = asker.require(Read, Resource::Group(&self.group_id)) {
-            return OffsetCommitResponse { throttle_time_ms: 0, topics: refuse(self.topics, code).collect() };
-        }
+        let broker = match asker.require(Read, Resource::Group(&self.group_id)) {
+            Ok(caller) => &caller.broker,
+            Err(code) => {
+                return OffsetCommitResponse { throttle_time_ms: 0, topics: refuse(self.topics, code).collect() };
+            }
+        };
         let denied = take_denied(asker, Read, &mut self.topics, |topic| (&topic.name, topic.topic_id));
         let mut response = OffsetCommitResponse::default();
         if denied.is_empty() || !self.topics.is_empty() {
             let client = asker.as_client(header);
-            match asker
-                .call_group(Read, &self.group_id, |groups, step| groups.commit_offsets(&self, client, step))
+            match broker
+                .groups
+                .call(broker, &self.group_id, |groups, step| groups.commit_offsets(&self, client, step))
                 .await
             {
                 Ok(answered) => response = answered,

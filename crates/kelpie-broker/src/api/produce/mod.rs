@@ -88,8 +88,10 @@ async fn append(
     merge_repeats(&mut request.topic_data);
     let may_transact =
         |id: &str| caller.broker.replicas.with_image(|it| rights.require(it, Write, Resource::TransactionalId(id)));
-    let is_barred = verification::is_transactional(&request)
-        && request.transactional_id.as_deref().is_some_and(|id| may_transact(id).is_err());
+    let is_barred = request
+        .transactional_id
+        .as_deref()
+        .is_some_and(|id| verification::is_transactional(&request) && may_transact(id).is_err());
     let acks = match request.acks {
         0 => Some(Acks::None),
         1 => Some(Acks::Leader),

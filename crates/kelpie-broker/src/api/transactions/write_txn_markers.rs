@@ -19,11 +19,10 @@ use crate::broker::Broker;
 impl Handle for WriteTxnMarkersRequest {
     async fn handle(self, asker: Asker<'_>, header: &RequestHeader) -> WriteTxnMarkersResponse {
         let (caller, rights) = asker.item_by_item();
-        let may =
-            |operation| caller.broker.replicas.with_image(|image| rights.may(image, operation, Resource::Cluster));
+        let may_alter = caller.broker.replicas.with_image(|image| rights.may(image, Alter, Resource::Cluster));
         // Kafka's brokers and ours name themselves so. Among those who have the right, it guards against a slip.
-        let is_broker = may(ClusterAction) && header.client_id.as_ref().is_some_and(|id| id.starts_with("broker-"));
-        let admitted = asker.require(if may(Alter) { Alter } else { ClusterAction }, Resource::Cluster);
+        let is_broker = asker.is_broker() && header.client_id.as_ref().is_some_and(|id| id.starts_with("broker-"));
+        let admitted = asker.require(if may_alter { Alter } else { ClusterAction }, Resource::Cluster);
         let origin = if is_broker { Origin::Coordinator } else { Origin::Client };
         let mut markers = Vec::new();
         for mut asked in self.markers {
