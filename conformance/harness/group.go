@@ -41,6 +41,13 @@ func (g *Group) Join() {
 	Must(g.T, kerr.ErrorForCode(synced.ErrorCode))
 }
 
+// Leave undoes Join.
+func (g *Group) Leave() {
+	g.T.Helper()
+	request := &kmsg.LeaveGroupRequest{Version: 2, Group: g.Name, MemberID: g.memberID}
+	Must(g.T, kerr.ErrorForCode(Coordinate(g.Coordinator, request, func(r *kmsg.LeaveGroupResponse) int16 { return r.ErrorCode }).ErrorCode))
+}
+
 // Commit stores one offset for each partition, from partition 0 on.
 func (g *Group) Commit(offsets ...int64) {
 	g.T.Helper()
@@ -52,7 +59,9 @@ func (g *Group) Commit(offsets ...int64) {
 		Version: 9, Group: g.Name, MemberID: g.memberID, Generation: g.generation, Topics: []kmsg.OffsetCommitRequestTopic{topic},
 	}
 	code := func(r *kmsg.OffsetCommitResponse) int16 { return r.Topics[0].Partitions[0].ErrorCode }
-	for _, answer := range Coordinate(g.Coordinator, request, code).Topics[0].Partitions {
+	var response *kmsg.OffsetCommitResponse
+	onceTopicIsKnown(g.T, func() int16 { response = Coordinate(g.Coordinator, request, code); return code(response) })
+	for _, answer := range response.Topics[0].Partitions {
 		Must(g.T, kerr.ErrorForCode(answer.ErrorCode))
 	}
 }
