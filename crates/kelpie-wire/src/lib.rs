@@ -8,6 +8,7 @@ extern crate self as kelpie_wire;
 
 pub mod batch;
 mod codec;
+pub mod crc32c;
 mod error_code;
 pub mod frame;
 pub mod messages;

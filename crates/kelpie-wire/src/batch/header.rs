@@ -229,8 +229,8 @@ impl Header {
         if self.checksum == self.checksum_with(body) { Ok(()) } else { Err(BatchError::Checksum) }
     }
 
-    /// The checksum of this header's fields and of `body`, which `crc32c_append` can extend with more of the body.
+    /// The checksum of this header's fields and of `body`, which `crc32c::extend` can extend with more of the body.
     pub fn checksum_with(&self, body: &[u8]) -> u32 {
-        crc32c::crc32c_append(crc32c::crc32c(&self.to_array()[CHECKED_FROM..]), body)
+        crate::crc32c::extend(crate::crc32c::of(&self.to_array()[CHECKED_FROM..]), body)
     }
 }
