@@ -86,6 +86,10 @@ impl Subscription {
 pub(super) struct Watchers(Mutex<Vec<Weak<Subscription>>>);
 
 impl Watchers {
+    pub(super) fn is_empty(&self) -> bool {
+        self.0.lock().is_empty()
+    }
+
     pub(super) fn notify(&self) {
         let watchers = std::mem::take(&mut *self.0.lock());
         for subscription in watchers.iter().filter_map(Weak::upgrade) {

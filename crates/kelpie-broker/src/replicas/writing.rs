@@ -9,6 +9,10 @@ use kelpie_wire::{Bytes, ErrorCode, LeaderEpoch, Offset, Timestamp};
 
 use super::{Acks, Led, Receipt, Unavailable, has_enough_in_sync};
 
+/// A larger batch is copied into the tail only if a fetch is waiting for it. Whoever comes later pays one read of the page
+/// cache, which is little beside sending so much.
+const ALWAYS_KEPT_BYTES: usize = 4 << 10;
+
 /// Why a change to a partition was not made.
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum WriteError {
@@ -66,7 +70,8 @@ impl Led<'_> {
             return Err(WriteError::InternalTopic);
         }
         let batch = batch::validate(records, &self.topic.rules.for_batch(now, zstd_allowed))?;
-        let append = Append { verified_at, epoch_per_transaction, ..self.circumstances(acks, now) };
+        let keep_in_tail = batch.header.size <= ALWAYS_KEPT_BYTES || !self.partition.watchers.is_empty();
+        let append = Append { verified_at, epoch_per_transaction, keep_in_tail, ..self.circumstances(acks, now) };
         self.write(acks, || self.partition.log().append(batch, append, &self.topic.rules.log))
     }
 
