@@ -17,7 +17,7 @@ use tokio::time::timeout;
 use crate::cleaner::Cleaner;
 use crate::cluster::{ControllerLink, Fetchers, Membership};
 use crate::coordination::{Shards, Turns};
-use crate::fetch::Sessions;
+use crate::fetch::{HistoryRate, Sessions};
 use crate::lanes::Lanes;
 use crate::metrics::Meters;
 use crate::network::Memory;
@@ -44,6 +44,7 @@ pub(crate) struct Broker {
     /// `None` unless the settings name a store.
     pub(crate) tiering: Option<Tiering>,
     pub(crate) sessions: Sessions,
+    pub(crate) history_rate: HistoryRate,
     pub(crate) groups: Shards<Groups>,
     pub(crate) transactions: Shards<Transactions>,
     pub(crate) turns: Arc<Turns>,

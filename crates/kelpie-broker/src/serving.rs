@@ -13,7 +13,7 @@ use tokio::task::JoinSet;
 
 use crate::broker::Broker;
 use crate::cluster::{ControllerLink, Membership, kafka};
-use crate::fetch::Sessions;
+use crate::fetch::{HistoryRate, Sessions};
 use crate::lanes::Lanes;
 use crate::metrics::Meters;
 use crate::network::{BoundListener, Memory, Network};
@@ -59,6 +59,7 @@ impl Serving {
             cluster_id: directories[0].cluster_id().to_owned(),
             replicas: Replicas::new(&settings, directories, Caches::new(cache_limits(&settings)), is_under_kafka),
             sessions: Sessions::new(settings.fetch_session_slots, settings.fetch_session_cache_bytes),
+            history_rate: HistoryRate::new(settings.fetch_replay_bytes_per_second, std::time::Instant::now()),
             to_coordinators: Peers::new(format!("broker-{}-verifier", settings.node_id), security.to_brokers()),
             to_leaders: Peers::new(format!("broker-{}-markers", settings.node_id), security.to_brokers()),
             fetchers: Default::default(),

@@ -62,6 +62,7 @@ pub(super) async fn answer(
     let (fetched, throttle) = tab.run(pin!(fetch::fetch(&caller.broker, request, cursors, abandoned))).await;
     let throttle = throttle.max(room.err().unwrap_or_default());
     let response = FetchResponse { throttle_time_ms: tab::millis(throttle), ..FetchResponse::default() };
+    let rest = fetched.as_ref().map_or(Duration::ZERO, |fetched| fetched.rest);
     let reply = match fetched {
         Ok(fetched) => respond(caller, fetched, response, terms, version, correlation_id),
         Err(error) => reply::<FetchRequest>(
@@ -72,7 +73,7 @@ pub(super) async fn answer(
     };
     // As in Kafka, a throttle for bytes comes without records. So it is the next fetch that is told of this debt.
     tab.charge(Kind::Consume, if terms.is_over_quota { 0 } else { reply.len() });
-    Ok((reply, throttle))
+    Ok((reply, throttle.max(rest)))
 }
 
 fn translate(mut request: FetchRequest, version: i16, rights: &Rights, settings: &Settings) -> Fetch {
@@ -125,7 +126,7 @@ fn respond(
     version: i16,
     correlation_id: i32,
 ) -> Reply {
-    let Fetched { session_id, topics, answers, catalog, share } = fetched;
+    let Fetched { session_id, topics, answers, catalog, share, .. } = fetched;
     let (mut answers, mut responses) = (answers.into_iter(), Vec::with_capacity(topics.len()));
     let (mut redirects, mut fillings, mut frame_bytes) = (Redirects::default(), Vec::new(), PARTITION_BYTES);
     for FetchTopic { topic, topic_id, partitions: wanted } in topics {

@@ -4,6 +4,7 @@
 //! or still have something to say, so an idle partition costs it nothing.
 
 mod cursors;
+mod history;
 mod pass;
 mod read;
 mod scope;
@@ -16,6 +17,7 @@ use std::time::Duration;
 
 pub(crate) use cursors::Cursors;
 use futures_util::future::select_all;
+pub(crate) use history::HistoryRate;
 use kelpie_security::Rights;
 use kelpie_tier::Arrival;
 use kelpie_wire::messages::fetch::{FetchTopic, ForgottenTopic};
@@ -71,6 +73,8 @@ pub(crate) struct Fetched {
     pub(crate) catalog: Arc<Catalog>,
     /// Covers the records that were copied.
     pub(crate) share: Share,
+    /// How long the connection is to rest, if it is replaying history beside live records.
+    pub(crate) rest: Duration,
 }
 
 /// Serves a fetch. It stops waiting for records once `abandoned` completes.
@@ -121,14 +125,17 @@ pub(crate) async fn fetch(
 
     let share = broker.memory.for_response(pass.memory_bytes(), is_follower).await;
     pass = lane.finish(pass, Pass::load).await;
-    pass.follow_up(broker);
+    let rest = match pass.follow_up(broker) {
+        from_disk @ 1.. if !is_follower => broker.history_rate.charge(from_disk, Instant::now().into()),
+        _ => Duration::ZERO,
+    };
     let Pass { catalog, topics, mut answers, cursors: moved, .. } = pass;
     *cursors = moved;
     let session_id = match scope {
         Scope::Session(turn) => turn.settle(&mut answers).map(|()| Some(turn.session_id))?,
         Scope::Request | Scope::Parked(..) => None,
     };
-    Ok(Fetched { session_id, topics, answers, catalog, share })
+    Ok(Fetched { session_id, topics, answers, catalog, share, rest })
 }
 
 async fn first_of(mut arrivals: Vec<Arrival>) {

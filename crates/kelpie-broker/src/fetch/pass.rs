@@ -227,8 +227,9 @@ impl Pass {
         Ok(())
     }
 
-    /// Counts what was loaded, and starts reading ahead wherever the fetcher is replaying history.
-    pub(super) fn follow_up(&mut self, broker: &Broker) {
+    /// Counts what was loaded, and starts reading ahead wherever the fetcher is replaying history. Gives those bytes.
+    pub(super) fn follow_up(&mut self, broker: &Broker) -> usize {
+        let mut from_disk = 0;
         for read in &self.reads {
             if let Ok((_, Outcome::Records(records, _))) = &self.answers[read.answer].outcome {
                 let Whence::Local(view, place) = &read.whence else {
@@ -237,6 +238,9 @@ impl Pass {
                 };
                 let (cursor, window) = (self.cursors.of(&read.partition), broker.settings.fetch_read_ahead_bytes);
                 broker.meters.iter().for_each(|meters| meters.count_fetched(cursor.source(), records.len()));
+                if cursor.source() == Source::Disk {
+                    from_disk += records.len();
+                }
                 if let Some(rate) = self.catalog.leader_rate.filter(|_| read.counts_toward_throttle) {
                     broker.replicas.leader_throttle.charge(records.len(), rate, Instant::now());
                 }
@@ -245,6 +249,7 @@ impl Pass {
                 }
             }
         }
+        from_disk
     }
 
     fn copied_bytes(&self) -> usize {

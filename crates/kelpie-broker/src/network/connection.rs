@@ -51,7 +51,7 @@ struct Connection<'a> {
     login: Login,
     /// The answers to Produce requests that are waiting for a sync, or for an earlier one that is.
     unanswered: VecDeque<(LaterReply, Option<Stopwatch<'a>>)>,
-    /// A client that is over its quota is answered at once, and then not listened to for a time (KIP-219).
+    /// A client that is over its quota (KIP-219) or replaying is answered at once, and then not listened to for a time.
     muted_until: Option<Instant>,
     cursors: Cursors,
 }

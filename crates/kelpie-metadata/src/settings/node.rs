@@ -102,6 +102,8 @@ pub struct Settings {
     pub fetch_cold_threads: usize,
     /// `fetch.read.ahead.bytes`
     pub fetch_read_ahead_bytes: u64,
+    /// `fetch.replay.bytes.per.second`
+    pub fetch_replay_bytes_per_second: Option<u64>,
     pub(super) given: Given,
 }
 
@@ -182,6 +184,7 @@ impl Settings {
             fetch_session_cache_bytes: given.get("fetch.session.cache.bytes"),
             fetch_cold_threads: given.get("fetch.cold.threads"),
             fetch_read_ahead_bytes: given.get("fetch.read.ahead.bytes"),
+            fetch_replay_bytes_per_second: given.optional("fetch.replay.bytes.per.second"),
             given,
         };
         Ok((settings, warnings))

@@ -191,6 +191,7 @@ impl Writing {
         let bytes = submission.records.len();
         let (Appended { base_offset, max_timestamp, .. }, receipt) = led.append(submission, clock::now())?;
         broker.meters.iter().for_each(|meters| meters.count_produced(bytes));
+        broker.history_rate.note_write();
         if receipt.needs_sync() {
             let task = self.runtime.spawn(receipt.redeem(broker.lanes.sync.clone(), self.deadline));
             self.waiting

@@ -186,4 +186,9 @@ pub(in crate::settings) static NODE: &[Setting] = &[
         "8388608",
         "How far ahead of a consumer uncached records are read.",
     ),
+    Setting::optional(
+        "fetch.replay.bytes.per.second",
+        long(1),
+        "What all consumers together may read from disk while producers are writing. Unset: 640 MiB for each core.",
+    ),
 ];
