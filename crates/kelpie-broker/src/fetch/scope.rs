@@ -18,7 +18,7 @@ pub(super) enum Scope {
 impl Scope {
     pub(super) fn inbox(&self) -> Option<Arc<Inbox>> {
         match self {
-            Self::Session(turn) => Some(turn.inbox()),
+            Self::Session(turn) => Some(Arc::clone(&turn.inbox)),
             Self::Request => None,
             Self::Parked(inbox, _) => Some(Arc::clone(inbox)),
         }
@@ -30,6 +30,7 @@ impl Scope {
             Self::Session(turn) => return turn.prepare(pass, replicas),
             Self::Request => {}
             Self::Parked(inbox, subscriptions) => {
+                inbox.drain(drop);
                 subscriptions.resize(pass.topics.iter().map(|topic| topic.partitions.len()).sum(), None);
                 pass.catalog = replicas.subscribing(|catalog| {
                     let partitions = pass.topics.iter().flat_map(|wanted| {

@@ -169,6 +169,7 @@ impl Drop for Session {
 pub(super) struct Turn {
     pub(super) session_id: i32,
     session: Arc<Mutex<Session>>,
+    pub(super) inbox: Arc<Inbox>,
     next_epoch: i32,
     is_first: bool,
     /// The numbers of the entries that [`Self::prepare`] last gave.
@@ -177,26 +178,23 @@ pub(super) struct Turn {
 
 impl Turn {
     pub(super) fn new(session_id: i32, session: Arc<Mutex<Session>>, next_epoch: i32, is_first: bool) -> Self {
+        let inbox = Arc::clone(&session.lock().inbox);
         // An earlier request may still be parked.
-        session.lock().inbox.wake();
-        Self { session_id, session, next_epoch, is_first, planned: Vec::new() }
-    }
-
-    pub(super) fn inbox(&self) -> Arc<Inbox> {
-        Arc::clone(&self.session.lock().inbox)
+        inbox.wake();
+        Self { session_id, session, inbox, next_epoch, is_first, planned: Vec::new() }
     }
 
     /// Gives `pass` the ready partitions, in their turn. Says how many others the session has.
     pub(super) fn prepare(&mut self, pass: &mut Pass, replicas: &Replicas) -> Result<usize, SessionError> {
         let mut guard = lock(&self.session, self.next_epoch)?;
         let session = &mut *guard;
-        let changed = session.inbox.take().into_iter();
-        session.ready.extend(changed.filter_map(|number| Some((session.entries.get(number)?.place, number))));
+        session.inbox.drain(|number| session.ready.extend(session.entries.get(number).map(|it| (it.place, number))));
         pass.catalog = replicas.subscribing(|catalog| {
             session.heed(pass.terms.reader, pass.rights.is_bound().then(|| catalog.image.acls()));
             session.subscribe(catalog);
         });
-        self.planned = session.ready.iter().map(|&(_, number)| number).collect();
+        self.planned.clear();
+        self.planned.extend(session.ready.iter().map(|&(_, number)| number));
         let runs = self.planned.chunk_by(|&one, &next| session.entries[one].topic == session.entries[next].topic);
         let topics = runs.map(|run| {
             let TopicKey { name, id } = session.entries[run[0]].topic.clone();
@@ -206,7 +204,8 @@ impl Turn {
                 partitions: run.iter().map(|&number| session.entries[number].wanted).collect(),
             }
         });
-        pass.topics = topics.collect();
+        pass.topics.clear();
+        pass.topics.extend(topics);
         Ok(session.entries.len() - self.planned.len())
     }
 

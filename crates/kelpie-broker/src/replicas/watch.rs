@@ -6,7 +6,6 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Weak};
 
-use foldhash::HashSet;
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 use tokio::sync::futures::Notified;
@@ -16,7 +15,7 @@ use super::Partition;
 /// Where a fetch session or a parked fetch learns which of its partitions changed. It names them by its own numbers.
 #[derive(Debug, Default)]
 pub(crate) struct Inbox {
-    changed: Mutex<HashSet<usize>>,
+    changed: Mutex<Vec<usize>>,
     arrival: Notify,
 }
 
@@ -26,9 +25,9 @@ impl Inbox {
         self.arrival.notified()
     }
 
-    /// The partitions that changed since this was last called.
-    pub(crate) fn take(&self) -> HashSet<usize> {
-        std::mem::take(&mut *self.changed.lock())
+    /// Visits the partitions that changed since this was last called. Call it before renewing their subscriptions.
+    pub(crate) fn drain(&self, visit: impl FnMut(usize)) {
+        self.changed.lock().drain(..).for_each(visit);
     }
 
     pub(crate) fn wake(&self) {
@@ -42,7 +41,7 @@ pub(crate) struct Subscription {
     inbox: Arc<Inbox>,
     number: usize,
     serial: u64,
-    fired: AtomicBool,
+    is_armed: AtomicBool,
 }
 
 impl Subscription {
@@ -53,48 +52,48 @@ impl Subscription {
         inbox: &Arc<Inbox>,
         number: usize,
     ) {
-        if !current.as_ref().zip(partition).is_some_and(|(current, partition)| current.is_watching(partition)) {
-            *current = partition.map(|partition| Self::new(partition, inbox, number));
+        current.take_if(|current| Some(current.serial) != partition.map(|partition| partition.serial));
+        let Some(partition) = partition else { return };
+        let subscription = current.get_or_insert_with(|| {
+            let (inbox, serial) = (Arc::clone(inbox), partition.serial);
+            Arc::new(Self { inbox, number, serial, is_armed: AtomicBool::new(false) })
+        });
+        if !subscription.is_armed.swap(true, Ordering::SeqCst) {
+            partition.watchers.add(subscription);
         }
     }
+}
 
-    fn new(partition: &Partition, inbox: &Arc<Inbox>, number: usize) -> Arc<Self> {
-        let subscription = Arc::new(Self {
-            inbox: Arc::clone(inbox),
-            number,
-            serial: partition.serial,
-            fired: AtomicBool::new(false),
-        });
-        let mut watchers = partition.watchers.0.lock();
+/// The armed subscriptions to one partition.
+#[derive(Debug, Default)]
+pub(super) struct Watchers(Mutex<Vec<Weak<Subscription>>>);
+
+impl Watchers {
+    fn add(&self, subscription: &Arc<Subscription>) {
+        let mut watchers = self.0.lock();
         if watchers.len() == watchers.capacity() {
             // Leaving room for as many again keeps this sweep rare.
             watchers.retain(|watcher| watcher.strong_count() > 0);
             let live = watchers.len();
             watchers.reserve(live);
         }
-        watchers.push(Arc::downgrade(&subscription));
-        subscription
+        watchers.push(Arc::downgrade(subscription));
     }
 
-    fn is_watching(&self, partition: &Partition) -> bool {
-        self.serial == partition.serial && !self.fired.load(Ordering::SeqCst)
-    }
-}
-
-/// The subscriptions to one partition.
-#[derive(Debug, Default)]
-pub(super) struct Watchers(Mutex<Vec<Weak<Subscription>>>);
-
-impl Watchers {
     pub(super) fn is_empty(&self) -> bool {
         self.0.lock().is_empty()
     }
 
     pub(super) fn notify(&self) {
-        let watchers = std::mem::take(&mut *self.0.lock());
+        let watchers = {
+            // Most of them will be back.
+            let mut watchers = self.0.lock();
+            let next = Vec::with_capacity(watchers.len());
+            std::mem::replace(&mut *watchers, next)
+        };
         for subscription in watchers.iter().filter_map(Weak::upgrade) {
-            subscription.fired.store(true, Ordering::SeqCst);
-            subscription.inbox.changed.lock().insert(subscription.number);
+            subscription.is_armed.store(false, Ordering::SeqCst);
+            subscription.inbox.changed.lock().push(subscription.number);
             subscription.inbox.wake();
         }
     }
