@@ -4,7 +4,7 @@ use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
-use kelpie_security::{Arrival, EntryError, Gate, Realm, Rejection, Stream};
+use kelpie_security::{Arrival, EntryError, Gate, Realm, Stream};
 use kelpie_wire::{Bytes, NodeId};
 use tokio::io::{AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::TcpListener;
@@ -57,15 +57,10 @@ async fn converse(
             None => connection.receive(shared.settings.socket_request_max_bytes).await?,
         };
         if login.takes(&request) {
-            match login
-                .answer(request, Realm { image: &shared.quorum.image(), cluster_id: shared.quorum.cluster_id() })
-                .await
-            {
-                Ok(response) => connection.send(&response).await?,
-                Err(Rejection { farewell, cause }) => return connection.send(&farewell).await.and(Err(cause.into())),
-            }
+            let realm = Realm { image: &shared.quorum.image(), cluster_id: shared.quorum.cluster_id() };
+            login.answer(request, realm, |answer| connection.send(answer)).await?;
         } else {
-            connection.send(&api::answer(shared, request, login.rights(), broker).await?).await?;
+            connection.send(api::answer(shared, request, login.rights(), broker).await?).await?;
         }
     }
 }
@@ -89,9 +84,9 @@ impl<'a> Connection<'a> {
         Ok((request.into(), turn))
     }
 
-    async fn send(&mut self, response: &[u8]) -> Result<(), Hangup> {
+    async fn send(&mut self, response: Vec<u8>) -> Result<(), Hangup> {
         let patience = self.shared.settings.connections_max_stall;
-        within(patience, self.stream.write_all(response)).await?;
+        within(patience, self.stream.write_all(&response)).await?;
         Ok(within(patience, self.stream.flush()).await?)
     }
 }

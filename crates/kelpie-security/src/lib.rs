@@ -22,7 +22,7 @@ pub use accounts::{Account, Accounts};
 pub use error::{EntryError, SetupError};
 pub use gate::{Arrival, Gate};
 pub use identity::Identity;
-pub use login::{Login, Realm, Rejection};
+pub use login::{Login, Realm};
 pub use node::{Counts, Security};
 pub use rights::Rights;
 pub use sasl::scram::credential;

@@ -51,11 +51,11 @@ pub struct Realm<'a> {
 
 /// The end of a connection.
 #[derive(Debug)]
-pub struct Rejection {
+struct Rejection {
     /// What to send first. It may be empty.
-    pub farewell: Vec<u8>,
+    farewell: Vec<u8>,
     /// For the operator.
-    pub cause: EntryError,
+    cause: EntryError,
 }
 
 impl<E: Into<EntryError>> From<E> for Rejection {
@@ -101,13 +101,22 @@ impl Login {
         }
     }
 
-    /// Takes a frame without its size, and gives one with it.
-    pub async fn answer(&mut self, frame: Bytes, realm: Realm<'_>) -> Result<Vec<u8>, Rejection> {
-        let answer = self.advance(frame, realm).await;
-        if answer.is_err() {
-            sleep(self.gate.common.settings.failed_authentication_delay).await;
+    /// Takes a frame without its size, and has `send` send one with it. After an error the connection must be closed.
+    pub async fn answer<E: From<EntryError>, Sent: Future<Output = Result<(), E>>>(
+        &mut self,
+        frame: Bytes,
+        realm: Realm<'_>,
+        send: impl FnOnce(Vec<u8>) -> Sent,
+    ) -> Result<(), E> {
+        match self.advance(frame, realm).await {
+            Ok(answer) => send(answer).await,
+            Err(Rejection { farewell, cause }) => {
+                sleep(self.gate.common.settings.failed_authentication_delay).await;
+                // A client that has not waited for its refusal has failed to log in all the same.
+                let _ = send(farewell).await;
+                Err(cause.into())
+            }
         }
-        answer
     }
 
     async fn advance(&mut self, frame: Bytes, realm: Realm<'_>) -> Result<Vec<u8>, Rejection> {
@@ -202,4 +211,35 @@ fn refusal(error_code: ErrorCode, message: &str, header: &RequestHeader) -> Vec<
 
 fn encode<R: Request>(response: &R::Response, header: &RequestHeader) -> Vec<u8> {
     frame::encode_response::<R>(Writer::default(), response, header.version, header.correlation_id).bytes
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::ErrorKind;
+
+    use kelpie_metadata::Settings;
+    use tokio::net::{TcpListener, TcpStream};
+
+    use super::*;
+    use crate::Security;
+
+    #[tokio::test]
+    async fn a_failed_login_is_reported_even_if_its_refusal_cannot_be_sent() {
+        let pairs = [
+            ("listeners", "SASL_PLAINTEXT://127.0.0.1:0"),
+            ("sasl.enabled.mechanisms", "SCRAM-SHA-256"),
+            ("connection.failed.authentication.delay.ms", "0"),
+        ];
+        let (settings, _) = Settings::new(pairs.map(|(name, value)| (name.into(), value.into()))).unwrap();
+        let gate = Security::new(&Arc::new(settings)).unwrap().gate("SASL_PLAINTEXT");
+        let socket = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let _client = TcpStream::connect(socket.local_addr().unwrap()).await.unwrap();
+        let (_stream, mut login) = gate.accept(&socket).await.open().await.unwrap();
+
+        let request = frame::encode_request(&SaslHandshakeRequest { mechanism: "GSSAPI".into() }, 1, 0, "");
+        let (request, image) = (Bytes::from(request).slice(frame::SIZE_BYTES..), Image::default());
+        let gone = |_| async { Err(EntryError::Socket(ErrorKind::BrokenPipe.into())) };
+        let outcome = login.answer(request, Realm { image: &image, cluster_id: "test" }, gone).await;
+        assert!(matches!(outcome, Err(EntryError::UnknownMechanism(_))), "{outcome:?}");
+    }
 }

@@ -6,7 +6,7 @@
 use std::collections::VecDeque;
 use std::time::Duration;
 
-use kelpie_security::{Arrival, EntryError, Login, Realm, Rejection};
+use kelpie_security::{Arrival, EntryError, Login, Realm};
 use kelpie_wire::frame::is_for;
 use kelpie_wire::messages::ApiKey;
 use kelpie_wire::{Bytes, Encoded};
@@ -114,12 +114,8 @@ impl Connection<'_> {
         self.answer_all().await?;
         let broker = &self.caller.broker;
         let realm = Realm { image: &broker.replicas.catalog().image, cluster_id: &broker.cluster_id };
-        let (bytes, outcome) = match self.login.answer(frame, realm).await {
-            Ok(answer) => (answer, Ok(())),
-            Err(Rejection { farewell, cause }) => (farewell, Err(cause.into())),
-        };
-        let sent = self.send(Encoded { bytes, gaps: Vec::new() }.into()).await;
-        outcome.and(sent)
+        let (stream, reply) = (&mut self.inbound.stream, |bytes| Encoded { bytes, gaps: Vec::new() }.into());
+        self.login.answer(frame, realm, |bytes| outbound::send(stream, broker, reply(bytes))).await
     }
 
     fn mute(&mut self, throttle: Duration) {
