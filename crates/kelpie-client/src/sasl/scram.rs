@@ -38,6 +38,16 @@ impl Hash {
     /// Both.
     pub const ALL: [Self; 2] = [Self::Sha256, Self::Sha512];
 
+    /// The one that requests and records know by this number.
+    pub fn numbered(number: i8) -> Option<Self> {
+        Self::ALL.into_iter().find(|&hash| hash as i8 == number)
+    }
+
+    /// The one with this name in a handshake.
+    pub fn named(mechanism: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|hash| hash.mechanism() == mechanism)
+    }
+
     /// Its name in a handshake.
     pub fn mechanism(self) -> &'static str {
         match self {

@@ -37,7 +37,7 @@ impl Operation for AlterUserScramCredentialsRequest {
 fn delete(context: &Context<'_>, &Deletion { ref name, mechanism }: &Deletion) -> Result<Record, Refusal> {
     if name.is_empty() {
         Err(Refusal::new(ErrorCode::UNACCEPTABLE_CREDENTIAL, "Username must not be empty"))
-    } else if Hash::ALL.iter().all(|&hash| hash as i8 != mechanism) {
+    } else if Hash::numbered(mechanism).is_none() {
         Err(Refusal::new(ErrorCode::UNSUPPORTED_SASL_MECHANISM, "Unknown SCRAM mechanism"))
     } else if context.image.credential(mechanism, name).is_none() {
         Err(Refusal::new(ErrorCode::RESOURCE_NOT_FOUND, "Attempt to delete a user credential that does not exist"))

@@ -92,11 +92,9 @@ impl Scope {
             Self::Topic => {
                 table::topic_setting(name).cloned().ok_or_else(|| ConfigError::Unknown { name: name.into() })
             }
-            Self::Broker => table::broker_setting(name)
+            Self::Broker => table::broker_or_listener_setting(name)
                 // As in Kafka, key stores change for one listener at a time.
-                .filter(|setting| !setting.name.starts_with("ssl."))
-                .or_else(|| table::listener_setting(name).cloned())
-                .filter(Setting::is_dynamic)
+                .filter(|setting| setting.is_dynamic() && !name.starts_with("ssl."))
                 .ok_or_else(|| ConfigError::ReadOnly { name: name.into() }),
         }
     }

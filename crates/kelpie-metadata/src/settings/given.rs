@@ -44,7 +44,7 @@ impl Given {
         let latest: Configs = pairs.into_iter().map(|(name, value)| (name.trim().to_owned(), value)).collect();
         let (mut given, mut warnings) = (Configs::new(), Vec::new());
         for (name, value) in latest {
-            let Some(setting) = table::broker_setting(&name).or_else(|| table::listener_setting(&name).cloned()) else {
+            let Some(setting) = table::broker_or_listener_setting(&name) else {
                 if !is_built_in(&name, value.trim())? {
                     warnings.push(warn_of(name));
                 }

@@ -79,8 +79,7 @@ pub(super) fn doubts(given: &Given, listeners: &[Listener]) -> Vec<Warning> {
 
 /// Whether the value of a broker's setting must not be shown.
 pub fn is_secret(name: &str) -> bool {
-    let setting = table::broker_setting(name).or_else(|| table::listener_setting(name).cloned());
-    setting.is_some_and(|setting| setting.kind.value_type() == ValueType::Password)
+    table::broker_or_listener_setting(name).is_some_and(|setting| setting.kind.value_type() == ValueType::Password)
 }
 
 /// A node's settings as one listener sees them, or one mechanism on it. It holds secrets, and so has no `Debug`.

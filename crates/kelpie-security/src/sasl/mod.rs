@@ -85,7 +85,7 @@ impl Sasl {
 
 impl Mechanism {
     fn new(name: &str, view: &View<'_>, is_for_controllers: bool) -> Result<Self, Flaw> {
-        let (name, method) = match (name, scram::hash_named(name)) {
+        let (name, method) = match (name, Hash::named(name)) {
             (_, Some(hash)) => (
                 hash.mechanism(),
                 Method::Scram(hash, is_for_controllers.then(|| scram::own_user(hash, view)).flatten()),

@@ -41,7 +41,7 @@ pub fn credential(asked: &Upsertion) -> Result<Credential, (ErrorCode, &'static 
     if name.is_empty() || name.len() > MAX_USER_BYTES {
         return unacceptable("Username must not be empty, nor longer than 1,024 bytes");
     }
-    let Some(hash) = Hash::ALL.into_iter().find(|&hash| hash as i8 == mechanism) else {
+    let Some(hash) = Hash::numbered(mechanism) else {
         return Err((ErrorCode::UNSUPPORTED_SASL_MECHANISM, "Unknown SCRAM mechanism"));
     };
     if iterations < MIN_ITERATIONS {
@@ -56,10 +56,6 @@ pub fn credential(asked: &Upsertion) -> Result<Credential, (ErrorCode, &'static 
     }
 }
 
-pub(super) fn hash_named(mechanism: &str) -> Option<Hash> {
-    Hash::ALL.into_iter().find(|hash| hash.mechanism() == mechanism)
-}
-
 /// The users that a new cluster begins with.
 pub(crate) fn founders(view: &View<'_>) -> Result<Vec<Credential>, Flaw> {
     static ENTRY: LazyLock<Regex> = LazyLock::new(|| {
@@ -72,7 +68,7 @@ pub(crate) fn founders(view: &View<'_>) -> Result<Vec<Credential>, Flaw> {
     while !rest.is_empty() {
         let (entry, parts) = ENTRY.captures(rest).ok_or_else(malformed)?.extract();
         let [mechanism, name, password] = parts.map(|part| part.trim_matches('"'));
-        founders.push(hash_named(mechanism).and_then(|hash| salted(hash, name, password)).ok_or_else(malformed)?);
+        founders.push(Hash::named(mechanism).and_then(|hash| salted(hash, name, password)).ok_or_else(malformed)?);
         rest = &rest[entry.len()..];
     }
     Ok(founders)

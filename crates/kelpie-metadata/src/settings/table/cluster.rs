@@ -3,7 +3,7 @@
 use super::{Kind, Setting, int, long};
 
 /// The one `replica.selector.class` that changes anything.
-pub(in crate::settings) const RACK_AWARE: &str = "org.apache.kafka.common.replica.RackAwareReplicaSelector";
+const RACK_AWARE: &str = "org.apache.kafka.common.replica.RackAwareReplicaSelector";
 
 pub(in crate::settings) static CLUSTER: &[Setting] = &[
     Setting::new("process.roles", Kind::AnyOf(&["broker", "controller"]), "broker,controller", "What this node is."),

@@ -147,6 +147,11 @@ pub(super) fn listener_setting(name: &str) -> Option<&'static Setting> {
     LISTENER.iter().find(|setting| rest.strip_suffix(setting.name).is_some_and(|prefix| prefix.ends_with('.')))
 }
 
+/// The setting that a name means on a node, whether for all of it or for one listener.
+pub(super) fn broker_or_listener_setting(name: &str) -> Option<Setting> {
+    broker_setting(name).or_else(|| listener_setting(name).cloned())
+}
+
 pub(super) fn topic_setting(name: &str) -> Option<&'static Setting> {
     TOPIC.iter().find(|setting| setting.name == name)
 }
