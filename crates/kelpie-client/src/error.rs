@@ -130,8 +130,6 @@ impl Error {
     }
 }
 
-const NOT_ENOUGH_REPLICAS_AFTER_APPEND: ErrorCode = ErrorCode(20);
-
 /// What brokers answer while a leader, a coordinator or the controller moves.
 const PASSING: [ErrorCode; 17] = [
     ErrorCode::UNKNOWN_TOPIC_OR_PARTITION,
@@ -143,7 +141,7 @@ const PASSING: [ErrorCode; 17] = [
     ErrorCode::COORDINATOR_NOT_AVAILABLE,
     ErrorCode::NOT_COORDINATOR,
     ErrorCode::NOT_ENOUGH_REPLICAS,
-    NOT_ENOUGH_REPLICAS_AFTER_APPEND,
+    ErrorCode::NOT_ENOUGH_REPLICAS_AFTER_APPEND,
     ErrorCode::NOT_CONTROLLER,
     ErrorCode::KAFKA_STORAGE_ERROR,
     ErrorCode::FENCED_LEADER_EPOCH,
@@ -176,7 +174,7 @@ fn known_meaning(code: ErrorCode) -> Option<&'static str> {
         ErrorCode::OFFSET_NOT_AVAILABLE => "has a new leader that is still catching up",
         ErrorCode::KAFKA_STORAGE_ERROR => "is on a disk that its broker cannot read",
         ErrorCode::OFFSET_OUT_OF_RANGE => "lost records to a deletion while they were being read",
-        ErrorCode::NOT_ENOUGH_REPLICAS | NOT_ENOUGH_REPLICAS_AFTER_APPEND => {
+        ErrorCode::NOT_ENOUGH_REPLICAS | ErrorCode::NOT_ENOUGH_REPLICAS_AFTER_APPEND => {
             "has fewer in-sync replicas than min.insync.replicas"
         }
         ErrorCode::MESSAGE_TOO_LARGE => "takes no batch this large; see the topic's max.message.bytes",

@@ -9,14 +9,12 @@ use kelpie_metadata::records::ConfigRecord;
 use kelpie_wire::frame::RequestHeader;
 use kelpie_wire::messages::alter_configs::{AlterConfigsRequest, AlterConfigsResponse};
 use kelpie_wire::messages::incremental_alter_configs::{
-    IncrementalAlterConfigsRequest, IncrementalAlterConfigsResponse,
+    DELETE, IncrementalAlterConfigsRequest, IncrementalAlterConfigsResponse,
 };
 use kelpie_wire::{ErrorCode, Str};
 
 use super::controller::forward;
 use super::{Asker, Handle};
-
-const DELETE: i8 = 1;
 
 /// The name of a broker, one of its settings, and the new value.
 type Change<'a> = (&'a Str, &'a Str, Option<&'a Str>);

@@ -3,14 +3,13 @@
 use kelpie_metadata::acl::Resource;
 use kelpie_wire::ErrorCode;
 use kelpie_wire::frame::RequestHeader;
-use kelpie_wire::messages::describe_cluster::{Broker, DescribeClusterRequest, DescribeClusterResponse};
+use kelpie_wire::messages::describe_cluster::{
+    BROKERS, Broker, CONTROLLERS, DescribeClusterRequest, DescribeClusterResponse,
+};
 use kelpie_wire::messages::leaders::NodeEndpoint;
 
 use super::describing::{self, operations_if};
 use super::{Asker, Handle};
-
-const BROKERS: i8 = 1;
-const CONTROLLERS: i8 = 2;
 
 impl Handle for DescribeClusterRequest {
     async fn handle(self, asker: Asker<'_>, _: &RequestHeader) -> DescribeClusterResponse {

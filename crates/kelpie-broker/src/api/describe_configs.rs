@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use kelpie_metadata::records::ConfigRecord;
 use kelpie_metadata::settings::{self, Described, ValueType};
 use kelpie_metadata::{Settings, acl, validate_topic_name};
 use kelpie_security::Rights;
@@ -14,8 +15,6 @@ use kelpie_wire::{ErrorCode, Str};
 use super::{Asker, Handle};
 use crate::replicas::Catalog;
 
-const TOPIC: i8 = 2;
-const BROKER: i8 = 4;
 /// A description is a thousand times the size of its question, so a request may have only this many more than there
 /// are topics.
 const SPARE_DESCRIPTIONS: usize = 1000;
@@ -47,14 +46,16 @@ fn describe(settings: &Settings, catalog: &Catalog, rights: &Rights, resource: &
     rights.require(&catalog.image, acl::Operation::DescribeConfigs, guarded).map_err(|code| (code, None))?;
     let invalid = |message| Err((ErrorCode::INVALID_REQUEST, Some(message)));
     match (resource.resource_type, &*resource.resource_name) {
-        (TOPIC, name) => {
+        (ConfigRecord::TOPIC, name) => {
             validate_topic_name(name).map_err(|error| (ErrorCode::INVALID_TOPIC_EXCEPTION, Some(error.to_string())))?;
             let topic = catalog.topic(name).map_err(|_| (ErrorCode::UNKNOWN_TOPIC_OR_PARTITION, None))?;
             Ok(settings.describe_topic(&catalog.image, &topic.metadata.configs))
         }
-        (BROKER, "") => Ok(settings::describe_cluster_defaults(&catalog.image)),
-        (BROKER, id) if id.parse() == Ok(settings.node_id.0) => Ok(settings.describe_broker(&catalog.image)),
-        (BROKER, _) => invalid(format!("this is broker {}, which describes no other", settings.node_id)),
+        (ConfigRecord::BROKER, "") => Ok(settings::describe_cluster_defaults(&catalog.image)),
+        (ConfigRecord::BROKER, id) if id.parse() == Ok(settings.node_id.0) => {
+            Ok(settings.describe_broker(&catalog.image))
+        }
+        (ConfigRecord::BROKER, _) => invalid(format!("this is broker {}, which describes no other", settings.node_id)),
         (other, _) => invalid(format!("resources of type {other} have no settings here")),
     }
 }

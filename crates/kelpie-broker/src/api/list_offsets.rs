@@ -22,9 +22,6 @@ use super::{Asker, Handle, codes};
 use crate::lanes::Cold;
 use crate::replicas::{Catalog, Listed, OffsetQuery, Question, ReadFailure, Reader, Stop, Unavailable};
 
-const CONSUMER: i32 = -1;
-/// Tools that debug replication may ask any replica, and see as far as a follower does.
-const DEBUGGER: i32 = -2;
 const OFFSET_NOT_AVAILABLE_SINCE: i16 = 5;
 /// More searches than this would hold up a network thread's other connections.
 const MAX_CACHED_SEARCHES: usize = 32;
@@ -40,8 +37,8 @@ impl Handle for ListOffsetsRequest {
             catalog: caller.broker.replicas.catalog(),
             rights: rights.clone(),
             version,
-            from_any_replica: self.replica_id == DEBUGGER,
-            reader: if self.replica_id == CONSUMER {
+            from_any_replica: self.replica_id == wire::DEBUGGER,
+            reader: if self.replica_id == wire::CONSUMER {
                 Reader::Consumer(self.isolation_level)
             } else {
                 Reader::Replica(NodeId(self.replica_id), None)

@@ -141,8 +141,6 @@ impl LeaderApi for ListOffsets {
     type Answer = Option<Listed>;
 
     fn request(&self, asked: &[Asked<Lookup>]) -> (ListOffsetsRequest, RangeInclusive<i16>) {
-        const CONSUMER: i32 = -1;
-        const DEBUGGING_REPLICA: i32 = -2;
         let partition = |asked: &Asked<Lookup>| PartitionQuery {
             partition_index: asked.partition.partition,
             current_leader_epoch: asked.route.epoch,
@@ -153,9 +151,9 @@ impl LeaderApi for ListOffsets {
             partitions: asked.iter().map(partition).collect(),
         });
         let (replica_id, isolation_level) = match self.visibility {
-            Visibility::Committed => (CONSUMER, IsolationLevel::ReadCommitted),
-            Visibility::Uncommitted => (CONSUMER, IsolationLevel::ReadUncommitted),
-            Visibility::Unreplicated => (DEBUGGING_REPLICA, IsolationLevel::ReadUncommitted),
+            Visibility::Committed => (wire::CONSUMER, IsolationLevel::ReadCommitted),
+            Visibility::Uncommitted => (wire::CONSUMER, IsolationLevel::ReadUncommitted),
+            Visibility::Unreplicated => (wire::DEBUGGER, IsolationLevel::ReadUncommitted),
         };
         let request =
             ListOffsetsRequest { replica_id, isolation_level, topics: topics.collect(), timeout_ms: self.timeout_ms };

@@ -2,13 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use kelpie_wire::messages::list_offsets::{LATEST, ListOffsetsRequest, PartitionQuery, TopicQuery};
+use kelpie_wire::messages::list_offsets::{DEBUGGER, LATEST, ListOffsetsRequest, PartitionQuery, TopicQuery};
 use kelpie_wire::{Offset, Str};
 
 use crate::{Broker, Client, Error, TopicPartition};
-
-/// The one replica id that a follower answers.
-const DEBUGGING_REPLICA: i32 = -2;
 
 impl Client {
     /// Gives the log end of each of these replicas, leaving out those for which the broker has none. Asks only once.
@@ -23,7 +20,7 @@ impl Client {
             topics.entry(topic).or_default().push(query);
         }
         let request = ListOffsetsRequest {
-            replica_id: DEBUGGING_REPLICA,
+            replica_id: DEBUGGER,
             topics: topics.into_iter().map(|(name, partitions)| TopicQuery { name, partitions }).collect(),
             timeout_ms: self.broker_timeout_ms(),
             ..ListOffsetsRequest::default()

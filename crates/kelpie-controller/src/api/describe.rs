@@ -1,7 +1,7 @@
 //! DescribeQuorum v0-v2, and DescribeCluster v1-v2 for tools that are pointed at the controllers (KIP-919).
 
 use kelpie_metadata::METADATA_TOPIC;
-use kelpie_wire::messages::describe_cluster::{Broker, DescribeClusterRequest, DescribeClusterResponse};
+use kelpie_wire::messages::describe_cluster::{Broker, CONTROLLERS, DescribeClusterRequest, DescribeClusterResponse};
 use kelpie_wire::messages::describe_quorum::{
     DescribeQuorumRequest, DescribeQuorumResponse, Listener, Node, PartitionData, ReplicaState, TopicData,
 };
@@ -10,8 +10,6 @@ use kelpie_wire::{ErrorCode, Offset, Timestamp};
 use super::Refusable;
 use crate::controller::Shared;
 use crate::quorum::{Member, now};
-
-const CONTROLLERS: i8 = 2;
 
 pub(super) fn quorum(shared: &Shared, request: &DescribeQuorumRequest) -> DescribeQuorumResponse {
     let office = shared.quorum.office().borrow().clone();

@@ -10,16 +10,12 @@ use kelpie_metadata::settings::Scope;
 use kelpie_metadata::{Configs, acl, validate_topic_name};
 use kelpie_wire::messages::alter_configs::{self, AlterConfigsRequest, AlterConfigsResponse, ResourceResult};
 use kelpie_wire::messages::incremental_alter_configs::{
-    Alteration, IncrementalAlterConfigsRequest, IncrementalAlterConfigsResponse, Resource,
+    APPEND, Alteration, DELETE, IncrementalAlterConfigsRequest, IncrementalAlterConfigsResponse, Resource, SET,
+    SUBTRACT,
 };
 use kelpie_wire::{ErrorCode, NodeId, Str};
 
 use super::{Context, Decision, Operation, Refusal, tally};
-
-const SET: i8 = 0;
-const DELETE: i8 = 1;
-const APPEND: i8 = 2;
-const SUBTRACT: i8 = 3;
 
 /// What the alterations start from.
 #[derive(Clone, Copy)]

@@ -9,6 +9,7 @@ mod tests;
 pub use self::filter::Filter;
 pub use self::rules::{Acls, Verdicts};
 pub use crate::records::AccessControlEntryRecord as Acl;
+use crate::records::ConfigRecord;
 
 /// The name of the one resource of its type.
 const CLUSTER_NAME: &str = "kafka-cluster";
@@ -67,7 +68,7 @@ impl<'a> Resource<'a> {
     /// What the rules for some settings are about, by the type and name that DescribeConfigs has for those.
     pub fn of_settings(resource_type: i8, name: &'a str) -> Self {
         match resource_type {
-            2 => Self::Topic(name),
+            ConfigRecord::TOPIC => Self::Topic(name),
             32 => Self::Group(name),
             _ => Self::Cluster,
         }

@@ -2,12 +2,15 @@
 
 use crate::{ErrorCode, Message, NodeId, Str};
 
+pub const BROKERS: i8 = 1;
+pub const CONTROLLERS: i8 = 2;
+
 #[derive(Message, Debug, Clone, PartialEq, Eq)]
 #[message(versions = 0..=2, flexible = 0)]
 pub struct DescribeClusterRequest {
     pub include_cluster_authorized_operations: bool,
-    /// 1 asks for brokers, 2 for controllers.
-    #[field(since = 1, default = 1)]
+    /// [`BROKERS`] or [`CONTROLLERS`].
+    #[field(since = 1, default = BROKERS)]
     pub endpoint_type: i8,
     #[field(since = 2)]
     pub include_fenced_brokers: bool,
@@ -19,7 +22,7 @@ pub struct DescribeClusterResponse {
     pub throttle_time_ms: i32,
     pub error_code: ErrorCode,
     pub error_message: Option<Str>,
-    #[field(since = 1, default = 1)]
+    #[field(since = 1, default = BROKERS)]
     pub endpoint_type: i8,
     pub cluster_id: Str,
     pub controller_id: Option<NodeId>,

@@ -3,6 +3,11 @@
 use super::alter_configs::ResourceResult;
 use crate::{Message, Str};
 
+pub const SET: i8 = 0;
+pub const DELETE: i8 = 1;
+pub const APPEND: i8 = 2;
+pub const SUBTRACT: i8 = 3;
+
 #[derive(Message, Debug, Clone, PartialEq, Eq)]
 #[message(versions = 0..=1, flexible = 1)]
 pub struct IncrementalAlterConfigsRequest {
@@ -20,7 +25,7 @@ pub struct Resource {
 #[derive(Message, Debug, Clone, PartialEq, Eq)]
 pub struct Alteration {
     pub name: Str,
-    /// 0 sets, 1 deletes, 2 appends to a list and 3 subtracts from one.
+    /// [`SET`] or [`DELETE`], or for a list [`APPEND`] or [`SUBTRACT`].
     pub config_operation: i8,
     pub value: Option<Str>,
 }

@@ -15,6 +15,11 @@ pub const LATEST_TIERED: i64 = -5;
 /// In place of a time, from v11: the first offset that is yet to be tiered (KIP-1023).
 pub const EARLIEST_PENDING_UPLOAD: i64 = -6;
 
+/// In place of a replica's id: a client.
+pub const CONSUMER: i32 = -1;
+/// In place of a replica's id: a tool that debugs replication. Any replica answers it, and shows all that it has.
+pub const DEBUGGER: i32 = -2;
+
 #[derive(Message, Debug, Clone, PartialEq, Eq)]
 #[message(versions = 1..=11, flexible = 6)]
 pub struct ListOffsetsRequest {
