@@ -9,10 +9,12 @@
 //!   crash or a change of leader could undo.
 //! - If a write fails, the state is thrown away and loaded again from the log, as it is after a change of leader.
 
+mod deadlines;
 mod entry;
 
 use std::time::Instant;
 
+pub use deadlines::Deadlines;
 pub use entry::{Entry, partition_of};
 use kelpie_metadata::Image;
 use kelpie_wire::batch::{Producer, Verdict};

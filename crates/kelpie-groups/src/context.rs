@@ -116,3 +116,8 @@ impl<'a> Context<'a> {
         self.answer_sync(ticket, SyncGroupResponse { error_code, ..Default::default() });
     }
 }
+
+/// A timeout as a client states it. A negative one has already passed.
+pub(crate) fn millis(timeout_ms: i32) -> Duration {
+    Duration::from_millis(timeout_ms.try_into().unwrap_or(0))
+}

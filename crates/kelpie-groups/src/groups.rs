@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Instant;
 
-use kelpie_coordinator::{Coordinator, Entry, Step};
+use kelpie_coordinator::{Coordinator, Deadlines, Entry, Step};
 use kelpie_metadata::Image;
 use kelpie_metadata::settings::GroupSettings;
 use kelpie_wire::batch::{Producer, Verdict};
@@ -11,7 +11,6 @@ use kelpie_wire::{DecodeError, LeaderEpoch, ProducerId, Str};
 
 use crate::Answer;
 use crate::context::Context;
-use crate::deadlines::Deadlines;
 use crate::group::Group;
 use crate::owned::Text;
 use crate::records::Record;

@@ -17,7 +17,6 @@ mod assignor;
 mod classic;
 mod consumer;
 mod context;
-mod deadlines;
 mod embedded;
 mod group;
 mod groups;

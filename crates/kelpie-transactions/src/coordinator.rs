@@ -3,13 +3,12 @@
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
-use kelpie_coordinator::{Coordinator, Entry, Write};
+use kelpie_coordinator::{Coordinator, Deadlines, Entry, Write};
 use kelpie_metadata::settings::TransactionSettings;
 use kelpie_metadata::{Image, TRANSACTION_VERSION_FEATURE};
 use kelpie_wire::batch::{Producer, Verdict};
 use kelpie_wire::{DecodeError, ErrorCode, LeaderEpoch, ProducerId, Str};
 
-use crate::deadlines::Deadlines;
 use crate::status::{Protocol, State, Status};
 use crate::{Markers, Step, record};
 
@@ -24,7 +23,7 @@ pub struct Transactions {
     /// The leader epoch of the partition.
     pub(crate) epoch: LeaderEpoch,
     /// Every open transaction has a deadline, unless the host is writing its markers.
-    deadlines: Deadlines,
+    deadlines: Deadlines<Str>,
     /// When to look for expired ids. `None` while there are no ids.
     next_sweep: Option<Instant>,
 }
@@ -67,7 +66,7 @@ impl Transactions {
         self.next_sweep.get_or_insert(step.now.instant + self.settings.id_expiration_check_interval);
         let status = &self.statuses[id];
         match status.state {
-            State::Ongoing => self.deadlines.start(id, step.now.instant + status.time_left(step.now.wall)),
+            State::Ongoing => self.deadlines.set_if_absent(id, step.now.instant + status.time_left(step.now.wall)),
             State::Prepared(verdict) => {
                 self.deadlines.cancel(id);
                 self.send_markers(id, verdict, step);
@@ -83,7 +82,7 @@ impl Transactions {
     }
 
     pub(crate) fn retry_later(&mut self, id: &Str, step: &Step<'_>) {
-        self.deadlines.start(id, step.now.instant + RETRY_DELAY);
+        self.deadlines.set_if_absent(id, step.now.instant + RETRY_DELAY);
     }
 
     fn fall_due(&mut self, id: &Str, step: &mut Step<'_>) {
@@ -145,7 +144,7 @@ impl Coordinator for Transactions {
     }
 
     fn next_deadline(&self) -> Option<Instant> {
-        self.deadlines.first().into_iter().chain(self.next_sweep).min()
+        self.deadlines.next().into_iter().chain(self.next_sweep).min()
     }
 
     fn tick(&mut self, step: &mut Step<'_>) {

@@ -16,7 +16,6 @@
 
 mod codes;
 mod coordinator;
-mod deadlines;
 mod end;
 mod enlist;
 mod init;

@@ -14,7 +14,7 @@ use crate::consumer::Refusal;
 use crate::context::Context;
 use crate::embedded::CONSUMER;
 use crate::group::{Group, Protocol};
-use crate::{Answer, Client, Groups};
+use crate::{Answer, Groups};
 
 impl Groups {
     /// This partition's part of a ListGroups.
@@ -83,7 +83,7 @@ impl Groups {
     pub fn delete_offsets(
         &mut self,
         request: &OffsetDeleteRequest,
-        _: Client<'_>,
+
         step: &mut Step<'_, Answer>,
     ) -> OffsetDeleteResponse {
         let outcome = require_id(&request.group_id).and_then(|()| {

@@ -35,7 +35,7 @@ impl Groups {
     }
 
     /// SyncGroup. The ticket gets exactly one [`Answer`], in this step or a later one.
-    pub fn sync(&mut self, ticket: Ticket, request: &SyncGroupRequest, _: Client<'_>, step: &mut Step<'_, Answer>) {
+    pub fn sync(&mut self, ticket: Ticket, request: &SyncGroupRequest, step: &mut Step<'_, Answer>) {
         let id = &request.group_id;
         let outcome = require_id(id).and_then(|()| {
             self.visit(id, step, |group, cx| group.sync(ticket, request, cx)).ok_or(ErrorCode::UNKNOWN_MEMBER_ID)?
@@ -46,12 +46,7 @@ impl Groups {
     }
 
     /// Heartbeat.
-    pub fn heartbeat(
-        &mut self,
-        request: &HeartbeatRequest,
-        _: Client<'_>,
-        step: &mut Step<'_, Answer>,
-    ) -> HeartbeatResponse {
+    pub fn heartbeat(&mut self, request: &HeartbeatRequest, step: &mut Step<'_, Answer>) -> HeartbeatResponse {
         let who = Identity { member_id: &request.member_id, instance_id: request.group_instance_id.as_deref() };
         let outcome = require_id(&request.group_id).and_then(|()| {
             self.visit(&request.group_id, step, |group, cx| group.heartbeat(who, request.generation_id, cx))

@@ -7,8 +7,7 @@ use kelpie_wire::messages::join_group::{self, JoinGroupResponse};
 use kelpie_wire::{ErrorCode, Str};
 
 use super::{ClassicGroup, Join, Member, Phase, Timer};
-use crate::context::Context;
-use crate::deadlines::millis;
+use crate::context::{Context, millis};
 use crate::owned::Text;
 
 /// A newcomer cannot heartbeat while it waits. If it has given up, only this limit removes it.

@@ -5,8 +5,7 @@ use kelpie_wire::ErrorCode;
 use kelpie_wire::messages::join_group::JoinGroupRequest;
 
 use crate::Client;
-use crate::context::Context;
-use crate::deadlines::millis;
+use crate::context::{Context, millis};
 use crate::owned::{Blob, Text};
 use crate::records::ClassicProtocol;
 use crate::roster::{Identity, Instance};

@@ -13,13 +13,12 @@ mod sync;
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use kelpie_coordinator::Ticket;
+use kelpie_coordinator::{Deadlines, Ticket};
 use kelpie_wire::messages::consumer_protocol::ConsumerProtocolSubscription;
 use kelpie_wire::messages::describe_groups::{self, DescribedGroup};
 use kelpie_wire::{Str, Timestamp};
 
 pub(crate) use self::member::{Join, Member};
-use crate::deadlines::Deadlines;
 use crate::embedded::{self, CONSUMER};
 use crate::offsets::Retention;
 use crate::owned::{Blob, Text};

@@ -7,8 +7,7 @@ use std::time::Duration;
 use kelpie_wire::ErrorCode;
 
 use super::{ClassicGroup, Member, Phase, Timer};
-use crate::context::Context;
-use crate::deadlines::millis;
+use crate::context::{Context, millis};
 use crate::owned::{Blob, Text};
 
 /// The least that a round is extended by, lest a rebalance timeout of zero make it spin.

@@ -5,8 +5,7 @@ use std::time::Instant;
 use kelpie_wire::ErrorCode;
 
 use super::{ClassicGroup, Member, Phase, Timer};
-use crate::context::Context;
-use crate::deadlines::millis;
+use crate::context::{Context, millis};
 use crate::owned::Text;
 use crate::roster::Identity;
 

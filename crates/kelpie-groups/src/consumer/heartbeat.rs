@@ -12,8 +12,7 @@ use super::{ConsumerGroup, Member, Profile, Refusal, Timer, pattern};
 use crate::Client;
 use crate::Sight;
 use crate::assignor::{Partition, Partitions, by_topic};
-use crate::context::{Context, TooLarge};
-use crate::deadlines::millis;
+use crate::context::{Context, TooLarge, millis};
 use crate::owned::Text;
 use crate::roster::Identity;
 

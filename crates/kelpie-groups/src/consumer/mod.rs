@@ -16,6 +16,7 @@ mod target;
 
 use std::collections::BTreeMap;
 
+use kelpie_coordinator::Deadlines;
 use kelpie_wire::{ErrorCode, Offset, Str};
 
 pub(crate) use self::heartbeat::check_heartbeat;
@@ -24,7 +25,6 @@ pub(crate) use self::progress::CommitScope;
 use self::progress::Progress;
 use crate::assignor::Partitions;
 use crate::context::TooLarge;
-use crate::deadlines::Deadlines;
 use crate::owned::Text;
 use crate::roster::Roster;
 

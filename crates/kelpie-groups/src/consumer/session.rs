@@ -7,8 +7,7 @@ use kelpie_wire::ErrorCode;
 
 use super::record::MemberKeys;
 use super::{CommitScope, ConsumerGroup, Member, Timer};
-use crate::context::Context;
-use crate::deadlines::millis;
+use crate::context::{Context, millis};
 use crate::owned::Text;
 use crate::roster::Identity;
 use crate::tagged::Tagged;

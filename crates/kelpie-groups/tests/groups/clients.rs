@@ -112,7 +112,7 @@ impl Classic {
         };
         let ticket = host.ticket();
         self.next = Next::Await(ticket);
-        host.step(|groups, step| groups.sync(ticket, &request, client(5), step));
+        host.step(|groups, step| groups.sync(ticket, &request, step));
         self.poll(host)
     }
 
@@ -144,7 +144,7 @@ impl Classic {
             member_id: self.id(),
             group_instance_id: self.request.group_instance_id.clone(),
         };
-        host.step(|groups, step| groups.heartbeat(&request, client(4), step)).error_code
+        host.step(|groups, step| groups.heartbeat(&request, step)).error_code
     }
 
     pub(crate) fn leave(&mut self, host: &mut Host) -> ErrorCode {

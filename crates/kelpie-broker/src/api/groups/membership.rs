@@ -29,11 +29,8 @@ impl Handle for JoinGroupRequest {
 }
 
 impl Handle for SyncGroupRequest {
-    async fn handle(self, asker: Asker<'_>, header: &RequestHeader) -> SyncGroupResponse {
-        let client = asker.as_client(header);
-        match call_and_park(asker, &self.group_id, |groups, ticket, step| groups.sync(ticket, &self, client, step))
-            .await
-        {
+    async fn handle(self, asker: Asker<'_>, _: &RequestHeader) -> SyncGroupResponse {
+        match call_and_park(asker, &self.group_id, |groups, ticket, step| groups.sync(ticket, &self, step)).await {
             Ok(Answer { response: Response::Synced(response), .. }) => response,
             Ok(Answer { response: Response::Joined(_), .. }) => unreachable!("a ticket is answered in kind"),
             Err(error_code) => SyncGroupResponse { error_code, ..Default::default() },
@@ -42,9 +39,8 @@ impl Handle for SyncGroupRequest {
 }
 
 impl Handle for HeartbeatRequest {
-    async fn handle(self, asker: Asker<'_>, header: &RequestHeader) -> HeartbeatResponse {
-        let client = asker.as_client(header);
-        let answered = asker.call_group(Read, &self.group_id, |groups, step| groups.heartbeat(&self, client, step));
+    async fn handle(self, asker: Asker<'_>, _: &RequestHeader) -> HeartbeatResponse {
+        let answered = asker.call_group(Read, &self.group_id, |groups, step| groups.heartbeat(&self, step));
         answered.await.unwrap_or_else(|error_code| HeartbeatResponse { error_code, ..Default::default() })
     }
 }

@@ -180,11 +180,9 @@ fn unfetched(
 }
 
 impl Handle for OffsetDeleteRequest {
-    async fn handle(mut self, asker: Asker<'_>, header: &RequestHeader) -> OffsetDeleteResponse {
+    async fn handle(mut self, asker: Asker<'_>, _: &RequestHeader) -> OffsetDeleteResponse {
         let denied = take_denied(asker, Read, &mut self.topics, |topic| (&topic.name, Uuid::ZERO));
-        let client = asker.as_client(header);
-        let answered =
-            asker.call_group(Delete, &self.group_id, |groups, step| groups.delete_offsets(&self, client, step));
+        let answered = asker.call_group(Delete, &self.group_id, |groups, step| groups.delete_offsets(&self, step));
         let mut response =
             answered.await.unwrap_or_else(|error_code| OffsetDeleteResponse { error_code, ..Default::default() });
         let refuse = |offset_delete::Topic { name, partitions }| {

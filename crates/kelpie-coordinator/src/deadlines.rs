@@ -1,11 +1,11 @@
 //! Timers, in the order in which they fall due.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 /// At most one deadline for each key. Every operation takes logarithmic time.
 #[derive(Debug)]
-pub(crate) struct Deadlines<Key> {
+pub struct Deadlines<Key> {
     by_key: BTreeMap<Key, Instant>,
     by_time: BTreeSet<(Instant, Key)>,
 }
@@ -17,7 +17,8 @@ impl<Key> Default for Deadlines<Key> {
 }
 
 impl<Key: Ord + Clone> Deadlines<Key> {
-    pub(crate) fn set(&mut self, key: Key, due: Instant) {
+    /// Sets the deadline, in place of any that the key has.
+    pub fn set(&mut self, key: Key, due: Instant) {
         if let Some(before) = self.by_key.insert(key.clone(), due) {
             self.by_time.remove(&(before, key.clone()));
         }
@@ -25,31 +26,36 @@ impl<Key: Ord + Clone> Deadlines<Key> {
     }
 
     /// Sets the deadline unless the key has an earlier one.
-    pub(crate) fn set_at_latest(&mut self, key: &Key, due: Instant) {
+    pub fn set_at_latest(&mut self, key: &Key, due: Instant) {
         if self.by_key.get(key).is_none_or(|&before| due < before) {
             self.set(key.clone(), due);
         }
     }
 
-    pub(crate) fn cancel(&mut self, key: &Key) {
+    /// Sets the deadline unless the key has one.
+    pub fn set_if_absent(&mut self, key: &Key, due: Instant) {
+        if !self.by_key.contains_key(key) {
+            self.set(key.clone(), due);
+        }
+    }
+
+    /// Removes the key's deadline, if it has one.
+    pub fn cancel(&mut self, key: &Key) {
         if let Some((key, due)) = self.by_key.remove_entry(key) {
             self.by_time.remove(&(due, key));
         }
     }
 
-    pub(crate) fn next(&self) -> Option<Instant> {
+    /// The earliest.
+    pub fn next(&self) -> Option<Instant> {
         self.by_time.first().map(|&(due, _)| due)
     }
 
-    pub(crate) fn pop_due(&mut self, now: Instant) -> Option<Key> {
+    /// Removes the earliest if it has come, and gives its key.
+    pub fn pop_due(&mut self, now: Instant) -> Option<Key> {
         self.next().filter(|&due| due <= now)?;
         let (_, key) = self.by_time.pop_first()?;
         self.by_key.remove(&key);
         Some(key)
     }
-}
-
-/// A timeout as a client states it. A negative one has already passed.
-pub(crate) fn millis(timeout_ms: i32) -> Duration {
-    Duration::from_millis(timeout_ms.try_into().unwrap_or(0))
 }
