@@ -1,6 +1,6 @@
 //! The requests that the controller decides. Each goes there in an Envelope that names its client, whose rights are
-//! checked there. It is answered once this broker has
-//! acted on the decision, so that a client can use what it has just been told exists.
+//! checked there. It is answered once this broker has acted on the decision, so that a client can use what it has just
+//! been told exists.
 
 use std::time::Duration;
 

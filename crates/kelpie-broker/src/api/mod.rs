@@ -1,4 +1,4 @@
-//! A file for each API. Each only translates: from the wire to the broker's terms, and back.
+//! A file for each API, or for a few that belong together. Each only translates: from the wire to the broker's terms, and back.
 
 mod alter_configs;
 mod api_versions;

@@ -1,6 +1,5 @@
 //! Asking a transaction's coordinator, here or on another broker, whether a producer may write to some partitions.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -12,7 +11,7 @@ use kelpie_wire::batch::Producer;
 use kelpie_wire::messages::add_partitions_to_txn::{AddPartitionsToTxnRequest, Topic, Transaction};
 use kelpie_wire::{ErrorCode, NodeId, Offset, Str};
 
-use super::Shards;
+use super::{Shards, codes_in_order};
 use crate::broker::Broker;
 use crate::replicas::Partition;
 
@@ -85,15 +84,10 @@ impl Broker {
         let response = self.ask_broker(&self.to_coordinators, coordinator, &request, COORDINATOR_PATIENCE).await;
         let topics =
             response.iter().flat_map(|response| &response.results_by_transaction).flat_map(|it| &it.topic_results);
-        let codes: BTreeMap<_, _> = topics
-            .flat_map(|topic| {
-                topic.results_by_partition.iter().map(|it| ((&topic.name, it.partition_index), it.partition_error_code))
-            })
-            .collect();
-        partitions
-            .iter()
-            .map(|(topic, index)| codes.get(&(topic, *index)).copied().unwrap_or(ErrorCode::NETWORK_EXCEPTION))
-            .collect()
+        let answers = topics.flat_map(|topic| {
+            topic.results_by_partition.iter().map(|it| ((&topic.name, it.partition_index), it.partition_error_code))
+        });
+        codes_in_order(partitions, answers)
     }
 
     /// As [`Self::enlist`], if the coordinator is this broker.

@@ -13,7 +13,7 @@ use kelpie_wire::batch::{Marker, Verdict};
 use kelpie_wire::messages::write_txn_markers::{self, Topic, WriteTxnMarkersRequest};
 use kelpie_wire::{ErrorCode, NodeId, Str};
 
-use super::{Shard, journal};
+use super::{Shard, codes_in_order, journal};
 use crate::api::codes;
 use crate::broker::Broker;
 use crate::clock;
@@ -70,17 +70,8 @@ impl Broker {
         let send = async |(leader, partitions): (Option<NodeId>, Vec<(Str, i32)>)| {
             let codes = match leader {
                 Some(leader) if leader == catalog.node => {
-                    let written = self.write_markers(
-                        markers.marker,
-                        Origin::Coordinator,
-                        markers.transaction_version,
-                        partitions.clone(),
-                    );
-                    written
-                        .await
-                        .iter()
-                        .map(|outcome| outcome.as_ref().err().map(codes::write).unwrap_or_default())
-                        .collect()
+                    let Markers { marker, transaction_version, .. } = *markers;
+                    self.write_markers(marker, Origin::Coordinator, transaction_version, partitions.clone()).await
                 }
                 Some(leader) => self.send_markers_to(leader, markers, &partitions).await,
                 None => vec![ErrorCode::LEADER_NOT_AVAILABLE; partitions.len()],
@@ -117,23 +108,19 @@ impl Broker {
             .ask_broker(&self.to_leaders, leader, &WriteTxnMarkersRequest { markers: vec![marker] }, LEADER_PATIENCE)
             .await;
         let topics = response.iter().flat_map(|response| &response.markers).flat_map(|marker| &marker.topics);
-        let codes: BTreeMap<_, _> = topics
-            .flat_map(|topic| topic.partitions.iter().map(|it| ((&topic.name, it.partition_index), it.error_code)))
-            .collect();
-        partitions
-            .iter()
-            .map(|(topic, index)| codes.get(&(topic, *index)).copied().unwrap_or(ErrorCode::NETWORK_EXCEPTION))
-            .collect()
+        let answers = topics
+            .flat_map(|topic| topic.partitions.iter().map(|it| ((&topic.name, it.partition_index), it.error_code)));
+        codes_in_order(partitions, answers)
     }
 
-    /// Appends a marker to partitions that this broker leads. Each outcome is given once the marker is committed there.
+    /// Appends a marker to partitions that this broker leads. Each code is given once the marker is committed there.
     pub(crate) async fn write_markers(
         &self,
         marker: Marker,
         origin: Origin,
         transaction_version: i8,
         partitions: Vec<(Str, i32)>,
-    ) -> Vec<Result<(), WriteError>> {
+    ) -> Vec<ErrorCode> {
         let _turn = self.turns.take(marker.producer.id).await;
         let catalog = self.replicas.catalog();
         let append = move |(topic, index): (Str, i32)| -> Result<_, WriteError> {
@@ -151,7 +138,8 @@ impl Broker {
             }
             Ok(())
         };
-        join_all(appended.into_iter().map(settle)).await
+        let outcomes: Vec<Result<(), WriteError>> = join_all(appended.into_iter().map(settle)).await;
+        outcomes.iter().map(|outcome| outcome.as_ref().err().map(codes::write).unwrap_or_default()).collect()
     }
 
     /// Tells a shard of a marker that is in its log. One that is loading may have read past the place already, and is

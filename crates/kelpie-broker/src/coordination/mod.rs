@@ -21,7 +21,7 @@ use kelpie_coordinator::{Coordinator, Step, Ticket, partition_of};
 use kelpie_metadata::Settings;
 use kelpie_metadata::settings::InternalTopicSettings;
 use kelpie_wire::messages::create_topics::{NewConfig, NewTopic};
-use kelpie_wire::{ErrorCode, LeaderEpoch};
+use kelpie_wire::{ErrorCode, LeaderEpoch, Str};
 use parking_lot::RwLock;
 pub(crate) use shard::Shard;
 use tokio::task::AbortHandle;
@@ -203,4 +203,14 @@ async fn keep_running<C: Hosted>(mut shard: Arc<Shard<C>>) {
         let Some(successor) = C::shards(&shard.broker).replace(&shard) else { return };
         shard = successor;
     }
+}
+
+/// Another broker's code for each of the partitions, in their order. One that it left out counts as lost on the way.
+fn codes_in_order<'a>(
+    partitions: &[(Str, i32)],
+    answers: impl Iterator<Item = ((&'a Str, i32), ErrorCode)>,
+) -> Vec<ErrorCode> {
+    let codes: HashMap<_, _> = answers.collect();
+    let code = |(topic, index): &(Str, i32)| codes.get(&(topic, *index)).copied();
+    partitions.iter().map(|partition| code(partition).unwrap_or(ErrorCode::NETWORK_EXCEPTION)).collect()
 }

@@ -29,7 +29,9 @@ fn log_end(broker: &Broker) -> Offset {
 
 async fn write_marker(broker: &Broker, producer: Producer) {
     let marker = Marker { producer, verdict: Verdict::Commit, coordinator_epoch: LeaderEpoch(0) };
-    broker.write_markers(marker, Origin::Coordinator, 0, vec![(OFFSETS_TOPIC.into(), 0)]).await.remove(0).unwrap();
+    broker.write_markers(marker, Origin::Coordinator, 0, vec![(OFFSETS_TOPIC.into(), 0)]).await[0]
+        .into_result()
+        .unwrap();
 }
 
 async fn commit(shard: &Arc<Shard<Groups>>, admission: Admission, offset: i64) {

@@ -167,7 +167,7 @@ fn check_office(office: &Office, believed: LeaderEpoch) -> Result<(), ErrorCode>
 }
 
 pub(super) async fn fetch_snapshot(shared: &Shared, request: FetchSnapshotRequest) -> FetchSnapshotResponse {
-    let refuse = |error_code| FetchSnapshotResponse { error_code, ..FetchSnapshotResponse::default() };
+    let refuse = |error_code| request.refused(error_code, "");
     if let Err(refusal) = shared.quorum.check_cluster(request.cluster_id.as_ref()) {
         return refuse(refusal.code);
     }

@@ -13,7 +13,7 @@ use kelpie_wire::messages::write_txn_markers::{
 };
 
 use crate::api::repeats::merge_repeats;
-use crate::api::{Asker, Handle, codes};
+use crate::api::{Asker, Handle};
 use crate::broker::Broker;
 
 impl Handle for WriteTxnMarkersRequest {
@@ -66,6 +66,5 @@ async fn write(broker: &Broker, asked: &write_txn_markers::Marker, origin: Origi
         verdict: if asked.transaction_result { Verdict::Commit } else { Verdict::Abort },
         coordinator_epoch: asked.coordinator_epoch,
     };
-    let outcomes = broker.write_markers(marker, origin, asked.transaction_version, partitions).await;
-    outcomes.iter().map(|outcome| outcome.as_ref().err().map(codes::write).unwrap_or_default()).collect()
+    broker.write_markers(marker, origin, asked.transaction_version, partitions).await
 }
