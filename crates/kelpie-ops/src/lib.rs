@@ -1,4 +1,4 @@
-//! What Kelpie's commands compute, against any Kafka cluster. Nothing here prints, or reads the clock.
+//! What Kelpie's commands compute, against any Kafka cluster. Nothing here prints, or reads the wall clock.
 
 mod batches;
 pub mod cluster;

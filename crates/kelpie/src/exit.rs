@@ -1,6 +1,10 @@
 //! How a command ends: the exit status, and the last line on stderr.
 
+use std::collections::BTreeMap;
+use std::fmt::Display;
 use std::process::ExitCode;
+
+use anyhow::bail;
 
 use crate::terminal;
 
@@ -16,6 +20,16 @@ pub(crate) struct CheckFailed(pub(crate) String);
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
 pub(crate) struct UsageError(pub(crate) String);
+
+/// Fails if any of a command's rows did, and names the first.
+pub(crate) fn ensure_all<Name: Display, T, E: Display>(rows: &BTreeMap<Name, Result<T, E>>) -> anyhow::Result<()> {
+    let mut failures = rows.iter().filter_map(|(name, row)| Some((name, row.as_ref().err()?)));
+    let Some((name, error)) = failures.next() else { return Ok(()) };
+    match failures.count() {
+        0 => bail!("{name} failed: {error}"),
+        others => bail!("{name} and {others} more failed: {error}"),
+    }
+}
 
 pub(crate) fn report(outcome: anyhow::Result<()>) -> ExitCode {
     match outcome {

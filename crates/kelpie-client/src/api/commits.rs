@@ -49,10 +49,9 @@ impl Client {
         partitions: BTreeSet<TopicPartition>,
         attempt: Attempt,
     ) -> Result<Answers<()>, Error> {
-        let mut coordinators = self.coordinators(Role::Group, [group.clone()].into(), attempt).await?;
-        let coordinator = coordinators.remove(group).ok_or(Error::Unanswered)??;
+        let mut coordinator = self.connect_to_coordinator(group, attempt).await?;
         let request = commit_request(group, commits, partitions);
-        let response = self.connect(&coordinator).await?.call(&request, ..=LAST_VERSION_WITH_NAMES).await?;
+        let response = coordinator.call(&request, ..=LAST_VERSION_WITH_NAMES).await?;
         let mut answers = Answers::new();
         for topic in response.topics {
             for answer in topic.partitions {

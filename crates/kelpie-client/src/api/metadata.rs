@@ -24,6 +24,16 @@ pub struct Metadata {
     pub(crate) controller: Option<NodeId>,
 }
 
+impl Metadata {
+    /// Every partition of the topics that could be described.
+    pub fn partitions(&self) -> impl Iterator<Item = (TopicPartition, &Partition)> {
+        self.topics.iter().flat_map(|(name, topic)| {
+            let partitions = topic.iter().flat_map(|topic| &topic.partitions);
+            partitions.map(|(&number, partition)| (TopicPartition::of(name, number), partition))
+        })
+    }
+}
+
 /// A broker that is up.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct Broker {

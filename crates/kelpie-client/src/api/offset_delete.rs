@@ -5,16 +5,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use kelpie_wire::Str;
 use kelpie_wire::messages::offset_delete::{OffsetDeleteRequest, Partition, Topic};
 
-use crate::routing::coordinators::Role;
 use crate::{Answers, Client, Error, TopicPartition};
 
 impl Client {
     /// Makes a group forget its commits in these partitions, which no member may be reading.
     pub async fn delete_commits(&self, group: &Str, partitions: BTreeSet<TopicPartition>) -> Answers<()> {
         let ask = |partitions, attempt| async move {
-            let mut coordinators = self.coordinators(Role::Group, [group.clone()].into(), attempt).await?;
-            let coordinator = coordinators.remove(group).ok_or(Error::Unanswered)??;
-            let response = self.connect(&coordinator).await?.call(&request(group, partitions), ..).await?;
+            let mut coordinator = self.connect_to_coordinator(group, attempt).await?;
+            let response = coordinator.call(&request(group, partitions), ..).await?;
             response.error_code.into_result().map_err(|code| Error::group(group, code))?;
             let mut answers = Answers::new();
             for topic in response.topics {

@@ -61,13 +61,14 @@ impl Client {
         self.persist(keys.clone(), ask_all).await
     }
 
+    /// Lends a connection to one group's coordinator.
+    pub(crate) async fn connect_to_coordinator(&self, group: &Str, attempt: Attempt) -> Result<Lease, Error> {
+        let mut coordinators = self.coordinators(Role::Group, [group.clone()].into(), attempt).await?;
+        self.connect(&coordinators.remove(group).ok_or(Error::Unanswered)??).await
+    }
+
     /// Finds the keys' coordinators, from memory unless that has just proved wrong.
-    pub(crate) async fn coordinators(
-        &self,
-        role: Role,
-        keys: BTreeSet<Str>,
-        attempt: Attempt,
-    ) -> Result<ByName<Broker>, Error> {
+    async fn coordinators(&self, role: Role, keys: BTreeSet<Str>, attempt: Attempt) -> Result<ByName<Broker>, Error> {
         let mut found = ByName::new();
         let mut unknown = vec![];
         for key in keys {

@@ -6,8 +6,6 @@ use futures_util::future::join_all;
 use kelpie_client::{Address, Broker, Client, Error, Metadata};
 use kelpie_wire::{NodeId, Str};
 
-use super::partitions;
-
 /// One broker.
 #[derive(Debug)]
 pub struct BrokerHealth {
@@ -59,7 +57,7 @@ pub(super) fn tally(
     });
     let fenced = fenced.into_iter().map(|(broker, rack)| known(broker, rack, BrokerState::Fenced));
     let mut brokers: BTreeMap<_, _> = listed.chain(fenced).collect();
-    for (_, partition) in partitions::all(metadata) {
+    for (_, partition) in metadata.partitions() {
         for &replica in &partition.replicas {
             let broker = brokers.entry(replica).or_insert_with(|| absent(replica));
             broker.holds += 1;

@@ -83,7 +83,7 @@ pub async fn examine(client: &Client) -> Result<Health, Error> {
     Ok(Health {
         brokers: brokers::tally(&metadata, reached, fenced),
         quorum,
-        partitions: partitions::all(&metadata).count(),
+        partitions: metadata.partitions().count(),
         unhealthy: partitions::unhealthy(&metadata, &minimums, moves),
         single_replica: partitions::single_replica(&metadata),
         gaps,

@@ -42,16 +42,9 @@ fn behind(placement: &Partition) -> impl Iterator<Item = NodeId> {
     placement.replicas.iter().copied().filter(|replica| !placement.in_sync.contains(replica))
 }
 
-pub(super) fn all(metadata: &Metadata) -> impl Iterator<Item = (TopicPartition, &Partition)> {
-    let topics = metadata.topics.iter().filter_map(|(name, topic)| Some((name, topic.as_ref().ok()?)));
-    topics.flat_map(|(name, topic)| {
-        topic.partitions.iter().map(|(&partition, it)| (TopicPartition { topic: name.clone(), partition }, it))
-    })
-}
-
 /// Gives `min.insync.replicas` for the topics in which it may matter.
 pub(super) async fn minimums(client: &Client, metadata: &Metadata) -> ByName<usize> {
-    let short = all(metadata).filter(|(_, placement)| behind(placement).next().is_some());
+    let short = metadata.partitions().filter(|(_, placement)| behind(placement).next().is_some());
     let configs = client.topic_configs(&short.map(|(partition, _)| partition.topic).collect()).await;
     let minimum = |configs: BTreeMap<Str, Config>| configs.get("min.insync.replicas")?.value.as_ref()?.parse().ok();
     configs.into_iter().map(|(name, it)| (name, it.and_then(|it| minimum(it).ok_or(Error::Unanswered)))).collect()
@@ -69,7 +62,7 @@ pub(super) fn unhealthy(
         let reassignment = reassignment.unwrap_or_default();
         Some(Unhealthy { partition, trouble, placement: placement.clone(), reassignment })
     };
-    let mut unhealthy: Vec<_> = all(metadata).filter_map(judge).collect();
+    let mut unhealthy: Vec<_> = metadata.partitions().filter_map(judge).collect();
     unhealthy.sort_by_key(|partition| partition.trouble);
     unhealthy
 }
@@ -89,7 +82,7 @@ fn trouble(placement: &Partition, minimum: usize, reassignment: Option<&Reassign
 
 pub(super) fn single_replica(metadata: &Metadata) -> BTreeMap<Str, Vec<i32>> {
     let mut topics = BTreeMap::<_, Vec<_>>::new();
-    for (TopicPartition { topic, partition }, _) in all(metadata).filter(|(_, it)| it.replicas.len() == 1) {
+    for (TopicPartition { topic, partition }, _) in metadata.partitions().filter(|(_, it)| it.replicas.len() == 1) {
         topics.entry(topic).or_default().push(partition);
     }
     topics

@@ -1,6 +1,5 @@
 //! `kelpie offsets`: what each partition holds, and where a time falls in it.
 
-use anyhow::bail;
 use kelpie_ops::Target;
 use kelpie_ops::offsets::{self, Position, Rows, Search, Summary};
 use kelpie_wire::Timestamp;
@@ -8,6 +7,7 @@ use serde_json::{Value, json};
 
 use crate::clock::Clock;
 use crate::cluster::Cluster;
+use crate::exit::ensure_all;
 use crate::table::{Column, Table, cell};
 use crate::terminal::{self, Tone};
 
@@ -140,12 +140,7 @@ impl Layout for Matches {
 /// Prints every row, and then fails if any of them did.
 fn show<L: Layout>(rows: &Rows<L::Row>, layout: &L, as_json: bool) -> anyhow::Result<()> {
     if as_json { terminal::print(&format!("{:#}\n", json::<L>(rows))) } else { table(rows, layout).print() }?;
-    let mut failures = rows.iter().filter_map(|(partition, row)| Some((partition, row.as_ref().err()?)));
-    let Some((partition, error)) = failures.next() else { return Ok(()) };
-    match failures.count() {
-        0 => bail!("{partition} failed: {error}"),
-        others => bail!("{partition} and {others} more failed: {error}"),
-    }
+    ensure_all(rows)
 }
 
 fn table<L: Layout>(rows: &Rows<L::Row>, layout: &L) -> Table {

@@ -85,6 +85,13 @@ pub(crate) fn note(line: &str) {
     let _ = writeln!(io::stderr(), "{}", escape(line));
 }
 
+/// Reads the answer to a question whose default is no.
+pub(crate) fn read_yes() -> anyhow::Result<bool> {
+    let mut answer = String::new();
+    io::stdin().read_line(&mut answer).context("cannot read the answer")?;
+    Ok(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))
+}
+
 /// Spells out control characters, and those that reverse the direction of the text after them.
 pub(crate) fn escape(text: &str) -> String {
     let mut escaped = String::with_capacity(text.len());

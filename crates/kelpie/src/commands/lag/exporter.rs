@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use anyhow::Context;
-use kelpie_client::{Answers, Client, Metadata, Partition, TopicPartition};
+use kelpie_client::{Answers, Client, Metadata, Partition};
 use kelpie_metrics::{Kind, Page, PartitionLag, Source};
 use kelpie_ops::lag::{self, Bounds};
 use kelpie_wire::Str;
@@ -52,7 +52,7 @@ impl Source for Exporter {
 impl Exporter {
     async fn scrape(&self) -> Result<Page, kelpie_ops::Error> {
         let metadata = self.client.all_metadata().await?;
-        let partitions = placements(&metadata).map(|(partition, _)| partition).collect();
+        let partitions = metadata.partitions().map(|(partition, _)| partition).collect();
         let (report, bounds) =
             tokio::join!(lag::measure(&self.client, &self.groups), lag::bounds(&self.client, &partitions));
         let view = View { report: &report?, now: clock::now(), trend: None };
@@ -66,13 +66,6 @@ impl Exporter {
         page.family("kelpie_scrape_failures", Kind::Gauge, help).sample(&[], failures);
         Ok(page)
     }
-}
-
-fn placements(metadata: &Metadata) -> impl Iterator<Item = (TopicPartition, &Partition)> {
-    metadata.topics.iter().flat_map(|(name, topic)| {
-        let partitions = topic.iter().flat_map(|topic| &topic.partitions);
-        partitions.map(|(&partition, placement)| (TopicPartition { topic: name.clone(), partition }, placement))
-    })
 }
 
 fn write_cluster(page: &mut Page, metadata: &Metadata) {
@@ -93,7 +86,7 @@ fn write_partitions(page: &mut Page, metadata: &Metadata, bounds: &Answers<Bound
     type Value = fn(&Partition, Option<&Bounds>) -> Option<i64>;
     let mut write = |name, help, value: Value| {
         let mut family = page.family(name, Kind::Gauge, help);
-        for (id, placement) in placements(metadata) {
+        for (id, placement) in metadata.partitions() {
             if let Some(value) = value(placement, bounds[&id].as_ref().ok()) {
                 family.sample(&[("partition", &id.partition), ("topic", &id.topic)], value);
             }

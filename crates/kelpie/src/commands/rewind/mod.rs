@@ -193,10 +193,8 @@ impl Run<'_> {
 }
 
 fn confirm() -> anyhow::Result<bool> {
-    let mut answer = String::new();
     write!(io::stderr(), "Carry this plan out? [y/N] ")?;
-    io::stdin().read_line(&mut answer).context("cannot read the answer")?;
-    Ok(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))
+    terminal::read_yes()
 }
 
 /// Follows the XDG Base Directory Specification, which says to ignore a relative path.

@@ -5,13 +5,14 @@ mod show;
 use std::collections::BTreeSet;
 use std::io::{self, IsTerminal};
 
-use anyhow::{Context, bail};
+use anyhow::bail;
 use clap::value_parser;
-use kelpie_client::{ByName, NewTopic};
+use kelpie_client::NewTopic;
 use kelpie_ops::{topic_name, topics};
 use kelpie_wire::Str;
 
 use crate::cluster::Cluster;
+use crate::exit::ensure_all;
 use crate::terminal;
 
 const EXAMPLES: &str = "\
@@ -90,16 +91,16 @@ impl Topics {
             Action::List => {
                 let mut topics = cluster.ask(async |client| client.all_metadata().await)?.topics;
                 topics.retain(|_, topic| all || !topic.as_ref().is_ok_and(|topic| topic.internal));
-                show::list(&topics, json).and_then(|()| check(&topics))
+                show::list(&topics, json).and_then(|()| ensure_all(&topics))
             }
             Action::Create { names, partitions, replication_factor, configs } => {
                 let wanted = NewTopic { partitions, replication_factor, configs: configs.into_iter().collect() };
                 let outcomes = cluster.ask(async |client| topics::create(client, &names.unique(), &wanted).await)?;
-                show::outcomes(&outcomes, "created", json).and_then(|()| check(&outcomes))
+                show::outcomes(&outcomes, "created", json).and_then(|()| ensure_all(&outcomes))
             }
             Action::Describe(names) => {
                 let topics = cluster.ask(async |client| topics::describe(client, &names.unique()).await)?;
-                show::descriptions(&topics, all, json).and_then(|()| check(&topics))
+                show::descriptions(&topics, all, json).and_then(|()| ensure_all(&topics))
             }
             Action::Delete { names, yes } => {
                 let names = names.unique();
@@ -107,28 +108,16 @@ impl Topics {
                     confirm_deletion(&names)?;
                 }
                 let outcomes = cluster.ask(async |client| topics::delete(client, &names).await)?;
-                show::outcomes(&outcomes, "deleted", json).and_then(|()| check(&outcomes))
+                show::outcomes(&outcomes, "deleted", json).and_then(|()| ensure_all(&outcomes))
             }
         }
-    }
-}
-
-/// Fails if any of the topics did.
-fn check<T>(topics: &ByName<T>) -> anyhow::Result<()> {
-    let mut failures = topics.iter().filter_map(|(name, topic)| Some((name, topic.as_ref().err()?)));
-    let Some((name, error)) = failures.next() else { return Ok(()) };
-    match failures.count() {
-        0 => bail!("{name} failed: {error}"),
-        others => bail!("{name} and {others} more failed: {error}"),
     }
 }
 
 fn confirm_deletion(names: &BTreeSet<Str>) -> anyhow::Result<()> {
     let names: Vec<_> = names.iter().map(|name| &**name).collect();
     terminal::note(&format!("Delete every record in {}, with no way back? [y/N]", names.join(", ")));
-    let mut answer = String::new();
-    io::stdin().read_line(&mut answer).context("cannot read the answer")?;
-    if ["y", "yes"].contains(&answer.trim().to_lowercase().as_str()) { Ok(()) } else { bail!("nothing was deleted") }
+    if terminal::read_yes()? { Ok(()) } else { bail!("nothing was deleted") }
 }
 
 fn setting(text: &str) -> Result<(Str, Str), &'static str> {
