@@ -23,7 +23,7 @@ mod tls;
 pub use address::{Address, InvalidAddress};
 pub use api::commits::{Commit, Commits};
 pub use api::fetch::{FetchOptions, Fetched};
-pub use api::groups::{Group, GroupProtocol, ListedGroup, Member};
+pub use api::groups::{Group, ListedGroup, Member};
 pub use api::list_offsets::{Bound, Found, Listed, Lookup, Visibility};
 pub use api::metadata::{Broker, Metadata, Partition, Topic};
 pub use api::produce::ProducerIdentity;

@@ -38,7 +38,7 @@ impl Page {
     }
 
     /// The page as it is served.
-    pub fn into_text(self) -> String {
+    pub(crate) fn into_text(self) -> String {
         self.0
     }
 }

@@ -25,7 +25,7 @@ impl Default for Identity {
 
 impl Identity {
     /// A client that has shown neither a certificate nor a password.
-    pub fn anonymous(address: IpAddr) -> Self {
+    pub(crate) fn anonymous(address: IpAddr) -> Self {
         Self { principal: Str::from_static("User:ANONYMOUS"), address }
     }
 

@@ -19,24 +19,11 @@ const CONSUMER: &str = "consumer";
 pub struct ListedGroup {
     /// As in [`Group::protocol_type`].
     pub protocol_type: Str,
-    /// As in [`Group::state`].
-    pub state: Str,
-}
-
-/// How a group's members agree on who reads what.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum GroupProtocol {
-    /// JoinGroup and SyncGroup.
-    Classic,
-    /// ConsumerGroupHeartbeat (KIP-848).
-    Consumer,
 }
 
 /// A group as its coordinator sees it.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Group {
-    /// The protocol that it speaks.
-    pub protocol: GroupProtocol,
     /// `consumer`, another such as `connect`, or empty for a group that has only ever committed offsets.
     pub protocol_type: Str,
     /// Kafka's word: `Empty`, `Stable`, `PreparingRebalance`, `CompletingRebalance`, `Assigning` or `Reconciling`.
@@ -77,11 +64,10 @@ impl Client {
 }
 
 async fn list(mut lease: Lease) -> Result<Vec<(Str, ListedGroup)>, Error> {
-    const WITH_STATES: i16 = 4;
-    let response = lease.call(&ListGroupsRequest::default(), WITH_STATES..).await?;
+    let response = lease.call(&ListGroupsRequest::default(), ..).await?;
     response.error_code.into_result().map_err(Error::Cluster)?;
     let groups = response.groups.into_iter();
-    Ok(groups.map(|g| (g.group_id, ListedGroup { protocol_type: g.protocol_type, state: g.group_state })).collect())
+    Ok(groups.map(|g| (g.group_id, ListedGroup { protocol_type: g.protocol_type })).collect())
 }
 
 /// Each protocol has its own request, which denies the other's groups. So the newer is tried first.
@@ -117,7 +103,6 @@ fn consumer_group(group: consumer::DescribedGroup) -> Result<Group, Error> {
         target: Some(partitions(member.target_assignment)),
     });
     Ok(Group {
-        protocol: GroupProtocol::Consumer,
         protocol_type: CONSUMER.into(),
         state: group.group_state,
         epoch: Some(group.group_epoch),
@@ -142,7 +127,7 @@ fn classic_group(group: classic::DescribedGroup) -> Result<Group, Error> {
     });
     let members = sorted(members);
     let (protocol_type, state) = (group.protocol_type, group.group_state);
-    Ok(Group { protocol: GroupProtocol::Classic, protocol_type, state, epoch: None, members })
+    Ok(Group { protocol_type, state, epoch: None, members })
 }
 
 /// The bytes come from the group's leader, unchecked. Every version begins as v0 does.

@@ -65,8 +65,6 @@ pub struct Partition {
     pub replicas: Vec<NodeId>,
     /// The replicas that the high watermark waits for.
     pub in_sync: Vec<NodeId>,
-    /// The replicas whose broker or disk is down.
-    pub offline: Vec<NodeId>,
 }
 
 impl Client {
@@ -130,7 +128,6 @@ fn partition(partition: wire::Partition) -> (i32, Partition) {
         leader_epoch: partition.leader_epoch,
         replicas: partition.replica_nodes,
         in_sync: partition.isr_nodes,
-        offline: partition.offline_replicas,
     };
     (partition.partition_index, described)
 }

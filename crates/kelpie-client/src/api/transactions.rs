@@ -20,8 +20,6 @@ use crate::{Answers, ByName, Client, Error, Listing, ProducerIdentity, TopicPart
 /// A transactional id as its coordinator sees it.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Transaction {
-    /// Kafka's word, such as `Ongoing`, `PrepareCommit` or `CompleteAbort`.
-    pub state: Str,
     /// The producer that holds the id.
     pub producer: ProducerIdentity,
     /// When its current transaction began.
@@ -68,7 +66,6 @@ async fn describe(mut lease: Lease, transactional_ids: Vec<Str>) -> Result<ByNam
 fn transaction(state: TransactionState) -> Result<Transaction, Error> {
     state.error_code.into_result().map_err(|code| Error::transaction(&state.transactional_id, code))?;
     Ok(Transaction {
-        state: state.transaction_state,
         producer: ProducerIdentity { id: state.producer_id, epoch: state.producer_epoch },
         started: state.transaction_start_time_ms,
         timeout: Duration::from_millis(state.transaction_timeout_ms.try_into().unwrap_or_default()),

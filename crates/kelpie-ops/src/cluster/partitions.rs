@@ -106,7 +106,7 @@ mod tests {
         ] {
             let (replicas, in_sync) = (nodes(replicas), nodes(in_sync));
             let leader = in_sync.first().copied();
-            let placement = Partition { leader, leader_epoch: None, replicas, in_sync, offline: vec![] };
+            let placement = Partition { leader, leader_epoch: None, replicas, in_sync };
             let reassignment = adding.map(|node| Reassignment { adding: nodes(&[node]), removing: vec![] });
             assert_eq!(trouble(&placement, 2, reassignment.as_ref()), expected, "{placement:?}");
         }

@@ -1,6 +1,6 @@
 //! A group with one member and one partition of 100 offsets, changed in one way after another.
 
-use kelpie_client::{Group, GroupProtocol, Member, Partition, TopicPartition};
+use kelpie_client::{Group, Member, Partition, TopicPartition};
 use kelpie_wire::batch::Moment;
 use kelpie_wire::{NodeId, Offset, Timestamp};
 
@@ -20,7 +20,7 @@ fn member() -> Member {
 
 fn at(committed: i64) -> Sample {
     let (protocol_type, state) = ("consumer".into(), "Stable".into());
-    let group = Group { protocol: GroupProtocol::Classic, protocol_type, state, epoch: None, members: vec![member()] };
+    let group = Group { protocol_type, state, epoch: None, members: vec![member()] };
     let next = (committed < 100).then_some(Moment { offset: Offset(committed.max(10)), timestamp: Timestamp(0) });
     let bounds = Bounds { earliest: Offset(10), last_stable: Offset(100), end: Offset(100) };
     let standing = Standing { committed: Some(Offset(committed)), bounds: Some(bounds), next: Ok(next) };
@@ -87,8 +87,7 @@ fn the_log_and_the_cluster_come_before_the_group() {
     assert_eq!(causes([at(3).without_members()]), [Cause::CommitDeleted, Cause::NoMembers]);
     assert_eq!(causes([at(120)]), [Cause::CommitBeyondEnd]);
     let (mut leaderless, replicas) = (at(100), vec![NodeId(2)]);
-    let placement =
-        Partition { leader: None, leader_epoch: None, replicas: replicas.clone(), in_sync: vec![], offline: vec![] };
+    let placement = Partition { leader: None, leader_epoch: None, replicas: replicas.clone(), in_sync: vec![] };
     leaderless.layout.partitions.insert(partition(), placement);
     assert_eq!(causes([leaderless]), [Cause::NoLeader(replicas)]);
 }

@@ -172,7 +172,7 @@ fn name(flag: Flag) -> &'static str {
 mod tests {
     use std::sync::Arc;
 
-    use kelpie_client::{Error, Group, GroupProtocol};
+    use kelpie_client::{Error, Group};
     use kelpie_ops::lag::GroupLag;
     use kelpie_wire::{ErrorCode, Offset};
 
@@ -184,7 +184,7 @@ mod tests {
         let standing = Standing { committed: Some(Offset(7)), bounds: None, next };
         let partitions = [(TopicPartition { topic: "orders".into(), partition: 0 }, standing)].into();
         let (protocol_type, state) = ("".into(), "Empty".into());
-        let group = Group { protocol: GroupProtocol::Classic, protocol_type, state, epoch: None, members: vec![] };
+        let group = Group { protocol_type, state, epoch: None, members: vec![] };
         let report = Report { groups: [("a\x1b".into(), Ok(GroupLag { group, partitions }))].into(), unlisted: vec![] };
         let view = View { report: &report, now: Timestamp(0), trend: None };
 
