@@ -41,6 +41,11 @@ impl Client {
         Self { retry, ..self.clone() }
     }
 
+    /// The brokers that it was given to start from.
+    pub fn bootstrap(&self) -> &[Address] {
+        &self.shared.bootstrap
+    }
+
     /// How long to keep asking. A cluster that has never been reached is reported at once.
     pub(crate) fn patience(&self) -> Duration {
         if self.shared.pool.has_connected() { self.retry } else { Duration::ZERO }

@@ -2,6 +2,7 @@
 
 use clap::parser::ValueSource;
 use clap::{ArgMatches, Command};
+use kelpie_client::Address;
 
 use super::{escape, note};
 
@@ -12,6 +13,7 @@ use super::{escape, note};
 pub(crate) struct Advice {
     /// The options that were typed. Another run of Kelpie finds the rest in the environment, as this one did.
     for_kelpie: Vec<String>,
+    /// `--command-config` and its file, wherever that was named.
     for_kafka: Vec<String>,
     has_overrides: bool,
 }
@@ -38,9 +40,11 @@ impl Advice {
         }
     }
 
-    /// One of Kafka's own tools.
-    pub(crate) fn kafka(&self, script: &str, arguments: &[&str]) -> String {
-        line([script].into_iter().chain(self.for_kafka.iter().map(String::as_str)).chain(arguments.iter().copied()))
+    /// One of Kafka's own tools. They have no default broker, so they are always told which ones this run used.
+    pub(crate) fn kafka(&self, script: &str, brokers: &[Address], arguments: &[&str]) -> String {
+        let brokers = brokers.iter().map(ToString::to_string).collect::<Vec<_>>().join(",");
+        let options = self.for_kafka.iter().map(String::as_str).chain(arguments.iter().copied());
+        line([script, "--bootstrap-server", &brokers].into_iter().chain(options))
     }
 }
 
@@ -54,7 +58,9 @@ impl clap::FromArgMatches for Advice {
             if matches.value_source(id) == Some(ValueSource::CommandLine) {
                 advice.for_kelpie.extend(words.clone());
             }
-            advice.for_kafka.extend(words);
+            if id == "command_config" {
+                advice.for_kafka.extend(words);
+            }
         }
         Ok(advice)
     }
@@ -107,5 +113,12 @@ mod tests {
         ] {
             assert_eq!(Advice::default().kelpie("lag", group, &["--watch"]), expected);
         }
+    }
+
+    #[test]
+    fn kafkas_tools_are_told_the_brokers_even_if_none_was_typed() {
+        let brokers = [9092, 9093].map(|port| Address::new("localhost", port));
+        let command = Advice::default().kafka("kafka-transactions.sh", &brokers, &["list"]);
+        assert_eq!(command, "kafka-transactions.sh --bootstrap-server localhost:9092,localhost:9093 list");
     }
 }

@@ -72,7 +72,11 @@ impl Case<'_> {
         });
         let (facts, fixes) = match holder {
             Holder::Running(id, transaction) => {
-                let abort = self.advice.kafka(TRANSACTIONS, &["forceTerminateTransaction", "--transactionalId", id]);
+                let abort = self.advice.kafka(
+                    TRANSACTIONS,
+                    self.brokers,
+                    &["forceTerminateTransaction", "--transactionalId", id],
+                );
                 let action = "Restart that producer, wait for the timeout, or abort the transaction now:";
                 (self.running(id, transaction), vec![Fix::new(action, abort)])
             }
@@ -129,7 +133,11 @@ impl Case<'_> {
     /// One of Kafka's tools, pointed at a partition.
     fn about(&self, script: &str, before: &[&str], partition: &TopicPartition, after: &[&str]) -> String {
         let number = partition.partition.to_string();
-        self.advice.kafka(script, &[before, &["--topic", &partition.topic, "--partition", &number], after].concat())
+        self.advice.kafka(
+            script,
+            self.brokers,
+            &[before, &["--topic", &partition.topic, "--partition", &number], after].concat(),
+        )
     }
 }
 

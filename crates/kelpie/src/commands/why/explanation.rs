@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use kelpie_client::TopicPartition;
+use kelpie_client::{Address, TopicPartition};
 use kelpie_ops::lag::Standing;
 use kelpie_ops::why::{Cause, Diagnosis, Finding};
 use kelpie_wire::Timestamp;
@@ -22,6 +22,7 @@ pub(super) struct Case<'a> {
     pub(super) now: Timestamp,
     pub(super) clock: &'a Clock,
     pub(super) advice: &'a Advice,
+    pub(super) brokers: &'a [Address],
 }
 
 /// One finding in plain words. Nothing in it is escaped yet.

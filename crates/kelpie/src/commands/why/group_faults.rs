@@ -54,8 +54,11 @@ impl Case<'_> {
         evidence.extend(self.facts(partitions, |standing| self.backlog(standing)));
         let action = "Restart the member that hangs or keeps rejoining; if it is only slow, raise its \
                       max.poll.interval.ms. To see who comes and goes:";
-        let members =
-            self.advice.kafka("kafka-consumer-groups.sh", &["--describe", "--members", "--group", self.group]);
+        let members = self.advice.kafka(
+            "kafka-consumer-groups.sh",
+            self.brokers,
+            &["--describe", "--members", "--group", self.group],
+        );
         Explanation {
             cause: "rebalancing",
             summary: match count {

@@ -56,9 +56,12 @@ impl Why {
     pub(crate) fn run(self) -> anyhow::Result<()> {
         let group = Str::from(self.group.as_str());
         let announce = || terminal::note(&format!("Watching the group for up to {}.", words::duration(self.observe)));
-        let diagnosis = self.cluster.ask(async |client| why::diagnose(client, &group, self.observe, announce).await)?;
+        let (diagnosis, brokers) = self.cluster.ask(async |client| {
+            let diagnosis = why::diagnose(client, &group, self.observe, announce).await;
+            diagnosis.map(|diagnosis| (diagnosis, client.bootstrap().to_vec()))
+        })?;
         let (clock, advice) = (&Clock::new(self.utc), &self.advice);
-        let case = Case { group: &group, diagnosis: &diagnosis, now: now(), clock, advice };
+        let case = Case { group: &group, diagnosis: &diagnosis, now: now(), clock, advice, brokers: &brokers };
         let explanations: Vec<_> = diagnosis.findings.iter().map(|finding| case.explain(finding)).collect();
         terminal::print(&match self.json {
             true => format!("{:#}\n", json(&case, &explanations)),
