@@ -104,5 +104,5 @@ impl Transactions {
 }
 
 fn exists(image: &Image, topic: &str, index: i32) -> bool {
-    image.topic(topic).is_some_and(|topic| usize::try_from(index).is_ok_and(|index| index < topic.partitions.len()))
+    image.topic(topic).is_some_and(|topic| topic.partition(index).is_some())
 }

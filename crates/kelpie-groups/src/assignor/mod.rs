@@ -20,7 +20,7 @@ pub(crate) struct Partition {
 impl Partition {
     /// `None` if the topic has no such partition.
     pub(crate) fn of(topic: &Topic, index: i32) -> Option<Self> {
-        topic.partitions.get(usize::try_from(index).ok()?).map(|_| Self { topic: topic.id, index })
+        topic.partition(index).map(|_| Self { topic: topic.id, index })
     }
 
     pub(crate) fn each(topic: Uuid, indexes: &[i32]) -> impl Iterator<Item = Self> {
