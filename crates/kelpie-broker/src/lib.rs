@@ -11,6 +11,8 @@ mod cleaner;
 mod clock;
 mod cluster;
 mod coordination;
+mod directories;
+mod error;
 mod fetch;
 #[cfg(test)]
 mod fixture;
@@ -24,4 +26,5 @@ mod replicas;
 mod serving;
 mod tiering;
 
-pub use node::{Node, NodeError};
+pub use error::NodeError;
+pub use node::Node;

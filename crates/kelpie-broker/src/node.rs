@@ -1,70 +1,20 @@
 //! Starting and stopping a node: a broker, a controller, or one of each.
 
-use std::io;
 use std::net::SocketAddr;
-use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
 use futures_util::FutureExt;
 use kelpie_controller::{Config, Controller};
-use kelpie_log::{DataDir, DirectoryError, StorageError};
 use kelpie_metadata::Settings;
 use kelpie_security::Security;
-use kelpie_wire::{ErrorCode, NodeId};
-use tokio::task::{JoinError, JoinSet};
+use tokio::task::JoinSet;
 
+use crate::NodeError;
 use crate::cluster::{self, ControllerLink};
+use crate::directories::open_directories;
 use crate::metrics::Watched;
 use crate::network::{BoundListener, bind};
 use crate::serving::Serving;
-
-/// Why a node did not start, or did not stop cleanly.
-#[derive(Debug, thiserror::Error)]
-#[expect(missing_docs, reason = "the messages say what each variant means")]
-pub enum NodeError {
-    #[error("cannot listen on {address}, because the port is already in use; stop what has it, or change {setting}")]
-    PortTaken { address: String, setting: &'static str },
-    #[error("cannot listen on {address}: {cause}")]
-    Listen { address: String, cause: io::Error },
-    #[error("cannot start threads: {0}")]
-    Threads(io::Error),
-    #[error(
-        "this node is new and its settings name other controllers, so cluster.id must say which cluster it is of; give \
-         every node the same (if the one controller named is this node, put that address in advertised.listeners)"
-    )]
-    NoClusterId,
-    #[error("the controller at {address} is of another cluster than this node, whose cluster.id is {own:?}")]
-    OtherCluster { address: String, own: String },
-    #[error("another broker that is alive has node.id {0}")]
-    DuplicateId(NodeId),
-    #[error("the controller no longer knows this broker: node {0} was unregistered, or another has taken its id")]
-    Expelled(NodeId),
-    #[error("the controller refused this broker with {0}")]
-    Refused(ErrorCode),
-    #[error(
-        "remote.log.storage.url is set, and the controllers are Apache Kafka's, whose brokers cannot read what Kelpie \
-         would upload; unset it"
-    )]
-    TieringUnderKafka,
-    #[error(transparent)]
-    Features(#[from] kelpie_metadata::Lacks),
-    #[error(transparent)]
-    Kafka(#[from] kelpie_controller::kafka::Obstacle),
-    #[error(transparent)]
-    Security(#[from] kelpie_security::SetupError),
-    #[error("{0}")]
-    Metadata(String),
-    #[error("a background task has failed: {0}")]
-    Background(JoinError),
-    #[error(transparent)]
-    Store(#[from] kelpie_tier::LocationError),
-    #[error(transparent)]
-    Directory(#[from] DirectoryError),
-    #[error(transparent)]
-    Storage(#[from] StorageError),
-    #[error(transparent)]
-    Controller(#[from] kelpie_controller::ControllerError),
-}
 
 /// A running node. Dropping it without [`Self::stop`] leaves the data as a crash would.
 pub struct Node {
@@ -168,34 +118,4 @@ impl Node {
         self.attendants.shutdown().await;
         stopped
     }
-}
-
-/// The directories for partitions, less any that have failed, and the one for the metadata log, which may be among them.
-fn open_directories(settings: &Settings) -> Result<(Vec<Arc<DataDir>>, Arc<DataDir>), NodeError> {
-    let (mut paths, mut failures) = (settings.log_dirs.clone(), Vec::new());
-    let is_for_metadata =
-        |path: &PathBuf| std::path::absolute(path).ok() == std::path::absolute(&settings.metadata_log_dir).ok();
-    // A node that is only a broker keeps no metadata on disk.
-    let is_needed = |path: &PathBuf| settings.cluster.is_controller && is_for_metadata(path);
-    paths.retain(|path| is_needed(path) || DataDir::probe(path).map_err(|error| failures.push(error)).is_ok());
-    if paths.is_empty() {
-        return Err(failures.remove(0).into());
-    }
-    failures
-        .iter()
-        .for_each(|error| tracing::error!(%error, "a data directory has failed, so its partitions are offline"));
-    let usable = paths.len();
-    paths.extend(
-        Some(settings.metadata_log_dir.clone()).filter(|path| is_needed(path) && !paths.iter().any(is_for_metadata)),
-    );
-    let metadata_number = paths.iter().position(is_for_metadata).unwrap_or(0);
-    let cluster_id = settings.cluster_id.as_deref();
-    let formatted = paths.iter().map(|path| DataDir::is_formatted(path)).collect::<Result<Vec<_>, _>>()?;
-    if cluster_id.is_none() && !settings.cluster.is_alone(settings.node_id) && !formatted.contains(&true) {
-        return Err(NodeError::NoClusterId);
-    }
-    let mut directories = DataDir::open_all(&paths, settings.node_id, cluster_id, settings.log_dir_reserve_bytes)?;
-    let metadata_directory = Arc::clone(&directories[metadata_number]);
-    directories.truncate(usable);
-    Ok((directories, metadata_directory))
 }

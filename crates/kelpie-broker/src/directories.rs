@@ -1,0 +1,39 @@
+//! Which of the directories in its settings a starting node opens, and which it goes on without.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use kelpie_log::DataDir;
+use kelpie_metadata::Settings;
+
+use crate::NodeError;
+
+/// The directories for partitions, less any that have failed, and the one for the metadata log, which may be among them.
+pub(crate) fn open_directories(settings: &Settings) -> Result<(Vec<Arc<DataDir>>, Arc<DataDir>), NodeError> {
+    let (mut paths, mut failures) = (settings.log_dirs.clone(), Vec::new());
+    let is_for_metadata =
+        |path: &PathBuf| std::path::absolute(path).ok() == std::path::absolute(&settings.metadata_log_dir).ok();
+    // A node that is only a broker keeps no metadata on disk.
+    let is_needed = |path: &PathBuf| settings.cluster.is_controller && is_for_metadata(path);
+    paths.retain(|path| is_needed(path) || DataDir::probe(path).map_err(|error| failures.push(error)).is_ok());
+    if paths.is_empty() {
+        return Err(failures.remove(0).into());
+    }
+    failures
+        .iter()
+        .for_each(|error| tracing::error!(%error, "a data directory has failed, so its partitions are offline"));
+    let usable = paths.len();
+    paths.extend(
+        Some(settings.metadata_log_dir.clone()).filter(|path| is_needed(path) && !paths.iter().any(is_for_metadata)),
+    );
+    let metadata_number = paths.iter().position(is_for_metadata).unwrap_or(0);
+    let cluster_id = settings.cluster_id.as_deref();
+    let formatted = paths.iter().map(|path| DataDir::is_formatted(path)).collect::<Result<Vec<_>, _>>()?;
+    if cluster_id.is_none() && !settings.cluster.is_alone(settings.node_id) && !formatted.contains(&true) {
+        return Err(NodeError::NoClusterId);
+    }
+    let mut directories = DataDir::open_all(&paths, settings.node_id, cluster_id, settings.log_dir_reserve_bytes)?;
+    let metadata_directory = Arc::clone(&directories[metadata_number]);
+    directories.truncate(usable);
+    Ok((directories, metadata_directory))
+}
