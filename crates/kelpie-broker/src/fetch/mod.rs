@@ -123,7 +123,11 @@ pub(crate) async fn fetch(
         }
     }
 
-    let share = broker.memory.for_response(pass.memory_bytes(), is_follower).await;
+    let wanted_bytes = pass.memory_bytes();
+    let (share, granted_bytes) = broker.memory.for_response(wanted_bytes, is_follower).await;
+    if granted_bytes < wanted_bytes {
+        pass.make_do_with(granted_bytes);
+    }
     pass = lane.finish(pass, Pass::load).await;
     let rest = match pass.follow_up(broker) {
         from_disk @ 1.. if !is_follower => broker.history_rate.charge(from_disk, Instant::now().into()),

@@ -205,6 +205,12 @@ impl Pass {
         2 * self.copied_bytes() + if streams { ENCRYPTION_BYTES } else { 0 }
     }
 
+    /// Lowers the byte limit, so that [`Self::memory_bytes`] is no more than this. The fetcher comes back for the rest.
+    pub(super) fn make_do_with(&mut self, memory_bytes: usize) {
+        let for_copies = memory_bytes.saturating_sub(if self.terms.is_encrypted { ENCRYPTION_BYTES } else { 0 });
+        self.terms.max_bytes = self.terms.max_bytes.min(for_copies / 2);
+    }
+
     /// Loads the records, spending the byte limit in the order of the partitions.
     pub(super) fn load(&mut self, io: Io) -> Result<(), Cold> {
         if io == Io::CachedOnly && self.copied_bytes() > MAX_CACHED_COPY_BYTES {

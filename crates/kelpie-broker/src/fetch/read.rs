@@ -46,7 +46,11 @@ impl Read {
     pub(super) fn copied_bytes(&self) -> usize {
         let size = self.available_bytes().min(self.max_bytes as u64) as usize;
         match &self.whence {
-            Whence::Local(view, place) if size > COPY_LIMIT_BYTES && !view.passes_high_watermark(*place, size) => 0,
+            Whence::Local(view, place) if size > COPY_LIMIT_BYTES => {
+                // A load stops at the end of its segment, however much comes after.
+                let size = size.min(view.bytes_in_segment(*place) as usize);
+                if size > COPY_LIMIT_BYTES && !view.passes_high_watermark(*place, size) { 0 } else { size }
+            }
             Whence::Local(..) | Whence::Tier(_) => size,
         }
     }

@@ -9,13 +9,13 @@ use kelpie_wire::frame::SIZE_BYTES;
 use tokio::io::AsyncReadExt;
 use tokio::time::timeout;
 
+use super::memory::ALLOWANCE_BYTES;
+use super::pace::Pace;
 use super::{Hangup, Share};
 use crate::broker::Broker;
 
 /// All that an idle connection holds. Most requests arrive whole in one read of this size.
 const BUFFER_BYTES: usize = 4 << 10;
-/// A larger frame gets memory in steps of at least this size, as its bytes arrive.
-const STEP_BYTES: usize = 1 << 20;
 
 /// A request without its size, and the share of the memory budget that it holds.
 #[derive(Debug)]
@@ -39,6 +39,7 @@ struct Partial {
     bytes: Vec<u8>,
     size: usize,
     share: Share,
+    pace: Pace,
 }
 
 impl<'a> Inbound<'a> {
@@ -53,27 +54,27 @@ impl<'a> Inbound<'a> {
         let Broker { settings, memory, .. } = self.broker;
         let limit = strangers_limit.unwrap_or(settings.socket_request_max_bytes);
         loop {
-            let Some(Partial { bytes, size, share }) = &mut self.partial else {
+            let Some(Partial { bytes, size, share, pace }) = &mut self.partial else {
                 let idle = settings.connections_max_idle.unwrap_or(Duration::MAX);
                 if !self.begin_frame(limit)? && timeout(idle, self.fill()).await.map_err(|_| Hangup::Idle)?? == 0 {
                     return Ok(None);
                 }
                 continue;
             };
-            memory.cover_request(share, bytes.len(), strangers_limit.is_some()).await;
-            let missing = *size - bytes.len();
-            if missing == 0 {
+            let arrived = bytes.len();
+            if arrived == *size {
                 return Ok(self
                     .partial
                     .take()
                     .map(|Partial { bytes, share, .. }| Frame { bytes: bytes.into(), share }));
-            } else if bytes.len() == bytes.capacity() {
-                bytes.reserve_exact(missing.min(bytes.len()));
             }
-            let mut room = bytes.limit(missing.min(STEP_BYTES));
-            let read = timeout(settings.connections_max_stall, self.stream.read_buf(&mut room));
-            if read.await.map_err(|_| Hangup::Stalled)?? == 0 {
-                return Err(io::Error::from(io::ErrorKind::UnexpectedEof).into());
+            let covered = memory.cover_request(share, arrived, *size, strangers_limit.is_some()).await;
+            if covered > bytes.capacity() {
+                bytes.reserve_exact(covered.max(2 * arrived).min(*size) - arrived);
+            }
+            match pace.wait(share, self.stream.read_buf(&mut bytes.limit(covered - arrived))).await? {
+                0 => return Err(io::Error::from(io::ErrorKind::UnexpectedEof).into()),
+                read => pace.note(read),
             }
         }
     }
@@ -97,10 +98,11 @@ impl<'a> Inbound<'a> {
         let Some((size, rest)) = self.buffer[self.consumed..].split_first_chunk() else { return Ok(false) };
         let size = i32::from_be_bytes(*size);
         let size = usize::try_from(size).ok().filter(|&size| size <= limit).ok_or(Hangup::FrameSize { size, limit })?;
-        let mut bytes = Vec::with_capacity(size.min(STEP_BYTES));
+        let mut bytes = Vec::with_capacity(size.min(ALLOWANCE_BYTES));
         bytes.extend_from_slice(&rest[..size.min(rest.len())]);
         self.consumed += SIZE_BYTES + bytes.len();
-        self.partial = Some(Partial { bytes, size, share: Share::default() });
+        let pace = Pace::new(self.broker.settings.connections_max_stall, false);
+        self.partial = Some(Partial { bytes, size, share: Share::default(), pace });
         Ok(true)
     }
 

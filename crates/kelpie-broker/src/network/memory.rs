@@ -1,92 +1,174 @@
 //! The node's budget for requests being read and responses being sent, in parts that cannot starve each other. At a
-//! part's end, connections wait.
+//! part's end, connections wait, and the slow ones among those that hold it are [dropped](super::pace).
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use kelpie_metadata::Settings;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 /// What each connection may hold without asking, so that small requests never queue behind large ones.
 pub(super) const ALLOWANCE_BYTES: usize = 64 << 10;
+/// Twice what producers send at most, unless they are told otherwise. A larger request gets memory in such steps.
+const USUAL_REQUEST_BYTES: usize = 2 << 20;
+/// What a fetch makes do with when there is no room for all that it found. Many of those fit, so the queue moves.
+const MODEST_RESPONSE_BYTES: usize = 1 << 20;
 const STRANGERS_BYTES: usize = 8 << 20;
 
 #[derive(Debug)]
 pub(crate) struct Memory {
-    requests: Arc<Semaphore>,
-    /// For clients that have yet to log in, who must not hold up those that have. A deadline ends their waits.
-    strangers: Arc<Semaphore>,
-    /// Lets one request at a time finish without a budget. Otherwise half-read requests could hold all of it for good.
+    usual_requests: Arc<Part>,
+    large_requests: Arc<Part>,
+    /// Lets one large request at a time finish without a budget. Otherwise half-read ones could hold all of it for good.
     overdraft: Arc<Semaphore>,
+    /// For clients that have yet to log in, who must not hold up those that have. A deadline ends their waits.
+    strangers: Arc<Part>,
     /// For consumers, and as much again for followers, whom no consumer may keep waiting.
-    responses: [Arc<Semaphore>; 2],
-    response_bytes: usize,
+    responses: [Arc<Part>; 2],
+}
+
+#[derive(Debug)]
+struct Part {
+    free: Arc<Semaphore>,
+    bytes: usize,
+    waiting: AtomicUsize,
 }
 
 /// A share of a budget, which is given back when it is dropped.
 #[derive(Debug, Default)]
 pub(crate) struct Share {
-    bytes: Option<OwnedSemaphorePermit>,
+    part: Option<Arc<Part>>,
+    permit: Option<OwnedSemaphorePermit>,
     overdraft: Option<OwnedSemaphorePermit>,
+    /// What it entitles its holder to. If that is more than the whole part, the permit is for all of it.
+    bytes: usize,
 }
+
+/// A place in a part's queue.
+struct Waiting<'a>(&'a Part);
 
 impl Memory {
     pub(crate) fn new(settings: &Settings) -> Self {
         Self::with_bytes(settings.queued_max_request_bytes, settings.queued_max_response_bytes)
     }
 
-    fn with_bytes(request_bytes: usize, response_bytes: usize) -> Self {
-        let budget = |bytes: usize| Arc::new(Semaphore::new(bytes.min(Semaphore::MAX_PERMITS)));
+    pub(super) fn with_bytes(request_bytes: usize, response_bytes: usize) -> Self {
         Self {
-            requests: budget(request_bytes),
-            strangers: budget(STRANGERS_BYTES),
-            overdraft: budget(1),
-            responses: [response_bytes; 2].map(budget),
-            response_bytes,
+            usual_requests: Part::new(request_bytes.div_ceil(2)),
+            large_requests: Part::new(request_bytes.div_ceil(2)),
+            overdraft: Arc::new(Semaphore::new(1)),
+            strangers: Part::new(STRANGERS_BYTES),
+            responses: [response_bytes; 2].map(Part::new),
         }
     }
 
-    /// Grows a request's share until it covers `bytes`.
+    /// Says how many bytes of a request of `size` may be in memory. If no more than have `arrived`, it waits for more.
     ///
     /// A request is charged as its bytes arrive, so that claiming a large size and sending nothing holds nothing.
-    pub(super) async fn cover_request(&self, share: &mut Share, bytes: usize, is_strangers: bool) {
-        let held = share.bytes.as_ref().map_or(0, OwnedSemaphorePermit::num_permits);
-        let missing = bytes.saturating_sub(ALLOWANCE_BYTES + held);
-        if missing == 0 || share.overdraft.is_some() {
-            return;
+    pub(super) async fn cover_request(
+        &self,
+        share: &mut Share,
+        arrived: usize,
+        size: usize,
+        is_strangers: bool,
+    ) -> usize {
+        if arrived >= ALLOWANCE_BYTES + share.bytes {
+            let missing = size - arrived;
+            if is_strangers || size <= USUAL_REQUEST_BYTES {
+                *share = if is_strangers { &self.strangers } else { &self.usual_requests }.take(missing).await;
+            } else {
+                tokio::select! {
+                    biased;
+                    more = self.large_requests.take(missing.min(USUAL_REQUEST_BYTES)) => share.merge(more),
+                    Ok(overdraft) = Arc::clone(&self.overdraft).acquire_owned() => {
+                        share.part = Some(Arc::clone(&self.large_requests));
+                        (share.overdraft, share.bytes) = (Some(overdraft), size);
+                    }
+                }
+            }
         }
-        tokio::select! {
-            biased;
-            Ok(more) = Arc::clone(if is_strangers { &self.strangers } else { &self.requests }).acquire_many_owned(missing as u32) => match &mut share.bytes {
-                Some(held) => held.merge(more),
-                None => share.bytes = Some(more),
-            },
-            Ok(overdraft) = Arc::clone(&self.overdraft).acquire_owned(), if !is_strangers => share.overdraft = Some(overdraft),
-        }
+        size.min(ALLOWANCE_BYTES + share.bytes)
     }
 
     /// Finds room for a response that has been made already, unless it has its share. Says whether there was any.
     #[inline]
     pub(super) fn cover_response(&self, share: &mut Share, bytes: usize) -> bool {
-        if bytes > ALLOWANCE_BYTES && share.bytes.is_none() {
-            share.bytes = Arc::clone(&self.responses[0]).try_acquire_many_owned(self.permits(bytes)).ok();
+        if bytes > ALLOWANCE_BYTES && share.permit.is_none() {
+            *share = self.responses[0].try_take(bytes).unwrap_or_default();
         }
-        bytes <= ALLOWANCE_BYTES || share.bytes.is_some()
+        bytes <= ALLOWANCE_BYTES || share.permit.is_some()
     }
 
-    fn permits(&self, response_bytes: usize) -> u32 {
-        response_bytes.min(self.response_bytes).try_into().unwrap_or(u32::MAX)
-    }
-
-    /// Waits for room for a response. One that is larger than the budget takes all of it.
-    pub(crate) async fn for_response(&self, bytes: usize, is_for_follower: bool) -> Share {
+    /// Gives room for a response, and how much that is. If there is not enough now, it waits for a modest amount.
+    pub(crate) async fn for_response(&self, bytes: usize, is_for_follower: bool) -> (Share, usize) {
         if bytes <= ALLOWANCE_BYTES {
-            return Share::default();
+            return (Share::default(), bytes);
         }
-        let permits = self.permits(bytes);
-        Share {
-            bytes: Arc::clone(&self.responses[usize::from(is_for_follower)]).acquire_many_owned(permits).await.ok(),
-            overdraft: None,
+        let part = &self.responses[usize::from(is_for_follower)];
+        let (most, least) = (bytes.min(part.bytes.max(MODEST_RESPONSE_BYTES)), bytes.min(MODEST_RESPONSE_BYTES));
+        match part.try_take(most) {
+            Some(share) => (share, most),
+            None => (part.take(least).await, least),
         }
+    }
+}
+
+impl Part {
+    fn new(bytes: usize) -> Arc<Self> {
+        let bytes = bytes.min(Semaphore::MAX_PERMITS);
+        Arc::new(Self { free: Arc::new(Semaphore::new(bytes)), bytes, waiting: AtomicUsize::new(0) })
+    }
+
+    fn try_take(self: &Arc<Self>, bytes: usize) -> Option<Share> {
+        let permit = Arc::clone(&self.free).try_acquire_many_owned(self.permits(bytes)).ok()?;
+        Some(self.share(permit, bytes))
+    }
+
+    async fn take(self: &Arc<Self>, bytes: usize) -> Share {
+        if let Some(share) = self.try_take(bytes) {
+            return share;
+        }
+        let _waiting = Waiting::for_part(self);
+        let permit = Arc::clone(&self.free).acquire_many_owned(self.permits(bytes)).await;
+        self.share(permit.expect("the semaphore is never closed"), bytes)
+    }
+
+    fn permits(&self, bytes: usize) -> u32 {
+        bytes.min(self.bytes).try_into().unwrap_or(u32::MAX)
+    }
+
+    fn share(self: &Arc<Self>, permit: OwnedSemaphorePermit, bytes: usize) -> Share {
+        Share { part: Some(Arc::clone(self)), permit: Some(permit), overdraft: None, bytes }
+    }
+}
+
+impl Share {
+    /// Whether another connection is waiting for the memory that this holds.
+    pub(super) fn is_wanted(&self) -> bool {
+        self.part.as_ref().is_some_and(|part| part.waiting.load(Relaxed) > 0)
+    }
+
+    fn merge(&mut self, more: Self) {
+        match (&mut self.permit, more) {
+            (Some(held), Self { permit: Some(permit), bytes, .. }) => {
+                held.merge(permit);
+                self.bytes += bytes;
+            }
+            (_, first) => *self = first,
+        }
+    }
+}
+
+impl<'a> Waiting<'a> {
+    fn for_part(part: &'a Part) -> Self {
+        part.waiting.fetch_add(1, Relaxed);
+        Self(part)
+    }
+}
+
+impl Drop for Waiting<'_> {
+    fn drop(&mut self) {
+        self.0.waiting.fetch_sub(1, Relaxed);
     }
 }
 
@@ -96,18 +178,47 @@ mod tests {
 
     use super::*;
 
+    const MIB: usize = 1 << 20;
+
+    /// Lets a request's bytes arrive until it has to wait, and says how many did.
+    fn read(memory: &Memory, share: &mut Share, size: usize) -> usize {
+        let mut arrived = size.min(ALLOWANCE_BYTES + share.bytes);
+        while arrived < size
+            && let Some(covered) = memory.cover_request(share, arrived, size, false).now_or_never()
+        {
+            arrived = covered;
+        }
+        arrived
+    }
+
     #[test]
-    fn when_the_budget_is_spent_one_request_at_a_time_still_finishes() {
-        let memory = Memory::with_bytes(100, 0);
-        let covers = |share: &mut Share, bytes| {
-            memory.cover_request(share, ALLOWANCE_BYTES + bytes, false).now_or_never().is_some()
-        };
-        let [mut first, mut second, mut small] = Default::default();
-        assert!(covers(&mut first, 60) && covers(&mut second, 40));
-        assert!(covers(&mut first, 1000), "by the overdraft");
-        assert!(!covers(&mut second, 41));
-        assert!(covers(&mut small, 0));
+    fn when_the_budget_is_spent_one_large_request_at_a_time_still_finishes() {
+        let memory = Memory::with_bytes(8 * MIB, 0);
+        let [mut first, mut second] = Default::default();
+        assert_eq!(read(&memory, &mut first, 50 * MIB), 50 * MIB, "by the overdraft");
+        assert_eq!(read(&memory, &mut second, 50 * MIB), ALLOWANCE_BYTES, "nothing is read before it is paid for");
         drop(first);
-        assert!(covers(&mut second, 1000));
+        assert_eq!(read(&memory, &mut second, 50 * MIB), 50 * MIB);
+    }
+
+    #[test]
+    fn large_requests_leave_room_for_usual_ones_and_those_for_small_ones() {
+        let memory = Memory::with_bytes(4 * MIB, 0);
+        let [mut large, mut usual, mut next, mut small] = Default::default();
+        read(&memory, &mut large, 50 * MIB);
+        assert_eq!(read(&memory, &mut usual, 2 * MIB), 2 * MIB);
+        assert_eq!(read(&memory, &mut next, MIB), ALLOWANCE_BYTES);
+        assert_eq!(read(&memory, &mut small, ALLOWANCE_BYTES), ALLOWANCE_BYTES);
+    }
+
+    #[test]
+    fn a_response_gets_less_room_rather_than_wait_for_all_and_never_more_than_there_is() {
+        let memory = Memory::with_bytes(0, 10 * MIB);
+        let room = |bytes| memory.for_response(bytes, false).now_or_never();
+        assert_eq!(room(99 * MIB).unwrap().1, 10 * MIB);
+        let held = [room(9 * MIB).unwrap(), room(9 * MIB).unwrap()];
+        assert_eq!([held[0].1, held[1].1], [9 * MIB, MIB]);
+        assert!(room(9 * MIB).is_none());
+        assert!(!held[0].0.is_wanted(), "nobody is waiting any more");
     }
 }

@@ -8,6 +8,7 @@ mod inbound;
 mod listener;
 mod memory;
 mod outbound;
+mod pace;
 
 use std::io;
 use std::num::NonZero;
@@ -38,6 +39,8 @@ pub(crate) enum Hangup {
     Entry(#[from] kelpie_security::EntryError),
     #[error("the client made no progress for connections.max.stall.ms")]
     Stalled,
+    #[error("the client moved under 64 KiB in a second, while it held memory that others were waiting for")]
+    Slow,
     #[error("a request claims {size} bytes, and the limit is {limit}; the client may be using TLS")]
     FrameSize { size: i32, limit: usize },
     #[error("a request is malformed: {0}")]

@@ -10,8 +10,9 @@ use kelpie_wire::{Encoded, Gap};
 use tokio::io::{AsyncWriteExt, Interest};
 use tokio::net::TcpStream;
 use tokio::task::yield_now;
-use tokio::time::{Instant, timeout};
+use tokio::time::Instant;
 
+use super::pace::Pace;
 use super::{Hangup, Share};
 use crate::broker::Broker;
 
@@ -20,8 +21,6 @@ const SLICE_BYTES: usize = 1 << 20;
 const PIECE_BYTES: usize = 128 << 10;
 /// What a large response takes to send over TLS: a piece as it was read, and the one before as it was encrypted.
 pub(crate) const ENCRYPTION_BYTES: usize = 2 * PIECE_BYTES;
-/// How long a client may leave a response unread that the memory budget had no room for.
-const PATIENCE_OVER_BUDGET: Duration = Duration::from_secs(1);
 /// Pages that were cached this long ago are taken to be cached still.
 const WARMTH_LASTS: Duration = Duration::from_millis(100);
 
@@ -49,23 +48,23 @@ impl Reply {
 pub(super) async fn send(stream: &mut Stream, broker: &Broker, reply: Reply) -> Result<(), Hangup> {
     let Reply { frame: Encoded { bytes, gaps }, fillings, mut share } = reply;
     assert_eq!(gaps.len(), fillings.len());
-    let stall = broker.settings.connections_max_stall;
     let is_covered = broker.memory.cover_response(&mut share, bytes.len());
-    let patience = if is_covered { stall } else { stall.min(PATIENCE_OVER_BUDGET) };
+    let (share, pace) = (&share, Pace::new(broker.settings.connections_max_stall, !is_covered));
     match stream {
-        Stream::Plain(socket) => Plain { socket, broker, patience }.send(&bytes, &gaps, fillings).await,
-        Stream::Tls(_) => Box::pin(Encrypted { stream, broker, patience }.send(&bytes, &gaps, fillings)).await,
+        Stream::Plain(socket) => Plain { socket, broker, share, pace }.send(&bytes, &gaps, fillings).await,
+        Stream::Tls(_) => Box::pin(Encrypted { stream, broker, share, pace }.send(&bytes, &gaps, fillings)).await,
     }
 }
 
 struct Plain<'a> {
     socket: &'a TcpStream,
     broker: &'a Broker,
-    patience: Duration,
+    share: &'a Share,
+    pace: Pace,
 }
 
 impl Plain<'_> {
-    async fn send(&self, bytes: &[u8], gaps: &[Gap], fillings: Vec<Loaded>) -> Result<(), Hangup> {
+    async fn send(&mut self, bytes: &[u8], gaps: &[Gap], fillings: Vec<Loaded>) -> Result<(), Hangup> {
         let mut sent = 0;
         for (gap, filling) in gaps.iter().zip(fillings) {
             Box::pin(self.fill(&bytes[sent..gap.at], filling)).await?;
@@ -74,7 +73,7 @@ impl Plain<'_> {
         self.send_bytes(&bytes[sent..]).await
     }
 
-    async fn fill(&self, preface: &[u8], filling: Loaded) -> Result<(), Hangup> {
+    async fn fill(&mut self, preface: &[u8], filling: Loaded) -> Result<(), Hangup> {
         match filling {
             Loaded::File(range) => self.send_file(preface, range).await,
             Loaded::Bytes(bytes) => {
@@ -86,11 +85,14 @@ impl Plain<'_> {
         }
     }
 
-    async fn send_bytes(&self, mut bytes: &[u8]) -> Result<(), Hangup> {
+    async fn send_bytes(&mut self, mut bytes: &[u8]) -> Result<(), Hangup> {
         while !bytes.is_empty() {
             let slice = &bytes[..bytes.len().min(2 * SLICE_BYTES)];
             match self.socket.try_write(slice) {
-                Ok(sent) => bytes = &bytes[sent..],
+                Ok(sent) => {
+                    bytes = &bytes[sent..];
+                    self.pace.note(sent);
+                }
                 Err(error) if error.kind() == io::ErrorKind::WouldBlock => self.writable().await?,
                 Err(error) => return Err(error.into()),
             }
@@ -102,7 +104,7 @@ impl Plain<'_> {
     }
 
     /// Sends `preface`, and then `range` a slice at a time, each proven to be in memory first.
-    async fn send_file(&self, mut preface: &[u8], mut range: FileRange) -> Result<(), Hangup> {
+    async fn send_file(&mut self, mut preface: &[u8], mut range: FileRange) -> Result<(), Hangup> {
         while !range.is_empty() {
             let slice = range.prefix(SLICE_BYTES);
             let mut warm = match slice.if_warm() {
@@ -112,7 +114,10 @@ impl Plain<'_> {
             let proven = Instant::now();
             while !warm.is_empty() {
                 match self.socket.try_io(Interest::WRITABLE, || warm.send_after(&mut preface, self.socket.as_fd())) {
-                    Ok(sent) => range.advance(sent),
+                    Ok(sent) => {
+                        range.advance(sent);
+                        self.pace.note(sent);
+                    }
                     Err(error) if error.kind() == io::ErrorKind::WouldBlock => {
                         self.writable().await?;
                         if proven.elapsed() > WARMTH_LASTS {
@@ -127,8 +132,8 @@ impl Plain<'_> {
         Ok(())
     }
 
-    async fn writable(&self) -> Result<(), Hangup> {
-        within(self.patience, self.socket.writable()).await
+    async fn writable(&mut self) -> Result<(), Hangup> {
+        self.pace.wait(self.share, self.socket.writable()).await
     }
 }
 
@@ -136,7 +141,8 @@ impl Plain<'_> {
 struct Encrypted<'a> {
     stream: &'a mut Stream,
     broker: &'a Broker,
-    patience: Duration,
+    share: &'a Share,
+    pace: Pace,
 }
 
 impl Encrypted<'_> {
@@ -157,7 +163,7 @@ impl Encrypted<'_> {
             }
         }
         self.write(&bytes[sent..]).await?;
-        within(self.patience, self.stream.flush()).await
+        self.pace.wait(self.share, self.stream.flush()).await
     }
 
     async fn read(&self, range: FileRange, mut buffer: Vec<u8>) -> Result<Vec<u8>, ReadError> {
@@ -171,7 +177,8 @@ impl Encrypted<'_> {
 
     async fn write(&mut self, bytes: &[u8]) -> Result<(), Hangup> {
         for piece in bytes.chunks(PIECE_BYTES) {
-            within(self.patience, self.stream.write_all(piece)).await?;
+            self.pace.wait(self.share, self.stream.write_all(piece)).await?;
+            self.pace.note(piece.len());
             // Encrypting that took as long as sending a whole slice in the clear.
             if piece.len() == PIECE_BYTES {
                 yield_now().await;
@@ -179,8 +186,4 @@ impl Encrypted<'_> {
         }
         Ok(())
     }
-}
-
-async fn within(patience: Duration, io: impl Future<Output = io::Result<()>>) -> Result<(), Hangup> {
-    Ok(timeout(patience, io).await.map_err(|_| Hangup::Stalled)??)
 }
