@@ -2,9 +2,6 @@ package core
 
 import (
 	"encoding/binary"
-	"fmt"
-	"os"
-	"strings"
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -34,17 +31,6 @@ func TestWrongOffsetDeltasInAPlainBatchAreRefused(t *testing.T) {
 	}
 }
 
-// peakMemory is the most that the broker has held in memory so far, in bytes.
-func peakMemory(t testing.TB) (bytes int) {
-	t.Helper()
-	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", cluster.Node(1).PID()))
-	h.Must(t, err)
-	_, rest, _ := strings.Cut(string(status), "VmHWM:")
-	_, err = fmt.Sscan(rest, &bytes)
-	h.Must(t, err)
-	return bytes * kib
-}
-
 // The broker may store a bomb or refuse it. This measures the whole process, so it does not run in parallel.
 func TestACompressionBombTakesLittleMemory(t *testing.T) {
 	const inflated = 512 << 20
@@ -62,13 +48,13 @@ func TestACompressionBombTakesLittleMemory(t *testing.T) {
 					h.SkipOnKafka(t, "it inflates the whole batch to store it in another codec")
 				}
 				topic := cluster.NewTopic(t, 1, h.Props{"compression.type": storedAs, "max.message.bytes": "4000000"})
-				before := peakMemory(t)
+				before := cluster.Node(1).PeakMemory(t)
 				if send(topic, records).ErrorCode != 0 {
 					h.Equal(t, "latest after a refusal", topic.Ask(h.Latest).Offset, 0)
 				} else if !h.IsKafka() { // Kafka's lookup reads whole records.
 					h.Equal(t, "the record behind the bomb", topic.Ask(200), found(1, 200))
 				}
-				if growth := peakMemory(t) - before; growth > inflated/4 {
+				if growth := cluster.Node(1).PeakMemory(t) - before; growth > inflated/4 {
 					t.Errorf("the broker grew by %d MiB", growth>>20)
 				}
 				h.Code(t, "the next batch", send(topic, h.At(300).Bytes()).ErrorCode, nil)

@@ -86,7 +86,7 @@ impl Given {
     }
 }
 
-fn default_of<T: FromStr>(name: &str) -> Option<T> {
+pub(super) fn default_of<T: FromStr>(name: &str) -> Option<T> {
     let setting = table::broker_setting(name).unwrap_or_else(|| panic!("{name} is not in the table"));
     setting.default?.parse().ok()
 }

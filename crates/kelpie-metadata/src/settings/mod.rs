@@ -3,6 +3,7 @@
 //! A topic's value is the first of: its own; this broker's dynamic one; the cluster's dynamic one; the one that the
 //! node started with; the default.
 
+mod budgets;
 mod cluster;
 mod coordinators;
 mod describe;
@@ -21,6 +22,7 @@ mod table;
 mod tier;
 mod topic;
 
+pub use self::budgets::budgets_within;
 pub use self::cluster::{ClusterSettings, Seed};
 pub use self::coordinators::{GroupSettings, InternalTopicSettings, TransactionSettings};
 pub use self::describe::{Described, describe_cluster_defaults};

@@ -1,5 +1,6 @@
 //! `kelpie serve`: run a broker, or a local cluster of them, until it is told to stop.
 
+mod cgroup;
 mod local;
 mod node;
 mod providers;
@@ -13,7 +14,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail, ensure};
 use clap::value_parser;
-use kelpie_metadata::settings::{Settings, is_secret, parse_properties};
+use kelpie_metadata::settings::{Settings, budgets_within, is_secret, parse_properties};
 
 use self::local::Plan;
 use crate::exit::UsageError;
@@ -59,7 +60,10 @@ impl Serve {
     pub(crate) fn run(self) -> anyhow::Result<()> {
         let from_file = self.config.as_deref().map(read_config).transpose()?.unwrap_or_default();
         let exposure = self.config.as_deref().and_then(|path| exposure(path, &from_file));
-        let pairs = providers::resolve(from_file.into_iter().chain(self.set.clone()).collect())?;
+        let mut pairs = providers::resolve(from_file.into_iter().chain(self.set.clone()).collect())?;
+        // The nodes of a local cluster share one limit.
+        let limit_bytes = cgroup::memory_limit_bytes().map(|bytes| bytes / u64::from(self.nodes.unwrap_or(1)));
+        pairs.extend(budgets_within(limit_bytes.unwrap_or(u64::MAX), &pairs));
         let Some(nodes) = self.nodes else {
             let (settings, warnings) = Settings::new(pairs)?;
             local_cluster::refuse_if_present(&settings.log_dirs[0])?;
