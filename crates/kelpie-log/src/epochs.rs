@@ -1,12 +1,19 @@
 //! Where each leader epoch begins in a log (KIP-101).
 //!
 //! `leader-epoch-checkpoint` is a checkpoint whose entries are an epoch and its first offset. Both rise.
+//!
+//! Kafka's format has no room for a checksum, so `kelpie-epochs` beside it has its CRC-32C, as an int32. That is not
+//! synced, and Kafka does not keep it up, so it is believed only where it shows a single flipped bit.
+
+use std::fs;
+use std::path::Path;
 
 use kelpie_wire::{LeaderEpoch, Offset};
 
-use crate::files;
+use crate::{DataDir, StorageError, files, flipped_bit};
 
 pub(crate) const FILE_NAME: &str = "leader-epoch-checkpoint";
+const CHECKSUM_FILE: &str = "kelpie-epochs";
 
 /// A log's history of leaders.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -77,7 +84,28 @@ impl Epochs {
         }
     }
 
-    pub(crate) fn to_file(&self) -> Vec<u8> {
+    /// `None` if the partition's folder has no such file, or it is damaged.
+    pub(crate) fn read(folder: &Path) -> Option<Self> {
+        let path = folder.join(FILE_NAME);
+        let contents = fs::read(&path).ok()?;
+        let checksum = fs::read(folder.join(CHECKSUM_FILE)).ok().and_then(|bytes| bytes.try_into().ok());
+        let has_flipped = checksum.is_some_and(|it| flipped_bit(&contents, u32::from_be_bytes(it)).is_some());
+        let epochs = Self::from_file(&contents).filter(|_| !has_flipped);
+        if epochs.is_none() && !contents.is_empty() {
+            tracing::warn!(?path, "rebuilding a damaged file of leader epochs");
+        }
+        epochs
+    }
+
+    pub(crate) fn write(&self, directory: &DataDir, folder: &Path) -> Result<(), StorageError> {
+        let contents = self.to_file();
+        directory.replace(&folder.join(FILE_NAME), &contents)?;
+        // A start does without it.
+        let _ = files::write_from(&folder.join(CHECKSUM_FILE), 0, &crc32c::crc32c(&contents).to_be_bytes());
+        Ok(())
+    }
+
+    fn to_file(&self) -> Vec<u8> {
         files::format_checkpoint(self.starts.iter().map(|(epoch, start)| format!("{epoch} {start}")))
     }
 

@@ -6,6 +6,9 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use kelpie_wire::{LeaderEpoch, Offset, ProducerId};
+use rustix::io::Errno;
+
+use crate::segment;
 
 /// A failure of the disk, or of what is on it.
 #[derive(Debug, thiserror::Error)]
@@ -62,6 +65,27 @@ pub enum AppendError {
 impl From<StorageError> for ReadError {
     fn from(error: StorageError) -> Self {
         Self::Storage(Box::new(error))
+    }
+}
+
+impl StorageError {
+    /// Whether it says that stored bytes are bad or cannot be read back, rather than that something was lacking.
+    pub fn is_damage(&self) -> bool {
+        match self {
+            Self::Damaged { .. } => true,
+            Self::Io { action: "read", cause, .. } => {
+                cause.kind() == io::ErrorKind::UnexpectedEof
+                    || matches!(Errno::from_io_error(cause), Some(Errno::IO | Errno::BADMSG))
+            }
+            _ => false,
+        }
+    }
+
+    /// The base offset of the segment that such an error is about.
+    pub fn damaged_segment(&self) -> Option<Offset> {
+        let (Self::Damaged { path, .. } | Self::Io { path, .. }) = self else { return None };
+        let (base, kind) = segment::parse_name(path.file_name()?.to_str()?)?;
+        (self.is_damage() && kind == segment::LOG).then_some(base)
     }
 }
 

@@ -8,6 +8,7 @@
 //!
 //! Everything here blocks, except reads with [`Io::CachedOnly`]. Time is passed in.
 
+mod bits;
 mod caches;
 mod directory;
 mod epochs;
@@ -20,6 +21,7 @@ mod producers;
 mod segment;
 mod view;
 
+pub use bits::flipped_bit;
 pub use caches::{CacheLimits, Caches};
 pub use directory::{DataDir, DirectoryError, PartitionName, Space, Survey};
 pub use epochs::{EpochEnd, Epochs};
@@ -28,7 +30,9 @@ pub use log::{Append, Appended, Compaction, Log, LogConfig, Origin, Resumption, 
 pub use offline::{Audit, Fault, Folder, Loss, Repair};
 pub use producers::ActiveProducer;
 pub use segment::{AbortedTransaction, FileRange, WarmRange};
-pub use view::{Boundary, COPY_LIMIT_BYTES, Cursor, Found, Limit, Loaded, Place, ReadAhead, Sealed, Source, View};
+pub use view::{
+    Boundary, COPY_LIMIT_BYTES, Cursor, Found, Limit, Loaded, Place, ReadAhead, Scrub, Sealed, Source, View,
+};
 
 /// Whether a read may wait for the disk.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

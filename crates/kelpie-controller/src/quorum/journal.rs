@@ -5,6 +5,7 @@
 //!
 //! The first frame is in place before the file gets its name, and each later one is synced before the next is begun.
 //! So a crash can tear only the last. A bad frame with a good one after it is damage, and is never cut off.
+//! A last frame that is whole but for one bit may be a vote or a commit that others count on, so that bit is put right.
 
 use std::fs::{DirBuilder, File};
 use std::os::unix::fs::{DirBuilderExt, FileExt};
@@ -48,8 +49,13 @@ impl Journal {
             return Err(ControllerError::Damaged { path, position: end });
         }
         let file = File::options().write(true).open(&path).map_err(ControllerError::io(&path))?;
-        let journal = Self { layout: layout.clone(), file, end, size: contents.len() };
-        if written > end {
+        let mut journal = Self { layout: layout.clone(), file, end, size: contents.len() };
+        if let Some(bit) = stored::flipped_bit_at(&contents, end) {
+            tracing::warn!(path = %path.display(), byte = bit / 8, "mended a flipped bit");
+            journal.write_at(&[contents[bit / 8] ^ 1 << (bit % 8)], bit / 8)?;
+            journal.file.sync_data().map_err(ControllerError::io(&path))?;
+            (journal, bodies) = Self::open(layout)?;
+        } else if written > end {
             tracing::warn!(path = %path.display(), bytes = written - end, "dropped an unfinished write");
             journal.write_at(&vec![0; written - end], end)?;
         }

@@ -111,6 +111,26 @@ pub(super) fn body_at(file: &Bytes, position: usize) -> Option<Bytes> {
         .then(|| file.slice_ref(body))
 }
 
+/// The one bit of the file that keeps the frame at `position` from being intact, if that is all that is wrong with it.
+pub(super) fn flipped_bit_at(file: &[u8], position: usize) -> Option<usize> {
+    let (&header, rest) = file.get(position..)?.split_first_chunk::<FRAME_HEADER_BYTES>()?;
+    let parse = |header: [u8; FRAME_HEADER_BYTES]| {
+        let [length, checksum, check] = *header.as_chunks().0 else { return None };
+        let body = rest.get(..u32::from_be_bytes(length) as usize).filter(|body| !body.is_empty())?;
+        (check == header_checksum(&header[..8], position)).then_some((body, u32::from_be_bytes(checksum)))
+    };
+    let mends_header = |bit: &usize| {
+        let mut header = header;
+        header[bit / 8] ^= 1 << (bit % 8);
+        parse(header).is_some_and(|(body, checksum)| crc32c::crc32c(body) == checksum)
+    };
+    let bit = match parse(header) {
+        Some((body, checksum)) => FRAME_HEADER_BYTES * 8 + kelpie_log::flipped_bit(body, checksum)?,
+        None => (0..FRAME_HEADER_BYTES * 8).find(mends_header)?,
+    };
+    Some(position * 8 + bit)
+}
+
 pub(super) fn decode<M: Message>(body: &Bytes) -> Result<M, DecodeError> {
     let mut reader = Reader::new(body);
     let version = reader.get()?;

@@ -138,6 +138,21 @@ async fn damage_before_the_last_write_is_reported_and_not_cut() {
 }
 
 #[tokio::test]
+async fn a_flipped_bit_in_the_last_write_is_mended() {
+    let dir = TempDir::new().unwrap();
+    let layout = layout(dir.path());
+    let (_, intact, span) = before_and_after_an_append(&layout).await;
+    let intact = &intact[..span.end + 100];
+    for position in span.start - 3..span.end.min(span.start + 40) {
+        let mut damaged = intact.to_vec();
+        damaged[position] ^= 1 << (position % 8);
+        fs::write(layout.journal(), &damaged).unwrap();
+        assert_eq!(log_ids(&mut LogStore::open(&layout).unwrap()).await.len(), 2, "{position}");
+        assert!(fs::read(layout.journal()).unwrap() == intact);
+    }
+}
+
+#[tokio::test]
 async fn an_entry_that_was_decided_in_another_term_applies_as_nothing() {
     let dir = TempDir::new().unwrap();
     let (_, mut machine) = open(&layout(dir.path()), &settings()).unwrap();

@@ -60,6 +60,20 @@ impl DataDir {
         topic_id_in(&self.folder(name))
     }
 
+    /// As [`Self::topic_id`], where a topic of that name has the id `expected`.
+    ///
+    /// Ids are random, so one that is nearly the same is no other topic's. It is this one's, and damaged.
+    pub fn topic_id_near(&self, name: &PartitionName, expected: Uuid) -> Result<Option<Uuid>, StorageError> {
+        let found = self.topic_id(name)?;
+        let differing_bytes = |id: Uuid| id.0.iter().zip(expected.0).filter(|&(&own, other)| own != other).count();
+        // One character of the text is six bits.
+        if matches!(found.map(differing_bytes), Some(1 | 2)) {
+            let (path, cause) = (self.folder(name).join(TOPIC_ID_FILE), format!("the topic's id is {expected}"));
+            return Err(StorageError::Damaged { path, position: 0, cause });
+        }
+        Ok(found)
+    }
+
     /// Renames a folder that no topic owns, as Kafka does, so that an operator can decide what becomes of it.
     pub fn set_aside(&self, name: &PartitionName) -> Result<PathBuf, StorageError> {
         self.move_away(name, STRAY)

@@ -1,7 +1,8 @@
 //! `meta.properties`, which says whose a directory is.
 //!
-//! It has Kafka's keys, and `kelpie.format`, which Kafka ignores: the version of everything that Kelpie stores.
-//! A file that Kafka wrote gets that key when its directory is taken over.
+//! It has Kafka's keys, and two that Kafka ignores: `kelpie.format`, the version of everything that Kelpie stores, and
+//! `kelpie.checksum`, a CRC-32C of the ids, which is checked if it is there. A file that Kafka wrote gets them when its
+//! directory is taken over.
 
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
@@ -42,12 +43,14 @@ impl Identity {
         let get = |key: &str| text.lines().find_map(|line| Some(line.strip_prefix(key)?.strip_prefix('=')?.trim()));
         let parse = || {
             let (cluster_id, node) = (get("cluster.id")?.to_owned(), NodeId(get("node.id")?.parse().ok()?));
-            Some(Self {
+            let identity = Self {
                 cluster_id,
                 node,
                 directory_id: get("directory.id")?.parse().ok()?,
                 is_formatted_by_kafka: get("kelpie.format").is_none(),
-            })
+            };
+            let is_intact = |checksum| checksum == identity.checksum() && !identity.is_formatted_by_kafka;
+            get("kelpie.checksum").is_none_or(is_intact).then_some(identity)
         };
         match get("kelpie.format") {
             None if get("version") == Some("0") => Err(DirectoryError::ZooKeeper(directory.to_owned())),
@@ -58,9 +61,9 @@ impl Identity {
 
     pub(super) fn format(directory: &Path, node: NodeId, cluster_id: &str) -> Result<Self, StorageError> {
         let directory_id = Uuid::random(&mut fastrand::Rng::new());
-        let text = format!(
-            "version=1\nkelpie.format={FORMAT}\ncluster.id={cluster_id}\nnode.id={node}\ndirectory.id={directory_id}\n"
-        );
+        let identity = Self { cluster_id: cluster_id.to_owned(), directory_id, node, is_formatted_by_kafka: false };
+        let ours = identity.our_keys();
+        let text = format!("version=1\n{ours}cluster.id={cluster_id}\nnode.id={node}\ndirectory.id={directory_id}\n");
         let path = directory.join(FILE_NAME);
         let (file, temporary) = files::write_beside(&path, text.as_bytes()).doing("write", &path)?;
         let sync = |directory: &Path| File::open(directory)?.sync_all();
@@ -72,14 +75,22 @@ impl Identity {
         settle().doing("write", &path)?;
         // The directory may be new itself. Its parent is not ours, and need not be readable.
         let _ = sync(&directory.join(".."));
-        Ok(Self { cluster_id: cluster_id.to_owned(), directory_id, node, is_formatted_by_kafka: false })
+        Ok(identity)
     }
 
-    /// The file's path, and its contents with our key added. `None` if it has the key.
-    pub(super) fn with_our_key(directory: &Path) -> Result<Option<(PathBuf, String)>, StorageError> {
+    fn checksum(&self) -> String {
+        crc32c::crc32c(format!("{} {} {}", self.cluster_id, self.node, self.directory_id).as_bytes()).to_string()
+    }
+
+    fn our_keys(&self) -> String {
+        format!("kelpie.format={FORMAT}\nkelpie.checksum={}\n", self.checksum())
+    }
+
+    /// The file's path, and its contents with our keys added. `None` if it has them.
+    pub(super) fn with_our_keys(&self, directory: &Path) -> Result<Option<(PathBuf, String)>, StorageError> {
         let path = directory.join(FILE_NAME);
         let text = fs::read_to_string(&path).doing("read", &path)?;
-        Ok((!text.contains("kelpie.format=")).then(|| (path, format!("{}\nkelpie.format={FORMAT}\n", text.trim_end()))))
+        Ok((!text.contains("kelpie.format=")).then(|| (path, format!("{}\n{}", text.trim_end(), self.our_keys()))))
     }
 
     pub(super) fn check(&self, directory: &Path, node: NodeId, cluster_id: &str) -> Result<(), DirectoryError> {

@@ -7,6 +7,9 @@
 //! `cleaner-offset-checkpoint` says how far each log has been compacted. Losing it only costs work.
 //!
 //! `replication-offset-checkpoint` has the high watermarks of the logs with other replicas. It may lag, and never leads.
+//!
+//! One wrong digit could delete a log, so the last entry is the CRC-32C of the others. It poses as a partition that no
+//! topic can have, which Kafka passes over. A file without it is believed.
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -17,6 +20,8 @@ use kelpie_wire::Offset;
 use super::{DataDir, DirectoryError, PartitionName};
 use crate::error::Doing;
 use crate::{StorageError, files};
+
+const CHECKSUM_TOPIC: &str = "#crc32c";
 
 #[derive(Debug)]
 pub(super) struct Offsets {
@@ -57,15 +62,22 @@ impl Offsets {
         };
         let contents = files::if_present(fs::read(&path)).doing("read", &path)?;
         // Kafka makes these files empty, and fills them later.
-        let is_unwritten =
-            |contents: &Vec<u8>| contents.is_empty() && path.parent().is_some_and(super::takeover::is_due);
-        match contents
-            .filter(|contents| !is_unwritten(contents))
-            .map_or(Some(Vec::new()), |contents| files::parse_checkpoint(&contents, parse))
-        {
-            Some(entries) => Ok(Self { path, offsets: entries.into_iter().collect(), unsaved: false }),
-            None => Err(DirectoryError::Damaged(path)),
+        let is_kafkas = path.parent().is_some_and(super::takeover::is_due);
+        let contents = contents.filter(|contents| !(is_kafkas && contents.is_empty()));
+        let entries = contents.map_or(Some(Vec::new()), |contents| files::parse_checkpoint(&contents, parse));
+        let Some(mut entries) = entries else { return Err(DirectoryError::Damaged(path)) };
+        let checksum = entries.extract_if(.., |(name, _)| &*name.topic == CHECKSUM_TOPIC).last();
+        let read = Self { path, offsets: entries.into_iter().collect(), unsaved: false };
+        match checksum.filter(|_| !is_kafkas) {
+            Some((_, Offset(checksum))) if checksum != checksum_of(&read.lines()) => {
+                Err(DirectoryError::Damaged(read.path))
+            }
+            _ => Ok(read),
         }
+    }
+
+    fn lines(&self) -> Vec<String> {
+        self.offsets.iter().map(|(name, offset)| format!("{} {} {offset}", name.topic, name.index)).collect()
     }
 
     pub(super) fn get(&self, name: &PartitionName) -> Option<Offset> {
@@ -88,12 +100,19 @@ impl Offsets {
 
     fn save(&mut self, directory: &DataDir) -> Result<(), StorageError> {
         if self.unsaved {
-            let entries = self.offsets.iter().map(|(name, offset)| format!("{} {} {offset}", name.topic, name.index));
-            directory.replace(&self.path, &files::format_checkpoint(entries))?;
+            let mut lines = self.lines();
+            if !lines.is_empty() {
+                lines.push(format!("{CHECKSUM_TOPIC} 0 {}", checksum_of(&lines)));
+            }
+            directory.replace(&self.path, &files::format_checkpoint(lines.into_iter()))?;
             self.unsaved = false;
         }
         Ok(())
     }
+}
+
+fn checksum_of(lines: &[String]) -> i64 {
+    crc32c::crc32c(lines.join("\n").as_bytes()).into()
 }
 
 impl DataDir {

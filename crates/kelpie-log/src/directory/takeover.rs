@@ -7,7 +7,6 @@
 
 use std::path::Path;
 
-use super::identity::Identity;
 use super::{DataDir, DirectoryError, PartitionName};
 use crate::error::Doing;
 use crate::segment::{self, SNAPSHOT, SUMMARY};
@@ -48,7 +47,7 @@ impl DataDir {
 
     /// Gives a directory that Kafka has formatted our format's version, which Kafka ignores.
     pub fn mark_as_ours(&self) -> Result<(), StorageError> {
-        let marked = if self.is_formatted_by_kafka() { Identity::with_our_key(&self.path)? } else { None };
+        let marked = if self.is_formatted_by_kafka() { self.identity.with_our_keys(&self.path)? } else { None };
         marked.map_or(Ok(()), |(path, text)| self.replace(&path, text.as_bytes()))
     }
 

@@ -11,7 +11,7 @@ use kelpie_wire::Offset;
 use super::{Log, Writer};
 use crate::error::Doing;
 use crate::segment::{self, SNAPSHOT, SUMMARY, Segment, Summary};
-use crate::{Boundary, Epochs, StorageError, View, epochs, files};
+use crate::{Boundary, Epochs, StorageError, View, files};
 
 /// What the partition's folder is known to hold.
 #[derive(Debug)]
@@ -123,7 +123,7 @@ impl Log {
         if saved.epochs != view.epochs {
             // The epochs reach back only to the log's start, so a crash must not move that back.
             self.directory.save_log_starts()?;
-            self.directory.replace(&self.folder.join(epochs::FILE_NAME), &view.epochs.to_file())?;
+            view.epochs.write(&self.directory, &self.folder)?;
             saved.epochs = Arc::clone(&view.epochs);
         }
         let end = view.end.offset;

@@ -226,6 +226,22 @@ impl Log {
             return Ok(());
         }
         writer.take();
+        self.let_go_of_files();
+        let doomed = self.directory.condemn(&self.name)?;
+        self.deleted.store(true, Ordering::Relaxed);
+        fs::remove_dir_all(&doomed).doing("remove", &doomed)
+    }
+
+    /// As [`Self::delete`], but leaves the folder as it is. The log never touches it again, so its name may be reused.
+    pub fn abandon(&self) {
+        let mut writer = self.writer.lock();
+        if !self.deleted.swap(true, Ordering::Relaxed) {
+            writer.take();
+            self.let_go_of_files();
+        }
+    }
+
+    fn let_go_of_files(&self) {
         // The last view must name a segment, but need not keep a file alive.
         let last = self.view();
         let offset = last.end.offset;
@@ -246,9 +262,6 @@ impl Log {
         let segments: Vec<_> = last.spans_from(0).map(|span| Arc::clone(&span.segment)).collect();
         drop(last);
         segments.into_iter().for_each(Segment::retire);
-        let doomed = self.directory.condemn(&self.name)?;
-        self.deleted.store(true, Ordering::Relaxed);
-        fs::remove_dir_all(&doomed).doing("remove", &doomed)
     }
 
     fn writer(&self) -> Result<impl std::ops::DerefMut<Target = Writer>, StorageError> {

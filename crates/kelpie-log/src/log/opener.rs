@@ -82,6 +82,10 @@ impl<'a> SegmentOpener<'a> {
         let (good_bytes, crashed) = (u64::from(summary.size), self.directory.clean_stop_epoch().is_none());
         let lost_synced = recorded.filter(|recorded| recorded.size > summary.size);
 
+        if recorded.is_some_and(|recorded| recorded.size == summary.size && recorded.next_offset < summary.next_offset)
+        {
+            return Err(unindexed.damaged(summary.last_batch_position.into(), "the batch's offset has changed"));
+        }
         if let Some(damage) = &scan.damage {
             // Pages reach the disk in any order, so beyond the synced part a good batch may follow a torn one.
             let is_torn_end = crashed

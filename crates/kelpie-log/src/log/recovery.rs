@@ -1,7 +1,7 @@
 //! Opening a log, whether it was closed cleanly or not: first its segments, then the state that is derived from them.
 
 use std::collections::BTreeSet;
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 use std::sync::Arc;
@@ -16,7 +16,7 @@ use crate::error::Doing;
 use crate::producers::{Producers, Transition};
 use crate::segment::{self, DERIVED, LOG, SNAPSHOT, Scanner, Segment};
 use crate::view::Span;
-use crate::{Boundary, Caches, DataDir, Epochs, Io, PartitionName, ReadError, StorageError, View, epochs, files};
+use crate::{Boundary, Caches, DataDir, Epochs, Io, PartitionName, ReadError, StorageError, View, files};
 
 impl Log {
     /// Opens a partition that is on disk.
@@ -175,8 +175,7 @@ fn restore_derived_state(
     snapshots.retain(|&offset| offset > view.active.segment.base);
     let (snapshot_offset, mut producers) = newest.unwrap_or_default();
 
-    let stored = fs::read(folder.join(epochs::FILE_NAME)).ok().and_then(|contents| Epochs::from_file(&contents));
-    let stored = stored.unwrap_or_default();
+    let stored = Epochs::read(folder).unwrap_or_default();
     let mut epochs = stored.clone();
     epochs.forget_from(view.end.offset);
     let replay_from = if stored.latest().is_some() { snapshot_offset } else { view.start };

@@ -1,7 +1,8 @@
 //! A log whose older part is in tiered storage alone, so that it starts before its first segment.
 //!
-//! Such a log has a file `kelpie-tiered`, with its start as decimal text as of when that was made. Without the file,
-//! what comes before the first segment has been deleted. With it, the store must have that, and a reader is told if not.
+//! Such a log has a file `kelpie-tiered`, with its start as decimal text as of when that was made, on two lines so that
+//! damage shows. Without the file, what comes before the first segment has been deleted. With it, the store must have
+//! that, and a reader is told if not.
 
 use std::fs;
 use std::ops::Range;
@@ -14,7 +15,7 @@ use super::{Log, LogConfig, Retention};
 use crate::error::Doing;
 use crate::producers::Producers;
 use crate::segment::{self, SNAPSHOT, Segment};
-use crate::{AppendError, Epochs, StorageError, epochs, files};
+use crate::{AppendError, Epochs, StorageError, files};
 
 pub(super) const FILE_NAME: &str = "kelpie-tiered";
 
@@ -106,7 +107,7 @@ impl Log {
         self.rebuild(epoch, config, now, |view| {
             self.remove_all(view, skipped.start)?;
             self.mark_tiered(skipped.start)?;
-            self.directory.replace(&self.folder.join(epochs::FILE_NAME), &epochs.to_file())?;
+            epochs.write(&self.directory, &self.folder)?;
             self.directory.replace(&segment::path_for(&self.folder, skipped.end, SNAPSHOT), &producers)?;
             // Last, since until then a start finds an empty log, and drops the files that lie beyond its end.
             Segment::create(&self.directory, &self.folder, skipped.end, &self.caches)?;
@@ -115,7 +116,7 @@ impl Log {
     }
 
     fn mark_tiered(&self, start: Offset) -> Result<(), StorageError> {
-        self.directory.replace(&self.folder.join(FILE_NAME), format!("{start}\n").as_bytes())
+        self.directory.replace(&self.folder.join(FILE_NAME), format!("{start}\n{start}\n").as_bytes())
     }
 }
 
@@ -123,5 +124,10 @@ impl Log {
 pub(super) fn read_start(folder: &Path) -> Result<Option<Offset>, StorageError> {
     let path = folder.join(FILE_NAME);
     let contents = files::if_present(fs::read(&path)).doing("read", &path)?;
-    Ok(contents.map(|text| Offset(String::from_utf8_lossy(&text).trim().parse().unwrap_or(0).max(0))))
+    let parse = |text: &str| {
+        let mut lines = text.lines();
+        let first = lines.next()?;
+        first.parse().ok().filter(|_| lines.all(|line| line == first))
+    };
+    Ok(contents.map(|text| Offset(parse(&String::from_utf8_lossy(&text)).unwrap_or(0).max(0))))
 }

@@ -69,8 +69,14 @@ impl Log {
             self.settle(&mut writer, files_are_behind, now)?;
             self.lower_recorded_high_watermark(&writer).map(|()| writer)
         };
-        // After a failure, memory and the files disagree in ways that only a start sorts out.
-        *slot = Some(reopen().inspect_err(|cause| self.directory.take_offline(cause))?);
+        // After a failure, memory and the files disagree in ways that only a start sorts out. Damage is this log's
+        // alone, and leaves it closed.
+        let fail = |cause: &StorageError| {
+            if !cause.is_damage() {
+                self.directory.take_offline(cause);
+            }
+        };
+        *slot = Some(reopen().inspect_err(fail)?);
         Ok(())
     }
 

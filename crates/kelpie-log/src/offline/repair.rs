@@ -6,18 +6,14 @@
 use std::fs::{self, File};
 use std::io::{self, Read, Seek, SeekFrom};
 use std::ops::Range;
-use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
 use kelpie_wire::Offset;
 
 use super::Folder;
 use crate::error::Doing;
-use crate::segment::{self, DERIVED, LOG, SNAPSHOT, SUMMARY, Summary, Verifier};
+use crate::segment::{self, DERIVED, Damage, LOG, SNAPSHOT, SUMMARY, Summary, Verifier};
 use crate::{DirectoryError, PartitionName, StorageError, directory, files};
-
-/// A batch begins with an int64 offset and an int32 length of the rest.
-const PREFIX_BYTES: u64 = 12;
 
 /// What it takes to make a partition open again. Its directory is locked for as long as this exists.
 #[derive(Debug)]
@@ -62,7 +58,8 @@ impl Repair {
             let summary = Summary::read(&segment::path_for(&folder.path, base, SUMMARY)).filter(|_| has_summaries);
             let reached = last_snapshot.max(summary.map(|summary| summary.next_offset));
             let (next, before) = (bases.get(number + 1).copied(), repair.losses.len());
-            let end = repair.examine(base, next.or(reached).unwrap_or(base), summary.map_or(0, |it| it.size.into()))?;
+            let (limit, synced_bytes) = (next.or(reached).unwrap_or(base), summary.map_or(0, |it| it.size.into()));
+            let end = repair.examine(base, limit, synced_bytes, next.is_some())?;
             let last = repair.losses[before..].last().filter(|_| next.is_none());
             repair.next_base = last.map(|loss| loss.offsets.end).filter(|&lost_to| lost_to > end);
         }
@@ -70,13 +67,20 @@ impl Repair {
     }
 
     /// `limit` is where the segment's offsets are known to reach. Gives where its good ones do.
-    fn examine(&mut self, base: Offset, limit: Offset, synced_bytes: u64) -> Result<Offset, StorageError> {
+    fn examine(
+        &mut self,
+        base: Offset,
+        limit: Offset,
+        synced_bytes: u64,
+        is_closed: bool,
+    ) -> Result<Offset, StorageError> {
         let path = &segment::path_for(&self.folder, base, LOG);
         let file = File::open(path).doing("open", path)?;
         let (len, before) = (file.metadata().doing("measure", path)?.len(), self.losses.len());
         let (mut kept, mut start, mut end) = (Vec::new(), 0, base);
+        let ceiling = (is_closed || synced_bytes == len).then_some(limit);
         while start < len {
-            let mut verifier = Verifier::open(path, base, start).doing("open", path)?;
+            let mut verifier = Verifier::open(path, base, start).doing("open", path)?.up_to(len, ceiling);
             let damage = loop {
                 match verifier.next_batch(end).doing("read", path)? {
                     Ok(Some(header)) => {
@@ -91,8 +95,7 @@ impl Repair {
             if let Some(format) = verifier.old_format_at(&damage).doing("read", path)? {
                 return Err(StorageError::OldFormat { path: path.clone(), format });
             }
-            let (position, offset) =
-                batch_after(&file, path, base, damage.position, end).unwrap_or((len, limit.max(end)));
+            let (position, offset) = batch_after(&mut verifier, &damage, end).unwrap_or((len, limit.max(end)));
             let cause = damage.cause.to_string();
             self.losses.push(Loss {
                 path: path.clone(),
@@ -141,10 +144,8 @@ impl Repair {
 }
 
 /// The position and the offset of the batch that a bad one's length leads to, if that is good.
-fn batch_after(file: &File, path: &Path, base: Offset, position: u64, lowest: Offset) -> Option<(u64, Offset)> {
-    let mut length = [0; 4];
-    file.read_exact_at(&mut length, position + PREFIX_BYTES - 4).ok()?;
-    let next = position + PREFIX_BYTES + u64::from(u32::from_be_bytes(length));
-    let header = Verifier::open(path, base, next).ok()?.next_batch(lowest).ok()?.ok()??;
+fn batch_after(verifier: &mut Verifier, damage: &Damage, lowest: Offset) -> Option<(u64, Offset)> {
+    let next = verifier.skip(damage).ok()?;
+    let header = verifier.next_batch(lowest).ok()?.ok()??;
     Some((next, header.base_offset))
 }

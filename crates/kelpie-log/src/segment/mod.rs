@@ -1,6 +1,7 @@
 //! One `.log` file and its indexes, as readers share them.
 
 mod aborts;
+mod flaw;
 mod index;
 mod indexer;
 mod marks;
@@ -21,6 +22,8 @@ use std::sync::atomic::{
 
 pub use aborts::AbortedTransaction;
 use arc_swap::ArcSwapOption;
+pub(crate) use flaw::Flaw;
+use flaw::Health;
 use index::{Entry, Index};
 pub(crate) use indexer::Indexer;
 use indexer::Mark;
@@ -74,6 +77,7 @@ pub(crate) struct Segment {
     /// Spares the readers of a segment without aborts a lock.
     has_aborts: AtomicBool,
     indexes_damaged: AtomicBool,
+    health: Health,
     /// Whether the log has been truncated. Its file is then read through another `Segment`, if at all.
     is_void: AtomicBool,
     /// Held while a file is opened by name, and so only by threads that may block.
@@ -104,6 +108,7 @@ impl Segment {
             traces: Arc::default(),
             has_aborts: AtomicBool::new(AbortedTransaction::any_within(summary)),
             indexes_damaged: AtomicBool::new(false),
+            health: Health::default(),
             is_void: AtomicBool::new(false),
             naming: Mutex::new(Naming::Named),
         })
@@ -167,11 +172,20 @@ impl Segment {
             }
             Io::CachedOnly => Err(ReadError::Cold),
             Io::Blocking => {
-                os::read_blocking(&*self.file()?, range, buffer).doing("read", &self.path).map_err(Into::into)
+                let read = os::read_blocking(&*self.file()?, range, buffer).inspect_err(|_| self.note_failure());
+                read.doing("read", &self.path).map_err(Into::into)
             }
         };
         // Asked afterwards, since the bytes may have changed during the read.
         if self.is_void() { Err(StorageError::Closed.into()) } else { read }
+    }
+
+    /// A reader of its own from the start of the file, unless the name may be another file's by now.
+    pub(crate) fn verifier(&self) -> Result<Verifier, StorageError> {
+        match *self.naming.lock() {
+            Naming::Named => Verifier::open(&self.path, self.base, 0).doing("open", &self.path),
+            Naming::Retired { .. } => Err(StorageError::Closed),
+        }
     }
 
     /// Ends all reading, before the file is cut or loses its name in a truncation.

@@ -58,7 +58,8 @@ impl FileRange {
 
     /// Blocks until the whole range is in memory.
     pub fn warm(&self) -> Result<WarmRange, StorageError> {
-        Outgoing::blocking(self.segment.file()?, self.range.clone()).map(WarmRange).doing("read", self.segment.path())
+        let warm = Outgoing::blocking(self.segment.file()?, self.range.clone());
+        warm.map(WarmRange).inspect_err(|_| self.segment.note_failure()).doing("read", self.segment.path())
     }
 }
 

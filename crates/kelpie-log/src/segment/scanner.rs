@@ -56,6 +56,7 @@ impl<'a> Scanner<'a> {
         if position >= end {
             return Ok(None);
         }
+        self.segment.flaw_after(position)?;
         let up_to = |bytes: usize| end.min(position + bytes as u64);
         let worth_reading = up_to(if self.last_was_small { WINDOW_BYTES } else { HEADER_BYTES });
         let header = Header::parse(self.bytes(position..up_to(HEADER_BYTES), worth_reading)?)

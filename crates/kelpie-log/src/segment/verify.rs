@@ -8,6 +8,9 @@ use kelpie_wire::Offset;
 use kelpie_wire::batch::{BatchError, HEADER_BYTES, Header};
 
 const BUFFER_BYTES: u64 = 256 << 10;
+/// A batch begins with an int64 offset and an int32 length of the rest.
+const PREFIX_BYTES: u64 = 12;
+const MISPLACED: BatchError = BatchError::Malformed("the batch's offsets do not follow from those around it");
 
 /// Where a segment stops making sense.
 #[derive(Debug)]
@@ -21,6 +24,8 @@ pub(crate) struct Verifier {
     base: Offset,
     position: u64,
     len: u64,
+    /// Where the segment's offsets end, if that is known.
+    end: Option<Offset>,
 }
 
 impl Verifier {
@@ -30,7 +35,30 @@ impl Verifier {
         let len = file.metadata()?.len();
         file.seek(SeekFrom::Start(position))?;
         let reader = BufReader::with_capacity(len.saturating_sub(position).min(BUFFER_BYTES) as usize, file);
-        Ok(Self { reader, base, position, len })
+        Ok(Self { reader, base, position, len, end: None })
+    }
+
+    /// Takes the segment to have so many bytes, and no offset from `end` on.
+    pub(crate) fn up_to(self, len: u64, end: Option<Offset>) -> Self {
+        Self { len, end, ..self }
+    }
+
+    pub(crate) fn file(&self) -> &File {
+        self.reader.get_ref()
+    }
+
+    /// Where the next batch begins.
+    pub(crate) fn position(&self) -> u64 {
+        self.position
+    }
+
+    /// Goes on from where a bad batch's length leads, and gives that position.
+    pub(crate) fn skip(&mut self, damage: &Damage) -> io::Result<u64> {
+        let mut length = [0; 4];
+        self.reader.seek(SeekFrom::Start(damage.position + PREFIX_BYTES - 4))?;
+        self.reader.read_exact(&mut length)?;
+        self.position = damage.position + PREFIX_BYTES + u64::from(u32::from_be_bytes(length));
+        self.reader.seek(SeekFrom::Start(self.position))
     }
 
     /// The next batch, which must not begin before `lowest`. `None` at the end of the file.
@@ -76,23 +104,42 @@ impl Verifier {
         self.reader.read_exact(bytes)?;
         let header = match Header::parse(bytes) {
             Ok(header) if header.size as u64 > left => return Ok(Err(BatchError::Truncated)),
-            Ok(header) if !self.fits(&header, lowest) => {
-                return Ok(Err(BatchError::Malformed("the batch's offsets do not follow from those before it")));
-            }
+            Ok(header) if !self.fits(&header, lowest) => return Ok(Err(MISPLACED)),
             Ok(header) => header,
             Err(cause) => return Ok(Err(cause)),
         };
         let mut checksum = header.checksum_with(&[]);
         self.feed((header.size - HEADER_BYTES) as u64, |bytes| checksum = crc32c::crc32c_append(checksum, bytes))?;
         self.position += header.size as u64;
-        Ok(if checksum == header.checksum { Ok(header) } else { Err(BatchError::Checksum) })
+        if checksum != header.checksum {
+            return Ok(Err(BatchError::Checksum));
+        }
+        Ok(if header.base_offset > lowest && self.overshoots(&header, lowest)? { Err(MISPLACED) } else { Ok(header) })
+    }
+
+    /// Whether the batch that was just read runs into the next, and would fit in the gap before it. No checksum covers
+    /// a base offset, and one that has become larger would otherwise pass, with the blame on the batches after it.
+    fn overshoots(&self, header: &Header, lowest: Offset) -> io::Result<bool> {
+        let (mut next, mut bytes) = (self.reader.buffer(), Vec::new());
+        if self.position + HEADER_BYTES as u64 > self.len {
+            return Ok(false);
+        } else if next.len() < HEADER_BYTES {
+            crate::os::read_blocking(self.file(), self.position..self.position + HEADER_BYTES as u64, &mut bytes)?;
+            next = &bytes;
+        }
+        let overlapped = lowest + i64::from(header.last_offset_delta) + 1..header.next_offset();
+        Ok(Header::parse(next).is_ok_and(|next| overlapped.contains(&next.base_offset)))
     }
 
     /// Offsets may skip, as they do after compaction. They and the positions must fit the index's int32s.
     fn fits(&self, header: &Header, lowest: Offset) -> bool {
         let limit = i32::MAX.into();
         let in_order = header.base_offset >= lowest && header.last_offset_delta >= 0;
-        in_order && header.last_offset() - self.base <= limit && (self.position + header.size as u64) as i64 <= limit
+        let is_within = || self.end.is_none_or(|end| header.last_offset() < end);
+        in_order
+            && is_within()
+            && header.last_offset() - self.base <= limit
+            && (self.position + header.size as u64) as i64 <= limit
     }
 
     /// Shows `consume` the next `len` bytes, or as many as there are, a buffer at a time.

@@ -154,7 +154,10 @@ impl Span {
             Io::CachedOnly => MAX_CACHED_BATCH_BYTES,
             Io::Blocking => MAX_DECOMPRESSED_BYTES,
         };
-        let skimmed = batch::skim(header, scanner.body(position, header)?, limit_bytes, visit);
+        let body = scanner.body(position, header)?;
+        // Beside a wait for the disk, the checksum costs nothing.
+        let checked = if io == Io::Blocking { header.verify(body) } else { Ok(()) };
+        let skimmed = checked.and_then(|()| batch::skim(header, body, limit_bytes, visit));
         skimmed.map(drop).map_err(|cause| match cause {
             BatchError::Expansion { .. } if io == Io::CachedOnly => ReadError::Cold,
             cause => self.segment.damaged(position, cause).into(),

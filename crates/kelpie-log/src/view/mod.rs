@@ -4,6 +4,7 @@ mod batches;
 mod lookup;
 mod read;
 mod replay;
+mod scrub;
 mod sealed;
 mod tail;
 mod transactions;
@@ -18,6 +19,7 @@ use kelpie_wire::{Offset, Timestamp};
 pub use lookup::Found;
 pub use read::{COPY_LIMIT_BYTES, Cursor, Limit, Loaded, Place, Source};
 pub use replay::ReadAhead;
+pub use scrub::Scrub;
 pub use sealed::Sealed;
 pub(crate) use tail::Tail;
 

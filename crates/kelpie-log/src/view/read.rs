@@ -148,7 +148,10 @@ impl View {
             return Ok(Loaded::NOTHING);
         }
         let number = self.span_of_position(place.position);
-        let stop = place.bound.min(self.end_of_span(number));
+        let (span, mut stop) = (self.span(number), place.bound.min(self.end_of_span(number)));
+        if let Some(flaw) = span.segment.flaw_after(place.position - span.origin)? {
+            stop = stop.min(Boundary { offset: flaw.offset, position: span.origin + flaw.bytes.start });
+        }
         let left = stop.position - place.position;
         let wanted = place.position..place.position + left.min(limit.max_bytes.max(HEADER_BYTES) as u64);
         let is_small = wanted.end - wanted.start <= COPY_LIMIT_BYTES as u64;
@@ -159,7 +162,6 @@ impl View {
             return Ok(Loaded::Bytes(bytes));
         }
 
-        let span = self.span(number);
         let load = |wanted| self.load_within(span, wanted, stop, cursor.replay.is_some(), io);
         let mut loaded = load(wanted)?;
         // A batch that claims more than is left is damaged.
@@ -191,7 +193,7 @@ impl View {
         Ok(span.origin + span.search(offset, io)?)
     }
 
-    fn end_of_span(&self, number: usize) -> Boundary {
+    pub(super) fn end_of_span(&self, number: usize) -> Boundary {
         if number < self.closed.len() {
             Boundary { offset: self.span(number + 1).segment.base, position: self.closed[number].end() }
         } else {
@@ -212,6 +214,10 @@ impl View {
         // A socket goes on reading a file's pages after `sendfile` returns, so they must be ones that cannot change.
         if is_small || wanted.end > self.high_watermark.position {
             return Ok(span.copy(wanted, io)?.map(|(bytes, end)| (Loaded::Bytes(bytes), end)));
+        }
+        // Once a response has begun, a failure can only close the connection, with every other partition on it.
+        if io == Io::CachedOnly && span.segment.has_failed() {
+            return Err(ReadError::Cold);
         }
         let end = if wanted.end == stop.position { Ok(stop) } else { span.last_boundary_in(wanted.clone(), io)? };
         let range = |end: Boundary| wanted.start - span.origin..end.position - span.origin;

@@ -7,6 +7,7 @@ mod clients;
 mod compaction;
 mod compaction_failure;
 mod damage;
+mod decay;
 mod deletion;
 mod derived_files;
 mod directory;

@@ -50,9 +50,13 @@ fn a_torn_end_is_mendable_after_a_crash() {
 
 #[test]
 fn a_repair_loses_what_it_says_and_no_offset_is_used_again() {
+    const OFFSET: u64 = 6;
     const LENGTH: u64 = 9;
     type Harm = fn(&std::path::Path);
-    let cases: [(i64, Harm, _); 5] = [
+    let cases: [(i64, Harm, _); 8] = [
+        (4, |path| flip(path, BATCH_BYTES + OFFSET), 5..6),
+        (4, |path| flip(path, 3 * BATCH_BYTES + OFFSET), 7..8),
+        (8, |path| flip(path, BATCH_BYTES + OFFSET), 9..10),
         (4, |path| flip(path, BATCH_BYTES + 500), 5..6),
         (4, |path| flip(path, BATCH_BYTES + LENGTH), 5..8),
         (4, |path| cut(path, 2 * BATCH_BYTES), 6..8),
