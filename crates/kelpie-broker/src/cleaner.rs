@@ -74,6 +74,7 @@ impl Cleaner {
                 Err(StorageError::Closed) => {}
                 Err(error) => {
                     tracing::error!(partition = %partition.log().name(), %error, "cannot compact the partition; skipping it for now");
+                    partition.suspect(&error);
                     failures.insert(partition.serial, Instant::now());
                 }
             }

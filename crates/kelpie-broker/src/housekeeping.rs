@@ -8,7 +8,7 @@ use tokio::time::{Instant, sleep, timeout};
 
 use crate::broker::Broker;
 use crate::replicas::HostedTopic;
-use crate::{cleaner, clock, cluster};
+use crate::{cleaner, clock, cluster, scrubber};
 
 /// How often a log that could not be opened or made is tried again.
 const RETRY_INTERVAL: Duration = Duration::from_secs(1);
@@ -30,6 +30,10 @@ pub(crate) fn start(broker: &Arc<Broker>) -> JoinSet<()> {
     tasks.spawn(repeat(Arc::clone(broker), interval, interval, expire_producers));
     tasks.spawn(repeat(Arc::clone(broker), SESSION_CHECK_INTERVAL, SESSION_CHECK_INTERVAL, forget_quiet_clients));
     broker.tiering.iter().for_each(|tiering| tiering.start(broker));
+    tasks.spawn(scrubber::investigate(Arc::clone(broker)));
+    if let Some(rate) = settings.scrub_bytes_per_second {
+        tasks.spawn(scrubber::patrol(Arc::clone(broker), rate));
+    }
     if settings.cleaner_enabled {
         tasks.spawn(cleaner::run(Arc::clone(broker)));
     }

@@ -46,6 +46,8 @@ pub(crate) struct Lanes {
     pub(crate) upkeep: Lane,
     /// Compaction.
     pub(crate) cleaner: Lane,
+    /// Looking for damage.
+    pub(crate) scrub: Lane,
 }
 
 impl Lanes {
@@ -60,6 +62,7 @@ impl Lanes {
             metadata: Lane::new(settings.recovery_threads_per_dir * settings.log_dirs.len()),
             upkeep: Lane::new(settings.recovery_threads_per_dir * settings.log_dirs.len()),
             cleaner: Lane::new(1),
+            scrub: Lane::new(2),
         }
     }
 }

@@ -23,6 +23,7 @@ mod network;
 mod node;
 mod producer_ids;
 mod replicas;
+mod scrubber;
 mod serving;
 mod tiering;
 

@@ -1,12 +1,10 @@
-//! Asking the controller for the changes of in-sync sets that this broker's leaderships call for.
+//! Asking the controller for the changes of in-sync sets that this broker's leaderships and its damaged replicas call for.
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use foldhash::HashSet;
-use kelpie_wire::messages::alter_partition::{
-    AlterPartitionRequest, BrokerState, PartitionData, TopicData, TopicResult,
-};
+use kelpie_wire::messages::alter_partition::{AlterPartitionRequest, PartitionData, TopicData, TopicResult};
 use kelpie_wire::{ErrorCode, Uuid};
 use tokio::time::{sleep, timeout};
 
@@ -22,11 +20,14 @@ pub(crate) async fn keep_in_sync(broker: Arc<Broker>) {
     let mut applied = broker.applied.subscribe();
     loop {
         applied.mark_unchanged();
-        let catalog = broker.replicas.catalog();
+        let (catalog, is_under_kafka) = (broker.replicas.catalog(), broker.replicas.is_under_kafka);
         let is_replicated =
             catalog.image.brokers().nth(1).is_some() || catalog.states().any(|(_, _, state)| state.replicas.len() > 1);
-        let proposals =
-            if is_replicated { broker.lanes.followers.run(move || review(&catalog)).await } else { Vec::new() };
+        let proposals = if is_replicated {
+            broker.lanes.followers.run(move || review(&catalog, is_under_kafka)).await
+        } else {
+            Vec::new()
+        };
         for proposals in proposals.chunks(MAX_PARTITIONS) {
             ask(&broker, proposals).await;
         }
@@ -44,22 +45,14 @@ pub(crate) async fn keep_in_sync(broker: Arc<Broker>) {
 }
 
 /// Blocks.
-fn review(catalog: &Catalog) -> Vec<(Uuid, i32, Proposal)> {
-    let led = catalog.states().filter(|(_, _, state)| state.leader == Some(catalog.node) && state.replicas.len() > 1);
-    let proposals = led.filter_map(|(topic, index, state)| {
-        let proposal = if topic.is_offline(index as usize) {
-            // It cannot use its log, so it leaves the partition to the others.
-            let others = state.isr.iter().filter(|&&id| id != catalog.node);
-            let isr: Vec<_> = others.map(|&broker_id| BrokerState { broker_id, broker_epoch: -1 }).collect();
-            let has_heir = !isr.is_empty() || state.elr.iter().any(|&id| catalog.image.live_broker(id).is_some());
-            has_heir.then_some(Proposal {
-                leader_epoch: state.leader_epoch,
-                partition_epoch: state.partition_epoch,
-                isr,
-            })
-        } else {
-            topic.partition(index)?.review(&catalog.image)
-        }?;
+fn review(catalog: &Catalog, is_under_kafka: bool) -> Vec<(Uuid, i32, Proposal)> {
+    let replicated = catalog.states().filter(|(_, _, state)| state.replicas.len() > 1);
+    let proposals = replicated.filter_map(|(topic, index, state)| {
+        let proposal = match catalog.resignation(topic, index as usize, is_under_kafka) {
+            Some(resignation) => resignation,
+            None if state.leader != Some(catalog.node) || topic.is_offline(index as usize) => return None,
+            None => topic.partition(index)?.review(&catalog.image)?,
+        };
         let (partition, from) =
             (format_args!("{}-{index}", topic.metadata.name), Vec::from_iter(state.isr.iter().map(|id| id.0)));
         let to = Vec::from_iter(proposal.isr.iter().map(|member| member.broker_id.0));

@@ -52,6 +52,7 @@ impl Source for Watched {
                 "Partitions that should be, and cannot be used.",
                 catalog.offline_partitions(),
             ),
+            ("kelpie_damaged_partitions", "Open partitions in which damage was found.", catalog.damaged_partitions()),
             ("kelpie_uncleanable_partitions", "Partitions whose last compaction failed.", broker.cleaner.uncleanable()),
         ] {
             page.family(name, Kind::Gauge, help).sample(&[], value);

@@ -40,7 +40,7 @@ pub(super) enum Replica {
     Open(Arc<Partition>),
     /// Its log could not be opened or made, for a reason that may pass, such as a full disk.
     Failed,
-    /// Its log needs an operator.
+    /// Its log needs an operator, or a leader to copy it from.
     Damaged,
     /// Its log is in a directory that had failed before the start.
     Lost,

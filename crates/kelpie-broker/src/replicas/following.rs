@@ -1,6 +1,6 @@
 //! The rules for copying one partition from its leader. Everything here that changes the log blocks.
 
-use kelpie_log::{Append, AppendError, Io, ReadError};
+use kelpie_log::{Append, AppendError, Io, ReadError, StorageError};
 use kelpie_wire::batch::{Batch, BatchError, Marker};
 use kelpie_wire::messages::fetch::{FetchPartition, PartitionData};
 use kelpie_wire::{Bytes, LeaderEpoch, Offset, Records, Timestamp};
@@ -114,7 +114,18 @@ impl Following<'_> {
         } else {
             tracing::info!(%partition, %offset, %end, "dropping records that the leader never had");
         }
-        Ok(log.truncate(offset.max(Offset(0)), self.epoch, &self.rules.log, now)?)
+        let truncated = log.truncate(offset.max(Offset(0)), self.epoch, &self.rules.log, now);
+        match &truncated {
+            // That has left the log closed, so there is nothing more to check.
+            Err(AppendError::Storage(error)) if error.is_damage() => self.partition.condemn(error),
+            // The log was opened again as after a crash, and has taken a bad batch before the cut for a torn end.
+            Ok(()) if offset >= high_watermark && log.peek().end().offset() < high_watermark => {
+                let (path, cause) = (log.directory().folder(partition), "it has lost committed records".into());
+                self.partition.condemn(&StorageError::Damaged { path, position: 0, cause });
+            }
+            _ => {}
+        }
+        Ok(truncated?)
     }
 }
 

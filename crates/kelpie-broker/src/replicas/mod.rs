@@ -2,6 +2,7 @@
 
 mod catalog;
 mod following;
+mod healing;
 mod leadership;
 mod leading;
 mod opening;
@@ -44,7 +45,7 @@ pub(crate) struct Replicas {
     directories: Vec<Arc<DataDir>>,
     caches: Arc<Caches>,
     /// Whether the controllers are Apache Kafka's, and so a tiered topic is in a store that we cannot read.
-    is_under_kafka: bool,
+    pub(crate) is_under_kafka: bool,
     catalog: ArcSwap<Catalog>,
     pub(crate) agenda: Arc<Agenda>,
     pub(crate) leader_throttle: Throttle,

@@ -6,6 +6,7 @@ use kelpie_log::{Caches, DataDir, Log, LogConfig, PartitionName, StorageError};
 use kelpie_wire::Uuid;
 
 use super::catalog::Replica;
+use super::healing::check_room_for_copy;
 use super::{Agenda, Catalog, Partition};
 use crate::clock;
 
@@ -47,20 +48,27 @@ pub(super) struct Opening {
     pub(super) caches: Arc<Caches>,
     pub(super) agenda: Arc<Agenda>,
     pub(super) is_replicated: bool,
-    pub(super) is_retry: bool,
+    /// What the replica has been so far. If that is open, it is damaged.
+    pub(super) before: Replica,
+    /// Whether a damaged log may give way to an empty one, which its leader fills.
+    pub(super) is_released: bool,
 }
 
 impl Opening {
     pub(super) fn run(self) -> Replica {
-        let recall = |log: Log| if self.is_replicated { log.recall_high_watermark().map(|()| log) } else { Ok(log) };
-        let error = match self.open_or_create().and_then(recall) {
-            Ok(log) => return Replica::Open(Partition::new(log, &self.agenda)),
+        if let Replica::Open(_) | Replica::Damaged = self.before {
+            self.before.partition().inspect(|damaged| damaged.abandon());
+            return self.start_over();
+        }
+        let error = match self.open_or_create().and_then(|log| self.host(log)) {
+            Ok(partition) => return Replica::Open(partition),
             Err(error) => error,
         };
-        if !self.is_retry {
+        if !matches!(self.before, Replica::Failed) {
             tracing::error!(partition = %self.name, %error, "the partition is offline");
         }
         match error {
+            _ if error.is_damage() && self.is_released => self.start_over(),
             StorageError::Damaged { .. } | StorageError::OldFormat { .. } => Replica::Damaged,
             StorageError::Unreachable => Replica::Lost,
             StorageError::Io { .. }
@@ -70,10 +78,36 @@ impl Opening {
         }
     }
 
+    fn host(&self, log: Log) -> Result<Arc<Partition>, StorageError> {
+        if self.is_replicated {
+            log.recall_high_watermark()?;
+        }
+        Ok(Partition::new(log, &self.agenda))
+    }
+
+    /// See [`super::healing`].
+    fn start_over(&self) -> Replica {
+        assert!(self.is_released);
+        let (name, holders) = (&self.name, Vec::from_iter(holders(&self.directories, &self.name)));
+        let replace = || {
+            let home = holders.first().copied().or(self.home.as_ref()).ok_or(StorageError::Unreachable)?;
+            check_room_for_copy(home, name)?;
+            let folders = holders.iter().map(|directory| directory.set_aside(name)).collect::<Result<Vec<_>, _>>()?;
+            tracing::warn!(partition = %name, ?folders, "set a damaged partition aside, to copy it from its leader");
+            let partition = self.host(Log::create(home, name.clone(), self.topic_id, &self.caches, clock::now())?)?;
+            partition.supersede(folders);
+            Ok(Replica::Open(partition))
+        };
+        replace().unwrap_or_else(|error: StorageError| {
+            tracing::error!(partition = %name, %error, "cannot begin a second copy of a damaged partition");
+            Replica::Damaged
+        })
+    }
+
     fn open_or_create(&self) -> Result<Log, StorageError> {
         let (name, mut found) = (&self.name, None::<&Arc<DataDir>>);
         for directory in holders(&self.directories, name) {
-            match (directory.topic_id(name)?, found) {
+            match (directory.topic_id_near(name, self.topic_id)?, found) {
                 (None, _) => directory.remove(name)?,
                 (Some(id), _) if id != self.topic_id => set_aside(directory, name)?,
                 (Some(_), None) => found = Some(directory),

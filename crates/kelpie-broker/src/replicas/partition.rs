@@ -8,6 +8,7 @@ use kelpie_wire::{LeaderEpoch, Offset, Timestamp};
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
+use super::healing::{Healing, Suspects};
 use super::leadership::Leadership;
 use super::watch::Watchers;
 use super::{Tiered, TopicRules, WriteError};
@@ -18,14 +19,15 @@ use crate::lanes::Lane;
 pub(crate) struct Agenda {
     /// Those that have changed since their last checkpoint.
     pub(super) changed: Mutex<Vec<Weak<Partition>>>,
-    /// Rung when a follower is ready to join an in-sync set.
+    /// Rung when a follower is ready to join an in-sync set, or a replica should leave one.
     pub(crate) review: Notify,
+    pub(crate) suspects: Suspects,
 }
 
 #[derive(Debug)]
 pub(crate) struct Partition {
-    itself: Weak<Self>,
-    agenda: Arc<Agenda>,
+    pub(super) itself: Weak<Self>,
+    pub(super) agenda: Arc<Agenda>,
     log: Log,
     /// Tells it from every other partition that this process has opened.
     pub(crate) serial: u64,
@@ -33,6 +35,7 @@ pub(crate) struct Partition {
     changed: AtomicBool,
     /// Whether the last write to the log failed, so that a run of failures is logged once.
     failing: AtomicBool,
+    pub(super) healing: Healing,
     /// The end of the last sync, and its log's latest epoch then, which tells whether it can have been truncated since.
     /// Holding the lock is the turn to sync, so those who wait for it share the next one.
     synced: tokio::sync::Mutex<(Option<LeaderEpoch>, Offset)>,
@@ -62,6 +65,7 @@ impl Partition {
             deleted: AtomicBool::new(false),
             changed: AtomicBool::new(false),
             failing: AtomicBool::new(false),
+            healing: Healing::default(),
             synced: Default::default(),
             leadership: Mutex::default(),
             tiered: OnceLock::new(),
@@ -149,6 +153,13 @@ impl Partition {
         self.log.delete()
     }
 
+    /// As [`Self::delete`], but leaves the folder. Blocks.
+    pub(super) fn abandon(&self) {
+        self.deleted.store(true, Ordering::SeqCst);
+        *self.leadership.lock() = None;
+        self.log.abandon();
+    }
+
     #[inline]
     pub(crate) fn is_deleted(&self) -> bool {
         self.deleted.load(Ordering::SeqCst)
@@ -156,6 +167,7 @@ impl Partition {
 
     /// Logs a storage failure, unless the last operation failed too.
     pub(crate) fn report(&self, error: &StorageError) {
+        self.suspect(error);
         if !matches!(error, StorageError::Closed) && !self.failing.swap(true, Ordering::Relaxed) {
             tracing::error!(partition = %self.log.name(), %error, "storage failure");
         }

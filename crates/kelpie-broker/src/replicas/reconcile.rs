@@ -8,6 +8,7 @@ use kelpie_metadata::settings::Scope;
 use kelpie_metadata::{Image, METADATA_TOPIC, Topic};
 
 use super::catalog::Replica;
+use super::healing::is_released;
 use super::opening::{Opening, Placement, holders, set_aside};
 use super::{Catalog, HostedTopic, Replicas, TopicRules};
 use crate::lanes::Lane;
@@ -115,8 +116,13 @@ impl Replicas {
             self.directories.len() < self.settings.log_dirs.len() && self.catalog().image.last_offset().is_none();
         for (index, state) in metadata.partitions.iter().enumerate() {
             let mut replica = before.and_then(|topic| topic.replicas.get(index)).cloned().unwrap_or(Replica::Elsewhere);
+            let is_released = is_released(node, state);
+            // A fetch in the leader's present epoch could still get this replica into the in-sync set, emptied or not.
+            let is_forgotten =
+                || before.and_then(|it| it.state(index as i32)).is_some_and(|it| it.leader_epoch < state.leader_epoch);
             match (state.replicas.contains(&node), &replica) {
-                (false, Replica::Elsewhere) | (true, Replica::Damaged | Replica::Lost) => {}
+                (false, Replica::Elsewhere) | (true, Replica::Lost) => {}
+                (true, Replica::Damaged) if !is_released || is_refused => {}
                 (false, _) => moved_away.push((index, std::mem::replace(&mut replica, Replica::Elsewhere))),
                 (true, Replica::Refused) if is_refused => {}
                 (true, _) if is_refused => {
@@ -124,10 +130,13 @@ impl Replicas {
                     tracing::error!(%partition, "the partition is offline, because it is in Kafka's tiered storage");
                     refused.push(std::mem::replace(&mut replica, Replica::Refused));
                 }
-                (true, Replica::Open(_)) => {
+                (true, Replica::Open(partition)) if !(partition.is_damaged() && is_released && is_forgotten()) => {
                     changed.extend(before.filter(|it| it.differs(index, state, &rules)).map(|_| index));
                 }
-                (true, Replica::Elsewhere | Replica::Failed | Replica::Refused) => {
+                (
+                    true,
+                    Replica::Open(_) | Replica::Damaged | Replica::Elsewhere | Replica::Failed | Replica::Refused,
+                ) => {
                     let is_here = !may_be_lost || state.directory_of(node).is_some_and(|id| self.has_directory(id));
                     let opening = Opening {
                         name: name_of(&metadata, index),
@@ -138,7 +147,8 @@ impl Replicas {
                         caches: Arc::clone(&self.caches),
                         agenda: Arc::clone(&self.agenda),
                         is_replicated: state.replicas.len() > 1,
-                        is_retry: matches!(replica, Replica::Failed),
+                        before: replica.clone(),
+                        is_released,
                     };
                     openings.push(lane.run(move || (index, opening.run())));
                     changed.push(index);
@@ -167,6 +177,7 @@ impl Replicas {
                         let taken =
                             partition.take_role(node, state, topic.rules.min_insync_replicas(), max_lag).and(left);
                         taken.unwrap_or_else(|error| partition.report(&error));
+                        partition.finish_healing(node, state);
                     }
                 }
                 topic

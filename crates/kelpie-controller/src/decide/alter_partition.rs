@@ -1,7 +1,8 @@
 //! AlterPartition v3 (KIP-497, KIP-903).
 //!
 //! Two things differ from Kafka. An accepted request always raises the partition epoch, which is how a leader makes
-//! sure that an earlier one cannot take effect late. And a leader that cannot use its log may leave itself out.
+//! sure that an earlier one cannot take effect late. And a replica that cannot use its log may resign, whether or not it
+//! leads: it asks for a set without itself, and is then neither in sync nor eligible, from a new leader epoch on.
 
 use kelpie_metadata::records::Record;
 use kelpie_metadata::{Partition, Topic};
@@ -64,19 +65,26 @@ fn alter(
     };
     let has_leader = !isr.is_empty() || before.elr.iter().any(|&id| context.image.live_broker(id).is_some());
     let is_sound = has_leader && before.replicas.iter().filter(|id| isr.contains(id)).count() == isr.len();
+    let resigned = Some(request.broker_id).filter(|sender| !isr.contains(sender));
+    let is_entitled = match before.leader {
+        Some(leader) if leader != request.broker_id => {
+            before.replicas.contains(&request.broker_id)
+                && isr.iter().eq(before.isr.iter().filter(|&&id| id != request.broker_id))
+        }
+        leader => leader.is_some(),
+    };
     if asked.leader_epoch > before.leader_epoch || asked.partition_epoch > before.partition_epoch {
         return Err(ErrorCode::NOT_CONTROLLER);
     } else if asked.leader_epoch < before.leader_epoch {
         return Err(ErrorCode::FENCED_LEADER_EPOCH);
     } else if asked.partition_epoch < before.partition_epoch {
         return Err(ErrorCode::INVALID_UPDATE_VERSION);
-    } else if before.leader != Some(request.broker_id) || !is_sound {
+    } else if !is_entitled || !is_sound {
         return Err(ErrorCode::INVALID_REQUEST);
     } else if !asked.new_isr_with_epochs.iter().all(is_eligible) {
         return Err(ErrorCode::INELIGIBLE_REPLICA);
     }
 
-    let resigned = Some(request.broker_id).filter(|leader| !isr.contains(leader));
     let next = reviser.settle(before, Partition { isr, ..before.clone() }, Election::IfNeeded, resigned);
     let mut result = PartitionResult {
         partition_index: asked.partition_index,
@@ -86,6 +94,9 @@ fn alter(
         partition_epoch: before.partition_epoch.saturating_add(1),
         ..Default::default()
     };
-    result.leader_epoch.0 += i32::from(next.leader != before.leader || next.replicas.len() < before.replicas.len());
-    Ok((reviser.change(asked.partition_index, before, next), result))
+    let begins_epoch =
+        resigned.is_some() || next.leader != before.leader || next.replicas.len() < before.replicas.len();
+    result.leader_epoch.0 += i32::from(begins_epoch);
+    let change = if begins_epoch { Reviser::change_epoch } else { Reviser::change };
+    Ok((change(reviser, asked.partition_index, before, next), result))
 }

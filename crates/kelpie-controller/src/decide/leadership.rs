@@ -98,12 +98,21 @@ impl<'a> Reviser<'a> {
     pub(super) fn change(&self, index: i32, before: &Partition, next: Partition) -> Record {
         // A new epoch tells a removed replica's fetches from those of its next life as a replica.
         let loses_replica = before.replicas.iter().any(|id| !next.replicas.contains(id));
+        self.record(index, before, loses_replica, next)
+    }
+
+    /// As [`Self::change`], in a new leader epoch even if the leader stays, which makes it forget what followers have.
+    pub(super) fn change_epoch(&self, index: i32, before: &Partition, next: Partition) -> Record {
+        self.record(index, before, true, next)
+    }
+
+    fn record(&self, index: i32, before: &Partition, begins_epoch: bool, next: Partition) -> Record {
         let directory = |&id: &NodeId| before.directory_of(id).unwrap_or(Partition::UNASSIGNED_DIRECTORY);
         let if_changed = |old: &Vec<NodeId>, new: Vec<NodeId>| (*old != new).then_some(new);
         Record::from(PartitionChangeRecord {
             partition_id: index,
             topic_id: self.topic.id,
-            leader: if next.leader != before.leader || loses_replica {
+            leader: if next.leader != before.leader || begins_epoch {
                 next.leader
             } else {
                 PartitionChangeRecord::SAME_LEADER

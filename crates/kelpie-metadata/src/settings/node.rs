@@ -40,6 +40,10 @@ pub struct Settings {
     pub retention_check_interval: Duration,
     /// `log.initial.task.delay.ms`
     pub initial_task_delay: Duration,
+    /// `log.scrub.bytes.per.second`; `None` if it is 0.
+    pub scrub_bytes_per_second: Option<u64>,
+    /// `log.scrub.interval.ms`
+    pub scrub_interval: Duration,
     /// `log.tail.cache.bytes`
     pub tail_cache_bytes: usize,
     /// `log.index.cache.bytes`
@@ -153,6 +157,8 @@ impl Settings {
             flush_interval: millis("log.flush.offset.checkpoint.interval.ms"),
             retention_check_interval: millis("log.retention.check.interval.ms"),
             initial_task_delay: millis("log.initial.task.delay.ms"),
+            scrub_bytes_per_second: Some(given.get("log.scrub.bytes.per.second")).filter(|&rate| rate > 0),
+            scrub_interval: millis("log.scrub.interval.ms"),
             tail_cache_bytes: given.get("log.tail.cache.bytes"),
             index_cache_bytes: given.get("log.index.cache.bytes"),
             max_open_files: given.optional("log.open.files.max"),

@@ -14,7 +14,7 @@ Examples:
   kelpie repair /var/lib/kelpie orders-0              show what would be lost
   kelpie repair /var/lib/kelpie orders-0 --execute    cut it out
 
-The node must be stopped. If another replica is in sync, remove the partition's folder instead: it is copied again, and
+The node must be stopped. If another replica is in sync, start the node instead: it copies the partition again, and
 nothing is lost.")]
 pub(crate) struct Repair {
     /// The one of the node's log.dirs that has the partition

@@ -1,31 +1,34 @@
 //! What goes wrong with brokers, and what operators do to the partition.
 
+use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::path::PathBuf;
 
+use kelpie_log::StorageError;
 use kelpie_wire::NodeId;
 use kelpie_wire::messages::elect_leaders::ElectLeadersRequest;
 
 use super::{BROKERS, Broker, Event, Promise, Simulation, TOPIC};
 
-/// What a crash has done to a broker's log. The controller cannot tell one from the other.
+/// What a crash or a disk has done to a broker's log. The controller cannot tell one from the other.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Harm {
     Killed,
-    LostPower,
+    LostData,
 }
 
 impl Simulation {
     pub(super) async fn inflict_fault(&mut self, id: NodeId) {
-        match self.random.u8(..16) {
+        match self.random.u8(..18) {
             0..6 => self.controller.set_fenced(id, true).await,
             6..8 => self.stop(id).await,
             8 => self.crash(id, Harm::Killed),
-            9..12 => self.crash(id, Harm::LostPower),
+            9..12 => self.crash(id, Harm::LostData),
             12 => {
                 drop(self.controller.call(&ElectLeadersRequest { topic_partitions: None, ..Default::default() }).await);
             }
             13 => self.cancel_move().await,
+            14..16 => self.find_damage(),
             _ => {
                 let mut replicas = BROKERS.to_vec();
                 self.random.shuffle(&mut replicas);
@@ -47,8 +50,10 @@ impl Simulation {
     /// A broker is whole again once the controller has heard of its crash, and it has caught up or lost its replica.
     pub(super) fn note_recoveries(&mut self) {
         let state = self.controller.state();
-        self.harmed
-            .retain(|id, _| !self.brokers.contains_key(id) || state.replicas.contains(id) && !state.isr.contains(id));
+        self.harmed.retain(|id, _| {
+            let is_out = state.replicas.contains(id) && !state.isr.contains(id);
+            self.brokers.get(id).is_none_or(|broker| is_out || broker.partition().is_some_and(|it| it.is_damaged()))
+        });
     }
 
     async fn stop(&mut self, id: NodeId) {
@@ -61,15 +66,32 @@ impl Simulation {
     }
 
     /// Any number of processes may be killed. But once one loses data, fewer than `min.insync.replicas` may have
-    /// crashed, or the controller could not know which of them to trust.
-    fn crash(&mut self, id: NodeId, harm: Harm) {
+    /// crashed, or the controller could not know which of them to trust. Gives who would be harmed, if this one may be.
+    fn with_harm(&self, id: NodeId, harm: Harm) -> Option<BTreeMap<NodeId, Harm>> {
         let mut harmed = self.harmed.clone();
         harmed.entry(id).and_modify(|earlier| *earlier = harm.max(*earlier)).or_insert(harm);
         let is_covered =
             harmed.values().all(|&harm| harm == Harm::Killed) || harmed.len() < self.controller.min_in_sync();
-        if (is_covered || self.promise == Promise::Waived) && self.take_down(id).is_some() {
+        (is_covered || self.promise == Promise::Waived).then_some(harmed)
+    }
+
+    /// A replica is told that it is damaged, and will throw its log away.
+    fn find_damage(&mut self) {
+        let id = self.random.choice(BROKERS).unwrap();
+        let partition = self.brokers.get(&id).and_then(Broker::partition);
+        if let Some((partition, harmed)) = partition.zip(self.with_harm(id, Harm::LostData)) {
+            partition.condemn(&StorageError::Unreachable);
             self.harmed = harmed;
-            if harm == Harm::LostPower {
+            self.events.push(Event::Healing);
+        }
+    }
+
+    fn crash(&mut self, id: NodeId, harm: Harm) {
+        if let Some(harmed) = self.with_harm(id, harm)
+            && self.take_down(id).is_some()
+        {
+            self.harmed = harmed;
+            if harm == Harm::LostData {
                 self.tear_log(id);
             }
         }

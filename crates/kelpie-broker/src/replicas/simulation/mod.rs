@@ -34,7 +34,7 @@ const TOPIC: &str = "orders";
 #[tokio::test]
 async fn acknowledged_records_survive_and_readers_see_nothing_else() {
     use Event::*;
-    let expected = [Acknowledgement, Election, EligibleElection, Truncation, Reassignment, LostRecords, Read];
+    let expected = [Acknowledgement, Election, EligibleElection, Truncation, Reassignment, LostRecords, Read, Healing];
     for_each_seed(Promise::Kept, &expected).await;
 }
 
@@ -63,6 +63,7 @@ enum Event {
     Reassignment,
     Truncation,
     LostRecords,
+    Healing,
 }
 
 async fn for_each_seed(promise: Promise, expected: &[Event]) {

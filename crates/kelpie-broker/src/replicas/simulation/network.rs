@@ -78,15 +78,17 @@ impl Simulation {
 
     pub(super) fn review(&mut self, broker_id: NodeId) {
         let Some(catalog) = self.catalog_of(broker_id) else { return };
-        let Ok(led) = catalog.led(catalog.topic(TOPIC), 0, None) else { return };
-        let Some(Proposal { leader_epoch, partition_epoch, isr }) = led.partition.review(led.image) else { return };
+        let Ok(topic) = catalog.topic(TOPIC) else { return };
+        let as_leader = || catalog.led(Ok(topic), 0, None).ok()?.partition.review(&catalog.image);
+        let proposal = catalog.resignation(topic, 0, false).or_else(as_leader);
+        let Some(Proposal { leader_epoch, partition_epoch, isr }) = proposal else { return };
         let asked = alter_partition::PartitionData {
             leader_epoch,
             partition_epoch,
             new_isr_with_epochs: isr,
             ..Default::default()
         };
-        let topics = vec![TopicData { topic_id: led.topic.metadata.id, partitions: vec![asked] }];
+        let topics = vec![TopicData { topic_id: topic.metadata.id, partitions: vec![asked] }];
         let request = AlterPartitionRequest { broker_id, broker_epoch: self.brokers[&broker_id].epoch, topics };
         self.network.under_way.push_back(Message::AlterPartition(request));
     }

@@ -70,3 +70,27 @@ fn the_reply_is_the_new_state_and_the_request_cannot_take_effect_twice() {
         assert_ne!(cluster.run(request).topics[0].partitions[0].error_code, ErrorCode::NONE, "{why}");
     }
 }
+
+#[test]
+fn a_follower_may_take_itself_out_and_nobody_else() {
+    for (why, steps, sender, isr, expected) in [
+        ("from the in-sync set", &[][..], 3, &[1, 2][..], Some("on 123, led by 1, isr 12")),
+        ("it is not eligible afterwards", &[InSync(&[1, 3])], 3, &[1], Some("on 123, led by 1, isr 1")),
+        ("from the eligible ones", &[InSync(&[1])], 3, &[1], Some("on 123, led by 1, isr 1, elr 2")),
+        ("from neither, for the epoch's sake", &[InSync(&[1, 2])], 3, &[1, 2], Some("on 123, led by 1, isr 12")),
+        ("with another", &[], 3, &[1], None),
+        ("another in its place", &[], 3, &[1, 3], None),
+        ("it is no replica", &[], 4, &[1, 2, 3], None),
+    ] {
+        let mut cluster = Cluster::with_partition(&[1, 2, 3], 2).after(steps);
+        let (sender, epoch) = (cluster.heartbeat(sender), cluster.partition().leader_epoch);
+        let request = AlterPartitionRequest {
+            broker_id: sender.broker_id,
+            broker_epoch: sender.broker_epoch,
+            ..cluster.proposal(isr)
+        };
+        let is_accepted = cluster.run(request).topics[0].partitions[0].error_code == ErrorCode::NONE;
+        assert_eq!(is_accepted.then(|| cluster.state()).as_deref(), expected, "{why}");
+        assert_eq!(cluster.partition().leader_epoch > epoch, is_accepted, "{why}");
+    }
+}

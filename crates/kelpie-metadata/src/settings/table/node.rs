@@ -65,7 +65,19 @@ pub(in crate::settings) static NODE: &[Setting] = &[
          is 60000.",
     ),
     Setting::new("log.retention.check.interval.ms", long(1), "300000", "How often retention is applied."),
-    Setting::new("log.initial.task.delay.ms", long(0), "30000", "How long after the start retention is first applied."),
+    Setting::new(
+        "log.initial.task.delay.ms",
+        long(0),
+        "30000",
+        "How long after the start retention is first applied, and the first scrub begins.",
+    ),
+    Setting::new(
+        "log.scrub.bytes.per.second",
+        long(0),
+        "16777216",
+        "How fast the segments are read in the background, to find damage. 0: only where a read has failed.",
+    ),
+    Setting::new("log.scrub.interval.ms", long(1), "604800000", "The rest between one such reading and the next."),
     Setting::new(
         "log.cleaner.enable",
         Kind::Boolean,
