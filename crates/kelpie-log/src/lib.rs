@@ -19,6 +19,7 @@ mod offline;
 mod os;
 mod producers;
 mod segment;
+pub mod sync;
 mod view;
 
 pub use bits::flipped_bit;

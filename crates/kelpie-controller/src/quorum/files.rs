@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use kelpie_log::{DataDir, PartitionName};
+use kelpie_log::{DataDir, PartitionName, sync};
 use kelpie_metadata::METADATA_TOPIC;
 use kelpie_wire::{Bytes, LeaderEpoch, Offset};
 
@@ -63,7 +63,7 @@ impl Layout {
         let write = || {
             let mut file = File::create(&path)?;
             file.write_all(contents)?;
-            file.sync_data().map(|()| file)
+            sync::data(&file, &path).map(|()| file)
         };
         match write() {
             Ok(file) => Ok(Draft { path, file }),
@@ -94,7 +94,7 @@ impl Draft {
 /// Makes the name of a file or directory durable.
 pub(super) fn sync_entry(path: &Path) -> Result<(), ControllerError> {
     let parent = path.parent().unwrap_or(path);
-    File::open(parent).and_then(|directory| directory.sync_all()).map_err(ControllerError::io(parent))
+    sync::folder(parent).map_err(ControllerError::io(parent))
 }
 
 /// The contents of a file, or `None` if there is no such file.

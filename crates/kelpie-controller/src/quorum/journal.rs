@@ -10,6 +10,7 @@
 use std::fs::{DirBuilder, File};
 use std::os::unix::fs::{DirBuilderExt, FileExt};
 
+use kelpie_log::sync;
 use kelpie_wire::Bytes;
 
 use super::files::{Layout, read_if_present, sync_entry};
@@ -78,7 +79,7 @@ impl Journal {
     pub(super) fn append(&mut self, update: &Update) -> Result<(), ControllerError> {
         let frame = stored::frame(update, self.end);
         self.write_at(&frame, self.end)?;
-        self.file.sync_data().map_err(ControllerError::io(&self.layout.journal()))?;
+        self.sync()?;
         self.end += frame.len();
         self.size = self.size.max(self.end);
         Ok(())
@@ -119,6 +120,11 @@ impl Journal {
         sync_entry(&layout.root())?;
         let file = layout.draft("journal", &contents)?.rename(&layout.journal())?;
         Ok(Self { layout: layout.clone(), file, end, size: contents.len() })
+    }
+
+    fn sync(&self) -> Result<(), ControllerError> {
+        let path = self.layout.journal();
+        sync::data(&self.file, &path).map_err(ControllerError::io(&path))
     }
 
     fn write_at(&self, bytes: &[u8], position: usize) -> Result<(), ControllerError> {

@@ -10,7 +10,7 @@ use std::sync::atomic::Ordering;
 
 use super::DataDir;
 use crate::error::Doing;
-use crate::{StorageError, files};
+use crate::{StorageError, files, sync};
 
 impl DataDir {
     /// Whether a failed sync has taken it offline, until the next start.
@@ -21,13 +21,13 @@ impl DataDir {
 
     /// Syncs the contents of a file that is open. A failure takes the directory offline.
     pub fn sync_data(&self, file: &File, path: &Path) -> Result<(), StorageError> {
-        self.sync_once(path, || file.sync_data())
+        self.sync_once(path, || sync::data(file, path))
     }
 
     /// Syncs a file's contents, or a folder's names. A failure, other than to open it, takes the directory offline.
     pub fn sync_path(&self, path: &Path) -> Result<(), StorageError> {
         let file = File::open(path).doing("open", path)?;
-        self.sync_once(path, || file.sync_all())
+        self.sync_once(path, || sync::all(&file, path))
     }
 
     /// Replaces a file so that a crash or a power cut leaves either the old contents or the new. Works on a full disk.

@@ -74,6 +74,11 @@ impl DataDir {
         Ok(found)
     }
 
+    /// Whether any segment in a partition's folder has something in it.
+    pub fn has_records(&self, name: &PartitionName) -> Result<bool, StorageError> {
+        has_records_in(&self.folder(name))
+    }
+
     /// Renames a folder that no topic owns, as Kafka does, so that an operator can decide what becomes of it.
     pub fn set_aside(&self, name: &PartitionName) -> Result<PathBuf, StorageError> {
         self.move_away(name, STRAY)
@@ -139,10 +144,14 @@ pub(super) fn topic_id_in(folder: &Path) -> Result<Option<Uuid>, StorageError> {
     if let Some(id) = parse(&String::from_utf8_lossy(&contents)) {
         return Ok(Some(id));
     }
-    let has_records =
-        |name: &String| name.ends_with(".log") && !folder.join(name).metadata().is_ok_and(|segment| segment.len() == 0);
-    if files::names_in(folder).doing("list", folder)?.iter().any(has_records) {
+    if has_records_in(folder)? {
         return Err(StorageError::Damaged { path, position: 0, cause: "it does not name the topic's id".into() });
     }
     Ok(None)
+}
+
+fn has_records_in(folder: &Path) -> Result<bool, StorageError> {
+    let has_records =
+        |name: &String| name.ends_with(".log") && !folder.join(name).metadata().is_ok_and(|segment| segment.len() == 0);
+    Ok(files::names_in(folder).doing("list", folder)?.iter().any(has_records))
 }

@@ -4,14 +4,14 @@
 //! `kelpie.checksum`, a CRC-32C of the ids, which is checked if it is there. A file that Kafka wrote gets them when its
 //! directory is taken over.
 
-use std::fs::{self, File};
+use std::fs;
 use std::path::{Path, PathBuf};
 
 use kelpie_wire::{NodeId, Uuid};
 
 use super::DirectoryError;
 use crate::error::Doing;
-use crate::{StorageError, files};
+use crate::{StorageError, files, sync};
 
 const FILE_NAME: &str = "meta.properties";
 const FORMAT: &str = "1";
@@ -66,15 +66,14 @@ impl Identity {
         let text = format!("version=1\n{ours}cluster.id={cluster_id}\nnode.id={node}\ndirectory.id={directory_id}\n");
         let path = directory.join(FILE_NAME);
         let (file, temporary) = files::write_beside(&path, text.as_bytes()).doing("write", &path)?;
-        let sync = |directory: &Path| File::open(directory)?.sync_all();
         let settle = || {
-            file.sync_data()?;
+            sync::data(&file, &temporary)?;
             fs::rename(&temporary, &path)?;
-            sync(directory)
+            sync::folder(directory)
         };
         settle().doing("write", &path)?;
         // The directory may be new itself. Its parent is not ours, and need not be readable.
-        let _ = sync(&directory.join(".."));
+        let _ = sync::folder(&directory.join(".."));
         Ok(identity)
     }
 

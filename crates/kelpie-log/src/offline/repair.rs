@@ -13,7 +13,7 @@ use kelpie_wire::Offset;
 use super::Folder;
 use crate::error::Doing;
 use crate::segment::{self, DERIVED, Damage, LOG, SNAPSHOT, SUMMARY, Summary, Verifier};
-use crate::{DirectoryError, PartitionName, StorageError, directory, files};
+use crate::{DirectoryError, PartitionName, StorageError, directory, files, sync};
 
 /// What it takes to make a partition open again. Its directory is locked for as long as this exists.
 #[derive(Debug)]
@@ -117,7 +117,7 @@ impl Repair {
 
     /// Rewrites the damaged segments. Each stays beside its successor, as `.log.damaged`, until an operator removes it.
     pub fn execute(self) -> Result<(), StorageError> {
-        let sync_folder = || File::open(&self.folder)?.sync_all();
+        let sync_folder = || sync::folder(&self.folder);
         // First, since the summary that says how far the log went is about to go.
         if let Some(path) = self.next_base.map(|base| segment::path_for(&self.folder, base, LOG)) {
             File::create_new(&path).and_then(|_| sync_folder()).doing("create", &path)?;
@@ -131,7 +131,7 @@ impl Repair {
                     from.seek(SeekFrom::Start(range.start))?;
                     io::copy(&mut (&from).take(range.end - range.start), &mut to)?;
                 }
-                to.sync_all()?;
+                sync::all(&to, &draft)?;
                 files::remove(&original).and_then(|()| fs::hard_link(&path, &original))?;
                 DERIVED.iter().try_for_each(|kind| files::remove(&segment::path_for(&self.folder, *base, kind)))?;
                 sync_folder()?;
