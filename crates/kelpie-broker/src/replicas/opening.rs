@@ -108,6 +108,8 @@ impl Opening {
         let (name, mut found) = (&self.name, None::<&Arc<DataDir>>);
         for directory in holders(&self.directories, name) {
             match (directory.topic_id_near(name, self.topic_id)?, found) {
+                // A power cut has taken the id, so nothing says whose records they are.
+                (None, _) if directory.has_records(name)? => set_aside(directory, name)?,
                 (None, _) => directory.remove(name)?,
                 (Some(id), _) if id != self.topic_id => set_aside(directory, name)?,
                 (Some(_), None) => found = Some(directory),

@@ -8,7 +8,8 @@ use kelpie_wire::Uuid;
 
 use super::DataDir;
 use crate::error::Doing;
-use crate::{StorageError, files};
+use crate::segment::{self, SUMMARY};
+use crate::{StorageError, epochs, files};
 
 /// Two lines: `version: 0` and `topic_id: <id>`.
 const TOPIC_ID_FILE: &str = "partition.metadata";
@@ -55,7 +56,7 @@ impl DataDir {
         Ok(partitions)
     }
 
-    /// The id of the topic that a folder was made for. `None` if a crash came before it had one, or any records.
+    /// The id of the topic that a folder was made for. `None` if a crash came before it had one, or any synced records.
     pub fn topic_id(&self, name: &PartitionName) -> Result<Option<Uuid>, StorageError> {
         topic_id_in(&self.folder(name))
     }
@@ -109,7 +110,7 @@ impl DataDir {
         topic_id: Uuid,
         fill: impl FnOnce(&Path) -> Result<T, StorageError>,
     ) -> Result<T, StorageError> {
-        let (folder, contents) = (self.folder(name), format!("version: 0\ntopic_id: {topic_id}"));
+        let (folder, contents) = (self.folder(name), topic_id_text(topic_id));
         fs::create_dir(&folder).doing("create", &folder)?;
         // An earlier topic of this name must not pass its offsets on. Until that is saved, the folder has no id.
         self.forget_offsets(name);
@@ -137,6 +138,10 @@ impl DataDir {
     }
 }
 
+fn topic_id_text(topic_id: Uuid) -> String {
+    format!("version: 0\ntopic_id: {topic_id}")
+}
+
 pub(super) fn topic_id_in(folder: &Path) -> Result<Option<Uuid>, StorageError> {
     let path = folder.join(TOPIC_ID_FILE);
     let contents = files::if_present(fs::read(&path)).doing("read", &path)?.unwrap_or_default();
@@ -144,7 +149,12 @@ pub(super) fn topic_id_in(folder: &Path) -> Result<Option<Uuid>, StorageError> {
     if let Some(id) = parse(&String::from_utf8_lossy(&contents)) {
         return Ok(Some(id));
     }
-    if has_records_in(folder)? {
+    // Records that nobody has synced may reach the disk before the id does. A checkpoint's files never do.
+    let is_unfinished = contents.len() < topic_id_text(Uuid::ZERO).len() || contents.contains(&0);
+    let is_checkpoints =
+        |name: &String| name == epochs::FILE_NAME || matches!(segment::parse_name(name), Some((_, SUMMARY)));
+    let is_new = is_unfinished && !files::names_in(folder).doing("list", folder)?.iter().any(is_checkpoints);
+    if !is_new && has_records_in(folder)? {
         return Err(StorageError::Damaged { path, position: 0, cause: "it does not name the topic's id".into() });
     }
     Ok(None)

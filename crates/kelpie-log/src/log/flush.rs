@@ -121,6 +121,8 @@ impl Log {
     pub(super) fn save_epochs_and_producers(&self, writer: &mut Writer) -> Result<(), StorageError> {
         let Writer { view, saved, producers, .. } = writer;
         if saved.epochs != view.epochs {
+            // A folder with this file is taken to have had its topic id synced.
+            self.sync_names(saved)?;
             // The epochs reach back only to the log's start, so a crash must not move that back.
             self.directory.save_log_starts()?;
             view.epochs.write(&self.directory, &self.folder)?;
@@ -133,6 +135,14 @@ impl Log {
         }
         let (path, snapshot) = (segment::path_for(&self.folder, end, SNAPSHOT), producers.to_snapshot());
         self.directory.using_reserve(|| fs::write(&path, &snapshot)).doing("write", &path)
+    }
+
+    pub(super) fn sync_names(&self, saved: &mut Saved) -> Result<(), StorageError> {
+        if !saved.names_synced {
+            self.directory.sync_folder(&self.name)?;
+            saved.names_synced = true;
+        }
+        Ok(())
     }
 
     fn run_sync(&self, pending: &PendingSync) -> Result<(), StorageError> {

@@ -77,10 +77,7 @@ impl Log {
 
     /// Takes closed segments out of the writer's view, which must be published before they are removed.
     pub(super) fn detach_oldest(&self, writer: &mut Writer, count: usize) -> Result<Vec<Arc<Segment>>, StorageError> {
-        if !writer.saved.names_synced {
-            self.directory.sync_folder(&self.name)?;
-            writer.saved.names_synced = true;
-        }
+        self.sync_names(&mut writer.saved)?;
         let view = &mut writer.view;
         let doomed = view.closed[..count].iter().map(|span| Arc::clone(&span.segment)).collect();
         view.set_closed(view.closed[count..].to_vec());

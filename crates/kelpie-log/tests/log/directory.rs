@@ -77,12 +77,14 @@ fn listing_finishes_deletions_and_passes_over_strays() {
 }
 
 #[test]
-fn only_a_folder_without_records_may_lack_its_topic_id() {
+fn only_a_folder_without_synced_records_may_lack_its_topic_id() {
     let disk = Disk::with_segments_of(100);
     let log = disk.create();
     assert_eq!(log.directory().topic_id(&name()).unwrap(), Some(TOPIC_ID));
     cut(&disk.folder().join("partition.metadata"), 0);
     assert_eq!(log.directory().topic_id(&name()).unwrap(), None);
     log.fill(1);
+    assert_eq!(log.directory().topic_id(&name()).unwrap(), None);
+    log.checkpoint().unwrap();
     assert!(matches!(log.directory().topic_id(&name()), Err(StorageError::Damaged { .. })));
 }
