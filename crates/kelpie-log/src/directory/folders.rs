@@ -87,13 +87,20 @@ impl DataDir {
 
     /// Deletes a partition's folder, which no [`Log`](crate::Log) may have open.
     pub fn remove(&self, name: &PartitionName) -> Result<(), StorageError> {
-        let doomed = self.condemn(name)?;
-        fs::remove_dir_all(&doomed).doing("remove", &doomed)
+        self.remove_condemned(&self.condemn(name)?)
     }
 
     /// Renames a folder that is about to be removed, so that a crash leaves the whole partition or none of it.
     pub(crate) fn condemn(&self, name: &PartitionName) -> Result<PathBuf, StorageError> {
         self.move_away(name, DELETED)
+    }
+
+    pub(crate) fn remove_condemned(&self, doomed: &Path) -> Result<(), StorageError> {
+        // Or a power cut could bring back the old name, with some of the files. Empty partitions go quickly without.
+        if has_records_in(doomed)? {
+            self.sync_path(&self.path)?;
+        }
+        fs::remove_dir_all(doomed).doing("remove", doomed)
     }
 
     /// Where a partition's folder is, or would be.

@@ -11,7 +11,6 @@ mod tiering;
 mod truncation;
 mod unstable;
 
-use std::fs;
 use std::ops::Deref;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -27,7 +26,6 @@ pub use retention::Retention;
 pub use tiering::Resumption;
 use unstable::Unstable;
 
-use crate::error::Doing;
 use crate::producers::Producers;
 use crate::segment::{Indexer, Segment, Summary};
 use crate::view::Span;
@@ -229,7 +227,7 @@ impl Log {
         self.let_go_of_files();
         let doomed = self.directory.condemn(&self.name)?;
         self.deleted.store(true, Ordering::Relaxed);
-        fs::remove_dir_all(&doomed).doing("remove", &doomed)
+        self.directory.remove_condemned(&doomed)
     }
 
     /// As [`Self::delete`], but leaves the folder as it is. The log never touches it again, so its name may be reused.
