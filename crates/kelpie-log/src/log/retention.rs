@@ -28,7 +28,8 @@ impl Log {
         let writer = &mut *self.writer()?;
         self.directory.check_online()?;
         let start = offset.clamp(writer.view.start, writer.view.high_watermark.offset);
-        if start > writer.view.start {
+        // Also if it is there already, since a start may have found it by a removal that is not yet synced.
+        if start.0 > 0 {
             self.publish_start(writer, start);
         }
         self.drop_expired(writer, Retention::default(), now)?;
@@ -72,6 +73,10 @@ impl Log {
         }
         let doomed = self.detach_oldest(writer, count)?;
         self.publish_start(writer, writer.view.local_start());
+        if writer.tiered_from.is_some() {
+            // Or the next start would look for these segments in the store.
+            self.directory.save_log_starts()?;
+        }
         self.remove_segments(doomed)
     }
 
@@ -87,6 +92,8 @@ impl Log {
     pub(super) fn remove_segments(&self, doomed: Vec<Arc<Segment>>) -> Result<(), StorageError> {
         for segment in doomed {
             let base = segment.base;
+            // Or a power cut could bring back one segment without the next, which would pass for a gap in the offsets.
+            self.directory.sync_path(&self.folder)?;
             segment.retire();
             Segment::remove_files(&self.folder, base)?;
         }

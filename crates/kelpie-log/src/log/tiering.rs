@@ -70,12 +70,10 @@ impl Log {
             self.mark_tiered(start)?;
             writer.tiered_from = Some(start);
         }
-        for _ in 0..count {
-            let oldest = self.detach_oldest(writer, 1)?;
+        if count > 0 {
+            let oldest = self.detach_oldest(writer, count)?;
             self.publish(writer);
             self.remove_segments(oldest)?;
-            // Or a power cut could bring back one segment without the next, which would pass for a gap in the offsets.
-            self.directory.sync_path(&self.folder)?;
         }
         Ok(())
     }
