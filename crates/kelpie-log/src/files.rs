@@ -6,7 +6,7 @@ use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
 /// The suffix of a file that is being written.
-const TEMPORARY: &str = "tmp";
+pub(crate) const TEMPORARY: &str = "tmp";
 
 /// Writes a temporary file that is to be synced and then renamed to `path`.
 pub(crate) fn write_beside(path: &Path, contents: &[u8]) -> io::Result<(File, PathBuf)> {

@@ -10,6 +10,7 @@ use kelpie_wire::Offset;
 
 use super::{Log, Writer};
 use crate::error::Doing;
+use crate::producers::{History, Producers};
 use crate::segment::{self, SNAPSHOT, SUMMARY, Segment, Summary};
 use crate::{Boundary, Epochs, StorageError, View, files};
 
@@ -134,7 +135,29 @@ impl Log {
             saved.snapshots.push(end);
         }
         let (path, snapshot) = (segment::path_for(&self.folder, end, SNAPSHOT), producers.to_snapshot());
+        if end == view.active.segment.base {
+            // The one that is there may be all that is left of the batches before it.
+            return self.directory.replace(&path, &snapshot);
+        }
         self.directory.using_reserve(|| fs::write(&path, &snapshot)).doing("write", &path)
+    }
+
+    /// Makes the snapshot at a segment's base durable. Call it before batches ahead of that go, since it needs no sync
+    /// only while they can rebuild it.
+    pub(super) fn secure_producers(&self, writer: &mut Writer, number: usize) -> Result<(), StorageError> {
+        let (earlier, segment) = (&writer.view.closed[..number], &writer.view.span(number).segment);
+        let path = segment.path_of(SNAPSHOT);
+        if segment.read_snapshot(segment.base).is_some_and(|it| Producers::from_snapshot(&it.into()).is_some()) {
+            self.directory.sync_path(&path)?;
+        } else {
+            // An earlier power cut may have taken it.
+            match History::producers_before(earlier, segment) {
+                Ok(producers) => self.directory.replace(&path, &producers.to_snapshot())?,
+                // A damaged segment must not be kept from going.
+                Err(error) => tracing::warn!(?path, %error, "cannot rebuild a producer snapshot"),
+            }
+        }
+        self.sync_names(&mut writer.saved)
     }
 
     pub(super) fn sync_names(&self, saved: &mut Saved) -> Result<(), StorageError> {

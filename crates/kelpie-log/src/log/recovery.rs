@@ -135,7 +135,8 @@ fn list(directory: &DataDir, folder: &Path) -> Result<(Vec<Offset>, Vec<Offset>)
         let is_orphan = match segment::parse_name(name) {
             Some((base, kind)) if DERIVED.contains(&kind) => bases.binary_search(&base).is_err(),
             Some((offset, SNAPSHOT)) => snapshots.binary_search(&offset).is_err(),
-            _ => false,
+            Some((_, kind)) => kind.split_once('.') == Some((SNAPSHOT, files::TEMPORARY)),
+            None => false,
         };
         if is_orphan {
             files::remove(&folder.join(name)).doing("remove", &folder.join(name))?;

@@ -82,6 +82,10 @@ impl Log {
 
     /// Takes closed segments out of the writer's view, which must be published before they are removed.
     pub(super) fn detach_oldest(&self, writer: &mut Writer, count: usize) -> Result<Vec<Arc<Segment>>, StorageError> {
+        // Compaction removes the snapshots that it passes, and has secured a later one.
+        if self.directory.compacted(&self.name) <= Some(writer.view.span(count).segment.base) {
+            self.secure_producers(writer, count)?;
+        }
         self.sync_names(&mut writer.saved)?;
         let view = &mut writer.view;
         let doomed = view.closed[..count].iter().map(|span| Arc::clone(&span.segment)).collect();

@@ -57,6 +57,10 @@ impl Log {
             let end = writer.view.end.offset;
             self.roll(&mut writer, end, now)?;
         }
+        if !writer.view.closed.is_empty() {
+            let active = writer.view.closed.len();
+            self.secure_producers(&mut writer, active)?;
+        }
         let backlog = self.backlog(&writer.view, settings, now);
         let (mut dirty, producers, end) = (backlog.dirty, writer.producers.clone(), writer.view.end.offset);
         drop(writer);
