@@ -60,6 +60,10 @@ impl Journal {
             tracing::warn!(path = %path.display(), bytes = written - end, "dropped an unfinished write");
             journal.write_at(&vec![0; written - end], end)?;
         }
+        // The last process may have died before a sync, and Raft takes all that it finds for durable. The folder has the
+        // snapshot's manifest too.
+        journal.sync()?;
+        sync_entry(&path)?;
         Ok((journal, bodies))
     }
 

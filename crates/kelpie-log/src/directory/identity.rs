@@ -66,14 +66,16 @@ impl Identity {
         let text = format!("version=1\n{ours}cluster.id={cluster_id}\nnode.id={node}\ndirectory.id={directory_id}\n");
         let path = directory.join(FILE_NAME);
         let (file, temporary) = files::write_beside(&path, text.as_bytes()).doing("write", &path)?;
+        // The directory may be new itself, and so may those above it. They are not ours, and need not be readable.
+        for parent in directory.canonicalize().doing("find", directory)?.ancestors().skip(1) {
+            let _ = sync::folder(parent);
+        }
         let settle = || {
             sync::data(&file, &temporary)?;
             fs::rename(&temporary, &path)?;
             sync::folder(directory)
         };
         settle().doing("write", &path)?;
-        // The directory may be new itself. Its parent is not ours, and need not be readable.
-        let _ = sync::folder(&directory.join(".."));
         Ok(identity)
     }
 

@@ -27,7 +27,7 @@ pub use survey::Survey;
 pub(crate) use takeover::is_due as is_kafkas;
 
 use crate::error::Doing;
-use crate::{StorageError, files};
+use crate::{StorageError, files, sync};
 
 const LOCK_FILE: &str = ".lock";
 /// Present only while the node is down after a clean stop: `{"version":0,"brokerEpoch":14}`.
@@ -138,7 +138,8 @@ impl DataDir {
         let lock = lock(&path)?;
         // Read again, since only now can nobody else be formatting it.
         let identity = match Identity::read(&path)? {
-            Some(identity) => identity,
+            // The last process may have died between a rename and its sync, and this one will rely on what it finds.
+            Some(identity) => sync::folder(&path).doing("sync", &path).map(|()| identity)?,
             None => Identity::format(&path, node, cluster_id)?,
         };
         takeover::refuse_if_moving(&path)?;

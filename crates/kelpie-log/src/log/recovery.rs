@@ -11,7 +11,7 @@ use kelpie_wire::{Offset, Timestamp};
 
 use super::compaction::finish_interrupted_swaps;
 use super::opener::SegmentOpener;
-use super::{Log, LogConfig, Retention, Writer, tiering};
+use super::{Log, LogConfig, Retention, Writer, tiering, truncation};
 use crate::error::Doing;
 use crate::producers::{Producers, Transition};
 use crate::segment::{self, DERIVED, LOG, SNAPSHOT, Scanner, Segment};
@@ -40,6 +40,11 @@ impl Log {
         files_are_behind: bool,
         now: Timestamp,
     ) -> Result<(), StorageError> {
+        if files_are_behind {
+            // The epochs that were read may not be synced yet, and must be before a newer snapshot is written.
+            writer.saved.names_synced = false;
+            self.sync_names(&mut writer.saved)?;
+        }
         if files_are_behind && writer.view.active.size == 0 {
             // An empty segment gets no checkpoint, and an epoch left from lost records would be believed later.
             self.save_epochs_and_producers(writer)?;
@@ -124,6 +129,7 @@ fn list(directory: &DataDir, folder: &Path) -> Result<(Vec<Offset>, Vec<Offset>)
     if finish_interrupted_swaps(directory, folder, &names)? {
         names = files::names_in(folder).doing("list", folder)?;
     }
+    truncation::sync_if_interrupted(directory, folder, &names)?;
     names.sort();
     let offsets_of = |wanted: &str| -> Vec<Offset> {
         let parsed = names.iter().filter_map(|name| segment::parse_name(name));

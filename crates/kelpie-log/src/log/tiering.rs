@@ -104,7 +104,6 @@ impl Log {
         }
         self.rebuild(epoch, config, now, |view| {
             self.remove_all(view, skipped.start)?;
-            self.directory.sync_folder(&self.name)?;
             self.mark_tiered(skipped.start)?;
             epochs.write(&self.directory, &self.folder)?;
             self.directory.replace(&segment::path_for(&self.folder, skipped.end, SNAPSHOT), &producers)?;

@@ -4,6 +4,7 @@
 //! prefix of the log, and no second way exists to derive its producers, epochs and indexes.
 
 use std::fs::File;
+use std::path::Path;
 use std::sync::atomic::Ordering;
 
 use kelpie_wire::{LeaderEpoch, Offset, Timestamp};
@@ -11,8 +12,22 @@ use kelpie_wire::{LeaderEpoch, Offset, Timestamp};
 use super::recovery::restore_ending_transactions;
 use super::{Log, LogConfig, Writer, tiering};
 use crate::error::Doing;
-use crate::segment::{self, ABORT_INDEX, OFFSET_INDEX, SNAPSHOT, SUMMARY, Segment, Summary, TIME_INDEX};
-use crate::{AppendError, Io, ReadError, StorageError, View, epochs, files};
+use crate::segment::{self, ABORT_INDEX, LOG, OFFSET_INDEX, SNAPSHOT, SUMMARY, Segment, Summary, TIME_INDEX};
+use crate::{AppendError, DataDir, Io, ReadError, StorageError, View, epochs, files};
+
+/// An empty file that is there while the files are cut. It is for a crash of the process, and so is not synced.
+const UNDER_WAY: &str = "kelpie-truncating";
+
+/// Syncs what an interrupted truncation has removed, or a power cut could bring that back among newer records.
+pub(super) fn sync_if_interrupted(directory: &DataDir, folder: &Path, names: &[String]) -> Result<(), StorageError> {
+    if !names.iter().any(|name| name == UNDER_WAY) {
+        return Ok(());
+    }
+    directory.sync_path(folder)?;
+    let last = names.iter().filter(|name| matches!(segment::parse_name(name), Some((_, LOG)))).max();
+    last.into_iter().try_for_each(|name| directory.sync_path(&folder.join(name)))?;
+    files::remove(&folder.join(UNDER_WAY)).doing("remove", &folder.join(UNDER_WAY))
+}
 
 impl Log {
     /// Removes the batch that holds `offset`, and all after it. At or before the log's start, that is [`Self::restart_at`].
@@ -58,9 +73,13 @@ impl Log {
         let mut slot = self.writer.lock();
         slot.as_ref().ok_or(StorageError::Closed)?.check_epoch(epoch)?;
         self.directory.check_online()?;
-        let old = slot.take().ok_or(StorageError::Closed)?;
+        let mut old = slot.take().ok_or(StorageError::Closed)?;
         let reopen = || {
+            self.sync_names(&mut old.saved)?;
+            let notice = self.folder.join(UNDER_WAY);
+            self.directory.using_reserve(|| File::create(&notice)).doing("create", &notice)?;
             change_files(&old.view)?;
+            files::remove(&notice).doing("remove", &notice)?;
             let (mut writer, files_are_behind) =
                 Writer::recover(&self.directory, &self.name, config, &self.caches, now)?;
             writer.led_in = old.led_in;
@@ -118,8 +137,11 @@ impl Log {
     fn remove_segments_from(&self, view: &View, number: usize) -> Result<(), StorageError> {
         view.spans_from(0).for_each(|span| span.segment.void());
         for doomed in (number..=view.closed.len()).rev() {
-            Segment::remove_files(&self.folder, view.span(doomed).segment.base)?;
+            // The log alone at first, so that a power cut cannot leave it without the snapshot at its base.
+            let segment = &view.span(doomed).segment;
+            files::remove(segment.path()).doing("remove", segment.path())?;
             self.directory.sync_path(&self.folder)?;
+            Segment::remove_files(&self.folder, segment.base)?;
         }
         Ok(())
     }
