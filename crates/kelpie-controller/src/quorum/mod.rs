@@ -17,6 +17,8 @@ mod journal;
 mod log_store;
 mod network;
 mod office;
+#[cfg(test)]
+mod power_cuts;
 mod protocol;
 mod receive;
 mod snapshot;

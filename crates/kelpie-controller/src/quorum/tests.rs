@@ -23,15 +23,15 @@ impl From<u64> for Voter {
     }
 }
 
-fn layout(path: &Path) -> Layout {
+pub(super) fn layout(path: &Path) -> Layout {
     Layout::new(DataDir::open_all(&[path.to_owned()], NodeId(1), None, 0).unwrap().remove(0))
 }
 
-fn settings() -> ClusterSettings {
+pub(super) fn settings() -> ClusterSettings {
     Settings::new([]).unwrap().0.cluster
 }
 
-fn log_id(term: u64, index: u64) -> LogId {
+pub(super) fn log_id(term: u64, index: u64) -> LogId {
     LogId::new(CommittedLeaderId::new(term), index)
 }
 
