@@ -55,8 +55,9 @@ impl Segment {
             let open = |kind| File::open(self.path_of(kind)).ok();
             let offsets = open(OFFSET_INDEX).and_then(|file| written.offset_index.read(&file));
             let times = open(TIME_INDEX).and_then(|file| written.time_index.read(&file));
-            if let Some((offsets, times)) = offsets.zip(times) {
-                return Ok(Mark::from_indexes(&offsets, &times));
+            let marks = offsets.zip(times).map(|(offsets, times)| Mark::from_indexes(&offsets, &times));
+            if let Some(marks) = marks.filter(|marks| are_coherent(marks, written)) {
+                return Ok(marks);
             }
             self.indexes_damaged.store(true, Relaxed);
         }
@@ -67,4 +68,12 @@ impl Segment {
         }
         Ok(marks)
     }
+}
+
+/// Whether the marks rise and stay in the segment, which searches rely on and a checksum does not show.
+fn are_coherent(marks: &[Mark], written: &Summary) -> bool {
+    let rises = |a: &Mark, b: &Mark| {
+        a.position < b.position && a.offset_delta < b.offset_delta && a.max_timestamp <= b.max_timestamp
+    };
+    marks.is_sorted_by(rises) && marks.last().is_none_or(|last| last.is_within(written))
 }

@@ -56,7 +56,13 @@ impl Summary {
         let (checked, checksum) = contents.split_last_chunk()?;
         let fields = checked.strip_prefix(&VERSION.to_be_bytes())?;
         let intact = crc32c::crc32c(checked) == u32::from_be_bytes(*checksum);
-        Self::from_bytes(&contents.slice_ref(fields), VERSION).ok().filter(|_| intact)
+        Self::from_bytes(&contents.slice_ref(fields), VERSION).ok().filter(|it| intact && it.is_coherent())
+    }
+
+    /// Whether its positions are in the order that indexing relies on, which a checksum does not show.
+    fn is_coherent(&self) -> bool {
+        let positions = [self.indexed_position, self.last_batch_position, self.size.saturating_sub(1), i32::MAX as u32];
+        positions.is_sorted()
     }
 
     pub(crate) fn write(&self, path: &Path) -> std::io::Result<()> {

@@ -16,6 +16,7 @@ mod disk_failure;
 mod fixture;
 mod lookups;
 mod model;
+mod nonsense;
 mod offline;
 mod races;
 mod reading;
