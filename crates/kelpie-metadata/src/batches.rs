@@ -6,7 +6,7 @@
 use kelpie_wire::batch::{Attributes, Batch, BatchBuilder, BatchError, ProducerStamp};
 use kelpie_wire::{Bytes, DecodeError, LeaderEpoch, Message, Offset, Timestamp};
 
-use crate::records::{Record, SnapshotFooterRecord, SnapshotHeaderRecord};
+use crate::records::{PartitionRecord, Record, SnapshotFooterRecord, SnapshotHeaderRecord};
 use crate::{ApplyError, Image};
 
 /// The keys of control records: an int16 version, then an int16 type.
@@ -15,6 +15,9 @@ const FOOTER_KEY: [u8; 4] = [0, 0, 0, 4];
 
 /// Keeps a checkpoint's batches well under the 8 MiB that Kafka will read.
 const CHECKPOINT_BATCH_BYTES: usize = 1 << 20;
+
+/// Well under the size of any partition's record.
+const MIN_PARTITION_BYTES: usize = 16;
 
 /// Why batches do not build an image.
 #[derive(Debug, thiserror::Error)]
@@ -46,13 +49,25 @@ pub fn encode_batch(records: &[Record], base_offset: Offset, epoch: LeaderEpoch,
 impl Image {
     /// Applies the next batch of the log. After an error the image may hold a part of it, and must be dropped.
     pub fn replay(&mut self, batch: &Batch) -> Result<(), ReplayError> {
+        self.replay_within(batch, &mut (batch.header.size / MIN_PARTITION_BYTES))
+    }
+
+    /// A partition that comes before its turn makes places for those that it skips. So that a few bytes cannot take
+    /// much memory, `may_skip` counts down from the most that the batch or the checkpoint could go on to fill in.
+    fn replay_within(&mut self, batch: &Batch, may_skip: &mut usize) -> Result<(), ReplayError> {
         batch.verify()?;
         if batch.header.base_offset != self.end_offset {
             return Err(ReplayError::OutOfOrder { found: batch.header.base_offset, expected: self.end_offset });
         }
         if !batch.header.attributes.is_control() {
             for record in batch.records()? {
-                Record::decode(&record.value.unwrap_or_default())?.map_or(Ok(()), |record| self.apply(record))?;
+                let Some(record) = Record::decode(&record.value.unwrap_or_default())? else { continue };
+                if let Record::Partition(PartitionRecord { topic_id: topic, partition_id: index, .. }) = record {
+                    let known = self.topic_by_id(topic).map_or(usize::MAX, |topic| topic.partitions.len());
+                    let skipped = usize::try_from(index).unwrap_or(0).saturating_sub(known);
+                    *may_skip = may_skip.checked_sub(skipped).ok_or(ApplyError::NoPartition { topic, index })?;
+                }
+                self.apply(record)?;
             }
         }
         self.end_offset = batch.header.next_offset();
@@ -89,10 +104,10 @@ impl Image {
 
     /// Reads a checkpoint of the log up to `end_offset`, which its file's name gives and its contents do not.
     pub fn from_checkpoint(mut file: Bytes, end_offset: Offset) -> Result<Self, ReplayError> {
-        let mut image = Self::default();
+        let (mut image, mut may_skip) = (Self::default(), file.len() / MIN_PARTITION_BYTES);
         while !file.is_empty() {
             let batch = Batch::split_from(&mut file)?;
-            image.replay(&batch)?;
+            image.replay_within(&batch, &mut may_skip)?;
             if is_footer(&batch)? {
                 image.end_offset = end_offset;
                 return Ok(image);

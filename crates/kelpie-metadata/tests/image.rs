@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use kelpie_metadata::records::*;
-use kelpie_metadata::{Image, Partition, ReplayError, Topic, encode_batch};
+use kelpie_metadata::{ApplyError, Image, Partition, ReplayError, Topic, encode_batch};
 use kelpie_wire::{Bytes, LeaderEpoch, NodeId, Offset, ProducerId, Timestamp, Uuid};
 
 const ONE: NodeId = NodeId(1);
@@ -70,6 +70,24 @@ fn a_record_that_does_not_follow_is_an_error() {
     ] {
         assert!(matches!(try_after(&image, &[record]), Err(ReplayError::Apply(_))));
     }
+}
+
+#[test]
+fn partitions_may_come_in_any_order_but_skip_no_more_than_could_follow() {
+    let mut records = topic("a", id(1), 1000);
+    let image = after(&Image::default(), &records);
+    records[1..].reverse();
+    assert_eq!(after(&Image::default(), &records), image);
+
+    let stray = PartitionRecord { topic_id: id(1), partition_id: 1_000_000, ..Default::default() };
+    assert!(matches!(try_after(&image, &[stray.into()]), Err(ReplayError::Apply(ApplyError::NoPartition { .. }))));
+}
+
+#[test]
+fn transactions_do_not_nest() {
+    let begin = [BeginTransactionRecord {}.into()];
+    let open = after(&Image::default(), &begin);
+    assert!(matches!(try_after(&open, &begin), Err(ReplayError::Apply(ApplyError::NestedTransaction))));
 }
 
 #[test]

@@ -26,6 +26,8 @@ pub enum ApplyError {
     NoPartition { topic: Uuid, index: i32 },
     #[error("a record refers to broker {id} in epoch {epoch}, which is not registered")]
     NoBroker { id: NodeId, epoch: i64 },
+    #[error("a record begins a transaction inside another")]
+    NestedTransaction,
 }
 
 impl Image {
@@ -55,6 +57,7 @@ impl Image {
             Record::RegisterController(record) => drop(self.controllers.insert(record.controller_id)),
             Record::UnregisterController(record) => drop(self.controllers.remove(&record.controller_id)),
             Record::ClearElr(record) => self.clear_eligible(&record.topic_name)?,
+            Record::BeginTransaction(_) if self.is_in_transaction() => return Err(ApplyError::NestedTransaction),
             Record::BeginTransaction(_) => self.before_transaction = Some(Arc::new(self.clone())),
             Record::EndTransaction(_) => self.before_transaction = None,
             Record::AbortTransaction(_) => {
