@@ -106,7 +106,7 @@ impl Archive {
         let (store, object, size) = (Arc::clone(&self.tier.store), self.catalogue.object(entry, INDEX), entry.size);
         let range = 0..entry.index_size as usize;
         let download = async move {
-            let index = frame::open::<Index>(&store.read_range(&object, range).await?);
+            let index = frame::open::<Index>(&store.read_range(&object, range).await?).and_then(Index::checked);
             let index =
                 index.and_then(|index| if index.size() == size { Ok(index) } else { Err("it is another's".into()) });
             index.map(Arc::new).map_err(|cause| TierError::damaged(&object, cause))

@@ -49,6 +49,13 @@ impl Stretch {
 }
 
 impl Index {
+    /// Refuses one whose stretches do not lie end to end, which lookups rely on and a checksum does not show.
+    pub(crate) fn checked(self) -> Result<Self, String> {
+        let follow = |end: u32, next: &Stretch| end.checked_add(next.size).filter(|_| next.position == end);
+        self.stretches.iter().try_fold(0, follow).ok_or("its stretches do not lie end to end")?;
+        Ok(self)
+    }
+
     /// The part that a further batch would go in.
     pub(crate) fn next_part(&self) -> usize {
         self.stretches.last().map_or(0, |last| if is_full(last) { last.bytes().end / PART_BYTES } else { last.part() })

@@ -163,7 +163,7 @@ impl Store {
 /// Unlike the store's own read, it does not zero the buffer first, which is a tenth of the cost of a replay.
 fn read_on_disk(path: &std::path::Path, range: Range<u64>) -> io::Result<Bytes> {
     let (mut file, len) = (fs::File::open(path)?, range.end - range.start);
-    let mut contents = Vec::with_capacity(len as usize);
+    let mut contents = Vec::with_capacity(len.min(file.metadata()?.len()) as usize);
     file.seek(SeekFrom::Start(range.start))?;
     file.take(len).read_to_end(&mut contents)?;
     Ok(contents.into())

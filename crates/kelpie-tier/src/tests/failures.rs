@@ -1,14 +1,18 @@
 //! Crashes and a failing store lose nothing, bring nothing back, and leave nothing behind.
 
 use std::fs;
+use std::sync::Arc;
 
 use fastrand::Rng;
 use kelpie_wire::Offset;
 use kelpie_wire::batch::Codec;
+use object_store::local::LocalFileSystem;
+use object_store::path::Path;
 
 use super::fixture::*;
 use super::weather::Forecast;
-use crate::TierError;
+use crate::index::Index;
+use crate::{Store, TierError, frame};
 
 #[tokio::test]
 async fn any_history_leaves_the_log_as_its_model() {
@@ -167,6 +171,30 @@ async fn a_missing_or_damaged_object_is_an_error_that_names_it() {
             assert!(error.to_string().contains(path.file_name().unwrap().to_str().unwrap()), "{error}");
         }
     }
+}
+
+#[tokio::test]
+async fn an_index_that_passes_its_checksum_must_still_make_sense() {
+    let store = scratch();
+    let mut replica = Replica::new(&store);
+    replica.fill(3);
+    replica.settle().await.unwrap();
+    let path = replica.files().into_iter().find(|path| path.extension().is_some_and(|it| it == "index")).unwrap();
+    let mut index: Index = frame::open(&fs::read(&path).unwrap().into()).unwrap();
+    index.stretches[0].position = u32::MAX;
+    fs::write(&path, frame::seal(&index)).unwrap();
+    let error = replica.replay(Offset(0), 1).await.unwrap_err();
+    assert!(error.to_string().contains("do not lie end to end"), "{error}");
+}
+
+#[tokio::test]
+async fn a_size_from_a_manifest_takes_no_more_memory_than_its_object() {
+    let store = scratch();
+    let path = store.path().join("object");
+    fs::write(&path, "x").unwrap();
+    let store = Store::new(Arc::new(LocalFileSystem::new()), "".into(), Some(store.path().to_owned()));
+    let error = store.read_range(&Path::from_absolute_path(path).unwrap(), 0..usize::MAX).await.unwrap_err();
+    assert!(error.to_string().contains("too short"), "{error}");
 }
 
 #[tokio::test]
