@@ -2,6 +2,7 @@ FROM rust:1.95-bookworm AS build
 WORKDIR /source
 COPY Cargo.toml Cargo.lock ./
 COPY crates crates
+COPY fuzz fuzz
 COPY patches patches
 RUN cargo build --locked --release --package kelpie
 

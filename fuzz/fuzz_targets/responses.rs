@@ -1,0 +1,5 @@
+//! See [`kelpie_fuzz::RESPONSES`].
+
+#![cfg_attr(fuzzing, no_main)]
+
+kelpie_fuzz::main!(RESPONSES);

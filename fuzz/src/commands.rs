@@ -1,0 +1,75 @@
+//! What the commands read: times, and lines of records.
+
+use jiff::tz::TimeZone;
+use kelpie_client::TopicPartition;
+use kelpie_ops::produce::{Input, InvalidInput, Syntax};
+use kelpie_ops::{When, json_lines};
+use kelpie_wire::Timestamp;
+use kelpie_wire::batch::Record;
+
+use crate::Target;
+
+/// A time as people write it. It must be from 1970 on, and the same when it is written in RFC 3339.
+pub const TIMES: Target = Target { check: time, seeds: time_seeds };
+
+/// A byte of choices, and the input of `produce`. Its records must not depend on the pieces that it arrives in, and
+/// must survive being written as JSON Lines.
+pub const LINES: Target = Target { check: lines, seeds: line_seeds };
+
+fn time(input: &[u8]) -> Option<()> {
+    let text = str::from_utf8(input).ok()?;
+    let zone = TimeZone::posix("CET-1CEST,M3.5.0,M10.5.0/3").expect("it is valid");
+    let now = jiff::Timestamp::from_second(1_792_890_000).expect("it is in range").to_zoned_datetime(zone);
+    let _ = When::parse_end(text, &now, When::Time(Timestamp(i64::MAX)));
+    let when = When::parse(text, &now).map_err(|error| error.to_string()).ok()?;
+    if let When::Time(Timestamp(millis)) = when {
+        assert!(millis >= 0);
+        let written = jiff::Timestamp::from_millisecond(millis).expect("it can be shown").to_string();
+        assert_eq!(When::parse(&written, &now), Ok(when), "{written}");
+    }
+    Some(())
+}
+
+fn time_seeds() -> Vec<Vec<u8>> {
+    let words = ["now", "earliest", "-2h", "+1d", "90m ago", "-P1Y2M3DT4.5S", "1798193100000", "9:05:00.25"];
+    let dates = ["2026-12-25", "2026-03-29 01:30", "2026-12-25T14:05:00+04:00", "9999-12-30 14:05 UTC", "14:05 Z"];
+    words.into_iter().chain(dates).map(Vec::from).collect()
+}
+
+fn lines(input: &[u8]) -> Option<()> {
+    let (&choices, bytes) = input.split_first()?;
+    let syntax = [Syntax::Text, Syntax::Raw, Syntax::Json].get(usize::from(choices & 3)).copied();
+    let new = || Input::new(syntax, (choices & 4 != 0).then(|| "::".to_owned()), 1 << 20);
+    let whole = read(new(), bytes, usize::MAX);
+    assert_eq!(read(new(), bytes, usize::from(choices >> 3) + 1), whole);
+    for (record, _) in whole.ok()? {
+        let mut line = Vec::new();
+        json_lines::write(&mut line, &TopicPartition { topic: "a".into(), partition: 3 }, &record)
+            .expect("it is memory");
+        assert_eq!(read(Input::new(None, None, 1 << 20), &line, usize::MAX), Ok(vec![(record, Some(3))]));
+    }
+    Some(())
+}
+
+fn read(mut input: Input, bytes: &[u8], piece_bytes: usize) -> Result<Vec<(Record, Option<i32>)>, InvalidInput> {
+    let mut records = Vec::new();
+    for piece in bytes.chunks(piece_bytes).chain([&[][..]]) {
+        input.feed(piece);
+        while let Some(record) = input.next_record(Timestamp(1))? {
+            records.push(record);
+        }
+    }
+    Ok(records)
+}
+
+fn line_seeds() -> Vec<Vec<u8>> {
+    let replayed = concat!(
+        r#"{"topic":"a","partition":0,"offset":1,"timestamp":2,"#,
+        r#""key":{"base64":"/w=="},"value":"\u00e9","headers":[{"key":"h","value":null}]}"#
+    );
+    let text = "\u{feff}k:: v\r\n\r\né::\u{1f600}\rl::w\n";
+    let utf16 = Vec::from_iter(text.encode_utf16().flat_map(u16::to_le_bytes));
+    let inputs =
+        [(3, replayed.as_bytes()), (2, br#"{"value":null}"#), (4, text.as_bytes()), (4, &utf16), (1, b"\xff\n\0")];
+    inputs.map(|(choices, bytes)| [&[choices], bytes].concat()).into()
+}
