@@ -8,9 +8,9 @@
 use std::fs;
 use std::path::Path;
 
-use kelpie_wire::{LeaderEpoch, Offset};
+use kelpie_wire::{LeaderEpoch, Offset, crc32c};
 
-use crate::{DataDir, StorageError, files, flipped_bit};
+use crate::{DataDir, StorageError, files};
 
 pub(crate) const FILE_NAME: &str = "leader-epoch-checkpoint";
 const CHECKSUM_FILE: &str = "kelpie-epochs";
@@ -89,7 +89,7 @@ impl Epochs {
         let path = folder.join(FILE_NAME);
         let contents = fs::read(&path).ok()?;
         let checksum = fs::read(folder.join(CHECKSUM_FILE)).ok().and_then(|bytes| bytes.try_into().ok());
-        let has_flipped = checksum.is_some_and(|it| flipped_bit(&contents, u32::from_be_bytes(it)).is_some());
+        let has_flipped = checksum.is_some_and(|it| crc32c::flipped_bit(&contents, u32::from_be_bytes(it)).is_some());
         let epochs = Self::from_file(&contents).filter(|_| !has_flipped);
         if epochs.is_none() && !contents.is_empty() {
             tracing::warn!(?path, "rebuilding a damaged file of leader epochs");
@@ -101,7 +101,7 @@ impl Epochs {
         let contents = self.to_file();
         directory.replace(&folder.join(FILE_NAME), &contents)?;
         // A start does without it.
-        let _ = files::write_from(&folder.join(CHECKSUM_FILE), 0, &crc32c::crc32c(&contents).to_be_bytes());
+        let _ = files::write_from(&folder.join(CHECKSUM_FILE), 0, &crc32c::of(&contents).to_be_bytes());
         Ok(())
     }
 

@@ -8,7 +8,6 @@
 //!
 //! Everything here blocks, except reads with [`Io::CachedOnly`]. Time is passed in.
 
-mod bits;
 mod caches;
 mod directory;
 mod epochs;
@@ -22,7 +21,6 @@ mod segment;
 pub mod sync;
 mod view;
 
-pub use bits::flipped_bit;
 pub use caches::{CacheLimits, Caches};
 pub use directory::{DataDir, DirectoryError, PartitionName, Space, Survey};
 pub use epochs::{EpochEnd, Epochs};

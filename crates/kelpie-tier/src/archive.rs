@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use futures_util::FutureExt;
-use kelpie_wire::{Bytes, LeaderEpoch, Offset, Uuid};
+use kelpie_wire::{Bytes, LeaderEpoch, Offset, Uuid, crc32c};
 use parking_lot::{Mutex, RwLock};
 use tokio::sync::watch;
 
@@ -121,7 +121,7 @@ impl Archive {
             let range = index.bytes_in_part(&stretches);
             let (batches, mut position) = (store.read_range(&object, range.clone()).await?, 0);
             for stretch in &index.stretches[stretches] {
-                if crc32c::crc32c(&batches[position..][..stretch.size as usize]) != stretch.checksum {
+                if crc32c::of(&batches[position..][..stretch.size as usize]) != stretch.checksum {
                     let cause = format!("a checksum is wrong after byte {}", range.start + position);
                     return Err(TierError::damaged(&object, cause));
                 }

@@ -6,7 +6,7 @@
 use std::ops::Range;
 
 use kelpie_wire::batch::Header;
-use kelpie_wire::{Message, Offset, ProducerId, Timestamp};
+use kelpie_wire::{Message, Offset, ProducerId, Timestamp, crc32c};
 
 const STRETCH_BYTES: usize = if cfg!(test) { 256 } else { 64 << 10 };
 const CHUNK_BYTES: usize = 32 * STRETCH_BYTES;
@@ -69,7 +69,7 @@ impl Index {
         let last = self.stretches.last_mut().expect("there is one by now");
         (last.end, last.size) = (header.next_offset(), last.size + batch.len() as u32);
         last.max_timestamp = last.max_timestamp.max(header.newest_record());
-        last.checksum = crc32c::crc32c_append(last.checksum, batch);
+        last.checksum = crc32c::extend(last.checksum, batch);
     }
 
     pub(crate) fn size(&self) -> u32 {

@@ -21,8 +21,7 @@ pub(crate) async fn keep_in_sync(broker: Arc<Broker>) {
     loop {
         applied.mark_unchanged();
         let (catalog, is_under_kafka) = (broker.replicas.catalog(), broker.replicas.is_under_kafka);
-        let is_replicated =
-            catalog.image.brokers().nth(1).is_some() || catalog.states().any(|(_, _, state)| state.replicas.len() > 1);
+        let is_replicated = !broker.is_only_broker() || catalog.states().any(|(_, _, state)| state.replicas.len() > 1);
         let proposals = if is_replicated {
             broker.lanes.followers.run(move || review(&catalog, is_under_kafka)).await
         } else {

@@ -14,7 +14,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use kelpie_metadata::settings::Address;
 use kelpie_wire::batch::Batch;
-use kelpie_wire::{Bytes, DecodeError, LeaderEpoch, Message, NodeId, Offset, Reader, Str, Timestamp, Uuid, Writer};
+use kelpie_wire::{
+    Bytes, DecodeError, LeaderEpoch, Message, NodeId, Offset, Reader, Str, Timestamp, Uuid, Writer, crc32c,
+};
 use openraft::EntryPayload;
 use openraft::vote::RaftLeaderId;
 use openraft::vote::leader_id_std::{CommittedLeaderId, LeaderId};
@@ -98,7 +100,7 @@ pub(super) fn frame<M: Message>(message: &M, position: usize) -> Vec<u8> {
     writer.put(&version);
     writer.message(message, version);
     let body = writer.finish().bytes;
-    let fields = [(body.len() as u32).to_be_bytes(), crc32c::crc32c(&body).to_be_bytes()].concat();
+    let fields = [(body.len() as u32).to_be_bytes(), crc32c::of(&body).to_be_bytes()].concat();
     [&fields[..], &header_checksum(&fields, position), &body].concat()
 }
 
@@ -107,7 +109,7 @@ pub(super) fn body_at(file: &Bytes, position: usize) -> Option<Bytes> {
     let (header, rest) = file.get(position..)?.split_first_chunk::<FRAME_HEADER_BYTES>()?;
     let [length, checksum, check] = *header.as_chunks().0 else { return None };
     let body = rest.get(..u32::from_be_bytes(length) as usize).filter(|body| !body.is_empty())?;
-    (check == header_checksum(&header[..8], position) && checksum == crc32c::crc32c(body).to_be_bytes())
+    (check == header_checksum(&header[..8], position) && checksum == crc32c::of(body).to_be_bytes())
         .then(|| file.slice_ref(body))
 }
 
@@ -122,10 +124,10 @@ pub(super) fn flipped_bit_at(file: &[u8], position: usize) -> Option<usize> {
     let mends_header = |bit: &usize| {
         let mut header = header;
         header[bit / 8] ^= 1 << (bit % 8);
-        parse(header).is_some_and(|(body, checksum)| crc32c::crc32c(body) == checksum)
+        parse(header).is_some_and(|(body, checksum)| crc32c::of(body) == checksum)
     };
     let bit = match parse(header) {
-        Some((body, checksum)) => FRAME_HEADER_BYTES * 8 + kelpie_log::flipped_bit(body, checksum)?,
+        Some((body, checksum)) => FRAME_HEADER_BYTES * 8 + crc32c::flipped_bit(body, checksum)?,
         None => (0..FRAME_HEADER_BYTES * 8).find(mends_header)?,
     };
     Some(position * 8 + bit)
@@ -138,7 +140,7 @@ pub(super) fn decode<M: Message>(body: &Bytes) -> Result<M, DecodeError> {
 }
 
 fn header_checksum(fields: &[u8], position: usize) -> [u8; 4] {
-    crc32c::crc32c_append(crc32c::crc32c(&(position as u64).to_be_bytes()), fields).to_be_bytes()
+    crc32c::extend(crc32c::of(&(position as u64).to_be_bytes()), fields).to_be_bytes()
 }
 
 impl From<Voter> for StoredVoter {

@@ -7,7 +7,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use kelpie_wire::{NodeId, Uuid};
+use kelpie_wire::{NodeId, Uuid, crc32c};
 
 use super::DirectoryError;
 use crate::error::Doing;
@@ -80,7 +80,7 @@ impl Identity {
     }
 
     fn checksum(&self) -> String {
-        crc32c::crc32c(format!("{} {} {}", self.cluster_id, self.node, self.directory_id).as_bytes()).to_string()
+        crc32c::of(format!("{} {} {}", self.cluster_id, self.node, self.directory_id).as_bytes()).to_string()
     }
 
     fn our_keys(&self) -> String {

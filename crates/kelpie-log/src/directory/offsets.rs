@@ -15,7 +15,7 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use kelpie_wire::Offset;
+use kelpie_wire::{Offset, crc32c};
 
 use super::{DataDir, DirectoryError, PartitionName};
 use crate::error::Doing;
@@ -112,7 +112,7 @@ impl Offsets {
 }
 
 fn checksum_of(lines: &[String]) -> i64 {
-    crc32c::crc32c(lines.join("\n").as_bytes()).into()
+    crc32c::of(lines.join("\n").as_bytes()).into()
 }
 
 impl DataDir {

@@ -4,7 +4,7 @@
 //! because our snapshots are frequent enough to fall among a producer's unanswered requests. Kafka keeps the last, so
 //! that one has the time of the producer's last marker, if that came later.
 
-use kelpie_wire::{Bytes, LeaderEpoch, Message, Offset, ProducerId, Reader, Timestamp, Writer};
+use kelpie_wire::{Bytes, LeaderEpoch, Message, Offset, ProducerId, Reader, Timestamp, Writer, crc32c};
 
 use super::{NO_SEQUENCE, Producers, Remembered, State};
 
@@ -58,12 +58,12 @@ impl Producers {
         let mut writer = Writer::default();
         writer.put(&self.states.iter().flat_map(|(&id, state)| state.entries(id)).collect::<Vec<_>>());
         let entries = writer.finish().bytes;
-        [&VERSION[..], &crc32c::crc32c(&entries).to_be_bytes(), &entries].concat()
+        [&VERSION[..], &crc32c::of(&entries).to_be_bytes(), &entries].concat()
     }
 
     pub(crate) fn from_snapshot(contents: &Bytes) -> Option<Self> {
         let (checksum, entries) = contents.strip_prefix(&VERSION)?.split_first_chunk()?;
-        if crc32c::crc32c(entries) != u32::from_be_bytes(*checksum) {
+        if crc32c::of(entries) != u32::from_be_bytes(*checksum) {
             return None;
         }
         let (entries, mut producers) = (contents.slice_ref(entries), Self::default());

@@ -8,7 +8,7 @@
 use std::fs;
 use std::path::Path;
 
-use kelpie_wire::{Bytes, Message, Offset, Timestamp};
+use kelpie_wire::{Bytes, Message, Offset, Timestamp, crc32c};
 
 use crate::files;
 
@@ -55,7 +55,7 @@ impl Summary {
         let contents = Bytes::from(fs::read(path).ok()?);
         let (checked, checksum) = contents.split_last_chunk()?;
         let fields = checked.strip_prefix(&VERSION.to_be_bytes())?;
-        let intact = crc32c::crc32c(checked) == u32::from_be_bytes(*checksum);
+        let intact = crc32c::of(checked) == u32::from_be_bytes(*checksum);
         Self::from_bytes(&contents.slice_ref(fields), VERSION).ok().filter(|it| intact && it.is_coherent())
     }
 
@@ -67,7 +67,7 @@ impl Summary {
 
     pub(crate) fn write(&self, path: &Path) -> std::io::Result<()> {
         let mut contents = [&VERSION.to_be_bytes()[..], &self.to_bytes(VERSION)].concat();
-        contents.extend(crc32c::crc32c(&contents).to_be_bytes());
+        contents.extend(crc32c::of(&contents).to_be_bytes());
         files::write_from(path, 0, &contents)
     }
 }
@@ -75,13 +75,13 @@ impl Summary {
 impl Extent {
     pub(super) fn extend(&mut self, entry: &[u8]) {
         self.len += entry.len() as u32;
-        self.checksum = crc32c::crc32c_append(self.checksum, entry);
+        self.checksum = crc32c::extend(self.checksum, entry);
     }
 
     /// The part of the file that this describes, unless it has changed.
     pub(super) fn read(&self, file: &fs::File) -> Option<Vec<u8>> {
         let mut contents = Vec::new();
         crate::os::read_blocking(file, 0..self.len.into(), &mut contents).ok()?;
-        (crc32c::crc32c(&contents) == self.checksum).then_some(contents)
+        (crc32c::of(&contents) == self.checksum).then_some(contents)
     }
 }

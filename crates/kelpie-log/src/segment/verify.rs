@@ -4,8 +4,9 @@ use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
 use std::path::Path;
 
-use kelpie_wire::Offset;
+use crc_fast::{CrcAlgorithm, Digest};
 use kelpie_wire::batch::{BatchError, HEADER_BYTES, Header};
+use kelpie_wire::{Offset, crc32c};
 
 const BUFFER_BYTES: u64 = 256 << 10;
 /// A batch begins with an int64 offset and an int32 length of the rest.
@@ -90,12 +91,12 @@ impl Verifier {
     pub(crate) fn old_format_at(&mut self, damage: &Damage) -> io::Result<Option<i8>> {
         let BatchError::Format(format @ (0 | 1)) = damage.cause else { return Ok(None) };
         // Such a message is an int64 offset, an int32 length, and a CRC-32 of the rest.
-        let (mut length, mut checksum, mut hasher) = ([0; 4], [0; 4], crc32fast::Hasher::new());
+        let (mut length, mut checksum, mut hasher) = ([0; 4], [0; 4], Digest::new(CrcAlgorithm::Crc32IsoHdlc));
         self.reader.seek(SeekFrom::Start(damage.position + 8))?;
         self.reader.read_exact(&mut length)?;
         self.reader.read_exact(&mut checksum)?;
         self.feed(u64::from(u32::from_be_bytes(length)) - 4, |bytes| hasher.update(bytes))?;
-        Ok((hasher.finalize() == u32::from_be_bytes(checksum)).then_some(format))
+        Ok((hasher.finalize() == u32::from_be_bytes(checksum).into()).then_some(format))
     }
 
     fn read_batch(&mut self, lowest: Offset) -> io::Result<Result<Header, BatchError>> {
@@ -109,7 +110,7 @@ impl Verifier {
             Err(cause) => return Ok(Err(cause)),
         };
         let mut checksum = header.checksum_with(&[]);
-        self.feed((header.size - HEADER_BYTES) as u64, |bytes| checksum = crc32c::crc32c_append(checksum, bytes))?;
+        self.feed((header.size - HEADER_BYTES) as u64, |bytes| checksum = crc32c::extend(checksum, bytes))?;
         self.position += header.size as u64;
         if checksum != header.checksum {
             return Ok(Err(BatchError::Checksum));

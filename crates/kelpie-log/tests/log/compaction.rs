@@ -7,7 +7,7 @@ use std::time::Duration;
 use kelpie_log::{Compaction, Cursor, Io};
 use kelpie_wire::batch::Verdict::{Abort, Commit};
 use kelpie_wire::batch::{Attributes, Codec, ProducerStamp};
-use kelpie_wire::{Offset, Timestamp};
+use kelpie_wire::{Offset, Timestamp, crc32c};
 
 use crate::clients::*;
 use crate::fixture::*;
@@ -141,7 +141,7 @@ fn progress_is_kept_in_kafkas_checkpoint_and_not_passed_on_to_a_new_topic() {
     let (log, checkpoint) = (disk.create(), || fs::read_to_string(disk.root().join(CLEANER_CHECKPOINT)).unwrap());
     log.send("a=1 a=2", 0);
     log.clean(TOTAL, NOW);
-    assert_eq!(checkpoint(), format!("0\n2\norders 0 2\n#crc32c 0 {}\n", crc32c::crc32c(b"orders 0 2")));
+    assert_eq!(checkpoint(), format!("0\n2\norders 0 2\n#crc32c 0 {}\n", crc32c::of(b"orders 0 2")));
     log.recreate();
     assert_eq!(checkpoint(), "0\n0\n");
 }

@@ -94,7 +94,7 @@ fn a_segment_in_format_0_or_1_is_refused_by_name() {
         let timestamp = &1_500_000_000_000_i64.to_be_bytes()[..8 * format as usize];
         let (null_key, value) = (&(-1_i32).to_be_bytes()[..], b"\0\0\0\x05hello");
         let fields = [&[format, 0], timestamp, null_key, value].concat();
-        let (length, checksum) = (4 + fields.len() as u32, crc32fast::hash(&fields));
+        let (length, checksum) = (4 + fields.len() as u32, crc_fast::crc32_iso_hdlc(&fields));
         let message = [&[0; 8][..], &length.to_be_bytes(), &checksum.to_be_bytes(), &fields].concat();
 
         let disk = Disk::with_segments_of(100);
