@@ -4,7 +4,7 @@ use std::fs;
 use std::sync::{Arc, LazyLock};
 
 use kelpie_metadata::{Image, Settings};
-use kelpie_security::{Realm, Security};
+use kelpie_security::{EntryError, Realm, Security};
 use kelpie_wire::Bytes;
 use kelpie_wire::frame::{self, SIZE_BYTES};
 use kelpie_wire::messages::sasl_authenticate::SaslAuthenticateRequest;
@@ -71,9 +71,14 @@ fn login(input: &[u8]) -> Option<()> {
         let arrival = security.gate("SASL_PLAINTEXT").accept(socket).await;
         let (_stream, mut login) = arrival.open().await.expect("there is no TLS");
         drop(client);
+        let send = |answer: Vec<u8>| async move {
+            if let Some((size, rest)) = answer.split_first_chunk() {
+                assert_eq!(u32::from_be_bytes(*size) as usize, rest.len());
+            }
+            Ok::<(), EntryError>(())
+        };
         for frame in pieces::split(input) {
-            let answer = login.answer(Bytes::copy_from_slice(frame), Realm { image, cluster_id: "c" }).await.ok()?;
-            assert_eq!(answer[..SIZE_BYTES], ((answer.len() - SIZE_BYTES) as u32).to_be_bytes());
+            login.answer(Bytes::copy_from_slice(frame), Realm { image, cluster_id: "c" }, send).await.ok()?;
             if login.limits().is_none() {
                 assert!(input.windows(PROOF.len()).any(|window| window == PROOF), "a stranger has logged in");
                 assert_eq!(login.rights().identity().name(), "alice");

@@ -110,7 +110,7 @@ impl Catalog {
         let others = state.isr.iter().filter(|&&id| should && id != node);
         let isr: Vec<_> = others.map(|&broker_id| BrokerState { broker_id, broker_epoch: -1 }).collect();
         let has_heir = || !isr.is_empty() || state.elr.iter().any(|&id| self.image.live_broker(id).is_some());
-        (should && has_heir()).then(|| Proposal {
+        (should && has_heir()).then_some(Proposal {
             leader_epoch: state.leader_epoch,
             partition_epoch: state.partition_epoch,
             isr,
