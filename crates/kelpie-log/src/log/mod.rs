@@ -11,6 +11,7 @@ mod tiering;
 mod truncation;
 mod unstable;
 
+use std::collections::VecDeque;
 use std::ops::Deref;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -88,6 +89,8 @@ struct Writer {
     replicated: Option<Boundary>,
     /// A start that the log has had, if it may start before its first segment.
     tiered_from: Option<Offset>,
+    /// The bases of segments that have left the view and still have files, oldest first, and each until it is retired.
+    doomed: VecDeque<(Offset, Option<Arc<Segment>>)>,
     saved: flush::Saved,
 }
 
@@ -121,6 +124,7 @@ impl Writer {
             must_sync: end.offset,
             replicated: None,
             tiered_from: None,
+            doomed: VecDeque::new(),
         }
     }
 

@@ -71,35 +71,38 @@ impl Log {
         if count == 0 {
             return Ok(());
         }
-        let doomed = self.detach_oldest(writer, count)?;
+        self.detach_oldest(writer, count)?;
         self.publish_start(writer, writer.view.local_start());
         if writer.tiered_from.is_some() {
             // Or the next start would look for these segments in the store.
             self.directory.save_log_starts()?;
         }
-        self.remove_segments(doomed)
+        self.remove_doomed(writer)
     }
 
     /// Takes closed segments out of the writer's view, which must be published before they are removed.
-    pub(super) fn detach_oldest(&self, writer: &mut Writer, count: usize) -> Result<Vec<Arc<Segment>>, StorageError> {
+    pub(super) fn detach_oldest(&self, writer: &mut Writer, count: usize) -> Result<(), StorageError> {
         // Compaction removes the snapshots that it passes, and has secured a later one.
         if self.directory.compacted(&self.name) <= Some(writer.view.span(count).segment.base) {
             self.secure_producers(writer, count)?;
         }
         self.sync_names(&mut writer.saved)?;
         let view = &mut writer.view;
-        let doomed = view.closed[..count].iter().map(|span| Arc::clone(&span.segment)).collect();
+        writer
+            .doomed
+            .extend(view.closed[..count].iter().map(|span| (span.segment.base, Some(Arc::clone(&span.segment)))));
         view.set_closed(view.closed[count..].to_vec());
-        Ok(doomed)
+        Ok(())
     }
 
-    pub(super) fn remove_segments(&self, doomed: Vec<Arc<Segment>>) -> Result<(), StorageError> {
-        for segment in doomed {
-            let base = segment.base;
+    /// After a failure the rest stay doomed, so that no later segment goes before them.
+    pub(super) fn remove_doomed(&self, writer: &mut Writer) -> Result<(), StorageError> {
+        while let Some((base, segment)) = writer.doomed.front_mut() {
             // Or a power cut could bring back one segment without the next, which would pass for a gap in the offsets.
             self.directory.sync_path(&self.folder)?;
-            segment.retire();
-            Segment::remove_files(&self.folder, base)?;
+            segment.take().into_iter().for_each(Segment::retire);
+            Segment::remove_files(&self.folder, *base)?;
+            writer.doomed.pop_front();
         }
         Ok(())
     }

@@ -71,9 +71,9 @@ impl Log {
             writer.tiered_from = Some(start);
         }
         if count > 0 {
-            let oldest = self.detach_oldest(writer, count)?;
+            self.detach_oldest(writer, count)?;
             self.publish(writer);
-            self.remove_segments(oldest)?;
+            self.remove_doomed(writer)?;
         }
         Ok(())
     }

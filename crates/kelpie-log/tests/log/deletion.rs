@@ -129,3 +129,14 @@ fn a_view_outlives_its_segments_and_its_partition() {
         assert_holds(&log.view(), 10..10);
     }
 }
+
+#[test]
+fn a_segment_that_could_not_be_removed_goes_before_any_later_one() {
+    let disk = Disk::with_segments_of(2);
+    let (log, first, aside) = (disk.filled(8), disk.file(0, "log"), disk.root().join("aside"));
+    fs::rename(&first, &aside).and_then(|()| fs::create_dir(&first)).unwrap();
+    assert!(log.delete_before(Offset(2), NOW).is_err());
+    fs::remove_dir(&first).and_then(|()| fs::rename(&aside, &first)).unwrap();
+    log.delete_records(4);
+    assert_eq!(disk.offsets_of("log"), [4, 6]);
+}
