@@ -46,6 +46,17 @@ impl Segment {
         self.marks.search(io, &self.caches.indexes, search, |written| self.load_marks(written))
     }
 
+    /// Where the first marked batch after `position` begins. Blocks.
+    pub(crate) fn mark_after(self: &Arc<Self>, position: u64) -> Result<Option<u64>, ReadError> {
+        let search = |marks: &[Mark], absent: Option<&Summary>| match marks
+            .partition_point(|mark| u64::from(mark.position) <= position)
+        {
+            0 if absent.is_some() => Err(ReadError::Cold),
+            next => Ok(marks.get(next).map(|mark| mark.position.into())),
+        };
+        self.marks.search(Io::Blocking, &self.caches.indexes, search, |written| self.load_marks(written))
+    }
+
     pub(crate) fn push_mark(&self, mark: Mark) {
         self.marks.push(mark);
     }

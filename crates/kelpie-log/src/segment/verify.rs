@@ -58,8 +58,13 @@ impl Verifier {
         let mut length = [0; 4];
         self.reader.seek(SeekFrom::Start(damage.position + PREFIX_BYTES - 4))?;
         self.reader.read_exact(&mut length)?;
-        self.position = damage.position + PREFIX_BYTES + u64::from(u32::from_be_bytes(length));
-        self.reader.seek(SeekFrom::Start(self.position))
+        self.resume_at(damage.position + PREFIX_BYTES + u64::from(u32::from_be_bytes(length)))
+    }
+
+    /// Goes on from a position, and gives it.
+    pub(crate) fn resume_at(&mut self, position: u64) -> io::Result<u64> {
+        self.position = position;
+        self.reader.seek(SeekFrom::Start(position))
     }
 
     /// The next batch, which must not begin before `lowest`. `None` at the end of the file.

@@ -83,9 +83,13 @@ impl Scrub {
                 Ok(None) => break,
                 Ok(Some(header)) => (self.reached, self.is_guessing) = (header.next_offset(), false),
                 Err(damage) => {
-                    let next = if self.is_guessing { None } else { verifier.skip(&damage).ok() };
-                    (self.position, self.is_guessing) = (next.unwrap_or(size).min(size), true);
+                    // The index knows where a later batch begins, whatever has become of this one's length.
+                    let marked = segment.mark_after(damage.position).ok().flatten().map_or(size, |at| at.min(size));
+                    let guess = if self.is_guessing { None } else { verifier.skip(&damage).ok() };
+                    self.position = guess.map_or(marked, |guess| guess.min(marked));
+                    self.is_guessing = self.position < marked;
                     segment.note_flaw(Flaw { offset: self.reached, bytes: damage.position..self.position });
+                    verifier.resume_at(self.position).doing("read", segment.path())?;
                     return Err(segment.damaged(damage.position, damage.cause));
                 }
             }

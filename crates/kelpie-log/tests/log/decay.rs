@@ -60,6 +60,20 @@ fn a_scrub_blames_the_batch_with_a_flipped_bit_and_no_reader_gets_it() {
 }
 
 #[test]
+fn a_lost_sector_keeps_only_its_neighbourhood_from_readers() {
+    for (sector, byte) in [(0, 0), (5, 0), (5, 0x7f)] {
+        let disk = Disk::with_segments_of(60);
+        disk.filled(70).stop();
+        let view = disk.open().view();
+        let file = std::fs::File::options().write(true).open(disk.file(0, "log")).unwrap();
+        std::os::unix::fs::FileExt::write_all_at(&file, &[byte; 4096], sector * 4096).unwrap();
+        assert!(!scrub(&view, 0).is_empty());
+        assert!(try_fetch(&view, (sector * 4096 / BATCH_BYTES) as i64, Io::Blocking).is_err());
+        assert_eq!(batches_in(try_fetch(&view, 35, Io::Blocking).unwrap()).len(), 25);
+    }
+}
+
+#[test]
 fn a_last_batch_whose_offset_has_grown_is_refused() {
     let disk = Disk::with_segments_of(100);
     disk.filled(3).stop();
