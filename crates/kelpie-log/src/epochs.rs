@@ -13,7 +13,7 @@ use kelpie_wire::{LeaderEpoch, Offset, crc32c};
 use crate::{DataDir, StorageError, files};
 
 pub(crate) const FILE_NAME: &str = "leader-epoch-checkpoint";
-const CHECKSUM_FILE: &str = "kelpie-epochs";
+pub(crate) const CHECKSUM_FILE: &str = "kelpie-epochs";
 
 /// A log's history of leaders.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -98,10 +98,12 @@ impl Epochs {
     }
 
     pub(crate) fn write(&self, directory: &DataDir, folder: &Path) -> Result<(), StorageError> {
-        let contents = self.to_file();
+        let (contents, checksum_path) = (self.to_file(), folder.join(CHECKSUM_FILE));
+        // The new contents may differ from the old by just one bit.
+        let _ = files::remove(&checksum_path);
         directory.replace(&folder.join(FILE_NAME), &contents)?;
         // A start does without it.
-        let _ = files::write_from(&folder.join(CHECKSUM_FILE), 0, &crc32c::of(&contents).to_be_bytes());
+        let _ = files::write_from(&checksum_path, 0, &crc32c::of(&contents).to_be_bytes());
         Ok(())
     }
 
