@@ -42,6 +42,8 @@ pub(super) enum Replica {
     Failed,
     /// Its log needs an operator, or a leader to copy it from.
     Damaged,
+    /// Its log is in an old message format. The other replicas' are too, so there is nowhere to copy it from.
+    Obsolete,
     /// Its log is in a directory that had failed before the start.
     Lost,
     /// A part of it is in Kafka's tiered storage.
@@ -157,7 +159,7 @@ impl Catalog {
     /// Whether the directory has the folder of a partition that could not be opened.
     pub(super) fn has_unopened_in(&self, directory: &DataDir) -> bool {
         self.states().any(|(topic, index, _)| {
-            matches!(topic.replicas[index as usize], Replica::Failed | Replica::Damaged)
+            matches!(topic.replicas[index as usize], Replica::Failed | Replica::Damaged | Replica::Obsolete)
                 && directory.folder(&PartitionName { topic: (*topic.metadata.name).into(), index }).exists()
         })
     }
@@ -187,7 +189,12 @@ impl Catalog {
         let partition = match &topic.replicas[index as usize] {
             Replica::Elsewhere => return Err(Unavailable::NotLeader),
             Replica::Open(partition) if !partition.log().directory().is_offline() => partition,
-            Replica::Open(_) | Replica::Failed | Replica::Damaged | Replica::Lost | Replica::Refused => {
+            Replica::Open(_)
+            | Replica::Failed
+            | Replica::Damaged
+            | Replica::Obsolete
+            | Replica::Lost
+            | Replica::Refused => {
                 return Err(Unavailable::Offline);
             }
         };
@@ -227,7 +234,7 @@ impl HostedTopic {
         match &self.replicas[index] {
             Replica::Elsewhere => false,
             Replica::Open(partition) => partition.log().directory().is_offline(),
-            Replica::Failed | Replica::Damaged | Replica::Lost | Replica::Refused => true,
+            Replica::Failed | Replica::Damaged | Replica::Obsolete | Replica::Lost | Replica::Refused => true,
         }
     }
 }

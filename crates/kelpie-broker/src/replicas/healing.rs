@@ -33,8 +33,15 @@ pub(crate) struct Suspects {
 pub(super) struct Healing {
     is_damaged: AtomicBool,
     /// The damaged folders that this log is to replace.
-    superseded: Mutex<Vec<PathBuf>>,
+    superseded: Mutex<Option<(Vec<PathBuf>, Room)>>,
 }
+
+/// The bytes of the disks that the unfinished copies may yet take.
+#[derive(Debug, Default)]
+pub(super) struct Copies(Mutex<Vec<Weak<u64>>>);
+
+/// One copy's part of that, until it is dropped.
+pub(super) type Room = Arc<u64>;
 
 impl Suspects {
     /// Waits for one whose partition is not known to be damaged.
@@ -71,8 +78,8 @@ impl Partition {
         self.healing.is_damaged.load(Ordering::SeqCst)
     }
 
-    pub(super) fn supersede(&self, folders: Vec<PathBuf>) {
-        *self.healing.superseded.lock() = folders;
+    pub(super) fn supersede(&self, folders: Vec<PathBuf>, room: Room) {
+        *self.healing.superseded.lock() = Some((folders, room));
     }
 
     /// Removes the folders that this log replaces, if it has caught up with a leader. Blocks.
@@ -80,7 +87,8 @@ impl Partition {
         if !state.isr.contains(&node) {
             return;
         }
-        for folder in std::mem::take(&mut *self.healing.superseded.lock()) {
+        let superseded = self.healing.superseded.lock().take();
+        for folder in superseded.into_iter().flat_map(|(folders, _room)| folders) {
             // If it leads already, that may be by an unclean election, with less than the old folder has.
             let is_copied = state.leader != Some(node) && self.log().checkpoint().is_ok();
             if is_copied && fs::remove_dir_all(&folder).is_ok() {
@@ -105,12 +113,12 @@ impl Catalog {
             // Even if it is in no set, since the leader may be about to add it.
             Replica::Open(partition) => partition.is_damaged(),
             Replica::Damaged => !is_released(node, state),
-            Replica::Elsewhere | Replica::Failed | Replica::Lost | Replica::Refused => false,
+            Replica::Elsewhere | Replica::Failed | Replica::Obsolete | Replica::Lost | Replica::Refused => false,
         };
         let others = state.isr.iter().filter(|&&id| should && id != node);
         let isr: Vec<_> = others.map(|&broker_id| BrokerState { broker_id, broker_epoch: -1 }).collect();
-        let has_heir = || !isr.is_empty() || state.elr.iter().any(|&id| self.image.live_broker(id).is_some());
-        (should && has_heir()).then_some(Proposal {
+        let is_live = |id| self.image.live_broker(id).is_some();
+        (should && has_heir(node, state, !topic.is_offline(index), is_live)).then_some(Proposal {
             leader_epoch: state.leader_epoch,
             partition_epoch: state.partition_epoch,
             isr,
@@ -128,12 +136,54 @@ pub(super) fn is_released(node: NodeId, state: &kelpie_metadata::Partition) -> b
     state.leader.is_some_and(|leader| leader != node) && !state.isr.contains(&node) && !state.elr.contains(&node)
 }
 
-/// Fails unless the disk can take a second copy of the folder. A full one would stop the writes to every partition.
-pub(super) fn check_room_for_copy(directory: &DataDir, name: &PartitionName) -> Result<(), StorageError> {
-    let has_room = size_of_folder(&directory.folder(name)) < directory.space()?.usable_bytes;
-    if has_room { Ok(()) } else { Err(StorageError::Full { directory: directory.path().to_owned() }) }
+/// Whether the others can do without a replica. One that still serves may have records that no eligible replica has.
+fn has_heir(node: NodeId, state: &kelpie_metadata::Partition, serves: bool, is_live: impl Fn(NodeId) -> bool) -> bool {
+    state.isr.iter().any(|&id| id != node) || !serves && state.elr.iter().copied().any(is_live)
+}
+
+impl Copies {
+    /// Fails unless the disk can take a second copy of the folder. A full one would stop the writes to every partition.
+    pub(super) fn reserve(&self, directory: &DataDir, name: &PartitionName) -> Result<Room, StorageError> {
+        self.take(size_of_folder(&directory.folder(name)), directory.space()?.usable_bytes)
+            .ok_or_else(|| StorageError::Full { directory: directory.path().to_owned() })
+    }
+
+    fn take(&self, bytes: u64, free_bytes: u64) -> Option<Room> {
+        let rooms = &mut *self.0.lock();
+        rooms.retain(|room| room.strong_count() > 0);
+        let promised: u64 = rooms.iter().filter_map(Weak::upgrade).map(|bytes| *bytes).sum();
+        (promised + bytes < free_bytes).then(|| Arc::new(bytes)).inspect(|room| rooms.push(Arc::downgrade(room)))
+    }
 }
 
 fn size_of_folder(folder: &Path) -> u64 {
     fs::read_dir(folder).into_iter().flatten().filter_map(|file| Some(file.ok()?.metadata().ok()?.len())).sum()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_leader_that_serves_resigns_only_to_a_replica_in_sync() {
+        let (node, other) = (NodeId(1), NodeId(2));
+        let state = |isr: &[NodeId], elr: &[NodeId]| kelpie_metadata::Partition {
+            isr: isr.iter().copied().collect(),
+            elr: elr.iter().copied().collect(),
+            ..Default::default()
+        };
+        assert!(has_heir(node, &state(&[node, other], &[]), true, |_| true));
+        assert!(!has_heir(node, &state(&[node], &[other]), true, |_| true));
+        assert!(has_heir(node, &state(&[node], &[other]), false, |_| true));
+        assert!(!has_heir(node, &state(&[node], &[other]), false, |_| false));
+    }
+
+    #[test]
+    fn room_for_one_copy_is_not_promised_to_two() {
+        let copies = Copies::default();
+        let first = copies.take(50, 60).unwrap();
+        assert!(copies.take(50, 60).is_none());
+        drop(first);
+        assert!(copies.take(50, 60).is_some());
+    }
 }

@@ -6,7 +6,6 @@ use kelpie_log::{Caches, DataDir, Log, LogConfig, PartitionName, StorageError};
 use kelpie_wire::Uuid;
 
 use super::catalog::Replica;
-use super::healing::check_room_for_copy;
 use super::{Agenda, Catalog, Partition};
 use crate::clock;
 
@@ -69,7 +68,8 @@ impl Opening {
         }
         match error {
             _ if error.is_damage() && self.is_released => self.start_over(),
-            StorageError::Damaged { .. } | StorageError::OldFormat { .. } => Replica::Damaged,
+            StorageError::Damaged { .. } => Replica::Damaged,
+            StorageError::OldFormat { .. } => Replica::Obsolete,
             StorageError::Unreachable => Replica::Lost,
             StorageError::Io { .. }
             | StorageError::Full { .. }
@@ -91,11 +91,11 @@ impl Opening {
         let (name, holders) = (&self.name, Vec::from_iter(holders(&self.directories, &self.name)));
         let replace = || {
             let home = holders.first().copied().or(self.home.as_ref()).ok_or(StorageError::Unreachable)?;
-            check_room_for_copy(home, name)?;
+            let room = self.agenda.copies.reserve(home, name)?;
             let folders = holders.iter().map(|directory| directory.set_aside(name)).collect::<Result<Vec<_>, _>>()?;
             tracing::warn!(partition = %name, ?folders, "set a damaged partition aside, to copy it from its leader");
             let partition = self.host(Log::create(home, name.clone(), self.topic_id, &self.caches, clock::now())?)?;
-            partition.supersede(folders);
+            partition.supersede(folders, room);
             Ok(Replica::Open(partition))
         };
         replace().unwrap_or_else(|error: StorageError| {

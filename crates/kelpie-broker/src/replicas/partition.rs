@@ -8,7 +8,7 @@ use kelpie_wire::{LeaderEpoch, Offset, Timestamp};
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
-use super::healing::{Healing, Suspects};
+use super::healing::{Copies, Healing, Suspects};
 use super::leadership::Leadership;
 use super::watch::Watchers;
 use super::{Tiered, TopicRules, WriteError};
@@ -22,6 +22,7 @@ pub(crate) struct Agenda {
     /// Rung when a follower is ready to join an in-sync set, or a replica should leave one.
     pub(crate) review: Notify,
     pub(crate) suspects: Suspects,
+    pub(super) copies: Copies,
 }
 
 #[derive(Debug)]

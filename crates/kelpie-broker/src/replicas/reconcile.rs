@@ -121,7 +121,7 @@ impl Replicas {
             let is_forgotten =
                 || before.and_then(|it| it.state(index as i32)).is_some_and(|it| it.leader_epoch < state.leader_epoch);
             match (state.replicas.contains(&node), &replica) {
-                (false, Replica::Elsewhere) | (true, Replica::Lost) => {}
+                (false, Replica::Elsewhere) | (true, Replica::Lost | Replica::Obsolete) => {}
                 (true, Replica::Damaged) if !is_released || is_refused => {}
                 (false, _) => moved_away.push((index, std::mem::replace(&mut replica, Replica::Elsewhere))),
                 (true, Replica::Refused) if is_refused => {}
