@@ -244,7 +244,8 @@ impl Pass {
                 };
                 let (cursor, window) = (self.cursors.of(&read.partition), broker.settings.fetch_read_ahead_bytes);
                 broker.meters.iter().for_each(|meters| meters.count_fetched(cursor.source(), records.len()));
-                if cursor.source() == Source::Disk {
+                // One that has reached the end is live, even if this read was cold.
+                if cursor.source() == Source::Disk && place.available_bytes() > records.len() as u64 {
                     from_disk += records.len();
                 }
                 if let Some(rate) = self.catalog.leader_rate.filter(|_| read.counts_toward_throttle) {
