@@ -1,8 +1,8 @@
 //! Reading ahead of a reader that replays history, and dropping the pages behind it.
 //!
 //! The first keeps its next fetch from waiting for the disk. The second keeps a long replay from pushing what live
-//! readers need out of the page cache. Only what the replay itself found cold is dropped: a step's
-//! part of one segment, if any page of that was missing.
+//! readers need out of the page cache. In each segment, what is dropped reaches from the first place that the replay found
+//! cold to the last, since the kernel's read-ahead and the reader's own reads have brought in what lies between.
 
 use std::collections::VecDeque;
 use std::ops::Range;
@@ -18,6 +18,9 @@ const WINDOW_FETCHES: u64 = 8;
 const MIN_WINDOW_BYTES: u64 = 128 << 10;
 /// After so many steps that found their pages cached, the reader has left cold history.
 const MAX_WARM_STEPS: u32 = 4;
+/// Each step drops so much again. The kernel keeps a piece of up to 2 MiB that lies across the end of a range, and pages
+/// that are still in a socket.
+const OVERLAP_BYTES: u64 = 4 << 20;
 
 /// The progress of one replay. Positions are the log's.
 #[derive(Debug, Default)]
@@ -26,6 +29,7 @@ pub(super) struct Replay(Mutex<Progress>);
 #[derive(Debug, Default)]
 struct Progress {
     ahead: u64,
+    /// What is yet to be dropped, a range for each segment.
     paged_in: VecDeque<Range<u64>>,
     warm_steps: u32,
     step_pending: bool,
@@ -39,6 +43,27 @@ pub struct ReadAhead {
     /// The reader has received everything before this.
     behind: u64,
     next: Range<u64>,
+}
+
+impl Progress {
+    /// Adds a range of the segment that begins at `origin`.
+    fn note(&mut self, origin: u64, range: Range<u64>) {
+        match self.paged_in.back_mut() {
+            Some(last) if last.start >= origin => last.end = range.end,
+            _ => self.paged_in.push_back(range),
+        }
+    }
+
+    /// Gives what to drop, now that the reader has all before `behind`.
+    fn pass(&mut self, behind: u64) -> Vec<Range<u64>> {
+        let passed = self.paged_in.iter().map(|range| range.start..range.end.min(behind)).filter(|it| !it.is_empty());
+        let (passed, done) = (passed.collect(), behind.saturating_sub(OVERLAP_BYTES));
+        while self.paged_in.len() > 1 && self.paged_in.pop_front_if(|range| range.end <= done).is_some() {}
+        if let Some(first) = self.paged_in.front_mut() {
+            first.start = done.clamp(first.start, first.end.max(first.start));
+        }
+        passed
+    }
 }
 
 impl Cursor {
@@ -75,14 +100,13 @@ impl ReadAhead {
         let mut paged_in = Vec::new();
         self.each_file(self.next.clone(), |file, origin, range| {
             if !os::is_cached(file, range.clone()) && os::page_in(file, range.clone()).is_ok() {
-                paged_in.push(origin + range.start..origin + range.end);
+                paged_in.push((origin, origin + range.start..origin + range.end));
             }
         });
         let mut progress = self.replay.0.lock();
-        let passed = progress.paged_in.partition_point(|range| range.end <= self.behind);
-        let passed: Vec<_> = progress.paged_in.drain(..passed).collect();
         progress.warm_steps = if paged_in.is_empty() { progress.warm_steps + 1 } else { 0 };
-        progress.paged_in.extend(paged_in);
+        paged_in.into_iter().for_each(|(origin, range)| progress.note(origin, range));
+        let passed = progress.pass(self.behind);
         drop(progress);
         passed.into_iter().for_each(|range| self.each_file(range, |file, _, range| os::evict(file, range)));
     }
@@ -103,5 +127,21 @@ impl ReadAhead {
 impl Drop for ReadAhead {
     fn drop(&mut self) {
         self.replay.0.lock().step_pending = false;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn gaps_within_a_segment_are_dropped_and_each_border_twice() {
+        let (mut progress, mib) = (Progress::default(), |range: Range<u64>| range.start << 20..range.end << 20);
+        for (origin, range) in [(0, 0..4), (0, 12..16), (40 << 20, 40..44)] {
+            progress.note(origin, mib(range));
+        }
+        assert_eq!(progress.pass(14 << 20), [mib(0..14)]);
+        assert_eq!(progress.pass(42 << 20), [mib(10..16), mib(40..42)]);
+        assert_eq!(progress.pass(44 << 20), [mib(40..44)]);
     }
 }
