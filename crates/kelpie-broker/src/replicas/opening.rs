@@ -140,3 +140,43 @@ pub(super) fn set_aside(directory: &DataDir, name: &PartitionName) -> Result<(),
     tracing::warn!(?folder, "set aside a partition that belongs to no topic; delete it if it is not wanted");
     Ok(())
 }
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use kelpie_log::CacheLimits;
+    use kelpie_wire::NodeId;
+
+    use super::*;
+
+    #[test]
+    fn a_log_in_an_old_format_is_not_taken_for_damaged() {
+        const FORMAT_0: &[u8] = b"\0\0\0\0\0\0\0\0\0\0\0\x13\x87\xa7z\xb2\0\0\xff\xff\xff\xff\0\0\0\x05hello";
+        let (root, name) = (tempfile::tempdir().unwrap(), PartitionName { topic: "orders".into(), index: 0 });
+        let directories = DataDir::open_all(&[root.path().to_owned()], NodeId(1), Some("cluster"), 0).unwrap();
+        let open = || Opening {
+            name: name.clone(),
+            topic_id: Uuid([7; 16]),
+            config: LogConfig {
+                segment_bytes: 1 << 20,
+                segment_age: Duration::MAX,
+                segment_age_jitter: Duration::ZERO,
+                index_bytes: 1 << 20,
+                index_interval_bytes: 0,
+            },
+            directories: directories.clone(),
+            home: directories.first().cloned(),
+            caches: Caches::new(CacheLimits { open_files: 4, index_bytes: 1 << 20, tail_bytes: 0 }),
+            agenda: Arc::default(),
+            is_replicated: true,
+            before: Replica::Elsewhere,
+            is_released: true,
+        };
+        assert!(matches!(open().run(), Replica::Open(_)));
+        let segment = directories[0].folder(&name).join("00000000000000000000.log");
+        std::fs::write(&segment, FORMAT_0).unwrap();
+        assert!(matches!(open().run(), Replica::Obsolete));
+        assert_eq!(std::fs::read(&segment).unwrap(), FORMAT_0);
+    }
+}

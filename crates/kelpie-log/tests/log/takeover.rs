@@ -27,6 +27,7 @@ fn what_kafka_has_cut_is_not_taken_for_damage() {
     cut(&disk.file(4, "log"), BATCH_BYTES);
     fs::write(disk.file(0, "log.deleted"), "").unwrap();
     take_over(&disk).unwrap();
+    assert!(!disk.folder().join("kelpie-epochs").exists(), "Kafka may have changed one bit of the epochs");
     assert_eq!(disk.open().offsets(), 0..5);
     assert!(!disk.file(0, "log.deleted").exists());
 
