@@ -168,8 +168,8 @@ mod tests {
     fn a_leader_that_serves_resigns_only_to_a_replica_in_sync() {
         let (node, other) = (NodeId(1), NodeId(2));
         let state = |isr: &[NodeId], elr: &[NodeId]| kelpie_metadata::Partition {
-            isr: isr.iter().copied().collect(),
-            elr: elr.iter().copied().collect(),
+            isr: isr.to_vec(),
+            elr: elr.to_vec(),
             ..Default::default()
         };
         assert!(has_heir(node, &state(&[node, other], &[]), true, |_| true));
