@@ -23,7 +23,12 @@ func replayCapped(b *bench) []figure {
 	history, tail := coldHistory(b), b.cluster.NewTopic(b, 1, nil)
 	fill(tail, 1, 2048, events(historyRecords, kib, kgo.CodecNone), historyRecords)
 	figures := replayBesideLive(b, history)[1:3]
-	return append(figures, figure{unit: "% of tail evicted", value: 100 * uncached(b, tail), limit: 5})
+	cached, size := inPageCache(b, tail)
+	left, _ := inPageCache(b, history)
+	return append(figures,
+		figure{unit: "% of tail evicted", value: 100 * (1 - cached/size), limit: 5},
+		// Unlike the tail's share, this is not made worse by a machine that reclaims idle pages of its own accord.
+		figure{unit: "MiB of history cached", value: left})
 }
 
 // Each replayer has a partition of so many batches, of so many records.
@@ -75,13 +80,28 @@ func evict(b *bench, topic *h.Topic) {
 	}
 }
 
-// uncached gives the share of a topic's first segment that is not in the page cache.
-func uncached(b *bench, topic *h.Topic) float64 {
-	file, err := os.Open(topic.Files(0, ".log")[0])
+// inPageCache gives how many MiB of a topic's segments are in the page cache, and how many they have.
+func inPageCache(b *bench, topic *h.Topic) (cached, size float64) {
+	paths, _ := filepath.Glob(filepath.Join(b.node.DataDir(), topic.Name+"-*", "*.log"))
+	pageMiB := float64(os.Getpagesize()) / mib
+	for _, path := range paths {
+		pages := residence(b, path)
+		cached += float64(bytes.Count(pages, []byte{1})) * pageMiB
+		size += float64(len(pages)) * pageMiB
+	}
+	return cached, size
+}
+
+// residence gives a byte for each page of a file, which is 1 if the page is cached.
+func residence(b *bench, path string) []byte {
+	file, err := os.Open(path)
 	h.Must(b, err)
 	defer file.Close()
 	info, err := file.Stat()
 	h.Must(b, err)
+	if info.Size() == 0 {
+		return nil
+	}
 	mapping, err := syscall.Mmap(int(file.Fd()), 0, int(info.Size()), syscall.PROT_NONE, syscall.MAP_SHARED)
 	h.Must(b, err)
 	defer func() { h.Must(b, syscall.Munmap(mapping)) }()
@@ -89,5 +109,5 @@ func uncached(b *bench, topic *h.Topic) float64 {
 	if _, _, errno := syscall.Syscall(syscall.SYS_MINCORE, uintptr(unsafe.Pointer(&mapping[0])), uintptr(len(mapping)), uintptr(unsafe.Pointer(&pages[0]))); errno != 0 {
 		b.Fatal(errno)
 	}
-	return float64(bytes.Count(pages, []byte{0})) / float64(len(pages))
+	return pages
 }
