@@ -67,11 +67,17 @@ func replayBesideLive(b *bench, history *h.Topic) []figure {
 	}
 }
 
+// topicFiles lists the files that have a suffix, in all of a topic's partitions.
+func topicFiles(b *bench, topic *h.Topic, suffix string) []string {
+	paths, err := filepath.Glob(filepath.Join(b.node.DataDir(), topic.Name+"-*", "*"+suffix))
+	h.Must(b, err)
+	return paths
+}
+
 // evict drops a topic's files from the page cache.
 func evict(b *bench, topic *h.Topic) {
 	const dontNeed = 4 // POSIX_FADV_DONTNEED
-	paths, _ := filepath.Glob(filepath.Join(b.node.DataDir(), topic.Name+"-*", "*"))
-	for _, path := range paths {
+	for _, path := range topicFiles(b, topic, "") {
 		file, err := os.Open(path)
 		h.Must(b, err)
 		h.Must(b, file.Sync())
@@ -82,9 +88,8 @@ func evict(b *bench, topic *h.Topic) {
 
 // inPageCache gives how many MiB of a topic's segments are in the page cache, and how many they have.
 func inPageCache(b *bench, topic *h.Topic) (cached, size float64) {
-	paths, _ := filepath.Glob(filepath.Join(b.node.DataDir(), topic.Name+"-*", "*.log"))
 	pageMiB := float64(os.Getpagesize()) / mib
-	for _, path := range paths {
+	for _, path := range topicFiles(b, topic, ".log") {
 		pages := residence(b, path)
 		cached += float64(bytes.Count(pages, []byte{1})) * pageMiB
 		size += float64(len(pages)) * pageMiB
