@@ -1,0 +1,96 @@
+//! A limit on how many threads one kind of work may take, so that no kind can starve another.
+
+use std::cell::Cell;
+use std::future::poll_fn;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::runtime::Handle;
+use tokio::sync::Semaphore;
+
+use super::blocking::{joined, spawn_blocking_on};
+use crate::clock;
+
+tokio::task_local! {
+    static BUSY: Cell<Duration>;
+}
+
+/// Says how long threads spent on `work`, in its own task and in pools. Waiting does not count.
+pub async fn timed<T>(mut work: Pin<&mut impl Future<Output = T>>) -> (T, Duration) {
+    let counting = poll_fn(move |context| {
+        let (start, progress) = (clock::now(), work.as_mut().poll(context));
+        BUSY.with(|total| total.set(total.get() + clock::since(start)));
+        progress.map(|output| (output, BUSY.with(Cell::get)))
+    });
+    BUSY.scope(Cell::default(), counting).await
+}
+
+/// Runs so many jobs at once, first come first served. Its clones share that limit.
+#[derive(Debug, Clone)]
+pub struct ThreadPool {
+    name: &'static str,
+    threads: Arc<Semaphore>,
+    runtime: Handle,
+}
+
+impl ThreadPool {
+    /// The threads are the current runtime's, which starts them on demand and ends them when they are idle.
+    pub fn new(name: &'static str, threads: usize) -> Self {
+        Self { name, threads: Arc::new(Semaphore::new(threads)), runtime: Handle::current() }
+    }
+
+    /// Runs a job and gives its result. One that has begun runs to its end even if the caller is dropped.
+    pub async fn run<T: Send + 'static>(&self, job: impl FnOnce() -> T + Send + 'static) -> T {
+        let thread = Arc::clone(&self.threads).acquire_owned().await;
+        let running = spawn_blocking_on(&self.runtime, self.name, move || {
+            let (_thread, start) = (thread, clock::now());
+            (job(), clock::since(start))
+        });
+        let (output, busy) = joined(running).await;
+        // There is none unless the task is being timed.
+        let _ = BUSY.try_with(|total| total.set(total.get() + busy));
+        output
+    }
+
+    /// Runs a job that nobody waits for. It may be called from any thread, and the job outlives the caller's event loop.
+    pub fn spawn(&self, job: impl FnOnce() + Send + 'static) {
+        self.spawn_boxed(Box::new(job));
+    }
+
+    fn spawn_boxed(&self, job: Box<dyn FnOnce() + Send>) {
+        match Arc::clone(&self.threads).try_acquire_owned() {
+            Ok(thread) => {
+                spawn_blocking_on(&self.runtime, self.name, move || {
+                    let _thread = thread;
+                    job();
+                });
+            }
+            Err(_all_are_busy) => {
+                let pool = self.clone();
+                self.runtime.spawn(async move { pool.run(job).await });
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::mpsc;
+
+    use tokio::sync::oneshot;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn a_full_pool_holds_up_its_own_jobs_and_no_others() {
+        let (full, other) = (ThreadPool::new("full", 1), ThreadPool::new("other", 1));
+        let ((release, released), (finish, mut finished)) = (mpsc::channel(), oneshot::channel());
+        full.spawn(move || released.recv().unwrap());
+        full.spawn(move || finish.send(()).unwrap());
+        assert_eq!(other.run(|| 7).await, 7);
+        assert!(finished.try_recv().is_err());
+        release.send(()).unwrap();
+        finished.await.unwrap();
+    }
+}
