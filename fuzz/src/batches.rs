@@ -5,7 +5,7 @@ use std::ops::ControlFlow;
 
 use kelpie_wire::batch::{
     self, Attributes, Batch, BatchBuilder, BatchError, Codec, HEADER_BYTES, Header, Marker, Moment, Outline, Producer,
-    Record, Rules, Verdict,
+    Record, Rules, TxnResult,
 };
 use kelpie_wire::{Bytes, LeaderEpoch, Offset, ProducerId, Timestamp};
 
@@ -122,7 +122,7 @@ fn seeds() -> Vec<Vec<u8>> {
         (Attributes(Codec::Snappy as i16), [&[size, 60 << 2, size - 1], &bare.body[..]].concat().into());
     bare.seal();
     let producer = Producer { id: ProducerId(1), epoch: 0 };
-    let marker = Marker { producer, verdict: Verdict::Commit, coordinator_epoch: LeaderEpoch(1) };
+    let marker = Marker { producer, txn_result: TxnResult::Commit, coordinator_epoch: LeaderEpoch(1) };
     batches.extend([bare, marker.to_batch(Timestamp(1))]);
 
     let with_choices = |batch: &Batch| [0x07, 0x8b].map(|choices| [vec![choices], batch.to_vec()].concat());

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use kelpie_client::mutual::{TlsMaterial, jaas};
 use kelpie_client::{Properties, Settings};
-use kelpie_metadata::settings::parse_properties;
+use kelpie_settings::parse_properties;
 use rcgen::{CertifiedKey, KeyPair};
 use tempfile::NamedTempFile;
 

@@ -1,7 +1,7 @@
 //! Metadata records, and the checkpoints that hold a snapshot of them.
 
-use kelpie_metadata::settings::Scope;
 use kelpie_metadata::{Image, schemas};
+use kelpie_settings::Scope;
 use kelpie_wire::batch::BatchBuilder;
 use kelpie_wire::{LeaderEpoch, Offset, Timestamp};
 

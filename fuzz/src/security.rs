@@ -3,14 +3,16 @@
 use std::fs;
 use std::sync::{Arc, LazyLock};
 
-use kelpie_metadata::{Image, Settings};
+use kelpie_host::net::TcpListener;
+use kelpie_metadata::Image;
 use kelpie_security::{EntryError, Realm, Security};
+use kelpie_settings::Settings;
 use kelpie_wire::Bytes;
 use kelpie_wire::frame::{self, SIZE_BYTES};
 use kelpie_wire::messages::sasl_authenticate::SaslAuthenticateRequest;
 use kelpie_wire::messages::sasl_handshake::SaslHandshakeRequest;
 use tempfile::NamedTempFile;
-use tokio::net::{TcpListener, TcpStream};
+use tokio::net::TcpStream;
 use tokio::runtime::{Builder, Runtime};
 
 use crate::{Target, pieces};
@@ -52,7 +54,8 @@ static NODE: LazyLock<Node> = LazyLock::new(|| {
     let (security, mut image) = (security.expect("the settings are valid"), Image::default());
     image.apply(security.founders()[0].clone().into()).expect("a user follows from anything");
     let runtime = Builder::new_current_thread().enable_all().build().expect("a runtime can be made");
-    let socket = runtime.block_on(TcpListener::bind("127.0.0.1:0")).expect("there is a free port");
+    let socket =
+        runtime.block_on(async { TcpListener::bind(([127, 0, 0, 1], 0).into()) }).expect("there is a free port");
     Node { runtime, socket, security, image }
 });
 
@@ -81,7 +84,7 @@ fn login(input: &[u8]) -> Option<()> {
             login.answer(Bytes::copy_from_slice(frame), Realm { image, cluster_id: "c" }, send).await.ok()?;
             if login.limits().is_none() {
                 assert!(input.windows(PROOF.len()).any(|window| window == PROOF), "a stranger has logged in");
-                assert_eq!(login.rights().identity().name(), "alice");
+                assert_eq!(login.authorizer().identity().name(), "alice");
             }
         }
         Some(())

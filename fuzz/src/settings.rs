@@ -2,9 +2,9 @@
 
 use std::sync::LazyLock;
 
+use kelpie_metadata::Image;
 use kelpie_metadata::records::ConfigRecord;
-use kelpie_metadata::settings::{Scope, describe_cluster_defaults, parse_properties};
-use kelpie_metadata::{Configs, Image, Settings};
+use kelpie_settings::{Configs, Scope, Settings, describe_cluster_defaults, parse_properties};
 
 use crate::Target;
 

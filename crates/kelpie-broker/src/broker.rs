@@ -6,8 +6,8 @@ use std::time::Duration;
 use kelpie_client::Peers;
 use kelpie_controller::Refusable;
 use kelpie_groups::Groups;
-use kelpie_metadata::Settings;
 use kelpie_security::{Accounts, Identity, Security};
+use kelpie_settings::Settings;
 use kelpie_transactions::Transactions;
 use kelpie_wire::messages::create_topics::{CreateTopicsRequest, CreateTopicsResponse, NewTopic, TopicResult};
 use kelpie_wire::{ErrorCode, Offset};
@@ -19,15 +19,15 @@ use crate::cluster::{ControllerLink, Fetchers, Membership};
 use crate::coordination::{Shards, Turns};
 use crate::directories::Directories;
 use crate::fetch::{HistoryRate, Sessions};
-use crate::lanes::Lanes;
 use crate::metrics::Meters;
 use crate::network::Memory;
+use crate::pools::ThreadPools;
 use crate::producer_ids::ProducerIds;
 use crate::replicas::Replicas;
 use crate::tiering::Tiering;
 
 /// How long a broker tries to learn what the controller has decided, before it answers without.
-const CATCH_UP_PATIENCE: Duration = Duration::from_secs(5);
+const CATCH_UP_TIMEOUT: Duration = Duration::from_secs(5);
 
 pub(crate) struct Broker {
     pub(crate) settings: Arc<Settings>,
@@ -53,7 +53,7 @@ pub(crate) struct Broker {
     pub(crate) producer_ids: ProducerIds,
     pub(crate) cleaner: Cleaner,
     pub(crate) meters: Option<Meters>,
-    pub(crate) lanes: Lanes,
+    pub(crate) pools: ThreadPools,
     pub(crate) memory: Memory,
     /// The end of the metadata that the partitions and the coordinators reflect.
     pub(crate) applied: watch::Sender<Offset>,
@@ -72,16 +72,16 @@ impl Broker {
         if self.controller.active().borrow().is_none() {
             return false;
         }
-        let Some(decided) = self.controller.committed_end(CATCH_UP_PATIENCE).await else { return false };
+        let Some(decided) = self.controller.committed_end(CATCH_UP_TIMEOUT).await else { return false };
         let has_arrived =
             async { self.controller.images().wait_for(|image| image.end_offset() >= decided).await.is_ok() };
-        timeout(CATCH_UP_PATIENCE, has_arrived).await.is_ok()
+        timeout(CATCH_UP_TIMEOUT, has_arrived).await.is_ok()
             && self.applied.subscribe().wait_for(|&applied| applied >= decided).await.is_ok()
     }
 
     /// Has the controller carry out a request that this broker makes for a client, and waits to see the result.
     pub(crate) async fn administer<R: Refusable>(&self, request: &R, client: &Identity) -> R::Response {
-        let response = self.controller.forward(request, *R::VERSIONS.end(), client, CATCH_UP_PATIENCE).await;
+        let response = self.controller.forward(request, *R::VERSIONS.end(), client, CATCH_UP_TIMEOUT).await;
         self.catch_up().await;
         response
     }
@@ -91,7 +91,7 @@ impl Broker {
         let request = CreateTopicsRequest { topics: vec![topic], timeout_ms: 5000, validate_only: false };
         let code =
             |response: &CreateTopicsResponse| response.topics.first().map_or(ErrorCode::NONE, |it| it.error_code);
-        let response = self.controller.call(&request, CATCH_UP_PATIENCE, code).await;
+        let response = self.controller.call(&request, CATCH_UP_TIMEOUT, code).await;
         self.catch_up().await;
         response?.topics.pop()
     }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
-use foldhash::HashMap;
+use kelpie_host::collections::HashMap;
 use kelpie_log::{Compaction, StorageError};
 use parking_lot::Mutex;
 
@@ -42,7 +42,7 @@ pub(crate) async fn run(broker: Arc<Broker>) {
             cleaner.holds.review(replicas);
             cleaner.clean_all_due(replicas, &replicas.catalog(), &limits, &|| cancelled.load(Ordering::Relaxed))
         };
-        if !broker.lanes.cleaner.run(round).await {
+        if !broker.pools.cleaner.run(round).await {
             tokio::time::sleep(broker.settings.cleaner_backoff).await;
         }
     }
@@ -67,7 +67,9 @@ impl Cleaner {
         for topic in catalog.topics() {
             let Some(compaction) = &topic.rules.compaction else { continue };
             for partition in topic.partitions().filter(|partition| !partition.log().directory().is_offline()) {
-                match failed_before.remove_entry(&partition.serial).filter(|(_, failed)| failed.elapsed() < RETRY_AFTER)
+                match failed_before
+                    .remove_entry(&partition.serial)
+                    .filter(|(_, failed)| kelpie_host::clock::since(*failed) < RETRY_AFTER)
                 {
                     Some(recent) => failures.extend([recent]),
                     None => {
@@ -86,7 +88,7 @@ impl Cleaner {
                 Err(error) => {
                     tracing::error!(partition = %partition.log().name(), %error, "cannot compact the partition; skipping it for now");
                     partition.suspect(&error);
-                    failures.insert(partition.serial, Instant::now());
+                    failures.insert(partition.serial, kelpie_host::clock::now());
                 }
             }
         }

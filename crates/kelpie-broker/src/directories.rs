@@ -4,8 +4,9 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
+use kelpie_host::threads::spawn_blocking;
 use kelpie_log::DataDir;
-use kelpie_metadata::Settings;
+use kelpie_settings::Settings;
 
 use crate::NodeError;
 
@@ -41,7 +42,7 @@ impl Directories {
             if self.for_metadata.is_full() {
                 let directory = Arc::clone(&self.for_metadata);
                 // If it fails, it is tried again.
-                let _ = tokio::task::spawn_blocking(move || directory.look_for_room()).await;
+                let _ = spawn_blocking(move || directory.look_for_room()).await;
             }
         }
     }

@@ -3,8 +3,8 @@
 use std::ops::Deref;
 use std::sync::Arc;
 
-use kelpie_metadata::Settings;
 use kelpie_metadata::records::ConfigRecord;
+use kelpie_settings::Settings;
 use kelpie_wire::ErrorCode;
 use kelpie_wire::batch::BatchBuilder;
 use kelpie_wire::messages::alter_configs::{AlterConfigsRequest, Config, Resource};

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::task::JoinSet;
-use tokio::time::{Instant, sleep, timeout};
+use tokio::time::{self, Instant, sleep};
 
 use crate::broker::Broker;
 use crate::replicas::HostedTopic;
@@ -56,7 +56,7 @@ async fn apply_metadata(broker: Arc<Broker>) {
     let (mut images, mut has_warned) = (broker.controller.images(), false);
     loop {
         let image = Arc::clone(&images.borrow_and_update());
-        let mut is_complete = broker.replicas.apply(Arc::clone(&image), &broker.lanes.metadata).await;
+        let mut is_complete = broker.replicas.apply(Arc::clone(&image), &broker.pools.metadata).await;
         if let Err(error) = broker.fetchers.follow(&broker, &broker.replicas.catalog()) {
             tracing::error!(%error, "cannot follow a leader");
             is_complete = false;
@@ -68,9 +68,9 @@ async fn apply_metadata(broker: Arc<Broker>) {
         broker.groups.follow(&broker);
         broker.transactions.follow(&broker);
         broker.applied.send_replace(image.end_offset());
-        let patience = if is_complete { Duration::MAX } else { RETRY_INTERVAL };
+        let timeout = if is_complete { Duration::MAX } else { RETRY_INTERVAL };
         tokio::select! {
-            changed = timeout(patience, images.changed()) => if let Ok(Err(_controller_is_gone)) = changed {
+            changed = time::timeout(timeout, images.changed()) => if let Ok(Err(_controller_is_gone)) = changed {
                 return;
             },
             () = broker.replicas.agenda.sources.news.notified() => {}
@@ -92,18 +92,18 @@ fn warn_of_tiered_topics(broker: &Broker) -> bool {
 }
 
 async fn flush(broker: Arc<Broker>) {
-    broker.replicas.checkpoint_changed(&broker.lanes.upkeep, &broker.lanes.sync).await;
+    broker.replicas.checkpoint_changed(&broker.pools.upkeep, &broker.pools.sync).await;
 }
 
 async fn apply_retention(broker: Arc<Broker>) {
-    broker.lanes.upkeep.clone().run(move || broker.replicas.tidy(&broker.replicas.catalog())).await;
+    broker.pools.upkeep.clone().run(move || broker.replicas.tidy(&broker.replicas.catalog())).await;
 }
 
 async fn expire_producers(broker: Arc<Broker>) {
     let (catalog, now) = (broker.replicas.catalog(), broker.replicas.clock.now());
     let idle_for = broker.settings.producer_id_expiration;
     broker
-        .lanes
+        .pools
         .upkeep
         .run(move || catalog.partitions().for_each(|(_, partition)| partition.expire_producers(idle_for, now)))
         .await;

@@ -3,7 +3,7 @@
 //! A request goes from `network` to its file in `api`, which only translates. The rules are in `replicas` and, for
 //! Fetch, in `fetch`. What it asks of other nodes is in `cluster`.
 //!
-//! Network threads touch only memory and cached pages. Whatever may block runs in one of the `lanes`.
+//! Network threads touch only memory and cached pages. Whatever may block runs in one of the `pools`.
 
 mod api;
 mod broker;
@@ -17,10 +17,10 @@ mod fetch;
 #[cfg(test)]
 mod fixture;
 mod housekeeping;
-mod lanes;
 mod metrics;
 mod network;
 mod node;
+mod pools;
 mod producer_ids;
 mod purging;
 mod replicas;

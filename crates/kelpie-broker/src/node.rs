@@ -4,10 +4,9 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 
 use kelpie_controller::{Config, Controller};
-use kelpie_metadata::Settings;
 use kelpie_metrics::Server;
 use kelpie_security::Security;
-use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use kelpie_settings::Settings;
 use tokio::task::JoinSet;
 
 use crate::NodeError;
@@ -33,8 +32,16 @@ impl Node {
     /// Opens the data, and returns once clients are being served, which takes an active controller. The current runtime
     /// does the background work. Until the logs are open, it may be given up at no cost.
     pub async fn start(settings: Settings) -> Result<Self, NodeError> {
+        Self::start_with_store(settings, None).await
+    }
+
+    /// As [`Self::start`]. If there are `objects`, they stand for the store that `remote.log.storage.url` names.
+    pub async fn start_with_store(
+        settings: Settings,
+        objects: Option<Arc<dyn kelpie_tier::ObjectStore>>,
+    ) -> Result<Self, NodeError> {
         let (settings, cluster) = (Arc::new(settings.clone()), settings.cluster);
-        raise_limit_on_open_files();
+        kelpie_host::process::raise_open_file_limit();
         let security = Security::new(&settings)?;
         // Early, so that a taken port leaves no data directory behind. Early clients wait in the backlog.
         let (listeners, controller_listener) = BoundListener::bind_all(&settings).await?;
@@ -47,7 +54,9 @@ impl Node {
         }
         // Before any disk is touched, since a slow start is no reason to fail a liveness probe.
         let watched = Watched::new(&settings, &security);
-        let serve = |(listener, address)| Ok((Server::start(listener, Arc::clone(&watched))?, address));
+        let serve = |(listener, address): (kelpie_host::net::TcpListener, _)| {
+            Ok((Server::start(listener.into_std()?, Arc::clone(&watched))?, address))
+        };
         let metrics = metrics_listener.map(serve).transpose().map_err(NodeError::Threads)?;
 
         let directories = Arc::new(open_directories(&settings)?);
@@ -85,7 +94,7 @@ impl Node {
         node.attendants.spawn(Arc::clone(&security).follow(link.images()));
         node.observer.spawn(cluster::follow_metadata(Arc::clone(&link), Arc::clone(&settings), metadata_directory));
         let serving = tokio::select! {
-            serving = Serving::start(settings, security, link, listeners, directories) => serving?,
+            serving = Serving::start(settings, security, link, listeners, directories, objects) => serving?,
             failure = node.failure() => return Err(failure),
         };
         watched.broker.get_or_init(|| Arc::clone(&serving.broker));
@@ -127,10 +136,4 @@ impl Node {
         }
         stopped
     }
-}
-
-fn raise_limit_on_open_files() {
-    let maximum = getrlimit(Resource::Nofile).maximum;
-    // Where this is refused, the current limit stands.
-    let _ = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum });
 }

@@ -10,7 +10,7 @@ use tokio::sync::Mutex;
 use crate::broker::Broker;
 
 /// A producer that is told to try again does so by itself.
-const PATIENCE: Duration = Duration::from_secs(5);
+const TIMEOUT: Duration = Duration::from_secs(5);
 
 #[derive(Debug, Default)]
 pub(crate) struct ProducerIds {
@@ -44,7 +44,7 @@ impl ProducerIds {
                 broker_id: broker.membership.broker_id,
                 broker_epoch: broker.membership.broker_epoch,
             };
-            let granted = broker.controller.call(&request, PATIENCE, |response| response.error_code).await;
+            let granted = broker.controller.call(&request, TIMEOUT, |response| response.error_code).await;
             // Whatever kept the controller from granting a block, this is the code on which producers try again.
             let granted =
                 granted.filter(|it| it.error_code == ErrorCode::NONE).ok_or(ErrorCode::COORDINATOR_LOAD_IN_PROGRESS)?;

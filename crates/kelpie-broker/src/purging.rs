@@ -1,7 +1,7 @@
 //! How far the cleaner may *purge* a log: remove the tombstones and markers that have reached their delete horizons.
 //!
 //! A replica that has a value but missed its tombstone keeps the key for good, and one that has a transaction's records
-//! but missed its marker takes the next verdict for theirs. So nothing is purged before every replica has it. Followers
+//! but missed its marker takes the next result for theirs. So nothing is purged before every replica has it. Followers
 //! obey this too, since any of them may lead when the absent one returns.
 //!
 //! The proof is in the metadata. A replica that is in sync has all that was committed. So if all of them are in sync at
@@ -9,7 +9,7 @@
 
 use std::time::{Duration, Instant};
 
-use foldhash::HashMap;
+use kelpie_host::collections::HashMap;
 use kelpie_wire::{NodeId, Offset};
 use parking_lot::Mutex;
 
@@ -64,7 +64,7 @@ impl Holds {
             .filter(|(log, _)| log.peek().has_reached_delete_horizon(now))
             .collect();
         let mut reported = self.reported.lock();
-        let recent = reported.map(|(_, at)| at).filter(|at| at.elapsed() < REMINDER_INTERVAL);
+        let recent = reported.map(|(_, at)| at).filter(|at| kelpie_host::clock::since(*at) < REMINDER_INTERVAL);
         if let (Some((log, replica)), None) = (held.first(), recent) {
             tracing::warn!(
                 partitions = held.len(),
@@ -74,7 +74,7 @@ impl Holds {
                  back, or move its partitions with kafka-reassign-partitions.sh"
             );
         }
-        *reported = (!held.is_empty()).then(|| (held.len(), recent.unwrap_or_else(Instant::now)));
+        *reported = (!held.is_empty()).then(|| (held.len(), recent.unwrap_or_else(kelpie_host::clock::now)));
     }
 }
 

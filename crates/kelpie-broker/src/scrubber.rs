@@ -50,7 +50,7 @@ async fn check(broker: &Broker, partition: &Partition, offset: Offset, bytes_per
     let (mut scrub, mut is_reported) = (partition.log().view().scrub(offset), false);
     while !scrub.is_done() && !partition.is_deleted() {
         let checked;
-        (checked, scrub) = broker.lanes.scrub.run(move || (scrub.step(), scrub)).await;
+        (checked, scrub) = broker.pools.scrub.run(move || (scrub.step(), scrub)).await;
         if let Err(error) = &checked
             && error.is_damage()
             && !std::mem::replace(&mut is_reported, true)

@@ -5,25 +5,25 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use kelpie_client::Peers;
+use kelpie_host::threads::EventLoop;
 use kelpie_log::{CacheLimits, Caches};
-use kelpie_metadata::Settings;
 use kelpie_security::{Accounts, Security};
-use rustix::process::Resource;
+use kelpie_settings::Settings;
 use tokio::task::JoinSet;
 
 use crate::broker::Broker;
 use crate::cluster::{ControllerLink, Membership, kafka};
 use crate::directories::Directories;
 use crate::fetch::{HistoryRate, Sessions};
-use crate::lanes::Lanes;
 use crate::metrics::Meters;
 use crate::network::{BoundListener, Memory, Network};
+use crate::pools::ThreadPools;
 use crate::replicas::Replicas;
-use crate::tiering::{TierThreads, Tiering};
+use crate::tiering::Tiering;
 use crate::{NodeError, housekeeping};
 
 /// How long a stop waits for the controller to move this broker's leaderships. Without a majority it never will.
-const LEAVE_PATIENCE: Duration = Duration::from_secs(5);
+const LEAVE_TIMEOUT: Duration = Duration::from_secs(5);
 /// How long clients then have to be told where the partitions went, and to get their last answers.
 const FAREWELL: Duration = Duration::from_millis(100);
 
@@ -32,7 +32,7 @@ pub(crate) struct Serving {
     pub(crate) broker: Arc<Broker>,
     pub(crate) addresses: Vec<SocketAddr>,
     network: Network,
-    tier_threads: Option<TierThreads>,
+    tier_threads: Option<EventLoop>,
     background: JoinSet<()>,
     heartbeats: JoinSet<Result<(), NodeError>>,
 }
@@ -45,13 +45,14 @@ impl Serving {
         controller: Arc<ControllerLink>,
         listeners: Vec<BoundListener>,
         all_directories: Arc<Directories>,
+        objects: Option<Arc<dyn kelpie_tier::ObjectStore>>,
     ) -> Result<Self, NodeError> {
         let directories = all_directories.for_partitions.clone();
         let is_under_kafka = controller.is_to_kafka().await;
         if is_under_kafka {
             kafka::check_before_joining(&controller, &settings).await?;
         }
-        let (tiering, tier_threads) = Tiering::new(&settings, directories[0].cluster_id())?.unzip();
+        let (tiering, tier_threads) = Tiering::new(&settings, directories[0].cluster_id(), objects)?.unzip();
         let membership = Membership::register(&controller, &settings, &listeners, &directories, is_under_kafka).await?;
         // An older image would have this broker set aside the partitions that it does not know of.
         let mut images = controller.images();
@@ -61,7 +62,7 @@ impl Serving {
             cluster_id: directories[0].cluster_id().to_owned(),
             replicas: Replicas::new(&settings, directories, Caches::new(cache_limits(&settings)), is_under_kafka),
             sessions: Sessions::new(settings.fetch_session_slots, settings.fetch_session_cache_bytes),
-            history_rate: HistoryRate::new(settings.fetch_replay_bytes_per_second, std::time::Instant::now()),
+            history_rate: HistoryRate::new(settings.fetch_replay_bytes_per_second, kelpie_host::clock::now()),
             to_coordinators: Peers::new(format!("broker-{}-verifier", settings.node_id), security.to_brokers()),
             to_leaders: Peers::new(format!("broker-{}-markers", settings.node_id), security.to_brokers()),
             fetchers: Default::default(),
@@ -71,7 +72,7 @@ impl Serving {
             producer_ids: Default::default(),
             cleaner: Default::default(),
             meters: settings.metrics_listener.is_some().then(Meters::new),
-            lanes: Lanes::new(&settings),
+            pools: ThreadPools::new(&settings),
             memory: Memory::new(&settings),
             applied: Default::default(),
             accounts: Accounts::new(&settings.security),
@@ -82,7 +83,7 @@ impl Serving {
             controller,
             settings,
         });
-        broker.replicas.open(image, &broker.lanes.metadata).await?;
+        broker.replicas.open(image, &broker.pools.metadata).await?;
         let (mut background, mut heartbeats) = (housekeeping::start(&broker), JoinSet::new());
         if is_under_kafka {
             // Before it is unfenced, which is when Kafka holds its elections.
@@ -120,16 +121,16 @@ impl Serving {
 
     /// Hands the partitions over, closes the connections, syncs every log, and records that the stop was clean.
     pub(crate) async fn stop(mut self, observer: &mut JoinSet<NodeError>) -> Result<(), NodeError> {
-        let Broker { membership, replicas, groups, transactions, fetchers, lanes, controller, .. } = &*self.broker;
+        let Broker { membership, replicas, groups, transactions, fetchers, pools, controller, .. } = &*self.broker;
         let has_successors = !self.broker.is_only_broker();
         if !has_successors {
             self.network.close().await;
         }
-        if !membership.leave(LEAVE_PATIENCE).await {
+        if !membership.leave(LEAVE_TIMEOUT).await {
             tracing::warn!("the controller did not record that this broker is leaving");
         } else if has_successors {
             // It stops even if the task that applies the metadata has failed.
-            let _ = tokio::time::timeout(LEAVE_PATIENCE, self.broker.catch_up()).await;
+            let _ = tokio::time::timeout(LEAVE_TIMEOUT, self.broker.catch_up()).await;
             tokio::time::sleep(FAREWELL).await;
         }
         self.network.close().await;
@@ -146,13 +147,13 @@ impl Serving {
         groups.stop();
         transactions.stop();
         fetchers.stop();
-        Ok(replicas.close(membership.broker_epoch, &lanes.upkeep).await?)
+        Ok(replicas.close(membership.broker_epoch, &pools.upkeep).await?)
     }
 }
 
 /// Segments get half of the limit on open files, unless a setting says otherwise.
 fn cache_limits(settings: &Settings) -> CacheLimits {
-    let half = rustix::process::getrlimit(Resource::Nofile).current.map_or(usize::MAX, |limit| limit as usize / 2);
+    let half = kelpie_host::process::open_file_limit() / 2;
     CacheLimits {
         open_files: settings.max_open_files.unwrap_or(half),
         index_bytes: settings.index_cache_bytes,

@@ -9,7 +9,7 @@ use std::time::Duration;
 use futures_util::stream::{FuturesUnordered, StreamExt};
 use kelpie_wire::messages::Request;
 use parking_lot::{Mutex, MutexGuard};
-use tokio::time::timeout;
+use tokio::time;
 
 use crate::layout::Layout;
 use crate::pool::{Lease, Pool};
@@ -58,7 +58,7 @@ impl Client {
     pub async fn within<T>(&self, limit: Duration, work: impl Future<Output = T>) -> Option<T> {
         let (stopwatch, mut work) = (self.stopwatch(), pin!(work));
         while let Some(time_left) = limit.checked_sub(stopwatch.elapsed()) {
-            if let Ok(outcome) = timeout(time_left, &mut work).await {
+            if let Ok(outcome) = time::timeout(time_left, &mut work).await {
                 return Some(outcome);
             }
         }
@@ -70,7 +70,7 @@ impl Client {
     }
 
     /// How long to keep asking. A cluster that has never been reached is reported at once.
-    pub(crate) fn patience(&self) -> Duration {
+    pub(crate) fn timeout(&self) -> Duration {
         if self.shared.pool.has_connected() { self.retry } else { Duration::ZERO }
     }
 

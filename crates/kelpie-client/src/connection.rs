@@ -5,11 +5,11 @@ use std::ops::RangeBounds;
 use std::sync::Arc;
 use std::time::Duration;
 
+use kelpie_host::net::{self, TcpStream};
 use kelpie_wire::frame::{self, SIZE_BYTES};
 use kelpie_wire::messages::Request;
 use kelpie_wire::messages::api_versions::{ApiVersion, ApiVersionsRequest};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
-use tokio::net::{TcpStream, lookup_host};
 use tokio::time::{Instant, timeout};
 
 use crate::{Address, Fault, Settings};
@@ -132,10 +132,10 @@ pub(crate) async fn within<T>(limit: Duration, step: impl Future<Output = Result
 }
 
 async fn dial(address: &Address) -> Result<TcpStream, Fault> {
-    let resolved = lookup_host((address.host.as_str(), address.port)).await.map_err(|_| Fault::UnknownHost)?;
+    let resolved = net::resolve(&address.host, address.port).await.map_err(|_| Fault::UnknownHost)?;
     let mut fault = Fault::UnknownHost;
     for candidate in resolved {
-        match TcpStream::connect(candidate).await.and_then(|stream| stream.set_nodelay(true).map(|()| stream)) {
+        match TcpStream::connect(candidate).await {
             Ok(stream) => return Ok(stream),
             Err(error) if error.kind() == ErrorKind::ConnectionRefused => fault = Fault::Refused,
             // A refusal over IPv4 says more than the lack of a route over IPv6.

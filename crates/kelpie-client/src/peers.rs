@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use kelpie_host::clock;
 use kelpie_wire::messages::Request;
 use parking_lot::Mutex;
 
@@ -29,18 +30,18 @@ impl Peers {
         Self { pool: Arc::new(Pool::new(settings)), last_complaint: Arc::default() }
     }
 
-    /// Sends the request in the newest version that both sides speak. `patience` covers connecting too.
-    pub async fn call<R: Request>(&self, to: &Address, request: &R, patience: Duration) -> Result<R::Response, Error> {
+    /// Sends the request in the newest version that both sides speak. `timeout` covers connecting too.
+    pub async fn call<R: Request>(&self, to: &Address, request: &R, timeout: Duration) -> Result<R::Response, Error> {
         let call = async { self.pool.lease(to).await?.exchange(request, ..).await };
-        within(patience, call).await.map_err(|fault| self.failure(to, fault))
+        within(timeout, call).await.map_err(|fault| self.failure(to, fault))
     }
 
     /// Callers try again without a word, so a fault that needs an operator is logged here.
     fn failure(&self, address: &Address, fault: Fault) -> Error {
         let (needs_operator, mut last) = (!fault.may_pass(), self.last_complaint.lock());
         let error = Error::Broker { address: address.clone(), fault };
-        if needs_operator && last.is_none_or(|last| last.elapsed() > COMPLAINT_INTERVAL) {
-            *last = Some(Instant::now());
+        if needs_operator && last.is_none_or(|last| clock::since(last) > COMPLAINT_INTERVAL) {
+            *last = Some(clock::now());
             tracing::warn!(link = self.pool.settings.client_id, cause = %error, "cannot connect to another node");
         }
         error

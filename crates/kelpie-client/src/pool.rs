@@ -82,7 +82,7 @@ impl Pool {
     }
 
     fn lend(&self, slots: Arc<Slots>, connection: Connection, turn: OwnedSemaphorePermit) -> Lease {
-        Lease { slots, connection: Some(connection), patience: self.settings.timeouts.request, _turn: turn }
+        Lease { slots, connection: Some(connection), timeout: self.settings.timeouts.request, _turn: turn }
     }
 }
 
@@ -110,14 +110,14 @@ pub(crate) struct Lease {
     slots: Arc<Slots>,
     /// Taken out during a call, so that a failed or cancelled one never returns a connection in mid-frame.
     connection: Option<Connection>,
-    patience: Duration,
+    timeout: Duration,
     _turn: OwnedSemaphorePermit,
 }
 
 impl Lease {
     /// Allows for the time that a request asks the broker to wait.
-    pub(crate) fn extend_patience(&mut self, wait: Duration) {
-        self.patience = self.patience.saturating_add(wait);
+    pub(crate) fn extend_timeout(&mut self, wait: Duration) {
+        self.timeout = self.timeout.saturating_add(wait);
     }
 
     /// Whether the broker serves one of these versions of a request.
@@ -167,7 +167,7 @@ impl Lease {
     ) -> Result<R::Response, Fault> {
         let version = self.connection.as_ref().ok_or(Fault::Closed(R::KEY))?.version::<R>(usable)?;
         let mut connection = self.connection.take().ok_or(Fault::Closed(R::KEY))?;
-        let response = within(self.patience, connection.exchange(request, version)).await;
+        let response = within(self.timeout, connection.exchange(request, version)).await;
         match response {
             Ok(_) => self.connection = Some(connection),
             // Whatever broke this connection has probably broken the idle ones too.

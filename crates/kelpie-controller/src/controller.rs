@@ -3,14 +3,15 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use kelpie_host::net::TcpListener;
+use kelpie_host::random;
 use kelpie_log::DataDir;
 use kelpie_metadata::records::{FeatureLevelRecord, Record};
-use kelpie_metadata::settings::Address;
-use kelpie_metadata::{FEATURES, Image, KELPIE_VERSION_FEATURE, Settings};
-use kelpie_security::{Rights, Security};
+use kelpie_metadata::{FEATURES, Image, KELPIE_VERSION_FEATURE};
+use kelpie_security::{Authorizer, Security};
+use kelpie_settings::{Address, Settings};
 use kelpie_wire::messages::Request;
 use kelpie_wire::{Bytes, ErrorCode, frame};
-use tokio::net::TcpListener;
 use tokio::runtime::Handle;
 use tokio::sync::{Mutex, watch};
 use tokio::task::JoinSet;
@@ -19,11 +20,11 @@ use tokio::time::timeout;
 use crate::api::{self, Hangup, Observers};
 use crate::decide::{Answers, Context, Decision, Operation, Refusal};
 use crate::duties::{self, Sessions};
-use crate::quorum::{CommitError, Office, Quorum};
+use crate::quorum::{ActiveController, CommitError, Quorum};
 use crate::{ControllerError, listener};
 
 /// How long a stop waits for a decision that is under way. Without a majority it would never end.
-const LAST_TURN_PATIENCE: Duration = Duration::from_secs(2);
+const LAST_TURN_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// Who a controller is, and where it keeps its files.
 #[derive(Debug)]
@@ -89,8 +90,8 @@ impl Controller {
     }
 
     /// Which controller is the active one.
-    pub fn office(&self) -> watch::Receiver<Office> {
-        self.shared.quorum.office()
+    pub fn active_controller(&self) -> watch::Receiver<ActiveController> {
+        self.shared.quorum.active_controller()
     }
 
     /// How many voters there are, and how many of them this one is in touch with, which only the active one knows.
@@ -102,7 +103,7 @@ impl Controller {
     pub async fn call<R: Request>(&self, request: &R) -> Result<R::Response, Hangup> {
         let version = *R::VERSIONS.end();
         let request = Bytes::from(frame::encode_request(request, version, 0, "")).slice(frame::SIZE_BYTES..);
-        let response = Bytes::from(api::answer(&self.shared, request, &Rights::default(), &mut None).await?);
+        let response = Bytes::from(api::answer(&self.shared, request, &Authorizer::default(), &mut None).await?);
         Ok(frame::decode_response::<R>(&response.slice(frame::SIZE_BYTES..), version)?.1)
     }
 
@@ -121,7 +122,7 @@ impl Controller {
 
     /// Finishes the requests that came earlier, hands the office over, stops, and closes the files.
     pub async fn shutdown(&self) {
-        let _turn = timeout(LAST_TURN_PATIENCE, self.shared.turn.lock()).await;
+        let _turn = timeout(LAST_TURN_TIMEOUT, self.shared.turn.lock()).await;
         self.shared.quorum.hand_over().await;
         self.shared.quorum.shutdown().await;
         self.tasks.lock().await.shutdown().await;
@@ -129,25 +130,25 @@ impl Controller {
 }
 
 impl Shared {
-    pub(crate) async fn serve<O: Operation>(self: &Arc<Self>, request: O, rights: &Rights) -> O::Response {
+    pub(crate) async fn serve<O: Operation>(self: &Arc<Self>, request: O, authorizer: &Authorizer) -> O::Response {
         let request = Arc::new(request);
         let deciding = Arc::clone(&request);
-        let outcome = self.decide(rights.clone(), move |context| deciding.decide(context)).await;
+        let outcome = self.decide(authorizer.clone(), move |context| deciding.decide(context)).await;
         outcome.unwrap_or_else(|refusal| request.refuse(&refusal))
     }
 
     /// Waits for a turn, in which `decide` runs and its records are committed.
     pub(crate) async fn decide<Reply: Send + 'static>(
         self: &Arc<Self>,
-        rights: Rights,
+        authorizer: Authorizer,
         decide: impl FnOnce(&mut Context<'_>) -> Result<Decision<Reply>, Refusal> + Send + 'static,
     ) -> Result<Reply, Refusal> {
         // A commit that cannot find a majority keeps its turn, and nobody should wait for it or behind it.
         let term = self.quorum.term()?;
         tokio::select! {
             biased;
-            outcome = self.take_turn(rights, decide) => outcome,
-            () = self.quorum.out_of_office(term) => Err(CommitError::NotLeader.into()),
+            outcome = self.take_turn(authorizer, decide) => outcome,
+            () = self.quorum.deposed(term) => Err(CommitError::NotLeader.into()),
         }
     }
 
@@ -163,7 +164,7 @@ impl Shared {
     /// The turn is a task, because a caller that gives up must not end it while its records are still on their way.
     async fn take_turn<Reply: Send + 'static>(
         self: &Arc<Self>,
-        rights: Rights,
+        authorizer: Authorizer,
         decide: impl FnOnce(&mut Context<'_>) -> Result<Decision<Reply>, Refusal> + Send + 'static,
     ) -> Result<Reply, Refusal> {
         let (turn, shared) = (Arc::clone(&self.turn).lock_owned().await, Arc::clone(self));
@@ -173,10 +174,10 @@ impl Shared {
             if quorum.image().last_offset().is_none() {
                 quorum.commit(&shared.first_records().await, term).await?;
             }
-            let (image, cluster_id, random) = (quorum.image(), quorum.cluster_id(), fastrand::Rng::new());
+            let (image, cluster_id, random) = (quorum.image(), quorum.cluster_id(), random::rng());
             let decision = {
                 let answers = &shared.answers.lock();
-                decide(&mut Context { image: &image, settings, cluster_id, answers, rights, random })?
+                decide(&mut Context { image: &image, settings, cluster_id, answers, authorizer, random })?
             };
             quorum.commit(&decision.records, term).await?;
             Ok(decision.reply)

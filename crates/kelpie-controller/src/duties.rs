@@ -9,13 +9,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::join_all;
+use kelpie_host::net::TcpStream;
 use kelpie_metadata::Broker;
 use kelpie_metadata::records::{BrokerEndpoint, Record};
-use kelpie_security::Rights;
+use kelpie_security::Authorizer;
 use kelpie_wire::NodeId;
 use parking_lot::Mutex;
-use tokio::net::TcpStream;
-use tokio::time::{Instant, sleep, sleep_until, timeout};
+use tokio::time::{self, Instant, sleep, sleep_until};
 
 use crate::ControllerError;
 use crate::controller::Shared;
@@ -25,7 +25,7 @@ use crate::decide::{Context, Decision, upkeep};
 const FIRST_CONTACT: Duration = Duration::from_millis(300);
 /// A dying process may close its connections before its listeners.
 const PROBE_DELAYS: [Duration; 3] = [Duration::ZERO, Duration::from_millis(20), Duration::from_millis(200)];
-const PROBE_PATIENCE: Duration = Duration::from_secs(1);
+const PROBE_TIMEOUT: Duration = Duration::from_secs(1);
 /// A timer that is this late means that this process was stopped, and that the silence was its own.
 const STALL: Duration = Duration::from_secs(1);
 const SHORTEST_SLEEP: Duration = Duration::from_millis(100);
@@ -45,13 +45,17 @@ impl Sessions {
 }
 
 pub(crate) async fn run(shared: Arc<Shared>) -> Result<(), ControllerError> {
-    let mut office = shared.quorum.office();
+    let mut active_controller = shared.quorum.active_controller();
     loop {
-        let Ok(epoch) = office.wait_for(|office| office.is_leading).await.map(|office| office.epoch) else {
+        let Ok(epoch) = active_controller
+            .wait_for(|active_controller| active_controller.is_leading)
+            .await
+            .map(|active_controller| active_controller.epoch)
+        else {
             return Ok(());
         };
         tokio::select! {
-            _ = office.wait_for(|office| !office.is_leading || office.epoch != epoch) => {}
+            _ = active_controller.wait_for(|active_controller| !active_controller.is_leading || active_controller.epoch != epoch) => {}
             () = shared.hold_office() => {}
         }
     }
@@ -95,19 +99,19 @@ impl Shared {
     }
 
     async fn expire_sessions(self: &Arc<Self>) {
-        let (patience, mut since) = (self.settings.cluster.session_timeout, Instant::now());
+        let (timeout, mut since) = (self.settings.cluster.session_timeout, Instant::now());
         loop {
             let (image, now) = (self.quorum.image(), Instant::now());
-            let (mut next, live) = (now + patience, Vec::from_iter(image.brokers().filter(|broker| !broker.fenced)));
+            let (mut next, live) = (now + timeout, Vec::from_iter(image.brokers().filter(|broker| !broker.fenced)));
             for broker in live {
                 let heard = self.sessions.last_heard(broker.id).map_or(since, |heard| heard.max(since));
-                if heard + patience <= now {
+                if heard + timeout <= now {
                     self.fence(broker, heard, "its session has run out").await;
                 }
-                next = next.min(heard + patience);
+                next = next.min(heard + timeout);
             }
             // Waking well before any session ends is what shows a stall that began just before one would have.
-            next = next.min(now + patience / 3).max(Instant::now() + SHORTEST_SLEEP);
+            next = next.min(now + timeout / 3).max(Instant::now() + SHORTEST_SLEEP);
             sleep_until(next).await;
             if next.elapsed() > STALL {
                 since = Instant::now();
@@ -138,7 +142,7 @@ impl Shared {
     /// Commits what nobody asked for. If that fails, it is still due the next time, or under the next controller.
     pub(crate) async fn carry_out(self: &Arc<Self>, decide: impl FnOnce(&Context<'_>) -> Vec<Record> + Send + 'static) {
         if let Err(refusal) =
-            self.decide(Rights::default(), |context| Ok(Decision { records: decide(context), reply: () })).await
+            self.decide(Authorizer::default(), |context| Ok(Decision { records: decide(context), reply: () })).await
         {
             tracing::debug!(cause = &*refusal.message, "a decision was not committed");
         }
@@ -146,6 +150,6 @@ impl Shared {
 }
 
 async fn refuses(endpoint: &BrokerEndpoint) -> bool {
-    let connection = timeout(PROBE_PATIENCE, TcpStream::connect((&*endpoint.host, endpoint.port))).await;
+    let connection = time::timeout(PROBE_TIMEOUT, TcpStream::connect_to_host(&endpoint.host, endpoint.port)).await;
     matches!(connection, Ok(Err(error)) if error.kind() == ErrorKind::ConnectionRefused)
 }

@@ -6,11 +6,11 @@ use std::{fs, io};
 
 use kelpie_log::{Folder, PartitionName, StorageError};
 use kelpie_metadata::records::{AbortTransactionRecord, FeatureLevelRecord, Record, UnregisterControllerRecord};
-use kelpie_metadata::settings::{ConfigError, Scope};
 use kelpie_metadata::{
     FEATURES, Image, METADATA_TOPIC, METADATA_VERSION, METADATA_VERSION_FEATURE, OFFSETS_TOPIC, Partition, ReplayError,
     TRANSACTION_VERSION_FEATURE, Topic,
 };
+use kelpie_settings::{ConfigError, Scope};
 use kelpie_wire::{LeaderEpoch, NodeId, Offset};
 
 /// Where Kafka before 4.4 keeps what `kafka-storage format` was given.

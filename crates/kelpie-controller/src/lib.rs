@@ -18,4 +18,4 @@ pub use api::{Hangup, Refusable};
 pub use controller::{Config, Controller};
 pub use decide::offset_bounds::{LogEnd, RaiseOffsetBoundsRequest, RaiseOffsetBoundsResponse};
 pub use error::ControllerError;
-pub use quorum::{Office, Refounding};
+pub use quorum::{ActiveController, Refounding};

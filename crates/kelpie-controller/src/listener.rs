@@ -4,13 +4,13 @@ use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
+use kelpie_host::net::TcpListener;
 use kelpie_security::{Arrival, EntryError, Gate, Realm, Stream};
 use kelpie_wire::{Bytes, NodeId};
 use tokio::io::{AsyncReadExt, AsyncWriteExt, BufReader};
-use tokio::net::TcpListener;
 use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio::task::JoinSet;
-use tokio::time::{Instant, timeout, timeout_at};
+use tokio::time::{self, Instant, timeout_at};
 
 use crate::ControllerError;
 use crate::api::{self, Hangup};
@@ -60,7 +60,7 @@ async fn converse(
             let realm = Realm { image: &shared.quorum.image(), cluster_id: shared.quorum.cluster_id() };
             login.answer(request, realm, |answer| connection.send(answer)).await?;
         } else {
-            connection.send(api::answer(shared, request, login.rights(), broker).await?).await?;
+            connection.send(api::answer(shared, request, login.authorizer(), broker).await?).await?;
         }
     }
 }
@@ -85,12 +85,12 @@ impl<'a> Connection<'a> {
     }
 
     async fn send(&mut self, response: Vec<u8>) -> Result<(), Hangup> {
-        let patience = self.shared.settings.connections_max_stall;
-        within(patience, self.stream.write_all(&response)).await?;
-        Ok(within(patience, self.stream.flush()).await?)
+        let timeout = self.shared.settings.connections_max_stall;
+        within(timeout, self.stream.write_all(&response)).await?;
+        Ok(within(timeout, self.stream.flush()).await?)
     }
 }
 
-async fn within<T>(patience: Duration, io: impl Future<Output = io::Result<T>>) -> io::Result<T> {
-    timeout(patience, io).await?
+async fn within<T>(timeout: Duration, io: impl Future<Output = io::Result<T>>) -> io::Result<T> {
+    time::timeout(timeout, io).await?
 }

@@ -12,8 +12,9 @@ use kelpie_metadata::records::{
     AbortTransactionRecord, BeginTransactionRecord, ConfigRecord, FeatureLevelRecord, Record, RegisterBrokerRecord,
     RegisterControllerRecord, TopicRecord,
 };
-use kelpie_metadata::{Partition, Settings, encode_batch};
+use kelpie_metadata::{Partition, encode_batch};
 use kelpie_security::Security;
+use kelpie_settings::Settings;
 use kelpie_wire::batch::BatchBuilder;
 use kelpie_wire::{LeaderEpoch, NodeId, Offset, Timestamp, Uuid};
 use tempfile::TempDir;
@@ -73,7 +74,7 @@ async fn what_was_committed_goes_on_in_a_later_epoch_and_through_restarts() {
         let topics: Vec<_> = image.topics().map(|it| (&*it.name, it.partitions.len(), it.configs.len())).collect();
         assert_eq!(topics, [("orders", 2, 0)]);
         assert_eq!(["metadata.version", "share.version", "group.version"].map(|it| image.feature(it)), [33, 0, 1]);
-        assert!(controller.office().borrow().epoch > EPOCH);
+        assert!(controller.active_controller().borrow().epoch > EPOCH);
         controller.shutdown().await;
     }
 }

@@ -17,7 +17,7 @@ use std::time::{Duration, Instant};
 pub use deadlines::Deadlines;
 pub use entry::{Entry, partition_of};
 use kelpie_metadata::Image;
-use kelpie_wire::batch::{Producer, Verdict};
+use kelpie_wire::batch::{Producer, TxnResult};
 use kelpie_wire::{DecodeError, LeaderEpoch, Timestamp};
 
 /// The present moment on both clocks: the monotonic one for deadlines, and the wall clock for records.
@@ -77,7 +77,7 @@ pub trait Coordinator {
     fn replay(&mut self, entry: &Entry, transaction: Option<Producer>) -> Result<(), DecodeError>;
 
     /// Applies the marker that ends a producer's transaction in this partition, while loading or afterwards.
-    fn end_transaction(&mut self, producer: Producer, verdict: Verdict);
+    fn end_transaction(&mut self, producer: Producer, txn_result: TxnResult);
 
     /// The log has been replayed, and this broker leads the partition in `epoch`: start timers, and finish whatever
     /// the last leader left half done.

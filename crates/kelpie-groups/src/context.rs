@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use kelpie_coordinator::{Entry, Now, Step, Ticket, Write};
 use kelpie_metadata::Image;
-use kelpie_metadata::settings::GroupSettings;
+use kelpie_settings::GroupSettings;
 use kelpie_wire::batch::Producer;
 use kelpie_wire::messages::join_group::JoinGroupResponse;
 use kelpie_wire::messages::sync_group::SyncGroupResponse;

@@ -5,8 +5,8 @@ use std::time::Instant;
 
 use kelpie_coordinator::{Coordinator, Deadlines, Entry, Step};
 use kelpie_metadata::Image;
-use kelpie_metadata::settings::GroupSettings;
-use kelpie_wire::batch::{Producer, Verdict};
+use kelpie_settings::GroupSettings;
+use kelpie_wire::batch::{Producer, TxnResult};
 use kelpie_wire::{DecodeError, LeaderEpoch, ProducerId, Str};
 
 use crate::Answer;
@@ -84,7 +84,7 @@ impl Groups {
     }
 
     /// Notes that the end of this producer's transaction concerns the group.
-    pub(crate) fn enlist(&mut self, id: &str, producer: Producer) {
+    pub(crate) fn add_to_transaction(&mut self, id: &str, producer: Producer) {
         if let Some(group) = self.groups.get(id) {
             self.transactions.entry(producer.id).or_default().insert(group.id.clone());
         }
@@ -115,7 +115,7 @@ impl Coordinator for Groups {
             group.replay(record, transaction.map(|producer| producer.id));
         }
         if let Some(producer) = transaction {
-            self.enlist(&id, producer);
+            self.add_to_transaction(&id, producer);
         }
         if entry.value.is_none() {
             self.forget_if_blank(&id);
@@ -123,10 +123,10 @@ impl Coordinator for Groups {
         Ok(())
     }
 
-    fn end_transaction(&mut self, producer: Producer, verdict: Verdict) {
+    fn end_transaction(&mut self, producer: Producer, txn_result: TxnResult) {
         for id in self.transactions.remove(&producer.id).unwrap_or_default() {
             if let Some(group) = self.groups.get_mut(&id) {
-                group.offsets.end_transaction(producer.id, verdict);
+                group.offsets.end_transaction(producer.id, txn_result);
             }
         }
     }

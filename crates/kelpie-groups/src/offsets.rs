@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use kelpie_metadata::Image;
-use kelpie_wire::batch::Verdict;
+use kelpie_wire::batch::TxnResult;
 use kelpie_wire::{ProducerId, Timestamp, Uuid};
 
 use crate::context::Context;
@@ -76,11 +76,11 @@ impl Offsets {
         self.pending.remove(topic, partition);
     }
 
-    pub(crate) fn end_transaction(&mut self, producer: ProducerId, verdict: Verdict) {
+    pub(crate) fn end_transaction(&mut self, producer: ProducerId, txn_result: TxnResult) {
         self.pending.0.retain(|topic, partitions| {
             partitions.retain(|&partition, pending| {
                 if let Some(position) = pending.iter().position(|pending| pending.producer == producer)
-                    && let (Some(commit), Verdict::Commit) = (pending.remove(position).commit, verdict)
+                    && let (Some(commit), TxnResult::Commit) = (pending.remove(position).commit, txn_result)
                 {
                     supersede(&mut pending[..position]);
                     self.committed.insert(topic, partition, commit);

@@ -34,7 +34,7 @@ pub use offline::{Audit, Fault, Folder, Loss, Repair};
 pub use producers::ActiveProducer;
 pub use segment::{AbortedTransaction, FileRange, WarmRange};
 pub use view::{
-    Boundary, COPY_LIMIT_BYTES, Cursor, Found, Limit, Loaded, Place, ReadAhead, Scrub, Sealed, Source, View,
+    Boundary, COPY_LIMIT_BYTES, Cursor, Found, Limit, Loaded, ReadAhead, ReadPosition, Scrub, Sealed, Source, View,
 };
 
 /// Whether a read may wait for the disk.

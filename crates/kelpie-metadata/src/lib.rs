@@ -1,5 +1,4 @@
-//! What a cluster knows about itself: Kafka's metadata [`records`], the [`Image`] that they build, and the
-//! [`settings`] of nodes and topics.
+//! What a cluster knows about itself: Kafka's metadata [`records`], and the [`Image`] that they build.
 //!
 //! Nothing here touches a socket, a clock or a file.
 
@@ -9,7 +8,6 @@ mod features;
 mod image;
 pub mod quota;
 pub mod records;
-pub mod settings;
 mod topic_name;
 
 pub use batches::{ReplayError, encode_batch};
@@ -17,9 +15,8 @@ pub use features::{
     FEATURES, GROUP_VERSION_FEATURE, KELPIE_VERSION, KELPIE_VERSION_FEATURE, Lack, Lacks, METADATA_VERSION,
     METADATA_VERSION_FEATURE, QUORUM_FEATURE, TRANSACTION_VERSION_FEATURE,
 };
-pub use image::{ApplyError, Broker, Configs, Image, LogEnd, Partition, REMEMBERED_DELETIONS, Topic};
+pub use image::{ApplyError, Broker, Image, LogEnd, Partition, REMEMBERED_DELETIONS, Topic};
 pub use records::schemas;
-pub use settings::{Settings, TopicSettings};
 pub use topic_name::{
     METADATA_TOPIC, METADATA_TOPIC_ID, OFFSETS_TOPIC, TRANSACTIONS_TOPIC, TopicNameError, is_internal_topic,
     validate_topic_name,

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use foldhash::HashMap;
+use kelpie_host::collections::HashMap;
 use kelpie_wire::messages::alter_client_quotas::EntityPart;
 use kelpie_wire::{Float, Str};
 

@@ -179,3 +179,13 @@ fn a_broker_is_known_to_have_all_its_directories_since_one_was_last_missing() {
         assert_eq!(image.broker(ONE).unwrap().log_dirs_since, Offset(since), "{dirs:?}");
     }
 }
+
+#[test]
+fn a_secret_that_is_set_dynamically_is_not_printed_with_the_metadata() {
+    let (name, value) = ("listener.name.a.ssl.key.password".into(), Some("hunter2".into()));
+    let record = ConfigRecord { resource_type: ConfigRecord::BROKER, resource_name: "1".into(), name, value };
+    let mut image = Image::default();
+    image.apply(record.clone().into()).unwrap();
+    let printed = format!("{record:?} {image:?}");
+    assert!(printed.contains("ssl.key.password") && !printed.contains("hunter2"), "{printed}");
+}

@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
+use kelpie_metadata::Image;
 use kelpie_metadata::records::ConfigRecord;
-use kelpie_metadata::settings::{Scope, Source, describe_cluster_defaults};
-use kelpie_metadata::{Configs, Image, Settings};
+use kelpie_settings::{Configs, Scope, Settings, Source, describe_cluster_defaults};
 
 fn configs(pairs: &[(&str, &str)]) -> Configs {
     pairs.iter().map(|&(name, value)| (name.to_owned(), value.to_owned())).collect()

@@ -10,8 +10,8 @@ use hyper::server::conn::http1;
 use hyper::service::{Service, service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
+use kelpie_host::process::open_file_limit;
 use parking_lot::Mutex;
-use rustix::process::{Resource, getrlimit};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::task::JoinHandle;
 use tokio::time::{Instant, sleep, timeout};
@@ -62,7 +62,7 @@ pub(crate) async fn serve(listener: TcpListener, router: Router) {
 async fn make_room(connections: &mut Vec<Connection>) -> bool {
     connections.retain(|connection| !connection.task.is_finished());
     // Most of the process's descriptors are for its real work.
-    let share = getrlimit(Resource::Nofile).current.map_or(usize::MAX, |limit| limit as usize / 8);
+    let share = open_file_limit() / 8;
     if connections.len() < share.min(MAX_CONNECTIONS) {
         return true;
     }

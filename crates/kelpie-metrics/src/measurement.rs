@@ -3,9 +3,10 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use kelpie_host::threads::spawn_blocking;
 use parking_lot::Mutex;
 use tokio::sync::{Semaphore, oneshot};
-use tokio::task::{JoinError, spawn_blocking};
+use tokio::task::JoinError;
 use tokio::time::{Instant, timeout_at};
 
 use crate::{Kind, Page};

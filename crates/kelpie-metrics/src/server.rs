@@ -36,11 +36,10 @@ pub struct Server {
 
 impl Server {
     /// Takes the listener away from the current runtime.
-    pub fn start(listener: TcpListener, source: Arc<impl Source>) -> io::Result<Self> {
+    pub fn start(listener: std::net::TcpListener, source: Arc<impl Source>) -> io::Result<Self> {
         let (http, scrapes) = (runtime("http")?, runtime("scrape")?);
         let (handle, router) = (http.handle().clone(), routes::router(source, scrapes.handle().clone()));
         let threads = [http, scrapes].map(|runtime| Thread(Some(runtime)));
-        let listener = listener.into_std()?;
         rustix::net::listen(&listener, BACKLOG)?;
         let _entered = handle.enter();
         let accepting = handle.spawn(connections::serve(TcpListener::from_std(listener)?, router));

@@ -34,7 +34,7 @@ async fn start(page: &str) -> (Server, SocketAddr, Arc<Watched>) {
     let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
     let watched = Arc::new(Watched { page: Mutex::new(page.into()), ..Default::default() });
     let address = listener.local_addr().unwrap();
-    (Server::start(listener, Arc::clone(&watched)).unwrap(), address, watched)
+    (Server::start(listener.into_std().unwrap(), Arc::clone(&watched)).unwrap(), address, watched)
 }
 
 fn send(address: SocketAddr, text: &str) -> TcpStream {

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::HashSet;
 
-use kelpie_wire::batch::{Batch, BatchError, Marker, Verdict};
+use kelpie_wire::batch::{Batch, BatchError, Marker, TxnResult};
 use kelpie_wire::messages::fetch::AbortedTransaction;
 use kelpie_wire::{Bytes, Offset, ProducerId};
 
@@ -50,7 +50,7 @@ impl Committed {
             self.aborting.insert(begun.producer_id);
         }
         let is_aborted = header.attributes.is_transactional() && self.aborting.contains(&header.producer.id);
-        if is_aborted && Marker::from_batch(batch)?.is_some_and(|marker| marker.verdict == Verdict::Abort) {
+        if is_aborted && Marker::from_batch(batch)?.is_some_and(|marker| marker.txn_result == TxnResult::Abort) {
             self.aborting.remove(&header.producer.id);
         }
         Ok(!is_aborted && !header.attributes.is_control())
@@ -72,20 +72,20 @@ mod tests {
             builder.push(Timestamp(0), None, None);
             builder.finish()
         };
-        let end = |id, verdict| {
-            Marker { producer: producer(id), verdict, coordinator_epoch: LeaderEpoch(0) }.to_batch(Timestamp(0))
+        let end = |id, txn_result| {
+            Marker { producer: producer(id), txn_result, coordinator_epoch: LeaderEpoch(0) }.to_batch(Timestamp(0))
         };
         let within = |id| data(Attributes::TRANSACTIONAL, id);
         let log = [
             within(1),
             within(2),
             data(Attributes::default(), -1),
-            end(1, Verdict::Abort),
+            end(1, TxnResult::Abort),
             within(1),
-            end(1, Verdict::Commit),
-            end(2, Verdict::Commit),
+            end(1, TxnResult::Commit),
+            end(2, TxnResult::Commit),
             within(2),
-            end(2, Verdict::Abort),
+            end(2, TxnResult::Abort),
         ];
         let placed = (0..).zip(log).flat_map(|(offset, mut batch)| {
             batch.header.base_offset = Offset(offset);

@@ -12,7 +12,7 @@ use kelpie_wire::{ErrorCode, NodeId, Offset, Uuid};
 use crate::Target;
 
 /// How long a new leader has to open its log and skip ahead.
-const PATIENCE: Duration = Duration::from_secs(30);
+const TIMEOUT: Duration = Duration::from_secs(30);
 const POLL_INTERVAL: Duration = Duration::from_millis(100);
 
 /// Why partitions cannot be looked at, or one was not recovered.
@@ -143,7 +143,7 @@ impl Case {
                 tokio::time::sleep(POLL_INTERVAL).await;
             }
         };
-        client.within(PATIENCE, resumed).await.ok_or(Error::NotResumed(recovery.leader))
+        client.within(TIMEOUT, resumed).await.ok_or(Error::NotResumed(recovery.leader))
     }
 }
 

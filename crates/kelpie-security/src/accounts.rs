@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 
 use kelpie_metadata::Image;
 use kelpie_metadata::quota::{Kind, Limit};
-use kelpie_metadata::settings::SecuritySettings;
+use kelpie_settings::SecuritySettings;
 use parking_lot::Mutex;
 
 /// A new consumer starts with no more, so that a replay is held to its rate from its first second.
@@ -122,9 +122,9 @@ fn time_to_earn(amount: f64, rate: f64) -> Duration {
 
 #[cfg(test)]
 mod tests {
-    use kelpie_metadata::Settings;
     use kelpie_metadata::quota::CLIENT_ID;
     use kelpie_metadata::records::ClientQuotaRecord;
+    use kelpie_settings::Settings;
     use kelpie_wire::Float;
     use kelpie_wire::messages::alter_client_quotas::EntityPart;
 

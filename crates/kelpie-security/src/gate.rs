@@ -4,13 +4,13 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use kelpie_metadata::settings::{Listener, SecuritySettings, View};
-use tokio::net::{TcpListener, TcpStream};
+use kelpie_host::net::{Accepted, TcpListener};
+use kelpie_settings::{Listener, SecuritySettings, View};
 use tokio::time::{Instant, sleep, timeout_at};
 
+use crate::authorizer::StandardAuthorizer;
+use crate::connection_quotas::{ConnectionPermit, ConnectionQuotas};
 use crate::error::Flaw;
-use crate::places::{Place, Places};
-use crate::rights::Authorizer;
 use crate::sasl::Sasl;
 use crate::tally::Tally;
 use crate::tls::Tls;
@@ -22,7 +22,7 @@ const ACCEPT_BACKOFF: Duration = Duration::from_millis(100);
 /// What all the gates of a node share.
 pub(crate) struct Common {
     pub(crate) settings: SecuritySettings,
-    pub(crate) authorizer: Arc<Authorizer>,
+    pub(crate) authorizer: Arc<StandardAuthorizer>,
     pub(crate) turned_away: Tally,
 }
 
@@ -33,15 +33,15 @@ pub struct Gate {
     pub(crate) tls: Option<Tls>,
     pub(crate) sasl: Option<Sasl>,
     /// With this listener's number among them.
-    places: (Arc<Places>, usize),
+    connection_quotas: (Arc<ConnectionQuotas>, usize),
 }
 
 /// A connection that has a place, and has yet to say anything. It may be moved to another runtime.
 pub struct Arrival {
     /// Where it comes from.
     pub peer: SocketAddr,
-    socket: std::net::TcpStream,
-    place: Place,
+    socket: Accepted,
+    permit: ConnectionPermit,
     gate: Arc<Gate>,
 }
 
@@ -51,24 +51,24 @@ impl Gate {
         view: &View<'_>,
         is_for_controllers: bool,
         common: &Arc<Common>,
-        places: (Arc<Places>, usize),
+        connection_quotas: (Arc<ConnectionQuotas>, usize),
     ) -> Result<Self, Flaw> {
         Ok(Self {
             listener: name.clone(),
             common: Arc::clone(common),
             tls: protocol.encrypts().then(|| Tls::new(view, *protocol)).transpose()?,
             sasl: protocol.logs_in().then(|| Sasl::new(view, is_for_controllers)).transpose()?,
-            places,
+            connection_quotas,
         })
     }
 
     /// The next connection that the limits allow. Cancelling this may drop one that is waiting for a place.
     pub async fn accept(self: &Arc<Self>, socket: &TcpListener) -> Arrival {
-        let (places, number) = &self.places;
+        let (connection_quotas, number) = &self.connection_quotas;
         loop {
-            match socket.accept().await.and_then(|(socket, peer)| Ok((socket.into_std()?, peer))) {
-                Ok((socket, peer)) => match places.take(*number, peer.ip().to_canonical()).await {
-                    Some(place) => return Arrival { peer, socket, place, gate: Arc::clone(self) },
+            match socket.accept().await {
+                Ok((socket, peer)) => match connection_quotas.take(*number, peer.ip().to_canonical()).await {
+                    Some(permit) => return Arrival { peer, socket, permit, gate: Arc::clone(self) },
                     None if self.common.turned_away.add() => {
                         tracing::warn!(%peer, "closed a connection, because its address is at max.connections.per.ip");
                     }
@@ -91,8 +91,8 @@ impl Gate {
 impl Arrival {
     /// Runs the TLS handshake, if the listener has one.
     pub async fn open(self) -> Result<(Stream, Login), EntryError> {
-        let Self { peer, socket, place, gate } = self;
-        let (socket, address) = (TcpStream::from_std(socket)?, peer.ip().to_canonical());
+        let Self { peer, socket, permit, gate } = self;
+        let (socket, address) = (socket.register()?, peer.ip().to_canonical());
         let deadline = Instant::now() + gate.common.settings.authentication_time;
         let (stream, user) = match &gate.tls {
             None => (Stream::Plain(socket), None),
@@ -101,6 +101,6 @@ impl Arrival {
             }
         };
         let identity = user.map_or(Identity::anonymous(address), |user| Identity::user(&user, address));
-        Ok((stream, Login::new(gate, place, identity, deadline)))
+        Ok((stream, Login::new(gate, permit, identity, deadline)))
     }
 }

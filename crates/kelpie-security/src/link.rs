@@ -1,6 +1,6 @@
 //! How this node encrypts and logs in when it connects to others. As in Kafka, it uses the settings of their listener.
 
-use kelpie_metadata::settings::{Protocol, View};
+use kelpie_settings::{Protocol, View};
 
 use crate::error::Flaw;
 use crate::tls::{self, Stores};

@@ -10,18 +10,18 @@ use kelpie_wire::messages::{ApiKey, Request};
 use kelpie_wire::{Bytes, ErrorCode, Writer};
 use tokio::time::{Instant, sleep};
 
-use crate::places::Place;
+use crate::connection_quotas::ConnectionPermit;
 use crate::sasl::{Exchange, Failure, Progress, Proven};
-use crate::{EntryError, Gate, Identity, Rights};
+use crate::{Authorizer, EntryError, Gate, Identity};
 
 /// Who is at the other end of a connection, as far as that is known.
 pub struct Login {
     gate: Arc<Gate>,
-    rights: Rights,
+    authorizer: Authorizer,
     stage: Stage,
     /// The mechanism of the first login, which any later one must use too.
     mechanism: Option<&'static str>,
-    _place: Place,
+    _place: ConnectionPermit,
 }
 
 enum Stage {
@@ -65,14 +65,20 @@ impl<E: Into<EntryError>> From<E> for Rejection {
 }
 
 impl Login {
-    pub(crate) fn new(gate: Arc<Gate>, place: Place, identity: Identity, deadline: Instant) -> Self {
+    pub(crate) fn new(gate: Arc<Gate>, permit: ConnectionPermit, identity: Identity, deadline: Instant) -> Self {
         let stage = if gate.sasl.is_some() { Stage::Greeting { deadline } } else { Stage::Done { lapses_at: None } };
-        Self { rights: gate.common.authorizer.rights_of(identity), gate, stage, mechanism: None, _place: place }
+        Self {
+            authorizer: gate.common.authorizer.authorizer_for(identity),
+            gate,
+            stage,
+            mechanism: None,
+            _place: permit,
+        }
     }
 
     /// What the requests are held to that this does not take.
-    pub fn rights(&self) -> &Rights {
-        &self.rights
+    pub fn authorizer(&self) -> &Authorizer {
+        &self.authorizer
     }
 
     /// While a login is under way: when it must be complete, and the size of the largest frame to read.
@@ -186,9 +192,9 @@ impl Login {
         match exchange.step(token, realm).await.map_err(fail)? {
             Progress::Challenge(challenge) => response.auth_bytes = challenge.into(),
             Progress::Proven(Proven { user, reply, lifetime }) => {
-                let identity = Identity::user(&user, self.rights.identity().address);
+                let identity = Identity::user(&user, self.authorizer.identity().address);
                 let earlier = self.mechanism.replace(mechanism);
-                if earlier.is_some_and(|earlier| earlier != mechanism || identity != *self.rights.identity()) {
+                if earlier.is_some_and(|earlier| earlier != mechanism || identity != *self.authorizer.identity()) {
                     return Err(fail(Failure::open(
                         "A second login must keep the user and the mechanism of the first",
                     )));
@@ -197,7 +203,7 @@ impl Login {
                 response.session_lifetime_ms =
                     lifetime.map_or(0, |lifetime| lifetime.as_millis().clamp(1, i64::MAX as u128) as i64);
                 self.stage = Stage::Done { lapses_at: lifetime.and_then(|it| Instant::now().checked_add(it)) };
-                self.rights = self.gate.common.authorizer.rights_of(identity);
+                self.authorizer = self.gate.common.authorizer.authorizer_for(identity);
             }
         }
         Ok(response)
@@ -217,8 +223,8 @@ fn encode<R: Request>(response: &R::Response, header: &RequestHeader) -> Vec<u8>
 mod tests {
     use std::io::ErrorKind;
 
-    use kelpie_metadata::Settings;
-    use tokio::net::{TcpListener, TcpStream};
+    use kelpie_host::net::{TcpListener, TcpStream};
+    use kelpie_settings::Settings;
 
     use super::*;
     use crate::Security;
@@ -232,7 +238,7 @@ mod tests {
         ];
         let (settings, _) = Settings::new(pairs.map(|(name, value)| (name.into(), value.into()))).unwrap();
         let gate = Security::new(&Arc::new(settings)).unwrap().gate("SASL_PLAINTEXT");
-        let socket = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let socket = TcpListener::bind(([127, 0, 0, 1], 0).into()).unwrap();
         let _client = TcpStream::connect(socket.local_addr().unwrap()).await.unwrap();
         let (_stream, mut login) = gate.accept(&socket).await.open().await.unwrap();
 

@@ -4,20 +4,20 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
+use kelpie_host::threads::spawn_blocking;
+use kelpie_metadata::Image;
 use kelpie_metadata::records::UserScramCredentialRecord;
-use kelpie_metadata::settings::{Listener, Protocol};
-use kelpie_metadata::{Configs, Image, Settings};
+use kelpie_settings::{Configs, Listener, Protocol, Settings};
 use tokio::sync::{Mutex, watch};
-use tokio::task::spawn_blocking;
 use tokio::time::{Instant, timeout_at};
 
+use crate::authorizer::StandardAuthorizer;
+use crate::connection_quotas::ConnectionQuotas;
 use crate::gate::Common;
 use crate::link::Link;
-use crate::places::Places;
-use crate::rights::Authorizer;
 use crate::sasl::scram;
 use crate::tally::Tally;
-use crate::{EntryError, Gate, Identity, Rights, SetupError};
+use crate::{Authorizer, EntryError, Gate, Identity, SetupError};
 
 /// How often the files of key stores are looked at.
 const POLL_INTERVAL: Duration = Duration::from_secs(1);
@@ -33,7 +33,7 @@ pub struct Security {
     failed_logins: Tally,
     gates: Vec<Arc<Gate>>,
     /// The broker's and the controller's, which are apart so that clients cannot crowd out the quorum.
-    places: [Arc<Places>; 2],
+    connection_quotas: [Arc<ConnectionQuotas>; 2],
     to_brokers: Link,
     to_controllers: Link,
     in_force: Mutex<Changes>,
@@ -58,16 +58,16 @@ impl Security {
         let (view, cluster) = (settings.view([]), &settings.cluster);
         let common = Arc::new(Common {
             settings: settings.security.clone(),
-            authorizer: Authorizer::new(&settings.security),
+            authorizer: StandardAuthorizer::new(&settings.security),
             turned_away: Default::default(),
         });
         let sides: [&[Listener]; 2] = [&settings.listeners, cluster.controller_listener.as_slice()];
-        let places = sides
+        let connection_quotas = sides
             .map(|listeners| listeners.iter().map(|listener| listener.name.clone()).collect())
-            .map(|names| Places::new(names, &cluster.inter_broker_listener));
+            .map(|names| ConnectionQuotas::new(names, &cluster.inter_broker_listener));
         let mut gates = Vec::new();
-        for (listeners, places) in sides.into_iter().zip(&places) {
-            places.set_limits(&view)?;
+        for (listeners, connection_quotas) in sides.into_iter().zip(&connection_quotas) {
+            connection_quotas.set_limits(&view)?;
             for (number, listener) in listeners.iter().enumerate() {
                 let (name, is_for_controllers) =
                     (&listener.name, Some(listener) == cluster.controller_listener.as_ref());
@@ -76,7 +76,7 @@ impl Security {
                     &view.of_listener(name),
                     is_for_controllers,
                     &common,
-                    (Arc::clone(places), number),
+                    (Arc::clone(connection_quotas), number),
                 );
                 gates.push(Arc::new(gate.map_err(|cause| SetupError::Listener { listener: name.clone(), cause })?));
             }
@@ -105,7 +105,7 @@ impl Security {
             founders: scram::founders(&view)?,
             failed_logins: Tally::default(),
             gates,
-            places,
+            connection_quotas,
             in_force: Mutex::default(),
         }))
     }
@@ -126,8 +126,8 @@ impl Security {
     }
 
     /// The rights of a client that another node vouches for.
-    pub fn rights_of(&self, identity: Identity) -> Rights {
-        self.common.authorizer.rights_of(identity)
+    pub fn authorizer_for(&self, identity: Identity) -> Authorizer {
+        self.common.authorizer.authorizer_for(identity)
     }
 
     /// The users that a new cluster begins with.
@@ -145,7 +145,7 @@ impl Security {
     /// Since the start.
     pub fn counts(&self) -> Counts {
         Counts {
-            connections: self.places.iter().map(|places| places.taken()).sum(),
+            connections: self.connection_quotas.iter().map(|connection_quotas| connection_quotas.taken()).sum(),
             turned_away: self.common.turned_away.count(),
             failed_logins: self.failed_logins.count(),
             denials: self.common.authorizer.denials.count(),
@@ -197,7 +197,10 @@ impl Security {
 
     fn renew(&self, changes: &Changes, are_new: bool) {
         let view = self.settings.view(changes);
-        if are_new && let Err(cause) = self.places.iter().try_for_each(|places| places.set_limits(&view)) {
+        if are_new
+            && let Err(cause) =
+                self.connection_quotas.iter().try_for_each(|connection_quotas| connection_quotas.set_limits(&view))
+        {
             tracing::error!(%cause, "keeping the old limits on connections");
         }
         for (listener, tls) in self.gates.iter().filter_map(|gate| Some((&gate.listener, gate.tls.as_ref()?))) {

@@ -1,8 +1,10 @@
 //! Counting what a client can make happen a million times a second, and logging only some of it.
 
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
+use kelpie_host::clock;
 use parking_lot::Mutex;
 
 const LOG_INTERVAL: Duration = Duration::from_millis(100);
@@ -18,9 +20,9 @@ impl Tally {
     pub(crate) fn add(&self) -> bool {
         self.count.fetch_add(1, Relaxed);
         let mut last_logged = self.last_logged.lock();
-        let is_due = last_logged.is_none_or(|last| last.elapsed() >= LOG_INTERVAL);
+        let is_due = last_logged.is_none_or(|last| clock::since(last) >= LOG_INTERVAL);
         if is_due {
-            *last_logged = Some(Instant::now());
+            *last_logged = Some(clock::now());
         }
         is_due
     }

@@ -16,7 +16,7 @@ use crate::manifest::{Entry, Manifest};
 use crate::read::Streaks;
 use crate::{Arrival, Miss, Tier, TierError, frame};
 
-/// One partition's part in the store. Reading it never blocks, and needs a [`Keeper`](crate::Keeper) at work.
+/// One partition's part in the store. Reading it never blocks, and needs a [`TierManager`](crate::TierManager) at work.
 #[derive(Debug)]
 pub struct Archive {
     pub(crate) tier: Arc<Tier>,
@@ -27,7 +27,7 @@ pub struct Archive {
     is_ahead: AtomicBool,
 }
 
-/// What the keeper last found.
+/// What the tier manager last found.
 #[derive(Debug, Default)]
 struct Known {
     manifest: Arc<Manifest>,
@@ -36,7 +36,7 @@ struct Known {
 }
 
 impl Archive {
-    /// It knows of nothing until its keeper has had a turn.
+    /// It knows of nothing until its tier manager has had a turn.
     pub fn new(tier: &Arc<Tier>, topic: Uuid, partition: i32) -> Arc<Self> {
         Arc::new(Self {
             tier: Arc::clone(tier),
@@ -65,7 +65,7 @@ impl Archive {
         self.is_ahead.load(Ordering::Acquire)
     }
 
-    /// Whether its keeper's last turn failed.
+    /// Whether its tier manager's last turn failed.
     pub fn is_held_up(&self) -> bool {
         self.known.read().failure.is_some()
     }

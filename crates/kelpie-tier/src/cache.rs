@@ -7,11 +7,12 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use foldhash::HashMap;
 use futures_util::future::BoxFuture;
+use kelpie_host::clock;
+use kelpie_host::collections::HashMap;
+use kelpie_host::threads::Spawner;
 use kelpie_wire::Uuid;
 use parking_lot::Mutex;
-use tokio::runtime::Handle;
 use tokio::sync::{Semaphore, watch};
 
 use crate::{Store, TierError};
@@ -56,7 +57,7 @@ pub(crate) struct Cache<V> {
     room: watch::Sender<()>,
     downloads: Semaphore,
     store: Arc<Store>,
-    runtime: Handle,
+    spawner: Spawner,
 }
 
 #[derive(Debug)]
@@ -89,7 +90,7 @@ enum State<V> {
 }
 
 impl<V: Clone + Send + 'static> Cache<V> {
-    pub(crate) fn new(capacity: usize, store: &Arc<Store>, runtime: &Handle) -> Arc<Self> {
+    pub(crate) fn new(capacity: usize, store: &Arc<Store>, spawner: &Spawner) -> Arc<Self> {
         let slots = Slots {
             by_key: HashMap::default(),
             unread: BTreeMap::new(),
@@ -105,7 +106,7 @@ impl<V: Clone + Send + 'static> Cache<V> {
             room: watch::Sender::default(),
             downloads: Semaphore::new(DOWNLOADS_AT_ONCE),
             store: Arc::clone(store),
-            runtime: runtime.clone(),
+            spawner: spawner.clone(),
         })
     }
 
@@ -137,7 +138,7 @@ impl<V: Clone + Send + 'static> Cache<V> {
                 // An outage that has ended since is no news.
                 let is_over =
                     *successes != self.store.meters.successes.get() && matches!(error, TierError::Unavailable { .. });
-                let is_fresh = slots.unread.get(turn).is_some_and(|(_, ended)| ended.elapsed() < FAILURE_KEPT_FOR);
+                let is_fresh = slots.unread.get(turn).is_some_and(|(_, ended)| clock::since(*ended) < FAILURE_KEPT_FOR);
                 let error = (is_fresh && !is_over).then(|| error.clone());
                 slots.remove(key);
                 self.room.send_replace(());
@@ -204,7 +205,7 @@ impl<V: Clone + Send + 'static> Cache<V> {
         let (cache, (sender, ending)) = (Arc::clone(self), watch::channel(()));
         slots.by_key.insert(key, Slot { turn: 0, is_used: false, state: State::Downloading(ending.clone()) });
         (slots.bytes, slots.reserved_bytes) = (slots.bytes + cost(key), slots.reserved_bytes + cost(key));
-        self.runtime.spawn(async move {
+        self.spawner.spawn(async move {
             let _turn = cache.downloads.acquire().await;
             let state = match download.await {
                 Ok(value) => State::Here(value),
@@ -217,7 +218,7 @@ impl<V: Clone + Send + 'static> Cache<V> {
     }
 
     fn failed(&self, error: TierError) -> State<V> {
-        let (now, mut slots) = (Instant::now(), self.slots.lock());
+        let (now, mut slots) = (clock::now(), self.slots.lock());
         if slots.last_warning.is_none_or(|last| now - last >= FAILURE_KEPT_FOR) {
             slots.last_warning = Some(now);
             drop(slots);
@@ -231,11 +232,12 @@ impl<V> Slots<V> {
     fn finish(&mut self, key: Key, state: State<V>) {
         self.turns += 1;
         self.by_key.insert(key, Slot { turn: self.turns, is_used: false, state });
-        self.unread.insert(self.turns, (key, Instant::now()));
+        self.unread.insert(self.turns, (key, clock::now()));
     }
 
     fn has_room(&mut self, key: Key, limit: usize) -> bool {
-        while let Some((_, &(stale, _))) = self.unread.first_key_value().filter(|(_, it)| it.1.elapsed() > RESERVED_FOR)
+        while let Some((_, &(stale, _))) =
+            self.unread.first_key_value().filter(|(_, it)| clock::since(it.1) > RESERVED_FOR)
         {
             self.touch(stale);
         }

@@ -4,7 +4,7 @@
 
 use std::sync::Arc;
 
-use foldhash::HashSet;
+use kelpie_host::collections::HashSet;
 use kelpie_wire::{LeaderEpoch, Offset};
 use object_store::path::Path;
 

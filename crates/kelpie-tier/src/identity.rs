@@ -3,6 +3,7 @@
 //! The first broker to use a store writes a random id, as text, to the object `kelpie-store` in the cluster's folder.
 //! The cluster then records that id, and a place that lacks it is not the store.
 
+use kelpie_host::random;
 use kelpie_wire::Uuid;
 use object_store::path::Path;
 use parking_lot::Mutex;
@@ -114,5 +115,5 @@ pub(crate) fn parse(contents: &[u8]) -> Option<Uuid> {
 }
 
 fn new_id() -> Uuid {
-    Uuid::random(&mut fastrand::Rng::new())
+    Uuid::random(&mut random::rng())
 }

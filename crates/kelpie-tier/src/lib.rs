@@ -1,6 +1,6 @@
 //! The older part of a log, in an object store (KIP-405). `docs/tiered-storage.md` has the layout.
 //!
-//! A broker has one [`Tier`], and an [`Archive`] for each tiered partition, from which readers work. A [`Keeper`] takes
+//! A broker has one [`Tier`], and an [`Archive`] for each tiered partition, from which readers work. A [`TierManager`] takes
 //! turns that bring a replica and its archive in line: uploads, retention, and dropping local segments.
 
 mod archive;
@@ -11,9 +11,9 @@ mod error;
 mod frame;
 mod identity;
 mod index;
-mod keeper;
 mod location;
 mod lookup;
+mod manager;
 mod manifest;
 mod meters;
 mod orphans;
@@ -31,9 +31,10 @@ pub use archive::Archive;
 pub use cache::{Arrival, Miss};
 pub use error::TierError;
 pub use identity::Expected;
-pub use keeper::{Keeper, Terms};
 pub use location::LocationError;
+pub use manager::{TierManager, TierParams};
 pub use meters::Counts;
+pub use object_store::ObjectStore;
 pub use outage::Outage;
 pub use read::Reading;
 pub use store::Store;

@@ -94,7 +94,7 @@ fn check_aws_environment(has_own_endpoint: bool) -> Result<(), LocationError> {
 
 /// What the settings say comes after the environment, and undoes whatever in that would lead somewhere else.
 fn cloud(scheme: &str, bucket: &str, endpoint: Option<Url>) -> object_store::Result<Arc<dyn ObjectStore>> {
-    // Readers and keepers try again by themselves, and should hear of an outage soon.
+    // Readers and tier managers try again by themselves, and should hear of an outage soon.
     let retry = RetryConfig { max_retries: 2, retry_timeout: Duration::from_secs(10), ..RetryConfig::default() };
     let endpoint = endpoint.as_ref().map(|url| url.as_str().trim_end_matches('/'));
     Ok(match scheme {

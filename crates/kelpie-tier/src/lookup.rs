@@ -8,6 +8,7 @@ use std::collections::BinaryHeap;
 use std::ops::{ControlFlow, Range};
 use std::sync::Arc;
 
+use kelpie_host::threads::joined;
 use kelpie_log::Found;
 use kelpie_wire::batch::{self, BatchError, HEADER_BYTES, MAX_DECOMPRESSED_BYTES, Moment, Outline};
 use kelpie_wire::{Bytes, Offset, Timestamp};
@@ -16,7 +17,6 @@ use crate::archive::{key, retrying};
 use crate::index::Index;
 use crate::manifest::{Entry, Manifest};
 use crate::read::headers;
-use crate::tier::finished;
 use crate::{Archive, TierError, trace};
 
 /// The most that is read or decompressed on the caller's thread.
@@ -112,7 +112,7 @@ impl Archive {
         }
         let found = match (batches.len() <= MAX_INLINE_BYTES).then(|| search.run(&batches, MAX_INLINE_BYTES)) {
             None | Some(Err(BatchError::Expansion { .. })) => {
-                finished(self.tier.runtime.spawn_blocking(move || search.run(&batches, MAX_DECOMPRESSED_BYTES))).await
+                joined(self.tier.spawner.spawn_blocking(move || search.run(&batches, MAX_DECOMPRESSED_BYTES))).await
             }
             Some(found) => found,
         };

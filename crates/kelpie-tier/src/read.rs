@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use foldhash::HashMap;
+use kelpie_host::collections::HashMap;
 use kelpie_log::Limit;
 use kelpie_wire::batch::Header;
 use kelpie_wire::{Bytes, Offset, ProducerId};

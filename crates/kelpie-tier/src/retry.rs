@@ -4,11 +4,12 @@
 
 use std::time::Duration;
 
+use kelpie_host::random;
 use tokio::time::{Instant, sleep};
 
 use crate::{Archive, TierError};
 
-/// For each step. Retention and a change of leader wait for the keeper's turn, so it has to end.
+/// For each step. Retention and a change of leader wait for the tier manager's turn, so it has to end.
 pub(crate) const UPLOAD_RETRY_TIMEOUT: Duration = Duration::from_secs(120);
 const FIRST_BACKOFF: Duration = Duration::from_millis(200);
 const MAX_BACKOFF: Duration = Duration::from_secs(5);
@@ -30,7 +31,7 @@ impl Archive {
                 outcome => return outcome,
             }
             // Jitter, or the uploads that were throttled together would come back together.
-            sleep(backoff.mul_f64(0.5 + fastrand::f64() / 2.0)).await;
+            sleep(backoff.mul_f64(0.5 + random::rng().f64() / 2.0)).await;
             backoff = MAX_BACKOFF.min(backoff * 2);
         }
     }

@@ -1,14 +1,15 @@
 //! The few things that are asked of an object store, counted, and with errors that name the object.
 
-use std::io::{Read, Seek, SeekFrom};
+use std::fs;
+use std::io::{self, Read, Seek, SeekFrom};
 use std::ops::Range;
 use std::panic::AssertUnwindSafe;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::{fs, io};
 
 use futures_util::{FutureExt, StreamExt, TryStreamExt, stream};
+use kelpie_host::threads::blocking;
 use kelpie_log::access;
 use kelpie_wire::Bytes;
 use object_store::path::Path;
@@ -16,7 +17,6 @@ use object_store::{Error, ObjectStore, ObjectStoreExt, PutMode};
 
 use crate::identity::{self, Identity};
 use crate::meters::{Counter, Meters};
-use crate::tier::blocking;
 use crate::{TierError, cause};
 
 const DELETIONS_AT_ONCE: usize = 16;
@@ -46,6 +46,11 @@ pub(crate) struct Listing {
 }
 
 impl Store {
+    /// A cluster's folder among objects that no URL names, such as those of a simulation.
+    pub fn over(objects: Arc<dyn ObjectStore>, cluster_id: &str) -> Self {
+        Self::new(objects, Path::from(cluster_id), None)
+    }
+
     pub(crate) fn new(objects: Arc<dyn ObjectStore>, root: Path, directory: Option<PathBuf>) -> Self {
         Self {
             objects,

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
+use kelpie_host::threads::Spawner;
 use kelpie_wire::Bytes;
-use tokio::runtime::Handle;
 use tokio::sync::Semaphore;
 
 use crate::cache::Cache;
@@ -21,19 +21,19 @@ pub struct Tier {
     pub(crate) indexes: Arc<Cache<Arc<Index>>>,
     pub(crate) batches: Arc<Cache<Bytes>>,
     pub(crate) uploads: Semaphore,
-    pub(crate) runtime: Handle,
+    pub(crate) spawner: Spawner,
 }
 
 impl Tier {
-    /// Downloads run on `runtime`, whichever thread asks for them.
-    pub fn new(store: Store, cache_bytes: usize, runtime: Handle) -> Arc<Self> {
+    /// Downloads run on `spawner`, whichever thread asks for them.
+    pub fn new(store: Store, cache_bytes: usize, spawner: Spawner) -> Arc<Self> {
         let store = Arc::new(store);
         Arc::new(Self {
-            indexes: Cache::new(cache_bytes / 4, &store, &runtime),
-            batches: Cache::new(cache_bytes - cache_bytes / 4, &store, &runtime),
+            indexes: Cache::new(cache_bytes / 4, &store, &spawner),
+            batches: Cache::new(cache_bytes - cache_bytes / 4, &store, &spawner),
             uploads: Semaphore::new(UPLOADS_AT_ONCE),
             store,
-            runtime,
+            spawner,
         })
     }
 
@@ -57,19 +57,5 @@ impl Tier {
             cache_misses: meters.cache_misses.get(),
             cache_bytes: (self.indexes.bytes() + self.batches.bytes()) as u64,
         }
-    }
-}
-
-/// Runs work that waits for a disk, on the present runtime's pool.
-pub(crate) async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
-    finished(tokio::task::spawn_blocking(work)).await
-}
-
-pub(crate) async fn finished<T>(task: tokio::task::JoinHandle<T>) -> T {
-    match task.await.map_err(tokio::task::JoinError::try_into_panic) {
-        Ok(output) => output,
-        Err(Ok(panic)) => std::panic::resume_unwind(panic),
-        // The broker is stopping, and is about to drop the caller too.
-        Err(Err(_)) => std::future::pending().await,
     }
 }

@@ -4,6 +4,8 @@
 
 use std::sync::Arc;
 
+use kelpie_host::random;
+use kelpie_host::threads::blocking;
 use kelpie_log::{Sealed, StorageError};
 use kelpie_wire::{Bytes, LeaderEpoch, Offset, Timestamp, Uuid};
 use object_store::path::Path;
@@ -12,7 +14,6 @@ use crate::catalogue::{INDEX, PRODUCERS};
 use crate::index::{Abort, Index};
 use crate::manifest::{Entry, Run};
 use crate::retry::UPLOAD_RETRY_TIMEOUT;
-use crate::tier::blocking;
 use crate::{Archive, TierError, frame};
 
 /// An upload, as far as its segment has been read.
@@ -28,7 +29,7 @@ impl Archive {
     pub(crate) async fn upload(&self, segment: Sealed, base: Offset, epoch: LeaderEpoch) -> Result<Entry, TierError> {
         let (_turn, store, segment) = (self.tier.uploads.acquire().await, &self.tier.store, Arc::new(segment));
         self.retry(UPLOAD_RETRY_TIMEOUT, || store.identify()).await?;
-        let id = Uuid::random(&mut fastrand::Rng::new());
+        let id = Uuid::random(&mut random::rng());
         let entry = Entry { id, uploaded_in: epoch, base, end: segment.end(), ..Entry::default() };
         let mut upload =
             Upload { segment: Arc::clone(&segment), index: Index::default(), runs: Vec::new(), next: base };

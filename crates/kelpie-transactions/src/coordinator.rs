@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use kelpie_coordinator::{Coordinator, Deadlines, Entry, Write};
-use kelpie_metadata::settings::TransactionSettings;
 use kelpie_metadata::{Image, TRANSACTION_VERSION_FEATURE};
-use kelpie_wire::batch::{Producer, Verdict};
+use kelpie_settings::TransactionSettings;
+use kelpie_wire::batch::{Producer, TxnResult};
 use kelpie_wire::{DecodeError, ErrorCode, LeaderEpoch, ProducerId, Str};
 
 use crate::status::{Protocol, State, Status};
@@ -67,9 +67,9 @@ impl Transactions {
         let status = &self.statuses[id];
         match status.state {
             State::Ongoing => self.deadlines.set_if_absent(id, step.now.instant + status.time_left(step.now)),
-            State::Prepared(verdict) => {
+            State::Prepared(txn_result) => {
                 self.deadlines.cancel(id);
-                self.send_markers(id, verdict, step);
+                self.send_markers(id, txn_result, step);
             }
             State::Empty | State::Complete(_) => {}
         }
@@ -134,7 +134,7 @@ impl Coordinator for Transactions {
     }
 
     // Its own entries are never part of a transaction.
-    fn end_transaction(&mut self, _: Producer, _: Verdict) {}
+    fn end_transaction(&mut self, _: Producer, _: TxnResult) {}
 
     fn begin(&mut self, epoch: LeaderEpoch, step: &mut Step<'_>) {
         self.epoch = epoch;

@@ -14,19 +14,19 @@
 //! Two protocols share these states. In the classic one (KIP-98) a producer adds its partitions itself and keeps its
 //! epoch. In that of KIP-890 a write adds its partition, and every end raises the epoch, which shuts out late writes.
 
+mod add_partitions;
 mod codes;
 mod coordinator;
 mod end;
-mod enlist;
 mod init;
 mod inspect;
 mod record;
 mod status;
 
+pub use add_partitions::AddPartitionsMode;
 pub use codes::Api;
 pub use coordinator::Transactions;
 pub use end::Markers;
-pub use enlist::Enlist;
 pub use inspect::Filter;
 pub use record::schemas;
 

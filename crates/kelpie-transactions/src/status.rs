@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use kelpie_coordinator::Now;
-use kelpie_wire::batch::{Producer, Verdict};
+use kelpie_wire::batch::{Producer, TxnResult};
 use kelpie_wire::{ErrorCode, ProducerId, Str, Timestamp};
 
 /// The last epoch that a producer is given. The one above it is kept for the markers that fence this one.
@@ -17,8 +17,8 @@ pub(crate) enum State {
     Empty,
     Ongoing,
     /// It is decided, and its markers are being written.
-    Prepared(Verdict),
-    Complete(Verdict),
+    Prepared(TxnResult),
+    Complete(TxnResult),
 }
 
 impl State {
@@ -26,10 +26,10 @@ impl State {
     pub(crate) const ALL: [Self; 6] = [
         Self::Empty,
         Self::Ongoing,
-        Self::Prepared(Verdict::Commit),
-        Self::Prepared(Verdict::Abort),
-        Self::Complete(Verdict::Commit),
-        Self::Complete(Verdict::Abort),
+        Self::Prepared(TxnResult::Commit),
+        Self::Prepared(TxnResult::Abort),
+        Self::Complete(TxnResult::Commit),
+        Self::Complete(TxnResult::Abort),
     ];
 
     /// Its name on the wire.
@@ -37,10 +37,10 @@ impl State {
         match self {
             Self::Empty => "Empty",
             Self::Ongoing => "Ongoing",
-            Self::Prepared(Verdict::Commit) => "PrepareCommit",
-            Self::Prepared(Verdict::Abort) => "PrepareAbort",
-            Self::Complete(Verdict::Commit) => "CompleteCommit",
-            Self::Complete(Verdict::Abort) => "CompleteAbort",
+            Self::Prepared(TxnResult::Commit) => "PrepareCommit",
+            Self::Prepared(TxnResult::Abort) => "PrepareAbort",
+            Self::Complete(TxnResult::Commit) => "CompleteCommit",
+            Self::Complete(TxnResult::Abort) => "CompleteAbort",
         }
     }
 
@@ -167,8 +167,8 @@ impl Status {
     }
 
     /// With its transaction decided.
-    pub(crate) fn prepared(&self, verdict: Verdict, protocol: Protocol, now: Timestamp) -> Self {
-        let mut next = Self { protocol, ..self.moved_to(State::Prepared(verdict), now) };
+    pub(crate) fn prepared(&self, txn_result: TxnResult, protocol: Protocol, now: Timestamp) -> Self {
+        let mut next = Self { protocol, ..self.moved_to(State::Prepared(txn_result), now) };
         if protocol == Protocol::Kip890 {
             next.producer.epoch = self.producer.epoch.saturating_add(1);
             next.previous_epoch = Some(self.producer.epoch);
@@ -178,7 +178,7 @@ impl Status {
 
     /// With its transaction aborted against the producer's will, which takes a higher epoch in either protocol.
     pub(crate) fn fenced(&self, protocol: Protocol, now: Timestamp) -> Self {
-        let mut next = self.prepared(Verdict::Abort, protocol, now);
+        let mut next = self.prepared(TxnResult::Abort, protocol, now);
         if protocol == Protocol::Classic {
             next.producer.epoch = self.producer.epoch.saturating_add(1);
             next.previous_epoch = None;
@@ -187,12 +187,12 @@ impl Status {
     }
 
     /// With nothing left to do for its transaction, and under `next_id` if there is one.
-    pub(crate) fn completed(&self, verdict: Verdict, now: Timestamp) -> Self {
+    pub(crate) fn completed(&self, txn_result: TxnResult, now: Timestamp) -> Self {
         Self {
             producer: self.holder(),
             previous_id: Some(self.producer.id),
             next_id: None,
-            state: State::Complete(verdict),
+            state: State::Complete(txn_result),
             partitions: Partitions::default(),
             updated: now,
             ..*self

@@ -6,7 +6,7 @@ use std::io::{ErrorKind, Write};
 use std::path::Path;
 
 use anyhow::{Context, bail, ensure};
-use kelpie_metadata::settings::parse_properties;
+use kelpie_settings::parse_properties;
 use kelpie_wire::Uuid;
 
 use crate::terminal::words::count;

@@ -10,7 +10,7 @@ use kelpie_log::{
     AbortedTransaction, Append, CacheLimits, Caches, Compaction, Cursor, DataDir, Found, Io, Limit, Log, LogConfig,
     PartitionName, ReadError, Repair, Retention, Survey, View,
 };
-use kelpie_wire::batch::{Attributes, Batch, BatchBuilder, Marker, Producer, ProducerStamp, Verdict};
+use kelpie_wire::batch::{Attributes, Batch, BatchBuilder, Marker, Producer, ProducerStamp, TxnResult};
 use kelpie_wire::{Bytes, LeaderEpoch, NodeId, Offset, ProducerId, Timestamp, Uuid};
 
 /// By their paths in the directory.
@@ -49,8 +49,8 @@ pub(super) fn write() -> Files {
     for offset in 0..BATCHES {
         let (id, step) = (ProducerId(offset / 4), offset % 4);
         let append = Append { verified_at: Some(Offset(offset)), ..Append::new(LeaderEpoch(offset as i32 / 5), NOW) };
-        let verdict = if id.0 == 1 { Verdict::Commit } else { Verdict::Abort };
-        let marker = Marker { producer: Producer { id, epoch: 0 }, verdict, coordinator_epoch: LeaderEpoch(0) };
+        let txn_result = if id.0 == 1 { TxnResult::Commit } else { TxnResult::Abort };
+        let marker = Marker { producer: Producer { id, epoch: 0 }, txn_result, coordinator_epoch: LeaderEpoch(0) };
         let stamp = ProducerStamp { id, epoch: 0, base_sequence: step as i32 - 1 };
         let appended = match step {
             0 => log.append(batch(Attributes::default(), ProducerStamp::NONE, offset), append, &CONFIG),

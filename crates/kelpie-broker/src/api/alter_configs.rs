@@ -62,7 +62,7 @@ async fn alter<R: Refusable>(
                 None => configs.remove(&**name),
             };
         }
-        if let Err(cause) = caller.broker.lanes.upkeep.run(move || security.check_stores(&configs, &image)).await {
+        if let Err(cause) = caller.broker.pools.upkeep.run(move || security.check_stores(&configs, &image)).await {
             return request.refused(ErrorCode::INVALID_REQUEST, &cause.to_string());
         }
     }

@@ -5,7 +5,7 @@
 
 use kelpie_groups::Client;
 use kelpie_metadata::acl::{Operation, Resource};
-use kelpie_security::Rights;
+use kelpie_security::Authorizer;
 use kelpie_wire::ErrorCode;
 use kelpie_wire::frame::RequestHeader;
 
@@ -15,25 +15,25 @@ use super::tab::Tab;
 #[derive(Clone, Copy)]
 pub(crate) struct Asker<'a> {
     caller: &'a Caller,
-    rights: &'a Rights,
+    authorizer: &'a Authorizer,
 }
 
 impl<'a> Asker<'a> {
-    pub(crate) fn new(caller: &'a Caller, rights: &'a Rights) -> Self {
-        Self { caller, rights }
+    pub(crate) fn new(caller: &'a Caller, authorizer: &'a Authorizer) -> Self {
+        Self { caller, authorizer }
     }
 
     /// For a request that needs one right.
     pub(super) fn require(self, operation: Operation, resource: Resource<'_>) -> Result<&'a Caller, ErrorCode> {
-        if self.rights.is_bound() {
-            self.caller.broker.replicas.with_image(|image| self.rights.require(image, operation, resource))?;
+        if self.authorizer.is_bound() {
+            self.caller.broker.replicas.with_image(|image| self.authorizer.require(image, operation, resource))?;
         }
         Ok(self.caller)
     }
 
     /// For a request whose items each need their own. Rights that go unused fail the build's lints.
-    pub(super) fn item_by_item(self) -> (&'a Caller, &'a Rights) {
-        (self.caller, self.rights)
+    pub(super) fn item_by_item(self) -> (&'a Caller, &'a Authorizer) {
+        (self.caller, self.authorizer)
     }
 
     /// For a request that needs none.
@@ -46,14 +46,14 @@ impl<'a> Asker<'a> {
         self.caller
             .broker
             .replicas
-            .with_image(|image| self.rights.may(image, Operation::ClusterAction, Resource::Cluster))
+            .with_image(|image| self.authorizer.may(image, Operation::ClusterAction, Resource::Cluster))
     }
 
     /// Other brokers have no quotas.
     pub(super) fn tab(self, header: &RequestHeader, claims_to_be_broker: bool) -> Tab<'a> {
         let (broker, client_id) = (&self.caller.broker, header.client_id.as_deref().unwrap_or_default());
         let account =
-            broker.replicas.with_image(|image| broker.accounts.of(image, self.rights.identity().name(), client_id));
+            broker.replicas.with_image(|image| broker.accounts.of(image, self.authorizer.identity().name(), client_id));
         Tab(account.filter(|_| !(claims_to_be_broker && self.is_broker())))
     }
 

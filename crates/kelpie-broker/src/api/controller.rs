@@ -13,9 +13,9 @@ use super::{Asker, Handle};
 use crate::broker::Broker;
 
 /// For a request that names no timeout. It is less than Java's client waits, so that the client learns the reason.
-const USUAL_PATIENCE: Duration = Duration::from_secs(15);
+const USUAL_TIMEOUT: Duration = Duration::from_secs(15);
 /// A timeout of 0 asks not to wait for the result, and here the decision is the result.
-const LEAST_PATIENCE: Duration = Duration::from_secs(2);
+const LEAST_TIMEOUT: Duration = Duration::from_secs(2);
 
 pub(super) async fn forward<R: Refusable>(
     request: &R,
@@ -23,8 +23,8 @@ pub(super) async fn forward<R: Refusable>(
     version: i16,
     timeout_ms: Option<i32>,
 ) -> R::Response {
-    let (caller, rights) = asker.item_by_item();
-    forward_as(request, &caller.broker, rights.identity(), version, timeout_ms).await
+    let (caller, authorizer) = asker.item_by_item();
+    forward_as(request, &caller.broker, authorizer.identity(), version, timeout_ms).await
 }
 
 pub(super) async fn forward_as<R: Refusable>(
@@ -36,8 +36,8 @@ pub(super) async fn forward_as<R: Refusable>(
 ) -> R::Response {
     let asked = timeout_ms.map(|millis| Duration::from_millis(millis.max(0) as u64));
     // A little early, so that the answer reaches a client whose own timer runs for just as long.
-    let patience = asked.map_or(USUAL_PATIENCE, |asked| (asked - asked / 10).max(LEAST_PATIENCE));
-    let response = broker.controller.forward(request, version, client, patience).await;
+    let timeout = asked.map_or(USUAL_TIMEOUT, |asked| (asked - asked / 10).max(LEAST_TIMEOUT));
+    let response = broker.controller.forward(request, version, client, timeout).await;
     broker.catch_up().await;
     response
 }
@@ -70,8 +70,8 @@ forwarded! {
 impl Handle for m::describe_quorum::DescribeQuorumRequest {
     /// It is asked when things are wrong, so it says soon that there is no leader.
     async fn handle(self, asker: Asker<'_>, header: &RequestHeader) -> Self::Response {
-        let (caller, rights) = asker.item_by_item();
-        let patience = 3 * caller.broker.settings.cluster.election_timeout;
-        caller.broker.controller.forward(&self, header.version, rights.identity(), patience).await
+        let (caller, authorizer) = asker.item_by_item();
+        let timeout = 3 * caller.broker.settings.cluster.election_timeout;
+        caller.broker.controller.forward(&self, header.version, authorizer.identity(), timeout).await
     }
 }

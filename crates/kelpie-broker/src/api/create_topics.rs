@@ -1,6 +1,6 @@
 //! CreateTopics, which the controller decides.
 
-use kelpie_metadata::settings::DEFAULT_MIN_ISR_CONFIG;
+use kelpie_settings::DEFAULT_MIN_ISR_CONFIG;
 use kelpie_wire::frame::RequestHeader;
 use kelpie_wire::messages::create_topics::{CreateTopicsRequest, CreateTopicsResponse, NewConfig};
 
@@ -10,9 +10,9 @@ use crate::broker::Broker;
 
 impl Handle for CreateTopicsRequest {
     async fn handle(mut self, asker: Asker<'_>, header: &RequestHeader) -> CreateTopicsResponse {
-        let (caller, rights) = asker.item_by_item();
+        let (caller, authorizer) = asker.item_by_item();
         caller.broker.state_own_defaults(&mut self);
-        forward_as(&self, &caller.broker, rights.identity(), header.version, Some(self.timeout_ms)).await
+        forward_as(&self, &caller.broker, authorizer.identity(), header.version, Some(self.timeout_ms)).await
     }
 }
 

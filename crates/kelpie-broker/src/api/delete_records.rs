@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use futures_util::future::join_all;
 use kelpie_metadata::acl::Operation::Delete;
-use kelpie_security::Rights;
+use kelpie_security::Authorizer;
 use kelpie_wire::frame::RequestHeader;
 use kelpie_wire::messages::delete_records::{
     DeleteRecordsRequest, DeleteRecordsResponse, PartitionResult, Topic, TopicResult,
@@ -22,15 +22,15 @@ type Deleted = Result<(Arc<Partition>, Offset, LeaderEpoch), WriteError>;
 impl Handle for DeleteRecordsRequest {
     async fn handle(mut self, asker: Asker<'_>, _: &RequestHeader) -> DeleteRecordsResponse {
         merge_repeats(&mut self.topics);
-        let (caller, rights) = asker.item_by_item();
+        let (caller, authorizer) = asker.item_by_item();
         let (replicas, deadline) = (&caller.broker.replicas, clock::deadline(self.timeout_ms));
-        let (catalog, rights, topics) = (replicas.catalog(), rights.clone(), self.topics.clone());
+        let (catalog, authorizer, topics) = (replicas.catalog(), authorizer.clone(), self.topics.clone());
         let everywhere = async |deleted: Deleted| {
             let (partition, start, epoch) = deleted?;
             partition.deleted_everywhere(start, epoch, deadline, || replicas.catalog()).await.map(|()| start)
         };
         let now = replicas.clock.now().for_stamps();
-        let deleted = caller.broker.lanes.write.run(move || delete_all(&catalog, &rights, &topics, now)).await;
+        let deleted = caller.broker.pools.write.run(move || delete_all(&catalog, &authorizer, &topics, now)).await;
         let mut starts = join_all(deleted.into_iter().map(everywhere)).await.into_iter();
         let results = |Topic { name, partitions }| {
             let partitions = partitions.iter().zip(&mut starts).map(|(asked, start)| PartitionResult {
@@ -44,9 +44,9 @@ impl Handle for DeleteRecordsRequest {
     }
 }
 
-fn delete_all(catalog: &Catalog, rights: &Rights, topics: &[Topic], now: Timestamp) -> Vec<Deleted> {
+fn delete_all(catalog: &Catalog, authorizer: &Authorizer, topics: &[Topic], now: Timestamp) -> Vec<Deleted> {
     let delete = |name: &str, index, offset| -> Deleted {
-        let led = catalog.led(catalog.topic_for((rights, Delete), name), index, None)?;
+        let led = catalog.led(catalog.topic_for((authorizer, Delete), name), index, None)?;
         Ok((Arc::clone(led.partition), led.delete_before(offset, now)?, led.state.leader_epoch))
     };
     // All of them first, so that the first save in each directory covers the others.

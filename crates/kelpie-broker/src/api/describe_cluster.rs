@@ -22,7 +22,7 @@ impl Handle for DescribeClusterRequest {
             };
             return DescribeClusterResponse { error_code, error_message: Some(message), ..Default::default() };
         }
-        let (caller, rights) = asker.item_by_item();
+        let (caller, authorizer) = asker.item_by_item();
         let catalog = caller.broker.replicas.catalog();
         let brokers =
             catalog.image.brokers().filter(|broker| self.include_fenced_brokers || !broker.fenced).filter_map(
@@ -37,7 +37,7 @@ impl Handle for DescribeClusterRequest {
             brokers: brokers.collect(),
             cluster_authorized_operations: operations_if(
                 self.include_cluster_authorized_operations,
-                rights,
+                authorizer,
                 &catalog.image,
                 Resource::Cluster,
             ),

@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use kelpie_metadata::records::ConfigRecord;
-use kelpie_metadata::settings::{self, Described};
-use kelpie_metadata::{Settings, acl, validate_topic_name};
-use kelpie_security::Rights;
+use kelpie_metadata::{acl, validate_topic_name};
+use kelpie_security::Authorizer;
+use kelpie_settings::{Described, Settings, describe_cluster_defaults};
 use kelpie_wire::frame::RequestHeader;
 use kelpie_wire::messages::describe_configs::{
     DescribeConfigsRequest, DescribeConfigsResponse, Resource, ResourceResult,
@@ -21,29 +21,29 @@ const SPARE_DESCRIPTIONS: usize = 1000;
 
 impl Handle for DescribeConfigsRequest {
     async fn handle(self, asker: Asker<'_>, _: &RequestHeader) -> DescribeConfigsResponse {
-        let (caller, rights) = asker.item_by_item();
-        let (settings, catalog, rights) =
-            (Arc::clone(&caller.broker.settings), caller.broker.replicas.catalog(), rights.clone());
+        let (caller, authorizer) = asker.item_by_item();
+        let (settings, catalog, authorizer) =
+            (Arc::clone(&caller.broker.settings), caller.broker.replicas.catalog(), authorizer.clone());
         let describe_all = move || {
             let mut room = catalog.topics().len() + SPARE_DESCRIPTIONS;
             let answer = |resource: &Resource| {
                 let described = match room {
                     0 => Err((ErrorCode::INVALID_REQUEST, Some("the request repeats itself too often".into()))),
-                    _ => describe(&settings, &catalog, &rights, resource).inspect(|_| room -= 1),
+                    _ => describe(&settings, &catalog, &authorizer, resource).inspect(|_| room -= 1),
                 };
                 result(&self, resource, described)
             };
             self.resources.iter().map(answer).collect()
         };
-        DescribeConfigsResponse { throttle_time_ms: 0, results: caller.broker.lanes.cold.run(describe_all).await }
+        DescribeConfigsResponse { throttle_time_ms: 0, results: caller.broker.pools.cold.run(describe_all).await }
     }
 }
 
 type Description = Result<Vec<Described>, (ErrorCode, Option<String>)>;
 
-fn describe(settings: &Settings, catalog: &Catalog, rights: &Rights, resource: &Resource) -> Description {
+fn describe(settings: &Settings, catalog: &Catalog, authorizer: &Authorizer, resource: &Resource) -> Description {
     let guarded = acl::Resource::of_settings(resource.resource_type, &resource.resource_name);
-    rights.require(&catalog.image, acl::Operation::DescribeConfigs, guarded).map_err(|code| (code, None))?;
+    authorizer.require(&catalog.image, acl::Operation::DescribeConfigs, guarded).map_err(|code| (code, None))?;
     let invalid = |message| Err((ErrorCode::INVALID_REQUEST, Some(message)));
     match (resource.resource_type, &*resource.resource_name) {
         (ConfigRecord::TOPIC, name) => {
@@ -51,7 +51,7 @@ fn describe(settings: &Settings, catalog: &Catalog, rights: &Rights, resource: &
             let topic = catalog.topic(name).map_err(|_| (ErrorCode::UNKNOWN_TOPIC_OR_PARTITION, None))?;
             Ok(settings.describe_topic(&catalog.image, &topic.metadata.configs))
         }
-        (ConfigRecord::BROKER, "") => Ok(settings::describe_cluster_defaults(&catalog.image)),
+        (ConfigRecord::BROKER, "") => Ok(describe_cluster_defaults(&catalog.image)),
         (ConfigRecord::BROKER, id) if id.parse() == Ok(settings.node_id.0) => {
             Ok(settings.describe_broker(&catalog.image))
         }

@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use foldhash::HashSet;
+use kelpie_host::collections::HashSet;
 use kelpie_log::{DataDir, Space};
 use kelpie_metadata::acl::Operation::Describe;
 use kelpie_metadata::acl::Resource;
@@ -53,7 +53,7 @@ impl Handle for DescribeLogDirsRequest {
             }
             response
         };
-        caller.broker.lanes.cold.run(describe_all).await
+        caller.broker.pools.cold.run(describe_all).await
     }
 }
 

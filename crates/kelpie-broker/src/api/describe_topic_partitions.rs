@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use kelpie_metadata::acl::Operation::Describe;
 use kelpie_metadata::acl::Resource;
 use kelpie_metadata::is_internal_topic;
-use kelpie_security::Rights;
+use kelpie_security::Authorizer;
 use kelpie_wire::frame::RequestHeader;
 use kelpie_wire::messages::describe_topic_partitions::{
     Cursor, DescribeTopicPartitionsRequest, DescribeTopicPartitionsResponse, Partition, Topic,
@@ -25,7 +25,7 @@ impl Handle for DescribeTopicPartitionsRequest {
             let topics = asked.into_iter().map(|name| failure(name, ErrorCode::INVALID_REQUEST)).collect();
             return DescribeTopicPartitionsResponse { topics, ..Default::default() };
         }
-        let (caller, rights) = asker.item_by_item();
+        let (caller, authorizer) = asker.item_by_item();
         let (catalog, cursor) = (caller.broker.replicas.catalog(), self.cursor.unwrap_or_default());
         let limit =
             caller.broker.settings.max_request_partition_size_limit.min(self.response_partition_limit.max(1) as usize);
@@ -33,20 +33,20 @@ impl Handle for DescribeTopicPartitionsRequest {
             let names = catalog.image.topics_from(&cursor.topic_name).map(|topic| &topic.name);
             page(
                 &catalog,
-                rights,
-                names.filter(|name| rights.may(&catalog.image, Describe, Resource::Topic(name))),
+                authorizer,
+                names.filter(|name| authorizer.may(&catalog.image, Describe, Resource::Topic(name))),
                 &cursor,
                 limit,
             )
         } else {
-            page(&catalog, rights, asked.iter().filter(|&name| *name >= cursor.topic_name), &cursor, limit)
+            page(&catalog, authorizer, asked.iter().filter(|&name| *name >= cursor.topic_name), &cursor, limit)
         }
     }
 }
 
 fn page<'a>(
     catalog: &Catalog,
-    rights: &Rights,
+    authorizer: &Authorizer,
     names: impl Iterator<Item = &'a Str>,
     cursor: &Cursor,
     mut room: usize,
@@ -58,7 +58,7 @@ fn page<'a>(
             response.next_cursor = continue_at(0);
             break;
         }
-        if let Err(code) = rights.require(&catalog.image, Describe, Resource::Topic(name)) {
+        if let Err(code) = authorizer.require(&catalog.image, Describe, Resource::Topic(name)) {
             response.topics.push(failure(name.clone(), code));
             continue;
         }
@@ -77,7 +77,7 @@ fn page<'a>(
             topic_id: topic.metadata.id,
             is_internal: is_internal_topic(name),
             partitions: indexes.clone().map(|index| describe(catalog, topic, index)).collect(),
-            topic_authorized_operations: rights.operations(&catalog.image, Resource::Topic(name)).0,
+            topic_authorized_operations: authorizer.operations(&catalog.image, Resource::Topic(name)).0,
         });
         if indexes.end < count {
             response.next_cursor = continue_at(indexes.end);

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use kelpie_metadata::acl::Operation::Describe;
 use kelpie_metadata::acl::Resource;
 use kelpie_metadata::{Broker, Image, Partition, validate_topic_name};
-use kelpie_security::Rights;
+use kelpie_security::Authorizer;
 use kelpie_wire::messages::leaders::{LeaderIdAndEpoch, NodeEndpoint};
 use kelpie_wire::{ErrorCode, NodeId};
 
@@ -13,10 +13,10 @@ use super::Caller;
 use crate::replicas::{Catalog, HostedTopic};
 
 /// All that a client may do to a resource, if it has asked for that.
-pub(super) fn operations_if(asked: bool, rights: &Rights, image: &Image, resource: Resource<'_>) -> i32 {
+pub(super) fn operations_if(asked: bool, authorizer: &Authorizer, image: &Image, resource: Resource<'_>) -> i32 {
     match asked {
         false => i32::MIN,
-        true if rights.may(image, Describe, resource) => rights.operations(image, resource).0,
+        true if authorizer.may(image, Describe, resource) => authorizer.operations(image, resource).0,
         true => 0,
     }
 }

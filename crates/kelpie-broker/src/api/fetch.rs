@@ -7,9 +7,9 @@ use std::pin::pin;
 use std::time::Duration;
 
 use kelpie_log::Loaded;
-use kelpie_metadata::Settings;
 use kelpie_metadata::quota::Kind;
-use kelpie_security::Rights;
+use kelpie_security::Authorizer;
+use kelpie_settings::Settings;
 use kelpie_wire::frame::{self, RequestFrame};
 use kelpie_wire::messages::fetch::{
     EpochEndOffset, FetchRequest, FetchResponse, FetchTopic, PartitionData, ReplicaState, TopicResponse,
@@ -41,11 +41,11 @@ pub(super) async fn answer(
     is_encrypted: bool,
     abandoned: impl Future<Output = ()>,
 ) -> Answered {
-    let (caller, rights) = asker.item_by_item();
+    let (caller, authorizer) = asker.item_by_item();
     let (mut request, tab, version, correlation_id) = {
         let mut frame = RequestFrame::parse(&frame)?;
         let (version, correlation_id) = (frame.header.version, frame.header.correlation_id);
-        let request = translate(frame.decode()?, version, rights, &caller.broker.settings);
+        let request = translate(frame.decode()?, version, authorizer, &caller.broker.settings);
         let tab = asker.tab(&frame.header, matches!(request.terms.reader, Reader::Replica(..)));
         (request, tab, version, correlation_id)
     };
@@ -76,7 +76,7 @@ pub(super) async fn answer(
     Ok((reply, throttle.max(rest)))
 }
 
-fn translate(mut request: FetchRequest, version: i16, rights: &Rights, settings: &Settings) -> Fetch {
+fn translate(mut request: FetchRequest, version: i16, authorizer: &Authorizer, settings: &Settings) -> Fetch {
     // The id moved in v15 (KIP-903), and is -1 in the place that a version lacks.
     let ReplicaState { replica_id, replica_epoch } = request.replica_state;
     let (reader, from_any_replica) = match if replica_id == -1 { request.replica_id } else { replica_id } {
@@ -108,7 +108,7 @@ fn translate(mut request: FetchRequest, version: i16, rights: &Rights, settings:
     let max_wait = Duration::from_millis(request.max_wait_ms.max(0) as u64)
         .min(settings.connections_max_idle.unwrap_or(Duration::MAX));
     Fetch {
-        rights: rights.clone(),
+        authorizer: authorizer.clone(),
         terms,
         max_wait,
         rack,

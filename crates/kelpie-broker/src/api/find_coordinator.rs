@@ -32,8 +32,9 @@ impl Handle for FindCoordinatorRequest {
 }
 
 async fn find<C: Hosted>(asker: Asker<'_>, keys: Vec<Str>, resource: fn(&str) -> Resource<'_>) -> Vec<Coordinator> {
-    let (caller, rights) = asker.item_by_item();
-    if caller.broker.replicas.with_image(|image| keys.iter().any(|key| rights.may(image, Describe, resource(key)))) {
+    let (caller, authorizer) = asker.item_by_item();
+    if caller.broker.replicas.with_image(|image| keys.iter().any(|key| authorizer.may(image, Describe, resource(key))))
+    {
         Shards::<C>::create_topic(&caller.broker).await;
     }
     let catalog = caller.broker.replicas.catalog();
@@ -42,7 +43,7 @@ async fn find<C: Hosted>(asker: Asker<'_>, keys: Vec<Str>, resource: fn(&str) ->
         describing::endpoint(caller, catalog.image.broker(leader)?)
     };
     let answer = |key: &str| {
-        rights.require(&catalog.image, Describe, resource(key))?;
+        authorizer.require(&catalog.image, Describe, resource(key))?;
         locate(key).ok_or(ErrorCode::COORDINATOR_NOT_AVAILABLE)
     };
     keys.into_iter().map(|key| coordinator(key.clone(), answer(&key))).collect()

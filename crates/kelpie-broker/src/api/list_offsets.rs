@@ -5,21 +5,21 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use foldhash::HashSet;
 use futures_util::future::join_all;
+use kelpie_host::collections::HashSet;
 use kelpie_log::Io;
 use kelpie_metadata::acl::Operation::Describe;
-use kelpie_security::Rights;
+use kelpie_security::Authorizer;
 use kelpie_wire::frame::RequestHeader;
 use kelpie_wire::messages::list_offsets::{
     self as wire, ListOffsetsRequest, ListOffsetsResponse, PartitionResponse, TopicQuery, TopicResponse,
 };
 use kelpie_wire::{ErrorCode, NodeId, Timestamp, Uuid};
-use tokio::time::timeout;
+use tokio::time;
 
 use super::repeats::{Key, repeated};
 use super::{Asker, Handle, codes};
-use crate::lanes::Cold;
+use crate::pools::Cold;
 use crate::replicas::{Catalog, Listed, OffsetQuery, Question, ReadFailure, Reader, Stop, Unavailable};
 
 const OFFSET_NOT_AVAILABLE_SINCE: i16 = 5;
@@ -28,14 +28,14 @@ const MAX_CACHED_SEARCHES: usize = 32;
 
 impl Handle for ListOffsetsRequest {
     async fn handle(self, asker: Asker<'_>, &RequestHeader { version, .. }: &RequestHeader) -> ListOffsetsResponse {
-        let (caller, rights) = asker.item_by_item();
+        let (caller, authorizer) = asker.item_by_item();
         let answers = |topic: &TopicQuery| TopicResponse {
             name: topic.name.clone(),
             partitions: Vec::with_capacity(topic.partitions.len()),
         };
         let listing = Listing {
             catalog: caller.broker.replicas.catalog(),
-            rights: rights.clone(),
+            authorizer: authorizer.clone(),
             version,
             from_any_replica: self.replica_id == wire::DEBUGGER,
             reader: if self.replica_id == wire::CONSUMER {
@@ -49,11 +49,12 @@ impl Handle for ListOffsetsRequest {
             questions: Vec::new(),
         };
         let Listing { answers: mut topics, questions, .. } =
-            caller.broker.lanes.cold.finish(listing, Listing::answer_rest).await;
+            crate::pools::finish(&caller.broker.pools.cold, listing, Listing::answer_rest).await;
         if !questions.is_empty() {
             let usual = caller.broker.settings.tier.as_ref().map_or(Duration::ZERO, |tier| tier.lookup_timeout);
-            let patience = if self.timeout_ms > 0 { Duration::from_millis(self.timeout_ms as u64) } else { usual };
-            let ask = async |(place, question): (Place, Question)| (place, timeout(patience, question.answer()).await);
+            let timeout = if self.timeout_ms > 0 { Duration::from_millis(self.timeout_ms as u64) } else { usual };
+            let ask =
+                async |(place, question): (Place, Question)| (place, time::timeout(timeout, question.answer()).await);
             for ((topic, partition), listed) in join_all(questions.into_iter().map(ask)).await {
                 let listed =
                     listed.map_or(Err(ErrorCode::REQUEST_TIMED_OUT), |it| it.map_err(|failure| code(failure, version)));
@@ -68,7 +69,7 @@ impl Handle for ListOffsetsRequest {
 /// A request, and its answers so far.
 struct Listing {
     catalog: Arc<Catalog>,
-    rights: Rights,
+    authorizer: Authorizer,
     version: i16,
     from_any_replica: bool,
     reader: Reader,
@@ -88,7 +89,7 @@ impl Listing {
         for (number, (TopicQuery { name, partitions }, answers)) in
             self.topics.iter().zip(&mut self.answers).enumerate()
         {
-            let topic = self.catalog.topic_for((&self.rights, Describe), name);
+            let topic = self.catalog.topic_for((&self.authorizer, Describe), name);
             for asked in &partitions[answers.partitions.len()..] {
                 let is_repeated = !self.repeated.is_empty()
                     && self.repeated.contains(&(name.clone(), Uuid::ZERO, asked.partition_index));

@@ -1,11 +1,11 @@
 //! Metadata, v0 to v13. It creates the topics that it is asked about, if the request and the settings allow that.
 
-use foldhash::HashMap;
 use kelpie_groups::Groups;
+use kelpie_host::collections::HashMap;
 use kelpie_metadata::acl::Operation::{Create, Describe};
 use kelpie_metadata::acl::Resource;
 use kelpie_metadata::{OFFSETS_TOPIC, TRANSACTIONS_TOPIC, is_internal_topic};
-use kelpie_security::Rights;
+use kelpie_security::Authorizer;
 use kelpie_transactions::Transactions;
 use kelpie_wire::frame::RequestHeader;
 use kelpie_wire::messages::create_topics::{CreateTopicsRequest, NewTopic};
@@ -23,28 +23,28 @@ const MAX_CREATED: usize = 1000;
 
 impl Handle for MetadataRequest {
     async fn handle(self, asker: Asker<'_>, &RequestHeader { version, .. }: &RequestHeader) -> MetadataResponse {
-        let (caller, rights) = asker.item_by_item();
+        let (caller, authorizer) = asker.item_by_item();
         let mut asked = self.topics.filter(|topics| version > 0 || !topics.is_empty());
         let mut refusals = HashMap::default();
         if let Some(asked) = &mut asked {
-            let mut seen = foldhash::HashSet::default();
+            let mut seen = kelpie_host::collections::HashSet::default();
             asked.retain(|query| {
                 seen.insert((query.name.clone().filter(|_| query.topic_id == Uuid::ZERO), query.topic_id))
             });
             if self.allow_auto_topic_creation && caller.broker.settings.auto_create_topics {
-                refusals = create_missing(caller, rights, asked).await;
+                refusals = create_missing(caller, authorizer, asked).await;
             }
         }
         let catalog = caller.broker.replicas.catalog();
         let found = |topic: &HostedTopic| {
             let (is_asked, resource) =
                 (self.include_topic_authorized_operations, Resource::Topic(&topic.metadata.name));
-            let topic_authorized_operations = operations_if(is_asked, rights, &catalog.image, resource);
+            let topic_authorized_operations = operations_if(is_asked, authorizer, &catalog.image, resource);
             Topic { topic_authorized_operations, ..describe(&catalog, topic) }
         };
         let answer = |TopicQuery { topic_id, name }| match name.filter(|_| topic_id == Uuid::ZERO) {
             Some(name) => {
-                catalog.topic_for((rights, Describe), &name).map(|topic| found(topic)).unwrap_or_else(|reason| {
+                catalog.topic_for((authorizer, Describe), &name).map(|topic| found(topic)).unwrap_or_else(|reason| {
                     let error_code = match reason {
                         Unavailable::Forbidden => codes::unavailable(reason),
                         _ => refusals.get(&name).copied().unwrap_or_else(|| missing_topic(&name)),
@@ -53,13 +53,13 @@ impl Handle for MetadataRequest {
                     Topic { error_code, is_internal, name: Some(name), ..Topic::default() }
                 })
             }
-            None => match catalog.find_for((rights, Describe), Naming::ById, "", topic_id) {
+            None => match catalog.find_for((authorizer, Describe), Naming::ById, "", topic_id) {
                 Ok(topic) => found(topic),
                 Err(reason) => Topic { error_code: codes::unavailable(reason), topic_id, ..Topic::default() },
             },
         };
         let visible =
-            catalog.image.topics().filter(|it| rights.may(&catalog.image, Describe, Resource::Topic(&it.name)));
+            catalog.image.topics().filter(|it| authorizer.may(&catalog.image, Describe, Resource::Topic(&it.name)));
         let all = visible.map(|topic| TopicQuery { topic_id: topic.id, name: None });
         let live = catalog
             .image
@@ -76,7 +76,7 @@ impl Handle for MetadataRequest {
             topics: asked.unwrap_or_else(|| all.collect()).into_iter().map(answer).collect(),
             cluster_authorized_operations: operations_if(
                 self.include_cluster_authorized_operations,
-                rights,
+                authorizer,
                 &catalog.image,
                 Resource::Cluster,
             ),
@@ -86,7 +86,7 @@ impl Handle for MetadataRequest {
 }
 
 /// Gives the error codes of the topics that could not be created.
-async fn create_missing(caller: &Caller, rights: &Rights, asked: &[TopicQuery]) -> HashMap<Str, ErrorCode> {
+async fn create_missing(caller: &Caller, authorizer: &Authorizer, asked: &[TopicQuery]) -> HashMap<Str, ErrorCode> {
     let catalog = caller.broker.replicas.catalog();
     let names = asked.iter().filter(|query| query.topic_id == Uuid::ZERO).filter_map(|query| query.name.clone());
     let new_topic = |name: Str| match &*name {
@@ -97,9 +97,9 @@ async fn create_missing(caller: &Caller, rights: &Rights, asked: &[TopicQuery]) 
     };
     let (mut topics, mut refusals) = (Vec::new(), HashMap::default());
     for name in
-        names.filter(|it| catalog.topic(it).is_err() && rights.may(&catalog.image, Describe, Resource::Topic(it)))
+        names.filter(|it| catalog.topic(it).is_err() && authorizer.may(&catalog.image, Describe, Resource::Topic(it)))
     {
-        match rights.require_on_cluster_or(&catalog.image, Create, &name) {
+        match authorizer.require_on_cluster_or(&catalog.image, Create, &name) {
             Ok(()) => topics.extend(new_topic(name).filter(|_| topics.len() < MAX_CREATED)),
             Err(code) => drop(refusals.insert(name, code)),
         }
@@ -110,7 +110,7 @@ async fn create_missing(caller: &Caller, rights: &Rights, asked: &[TopicQuery]) 
     }
     let mut request = CreateTopicsRequest { topics, timeout_ms: 5000, validate_only: false };
     caller.broker.state_own_defaults(&mut request);
-    let results = caller.broker.administer(&request, rights.identity()).await.topics;
+    let results = caller.broker.administer(&request, authorizer.identity()).await.topics;
     let is_refusal = |code| {
         !matches!(
             code,

@@ -15,12 +15,12 @@ use crate::replicas::{Catalog, HostedTopic, Unavailable};
 
 impl Handle for OffsetForLeaderEpochRequest {
     async fn handle(self, asker: Asker<'_>, _: &RequestHeader) -> OffsetForLeaderEpochResponse {
-        let (caller, rights) = asker.item_by_item();
+        let (caller, authorizer) = asker.item_by_item();
         let catalog = caller.broker.replicas.catalog();
-        let is_broker = rights.may(&catalog.image, ClusterAction, Resource::Cluster);
+        let is_broker = authorizer.may(&catalog.image, ClusterAction, Resource::Cluster);
         let answer = |name: &str, asked: &PartitionQuery| {
             let unknown = PartitionResult { partition: asked.partition, ..PartitionResult::default() };
-            let topic = if is_broker { catalog.topic(name) } else { catalog.topic_for((rights, Describe), name) };
+            let topic = if is_broker { catalog.topic(name) } else { catalog.topic_for((authorizer, Describe), name) };
             match topic.and_then(|topic| end_of_epoch(&catalog, topic, asked)) {
                 Ok(Some(end)) => {
                     PartitionResult { leader_epoch: Some(end.epoch), end_offset: Some(end.offset), ..unknown }

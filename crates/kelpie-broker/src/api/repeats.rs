@@ -1,6 +1,6 @@
 //! The things that a request names more than once.
 
-use foldhash::{HashMap, HashSet};
+use kelpie_host::collections::{HashMap, HashSet};
 use kelpie_wire::messages::{delete_records, describe_producers, fetch, list_offsets, produce, write_txn_markers};
 use kelpie_wire::{Str, Uuid};
 

@@ -11,7 +11,7 @@ mod review;
 mod tests;
 
 use std::sync::atomic::{AtomicI64, Ordering};
-use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
+use std::time::{Duration, Instant, UNIX_EPOCH};
 
 use belief::{Belief, Skew};
 use kelpie_wire::{NodeId, Timestamp};
@@ -41,7 +41,7 @@ pub(crate) struct Now {
 impl Clock {
     /// `last_known` is the time that this node believed when it last ran.
     pub(crate) fn new(settle: Duration, last_known: Option<Timestamp>) -> Self {
-        let (origin, wall) = (Instant::now(), wall());
+        let (origin, wall) = (kelpie_host::clock::now(), wall());
         let is_far = |known: &Timestamp| known.0.abs_diff(wall.0) > millis(RESTART_TOLERANCE) as u64;
         let believed = Skew(last_known.filter(is_far).unwrap_or(wall).0);
         let belief = Belief::new(believed, settle);
@@ -50,7 +50,7 @@ impl Clock {
     }
 
     pub(crate) fn now(&self) -> Now {
-        let (uptime, wall) = (self.origin.elapsed(), wall());
+        let (uptime, wall) = (kelpie_host::clock::since(self.origin), wall());
         let bound = |skew: &AtomicI64| {
             let skew = Skew(skew.load(Ordering::Relaxed));
             if skew.is_near(Skew::of(wall, uptime)) { wall } else { skew.time_at(uptime) }
@@ -60,7 +60,7 @@ impl Clock {
 
     /// What this broker tells another that asks for the time. A jump is no part of it, so jumps confirm no jumps.
     pub(crate) fn believed(&self) -> Timestamp {
-        self.belief.lock().believed().time_at(self.origin.elapsed())
+        self.belief.lock().believed().time_at(kelpie_host::clock::since(self.origin))
     }
 
     /// Takes in what another broker believed at `instant`.
@@ -71,7 +71,7 @@ impl Clock {
 
     /// Judges the wall clock again. Call it once the other brokers have been asked.
     fn review(&self) {
-        let (uptime, mut belief) = (self.origin.elapsed(), self.belief.lock());
+        let (uptime, mut belief) = (kelpie_host::clock::since(self.origin), self.belief.lock());
         belief.review(Skew::of(wall(), uptime), uptime);
         let (low, high) = belief.range();
         self.low.store(low.0, Ordering::Relaxed);
@@ -112,7 +112,7 @@ pub(crate) fn after(time: Timestamp, distance: Duration) -> Timestamp {
 
 /// When a request's timeout runs out.
 pub(crate) fn deadline(timeout_ms: i32) -> Instant {
-    Instant::now() + Duration::from_millis(timeout_ms.max(0) as u64)
+    kelpie_host::clock::now() + Duration::from_millis(timeout_ms.max(0) as u64)
 }
 
 /// Never negative, since a producer's clock may be ahead.
@@ -121,7 +121,7 @@ pub(crate) fn seconds_between(earlier: Timestamp, later: Timestamp) -> f64 {
 }
 
 fn wall() -> Timestamp {
-    Timestamp(millis(SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default()))
+    Timestamp(millis(kelpie_host::clock::wall().duration_since(UNIX_EPOCH).unwrap_or_default()))
 }
 
 fn millis(duration: Duration) -> i64 {

@@ -40,8 +40,8 @@ pub(crate) async fn keep_reviewing(broker: Arc<Broker>) {
             (true, 0) => tracing::info!("the wall clock is believed again"),
             _ => {}
         }
-        if recorded.is_none_or(|recorded| recorded.elapsed() >= MEMO_INTERVAL) {
-            recorded = Some(Instant::now());
+        if recorded.is_none_or(|recorded| kelpie_host::clock::since(recorded) >= MEMO_INTERVAL) {
+            recorded = Some(kelpie_host::clock::now());
             record(&broker).await;
         }
         // Either way, it is time to look again.
@@ -66,11 +66,11 @@ async fn ask(broker: &Broker, peers: &Peers, witness: NodeId) {
         wants_time: true,
         ..Default::default()
     };
-    let sent = Instant::now();
+    let sent = kelpie_host::clock::now();
     // A slower answer could not tell a wrong clock from a long way.
     if let Some(time) = broker.ask_broker(peers, witness, &request, TOLERANCE).await.and_then(|response| response.time)
     {
-        broker.replicas.clock.hear(witness, time, sent + sent.elapsed() / 2);
+        broker.replicas.clock.hear(witness, time, sent + kelpie_host::clock::since(sent) / 2);
     }
 }
 
@@ -83,5 +83,5 @@ async fn record(broker: &Broker) {
             }
         }
     };
-    broker.lanes.upkeep.run(write_all).await;
+    broker.pools.upkeep.run(write_all).await;
 }

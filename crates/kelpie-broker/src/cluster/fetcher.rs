@@ -1,13 +1,13 @@
 //! Copying partitions from one leader, on one thread, one connection and one fetch session.
 //!
-//! The thread appends what it fetches itself. It has nothing else to do meanwhile, and so spares a hop to a lane.
+//! The thread appends what it fetches itself. It has nothing else to do meanwhile, and so spares a hop to a thread pool.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
-use foldhash::HashMap;
 use kelpie_client::{Address, Peers};
+use kelpie_host::collections::HashMap;
 use kelpie_wire::messages::fetch::{FetchRequest, PartitionData, ReplicaState};
 use kelpie_wire::messages::list_offsets::{
     EARLIEST, EARLIEST_LOCAL, LATEST, ListOffsetsRequest, PartitionQuery, TopicQuery,
@@ -25,7 +25,7 @@ use crate::replicas::{CopyError, SyncTicket};
 const FIRST_PAUSE: Duration = Duration::from_millis(5);
 const LONGEST_PAUSE: Duration = Duration::from_secs(1);
 /// How long a leader may take beyond the wait that it was asked for.
-const PATIENCE: Duration = Duration::from_secs(30);
+const TIMEOUT: Duration = Duration::from_secs(30);
 
 pub(super) struct Fetcher {
     broker: Arc<Broker>,
@@ -104,7 +104,7 @@ impl Fetcher {
             let request = self.next_request(wakes_at);
             let response = tokio::select! {
                 biased;
-                response = self.peers.call(address, &request, self.broker.settings.cluster.fetch_wait + PATIENCE) => response,
+                response = self.peers.call(address, &request, self.broker.settings.cluster.fetch_wait + TIMEOUT) => response,
                 _ = outdated => continue,
             };
             match response
@@ -155,7 +155,7 @@ impl Fetcher {
         let needs_sync = |key: &Key| assignment.partitions.get(key).is_some_and(|it| it.following().needs_sync());
         let (unsynced, mut ready): (Vec<_>, Vec<_>) = self.due.drain(..).partition(needs_sync);
         let partitions = unsynced.iter().map(|key| Arc::clone(&assignment.partitions[key].partition));
-        let tickets = SyncTicket::for_each(partitions, &self.broker.lanes.sync);
+        let tickets = SyncTicket::for_each(partitions, &self.broker.pools.sync);
         for (key, ticket) in unsynced.into_iter().zip(tickets) {
             match ticket.wait().await {
                 Ok(()) => ready.push(key),

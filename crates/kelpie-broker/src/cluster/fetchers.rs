@@ -2,14 +2,14 @@
 
 use std::io;
 use std::sync::Arc;
-use std::thread::{self, JoinHandle};
 
-use foldhash::HashMap;
 use kelpie_client::Address;
+use kelpie_host::collections::HashMap;
+use kelpie_host::threads::EventLoop;
 use kelpie_wire::{LeaderEpoch, NodeId};
 use parking_lot::Mutex;
-use tokio::runtime::Builder;
 use tokio::sync::watch;
+use tokio::task::JoinHandle;
 
 use super::fetcher::Fetcher;
 use super::session::Key;
@@ -55,7 +55,7 @@ impl Source {
 #[derive(Debug, Default)]
 pub(crate) struct Fetchers(Mutex<HashMap<NodeId, Running>>);
 
-type Running = (watch::Sender<Arc<Assignment>>, JoinHandle<()>);
+type Running = (watch::Sender<Arc<Assignment>>, (JoinHandle<()>, EventLoop));
 
 impl Fetchers {
     /// Gives each fetcher the partitions that its leader now has, and starts those that are missing.
@@ -73,7 +73,7 @@ impl Fetchers {
         }
         let mut fetchers = self.0.lock();
         // One that has panicked is replaced.
-        fetchers.retain(|_, (_, thread)| !thread.is_finished());
+        fetchers.retain(|_, (_, (task, _))| !task.is_finished());
         for (leader, (sender, _)) in fetchers.iter().filter(|(leader, _)| !assignments.contains_key(leader)) {
             sender.send_replace(Arc::new(Assignment {
                 address: broker.address_of(&catalog.image, *leader),
@@ -86,10 +86,9 @@ impl Fetchers {
                 Some((sender, _)) => drop(sender.send_replace(assignment)),
                 None => {
                     let (sender, receiver) = watch::channel(assignment);
-                    let (fetcher, runtime) =
-                        (Fetcher::new(broker, leader), Builder::new_current_thread().enable_all().build()?);
-                    let thread = thread::Builder::new().name(format!("follow-{leader}"));
-                    fetchers.insert(leader, (sender, thread.spawn(move || runtime.block_on(fetcher.run(receiver)))?));
+                    let thread = EventLoop::start(format!("follow-{leader}"))?;
+                    let task = thread.spawner().spawn(Fetcher::new(broker, leader).run(receiver));
+                    fetchers.insert(leader, (sender, (task, thread)));
                 }
             }
         }
@@ -99,7 +98,6 @@ impl Fetchers {
     /// Returns once nothing more is being appended. Blocks.
     pub(crate) fn stop(&self) {
         let threads: Vec<_> = self.0.lock().drain().map(|(_, (_running, thread))| thread).collect();
-        // A panic in one has been printed already.
-        threads.into_iter().for_each(|thread| drop(thread.join()));
+        threads.into_iter().for_each(|(_, thread)| thread.stop());
     }
 }

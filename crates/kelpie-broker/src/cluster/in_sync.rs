@@ -1,12 +1,12 @@
-//! Asking the controller for the changes of in-sync sets that this broker's leaderships and its damaged replicas call for.
+//! Asking the controller for the changes of ISRs that this broker's leaderships and its damaged replicas call for.
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use foldhash::HashSet;
+use kelpie_host::collections::HashSet;
 use kelpie_wire::messages::alter_partition::{AlterPartitionRequest, PartitionData, TopicData, TopicResult};
 use kelpie_wire::{ErrorCode, Uuid};
-use tokio::time::{sleep, timeout};
+use tokio::time::{self, sleep};
 
 use crate::broker::Broker;
 use crate::replicas::{Catalog, Proposal, Sources};
@@ -14,7 +14,7 @@ use crate::replicas::{Catalog, Proposal, Sources};
 /// Keeps a request well within what the controller will decode.
 const MAX_PARTITIONS: usize = 5_000;
 /// How long an image has to show the outcome of a request, before the request is worked out again.
-const OUTCOME_PATIENCE: Duration = Duration::from_secs(1);
+const OUTCOME_TIMEOUT: Duration = Duration::from_secs(1);
 
 pub(crate) async fn keep_in_sync(broker: Arc<Broker>) {
     let mut applied = broker.applied.subscribe();
@@ -24,7 +24,7 @@ pub(crate) async fn keep_in_sync(broker: Arc<Broker>) {
         let is_replicated = !broker.is_only_broker() || catalog.states().any(|(_, _, state)| state.replicas.len() > 1);
         let proposals = if is_replicated {
             let agenda = Arc::clone(&broker.replicas.agenda);
-            broker.lanes.followers.run(move || review(&catalog, &agenda.sources, is_under_kafka)).await
+            broker.pools.followers.run(move || review(&catalog, &agenda.sources, is_under_kafka)).await
         } else {
             Vec::new()
         };
@@ -39,7 +39,7 @@ pub(crate) async fn keep_in_sync(broker: Arc<Broker>) {
             }
         } else {
             // Either way, it is time to look again.
-            let _ = timeout(OUTCOME_PATIENCE, applied.changed()).await;
+            let _ = time::timeout(OUTCOME_TIMEOUT, applied.changed()).await;
         }
     }
 }
@@ -87,8 +87,8 @@ async fn ask(broker: &Broker, proposals: &[(Uuid, i32, Proposal)]) {
             .map(|run| TopicData { topic_id: run[0].0, partitions: run.iter().map(partition).collect() })
             .collect(),
     };
-    let patience = broker.settings.cluster.session_timeout;
-    let response = broker.controller.call(&request, patience, |response| response.error_code).await;
+    let timeout = broker.settings.cluster.session_timeout;
+    let response = broker.controller.call(&request, timeout, |response| response.error_code).await;
     if let Err(code) = response.as_ref().map_or(ErrorCode::REQUEST_TIMED_OUT, |it| it.error_code).into_result() {
         tracing::warn!(%code, "cannot change the in-sync sets");
     }

@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use kelpie_metadata::{Lacks, Partition, Settings};
+use kelpie_metadata::{Lacks, Partition};
+use kelpie_settings::Settings;
 use kelpie_wire::messages::assign_replicas_to_dirs::{self as wire, AssignReplicasToDirsRequest};
 use kelpie_wire::{ErrorCode, Uuid};
 use tokio::time::sleep;

@@ -15,7 +15,7 @@ use kelpie_wire::messages::describe_quorum::{
 use kelpie_wire::messages::{ApiKey, Request};
 use kelpie_wire::{Bytes, ErrorCode, LeaderEpoch, NodeId, Offset};
 use tokio::sync::watch;
-use tokio::time::timeout;
+use tokio::time;
 
 const RETRY_BACKOFF: Duration = Duration::from_millis(100);
 
@@ -65,10 +65,10 @@ impl ControllerLink {
     pub(crate) async fn call<R: Request>(
         &self,
         request: &R,
-        patience: Duration,
+        timeout: Duration,
         code: impl Fn(&R::Response) -> ErrorCode,
     ) -> Option<R::Response> {
-        self.call_over(&self.peers, request, patience, code).await
+        self.call_over(&self.peers, request, timeout, code).await
     }
 
     /// As [`Self::call`], on connections that the caller keeps for itself.
@@ -76,7 +76,7 @@ impl ControllerLink {
         &self,
         peers: &Peers,
         request: &R,
-        patience: Duration,
+        timeout: Duration,
         code: impl Fn(&R::Response) -> ErrorCode,
     ) -> Option<R::Response> {
         let mut active = self.active();
@@ -86,7 +86,7 @@ impl ControllerLink {
                 let attempt = async {
                     match &asked.as_ref()?.address {
                         None => self.local.as_ref()?.call(request).await.ok(),
-                        Some(address) => peers.call(address, request, patience).await.ok(),
+                        Some(address) => peers.call(address, request, timeout).await.ok(),
                     }
                 };
                 // The one that was asked may never answer, and may yet be the next one to lead.
@@ -98,11 +98,11 @@ impl ControllerLink {
                 };
                 match response.filter(|response| code(response) != ErrorCode::NOT_CONTROLLER) {
                     Some(response) => return response,
-                    None => drop(timeout(RETRY_BACKOFF, active.changed()).await),
+                    None => drop(time::timeout(RETRY_BACKOFF, active.changed()).await),
                 }
             }
         };
-        timeout(patience, attempts).await.ok()
+        time::timeout(timeout, attempts).await.ok()
     }
 
     /// Passes a client's request on, in the version that the client chose.
@@ -111,10 +111,10 @@ impl ControllerLink {
         request: &R,
         version: i16,
         client: &Identity,
-        patience: Duration,
+        timeout: Duration,
     ) -> R::Response {
         let envelope = client.envelope(Bytes::from(frame::encode_request(request, version, 0, "")).slice(SIZE_BYTES..));
-        let Some(response) = self.call(&envelope, patience, |response| response.error_code).await else {
+        let Some(response) = self.call(&envelope, timeout, |response| response.error_code).await else {
             return request.refused(
                 ErrorCode::REQUEST_TIMED_OUT,
                 "No active controller answered in time. The quorum may have lost its majority.",
@@ -148,11 +148,11 @@ impl ControllerLink {
     }
 
     /// Waits until the image has all that was committed when the node started.
-    pub(super) async fn catch_up(&self, patience: Duration) {
+    pub(super) async fn catch_up(&self, timeout: Duration) {
         // Asking is for a controller in this process, and for a cluster with no metadata yet.
         let asking = async {
             loop {
-                if let Some(end) = self.committed_end(patience).await {
+                if let Some(end) = self.committed_end(timeout).await {
                     return self.images().wait_for(|image| image.end_offset() >= end).await.is_ok();
                 }
             }
@@ -164,8 +164,8 @@ impl ControllerLink {
     }
 
     /// Where the committed metadata ends now.
-    pub(crate) async fn committed_end(&self, patience: Duration) -> Option<Offset> {
-        if let Some(local) = self.local.as_ref().filter(|local| local.office().borrow().is_leading) {
+    pub(crate) async fn committed_end(&self, timeout: Duration) -> Option<Offset> {
+        if let Some(local) = self.local.as_ref().filter(|local| local.active_controller().borrow().is_leading) {
             return Some(local.images().borrow().end_offset());
         }
         let topics =
@@ -175,6 +175,6 @@ impl ControllerLink {
             (quorum.error_code == ErrorCode::NONE).then_some(quorum.high_watermark)
         };
         let code = |response: &_| end_in(response).map_or(ErrorCode::NOT_CONTROLLER, |_| ErrorCode::NONE);
-        end_in(&self.call(&DescribeQuorumRequest { topics }, patience, code).await?)
+        end_in(&self.call(&DescribeQuorumRequest { topics }, timeout, code).await?)
     }
 }

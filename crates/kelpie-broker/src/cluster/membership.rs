@@ -4,13 +4,15 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use kelpie_client::Peers;
+use kelpie_host::random;
 use kelpie_log::DataDir;
-use kelpie_metadata::{FEATURES, QUORUM_FEATURE, Settings};
+use kelpie_metadata::{FEATURES, QUORUM_FEATURE};
+use kelpie_settings::Settings;
 use kelpie_wire::messages::broker_heartbeat::{BrokerHeartbeatRequest, BrokerHeartbeatResponse};
 use kelpie_wire::messages::broker_registration::{BrokerRegistrationRequest, Feature, Listener, OUTDATED_DIRECTORIES};
 use kelpie_wire::{ErrorCode, NodeId, Uuid};
 use tokio::sync::watch;
-use tokio::time::{Instant, sleep, timeout};
+use tokio::time::{self, Instant, sleep};
 
 use super::{ControllerLink, Lineage};
 use crate::NodeError;
@@ -18,7 +20,7 @@ use crate::broker::Broker;
 use crate::network::BoundListener;
 
 /// Kafka holds an id for a whole session after its broker has stopped, and each new controller begins that again.
-const KAFKA_PATIENCE: Duration = Duration::from_secs(30);
+const KAFKA_TIMEOUT: Duration = Duration::from_secs(30);
 const RETRY_BACKOFF: Duration = Duration::from_millis(200);
 
 /// What a broker asks of the controller.
@@ -46,8 +48,7 @@ impl Membership {
         directories: &[Arc<DataDir>],
         is_under_kafka: bool,
     ) -> Result<Self, NodeError> {
-        let (mut request, patience) =
-            (registration(settings, listeners, directories), settings.cluster.session_timeout);
+        let (mut request, timeout) = (registration(settings, listeners, directories), settings.cluster.session_timeout);
         // Kafka's controller never replaces a live broker. A copy of a node that is alone takes its controller along.
         let lineage = (!is_under_kafka).then(|| Lineage::read(directories, listeners));
         if let Some(lineage) = lineage.as_ref().filter(|_| !settings.cluster.is_alone(settings.node_id))
@@ -56,10 +57,10 @@ impl Membership {
             request.previous_broker_epoch = OUTDATED_DIRECTORIES;
         }
         request.is_copy = lineage.as_ref().is_some_and(Lineage::has_copy);
-        let max_contest = (patience + patience / 4).max(if is_under_kafka { KAFKA_PATIENCE } else { Duration::ZERO });
+        let max_contest = (timeout + timeout / 4).max(if is_under_kafka { KAFKA_TIMEOUT } else { Duration::ZERO });
         let mut contested_since = None;
         loop {
-            let Some(response) = controller.call(&request, patience, |response| response.error_code).await else {
+            let Some(response) = controller.call(&request, timeout, |response| response.error_code).await else {
                 continue;
             };
             match response.error_code {
@@ -101,8 +102,8 @@ impl Membership {
         loop {
             let request = membership.heartbeat(&broker, *wish.borrow_and_update());
             active.mark_unchanged();
-            let patience = settings.cluster.session_timeout / 2;
-            let response = controller.call_over(&peers, &request, patience, |response| response.error_code).await;
+            let timeout = settings.cluster.session_timeout / 2;
+            let response = controller.call_over(&peers, &request, timeout, |response| response.error_code).await;
             // Kafka's controller takes more than one heartbeat to let a broker in or out.
             let is_waiting = response.as_ref().is_some_and(|it| {
                 it.error_code == ErrorCode::NONE
@@ -136,11 +137,11 @@ impl Membership {
         }
     }
 
-    /// Has the controller move this broker's leaderships and take it out of the in-sync sets. Says whether it has.
-    pub(crate) async fn leave(&self, patience: Duration) -> bool {
+    /// Has the controller move this broker's leaderships and take it out of the ISRs. Says whether it has.
+    pub(crate) async fn leave(&self, timeout: Duration) -> bool {
         self.wish.send_replace(Wish::Leave);
         let mut has_left = self.has_left.subscribe();
-        matches!(timeout(patience, has_left.wait_for(Option::is_some)).await, Ok(Ok(known)) if *known == Some(true))
+        matches!(time::timeout(timeout, has_left.wait_for(Option::is_some)).await, Ok(Ok(known)) if *known == Some(true))
     }
 
     fn heartbeat(&self, broker: &Broker, wish: Wish) -> BrokerHeartbeatRequest {
@@ -179,7 +180,7 @@ fn registration(
     BrokerRegistrationRequest {
         broker_id: settings.node_id,
         cluster_id: directories[0].cluster_id().into(),
-        incarnation_id: Uuid::random(&mut fastrand::Rng::new()),
+        incarnation_id: Uuid::random(&mut random::rng()),
         listeners: listeners.iter().map(listener).collect(),
         features: features.collect(),
         rack: settings.rack.as_deref().map(Into::into),

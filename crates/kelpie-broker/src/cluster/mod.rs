@@ -44,13 +44,13 @@ impl Broker {
         peers: &Peers,
         id: NodeId,
         request: &R,
-        patience: Duration,
+        timeout: Duration,
     ) -> Option<R::Response> {
         let mut images = self.controller.images();
         let address = self.address_of(&images.borrow(), id)?;
         tokio::select! {
             biased;
-            response = peers.call(&address, request, patience) => response.ok(),
+            response = peers.call(&address, request, timeout) => response.ok(),
             _ = images.wait_for(|image| image.live_broker(id).is_none()) => None,
         }
     }

@@ -7,9 +7,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use kelpie_client::{Address, Peers};
-use kelpie_controller::{Controller, Office};
+use kelpie_controller::{ActiveController, Controller};
 use kelpie_log::DataDir;
-use kelpie_metadata::{Image, METADATA_TOPIC, METADATA_TOPIC_ID, ReplayError, Settings};
+use kelpie_metadata::{Image, METADATA_TOPIC, METADATA_TOPIC_ID, ReplayError};
+use kelpie_settings::Settings;
 use kelpie_wire::batch::Batch;
 use kelpie_wire::messages::fetch::{FetchPartition, FetchRequest, FetchTopic, PartitionData, ReplicaState};
 use kelpie_wire::messages::fetch_snapshot::{FetchSnapshotRequest, PartitionQuery, SnapshotId, TopicQuery};
@@ -24,7 +25,7 @@ const MAX_BYTES: i32 = 8 << 20;
 const FIRST_PAUSE: Duration = Duration::from_millis(10);
 const LONGEST_PAUSE: Duration = Duration::from_millis(100);
 const COMMIT_PAUSE: Duration = Duration::from_millis(2);
-const LEAST_PATIENCE: Duration = Duration::from_millis(500);
+const LEAST_TIMEOUT: Duration = Duration::from_millis(500);
 const REPORT_INTERVAL: Duration = Duration::from_secs(10);
 
 /// Why a fetch brought nothing.
@@ -72,9 +73,9 @@ pub(crate) async fn follow_metadata(
         highest_epoch: LeaderEpoch(0),
     };
     let Some(local) = local else { return observer.observe(None).await };
-    let mut office = local.office();
+    let mut active_controller = local.active_controller();
     loop {
-        let Office { leader, epoch, is_leading } = office.borrow_and_update().clone();
+        let ActiveController { leader, epoch, is_leading } = active_controller.borrow_and_update().clone();
         let work = async {
             if is_leading {
                 match observer.mirror(&local, epoch).await {}
@@ -84,7 +85,7 @@ pub(crate) async fn follow_metadata(
         };
         tokio::select! {
             failure = work => return failure,
-            Ok(()) = office.changed() => {}
+            Ok(()) = active_controller.changed() => {}
         }
     }
 }
@@ -191,7 +192,7 @@ impl Observer {
             topics: vec![FetchTopic { topic_id: METADATA_TOPIC_ID, partitions: vec![wanted], ..FetchTopic::default() }],
             ..FetchRequest::default()
         };
-        let response = match self.peers.call(address, &request, wait + wait.max(LEAST_PATIENCE)).await {
+        let response = match self.peers.call(address, &request, wait + wait.max(LEAST_TIMEOUT)).await {
             Ok(response) => response,
             Err(error) => return (None, Err(error.into())),
         };

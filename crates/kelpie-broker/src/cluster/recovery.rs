@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use foldhash::HashMap;
+use kelpie_host::collections::HashMap;
 use kelpie_wire::messages::report_log_ends::{LogReport, OfflinePartition, ReportLogEndsRequest};
 use kelpie_wire::{LeaderEpoch, Str, Uuid};
 use tokio::time::{Instant, timeout};

@@ -1,6 +1,6 @@
 //! A follower's side of a fetch session (KIP-227). A request names only what has changed since the one before.
 
-use foldhash::HashMap;
+use kelpie_host::collections::HashMap;
 use kelpie_wire::Uuid;
 use kelpie_wire::messages::fetch::{FetchPartition, FetchRequest, FetchTopic, ForgottenTopic};
 

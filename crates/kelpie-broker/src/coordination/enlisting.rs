@@ -6,7 +6,7 @@ use std::time::Duration;
 use kelpie_coordinator::Step;
 use kelpie_log::AppendError;
 use kelpie_metadata::TRANSACTIONS_TOPIC;
-use kelpie_transactions::{Enlist, Markers, Transactions};
+use kelpie_transactions::{AddPartitionsMode, Markers, Transactions};
 use kelpie_wire::batch::Producer;
 use kelpie_wire::messages::add_partitions_to_txn::{AddPartitionsToTxnRequest, Topic, Transaction};
 use kelpie_wire::{ErrorCode, NodeId, Offset, Str};
@@ -15,7 +15,7 @@ use super::{Shards, codes_in_order};
 use crate::broker::Broker;
 use crate::replicas::Partition;
 
-const COORDINATOR_PATIENCE: Duration = Duration::from_secs(5);
+const COORDINATOR_TIMEOUT: Duration = Duration::from_secs(5);
 const MAX_ATTEMPTS: usize = 3;
 
 /// For each partition that is in the transaction, where its log ended before the coordinator said so, if it is here.
@@ -24,18 +24,18 @@ type Verdicts = Vec<Result<Option<Offset>, ErrorCode>>;
 
 impl Broker {
     /// Has the coordinator add partitions to a transaction, or check that they are in it.
-    pub(crate) async fn enlist(
+    pub(crate) async fn add_partitions(
         &self,
         id: &str,
         producer: Producer,
         partitions: &[(Str, i32)],
-        how: Enlist,
+        how: AddPartitionsMode,
     ) -> Verdicts {
         let catalog = self.replicas.catalog();
         let coordinator =
             || catalog.topic(TRANSACTIONS_TOPIC).ok()?.state(Shards::<Transactions>::index_of(&catalog, id)?)?.leader;
         let Some(coordinator) = coordinator().filter(|&coordinator| coordinator != catalog.node) else {
-            return self.enlist_here(id, producer, partitions, how).await;
+            return self.add_partitions_here(id, producer, partitions, how).await;
         };
         let held: Vec<_> =
             partitions.iter().map(|(topic, index)| catalog.topic(topic).ok()?.partition(*index).cloned()).collect();
@@ -43,7 +43,7 @@ impl Broker {
         // The last transaction's marker often arrives while the coordinator is being asked about the next.
         for _ in 0..MAX_ATTEMPTS {
             let before = ends(&held);
-            let codes = self.enlist_at(coordinator, id, producer, partitions, how).await;
+            let codes = self.add_partitions_at(coordinator, id, producer, partitions, how).await;
             let verdicts: Verdicts =
                 codes.into_iter().zip(&before).map(|(code, &end)| code.into_result().map(|()| end)).collect();
             let (is_quiet, held) = (ends(&held) == before || verdicts.iter().any(Result::is_err), Arc::clone(&held));
@@ -54,7 +54,7 @@ impl Broker {
                     .filter_map(|(partition, end)| Some(partition.as_ref()?.log().check_transaction(producer, end)));
                 checks.any(|check| matches!(check, Err(AppendError::Unverified { .. })))
             };
-            if is_quiet || !self.lanes.write.run(is_overtaken).await {
+            if is_quiet || !self.pools.write.run(is_overtaken).await {
                 return verdicts;
             }
         }
@@ -62,26 +62,26 @@ impl Broker {
     }
 
     /// Gives a code for each partition, in their order.
-    async fn enlist_at(
+    async fn add_partitions_at(
         &self,
         coordinator: NodeId,
         id: &str,
         producer: Producer,
         partitions: &[(Str, i32)],
-        how: Enlist,
+        how: AddPartitionsMode,
     ) -> Vec<ErrorCode> {
         let topics = partitions.chunk_by(|one, next| one.0 == next.0);
         let transaction = Transaction {
             transactional_id: id.into(),
             producer_id: producer.id,
             producer_epoch: producer.epoch,
-            verify_only: how == Enlist::VerifyOnly,
+            verify_only: how == AddPartitionsMode::VerifyOnly,
             topics: topics
                 .map(|run| Topic { name: run[0].0.clone(), partitions: run.iter().map(|&(_, index)| index).collect() })
                 .collect(),
         };
         let request = AddPartitionsToTxnRequest { transactions: vec![transaction], ..Default::default() };
-        let response = self.ask_broker(&self.to_coordinators, coordinator, &request, COORDINATOR_PATIENCE).await;
+        let response = self.ask_broker(&self.to_coordinators, coordinator, &request, COORDINATOR_TIMEOUT).await;
         let topics =
             response.iter().flat_map(|response| &response.results_by_transaction).flat_map(|it| &it.topic_results);
         let answers = topics.flat_map(|topic| {
@@ -90,13 +90,13 @@ impl Broker {
         codes_in_order(partitions, answers)
     }
 
-    /// As [`Self::enlist`], if the coordinator is this broker.
-    pub(crate) async fn enlist_here(
+    /// As [`Self::add_partitions`], if the coordinator is this broker.
+    pub(crate) async fn add_partitions_here(
         &self,
         transactional_id: &str,
         producer: Producer,
         partitions: &[(Str, i32)],
-        how: Enlist,
+        how: AddPartitionsMode,
     ) -> Verdicts {
         let catalog = self.replicas.catalog();
         let log_end = |(topic, index): &(Str, i32)| {

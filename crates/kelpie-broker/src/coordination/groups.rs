@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use kelpie_groups::{Answer, Groups};
-use kelpie_metadata::settings::InternalTopicSettings;
-use kelpie_metadata::{OFFSETS_TOPIC, Settings};
+use kelpie_metadata::OFFSETS_TOPIC;
+use kelpie_settings::{InternalTopicSettings, Settings};
 
 use super::{Hosted, Shard, Shards};
 use crate::broker::Broker;

@@ -49,8 +49,8 @@ pub(super) fn replay<C: Coordinator>(log: &Log, mut coordinator: C) -> Result<C,
         let (header, damaged) = (batch.header, |cause| ReplayError::Batch(batch.header.base_offset, cause));
         batch.verify().map_err(damaged)?;
         if header.attributes.is_control() {
-            if let Some(Marker { producer, verdict, .. }) = Marker::from_batch(&batch).map_err(damaged)? {
-                coordinator.end_transaction(producer, verdict);
+            if let Some(Marker { producer, txn_result, .. }) = Marker::from_batch(&batch).map_err(damaged)? {
+                coordinator.end_transaction(producer, txn_result);
             }
             continue;
         }
@@ -77,7 +77,7 @@ pub(super) async fn admit(
     verified_at: Option<Offset>,
 ) -> Result<Admission, AppendError> {
     let (turn, partition) = (broker.turns.take(producer.id).await, Arc::clone(partition));
-    broker.lanes.write.run(move || partition.log().check_transaction(producer, verified_at)).await?;
+    broker.pools.write.run(move || partition.log().check_transaction(producer, verified_at)).await?;
     Ok(Admission { verified_at, _turn: turn })
 }
 
@@ -101,15 +101,15 @@ pub(super) async fn commit(
         }
         Ok::<_, WriteError>(last)
     };
-    match broker.lanes.write.run(append_all).await? {
-        Some(receipt) => receipt.redeem(broker.lanes.sync.clone(), commit_deadline(broker)).await,
+    match broker.pools.write.run(append_all).await? {
+        Some(receipt) => receipt.redeem(broker.pools.sync.clone(), commit_deadline(broker)).await,
         None => Ok(()),
     }
 }
 
-/// By then a follower that holds a write up has left the in-sync set.
+/// By then a follower that holds a write up has left the ISR.
 pub(super) fn commit_deadline(broker: &Broker) -> Instant {
-    Instant::now() + 2 * broker.settings.cluster.max_lag.min(Duration::from_secs(3600))
+    kelpie_host::clock::now() + 2 * broker.settings.cluster.max_lag.min(Duration::from_secs(3600))
 }
 
 /// Makes as few batches as will hold the writes. One in a transaction has a batch to itself.

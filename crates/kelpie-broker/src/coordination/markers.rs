@@ -9,7 +9,7 @@ use kelpie_coordinator::Coordinator;
 use kelpie_log::Origin;
 use kelpie_metadata::OFFSETS_TOPIC;
 use kelpie_transactions::{Markers, Transactions};
-use kelpie_wire::batch::{Marker, Verdict};
+use kelpie_wire::batch::{Marker, TxnResult};
 use kelpie_wire::messages::write_txn_markers::{self, Topic, WriteTxnMarkersRequest};
 use kelpie_wire::{ErrorCode, NodeId, Str};
 
@@ -19,7 +19,7 @@ use crate::broker::Broker;
 use crate::replicas::{Receipt, WriteError};
 
 /// How long another broker has to write markers. If it has stopped, the next attempt finds its successor.
-const LEADER_PATIENCE: Duration = Duration::from_secs(5);
+const LEADER_TIMEOUT: Duration = Duration::from_secs(5);
 const FIRST_BACKOFF: Duration = Duration::from_millis(10);
 const LONGEST_BACKOFF: Duration = Duration::from_millis(250);
 /// A marker that keeps failing is reported at this attempt, and whenever the attempts have doubled.
@@ -94,17 +94,17 @@ impl Broker {
             name: run[0].0.clone(),
             partition_indexes: run.iter().map(|&(_, index)| index).collect(),
         });
-        let Marker { producer, verdict, coordinator_epoch } = markers.marker;
+        let Marker { producer, txn_result, coordinator_epoch } = markers.marker;
         let marker = write_txn_markers::Marker {
             producer_id: producer.id,
             producer_epoch: producer.epoch,
-            transaction_result: verdict == Verdict::Commit,
+            transaction_result: txn_result == TxnResult::Commit,
             topics: topics.collect(),
             coordinator_epoch,
             transaction_version: markers.transaction_version,
         };
         let response = self
-            .ask_broker(&self.to_leaders, leader, &WriteTxnMarkersRequest { markers: vec![marker] }, LEADER_PATIENCE)
+            .ask_broker(&self.to_leaders, leader, &WriteTxnMarkersRequest { markers: vec![marker] }, LEADER_TIMEOUT)
             .await;
         let topics = response.iter().flat_map(|response| &response.markers).flat_map(|marker| &marker.topics);
         let answers = topics
@@ -126,12 +126,12 @@ impl Broker {
             let led = catalog.led(catalog.topic(&topic), index, None)?;
             Ok(led.append_marker(marker, origin, transaction_version >= 2, now)?.1)
         };
-        let mut appended: Vec<_> = self.lanes.write.run(move || partitions.into_iter().map(append).collect()).await;
-        Receipt::start_syncs(appended.iter_mut().flatten(), &self.lanes.sync);
+        let mut appended: Vec<_> = self.pools.write.run(move || partitions.into_iter().map(append).collect()).await;
+        Receipt::start_syncs(appended.iter_mut().flatten(), &self.pools.sync);
         let settle = async |appended: Result<Receipt, WriteError>| {
             let receipt = appended?;
             let partition = Arc::clone(receipt.partition());
-            receipt.redeem(self.lanes.sync.clone(), journal::commit_deadline(self)).await?;
+            receipt.redeem(self.pools.sync.clone(), journal::commit_deadline(self)).await?;
             let name = partition.log().name();
             if &*name.topic == OFFSETS_TOPIC {
                 self.tell_groups(name.index, marker).await;
@@ -144,9 +144,9 @@ impl Broker {
 
     /// Tells a shard of a marker that is in its log. One that is loading may have read past the place already, and is
     /// waited for. If there is none, or it has stopped, the next one finds the marker when it loads.
-    async fn tell_groups(&self, index: i32, Marker { producer, verdict, .. }: Marker) {
+    async fn tell_groups(&self, index: i32, Marker { producer, txn_result, .. }: Marker) {
         let Some(shard) = self.groups.at(index) else { return };
-        let tell = || shard.call(|groups, _| groups.end_transaction(producer, verdict));
+        let tell = || shard.call(|groups, _| groups.end_transaction(producer, txn_result));
         while tell().await == Err(ErrorCode::COORDINATOR_LOAD_IN_PROGRESS) {}
     }
 }

@@ -16,10 +16,9 @@ mod turns;
 use std::sync::Arc;
 use std::time::Duration;
 
-use foldhash::HashMap;
 use kelpie_coordinator::{Coordinator, Step, Ticket, partition_of};
-use kelpie_metadata::Settings;
-use kelpie_metadata::settings::InternalTopicSettings;
+use kelpie_host::collections::HashMap;
+use kelpie_settings::{InternalTopicSettings, Settings};
 use kelpie_wire::messages::create_topics::{NewConfig, NewTopic};
 use kelpie_wire::{ErrorCode, LeaderEpoch, Str};
 use parking_lot::RwLock;
@@ -32,7 +31,7 @@ use crate::broker::Broker;
 use crate::replicas::{Catalog, Led, Partition};
 
 /// How long a client waits for a commit that a follower holds up, before it is told to try again. This is Kafka's figure.
-const COMMIT_PATIENCE: Duration = Duration::from_secs(5);
+const COMMIT_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// How long a shard that has failed stays away, so that a broken disk is not read over and over.
 const RELOAD_BACKOFF: Duration = Duration::from_secs(1);
@@ -99,7 +98,7 @@ impl<C: Hosted> Shards<C> {
         id: &str,
         call: impl FnOnce(&mut C, &mut Step<'_, C::Effect>) -> T,
     ) -> Result<T, ErrorCode> {
-        timeout(COMMIT_PATIENCE, self.of(broker, id)?.call(call))
+        timeout(COMMIT_TIMEOUT, self.of(broker, id)?.call(call))
             .await
             .unwrap_or(Err(ErrorCode::COORDINATOR_NOT_AVAILABLE))
     }

@@ -8,15 +8,16 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
-use foldhash::HashMap;
 use kelpie_coordinator::{Now, Step, Ticket};
+use kelpie_host::collections::HashMap;
+use kelpie_host::random;
 use kelpie_log::AppendError;
 use kelpie_metadata::Image;
 use kelpie_wire::batch::Producer;
 use kelpie_wire::{ErrorCode, LeaderEpoch, Offset};
 use parking_lot::Mutex;
 use tokio::sync::{Notify, oneshot};
-use tokio::time::timeout;
+use tokio::time;
 
 use super::Hosted;
 use super::journal::{self, Admission, Pending};
@@ -24,7 +25,7 @@ use crate::broker::Broker;
 use crate::replicas::Partition;
 
 /// How long a call waits for its shard to load, before the client is told to try again.
-const LOAD_PATIENCE: Duration = Duration::from_secs(2);
+const LOAD_TIMEOUT: Duration = Duration::from_secs(2);
 
 pub(crate) struct Shard<C: Hosted> {
     pub(super) broker: Arc<Broker>,
@@ -164,7 +165,7 @@ impl<C: Hosted> Shard<C> {
     /// Loads the shard, and then keeps its time, until it is unloaded.
     pub(super) async fn run(self: &Arc<Self>) {
         let (partition, coordinator) = (Arc::clone(&self.partition), C::empty(&self.broker.settings));
-        match self.broker.lanes.upkeep.run(move || journal::replay(partition.log(), coordinator)).await {
+        match self.broker.pools.upkeep.run(move || journal::replay(partition.log(), coordinator)).await {
             // The last leader's writes may not have reached every replica, and nothing may be told from them until then.
             Ok(coordinator) => match self.partition.all_committed(self.epoch).await {
                 Ok(()) => self.begin(coordinator),
@@ -185,17 +186,17 @@ impl<C: Hosted> Shard<C> {
             coordinator.next_deadline()
         };
         while let Ok((deadline, _)) = self.step(None, tick) {
-            let patience =
-                deadline.map_or(Duration::MAX, |deadline| deadline.saturating_duration_since(Instant::now()));
+            let timeout = deadline
+                .map_or(Duration::MAX, |deadline| deadline.saturating_duration_since(kelpie_host::clock::now()));
             // Either way, it is time to look again.
-            let _ = timeout(patience, self.attention.notified()).await;
+            let _ = time::timeout(timeout, self.attention.notified()).await;
         }
     }
 
     fn begin(self: &Arc<Self>, coordinator: C) {
         let image = Arc::clone(&self.broker.replicas.catalog().image);
         let mut serving =
-            Box::new(Serving { coordinator, random: fastrand::Rng::new(), image, deadline: None, next_round: None });
+            Box::new(Serving { coordinator, random: random::rng(), image, deadline: None, next_round: None });
         let mut phase = self.phase.lock();
         if matches!(*phase, Phase::Loading) {
             let (_, effects, _) =
@@ -213,7 +214,7 @@ impl<C: Hosted> Shard<C> {
             if !matches!(*self.phase.lock(), Phase::Loading) {
                 return Ok(());
             }
-            timeout(LOAD_PATIENCE, progress).await.map_err(|_| ErrorCode::COORDINATOR_LOAD_IN_PROGRESS)?;
+            time::timeout(LOAD_TIMEOUT, progress).await.map_err(|_| ErrorCode::COORDINATOR_LOAD_IN_PROGRESS)?;
         }
     }
 
@@ -242,7 +243,7 @@ impl<C: Hosted> Shard<C> {
             (self.broker.replicas.catalog(), serving);
         let now = self.broker.replicas.clock.now();
         let mut step = Step {
-            now: Now { instant: Instant::now(), wall: now.for_stamps(), doubt: now.doubt() },
+            now: Now { instant: kelpie_host::clock::now(), wall: now.for_stamps(), doubt: now.doubt() },
             image: &catalog.image,
             random,
             max_write_bytes: journal::max_write_bytes(&catalog, C::TOPIC),

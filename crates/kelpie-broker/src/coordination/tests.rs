@@ -3,7 +3,7 @@
 use kelpie_groups::{Client, Groups};
 use kelpie_log::{AppendError, Origin};
 use kelpie_metadata::OFFSETS_TOPIC;
-use kelpie_wire::batch::{Marker, Producer, Verdict};
+use kelpie_wire::batch::{Marker, Producer, TxnResult};
 use kelpie_wire::messages::offset_fetch::GroupQuery;
 use kelpie_wire::messages::txn_offset_commit::{self, Topic, TxnOffsetCommitRequest};
 use kelpie_wire::{Offset, ProducerId};
@@ -28,7 +28,7 @@ fn log_end(broker: &Broker) -> Offset {
 }
 
 async fn write_marker(broker: &Broker, producer: Producer) {
-    let marker = Marker { producer, verdict: Verdict::Commit, coordinator_epoch: LeaderEpoch(0) };
+    let marker = Marker { producer, txn_result: TxnResult::Commit, coordinator_epoch: LeaderEpoch(0) };
     broker.write_markers(marker, Origin::Coordinator, 0, vec![(OFFSETS_TOPIC.into(), 0)]).await[0]
         .into_result()
         .unwrap();

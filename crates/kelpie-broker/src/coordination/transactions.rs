@@ -4,8 +4,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use kelpie_coordinator::Step;
-use kelpie_metadata::settings::InternalTopicSettings;
-use kelpie_metadata::{Settings, TRANSACTIONS_TOPIC};
+use kelpie_metadata::TRANSACTIONS_TOPIC;
+use kelpie_settings::{InternalTopicSettings, Settings};
 use kelpie_transactions::{Markers, Transactions};
 use kelpie_wire::ErrorCode;
 use tokio::time::{Instant, timeout_at};
@@ -15,7 +15,7 @@ use crate::broker::Broker;
 
 /// How long a request waits for the markers of its producer's last transaction. A client that is told to try again
 /// backs off for far longer than they usually take.
-const COMPLETION_PATIENCE: Duration = Duration::from_millis(500);
+const COMPLETION_TIMEOUT: Duration = Duration::from_millis(500);
 
 impl Hosted for Transactions {
     const TOPIC: &'static str = TRANSACTIONS_TOPIC;
@@ -46,7 +46,7 @@ impl Broker {
         mut call: impl FnMut(&mut Transactions, &mut Step<'_, Markers>) -> T,
         code: impl Fn(&T) -> ErrorCode,
     ) -> Result<T, ErrorCode> {
-        let (shard, deadline) = (self.transactions.of(self, transactional_id)?, Instant::now() + COMPLETION_PATIENCE);
+        let (shard, deadline) = (self.transactions.of(self, transactional_id)?, Instant::now() + COMPLETION_TIMEOUT);
         loop {
             let progress = shard.progress.notified();
             let output = shard.call(&mut call).await?;

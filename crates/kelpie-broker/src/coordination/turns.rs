@@ -5,7 +5,7 @@
 
 use std::sync::Arc;
 
-use foldhash::HashSet;
+use kelpie_host::collections::HashSet;
 use kelpie_wire::ProducerId;
 use parking_lot::Mutex;
 use tokio::sync::Notify;

@@ -1,6 +1,6 @@
 //! Where a connection's last fetch of each partition ended, so that the next needs no index.
 
-use foldhash::HashMap;
+use kelpie_host::collections::HashMap;
 use kelpie_log::Cursor;
 
 use crate::replicas::Partition;

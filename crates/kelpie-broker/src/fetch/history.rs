@@ -91,7 +91,7 @@ mod tests {
     }
 
     #[test]
-    fn a_rest_never_outlasts_a_clients_patience_nor_the_writes() {
+    fn a_rest_never_outlasts_a_clients_timeout_nor_the_writes() {
         let now = Instant::now();
         let rate = HistoryRate::new(Some(1), now);
         rate.note_write();

@@ -18,7 +18,7 @@ use std::time::Duration;
 pub(crate) use cursors::Cursors;
 use futures_util::future::select_all;
 pub(crate) use history::HistoryRate;
-use kelpie_security::Rights;
+use kelpie_security::Authorizer;
 use kelpie_tier::Arrival;
 use kelpie_wire::messages::fetch::{FetchTopic, ForgottenTopic};
 use pass::Pass;
@@ -35,7 +35,7 @@ use crate::replicas::{Catalog, Inbox, Naming, Reader};
 /// A fetch request, in the broker's terms.
 #[derive(Debug)]
 pub(crate) struct Fetch {
-    pub(crate) rights: Rights,
+    pub(crate) authorizer: Authorizer,
     pub(crate) terms: Terms,
     pub(crate) max_wait: Duration,
     /// A consumer's rack, if it is to be sent to a replica there.
@@ -84,17 +84,17 @@ pub(crate) async fn fetch(
     cursors: &mut Cursors,
     abandoned: impl Future<Output = ()>,
 ) -> Result<Fetched, SessionError> {
-    let Fetch { rights, terms, max_wait, rack, session, topics, forgotten } = request;
+    let Fetch { authorizer, terms, max_wait, rack, session, topics, forgotten } = request;
     let arrived = Instant::now();
     let turn =
-        broker.sessions.begin(session, &rights.identity().principal, terms.naming, &topics, &forgotten, arrived)?;
+        broker.sessions.begin(session, &authorizer.identity().principal, terms.naming, &topics, &forgotten, arrived)?;
     drop(forgotten);
     let mut scope = turn.map_or(Scope::Request, Scope::Session);
-    let mut pass = Pass::new(broker.replicas.catalog(), rights, terms, topics, std::mem::take(cursors));
+    let mut pass = Pass::new(broker.replicas.catalog(), authorizer, terms, topics, std::mem::take(cursors));
     pass.rack = rack;
     // A replay must not hold up replication, nor take the memory that it needs.
     let is_follower = matches!(terms.reader, Reader::Replica(..));
-    let lane = if is_follower { &broker.lanes.followers } else { &broker.lanes.cold };
+    let pool = if is_follower { &broker.pools.followers } else { &broker.pools.cold };
     let (mut abandoned, mut may_wait, mut unknown_at_first) =
         (pin!(abandoned), !max_wait.is_zero() && !terms.is_over_quota, None);
     loop {
@@ -102,7 +102,7 @@ pub(crate) async fn fetch(
         let change = inbox.as_deref().map(Inbox::next_change);
         let left_out = scope.prepare(&mut pass, &broker.replicas)?;
         pass.is_throttled = is_follower && broker.replicas.leader_throttle.opens_at(Instant::now().into()).is_some();
-        pass = lane.finish(pass, Pass::plan).await;
+        pass = crate::pools::finish(pool, pass, Pass::plan).await;
         if !may_wait || pass.is_worth_sending() {
             break;
         }
@@ -128,7 +128,7 @@ pub(crate) async fn fetch(
     if granted_bytes < wanted_bytes {
         pass.make_do_with(granted_bytes);
     }
-    pass = lane.finish(pass, Pass::load).await;
+    pass = crate::pools::finish(pool, pass, Pass::load).await;
     let rest = match pass.follow_up(broker) {
         from_disk @ 1.. if !is_follower => broker.history_rate.charge(from_disk, Instant::now().into()),
         _ => Duration::ZERO,
@@ -178,8 +178,8 @@ mod tests {
             partitions: Vec::from_iter(offset.map(wanted)),
             ..Default::default()
         }];
-        let (rights, max_wait, rack, forgotten) = Default::default();
-        let request = Fetch { rights, terms, max_wait, rack, session, topics, forgotten };
+        let (authorizer, max_wait, rack, forgotten) = Default::default();
+        let request = Fetch { authorizer, terms, max_wait, rack, session, topics, forgotten };
         fetch(broker, request, &mut Cursors::default(), std::future::pending()).await.unwrap()
     }
 

@@ -1,13 +1,12 @@
 //! One look at a fetch's partitions: a plan, which holds no records, and then their loading.
 //!
-//! Both steps stop at the first partition that would make a network thread wait, and go on from there in a lane.
+//! Both steps stop at the first partition that would make a network thread wait, and go on from there in a thread pool.
 
 use std::sync::Arc;
-use std::time::Instant;
 
 use kelpie_log::{EpochEnd, Io, Limit, Loaded, Source};
 use kelpie_metadata::acl::{Operation, Resource};
-use kelpie_security::Rights;
+use kelpie_security::Authorizer;
 use kelpie_tier::Arrival;
 use kelpie_wire::NodeId;
 use kelpie_wire::messages::fetch::{AbortedTransaction, FetchTopic};
@@ -15,8 +14,8 @@ use kelpie_wire::messages::fetch::{AbortedTransaction, FetchTopic};
 use super::read::{Read, Whence};
 use super::{Cursors, Terms};
 use crate::broker::Broker;
-use crate::lanes::Cold;
 use crate::network::ENCRYPTION_BYTES;
+use crate::pools::Cold;
 use crate::replicas::{Bounds, Catalog, Led, ReadFailure, Reader, Standing, Stop, Unavailable};
 
 // More work than this for one response would hold up a network thread's other connections.
@@ -49,7 +48,7 @@ pub(crate) enum Outcome {
 
 pub(super) struct Pass {
     pub(super) catalog: Arc<Catalog>,
-    pub(super) rights: Rights,
+    pub(super) authorizer: Authorizer,
     pub(super) terms: Terms,
     pub(super) topics: Vec<FetchTopic>,
     pub(super) cursors: Cursors,
@@ -71,14 +70,14 @@ pub(super) struct Pass {
 impl Pass {
     pub(super) fn new(
         catalog: Arc<Catalog>,
-        rights: Rights,
+        authorizer: Authorizer,
         terms: Terms,
         topics: Vec<FetchTopic>,
         cursors: Cursors,
     ) -> Self {
         Self {
             catalog,
-            rights,
+            authorizer,
             terms,
             topics,
             cursors,
@@ -103,10 +102,10 @@ impl Pass {
         let (Terms { reader, naming, .. }, catalog) = (self.terms, &*self.catalog);
         // A follower reads past the high watermark, and moves it, so no right to a topic is enough.
         let may_follow = matches!(reader, Reader::Replica(..))
-            .then(|| self.rights.require(&catalog.image, Operation::ClusterAction, Resource::Cluster));
+            .then(|| self.authorizer.require(&catalog.image, Operation::ClusterAction, Resource::Cluster));
         let partitions = self.topics.iter().flat_map(|wanted| {
             let topic = match may_follow {
-                None => catalog.find_for((&self.rights, Operation::Read), naming, &wanted.topic, wanted.topic_id),
+                None => catalog.find_for((&self.authorizer, Operation::Read), naming, &wanted.topic, wanted.topic_id),
                 Some(Ok(())) => catalog.find(naming, &wanted.topic, wanted.topic_id),
                 Some(Err(_)) => Err(Unavailable::Forbidden),
             };
@@ -249,10 +248,10 @@ impl Pass {
                     from_disk += records.len();
                 }
                 if let Some(rate) = self.catalog.leader_rate.filter(|_| read.counts_toward_throttle) {
-                    broker.replicas.leader_throttle.charge(records.len(), rate, Instant::now());
+                    broker.replicas.leader_throttle.charge(records.len(), rate, kelpie_host::clock::now());
                 }
                 if let Some(step) = view.read_ahead(*place, records.len(), cursor, window) {
-                    broker.lanes.ahead.spawn(move || step.run());
+                    broker.pools.ahead.spawn(move || step.run());
                 }
             }
         }

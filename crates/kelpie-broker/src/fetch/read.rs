@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use kelpie_log::{COPY_LIMIT_BYTES, Cursor, Io, Limit, Loaded, Place, ReadError, View};
+use kelpie_log::{COPY_LIMIT_BYTES, Cursor, Io, Limit, Loaded, ReadError, ReadPosition, View};
 use kelpie_tier::Reading;
 use kelpie_wire::messages::fetch::AbortedTransaction;
 use kelpie_wire::{IsolationLevel, Offset};
@@ -20,7 +20,7 @@ pub(super) struct Read {
 }
 
 pub(super) enum Whence {
-    Local(Arc<View>, Place),
+    Local(Arc<View>, ReadPosition),
     Tier(Box<Reading>),
 }
 

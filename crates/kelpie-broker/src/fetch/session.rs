@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Weak};
 
-use foldhash::HashMap;
+use kelpie_host::collections::HashMap;
 use kelpie_metadata::acl::Acls;
 use kelpie_wire::messages::fetch::{FetchPartition, FetchTopic, ForgottenTopic};
 use kelpie_wire::{Str, Uuid};
@@ -190,7 +190,7 @@ impl Turn {
         let session = &mut *guard;
         session.inbox.drain(|number| session.ready.extend(session.entries.get(number).map(|it| (it.place, number))));
         pass.catalog = replicas.subscribing(|catalog| {
-            session.heed(pass.terms.reader, pass.rights.is_bound().then(|| catalog.image.acls()));
+            session.heed(pass.terms.reader, pass.authorizer.is_bound().then(|| catalog.image.acls()));
             session.subscribe(catalog);
         });
         self.planned.clear();

@@ -4,7 +4,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
-use foldhash::HashMap;
+use kelpie_host::collections::HashMap;
+use kelpie_host::random;
 use kelpie_wire::Str;
 use kelpie_wire::messages::fetch::{FetchTopic, ForgottenTopic};
 use parking_lot::{Mutex, RwLock};
@@ -125,7 +126,7 @@ impl Sessions {
         session.want(topics);
         let (session, mut by_id) = (Arc::new(Mutex::new(session)), self.by_id.write());
         // Random, so that a client which outlives a restart does not walk into somebody else's session.
-        let id = std::iter::repeat_with(|| fastrand::i32(1..)).find(|id| !by_id.contains_key(id))?;
+        let id = std::iter::repeat_with(|| random::rng().i32(1..)).find(|id| !by_id.contains_key(id))?;
         by_id.insert(id, Arc::clone(&session));
         Some(Turn::new(id, session, 1, true))
     }
@@ -144,9 +145,9 @@ impl Sessions {
         }
     }
 
-    fn end_unused(&self, now: Instant, patience: Duration) {
+    fn end_unused(&self, now: Instant, timeout: Duration) {
         let is_unused = |session: &Arc<Mutex<Session>>| {
-            Arc::strong_count(session) == 1 && now - session.lock().last_used >= patience
+            Arc::strong_count(session) == 1 && now - session.lock().last_used >= timeout
         };
         let _ended: Vec<_> = self.by_id.write().extract_if(|_, session| is_unused(session)).collect();
     }

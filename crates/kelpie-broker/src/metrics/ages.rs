@@ -5,8 +5,8 @@ use std::ops::ControlFlow;
 use std::sync::Arc;
 use std::time::Duration;
 
-use foldhash::HashMap;
 use futures_util::future::join_all;
+use kelpie_host::collections::HashMap;
 use kelpie_log::{Cursor, Io, Limit, View};
 use kelpie_metrics::Measurement;
 use kelpie_wire::arrival::Neighbourhood;

@@ -40,10 +40,11 @@ pub(super) fn write_broker(page: &mut Page, broker: &Broker) {
 }
 
 pub(super) fn write_controller(page: &mut Page, controller: &Controller) {
-    let (office, (voters, in_touch)) = (controller.office().borrow().clone(), controller.voters());
+    let (active_controller, (voters, in_touch)) =
+        (controller.active_controller().borrow().clone(), controller.voters());
     for (name, help, value) in [
-        ("kelpie_quorum_is_leader", "1 on the active controller.", Some(office.is_leading.into())),
-        ("kelpie_quorum_epoch", "Rises with every election of a controller.", Some(office.epoch.0.into())),
+        ("kelpie_quorum_is_leader", "1 on the active controller.", Some(active_controller.is_leading.into())),
+        ("kelpie_quorum_epoch", "Rises with every election of a controller.", Some(active_controller.epoch.0.into())),
         (
             "kelpie_quorum_offset",
             "How much of the metadata log this controller has applied.",
@@ -53,7 +54,7 @@ pub(super) fn write_controller(page: &mut Page, controller: &Controller) {
         (
             "kelpie_quorum_live_voters",
             "Those that the active controller is in touch with.",
-            office.is_leading.then_some(in_touch as i64),
+            active_controller.is_leading.then_some(in_touch as i64),
         ),
     ] {
         if let Some(value) = value {

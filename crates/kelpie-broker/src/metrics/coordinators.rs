@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use foldhash::HashMap;
 use futures_util::future::join_all;
+use kelpie_host::collections::HashMap;
 use kelpie_metrics::Measurement;
 use parking_lot::Mutex;
 use tokio::time::Instant;

@@ -41,7 +41,7 @@ pub(crate) struct Stopwatch<'a> {
 
 impl Drop for Stopwatch<'_> {
     fn drop(&mut self) {
-        let micros = self.started.elapsed().as_micros() as u64;
+        let micros = kelpie_host::clock::since(self.started).as_micros() as u64;
         self.histogram.counts[BOUNDS.partition_point(|&bound| bound < micros)].fetch_add(1, Relaxed);
         self.histogram.total_micros.fetch_add(micros, Relaxed);
     }
@@ -58,7 +58,7 @@ impl Meters {
     pub(crate) fn time_request(&self, frame: &[u8]) -> Option<Stopwatch<'_>> {
         let found =
             self.requests.binary_search_by_key(&i16::from_be_bytes(*frame.first_chunk()?), |&(key, _)| key as i16);
-        Some(Stopwatch { histogram: &self.requests[found.ok()?].1, started: Instant::now() })
+        Some(Stopwatch { histogram: &self.requests[found.ok()?].1, started: kelpie_host::clock::now() })
     }
 
     pub(crate) fn count_fetched(&self, source: Source, bytes: usize) {

@@ -18,9 +18,9 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use kelpie_controller::Controller;
-use kelpie_metadata::Settings;
 use kelpie_metrics::{Kind, Page, Source};
 use kelpie_security::Security;
+use kelpie_settings::Settings;
 use kelpie_transactions::Transactions;
 pub(crate) use meters::{Meters, Stopwatch};
 use tokio::time::Instant;
@@ -129,7 +129,7 @@ impl Watched {
     }
 
     fn knows_active_controller(&self) -> bool {
-        self.controller.get().is_some_and(|controller| controller.office().borrow().leader.is_some())
+        self.controller.get().is_some_and(|controller| controller.active_controller().borrow().leader.is_some())
     }
 }
 

@@ -1,8 +1,8 @@
 //! Who may read the metrics, and what they say of connections and denials.
 
-use kelpie_metadata::Settings;
 use kelpie_metrics::{Kind, Page};
 use kelpie_security::{Counts, Security};
+use kelpie_settings::Settings;
 
 /// The metrics name topics and groups, which a login or an authorizer hides.
 pub(super) fn admit(settings: &Settings, security: &Security, bearer_token: Option<&str>) -> Result<(), &'static str> {

@@ -28,7 +28,7 @@ async fn coordinators_behind_a_stuck_lane_are_left_out_and_counted() {
     let hang = disk.write();
     for _ in 0..broker.settings.recovery_threads_per_dir {
         let disk = Arc::clone(&disk);
-        broker.lanes.upkeep.start(move || drop(disk.read()));
+        broker.pools.upkeep.spawn(move || drop(disk.read()));
     }
     Shards::<Groups>::create_topic(&broker).await;
     Shards::<Transactions>::create_topic(&broker).await;

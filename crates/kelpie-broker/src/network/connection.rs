@@ -96,7 +96,7 @@ impl Connection<'_> {
         if self.login.takes(&bytes) {
             return Box::pin(self.log_in(bytes)).await;
         } else if is_for(ApiKey::Produce, &bytes) {
-            let (reply, throttle) = api::produce(Asker::new(self.caller, self.login.rights()), &bytes).await?;
+            let (reply, throttle) = api::produce(Asker::new(self.caller, self.login.authorizer()), &bytes).await?;
             self.unanswered.extend(reply.map(|reply| (reply, stopwatch)));
             self.mute(throttle);
             return Ok(());
@@ -104,7 +104,7 @@ impl Connection<'_> {
         // Other requests may wait for other clients, whose own requests must be able to arrive meanwhile.
         drop(share);
         self.answer_all().await?;
-        let asker = Asker::new(self.caller, self.login.rights());
+        let asker = Asker::new(self.caller, self.login.authorizer());
         let (reply, throttle) = api::answer(asker, bytes, &mut self.cursors, &mut self.inbound).await?;
         self.mute(throttle);
         self.send(reply).await

@@ -4,7 +4,7 @@ use std::io;
 use std::net::IpAddr;
 use std::time::Duration;
 
-use tokio::task::spawn_blocking;
+use kelpie_host::threads::spawn_blocking;
 use tokio::time::timeout;
 
 /// Outlasts one name server that is down, which resolvers give five seconds.

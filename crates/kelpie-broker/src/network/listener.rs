@@ -4,9 +4,9 @@ use std::io;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, ToSocketAddrs};
 use std::sync::Arc;
 
-use kelpie_metadata::settings::{Address, Listener, Protocol, Settings};
-use tokio::net::{TcpListener, TcpSocket};
-use tokio::runtime::Handle;
+use kelpie_host::net::TcpListener;
+use kelpie_host::threads::Spawner;
+use kelpie_settings::{Address, Listener, Protocol, Settings};
 use tokio::sync::OnceCell;
 
 use super::connection;
@@ -14,9 +14,6 @@ use super::host_name::canonical_host_name;
 use crate::NodeError;
 use crate::api::Caller;
 use crate::broker::Broker;
-
-/// The kernel lowers this to its own limit. A fleet of clients that reconnects at once needs room.
-const BACKLOG: u32 = 4096;
 
 #[derive(Debug)]
 pub(crate) struct BoundListener {
@@ -52,7 +49,7 @@ impl BoundListener {
     }
 
     /// Deals connections out to the network threads in turn.
-    pub(super) async fn accept(self, broker: Arc<Broker>, threads: Vec<Handle>) {
+    pub(super) async fn accept(self, broker: Arc<Broker>, threads: Vec<Spawner>) {
         let gate = broker.security.gate(&self.name);
         for thread in threads.iter().cycle() {
             let arrival = gate.accept(&self.socket).await;
@@ -91,15 +88,7 @@ fn listen(address: &Address) -> io::Result<(TcpListener, SocketAddr)> {
 }
 
 fn listen_on(address: SocketAddr) -> io::Result<(TcpListener, SocketAddr)> {
-    let socket = if address.is_ipv4() { TcpSocket::new_v4()? } else { TcpSocket::new_v6()? };
-    if address.is_ipv6() {
-        rustix::net::sockopt::set_ipv6_v6only(&socket, false)?;
-    }
-    socket.set_reuseaddr(true)?;
-    // Accepted sockets inherit these.
-    socket.set_nodelay(true)?;
-    socket.set_keepalive(true)?;
-    socket.bind(address)?;
+    let socket = TcpListener::bind(address)?;
     let bound = socket.local_addr()?;
-    Ok((socket.listen(BACKLOG)?, bound))
+    Ok((socket, bound))
 }

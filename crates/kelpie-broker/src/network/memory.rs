@@ -2,9 +2,10 @@
 //! part's end, connections wait, and the slow ones among those that hold it are [dropped](super::pace).
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 
-use kelpie_metadata::Settings;
+use kelpie_settings::Settings;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 /// What each connection may hold without asking, so that small requests never queue behind large ones.

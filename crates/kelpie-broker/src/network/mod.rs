@@ -12,16 +12,14 @@ mod outbound;
 mod pace;
 
 use std::io;
-use std::num::NonZero;
 use std::sync::Arc;
-use std::thread::{self, JoinHandle};
 
 pub(crate) use inbound::Inbound;
+use kelpie_host::process;
+use kelpie_host::threads::EventLoop;
 pub(crate) use listener::{BoundListener, bind};
 pub(crate) use memory::{Memory, Share};
 pub(crate) use outbound::{ENCRYPTION_BYTES, Reply};
-use tokio::runtime::{Builder, Handle};
-use tokio::sync::oneshot;
 use tokio::task::JoinSet;
 
 use crate::broker::Broker;
@@ -56,24 +54,18 @@ pub(crate) enum Hangup {
 
 pub(crate) struct Network {
     acceptors: JoinSet<()>,
-    /// A thread ends, and drops its connections, when its sender is dropped.
-    threads: Vec<(oneshot::Sender<()>, JoinHandle<()>)>,
+    threads: Vec<EventLoop>,
 }
 
 impl Network {
     pub(crate) fn start(broker: &Arc<Broker>, listeners: Vec<BoundListener>) -> io::Result<Self> {
-        let cores = || thread::available_parallelism().map_or(1, NonZero::get).min(MAX_DEFAULT_THREADS);
-        let (mut threads, mut runtimes) = (Vec::new(), Vec::<Handle>::new());
-        for number in 0..broker.settings.network_threads.unwrap_or_else(cores) {
-            let (runtime, (running, stopped)) =
-                (Builder::new_current_thread().enable_all().build()?, oneshot::channel());
-            runtimes.push(runtime.handle().clone());
-            let thread = thread::Builder::new().name(format!("network-{number}"));
-            threads.push((running, thread.spawn(move || drop(runtime.block_on(stopped)))?));
-        }
+        let count = broker.settings.network_threads.unwrap_or_else(|| process::cores().min(MAX_DEFAULT_THREADS));
+        let threads = (0..count).map(|number| EventLoop::start(format!("network-{number}")));
+        let threads = threads.collect::<io::Result<Vec<_>>>()?;
         let mut acceptors = JoinSet::new();
         for listener in listeners {
-            acceptors.spawn(listener.accept(Arc::clone(broker), runtimes.clone()));
+            acceptors
+                .spawn(listener.accept(Arc::clone(broker), threads.iter().map(EventLoop::spawner).cloned().collect()));
         }
         Ok(Self { acceptors, threads })
     }
@@ -81,8 +73,6 @@ impl Network {
     /// Closes the listeners and every connection.
     pub(crate) async fn close(&mut self) {
         self.acceptors.shutdown().await;
-        let threads: Vec<_> = self.threads.drain(..).map(|(_running, thread)| thread).collect();
-        // They only have to drop their tasks, and a panic in one has been printed already.
-        threads.into_iter().for_each(|thread| drop(thread.join()));
+        self.threads.drain(..).for_each(EventLoop::stop);
     }
 }

@@ -4,11 +4,11 @@ use std::io;
 use std::os::fd::AsFd;
 use std::time::Duration;
 
+use kelpie_host::net::TcpStream;
 use kelpie_log::{FileRange, Io, Loaded, ReadError};
 use kelpie_security::Stream;
 use kelpie_wire::{Encoded, Gap};
 use tokio::io::{AsyncWriteExt, Interest};
-use tokio::net::TcpStream;
 use tokio::task::yield_now;
 use tokio::time::Instant;
 
@@ -51,13 +51,17 @@ pub(super) async fn send(stream: &mut Stream, broker: &Broker, reply: Reply) -> 
     let is_covered = broker.memory.cover_response(&mut share, bytes.len());
     let (share, pace) = (&share, Pace::new(broker.settings.connections_max_stall, !is_covered));
     match stream {
-        Stream::Plain(socket) => Plain { socket, broker, share, pace }.send(&bytes, &gaps, fillings).await,
-        Stream::Tls(_) => Box::pin(Encrypted { stream, broker, share, pace }.send(&bytes, &gaps, fillings)).await,
+        Stream::Plain(TcpStream::Real(socket)) => {
+            Plain { socket, broker, share, pace }.send(&bytes, &gaps, fillings).await
+        }
+        Stream::Plain(TcpStream::Simulated(_)) | Stream::Tls(_) => {
+            Box::pin(Encrypted { stream, broker, share, pace }.send(&bytes, &gaps, fillings)).await
+        }
     }
 }
 
 struct Plain<'a> {
-    socket: &'a TcpStream,
+    socket: &'a tokio::net::TcpStream,
     broker: &'a Broker,
     share: &'a Share,
     pace: Pace,
@@ -109,7 +113,7 @@ impl Plain<'_> {
             let slice = range.prefix(SLICE_BYTES);
             let mut warm = match slice.if_warm() {
                 Some(warm) => warm,
-                None => self.broker.lanes.cold.run(move || slice.warm()).await.map_err(ReadError::from)?,
+                None => self.broker.pools.cold.run(move || slice.warm()).await.map_err(ReadError::from)?,
             };
             let proven = Instant::now();
             while !warm.is_empty() {
@@ -169,7 +173,7 @@ impl Encrypted<'_> {
     async fn read(&self, range: FileRange, mut buffer: Vec<u8>) -> Result<Vec<u8>, ReadError> {
         match range.read(&mut buffer, Io::CachedOnly) {
             Err(ReadError::Cold) => {
-                self.broker.lanes.cold.run(move || range.read(&mut buffer, Io::Blocking).map(|()| buffer)).await
+                self.broker.pools.cold.run(move || range.read(&mut buffer, Io::Blocking).map(|()| buffer)).await
             }
             read => read.map(|()| buffer),
         }

@@ -8,7 +8,7 @@ use std::pin::pin;
 use std::time::Duration;
 
 use futures_util::future::poll_immediate;
-use tokio::time::{Instant, timeout};
+use tokio::time::{self, Instant};
 
 use super::{Hangup, Share};
 
@@ -46,20 +46,20 @@ impl Pace {
         share: &Share,
         io: impl Future<Output = io::Result<T>>,
     ) -> Result<T, Hangup> {
-        let (mut io, mut patience) = (pin!(io), self.stall);
+        let (mut io, mut timeout) = (pin!(io), self.stall);
         if let Some(outcome) = poll_immediate(&mut io).await {
             return Ok(outcome?);
         }
-        while !patience.is_zero() {
+        while !timeout.is_zero() {
             if self.waited >= TURN {
                 if self.is_over_budget || share.is_wanted() {
                     return Err(Hangup::Slow);
                 }
                 (self.waited, self.moved_bytes) = (Duration::ZERO, 0);
             }
-            let (start, outcome) = (Instant::now(), timeout(patience.min(TURN - self.waited), &mut io).await);
+            let (start, outcome) = (Instant::now(), time::timeout(timeout.min(TURN - self.waited), &mut io).await);
             let waited = start.elapsed();
-            (self.waited, patience) = (self.waited + waited, patience.saturating_sub(waited));
+            (self.waited, timeout) = (self.waited + waited, timeout.saturating_sub(waited));
             if let Ok(outcome) = outcome {
                 return Ok(outcome?);
             }

@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use foldhash::HashMap;
+use kelpie_host::collections::HashMap;
 use kelpie_log::{DataDir, PartitionName, View};
 use kelpie_metadata::acl::{Operation, Resource};
 use kelpie_metadata::{Image, Topic};
-use kelpie_security::Rights;
+use kelpie_security::Authorizer;
 use kelpie_wire::{LeaderEpoch, NodeId, Str, Uuid};
 
 use super::missing::Missing;
@@ -118,22 +118,26 @@ impl Catalog {
     #[inline]
     pub(crate) fn find_for(
         &self,
-        (rights, operation): (&Rights, Operation),
+        (authorizer, operation): (&Authorizer, Operation),
         naming: Naming,
         name: &str,
         id: Uuid,
     ) -> Result<&Arc<HostedTopic>, Unavailable> {
         let found = self.find(naming, name, id);
-        if rights.is_bound() {
+        if authorizer.is_bound() {
             let name = if naming == Naming::ById { &found?.metadata.name } else { name };
-            rights.require(&self.image, operation, Resource::Topic(name)).map_err(|_| Unavailable::Forbidden)?;
+            authorizer.require(&self.image, operation, Resource::Topic(name)).map_err(|_| Unavailable::Forbidden)?;
         }
         found
     }
 
     /// As [`Self::topic`], likewise.
     #[inline]
-    pub(crate) fn topic_for(&self, need: (&Rights, Operation), name: &str) -> Result<&Arc<HostedTopic>, Unavailable> {
+    pub(crate) fn topic_for(
+        &self,
+        need: (&Authorizer, Operation),
+        name: &str,
+    ) -> Result<&Arc<HostedTopic>, Unavailable> {
         self.find_for(need, Naming::ByName, name, Uuid::ZERO)
     }
 

@@ -10,7 +10,7 @@ use futures_util::future::join_all;
 use kelpie_log::{DataDir, StorageError};
 
 use super::{Partition, Replicas, SyncTicket};
-use crate::lanes::Lane;
+use crate::pools::ThreadPool;
 
 /// A log that has grown by this much is checkpointed in the next round, as is one that has gone quiet. The others take turns.
 const DUE_BYTES: u64 = 1 << 20;
@@ -19,20 +19,20 @@ const LEAST_TURNS_A_ROUND: usize = 100;
 const ROUNDS_FOR_ALL: usize = 20;
 
 impl Replicas {
-    pub(crate) async fn checkpoint_changed(&self, lane: &Lane, sync_lane: &Lane) {
+    pub(crate) async fn checkpoint_changed(&self, pool: &ThreadPool, sync_pool: &ThreadPool) {
         let changed = std::mem::take(&mut *self.agenda.changed.lock());
         let changed: Vec<_> = changed.iter().filter_map(Weak::upgrade).collect();
         let has_changes = !changed.is_empty();
-        let (due, waiting) = lane.run(move || split_off_due(changed)).await;
+        let (due, waiting) = pool.run(move || split_off_due(changed)).await;
 
         // They keep their places, ahead of those that change from now on.
         self.agenda.changed.lock().splice(..0, waiting.iter().map(Arc::downgrade));
-        let unsynced = lane.run(move || record_high_watermarks(waiting)).await;
+        let unsynced = pool.run(move || record_high_watermarks(waiting)).await;
         // A failure has been logged, and the next round tries again.
-        join_all(SyncTicket::for_each(unsynced, sync_lane).into_iter().map(SyncTicket::wait)).await;
+        join_all(SyncTicket::for_each(unsynced, sync_pool).into_iter().map(SyncTicket::wait)).await;
 
         let checkpoints = due.into_iter().map(|partition| {
-            lane.run(move || {
+            pool.run(move || {
                 if !partition.checkpoint() {
                     partition.note_change();
                 }
@@ -40,9 +40,9 @@ impl Replicas {
         });
         join_all(checkpoints).await;
 
-        self.save(|_| has_changes, DataDir::save_high_watermarks, "the high watermarks", lane).await;
-        self.save(DataDir::has_unsaved_ledger, DataDir::save_ledger, "which partitions a directory has", lane).await;
-        self.review_directories(lane).await;
+        self.save(|_| has_changes, DataDir::save_high_watermarks, "the high watermarks", pool).await;
+        self.save(DataDir::has_unsaved_ledger, DataDir::save_ledger, "which partitions a directory has", pool).await;
+        self.review_directories(pool).await;
     }
 
     /// Writes one of the files that a directory's partitions share.
@@ -51,17 +51,17 @@ impl Replicas {
         is_due: impl Fn(&DataDir) -> bool,
         save: fn(&DataDir) -> Result<(), StorageError>,
         what: &str,
-        lane: &Lane,
+        pool: &ThreadPool,
     ) {
         for directory in self.directories.iter().filter(|directory| is_due(directory) && !directory.is_offline()) {
             let directory = Arc::clone(directory);
-            if let Err(error) = lane.run(move || save(&directory)).await {
+            if let Err(error) = pool.run(move || save(&directory)).await {
                 tracing::warn!(%error, "cannot record {what}");
             }
         }
     }
 
-    async fn review_directories(&self, lane: &Lane) {
+    async fn review_directories(&self, pool: &ThreadPool) {
         if self.directories.iter().any(|directory| directory.is_offline()) {
             // Only the partition whose sync failed has told its readers.
             let catalog = self.catalog();
@@ -71,12 +71,12 @@ impl Replicas {
         }
         for directory in self.directories.iter().filter(|directory| directory.is_full()) {
             let directory = directory.clone();
-            lane.run(move || directory.look_for_room()).await;
+            pool.run(move || directory.look_for_room()).await;
             self.agenda.review.notify_one();
         }
         if self.caches.has_deleted() {
             let caches = Arc::clone(&self.caches);
-            lane.run(move || caches.release_deleted()).await;
+            pool.run(move || caches.release_deleted()).await;
         }
     }
 }
@@ -133,7 +133,7 @@ mod tests {
             topic.partition(number as i32).unwrap().after_append(appended).unwrap();
         };
         let round = async || {
-            broker.replicas.checkpoint_changed(&broker.lanes.upkeep, &broker.lanes.sync).await;
+            broker.replicas.checkpoint_changed(&broker.pools.upkeep, &broker.pools.sync).await;
             assert!((0..COUNT).all(|number| !log(number).needs_sync(Some(1))));
             Vec::from_iter((0..COUNT).filter(|&number| log(number).bytes_since_checkpoint() > 0))
         };

@@ -4,7 +4,7 @@
 //!    epoch. A leader does so only if it has an heir, and serves what it can until then. A follower that cannot open its
 //!    log first waits for [its leader's answer](super::sources).
 //! 2. Once the image shows that, and another broker leads, its folder is set aside and an empty log takes its place.
-//!    The leader knows nothing of it from an earlier epoch, so it joins the in-sync set only when it has copied all.
+//!    The leader knows nothing of it from an earlier epoch, so it joins the ISR only when it has copied all.
 //! 3. Then the old folder is removed. Not before, since the leader's copy may turn out to be damaged somewhere else,
 //!    and not at all if it has records that the new copy lacks.
 

@@ -1,6 +1,6 @@
 //! What a leader knows of its followers, and what follows: how far the log is committed, and who belongs in sync.
 //!
-//! It is a state machine with the time passed in. The controller has the last word on the in-sync set, and this learns
+//! It is a state machine with the time passed in. The controller has the last word on the ISR, and this learns
 //! of it only from an image. Until then, a replica that was proposed counts as in sync, and so does one that was to go.
 
 use std::time::{Duration, Instant};
@@ -56,7 +56,7 @@ pub(crate) struct Extent {
     pub(crate) end: Offset,
 }
 
-/// A change of the in-sync set to ask the controller for.
+/// A change of the ISR to ask the controller for.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) struct Proposal {
     pub(crate) leader_epoch: LeaderEpoch,
@@ -172,7 +172,7 @@ impl Leadership {
         !self.is_asking && self.successors(log_end).is_some()
     }
 
-    /// For a leader whose disk is full: the in-sync set without it, in which the controller elects another.
+    /// For a leader whose disk is full: the ISR without it, in which the controller elects another.
     pub(crate) fn hand_over(&mut self, log_end: Offset) -> Option<Proposal> {
         let member = |broker_id| BrokerState { broker_id, broker_epoch: -1 };
         let isr = self.successors(log_end)?.into_iter().map(member).collect();

@@ -10,7 +10,7 @@ use tokio::time::timeout_at;
 
 use super::leadership::{Extent, Leadership, Position, Proposal};
 use super::{Catalog, Led, Partition, Stop, SyncTicket, Unavailable, WriteError};
-use crate::lanes::Lane;
+use crate::pools::ThreadPool;
 
 /// What was appended, and must be committed before it is acknowledged.
 #[derive(Debug)]
@@ -35,17 +35,17 @@ impl Receipt {
     }
 
     /// Asks for the syncs of many batches at once, so that they can share one. The followers copy them meanwhile.
-    pub(crate) fn start_syncs<'a>(receipts: impl IntoIterator<Item = &'a mut Self>, sync_lane: &Lane) {
+    pub(crate) fn start_syncs<'a>(receipts: impl IntoIterator<Item = &'a mut Self>, sync_pool: &ThreadPool) {
         let unsynced: Vec<_> = receipts.into_iter().filter(|receipt| receipt.needs_sync).collect();
-        let tickets = SyncTicket::for_each(unsynced.iter().map(|receipt| Arc::clone(&receipt.partition)), sync_lane);
+        let tickets = SyncTicket::for_each(unsynced.iter().map(|receipt| Arc::clone(&receipt.partition)), sync_pool);
         for (receipt, ticket) in unsynced.into_iter().zip(tickets) {
             (receipt.needs_sync, receipt.sync) = (false, Some(ticket));
         }
     }
 
     /// Returns once the batch is as safe as it was asked to be. The deadline limits the wait for other replicas.
-    pub(crate) async fn redeem(mut self, sync_lane: Lane, deadline: Instant) -> Result<(), WriteError> {
-        Self::start_syncs([&mut self], &sync_lane);
+    pub(crate) async fn redeem(mut self, sync_pool: ThreadPool, deadline: Instant) -> Result<(), WriteError> {
+        Self::start_syncs([&mut self], &sync_pool);
         if let Some(sync) = self.sync {
             sync.wait().await?;
         }
@@ -80,8 +80,10 @@ impl Partition {
         let view = self.log().view();
         let log = Extent { high_watermark: view.high_watermark().offset(), end: view.end().offset() };
         match &mut *self.leadership.lock() {
-            Some(leadership) => leadership.update(state, min_isr, log, Instant::now()),
-            none => *none = Some(Box::new(Leadership::begin(node, state, min_isr, max_lag, log, Instant::now()))),
+            Some(leadership) => leadership.update(state, min_isr, log, kelpie_host::clock::now()),
+            none => {
+                *none = Some(Box::new(Leadership::begin(node, state, min_isr, max_lag, log, kelpie_host::clock::now())))
+            }
         }
         Ok(())
     }
@@ -90,9 +92,9 @@ impl Partition {
         self.leadership.lock().as_ref().is_some_and(|leadership| leadership.epoch() == epoch)
     }
 
-    /// Moves the high watermark if that is due, and gives the change of the in-sync set that is. Blocks.
+    /// Moves the high watermark if that is due, and gives the change of the ISR that is. Blocks.
     pub(crate) fn review(&self, image: &Image) -> Option<Proposal> {
-        let (end, now) = (self.log().peek().end().offset(), Instant::now());
+        let (end, now) = (self.log().peek().end().offset(), kelpie_host::clock::now());
         let (proposal, committed, epoch) = {
             let mut leadership = self.leadership.lock();
             let leadership = leadership.as_mut()?;
@@ -168,7 +170,7 @@ impl Partition {
 impl Led<'_> {
     /// Takes a follower's word for how much of the log it has. Its position must be known to agree with the log.
     pub(super) fn note_fetch(&self, id: NodeId, position: Position, log_end: Offset, io: Io) -> Result<(), Stop> {
-        let (now, epoch) = (Instant::now(), self.state.leader_epoch);
+        let (now, epoch) = (kelpie_host::clock::now(), self.state.leader_epoch);
         let (committed, is_change_due) = {
             let mut leadership = self.partition.leadership.lock();
             // Asked after the view was taken, so the view is from no later leader's log.
@@ -191,7 +193,7 @@ impl Led<'_> {
 
     /// Runs an append in a log that has followers. If none of them is in sync, it is committed at once. Blocks.
     pub(super) fn with_followers<T>(&self, append: impl FnOnce() -> T) -> T {
-        let (partition, now) = (self.partition, Instant::now());
+        let (partition, now) = (self.partition, kelpie_host::clock::now());
         let end = || partition.log().peek().end().offset();
         partition.leadership.lock().iter_mut().for_each(|leadership| leadership.note_append(end(), now));
         let appended = append();

@@ -34,7 +34,8 @@ pub(crate) use catalog::{Catalog, HostedTopic, Led, Naming, Unavailable};
 pub(crate) use following::{CopyError, Following};
 use futures_util::future::join_all;
 use kelpie_log::{Caches, DataDir, StorageError};
-use kelpie_metadata::{Image, Settings};
+use kelpie_metadata::Image;
+use kelpie_settings::Settings;
 use kelpie_wire::Uuid;
 pub(crate) use leadership::{Proposal, has_enough_in_sync};
 pub(crate) use leading::Receipt;
@@ -49,7 +50,7 @@ pub(crate) use watch::{Inbox, Subscription};
 pub(crate) use writing::{Submission, WriteError};
 
 use crate::clock::{self, Clock};
-use crate::lanes::Lane;
+use crate::pools::ThreadPool;
 
 #[derive(Debug)]
 pub(crate) struct Replicas {
@@ -134,14 +135,14 @@ impl Replicas {
     }
 
     /// Closes every log. A directory whose logs all close records a clean stop. Gives the first failure.
-    pub(crate) async fn close(&self, broker_epoch: i64, lane: &Lane) -> Result<(), StorageError> {
+    pub(crate) async fn close(&self, broker_epoch: i64, pool: &ThreadPool) -> Result<(), StorageError> {
         let (catalog, mut outcome) = (self.catalog(), Ok(()));
         for directory in &self.directories {
             let here =
                 catalog.partitions().filter(|(_, partition)| Arc::ptr_eq(partition.log().directory(), directory));
             let closings = here.map(|(topic, partition)| {
                 let (partition, config) = (Arc::clone(partition), topic.rules.log);
-                lane.run(move || partition.log().close(&config))
+                pool.run(move || partition.log().close(&config))
             });
             let closed = join_all(closings).await.into_iter().collect::<Result<(), _>>();
             // A log that was not opened is as the last stop left it.

@@ -22,7 +22,7 @@ use crate::clock::{self, Now};
 pub(crate) struct Agenda {
     /// Those that have changed since their last checkpoint.
     pub(super) changed: Mutex<Vec<Weak<Partition>>>,
-    /// Rung when a follower is ready to join an in-sync set, or a replica should leave one.
+    /// Rung when a follower is ready to join an ISR, or a replica should leave one.
     pub(crate) review: Notify,
     /// Rung when a log that this broker leads needs a higher offset bound.
     pub(crate) near_offset_bound: Notify,
@@ -122,7 +122,7 @@ impl Partition {
         outcome.inspect_err(|error| self.report(error))
     }
 
-    /// Applies retention, unless that is for the partition's keeper to do. Blocks.
+    /// Applies retention, unless that is for the partition's tier manager to do. Blocks.
     pub(crate) fn tidy(&self, rules: &TopicRules, now: Now) {
         let now = now.for_expiry();
         let is_kept = |view: &View| {

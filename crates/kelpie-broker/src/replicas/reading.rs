@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use kelpie_log::{Boundary, Cursor, EpochEnd, Found, Io, Place, ReadError, StorageError, View};
+use kelpie_log::{Boundary, Cursor, EpochEnd, Found, Io, ReadError, ReadPosition, StorageError, View};
 use kelpie_tier::{Arrival, Reading};
 use kelpie_wire::messages::fetch::FetchPartition;
 use kelpie_wire::{IsolationLevel, LeaderEpoch, NodeId, Offset, Timestamp};
@@ -10,7 +10,7 @@ use kelpie_wire::{IsolationLevel, LeaderEpoch, NodeId, Offset, Timestamp};
 use super::following::NO_ROOM;
 use super::leadership::Position;
 use super::{Led, Partition, Unavailable};
-use crate::lanes::Cold;
+use crate::pools::Cold;
 
 /// Who is reading, which decides where the log seems to end.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -61,7 +61,7 @@ impl Stop {
         Self::unless_cold(led.map_err(Self::from).and_then(read))
     }
 
-    /// Separates a read that must be tried again in a lane from one that has its answer, good or bad.
+    /// Separates a read that must be tried again in a thread pool from one that has its answer, good or bad.
     #[inline]
     pub(crate) fn unless_cold<T>(read: Result<T, Self>) -> Result<Result<T, ReadFailure>, Cold> {
         match read {
@@ -102,7 +102,7 @@ impl Bounds {
 pub(crate) enum Standing {
     CaughtUp,
     /// There are records to read, at this place in this view.
-    Behind(Arc<View>, Place),
+    Behind(Arc<View>, ReadPosition),
     /// The same, in what has been downloaded from tiered storage.
     InTier(Box<Reading>),
     /// Its records are on their way from there.

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use futures_util::future::join_all;
 use kelpie_log::{PartitionName, StorageError};
-use kelpie_metadata::settings::Scope;
 use kelpie_metadata::{Image, METADATA_TOPIC, Topic};
+use kelpie_settings::Scope;
 
 use super::catalog::Replica;
 use super::disposal::{Disposal, remove_strays};
@@ -13,11 +13,11 @@ use super::healing::is_released;
 use super::opening::{Opening, Placement};
 use super::recovering::agreed_offset;
 use super::{Catalog, HostedTopic, Replicas, TopicRules};
-use crate::lanes::Lane;
+use crate::pools::ThreadPool;
 
 impl Replicas {
     /// Opens the logs that a starting broker has, and disposes of the folders that are no longer its own.
-    pub(crate) async fn open(&self, image: Arc<Image>, lane: &Lane) -> Result<(), StorageError> {
+    pub(crate) async fn open(&self, image: Arc<Image>, pool: &ThreadPool) -> Result<(), StorageError> {
         for directory in &self.directories {
             let mut names = directory.partitions()?;
             names.retain(|name| &*name.topic != METADATA_TOPIC);
@@ -31,21 +31,21 @@ impl Replicas {
         }
         remove_strays(&image, &self.directories);
         self.begin_ledgers(&image);
-        self.apply(image, lane).await;
+        self.apply(image, pool).await;
         self.directories.iter().try_for_each(|directory| directory.mark_in_use())
     }
 
     /// Deletes, opens and makes logs as `image` requires, and then shows it to requests.
     ///
     /// Says whether that is all. If not, some log failed in a way that may pass, and the call should be repeated.
-    pub(crate) async fn apply(&self, image: Arc<Image>, lane: &Lane) -> bool {
+    pub(crate) async fn apply(&self, image: Arc<Image>, pool: &ThreadPool) -> bool {
         let (old, node) = (self.catalog(), self.settings.node_id);
         // First, since a new topic may take a deleted one's name.
         let deleted: Vec<_> = old.topics().filter(|topic| image.topic_by_id(topic.metadata.id).is_none()).collect();
-        join_all(deleted.iter().map(|topic| self.drop_topic(topic, &image, lane))).await;
+        join_all(deleted.iter().map(|topic| self.drop_topic(topic, &image, pool))).await;
         if !deleted.is_empty() {
             let (image, directories) = (Arc::clone(&image), self.directories.clone());
-            lane.run(move || remove_strays(&image, &directories)).await;
+            pool.run(move || remove_strays(&image, &directories)).await;
         }
 
         let same_defaults =
@@ -66,7 +66,7 @@ impl Replicas {
                 }
                 before => {
                     outdated.extend(before);
-                    updates.push(self.host(&image, metadata, before.map(Arc::as_ref), &mut placement, lane));
+                    updates.push(self.host(&image, metadata, before.map(Arc::as_ref), &mut placement, pool));
                 }
             }
         }
@@ -86,7 +86,7 @@ impl Replicas {
         is_complete
     }
 
-    async fn drop_topic(&self, topic: &Arc<HostedTopic>, image: &Image, lane: &Lane) {
+    async fn drop_topic(&self, topic: &Arc<HostedTopic>, image: &Image, pool: &ThreadPool) {
         let disposal = Disposal::given(image.is_topic_deleted(topic.metadata.id));
         let (topic, directories) = (Arc::clone(topic), self.directories.clone());
         let drop_all = move || {
@@ -97,7 +97,7 @@ impl Replicas {
                 tracing::info!(topic = %topic.metadata.name, "deleted a topic");
             }
         };
-        lane.run(drop_all).await;
+        pool.run(drop_all).await;
     }
 
     /// Gives a new or changed topic its replicas, keeping those that `before` had open.
@@ -107,7 +107,7 @@ impl Replicas {
         metadata: &Arc<Topic>,
         before: Option<&HostedTopic>,
         placement: &mut Placement<'_>,
-        lane: &'a Lane,
+        pool: &'a ThreadPool,
     ) -> impl Future<Output = Arc<HostedTopic>> + use<'a> {
         let (metadata, node) = (Arc::clone(metadata), self.settings.node_id);
         let (rules, now) = (TopicRules::new(&self.settings, image, &metadata), self.clock.now().for_stamps());
@@ -127,7 +127,7 @@ impl Replicas {
             let has_source = || self.agenda.sources.has(image, (metadata.id, index as i32), state);
             let may_start_over = is_released(node, state) && (replica.partition().is_some() || has_source());
             let agreed_offset = agreed_offset(node, state);
-            // A fetch in the leader's present epoch could still get this replica into the in-sync set, emptied or not.
+            // A fetch in the leader's present epoch could still get this replica into the ISR, emptied or not.
             let is_forgotten =
                 || before.and_then(|it| it.state(index as i32)).is_some_and(|it| it.leader_epoch < state.leader_epoch);
             match (state.replicas.contains(&node), &replica) {
@@ -171,7 +171,7 @@ impl Replicas {
                         may_start_over,
                         agreed_offset,
                     };
-                    openings.push(lane.run(move || (index, opening.run())));
+                    openings.push(pool.run(move || (index, opening.run())));
                     changed.push(index);
                 }
             }
@@ -184,7 +184,7 @@ impl Replicas {
                 replicas[index] = replica;
             }
             let topic = Arc::new(HostedTopic { metadata, rules, replicas });
-            lane.run(move || {
+            pool.run(move || {
                 for partition in refused.iter().filter_map(Replica::partition) {
                     partition.log().close(&topic.rules.log).unwrap_or_else(|error| partition.report(&error));
                 }

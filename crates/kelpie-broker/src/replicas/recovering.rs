@@ -3,7 +3,7 @@
 use std::sync::atomic::Ordering;
 
 use kelpie_log::{Append, AppendError, LogConfig};
-use kelpie_wire::batch::{Marker, Verdict};
+use kelpie_wire::batch::{Marker, TxnResult};
 use kelpie_wire::{LeaderEpoch, NodeId, Offset, Timestamp};
 
 use super::{Led, Partition, Unavailable};
@@ -44,7 +44,7 @@ impl Partition {
 
     /// Aborts the open transactions, if their markers may have gone with the log's end.
     ///
-    /// Otherwise one would hold readers up for ever, or take the verdict of its producer's next transaction.
+    /// Otherwise one would hold readers up for ever, or take the result of its producer's next transaction.
     fn abort_undecided(&self, epoch: LeaderEpoch, config: &LogConfig, now: Timestamp) -> Result<(), AppendError> {
         if self.has_kept_its_end.load(Ordering::Relaxed) {
             return Ok(());
@@ -53,7 +53,7 @@ impl Partition {
         for open in log.producers()? {
             let Some(first) = open.transaction_start else { continue };
             let coordinator_epoch = open.coordinator_epoch.unwrap_or(LeaderEpoch(0));
-            let marker = Marker { producer: open.producer, verdict: Verdict::Abort, coordinator_epoch };
+            let marker = Marker { producer: open.producer, txn_result: TxnResult::Abort, coordinator_epoch };
             log.append_marker(marker, Append::new(epoch, now), config)?;
             let (partition, producer) = (log.name(), open.producer.id.0);
             tracing::warn!(%partition, producer, %first, "aborted a transaction whose verdict may have been lost");

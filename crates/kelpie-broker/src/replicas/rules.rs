@@ -1,8 +1,8 @@
 //! A topic's settings, in the terms of the code that obeys them.
 
 use kelpie_log::{Compaction, LogConfig, Retention};
-use kelpie_metadata::settings::SyncPolicy;
-use kelpie_metadata::{Image, Settings, Topic, TopicSettings, is_internal_topic};
+use kelpie_metadata::{Image, Topic, is_internal_topic};
+use kelpie_settings::{Settings, SyncPolicy, TopicSettings};
 use kelpie_wire::batch::{Codec, Compression, Rules, TimestampType};
 use kelpie_wire::{Offset, Timestamp};
 

@@ -5,7 +5,7 @@
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use foldhash::HashMap;
+use kelpie_host::collections::HashMap;
 use kelpie_metadata::{Image, Partition};
 use kelpie_wire::{NodeId, Uuid};
 use parking_lot::Mutex;

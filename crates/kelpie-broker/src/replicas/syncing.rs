@@ -5,20 +5,20 @@
 
 use std::sync::Arc;
 
-use foldhash::{HashMap, HashSet};
+use kelpie_host::collections::{HashMap, HashSet};
 use kelpie_log::{DataDir, StorageError};
 use kelpie_wire::Uuid;
 use parking_lot::Mutex;
 use tokio::sync::oneshot;
 
 use super::Partition;
-use crate::lanes::{Lane, SYNC_THREADS};
+use crate::pools::{SYNC_THREADS, ThreadPool};
 
 /// A sync that has been asked for. It goes on if this is dropped, since readers are waiting for it too.
 #[derive(Debug)]
 pub(crate) struct SyncTicket {
     partition: Arc<Partition>,
-    lane: Lane,
+    pool: ThreadPool,
     /// Hangs up if the sync fails.
     succeeded: oneshot::Receiver<()>,
 }
@@ -50,11 +50,11 @@ enum Job {
 
 impl SyncTicket {
     /// Asks for a sync of all that each partition has now. Gives their tickets in the same order.
-    pub(crate) fn for_each(partitions: impl IntoIterator<Item = Arc<Partition>>, lane: &Lane) -> Vec<Self> {
+    pub(crate) fn for_each(partitions: impl IntoIterator<Item = Arc<Partition>>, pool: &ThreadPool) -> Vec<Self> {
         let (mut tickets, mut waiters) = (Vec::new(), Vec::new());
         for partition in partitions {
             let (waiter, succeeded) = oneshot::channel();
-            tickets.push(Self { partition, lane: lane.clone(), succeeded });
+            tickets.push(Self { partition, pool: pool.clone(), succeeded });
             waiters.push(waiter);
         }
         let Some(first) = tickets.first() else { return tickets };
@@ -66,23 +66,23 @@ impl SyncTicket {
             one_in_each.insert(directory, partition);
         }
         drop(queues);
-        one_in_each.into_values().for_each(|partition| advance(partition, lane, |_| {}));
+        one_in_each.into_values().for_each(|partition| advance(partition, pool, |_| {}));
         tickets
     }
 
     /// Returns once the records are on disk.
     pub(crate) async fn wait(self) -> Result<(), StorageError> {
-        let Self { partition, lane, succeeded } = self;
+        let Self { partition, pool, succeeded } = self;
         match succeeded.await {
             Ok(()) => Ok(()),
             // An error cannot be shared, so each waiter gets its own. A directory whose sync has failed refuses at once.
-            Err(_) => lane.run(move || partition.sync()).await,
+            Err(_) => pool.run(move || partition.sync()).await,
         }
     }
 }
 
 /// Changes the queue of the partition's directory, and starts the syncs that are then due.
-fn advance(partition: &Partition, lane: &Lane, change: impl FnOnce(&mut Queue)) {
+fn advance(partition: &Partition, pool: &ThreadPool, change: impl FnOnce(&mut Queue)) {
     let directory = partition.log().directory();
     let jobs = {
         let mut queues = partition.agenda.syncs.0.lock();
@@ -91,8 +91,8 @@ fn advance(partition: &Partition, lane: &Lane, change: impl FnOnce(&mut Queue)) 
         queue.take_jobs(directory.can_sync_together())
     };
     for job in jobs {
-        let (directory, same_lane) = (Arc::clone(directory), lane.clone());
-        lane.start(move || job.run(&directory, &same_lane));
+        let (directory, same_pool) = (Arc::clone(directory), pool.clone());
+        pool.spawn(move || job.run(&directory, &same_pool));
     }
 }
 
@@ -118,12 +118,12 @@ impl Queue {
 
 impl Job {
     /// Blocks.
-    fn run(self, directory: &DataDir, lane: &Lane) {
+    fn run(self, directory: &DataDir, pool: &ThreadPool) {
         match self {
             Self::Alone(request) => {
                 let partition = Arc::clone(&request.partition);
                 request.answer(partition.sync().is_ok());
-                advance(&partition, lane, |queue| _ = queue.syncing.remove(&partition.serial));
+                advance(&partition, pool, |queue| _ = queue.syncing.remove(&partition.serial));
             }
             Self::Together(requests) => {
                 let any = Arc::clone(&requests[0].partition);
@@ -132,7 +132,7 @@ impl Job {
                     request.partition.announce();
                     request.answer(is_synced);
                 }
-                advance(&any, lane, |queue| queue.is_syncing_together = false);
+                advance(&any, pool, |queue| queue.is_syncing_together = false);
             }
         }
     }
@@ -156,7 +156,7 @@ mod tests {
     use std::time::Duration;
 
     use super::*;
-    use crate::lanes::Lanes;
+    use crate::pools::ThreadPools;
 
     const NOW: Timestamp = Timestamp(1000);
 
@@ -185,8 +185,8 @@ mod tests {
     }
 
     async fn sync_all(partitions: &[Arc<Partition>]) -> Vec<Result<(), StorageError>> {
-        let lane = Lanes::new(&kelpie_metadata::Settings::new([]).unwrap().0).sync;
-        join_all(SyncTicket::for_each(partitions.iter().cloned(), &lane).into_iter().map(SyncTicket::wait)).await
+        let pool = ThreadPools::new(&kelpie_settings::Settings::new([]).unwrap().0).sync;
+        join_all(SyncTicket::for_each(partitions.iter().cloned(), &pool).into_iter().map(SyncTicket::wait)).await
     }
 
     #[tokio::test]

@@ -15,7 +15,7 @@ use super::{Led, Listed, OffsetQuery, Partition, ReadFailure, Reader, Standing, 
 #[derive(Debug)]
 pub(crate) struct Tiered {
     pub(crate) archive: Arc<Archive>,
-    /// Wakes its keeper.
+    /// Wakes its tier manager.
     pub(crate) attention: Notify,
     /// What a leader has said that it no longer has on disk.
     to_skip: Mutex<Option<(LeaderEpoch, Range<Offset>)>>,
@@ -26,7 +26,7 @@ impl Tiered {
         Self { archive, attention: Notify::new(), to_skip: Mutex::default() }
     }
 
-    /// Leaves it to the keeper, so that a fetcher's other partitions never wait for the store.
+    /// Leaves it to the tier manager, so that a fetcher's other partitions never wait for the store.
     pub(crate) fn ask_to_skip(&self, epoch: LeaderEpoch, offsets: Range<Offset>) {
         *self.to_skip.lock() = Some((epoch, offsets));
         self.attention.notify_one();

@@ -1,4 +1,4 @@
-//! Hosting tiered storage: a task for each tiered replica, which gives its keeper turns, and two for the whole store.
+//! Hosting tiered storage: a task for each tiered replica, which gives its tier manager turns, and two for the whole store.
 //!
 //! They and all requests to the store run on threads of their own, so a store that hangs holds nothing else up.
 
@@ -9,16 +9,16 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
-use foldhash::HashMap;
 use futures_util::future::join_all;
+use kelpie_host::collections::HashMap;
+use kelpie_host::threads::{EventLoop, Spawner};
 use kelpie_log::AppendError;
-use kelpie_metadata::Settings;
 use kelpie_secret::Secret;
-use kelpie_tier::{Archive, Expected, Keeper, Store, Terms, Tier, TierError};
+use kelpie_settings::Settings;
+use kelpie_tier::{Archive, Expected, Store, Tier, TierError, TierManager, TierParams};
 use kelpie_wire::Uuid;
 use kelpie_wire::messages::report_store::{LedPartition, ReportStoreRequest};
 use parking_lot::Mutex;
-use tokio::runtime::{Builder, Runtime};
 use tokio::sync::Notify;
 use tokio::task::AbortHandle;
 use tokio::time::{sleep, timeout};
@@ -33,17 +33,17 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(10);
 /// How long a new leader waits for the store to say whether its log is behind.
 const VETTING_TIMEOUT: Duration = Duration::from_secs(10);
 /// How long a starting broker waits for that before it lets clients in, who would only be told to try again.
-const STARTING_PATIENCE: Duration = Duration::from_secs(2);
+const STARTING_TIMEOUT: Duration = Duration::from_secs(2);
 const AWAITS_STORE: &str = "tiering is held up, and the partition is offline until the store answers, because its log may be \
                             behind the store";
 
 #[derive(Debug)]
 pub(crate) struct Tiering {
     pub(crate) tier: Arc<Tier>,
-    runtime: tokio::runtime::Handle,
+    runtime: Spawner,
     interval: Duration,
     /// By their partitions' serials.
-    keepers: Mutex<HashMap<u64, Kept>>,
+    managers: Mutex<HashMap<u64, Kept>>,
     deletion: Notify,
     /// Rung when the metadata could record the store's id, and has not.
     unrecorded: Notify,
@@ -53,38 +53,35 @@ pub(crate) struct Tiering {
 #[derive(Debug)]
 struct Kept {
     partition: Arc<Partition>,
-    /// Its topic, as of when the keeper was last woken.
+    /// Its topic, as of when the tier manager was last woken.
     seen: Weak<HostedTopic>,
     task: AbortHandle,
 }
 
-/// Dropping it ends every task, wherever that stands.
-pub(crate) struct TierThreads(Option<Runtime>);
-
-impl Drop for TierThreads {
-    fn drop(&mut self) {
-        self.0.take().into_iter().for_each(Runtime::shutdown_background);
-    }
-}
-
 impl Tiering {
-    pub(crate) fn new(settings: &Settings, cluster_id: &str) -> Result<Option<(Self, TierThreads)>, NodeError> {
+    pub(crate) fn new(
+        settings: &Settings,
+        cluster_id: &str,
+        objects: Option<Arc<dyn kelpie_tier::ObjectStore>>,
+    ) -> Result<Option<(Self, EventLoop)>, NodeError> {
         let Some((settings, url)) = settings.tier.as_ref().and_then(|it| Some((it, it.url.as_ref()?))) else {
             return Ok(None);
         };
-        let store = Store::at(url.expose(), settings.endpoint.as_ref().map(Secret::expose), cluster_id)?;
-        let threads = Builder::new_multi_thread().worker_threads(THREADS).thread_name("tier").enable_all().build();
-        let threads = threads.map_err(NodeError::Threads)?;
+        let store = match objects {
+            Some(objects) => Store::over(objects, cluster_id),
+            None => Store::at(url.expose(), settings.endpoint.as_ref().map(Secret::expose), cluster_id)?,
+        };
+        let threads = EventLoop::start_with_threads("tier", THREADS).map_err(NodeError::Threads)?;
         let tiering = Self {
-            tier: Tier::new(store, settings.cache_bytes, threads.handle().clone()),
-            runtime: threads.handle().clone(),
+            tier: Tier::new(store, settings.cache_bytes, threads.spawner().clone()),
+            runtime: threads.spawner().clone(),
             interval: settings.interval,
-            keepers: Mutex::default(),
+            managers: Mutex::default(),
             deletion: Notify::new(),
             unrecorded: Notify::new(),
             is_store_wrong: AtomicBool::new(false),
         };
-        Ok(Some((tiering, TierThreads(Some(threads)))))
+        Ok(Some((tiering, threads)))
     }
 
     pub(crate) fn start(&self, broker: &Arc<Broker>) {
@@ -98,7 +95,7 @@ impl Tiering {
         let led = catalog.states().filter(|(_, _, state)| state.leader == Some(catalog.node));
         let vetted = join_all(led.filter_map(|(topic, index, _)| Some(topic.partition(index)?.vetted())));
         // The rest follow when the store answers.
-        let _ = timeout(STARTING_PATIENCE, vetted).await;
+        let _ = timeout(STARTING_TIMEOUT, vetted).await;
     }
 
     /// Whether the URL leads to a place that is not the cluster's store.
@@ -114,19 +111,19 @@ impl Tiering {
         }
     }
 
-    /// Starts, wakes and ends keepers as a new catalog requires.
+    /// Starts, wakes and ends tier managers as a new catalog requires.
     pub(crate) fn follow(&self, broker: &Arc<Broker>, catalog: &Catalog) {
         let expected = survey::expected(catalog);
         self.tier.expect(expected);
         if !matches!(expected, Expected::Id(_)) && catalog.image.has_kelpie_version(1) {
             self.unrecorded.notify_one();
         }
-        for (_, gone) in self.keepers.lock().extract_if(|_, kept| kept.partition.is_deleted()) {
+        for (_, gone) in self.managers.lock().extract_if(|_, kept| kept.partition.is_deleted()) {
             gone.task.abort();
             self.deletion.notify_one();
         }
         for topic in catalog.topics() {
-            // One that was tiered has a keeper still, which must clear its part of the store.
+            // One that was tiered has a tier manager still, which must clear its part of the store.
             if topic.rules.tiering.is_some() || topic.partitions().any(|partition| partition.tiered.get().is_some()) {
                 self.keep(broker, topic);
             }
@@ -134,12 +131,12 @@ impl Tiering {
     }
 
     fn keep(&self, broker: &Arc<Broker>, topic: &Arc<HostedTopic>) {
-        let (mut keepers, id) = (self.keepers.lock(), topic.metadata.id);
+        let (mut managers, id) = (self.managers.lock(), topic.metadata.id);
         for partition in topic.partitions() {
             let tiered = partition
                 .tiered
                 .get_or_init(|| Tiered::new(Archive::new(&self.tier, id, partition.log().name().index)));
-            let kept = keepers.entry(partition.serial).or_insert_with(|| {
+            let kept = managers.entry(partition.serial).or_insert_with(|| {
                 let task = self.runtime.spawn(give_turns(Arc::clone(broker), id, Arc::clone(partition), self.interval));
                 Kept { partition: Arc::clone(partition), seen: Arc::downgrade(topic), task: task.abort_handle() }
             });
@@ -152,10 +149,10 @@ impl Tiering {
 
 async fn give_turns(broker: Arc<Broker>, topic: Uuid, partition: Arc<Partition>, interval: Duration) {
     let Some(tiered) = partition.tiered.get() else { return };
-    let (mut keeper, mut pace) = (Keeper::new(&tiered.archive, Arc::clone(&partition) as _), Pace::new(interval));
+    let (mut manager, mut pace) = (TierManager::new(&tiered.archive, Arc::clone(&partition) as _), Pace::new(interval));
     loop {
         let outcome = tokio::select! {
-            outcome = take_turn(&mut keeper, &broker, topic, &partition, tiered) => outcome,
+            outcome = take_turn(&mut manager, &broker, topic, &partition, tiered) => outcome,
             never = serve_despite_silence(&broker, topic, &partition) => match never {},
         };
         partition.announce();
@@ -192,7 +189,7 @@ async fn serve_despite_silence(broker: &Broker, topic: Uuid, partition: &Partiti
 
 /// Says whether the next should follow at once.
 async fn take_turn(
-    keeper: &mut Keeper,
+    manager: &mut TierManager,
     broker: &Broker,
     topic: Uuid,
     partition: &Arc<Partition>,
@@ -201,7 +198,7 @@ async fn take_turn(
     let (catalog, index) = (broker.replicas.catalog(), partition.log().name().index);
     let Ok(held) = catalog.hosted(catalog.topic_by_id(topic), index) else { return Ok(false) };
     let (rules, epoch) = (&held.topic.rules, held.state.leader_epoch);
-    let terms = Terms {
+    let params = TierParams {
         epoch,
         metadata_offset: catalog.image.end_offset(),
         recovered_to: held.state.recovery.map(|recovery| recovery.next_offset),
@@ -214,39 +211,39 @@ async fn take_turn(
     let (leads, may_lag_store) = (held.state.leader == Some(catalog.node), held.state.may_lag_store);
     drop(catalog);
     match (is_tiered, leads, tiered.take_skip(epoch)) {
-        (true, true, _) => lead(keeper, broker, topic, partition, terms, may_lag_store).await,
-        (true, false, Some(offsets)) => keeper.skip(offsets, terms).await.map(|()| false),
-        (true, false, None) => keeper.follow(terms).await.map(|()| false),
-        (false, _, _) if deletes_tier => keeper.clear(terms, leads).await.map(|()| false),
-        (false, _, _) => keeper.spare().await.map(|()| false),
+        (true, true, _) => lead(manager, broker, topic, partition, params, may_lag_store).await,
+        (true, false, Some(offsets)) => manager.skip(offsets, params).await.map(|()| false),
+        (true, false, None) => manager.follow(params).await.map(|()| false),
+        (false, _, _) if deletes_tier => manager.clear(params, leads).await.map(|()| false),
+        (false, _, _) => manager.spare().await.map(|()| false),
     }
 }
 
 async fn lead(
-    keeper: &mut Keeper,
+    manager: &mut TierManager,
     broker: &Broker,
     topic_id: Uuid,
     partition: &Arc<Partition>,
-    terms: Terms,
+    params: TierParams,
     may_lag_store: bool,
 ) -> Result<bool, TierError> {
-    let outcome = keeper.lead(terms).await;
-    if let Some(end) = keeper.take_adoption() {
+    let outcome = manager.lead(params).await;
+    if let Some(end) = manager.take_adoption() {
         let (catalog, partition) = (broker.replicas.catalog(), Arc::clone(partition));
         let now = broker.replicas.clock.now().for_stamps();
-        broker.lanes.metadata.run(move || partition.go_on_from_store(end, topic_id, &catalog, now)).await;
+        broker.pools.metadata.run(move || partition.go_on_from_store(end, topic_id, &catalog, now)).await;
     }
     // A fork or a gap is the store's answer, and neither has offsets past the end of the log.
     let has_compared = matches!(outcome, Ok(_) | Err(TierError::Forked { .. } | TierError::Gap { .. }));
     if has_compared || !may_lag_store {
-        partition.note_vetted(terms.epoch);
+        partition.note_vetted(params.epoch);
     }
     let led =
         |leader_epoch| Some(LedPartition { topic_id, partition_index: partition.log().name().index, leader_epoch });
     let findings = match outcome {
         Err(TierError::LaterEpoch(used)) => ReportStoreRequest { used_epoch: led(used), ..Default::default() },
         _ if has_compared && may_lag_store => {
-            ReportStoreRequest { compared_in: led(terms.epoch), ..Default::default() }
+            ReportStoreRequest { compared_in: led(params.epoch), ..Default::default() }
         }
         _ => return outcome,
     };

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
-use foldhash::HashSet;
+use kelpie_host::collections::HashSet;
 use kelpie_tier::{Expected, TierError};
 use kelpie_wire::Uuid;
 use kelpie_wire::messages::report_store::ReportStoreRequest;

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use kelpie_broker::Node;
-use kelpie_metadata::Settings;
+use kelpie_settings::Settings;
 use kelpie_wire::batch::{Attributes, BatchBuilder, ProducerStamp};
 use kelpie_wire::messages::Request;
 use kelpie_wire::messages::create_topics::{CreateTopicsRequest, NewConfig, NewTopic};

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use kelpie_metadata::Settings;
 use kelpie_security::Security;
+use kelpie_settings::Settings;
 use kelpie_wire::messages::api_versions::ApiVersionsRequest;
 use tokio::io::AsyncReadExt;
 

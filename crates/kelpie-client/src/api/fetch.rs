@@ -132,7 +132,7 @@ impl LeaderApi for FetchOptions {
     async fn ask(&self, mut leader: Lease, asked: &[Asked<Offset>]) -> Result<Answers<Fetched>, Error> {
         let (mut request, versions) = self.request(asked);
         request.max_bytes = request.max_bytes.min(leader.throttle().fetch_bytes());
-        leader.extend_patience(self.max_wait);
+        leader.extend_timeout(self.max_wait);
         let response = leader.call(&request, versions).await?;
         let is_throttled = response.throttle_time_ms > 0;
         let mut answers = Self::answers(asked, response);

@@ -61,7 +61,7 @@ impl Client {
         while !keys.is_empty() {
             let outcome = ask(keys.clone(), attempt).await;
             answers.append(&mut complete(keys.iter(), outcome));
-            let may_retry = retrying.elapsed() + pause < self.patience();
+            let may_retry = retrying.elapsed() + pause < self.timeout();
             let may_wait = start.elapsed() < LONGEST_THROTTLING;
             let is_open = |error: &Error| if error.is_throttle() { may_wait } else { may_retry && error.may_pass() };
             keys.retain(|key| answers[key].as_ref().is_err_and(is_open));

@@ -7,10 +7,10 @@ use std::time::Duration;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
+use kelpie_host::threads::spawn_blocking;
 use kelpie_secret::Secret;
 use serde_json::Value;
 use tokio::sync::Mutex;
-use tokio::task::spawn_blocking;
 use tokio::time::{Instant, sleep};
 
 use super::Credentials;

@@ -1,6 +1,6 @@
 //! The settings that the client reads, each under Java's names and librdkafka's.
 
-use kelpie_metadata::settings::near_miss;
+use kelpie_settings::near_miss;
 
 /// All the names of one setting.
 pub(crate) type Names = &'static [&'static str];

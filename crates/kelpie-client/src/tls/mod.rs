@@ -18,13 +18,13 @@ mod verifier;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use kelpie_host::net::TcpStream;
 use parking_lot::Mutex;
 use rustls::client::ResolvesClientCert;
 use rustls::crypto::aws_lc_rs;
 use rustls::pki_types::ServerName;
 use rustls::sign::CertifiedKey;
 use rustls::{AlertDescription, CertificateError, ClientConfig, SignatureScheme, SupportedProtocolVersion};
-use tokio::net::TcpStream;
 use tokio_rustls::TlsConnector;
 use tokio_rustls::client::TlsStream;
 

@@ -12,16 +12,17 @@ use crate::controller::Shared;
 use crate::quorum::{Member, now};
 
 pub(super) fn quorum(shared: &Shared, request: &DescribeQuorumRequest) -> DescribeQuorumResponse {
-    let office = shared.quorum.office().borrow().clone();
+    let active_controller = shared.quorum.active_controller().borrow().clone();
     match &request.topics[..] {
         [only]
             if only.topic_name == METADATA_TOPIC
                 && matches!(&only.partitions[..], [one] if one.partition_index == 0) => {}
         _ => return request.refused(ErrorCode::UNKNOWN_TOPIC_OR_PARTITION, "Only the metadata log has a quorum."),
     }
-    let mut partition = PartitionData { error_message: None, leader_epoch: office.epoch, ..PartitionData::default() };
+    let mut partition =
+        PartitionData { error_message: None, leader_epoch: active_controller.epoch, ..PartitionData::default() };
     let members = shared.quorum.members();
-    if office.is_leading {
+    if active_controller.is_leading {
         let (committed, now) = (shared.quorum.image().end_offset(), now());
         let state = |member: &Member| {
             let heard = member.silence.map(|silence| Timestamp(now.0 - silence.as_millis() as i64));
@@ -75,7 +76,7 @@ pub(super) fn cluster(shared: &Shared, request: &DescribeClusterRequest) -> Desc
     DescribeClusterResponse {
         endpoint_type: CONTROLLERS,
         cluster_id: shared.quorum.cluster_id().clone(),
-        controller_id: shared.quorum.office().borrow().leader.as_ref().map(|&(id, _)| id),
+        controller_id: shared.quorum.active_controller().borrow().leader.as_ref().map(|&(id, _)| id),
         brokers: shared.quorum.members().into_iter().filter(|member| member.has_vote).map(controller).collect(),
         ..DescribeClusterResponse::default()
     }

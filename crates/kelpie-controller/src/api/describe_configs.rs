@@ -1,7 +1,7 @@
 //! DescribeConfigs v1-v4 of the controller's own node (KIP-919), which is how a tool learns its `process.roles`.
 
 use kelpie_metadata::records::ConfigRecord;
-use kelpie_metadata::settings::Described;
+use kelpie_settings::Described;
 use kelpie_wire::messages::describe_configs::{
     DescribeConfigsRequest, DescribeConfigsResponse, Resource, ResourceResult,
 };

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use kelpie_security::Rights;
+use kelpie_security::Authorizer;
 use kelpie_wire::messages::elect_leaders::{ElectLeadersRequest, ElectLeadersResponse};
 use kelpie_wire::messages::report_log_ends::{ReportLogEndsRequest, ReportLogEndsResponse};
 use tokio::time::{Instant, sleep};
@@ -18,10 +18,10 @@ const POLL_INTERVAL: Duration = Duration::from_millis(50);
 pub(super) async fn report_log_ends(
     shared: &Arc<Shared>,
     request: ReportLogEndsRequest,
-    rights: &Rights,
+    authorizer: &Authorizer,
 ) -> ReportLogEndsResponse {
     shared.answers.lock().note(&shared.quorum.image(), &request);
-    let response = shared.serve(request, rights).await;
+    let response = shared.serve(request, authorizer).await;
     shared.answers.lock().forget_outdated(&shared.quorum.image());
     response
 }
@@ -30,12 +30,12 @@ pub(super) async fn report_log_ends(
 pub(super) async fn elect_leaders(
     shared: &Arc<Shared>,
     request: ElectLeadersRequest,
-    rights: &Rights,
+    authorizer: &Authorizer,
 ) -> ElectLeadersResponse {
     let deadline = Instant::now() + ANSWER_TIMEOUT;
     let are_due = || shared.answers.lock().are_due(&shared.quorum.image());
     while request.election_type == UNCLEAN && Instant::now() < deadline && are_due() {
         sleep(POLL_INTERVAL).await;
     }
-    shared.serve(request, rights).await
+    shared.serve(request, authorizer).await
 }

@@ -12,7 +12,7 @@ use std::sync::Arc;
 
 use kelpie_metadata::acl::Operation::{Alter, AlterConfigs, ClusterAction, Describe, DescribeConfigs};
 use kelpie_metadata::acl::{self, Resource};
-use kelpie_security::{EntryError, Identity, Rights};
+use kelpie_security::{Authorizer, EntryError, Identity};
 use kelpie_wire::frame::{self, RequestFrame, SIZE_BYTES};
 use kelpie_wire::messages::api_versions::{ApiVersion, ApiVersionsRequest, ApiVersionsResponse};
 use kelpie_wire::messages::broker_heartbeat::{BrokerHeartbeatRequest, BrokerHeartbeatResponse};
@@ -70,7 +70,7 @@ enum Need {
 
 /// Each list both routes requests and advertises them. An entry says what a request needs, and what answers it.
 macro_rules! apis {
-    ($route:ident, $served:ident, |$shared:ident, $asked:ident, $rights:ident, $version:ident| {
+    ($route:ident, $served:ident, |$shared:ident, $asked:ident, $authorizer:ident, $version:ident| {
         $($request:ty: $need:expr => $answer:expr,)*
     }) => {
         const $served: &[(ApiKey, RangeInclusive<i16>)] = &[$((<$request>::KEY, <$request>::VERSIONS),)*];
@@ -78,12 +78,12 @@ macro_rules! apis {
         async fn $route(
             $shared: &Arc<Shared>,
             frame: &mut RequestFrame<'_>,
-            $rights: &Rights,
+            $authorizer: &Authorizer,
         ) -> Result<Option<Vec<u8>>, Hangup> {
             let ($version, correlation_id) = (frame.header.version, frame.header.correlation_id);
             $(if frame.header.api_key == <$request>::KEY as i16 {
                 let $asked: $request = frame.decode()?;
-                let response = match admit($shared, $rights, $need) {
+                let response = match admit($shared, $authorizer, $need) {
                     // Boxed, or every caller would carry room for the largest of them.
                     Ok(()) => Box::pin(async { $answer }).await,
                     Err(Refusal { code, message }) => $asked.refused(code, &message),
@@ -95,53 +95,53 @@ macro_rules! apis {
     };
 }
 
-apis!(route_for_client, FOR_CLIENTS, |shared, request, rights, version| {
-    m::create_topics::CreateTopicsRequest: OnEachItem => shared.serve(request, rights).await,
+apis!(route_for_client, FOR_CLIENTS, |shared, request, authorizer, version| {
+    m::create_topics::CreateTopicsRequest: OnEachItem => shared.serve(request, authorizer).await,
     m::delete_topics::DeleteTopicsRequest: OnEachItem
-        => delete_topics::for_version(shared.serve(request, rights).await, version),
-    m::create_acls::CreateAclsRequest: OnCluster(Alter) => shared.serve(request, rights).await,
-    m::delete_acls::DeleteAclsRequest: OnCluster(Alter) => shared.serve(request, rights).await,
-    m::alter_configs::AlterConfigsRequest: OnEachItem => change_settings(shared, request, rights).await,
-    m::create_partitions::CreatePartitionsRequest: OnEachItem => shared.serve(request, rights).await,
-    m::elect_leaders::ElectLeadersRequest: OnCluster(Alter) => elections::elect_leaders(shared, request, rights).await,
+        => delete_topics::for_version(shared.serve(request, authorizer).await, version),
+    m::create_acls::CreateAclsRequest: OnCluster(Alter) => shared.serve(request, authorizer).await,
+    m::delete_acls::DeleteAclsRequest: OnCluster(Alter) => shared.serve(request, authorizer).await,
+    m::alter_configs::AlterConfigsRequest: OnEachItem => change_settings(shared, request, authorizer).await,
+    m::create_partitions::CreatePartitionsRequest: OnEachItem => shared.serve(request, authorizer).await,
+    m::elect_leaders::ElectLeadersRequest: OnCluster(Alter) => elections::elect_leaders(shared, request, authorizer).await,
     m::incremental_alter_configs::IncrementalAlterConfigsRequest: OnEachItem
-        => change_settings(shared, request, rights).await,
+        => change_settings(shared, request, authorizer).await,
     m::alter_partition_reassignments::AlterPartitionReassignmentsRequest: OnCluster(Alter)
-        => shared.serve(request, rights).await,
+        => shared.serve(request, authorizer).await,
     m::list_partition_reassignments::ListPartitionReassignmentsRequest: OnCluster(Describe)
-        => shared.serve(request, rights).await,
-    m::alter_client_quotas::AlterClientQuotasRequest: OnCluster(AlterConfigs) => shared.serve(request, rights).await,
+        => shared.serve(request, authorizer).await,
+    m::alter_client_quotas::AlterClientQuotasRequest: OnCluster(AlterConfigs) => shared.serve(request, authorizer).await,
     m::alter_user_scram_credentials::AlterUserScramCredentialsRequest: OnCluster(Alter)
-        => shared.serve(request, rights).await,
+        => shared.serve(request, authorizer).await,
     m::describe_quorum::DescribeQuorumRequest: OnCluster(Describe) => describe::quorum(shared, &request),
-    m::unregister_broker::UnregisterBrokerRequest: OnCluster(Alter) => shared.serve(request, rights).await,
+    m::unregister_broker::UnregisterBrokerRequest: OnCluster(Alter) => shared.serve(request, authorizer).await,
     m::add_raft_voter::AddRaftVoterRequest: OnCluster(Alter) => voters::add(shared, request).await,
     m::remove_raft_voter::RemoveRaftVoterRequest: OnCluster(Alter) => voters::remove(shared, request).await,
 });
 
-apis!(route_for_node, FOR_NODES, |shared, request, rights, version| {
+apis!(route_for_node, FOR_NODES, |shared, request, authorizer, version| {
     m::fetch::FetchRequest: OnCluster(ClusterAction) => observe::fetch(shared, request, version).await,
-    m::alter_partition::AlterPartitionRequest: OnCluster(ClusterAction) => shared.serve(request, rights).await,
+    m::alter_partition::AlterPartitionRequest: OnCluster(ClusterAction) => shared.serve(request, authorizer).await,
     m::report_log_ends::ReportLogEndsRequest: OnCluster(ClusterAction)
-        => elections::report_log_ends(shared, request, rights).await,
+        => elections::report_log_ends(shared, request, authorizer).await,
     EnvelopeRequest: OnCluster(ClusterAction) => open_envelope(shared, request).await,
     m::fetch_snapshot::FetchSnapshotRequest: OnCluster(ClusterAction) => observe::fetch_snapshot(shared, request).await,
     m::describe_cluster::DescribeClusterRequest: OnCluster(Alter) => describe::cluster(shared, &request),
     m::describe_configs::DescribeConfigsRequest: OnCluster(DescribeConfigs) => describe_configs::own(shared, &request),
-    m::broker_registration::BrokerRegistrationRequest: OnCluster(ClusterAction) => shared.serve(request, rights).await,
-    BrokerHeartbeatRequest: OnCluster(ClusterAction) => heartbeat(shared, request, rights).await,
+    m::broker_registration::BrokerRegistrationRequest: OnCluster(ClusterAction) => shared.serve(request, authorizer).await,
+    BrokerHeartbeatRequest: OnCluster(ClusterAction) => heartbeat(shared, request, authorizer).await,
     m::allocate_producer_ids::AllocateProducerIdsRequest: OnCluster(ClusterAction)
-        => shared.serve(request, rights).await,
-    crate::RaiseOffsetBoundsRequest: OnCluster(ClusterAction) => shared.serve(request, rights).await,
+        => shared.serve(request, authorizer).await,
+    crate::RaiseOffsetBoundsRequest: OnCluster(ClusterAction) => shared.serve(request, authorizer).await,
     RaftRequest: OnCluster(ClusterAction) => shared.quorum.receive(request).await,
-    m::report_store::ReportStoreRequest: OnCluster(ClusterAction) => shared.serve(request, rights).await,
+    m::report_store::ReportStoreRequest: OnCluster(ClusterAction) => shared.serve(request, authorizer).await,
 });
 
 /// Takes a frame without its size, and gives one with it. Notes in `broker` the sender of a heartbeat.
 pub(crate) async fn answer(
     shared: &Arc<Shared>,
     request: Bytes,
-    rights: &Rights,
+    authorizer: &Authorizer,
     broker: &mut Option<NodeId>,
 ) -> Result<Vec<u8>, Hangup> {
     let frame = &mut RequestFrame::parse(&request)?;
@@ -152,21 +152,21 @@ pub(crate) async fn answer(
         // It only brings on a look at whether that broker's ports are open, so it needs no rights.
         *broker = sender(shared, &RequestFrame::parse(&request)?.decode()?);
     }
-    match route_for_node(shared, frame, rights).await? {
+    match route_for_node(shared, frame, authorizer).await? {
         Some(response) => Ok(response),
-        None => route_for_client(shared, frame, rights).await?.ok_or(Hangup::UnknownApi(key)),
+        None => route_for_client(shared, frame, authorizer).await?.ok_or(Hangup::UnknownApi(key)),
     }
 }
 
-fn admit(shared: &Shared, rights: &Rights, need: Need) -> Result<(), Refusal> {
+fn admit(shared: &Shared, authorizer: &Authorizer, need: Need) -> Result<(), Refusal> {
     let image = shared.quorum.image();
     match need {
         OnEachItem => Ok(()),
-        OnCluster(_) if rights.is_bound() && image.last_offset().is_none() => Err(Refusal::new(
+        OnCluster(_) if authorizer.is_bound() && image.last_offset().is_none() => Err(Refusal::new(
             ErrorCode::NOT_CONTROLLER,
             "Until it has the rules, a controller serves only super.users.",
         )),
-        OnCluster(operation) => rights.require(&image, operation, Resource::Cluster).map_err(Refusal::denied),
+        OnCluster(operation) => authorizer.require(&image, operation, Resource::Cluster).map_err(Refusal::denied),
     }
 }
 
@@ -175,11 +175,15 @@ fn sender(shared: &Shared, heartbeat: &BrokerHeartbeatRequest) -> Option<NodeId>
     shared.quorum.image().broker(heartbeat.broker_id).filter(|it| it.epoch == heartbeat.broker_epoch).map(|it| it.id)
 }
 
-async fn heartbeat(shared: &Arc<Shared>, request: BrokerHeartbeatRequest, rights: &Rights) -> BrokerHeartbeatResponse {
+async fn heartbeat(
+    shared: &Arc<Shared>,
+    request: BrokerHeartbeatRequest,
+    authorizer: &Authorizer,
+) -> BrokerHeartbeatResponse {
     let broker = sender(shared, &request);
     // Before and after, so that a long wait for its turn does not count against the broker.
     broker.iter().for_each(|&id| shared.sessions.renew(id));
-    let response = shared.serve(request, rights).await;
+    let response = shared.serve(request, authorizer).await;
     broker.iter().for_each(|&id| shared.sessions.renew(id));
     response
 }
@@ -209,8 +213,8 @@ async fn open_envelope(shared: &Arc<Shared>, envelope: EnvelopeRequest) -> Envel
         shared.quorum.term().map_err(|_| ErrorCode::NOT_CONTROLLER)?;
         let mut frame = RequestFrame::parse(&envelope.request_data).map_err(|_| ErrorCode::INVALID_REQUEST)?;
         let client = Identity::of_envelope(&envelope).ok_or(ErrorCode::PRINCIPAL_DESERIALIZATION_FAILURE)?;
-        let rights = shared.security.rights_of(client);
-        route_for_client(shared, &mut frame, &rights).await.ok().flatten().ok_or(ErrorCode::INVALID_REQUEST)
+        let authorizer = shared.security.authorizer_for(client);
+        route_for_client(shared, &mut frame, &authorizer).await.ok().flatten().ok_or(ErrorCode::INVALID_REQUEST)
     };
     match answer.await {
         Ok(response) => EnvelopeResponse {
@@ -222,8 +226,8 @@ async fn open_envelope(shared: &Arc<Shared>, envelope: EnvelopeRequest) -> Envel
 }
 
 /// A lower `min.insync.replicas`, or leave for unclean elections, takes effect at once.
-async fn change_settings<O: Operation>(shared: &Arc<Shared>, request: O, rights: &Rights) -> O::Response {
-    let response = shared.serve(request, rights).await;
+async fn change_settings<O: Operation>(shared: &Arc<Shared>, request: O, authorizer: &Authorizer) -> O::Response {
+    let response = shared.serve(request, authorizer).await;
     shared.carry_out(upkeep::obey_settings).await;
     response
 }

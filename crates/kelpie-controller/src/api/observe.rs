@@ -22,7 +22,7 @@ use parking_lot::Mutex;
 use tokio::time::timeout;
 
 use crate::controller::Shared;
-use crate::quorum::{Office, blocking, now};
+use crate::quorum::{ActiveController, blocking, now};
 use crate::{ControllerError, Refusable};
 
 const TOPIC_IDS_SINCE: i16 = 13;
@@ -84,11 +84,13 @@ pub(super) async fn fetch(shared: &Shared, request: FetchRequest, version: i16) 
     };
 
     let read = read(shared, &request, wanted).await;
-    let office = shared.quorum.office().borrow().clone();
+    let active_controller = shared.quorum.active_controller().borrow().clone();
     let mut data = read.unwrap_or_else(|error_code| PartitionData { error_code, ..PartitionData::default() });
-    data.current_leader =
-        LeaderIdAndEpoch { leader_id: office.leader.as_ref().map(|&(id, _)| id), leader_epoch: Some(office.epoch) };
-    let endpoint = office.leader.map(|(node_id, at)| NodeEndpoint {
+    data.current_leader = LeaderIdAndEpoch {
+        leader_id: active_controller.leader.as_ref().map(|&(id, _)| id),
+        leader_epoch: Some(active_controller.epoch),
+    };
+    let endpoint = active_controller.leader.map(|(node_id, at)| NodeEndpoint {
         node_id,
         host: at.host.into(),
         port: at.port.into(),
@@ -102,10 +104,11 @@ pub(super) async fn fetch(shared: &Shared, request: FetchRequest, version: i16) 
 }
 
 async fn read(shared: &Shared, request: &FetchRequest, wanted: &FetchPartition) -> Result<PartitionData, ErrorCode> {
-    let (mut views, mut office, offset) = (shared.quorum.views(), shared.quorum.office(), wanted.fetch_offset);
+    let (mut views, mut active_controller, offset) =
+        (shared.quorum.views(), shared.quorum.active_controller(), wanted.fetch_offset);
     let epochs = wanted.current_leader_epoch.zip(wanted.last_fetched_epoch).filter(|_| offset >= Offset(0));
     let (epoch, last_epoch) = epochs.ok_or(ErrorCode::INVALID_REQUEST)?;
-    check_office(&office.borrow_and_update(), epoch)?;
+    check_office(&active_controller.borrow_and_update(), epoch)?;
     let end = views.borrow_and_update().as_ref().ok_or(ErrorCode::KAFKA_STORAGE_ERROR)?.end().offset();
     if let id @ 0.. = request.replica_id.max(request.replica_state.replica_id) {
         shared.observers.note(NodeId(id), wanted, end);
@@ -115,12 +118,12 @@ async fn read(shared: &Shared, request: &FetchRequest, wanted: &FetchPartition) 
         let change = async {
             tokio::select! {
                 _ = views.wait_for(has_grown) => {}
-                _ = office.changed() => {}
+                _ = active_controller.changed() => {}
             }
         };
         // Either way, it is time to answer.
         let _ = timeout(MAX_WAIT.min(Duration::from_millis(request.max_wait_ms.max(0) as u64)), change).await;
-        check_office(&office.borrow(), epoch)?;
+        check_office(&active_controller.borrow(), epoch)?;
     }
 
     let view = views.borrow().clone().ok_or(ErrorCode::KAFKA_STORAGE_ERROR)?;
@@ -157,11 +160,11 @@ fn load(view: &View, offset: Offset, limit: Limit) -> Result<Bytes, ReadError> {
     Ok(view.load(place, limit, cursor, Io::Blocking)?.into_bytes()?)
 }
 
-fn check_office(office: &Office, believed: LeaderEpoch) -> Result<(), ErrorCode> {
-    match believed.cmp(&office.epoch) {
+fn check_office(active_controller: &ActiveController, believed: LeaderEpoch) -> Result<(), ErrorCode> {
+    match believed.cmp(&active_controller.epoch) {
         Ordering::Less => Err(ErrorCode::FENCED_LEADER_EPOCH),
         Ordering::Greater => Err(ErrorCode::UNKNOWN_LEADER_EPOCH),
-        Ordering::Equal if office.is_leading => Ok(()),
+        Ordering::Equal if active_controller.is_leading => Ok(()),
         Ordering::Equal => Err(ErrorCode::NOT_LEADER_OR_FOLLOWER),
     }
 }
@@ -175,12 +178,12 @@ pub(super) async fn fetch_snapshot(shared: &Shared, request: FetchSnapshotReques
         return refuse(ErrorCode::INVALID_REQUEST);
     };
     let [wanted] = &partitions[..] else { return refuse(ErrorCode::INVALID_REQUEST) };
-    let office = shared.quorum.office().borrow().clone();
+    let active_controller = shared.quorum.active_controller().borrow().clone();
     let read = async {
         if *name != METADATA_TOPIC || wanted.partition != 0 {
             return Err(ErrorCode::UNKNOWN_TOPIC_OR_PARTITION);
         }
-        check_office(&office, wanted.current_leader_epoch)?;
+        check_office(&active_controller, wanted.current_leader_epoch)?;
         let path = shared.quorum.checkpoint_path(wanted.snapshot_id.end_offset, wanted.snapshot_id.epoch);
         let (position, max_bytes) = (wanted.position, MAX_BYTES.min(request.max_bytes.max(0) as usize));
         let piece =
@@ -191,12 +194,12 @@ pub(super) async fn fetch_snapshot(shared: &Shared, request: FetchSnapshotReques
         index: wanted.partition,
         snapshot_id: wanted.snapshot_id.clone(),
         current_leader: fetch_snapshot::CurrentLeader {
-            leader_id: office.leader.as_ref().map_or(NodeId(-1), |&(id, _)| id),
-            leader_epoch: office.epoch,
+            leader_id: active_controller.leader.as_ref().map_or(NodeId(-1), |&(id, _)| id),
+            leader_epoch: active_controller.epoch,
         },
         ..read.await.unwrap_or_else(|error_code| PartitionResult { error_code, ..PartitionResult::default() })
     };
-    let endpoint = office.leader.map(|(node_id, at)| fetch_snapshot::NodeEndpoint {
+    let endpoint = active_controller.leader.map(|(node_id, at)| fetch_snapshot::NodeEndpoint {
         node_id,
         host: at.host.into(),
         port: at.port,

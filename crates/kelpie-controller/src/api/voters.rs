@@ -1,6 +1,6 @@
 //! AddRaftVoter v0 and RemoveRaftVoter v0 (KIP-853).
 
-use kelpie_metadata::settings::Address;
+use kelpie_settings::Address;
 use kelpie_wire::ErrorCode;
 use kelpie_wire::messages::add_raft_voter::{AddRaftVoterRequest, AddRaftVoterResponse};
 use kelpie_wire::messages::remove_raft_voter::{RemoveRaftVoterRequest, RemoveRaftVoterResponse};

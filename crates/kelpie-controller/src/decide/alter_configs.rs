@@ -6,8 +6,8 @@
 use std::collections::{BTreeSet, HashSet};
 
 use kelpie_metadata::records::{ConfigRecord, Record};
-use kelpie_metadata::settings::{DEFAULT_MIN_ISR_CONFIG, Scope, meant_for_listener};
-use kelpie_metadata::{Configs, acl, validate_topic_name};
+use kelpie_metadata::{acl, validate_topic_name};
+use kelpie_settings::{Configs, DEFAULT_MIN_ISR_CONFIG, Scope, meant_for_listener};
 use kelpie_wire::messages::alter_configs::{self, AlterConfigsRequest, AlterConfigsResponse, ResourceResult};
 use kelpie_wire::messages::incremental_alter_configs::{
     APPEND, Alteration, DELETE, IncrementalAlterConfigsRequest, IncrementalAlterConfigsResponse, Resource, SET,
@@ -75,7 +75,7 @@ fn alter(context: &Context<'_>, resources: &[Resource], base: Base) -> (Vec<Reco
 fn plan(context: &Context<'_>, resource: &Resource, base: Base) -> Result<Vec<Record>, Refusal> {
     check_form(&resource.configs)?;
     let guarded = acl::Resource::of_settings(resource.resource_type, &resource.resource_name);
-    context.rights.require(context.image, acl::Operation::AlterConfigs, guarded).map_err(Refusal::denied)?;
+    context.authorizer.require(context.image, acl::Operation::AlterConfigs, guarded).map_err(Refusal::denied)?;
     let (scope, present) = find(context, resource)?;
     let nothing = Configs::new();
     let before = present.unwrap_or(&nothing);

@@ -14,7 +14,7 @@ use super::{Context, Decision, Operation, Refusal, distinct, is_coordinators_top
 impl Operation for CreatePartitionsRequest {
     fn decide(&self, context: &mut Context<'_>) -> Result<Decision<Self::Response>, Refusal> {
         let added = |growth: &Growth| {
-            let may_grow = context.rights.may(context.image, Alter, Resource::Topic(&growth.name));
+            let may_grow = context.authorizer.may(context.image, Alter, Resource::Topic(&growth.name));
             let present = context.image.topic(&growth.name).filter(|_| may_grow)?.partitions.len();
             Some((i64::from(growth.count) - present as i64).max(0))
         };
@@ -45,7 +45,7 @@ impl Operation for CreatePartitionsRequest {
 
 fn plan(context: &mut Context<'_>, growth: &Growth) -> Result<Vec<Record>, Refusal> {
     let (image, Growth { name, count, assignments }) = (context.image, growth);
-    context.rights.require(image, Alter, Resource::Topic(name)).map_err(Refusal::denied)?;
+    context.authorizer.require(image, Alter, Resource::Topic(name)).map_err(Refusal::denied)?;
     let topic = image.topic(name).ok_or_else(Refusal::unknown_topic)?;
     if is_coordinators_topic(name) {
         let message = format!("The topic {name} cannot grow, because its coordinator would no longer find its state.");

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use kelpie_metadata::acl::Operation::{Create, DescribeConfigs};
 use kelpie_metadata::acl::Resource;
-use kelpie_metadata::settings::{DEFAULT_MIN_ISR_CONFIG, Described, Scope, default_min_isr};
-use kelpie_metadata::{Configs, Image, METADATA_TOPIC, Partition, Topic, validate_topic_name};
+use kelpie_metadata::{Image, METADATA_TOPIC, Partition, Topic, validate_topic_name};
+use kelpie_settings::{Configs, DEFAULT_MIN_ISR_CONFIG, Described, Scope, default_min_isr};
 use kelpie_wire::messages::create_topics::{Config, CreateTopicsRequest, CreateTopicsResponse, NewTopic, TopicResult};
 use kelpie_wire::{ErrorCode, Uuid};
 
@@ -50,7 +50,7 @@ impl Operation for CreateTopicsRequest {
 
 /// The checks come in Kafka's order, so that a request with two faults gets the same code from both.
 fn plan(context: &mut Context<'_>, wanted: &NewTopic) -> Result<Topic, Refusal> {
-    context.rights.require_on_cluster_or(context.image, Create, &wanted.name).map_err(Refusal::denied)?;
+    context.authorizer.require_on_cluster_or(context.image, Create, &wanted.name).map_err(Refusal::denied)?;
     check_name(context.image, &wanted.name)?;
     let mut configs = configs(wanted)?;
     let tiering = context.settings.check_tiering(context.image, &Configs::new(), &configs);
@@ -159,7 +159,7 @@ fn created(context: &Context<'_>, topic: &Topic) -> TopicResult {
         is_sensitive: false,
     };
     let bare = TopicResult { name: topic.name.clone(), topic_id: topic.id, ..Default::default() };
-    if !context.rights.may(context.image, DescribeConfigs, Resource::Topic(&topic.name)) {
+    if !context.authorizer.may(context.image, DescribeConfigs, Resource::Topic(&topic.name)) {
         return TopicResult { topic_config_error_code: ErrorCode::TOPIC_AUTHORIZATION_FAILED, ..bare };
     }
     TopicResult {

@@ -70,9 +70,9 @@ fn asked(request: &DeleteTopicsRequest) -> Vec<DoomedTopic> {
 /// A topic is found only by one who may know of it.
 fn find<'a>(context: &Context<'a>, asked: &DoomedTopic, is_repeated: bool) -> Result<&'a Topic, Refusal> {
     let unknown_id = || Refusal::new(ErrorCode::UNKNOWN_TOPIC_ID, "This server does not host this topic ID.");
-    let (Context { image, rights, .. }, is_free) =
-        (context, context.rights.may(context.image, Delete, Resource::Cluster));
-    let look = |name| if is_free { Ok(()) } else { rights.require(image, Describe, Resource::Topic(name)) };
+    let (Context { image, authorizer, .. }, is_free) =
+        (context, context.authorizer.may(context.image, Delete, Resource::Cluster));
+    let look = |name| if is_free { Ok(()) } else { authorizer.require(image, Describe, Resource::Topic(name)) };
     let look = |name| look(name).map_err(Refusal::denied);
     match (&asked.name, asked.topic_id) {
         (None, Uuid::ZERO) => Err(Refusal::invalid_request("Neither topic name nor id were specified.")),
@@ -90,7 +90,7 @@ fn find<'a>(context: &Context<'a>, asked: &DoomedTopic, is_repeated: bool) -> Re
 }
 
 fn deletable<'a>(context: &Context<'_>, topic: &'a Topic) -> Result<&'a Topic, Refusal> {
-    context.rights.require_on_cluster_or(context.image, Delete, &topic.name).map_err(Refusal::denied)?;
+    context.authorizer.require_on_cluster_or(context.image, Delete, &topic.name).map_err(Refusal::denied)?;
     if is_coordinators_topic(&topic.name) {
         let message = format!("The topic {} cannot be deleted, because it holds a coordinator's state.", topic.name);
         return Err(Refusal::invalid_request(message));

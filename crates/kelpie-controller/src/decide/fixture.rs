@@ -3,9 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use kelpie_metadata::records::{FeatureLevelRecord, Record};
-use kelpie_metadata::{
-    Image, KELPIE_VERSION, KELPIE_VERSION_FEATURE, METADATA_VERSION, METADATA_VERSION_FEATURE, Settings,
-};
+use kelpie_metadata::{Image, KELPIE_VERSION, KELPIE_VERSION_FEATURE, METADATA_VERSION, METADATA_VERSION_FEATURE};
+use kelpie_settings::Settings;
 use kelpie_wire::messages::broker_heartbeat::BrokerHeartbeatRequest;
 use kelpie_wire::messages::broker_registration::{BrokerRegistrationRequest, Feature};
 use kelpie_wire::messages::create_topics::{Assignment, CreateTopicsRequest, NewTopic};
@@ -83,7 +82,7 @@ impl Cluster {
             settings: &self.settings,
             cluster_id: CLUSTER_ID,
             answers: &self.answers,
-            rights: Default::default(),
+            authorizer: Default::default(),
             random,
         }
     }

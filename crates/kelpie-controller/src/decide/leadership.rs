@@ -6,7 +6,8 @@
 use std::cell::LazyCell;
 
 use kelpie_metadata::records::{PartitionChangeRecord, Record};
-use kelpie_metadata::{Image, Partition, Settings, Topic, TopicSettings};
+use kelpie_metadata::{Image, Partition, Topic};
+use kelpie_settings::{Settings, TopicSettings};
 use kelpie_wire::NodeId;
 
 use super::Context;

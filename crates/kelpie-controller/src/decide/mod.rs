@@ -36,8 +36,9 @@ use std::fmt::Display;
 use std::hash::Hash;
 
 use kelpie_metadata::records::Record;
-use kelpie_metadata::{Broker, Image, OFFSETS_TOPIC, Settings, TRANSACTIONS_TOPIC};
-use kelpie_security::Rights;
+use kelpie_metadata::{Broker, Image, OFFSETS_TOPIC, TRANSACTIONS_TOPIC};
+use kelpie_security::Authorizer;
+use kelpie_settings::Settings;
 use kelpie_wire::messages::Request;
 use kelpie_wire::{ErrorCode, NodeId, Str};
 
@@ -60,7 +61,7 @@ pub(crate) struct Context<'a> {
     pub(crate) cluster_id: &'a str,
     pub(crate) answers: &'a Answers,
     /// Of the one who asks, for a request whose items need rights of their own.
-    pub(crate) rights: Rights,
+    pub(crate) authorizer: Authorizer,
     pub(crate) random: fastrand::Rng,
 }
 

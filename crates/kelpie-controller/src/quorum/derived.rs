@@ -9,9 +9,10 @@ use std::fs;
 use std::sync::Arc;
 use std::time::Duration;
 
+use kelpie_host::threads::spawn_blocking;
 use kelpie_log::{Append, AppendError, CacheLimits, Caches, Log, LogConfig, Origin, Retention, StorageError, View};
 use kelpie_metadata::METADATA_TOPIC_ID;
-use kelpie_metadata::settings::ClusterSettings;
+use kelpie_settings::ClusterSettings;
 use kelpie_wire::batch::Batch;
 use kelpie_wire::{Bytes, Offset};
 use parking_lot::Mutex;
@@ -139,7 +140,7 @@ impl DerivedLog {
             views.send_replace(writer.log.as_ref().map(Log::view));
             is_behind.send_replace(!writer.unwritten.is_empty());
         };
-        report(tokio::task::spawn_blocking(change).await);
+        report(spawn_blocking(change).await);
     }
 }
 

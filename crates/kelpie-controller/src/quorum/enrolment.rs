@@ -9,7 +9,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::join_all;
-use kelpie_metadata::settings::{Address, Seed};
+use kelpie_settings::{Address, Seed};
 use kelpie_wire::ErrorCode;
 use tokio::time::{Instant, sleep};
 
@@ -17,7 +17,7 @@ use super::Quorum;
 use super::network::CallError;
 use super::protocol::{Greeting, RaftRequest};
 use super::types::Voter;
-use super::voters::CATCH_UP_PATIENCE;
+use super::voters::CATCH_UP_TIMEOUT;
 use crate::ControllerError;
 
 const FIRST_PAUSE: Duration = Duration::from_millis(20);
@@ -138,7 +138,7 @@ impl Quorum {
 
     async fn apply_to(&self, leader: &Address, own_address: &Address) -> Result<Option<String>, ControllerError> {
         let request = RaftRequest { applicant: Some((self.voter, own_address.clone()).into()), ..Default::default() };
-        match self.network.call(leader, request, 2 * CATCH_UP_PATIENCE).await {
+        match self.network.call(leader, request, 2 * CATCH_UP_TIMEOUT).await {
             Ok(_) => Ok(None),
             Err(cause @ CallError::Refused { code: ErrorCode::DUPLICATE_VOTER, .. }) => {
                 Err(ControllerError::NotAdmitted { cause: cause.to_string() })

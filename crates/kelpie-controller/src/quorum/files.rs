@@ -5,6 +5,7 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use kelpie_host::threads::spawn_blocking;
 use kelpie_log::{DataDir, PartitionName, sync};
 use kelpie_metadata::METADATA_TOPIC;
 use kelpie_wire::{Bytes, LeaderEpoch, Offset};
@@ -114,5 +115,5 @@ pub(super) fn read_if_present(path: &Path) -> Result<Option<Bytes>, ControllerEr
 pub(crate) async fn blocking<T: Send + 'static>(
     work: impl FnOnce() -> Result<T, ControllerError> + Send + 'static,
 ) -> Result<T, ControllerError> {
-    tokio::task::spawn_blocking(work).await.map_err(ControllerError::quorum)?
+    spawn_blocking(work).await.map_err(ControllerError::quorum)?
 }

@@ -7,9 +7,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::sync::Arc;
 
-use kelpie_metadata::settings::Address;
-use kelpie_metadata::{Lack, Settings};
+use kelpie_metadata::Lack;
 use kelpie_security::Security;
+use kelpie_settings::{Address, Settings};
 use openraft::StoredMembership;
 use openraft::vote::leader_id_std::CommittedLeaderId;
 

@@ -10,6 +10,7 @@
 //!
 //! Our own files are in a subdirectory, because that is where Kafka ignores them.
 
+mod active_controller;
 mod derived;
 mod enrolment;
 mod files;
@@ -17,7 +18,6 @@ mod import;
 mod journal;
 mod log_store;
 mod network;
-mod office;
 #[cfg(test)]
 mod power_cuts;
 mod protocol;
@@ -39,24 +39,25 @@ use std::sync::{Arc, OnceLock};
 use std::time::{Duration, SystemTime};
 
 use kelpie_client::Peers;
+use kelpie_host::random;
 use kelpie_log::View;
 use kelpie_metadata::records::Record;
-use kelpie_metadata::settings::{Address, ClusterSettings};
-use kelpie_metadata::{Image, Settings, encode_batch};
+use kelpie_metadata::{Image, encode_batch};
+use kelpie_settings::{Address, ClusterSettings, Settings};
 use kelpie_wire::{ErrorCode, LeaderEpoch, Offset, Str, Timestamp};
 use openraft::async_runtime::WatchReceiver;
 use openraft::{Raft, SnapshotPolicy};
 use tokio::runtime::Handle;
 use tokio::sync::{Mutex, watch};
-use tokio::time::timeout;
+use tokio::time;
 
+pub use self::active_controller::ActiveController;
+pub(crate) use self::active_controller::Member;
 use self::derived::DerivedLog;
 use self::files::Layout;
 pub(crate) use self::files::blocking;
 use self::log_store::LogStore;
 use self::network::Network;
-pub(crate) use self::office::Member;
-pub use self::office::Office;
 pub(crate) use self::protocol::RaftRequest;
 pub use self::refounding::Refounding;
 use self::state_machine::{SnapshotStore, StateMachine};
@@ -101,7 +102,7 @@ pub(crate) struct Quorum {
     derived: DerivedLog,
     snapshots: SnapshotStore,
     images: watch::Receiver<Arc<Image>>,
-    office: watch::Sender<Office>,
+    active_controller: watch::Sender<ActiveController>,
     /// Held throughout a change of the voters.
     reshaping: Arc<Mutex<()>>,
     /// Tells it from a controller that runs on a copy of its directory.
@@ -147,9 +148,9 @@ impl Quorum {
             derived,
             snapshots,
             images,
-            office: watch::Sender::default(),
+            active_controller: watch::Sender::default(),
             reshaping: Arc::default(),
-            incarnation: fastrand::i64(1..),
+            incarnation: random::rng().i64(1..),
             floor: if is_copy { OnceLock::new() } else { OnceLock::from(None) },
             runtime: Handle::current(),
         });
@@ -187,8 +188,8 @@ impl Quorum {
         self.images.clone()
     }
 
-    pub(crate) fn office(&self) -> watch::Receiver<Office> {
-        self.office.subscribe()
+    pub(crate) fn active_controller(&self) -> watch::Receiver<ActiveController> {
+        self.active_controller.subscribe()
     }
 
     /// The committed batches as a log.
@@ -253,10 +254,12 @@ impl Quorum {
         if let Some((&successor, _)) = successor
             && self.raft.trigger().transfer_leader(successor).await.is_ok()
         {
-            let (mut office, patience) = (self.office(), self.settings.cluster.election_timeout);
-            let has_passed = |office: &Office| office.leader.as_ref().is_some_and(|(id, _)| *id != self.voter.node_id);
+            let (mut active_controller, timeout) = (self.active_controller(), self.settings.cluster.election_timeout);
+            let has_passed = |active_controller: &ActiveController| {
+                active_controller.leader.as_ref().is_some_and(|(id, _)| *id != self.voter.node_id)
+            };
             // If that does not work, there is an election.
-            let _ = timeout(patience, office.wait_for(has_passed)).await;
+            let _ = time::timeout(timeout, active_controller.wait_for(has_passed)).await;
         }
     }
 

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use kelpie_client::Peers;
 use kelpie_metadata::KELPIE_VERSION;
-use kelpie_metadata::settings::{Address, Seed};
+use kelpie_settings::{Address, Seed};
 use kelpie_wire::{ErrorCode, Str};
 use openraft::errors::{RPCError, ReplicationClosed, StreamingError, Unreachable};
 use openraft::network::RPCOption;
@@ -23,9 +23,9 @@ use super::snapshot::{self, Contents, Snapshot};
 use super::types::{Types, Vote, Voter};
 
 /// Long enough for a slow disk. openraft gives up on heartbeats and votes sooner by itself.
-const PATIENCE: Duration = Duration::from_secs(5);
-const SNAPSHOT_PATIENCE: Duration = Duration::from_secs(60);
-const GREETING_PATIENCE: Duration = Duration::from_secs(1);
+const TIMEOUT: Duration = Duration::from_secs(5);
+const SNAPSHOT_TIMEOUT: Duration = Duration::from_secs(60);
+const GREETING_TIMEOUT: Duration = Duration::from_secs(1);
 
 /// Why another controller gave no useful answer.
 #[derive(Debug, thiserror::Error)]
@@ -66,13 +66,13 @@ impl Network {
         &self,
         address: &Address,
         request: RaftRequest,
-        patience: Duration,
+        timeout: Duration,
     ) -> Result<RaftResponse, CallError> {
         let (request, to) = (
             RaftRequest { cluster_id: self.cluster_id.clone(), kelpie_version: KELPIE_VERSION, ..request },
             kelpie_client::Address::new(&address.host, address.port),
         );
-        let response = self.peers.call(&to, &request, patience).await?;
+        let response = self.peers.call(&to, &request, timeout).await?;
         match response.error_code {
             ErrorCode::NONE => Ok(response),
             code => {
@@ -84,7 +84,7 @@ impl Network {
 
     /// Asks who is at an address.
     pub(super) async fn greet(&self, address: &Address) -> Result<Greeting, CallError> {
-        self.call(address, RaftRequest::default(), GREETING_PATIENCE).await?.greeting.ok_or(CallError::Incomplete)
+        self.call(address, RaftRequest::default(), GREETING_TIMEOUT).await?.greeting.ok_or(CallError::Incomplete)
     }
 }
 
@@ -104,11 +104,11 @@ pub(super) struct Peer {
 }
 
 impl Peer {
-    async fn call(&self, request: RaftRequest, patience: Duration) -> Result<RaftResponse, Unreachable<Types>> {
+    async fn call(&self, request: RaftRequest, timeout: Duration) -> Result<RaftResponse, Unreachable<Types>> {
         let request = RaftRequest { recipient: Some(self.voter.into()), ..request };
         let members = Arc::clone(&self.network.members.lock());
         let address = self.network.address_of(self.voter, members.get_node(&self.voter).unwrap_or(&self.first_address));
-        self.network.call(&address, request, patience).await.map_err(|error| Unreachable::new(&error))
+        self.network.call(&address, request, timeout).await.map_err(|error| Unreachable::new(&error))
     }
 
     async fn ask_for_vote(
@@ -118,7 +118,7 @@ impl Peer {
     ) -> Result<VoteResponse<Types>, RPCError<Types>> {
         let VoteRequest { vote, last_log_id, leadership_transfer: is_handover } = request;
         let ballot = Some(Ballot { vote: vote.into(), last: last_log_id.map(Into::into), is_trial, is_handover });
-        let response = self.call(RaftRequest { ballot, ..Default::default() }, PATIENCE).await?;
+        let response = self.call(RaftRequest { ballot, ..Default::default() }, TIMEOUT).await?;
         Ok(VoteResponse::new(vote_in(&response)?, response.last.map(Into::into), response.is_accepted))
     }
 }
@@ -141,7 +141,7 @@ impl RaftNetworkV2<Types> for Peer {
             entries: request.entries.iter().map(Into::into).collect(),
             committed: request.leader_commit.map(Into::into),
         });
-        let response = self.call(RaftRequest { append, ..Default::default() }, PATIENCE).await?;
+        let response = self.call(RaftRequest { append, ..Default::default() }, TIMEOUT).await?;
         Ok(match response.vote {
             Some(higher) => AppendEntriesResponse::HigherVote(higher.into()),
             None if response.is_accepted => AppendEntriesResponse::Success,
@@ -174,11 +174,11 @@ impl RaftNetworkV2<Types> for Peer {
         _: RPCOption,
     ) -> Result<SnapshotResponse<Types>, StreamingError<Types>> {
         // A voter that is down is offered the snapshot again and again, so it is not encoded until somebody listens.
-        self.call(RaftRequest::default(), GREETING_PATIENCE).await?;
+        self.call(RaftRequest::default(), GREETING_TIMEOUT).await?;
         let (manifest, checkpoint) = snapshot::take_apart(&snapshot);
         let install = Some(Install { vote: vote.into(), manifest, checkpoint: checkpoint.into() });
         tokio::select! {
-            response = self.call(RaftRequest { install, ..Default::default() }, SNAPSHOT_PATIENCE) => {
+            response = self.call(RaftRequest { install, ..Default::default() }, SNAPSHOT_TIMEOUT) => {
                 Ok(SnapshotResponse::new(vote_in(&response?)?))
             }
             closed = cancelled => Err(closed.into()),
@@ -195,7 +195,7 @@ impl RaftNetworkV2<Types> for Peer {
             successor: (*request.to_node_id()).into(),
             last: request.last_log_id().copied().map(Into::into),
         });
-        self.call(RaftRequest { handover, ..Default::default() }, PATIENCE).await?;
+        self.call(RaftRequest { handover, ..Default::default() }, TIMEOUT).await?;
         Ok(Ok(()))
     }
 }

@@ -145,9 +145,10 @@ fn stopped(cause: impl std::fmt::Display) -> Refusal {
 #[cfg(test)]
 mod tests {
     use kelpie_log::DataDir;
+    use kelpie_metadata::KELPIE_VERSION_FEATURE;
     use kelpie_metadata::records::FeatureLevelRecord;
-    use kelpie_metadata::{KELPIE_VERSION_FEATURE, Settings};
     use kelpie_security::Security;
+    use kelpie_settings::Settings;
     use kelpie_wire::NodeId;
     use openraft::vote::leader_id_std::CommittedLeaderId;
 

@@ -6,8 +6,8 @@ use std::io;
 use std::sync::Arc;
 
 use futures_util::{Stream, TryStreamExt};
-use kelpie_metadata::settings::ClusterSettings;
 use kelpie_metadata::{Image, ReplayError};
+use kelpie_settings::ClusterSettings;
 use kelpie_wire::batch::Batch;
 use kelpie_wire::{LeaderEpoch, Offset};
 use openraft::storage::{EntryResponder, RaftStateMachine};

@@ -12,7 +12,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use kelpie_metadata::settings::Address;
+use kelpie_settings::Address;
 use kelpie_wire::batch::Batch;
 use kelpie_wire::{
     Bytes, DecodeError, LeaderEpoch, Message, NodeId, Offset, Reader, Str, Timestamp, Uuid, Writer, crc32c,

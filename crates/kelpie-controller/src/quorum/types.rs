@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use kelpie_metadata::settings::Address;
+use kelpie_settings::Address;
 use kelpie_wire::batch::Batch;
 use kelpie_wire::{LeaderEpoch, NodeId, Uuid};
 use openraft::EntryPayload;

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
-use kelpie_metadata::settings::Address;
+use kelpie_settings::Address;
 use kelpie_wire::ErrorCode;
 use openraft::{ChangeMembers, LogIdOptionExt};
 
@@ -13,7 +13,7 @@ use super::types::{Metrics, Voter};
 use super::{CommitError, Quorum};
 use crate::decide::Refusal;
 
-pub(super) const CATCH_UP_PATIENCE: Duration = Duration::from_secs(30);
+pub(super) const CATCH_UP_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// Who asks for a controller to be given a vote.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -161,7 +161,7 @@ impl Quorum {
                 .and_then(|matched| matched.get(&learner))
                 .is_some_and(|last| last.index() >= wanted)
         };
-        let waited = self.raft.wait(Some(CATCH_UP_PATIENCE)).metrics(has_all, "catch up").await;
+        let waited = self.raft.wait(Some(CATCH_UP_TIMEOUT)).metrics(has_all, "catch up").await;
         waited
             .map(drop)
             .map_err(|_| Refusal::new(ErrorCode::REQUEST_TIMED_OUT, "The new voter did not catch up in time."))

@@ -25,7 +25,7 @@ async fn lone_controller() -> Cluster {
     let mut cluster = Cluster::planned(1);
     cluster.settings += " connections.max.stall.ms=1000";
     cluster.start(0).await;
-    cluster.enlist(BROKER, None).await;
+    cluster.register_broker(BROKER, None).await;
     cluster
 }
 

@@ -44,7 +44,7 @@ impl Cluster {
         for index in 0..3 {
             cluster.start(index).await;
         }
-        cluster.enlist(BROKER, None).await;
+        cluster.register_broker(BROKER, None).await;
         cluster.agree().await;
         cluster
     }
@@ -58,8 +58,8 @@ impl Cluster {
     }
 
     pub(crate) fn present_leader(&self) -> Option<usize> {
-        let leaders = self.running().filter(|node| node.office().is_leading);
-        leaders.max_by_key(|node| node.office().epoch).map(|node| node.id.0 as usize)
+        let leaders = self.running().filter(|node| node.active_controller().is_leading);
+        leaders.max_by_key(|node| node.active_controller().epoch).map(|node| node.id.0 as usize)
     }
 
     pub(crate) async fn leader(&self) -> usize {
@@ -76,7 +76,7 @@ impl Cluster {
     }
 
     /// Brings a broker into service, and gives its heartbeat.
-    pub(crate) async fn enlist(&self, id: NodeId, port: Option<&Port>) -> BrokerHeartbeatRequest {
+    pub(crate) async fn register_broker(&self, id: NodeId, port: Option<&Port>) -> BrokerHeartbeatRequest {
         let features = FEATURES.map(|(name, levels)| Feature {
             name: name.into(),
             min_supported_version: *levels.start(),

@@ -16,12 +16,12 @@ async fn a_quorum_is_founded_once_all_its_voters_are_there() {
 
     cluster.start(2).await;
     cluster.has_voters(&[0, 1, 2]).await;
-    cluster.enlist(BROKER, None).await;
+    cluster.register_broker(BROKER, None).await;
     cluster.commit(1).await;
     cluster.agree().await;
     until("all to name one leader", || {
-        let leader = cluster[0].office().leader;
-        leader.is_some() && cluster.running().all(|node| node.office().leader == leader)
+        let leader = cluster[0].active_controller().leader;
+        leader.is_some() && cluster.running().all(|node| node.active_controller().leader == leader)
     })
     .await;
 }
@@ -46,10 +46,10 @@ async fn each_leader_in_turn_can_be_lost() {
     for _ in 0..3 {
         cluster.commit(1).await;
         let lost = cluster.leader().await;
-        let epoch = cluster[lost].office().epoch;
+        let epoch = cluster[lost].active_controller().epoch;
         cluster[lost].kill();
         cluster.commit(1).await;
-        assert!(cluster[cluster.leader().await].office().epoch > epoch);
+        assert!(cluster[cluster.leader().await].active_controller().epoch > epoch);
         cluster.start(lost).await;
         cluster.agree().await;
     }
@@ -94,7 +94,7 @@ async fn a_leader_without_a_majority_says_that_it_is_not_the_controller() {
     for response in join_all(requests.iter().map(|request| cluster[left].call(request))).await {
         assert_eq!(response.topics[0].error_code, ErrorCode::NOT_CONTROLLER);
     }
-    until("the leader to stop naming itself", || cluster[left].office().leader.is_none()).await;
+    until("the leader to stop naming itself", || cluster[left].active_controller().leader.is_none()).await;
     assert_eq!(cluster[left].call(&creation("late", 1)).await.topics[0].error_code, ErrorCode::NOT_CONTROLLER);
     assert_eq!(cluster[left].image().topics().count(), 0);
 

@@ -31,7 +31,7 @@ impl Cluster {
 async fn a_broker_is_fenced_when_its_session_ends_and_serves_again_when_it_is_heard_from() {
     let cluster = Cluster::of_one("broker.session.timeout.ms=2000").await;
     let began = Instant::now();
-    let (alive, gone) = (cluster.enlist(ALIVE, None).await, cluster.enlist(GONE, None).await);
+    let (alive, gone) = (cluster.register_broker(ALIVE, None).await, cluster.register_broker(GONE, None).await);
     eventually("the session to end", async || {
         assert!(!cluster.has_fenced(ALIVE));
         cluster[0].call(&alive).await;
@@ -48,7 +48,7 @@ async fn a_broker_whose_connection_closes_is_fenced_at_once_only_if_its_port_ref
     let (ports, peers) = ([Port::new(), Port::new()], Peers::new("broker".into(), &Default::default()));
     let [_alive, gone] = ports.each_ref().map(Port::listen);
     for (id, port) in [ALIVE, GONE].into_iter().zip(&ports) {
-        let heartbeat = cluster.enlist(id, Some(port)).await;
+        let heartbeat = cluster.register_broker(id, Some(port)).await;
         assert_eq!(
             cluster[0].call_over(&Peers::new("earlier".into(), &Default::default()), &heartbeat).await.error_code,
             ErrorCode::NONE
@@ -69,8 +69,8 @@ async fn a_broker_that_dies_with_the_active_controller_is_fenced_by_the_next() {
     let mut cluster = Cluster::of_three("").await;
     let ports = [Port::new(), Port::new()];
     let [_alive, gone] = ports.each_ref().map(Port::listen);
-    cluster.enlist(ALIVE, Some(&ports[0])).await;
-    cluster.enlist(GONE, Some(&ports[1])).await;
+    cluster.register_broker(ALIVE, Some(&ports[0])).await;
+    cluster.register_broker(GONE, Some(&ports[1])).await;
 
     let leader = cluster.leader().await;
     drop(gone);

@@ -7,10 +7,11 @@ use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
 use kelpie_client::Peers;
-use kelpie_controller::{Config, Controller, ControllerError, Office, Refounding};
+use kelpie_controller::{ActiveController, Config, Controller, ControllerError, Refounding};
+use kelpie_host::net;
 use kelpie_log::DataDir;
-use kelpie_metadata::settings::{Address, parse_properties};
-use kelpie_metadata::{Image, Settings};
+use kelpie_metadata::Image;
+use kelpie_settings::{Address, Settings, parse_properties};
 use kelpie_wire::messages::Request;
 use kelpie_wire::{NodeId, Uuid};
 use tempfile::TempDir;
@@ -91,7 +92,8 @@ impl Node {
         let ((started, outcome), (alive, killed)) = (oneshot::channel(), oneshot::channel());
         let thread = thread::spawn(move || {
             tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(async {
-                let listener = socket.map(|socket| (TcpListener::from_std(socket).unwrap(), address));
+                let listener =
+                    socket.map(|socket| (net::TcpListener::Real(TcpListener::from_std(socket).unwrap()), address));
                 let security = kelpie_security::Security::new(&settings).unwrap();
                 drop(started.send(Controller::start(Config { settings, security, directory, listener }).await));
                 let _ = killed.await;
@@ -156,8 +158,8 @@ impl Node {
         &self.process.as_ref().expect("the node is running").controller
     }
 
-    pub(crate) fn office(&self) -> Office {
-        self.controller().office().borrow().clone()
+    pub(crate) fn active_controller(&self) -> ActiveController {
+        self.controller().active_controller().borrow().clone()
     }
 
     pub(crate) fn image(&self) -> Arc<Image> {

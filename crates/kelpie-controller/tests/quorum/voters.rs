@@ -54,7 +54,7 @@ async fn a_lone_node_grows_to_three_and_keeps_its_data() {
     for (first, partitions) in [(0, 1), (2, MANY)] {
         let mut cluster = Cluster::planned(3);
         cluster[first].start_with_only("broker.session.timeout.ms=3600000").await.unwrap();
-        cluster.enlist(BROKER, None).await;
+        cluster.register_broker(BROKER, None).await;
         cluster.commit(partitions).await;
         cluster[first].kill();
 
@@ -156,7 +156,7 @@ async fn a_voter_can_come_back_at_another_address() {
     for index in 0..3 {
         cluster.start(index).await;
     }
-    cluster.enlist(BROKER, None).await;
+    cluster.register_broker(BROKER, None).await;
     cluster.agree().await;
 
     let [moved, _] = others(cluster.leader().await);

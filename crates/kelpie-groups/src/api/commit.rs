@@ -144,7 +144,7 @@ impl Groups {
             0.. => self.visit(id, step, store).ok_or(ErrorCode::GROUP_ID_NOT_FOUND)??,
         }
         if let Some(producer) = committer.transaction {
-            self.enlist(id, producer);
+            self.add_to_transaction(id, producer);
         }
         Ok(())
     }

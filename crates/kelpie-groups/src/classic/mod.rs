@@ -57,7 +57,7 @@ enum Phase {
     /// The first member waits for more, so that a fleet that starts together rebalances once (KIP-134).
     Gathering {
         /// By how much the wait may still be extended.
-        patience: Duration,
+        timeout: Duration,
         /// Whether anyone came since it last was.
         grew: bool,
     },

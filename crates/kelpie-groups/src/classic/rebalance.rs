@@ -31,7 +31,7 @@ impl ClassicGroup {
         } else if delay.is_zero() {
             self.end_round(cx);
         } else {
-            self.enter(Phase::Gathering { patience: timeout.saturating_sub(delay), grew: false }, Some(delay), cx);
+            self.enter(Phase::Gathering { timeout: timeout.saturating_sub(delay), grew: false }, Some(delay), cx);
         }
     }
 
@@ -43,9 +43,9 @@ impl ClassicGroup {
 
     pub(super) fn round_timed_out(&mut self, cx: &mut Context<'_>) {
         match self.phase {
-            Phase::Gathering { patience, grew: true } if !patience.is_zero() => {
-                let delay = cx.settings.initial_rebalance_delay.min(patience);
-                self.enter(Phase::Gathering { patience: patience - delay, grew: false }, Some(delay), cx);
+            Phase::Gathering { timeout, grew: true } if !timeout.is_zero() => {
+                let delay = cx.settings.initial_rebalance_delay.min(timeout);
+                self.enter(Phase::Gathering { timeout: timeout - delay, grew: false }, Some(delay), cx);
             }
             Phase::Gathering { .. } | Phase::Joining => self.end_round(cx),
             Phase::Empty | Phase::Assigning | Phase::Stable => {

@@ -1,7 +1,7 @@
 //! A consumer group as ConsumerGroupDescribe shows it.
 
 use kelpie_metadata::Image;
-use kelpie_metadata::settings::GroupSettings;
+use kelpie_settings::GroupSettings;
 use kelpie_wire::Str;
 use kelpie_wire::messages::consumer_group_describe::{self as wire, Assignment, DescribedGroup, TopicPartitions};
 

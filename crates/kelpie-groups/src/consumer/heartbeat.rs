@@ -1,6 +1,6 @@
 //! ConsumerGroupHeartbeat: joining, changing a subscription, catching up and leaving.
 
-use kelpie_metadata::settings::GroupSettings;
+use kelpie_settings::GroupSettings;
 use kelpie_wire::messages::consumer_group_heartbeat::{
     Assignment, ConsumerGroupHeartbeatRequest as Request, ConsumerGroupHeartbeatResponse as Response, TopicPartitions,
 };
@@ -9,12 +9,11 @@ use kelpie_wire::{ErrorCode, Uuid};
 use super::progress::{AWAY, Progress};
 use super::record::MemberKeys;
 use super::{ConsumerGroup, Member, Profile, Refusal, Timer, pattern};
-use crate::Client;
-use crate::Sight;
 use crate::assignor::{Partition, Partitions, by_topic};
 use crate::context::{Context, TooLarge, millis};
 use crate::owned::Text;
 use crate::roster::Identity;
+use crate::{Client, Sight};
 
 /// The epoch in a member's first heartbeat, and in the first after it was fenced.
 const JOINING: i32 = 0;

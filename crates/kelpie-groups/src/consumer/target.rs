@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
 use kelpie_metadata::Image;
-use kelpie_metadata::settings::GroupSettings;
+use kelpie_settings::GroupSettings;
 
 use super::record::{MemberKeys, pattern_key};
 use super::{ConsumerGroup, Member, pattern};

@@ -6,9 +6,9 @@ use std::time::{Duration, Instant};
 use kelpie_coordinator::{Coordinator, Entry, Now, Step, Ticket};
 use kelpie_groups::{Answer, Client, Groups, Response};
 use kelpie_metadata::records::{Record, RemoveTopicRecord};
-use kelpie_metadata::settings::{GroupSettings, Settings};
 use kelpie_metadata::{Image, Partition, Topic, encode_batch};
-use kelpie_wire::batch::{Producer, Verdict};
+use kelpie_settings::{GroupSettings, Settings};
+use kelpie_wire::batch::{Producer, TxnResult};
 use kelpie_wire::messages::{consumer_group_describe, describe_groups};
 use kelpie_wire::{LeaderEpoch, NodeId, Timestamp, Uuid};
 
@@ -23,7 +23,7 @@ pub(crate) fn client(version: i16) -> Client<'static> {
 #[derive(Debug, Clone)]
 pub(crate) enum Logged {
     Entry(Entry, Option<Producer>),
-    Marker(Producer, Verdict),
+    Marker(Producer, TxnResult),
 }
 
 pub(crate) struct Host {
@@ -121,7 +121,7 @@ impl Host {
         for logged in &self.log {
             match logged {
                 Logged::Entry(entry, transaction) => self.groups.replay(entry, *transaction).unwrap(),
-                Logged::Marker(producer, verdict) => self.groups.end_transaction(*producer, *verdict),
+                Logged::Marker(producer, txn_result) => self.groups.end_transaction(*producer, *txn_result),
             }
         }
         self.step(|groups, step| groups.begin(LeaderEpoch(0), step));
@@ -149,9 +149,9 @@ impl Host {
         self.log.extend(unstable);
     }
 
-    pub(crate) fn end_transaction(&mut self, producer: Producer, verdict: Verdict) {
-        self.log.push(Logged::Marker(producer, verdict));
-        self.groups.end_transaction(producer, verdict);
+    pub(crate) fn end_transaction(&mut self, producer: Producer, txn_result: TxnResult) {
+        self.log.push(Logged::Marker(producer, txn_result));
+        self.groups.end_transaction(producer, txn_result);
     }
 
     pub(crate) fn create_topic(&mut self, name: &str, partitions: usize) {

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use kelpie_coordinator::{Coordinator, Entry};
-use kelpie_wire::batch::{Producer, Verdict};
+use kelpie_wire::batch::{Producer, TxnResult};
 use kelpie_wire::messages::offset_commit::{self, OffsetCommitRequest};
 use kelpie_wire::messages::offset_fetch::{GroupQuery, TopicQuery};
 use kelpie_wire::messages::txn_offset_commit::{self, TxnOffsetCommitRequest};
@@ -61,13 +61,13 @@ impl Host {
 fn the_later_commit_in_the_log_wins_whenever_its_transaction_ends() {
     // A digit stages that producer's commit of that offset, `p` commits 9 plainly, and `d` deletes the group.
     for (story, endings, expected) in [
-        ("1p", &[(1, Verdict::Commit)][..], Some(9)),
-        ("p1", &[(1, Verdict::Commit)], Some(1)),
-        ("p1", &[(1, Verdict::Abort)], Some(9)),
-        ("1p1", &[(1, Verdict::Commit)], Some(1)),
-        ("12", &[(2, Verdict::Commit), (1, Verdict::Commit)], Some(2)),
-        ("12", &[(2, Verdict::Abort), (1, Verdict::Commit)], Some(1)),
-        ("1d2", &[(1, Verdict::Commit), (2, Verdict::Abort)], None),
+        ("1p", &[(1, TxnResult::Commit)][..], Some(9)),
+        ("p1", &[(1, TxnResult::Commit)], Some(1)),
+        ("p1", &[(1, TxnResult::Abort)], Some(9)),
+        ("1p1", &[(1, TxnResult::Commit)], Some(1)),
+        ("12", &[(2, TxnResult::Commit), (1, TxnResult::Commit)], Some(2)),
+        ("12", &[(2, TxnResult::Abort), (1, TxnResult::Commit)], Some(1)),
+        ("1d2", &[(1, TxnResult::Commit), (2, TxnResult::Abort)], None),
     ] {
         let mut host = Host::new();
         for event in story.chars() {
@@ -78,7 +78,7 @@ fn the_later_commit_in_the_log_wins_whenever_its_transaction_ends() {
             }
         }
         assert_eq!(host.fetch("t"), Err(ErrorCode::UNSTABLE_OFFSET_COMMIT), "{story}");
-        endings.iter().for_each(|&(id, verdict)| host.end_transaction(producer(id), verdict));
+        endings.iter().for_each(|&(id, txn_result)| host.end_transaction(producer(id), txn_result));
         assert_eq!(host.fetch("t"), Ok(expected), "{story}");
         host.reload();
         assert_eq!(host.fetch("t"), Ok(expected), "{story}, from the log");
@@ -166,7 +166,7 @@ fn an_old_client_chooses_its_own_retention_and_an_open_transaction_suspends_it()
     host.stage(producer(1), 2);
     host.reload();
     host.wait(60);
-    host.end_transaction(producer(1), Verdict::Abort);
+    host.end_transaction(producer(1), TxnResult::Abort);
     assert_eq!(host.fetch("t"), Ok(Some(1)));
     host.wait(60);
     assert_eq!(host.fetch("t"), Ok(None));
@@ -198,7 +198,7 @@ fn offsets_go_with_their_topic_even_if_nobody_saw_it_go() {
             host.log = log;
             host.reload();
         }
-        host.end_transaction(producer(1), Verdict::Commit);
+        host.end_transaction(producer(1), TxnResult::Commit);
         assert_eq!(host.groups.committed().count(), 0);
     }
 }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use fastrand::Rng;
-use kelpie_wire::batch::Verdict;
+use kelpie_wire::batch::TxnResult;
 use kelpie_wire::{ErrorCode, Str};
 
 use crate::clients::{Act, Classic, Modern, Owned};
@@ -99,8 +99,8 @@ fn simulate(seed: u64) {
             12 => drop(host.commit(&request("t", 0, random.i64(0..99)), 9)),
             13 | 14 => host.stage(producer(random.i64(0..2)), random.i64(0..99)),
             15 | 16 => {
-                let verdict = if random.bool() { Verdict::Commit } else { Verdict::Abort };
-                host.end_transaction(producer(random.i64(0..2)), verdict);
+                let txn_result = if random.bool() { TxnResult::Commit } else { TxnResult::Abort };
+                host.end_transaction(producer(random.i64(0..2)), txn_result);
             }
             17..21 => {
                 if let Member::Modern(member) = &mut members[seat] {

@@ -4,13 +4,14 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::{fmt, fs};
 
+use kelpie_host::random;
 use kelpie_wire::{LeaderEpoch, Offset, Uuid};
 
 use super::DataDir;
 use crate::error::Doing;
 use crate::segment::{self, LOG, SUMMARY};
-use crate::synced::SyncedPoint;
-use crate::{Epochs, StorageError, epochs, files, synced};
+use crate::synced::{self, SyncedPoint};
+use crate::{Epochs, StorageError, epochs, files};
 
 /// Two lines: `version: 0` and `topic_id: <id>`.
 pub(super) const TOPIC_ID_FILE: &str = "partition.metadata";
@@ -211,7 +212,7 @@ impl DataDir {
     }
 
     fn move_away(&self, name: &PartitionName, suffix: &str) -> Result<PathBuf, StorageError> {
-        let ending = format!("-{}.{:032x}{suffix}", name.index, fastrand::u128(..));
+        let ending = format!("-{}.{:032x}{suffix}", name.index, random::rng().u128(..));
         let topic = &name.topic[..name.topic.floor_char_boundary(MAX_NAME_BYTES - ending.len())];
         let (from, to) = (self.folder(name), self.path.join(format!("{topic}{ending}")));
         self.using_reserve(|| fs::rename(&from, &to)).doing("rename", &from)?;

@@ -7,6 +7,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use kelpie_host::random;
 use kelpie_wire::{NodeId, Uuid, crc32c};
 
 use super::DirectoryError;
@@ -60,7 +61,7 @@ impl Identity {
     }
 
     pub(super) fn format(directory: &Path, node: NodeId, cluster_id: &str) -> Result<Self, StorageError> {
-        let directory_id = Uuid::random(&mut fastrand::Rng::new());
+        let directory_id = Uuid::random(&mut random::rng());
         let identity = Self { cluster_id: cluster_id.to_owned(), directory_id, node, is_formatted_by_kafka: false };
         let ours = identity.our_keys();
         let text = format!("version=1\n{ours}cluster.id={cluster_id}\nnode.id={node}\ndirectory.id={directory_id}\n");

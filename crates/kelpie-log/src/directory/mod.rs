@@ -22,6 +22,7 @@ use durability::FileSystem;
 use folders::TOPIC_ID_FILE;
 pub use folders::{PartitionName, Remains, StrayFolder};
 use identity::Identity;
+use kelpie_host::random;
 use kelpie_wire::{NodeId, Uuid};
 use ledger::Ledger;
 use offsets::Offsets;
@@ -29,7 +30,6 @@ use parking_lot::Mutex;
 use reserve::Reserve;
 use rustix::fs::FlockOperation;
 use rustix::io::Errno;
-
 pub use survey::Survey;
 pub(crate) use takeover::is_due as is_kafkas;
 
@@ -116,7 +116,7 @@ impl DataDir {
         let found = paths.iter().map(|path| Identity::read(path)).collect::<Result<Vec<_>, _>>()?;
         let cluster_id = match cluster_id.or(found.iter().flatten().next().map(|identity| &*identity.cluster_id)) {
             Some(known) => known.to_owned(),
-            None => Uuid::random(&mut fastrand::Rng::new()).to_string(),
+            None => Uuid::random(&mut random::rng()).to_string(),
         };
         for (path, identity) in paths.iter().zip(&found) {
             identity.iter().try_for_each(|identity| identity.check(path, node, &cluster_id))?;

@@ -3,6 +3,7 @@
 use std::ops::Range;
 use std::time::Duration;
 
+use kelpie_host::random;
 use kelpie_wire::batch::{Batch, Header, Marker, Producer};
 use kelpie_wire::{LeaderEpoch, Offset, Timestamp};
 
@@ -188,7 +189,7 @@ impl Log {
         let is_after_gap = std::mem::replace(&mut view.end.offset, base) < base;
         writer.synced = view.end;
         writer.indexer = Indexer::resume(base, Summary::empty(base));
-        (writer.active_since, writer.jitter) = (now, fastrand::f64());
+        (writer.active_since, writer.jitter) = (now, random::rng().f64());
         writer.saved.note_new_segment(base);
         // Whatever the caller does next may fail, and what was waiting for a sync has had one.
         self.publish(writer);

@@ -23,6 +23,7 @@ use std::time::Duration;
 pub use append::{Append, Appended, Origin};
 use arc_swap::ArcSwap;
 pub use compaction::Compaction;
+use kelpie_host::random;
 use kelpie_wire::{LeaderEpoch, Offset, ProducerId, Timestamp, Uuid};
 use parking_lot::{Mutex, MutexGuard};
 pub use retention::Retention;
@@ -126,7 +127,7 @@ impl Writer {
             producers: Producers::default(),
             unstable: Unstable::default(),
             active_since: now,
-            jitter: fastrand::f64(),
+            jitter: random::rng().f64(),
             synced: end,
             must_sync: end.offset,
             replicated: None,

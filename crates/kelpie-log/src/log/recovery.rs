@@ -229,7 +229,7 @@ fn restore_open_transactions(writer: &mut Writer) -> Result<(), ReadError> {
 
 /// Finds the transactions whose markers the high watermark has yet to pass. No snapshot has those.
 ///
-/// Headers will do: this only holds readers back for a while, and gives no verdict.
+/// Headers will do: this only holds readers back for a while, and gives no result.
 pub(super) fn restore_ending_transactions(writer: &mut Writer) -> Result<(), StorageError> {
     let Writer { view, saved, unstable, .. } = writer;
     let (committed, mut has_markers) = (view.high_watermark.offset, false);

@@ -11,8 +11,8 @@ use super::recovery::restore_ending_transactions;
 use super::{Append, Log, LogConfig, Writer};
 use crate::{AppendError, Boundary, Io, ReadError, StorageError};
 
-/// How long a network thread waits for the writer. Most appends take less, and moving to a lane takes as long.
-const LOCK_PATIENCE: Duration = Duration::from_micros(200);
+/// How long a network thread waits for the writer. Most appends take less, and moving to a thread pool takes as long.
+const LOCK_TIMEOUT: Duration = Duration::from_micros(200);
 
 impl Log {
     /// Takes the high watermark back to where it was last recorded. For a log with other replicas that was just opened:
@@ -38,7 +38,7 @@ impl Log {
     /// Notes that the in-sync replicas have all that comes before `offset`. Says whether readers now see more.
     pub fn raise_high_watermark(&self, offset: Offset, epoch: LeaderEpoch, io: Io) -> Result<bool, ReadError> {
         let mut slot = match io {
-            Io::CachedOnly => self.writer.try_lock_for(LOCK_PATIENCE).ok_or(ReadError::Cold)?,
+            Io::CachedOnly => self.writer.try_lock_for(LOCK_TIMEOUT).ok_or(ReadError::Cold)?,
             Io::Blocking => self.writer.lock(),
         };
         let writer = slot.as_mut().ok_or(StorageError::Closed)?;

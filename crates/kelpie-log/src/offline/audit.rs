@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::fs;
 use std::path::Path;
 
-use kelpie_wire::batch::{Marker, Verdict};
+use kelpie_wire::batch::{Marker, TxnResult};
 use kelpie_wire::{Offset, ProducerId};
 
 use super::indexes::Indexes;
@@ -138,5 +138,5 @@ fn aborted_by(found: &Found<'_>, transacting: &mut HashSet<ProducerId>) -> Resul
         return Ok(None);
     }
     let (marker, has_records) = (Marker::from_batch(&found.load()?), transacting.remove(&producer));
-    Ok(matches!(marker, Ok(Some(Marker { verdict: Verdict::Abort, .. }))).then_some(has_records))
+    Ok(matches!(marker, Ok(Some(Marker { txn_result: TxnResult::Abort, .. }))).then_some(has_records))
 }

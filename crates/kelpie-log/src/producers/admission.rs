@@ -110,7 +110,7 @@ mod tests {
         Header { base_offset: Offset(offset), ..builder.finish().header }
     }
 
-    fn verdict(producers: &Producers, header: Header) -> String {
+    fn txn_result(producers: &Producers, header: Header) -> String {
         match producers.check(&header, &Append::new(LeaderEpoch(0), Timestamp(0))) {
             Ok(None) => "next".into(),
             Ok(Some(original)) => format!("retry of {}", original.base_offset()),
@@ -136,7 +136,7 @@ mod tests {
             (2, 12, "expected 0"),
             (0, 12, "producer 7 sent epoch 0, and is at epoch 1"),
         ] {
-            assert_eq!(verdict(&restored, pair(12, epoch, sequence)), expected);
+            assert_eq!(txn_result(&restored, pair(12, epoch, sequence)), expected);
         }
     }
 
@@ -144,12 +144,12 @@ mod tests {
     fn sequence_numbers_wrap() {
         let mut producers = Producers::default();
         producers.observe(&pair(5, 0, i32::MAX), None);
-        assert_eq!(verdict(&producers, pair(7, 0, 1)), "next");
+        assert_eq!(txn_result(&producers, pair(7, 0, 1)), "next");
     }
 
     #[test]
     fn an_unknown_producer_starts_anywhere_even_in_a_new_log() {
-        assert_eq!(verdict(&Producers::default(), pair(1, 0, 9)), "next");
-        assert_eq!(verdict(&Producers::default(), pair(0, 0, 9)), "next");
+        assert_eq!(txn_result(&Producers::default(), pair(1, 0, 9)), "next");
+        assert_eq!(txn_result(&Producers::default(), pair(0, 0, 9)), "next");
     }
 }

@@ -1,7 +1,7 @@
 //! Working out which transactions a segment aborts, when its index does not say.
 //!
 //! A marker does not name its transaction's first offset, which may be many segments back. So the log is followed from
-//! the nearest snapshot, or else from its start. Every batch is checked, since one wrong header changes a verdict.
+//! the nearest snapshot, or else from its start. Every batch is checked, since one wrong header changes a result.
 
 use std::sync::Arc;
 

@@ -8,7 +8,7 @@ mod snapshot;
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 pub(crate) use history::History;
-use kelpie_wire::batch::{Header, Marker, Producer, Verdict};
+use kelpie_wire::batch::{Header, Marker, Producer, TxnResult};
 use kelpie_wire::{LeaderEpoch, Offset, ProducerId, Timestamp};
 
 use crate::AbortedTransaction;
@@ -143,9 +143,9 @@ impl Producers {
         let first_offset = state.transaction_start.take()?;
         self.transaction_starts.remove(&first_offset);
         let last_stable = self.transaction_starts.first().copied().unwrap_or(offset + 1);
-        Some(match marker.verdict {
-            Verdict::Commit => Transition::Committed { first_offset },
-            Verdict::Abort => {
+        Some(match marker.txn_result {
+            TxnResult::Commit => Transition::Committed { first_offset },
+            TxnResult::Abort => {
                 Transition::Aborted(AbortedTransaction { producer, first_offset, last_offset: offset, last_stable })
             }
         })

@@ -5,7 +5,7 @@
 use std::collections::VecDeque;
 use std::collections::hash_map::Entry;
 
-use foldhash::HashMap;
+use kelpie_host::collections::HashMap;
 use kelpie_wire::batch::{Header, Moment};
 use kelpie_wire::{LeaderEpoch, Offset, Timestamp};
 use parking_lot::RwLock;

@@ -12,6 +12,7 @@ use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
+use kelpie_host::random;
 use kelpie_wire::Message;
 use parking_lot::Mutex;
 
@@ -56,7 +57,7 @@ impl Slot {
     pub(super) const NONE: Self = Self { number: 0, tag: 0 };
 
     pub(crate) fn new(number: u32) -> Self {
-        Self { number, tag: fastrand::i64(1..) }
+        Self { number, tag: random::rng().i64(1..) }
     }
 
     /// `None` if the slot is missing, damaged or somebody else's.

@@ -2,7 +2,7 @@
 
 use kelpie_wire::Offset;
 
-use super::{Place, View};
+use super::{ReadPosition, View};
 use crate::StorageError;
 
 impl View {
@@ -15,7 +15,7 @@ impl View {
 
     /// The same for the segment of a place. A load from there may have stopped short of it without an error.
     #[inline]
-    pub fn damage_at(&self, place: Place) -> Option<StorageError> {
+    pub fn damage_at(&self, place: ReadPosition) -> Option<StorageError> {
         self.span(self.span_of_position(place.position)).segment.bad_batch()
     }
 

@@ -20,7 +20,7 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 use kelpie_wire::batch::Producer;
 use kelpie_wire::{Offset, Timestamp};
 pub use lookup::Found;
-pub use read::{COPY_LIMIT_BYTES, Cursor, Limit, Loaded, Place, Source};
+pub use read::{COPY_LIMIT_BYTES, Cursor, Limit, Loaded, ReadPosition, Source};
 pub use replay::ReadAhead;
 pub use scrub::Scrub;
 pub use sealed::Sealed;

@@ -57,12 +57,12 @@ impl Cursor {
 
 /// Where a read begins, and how far it may go.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Place {
+pub struct ReadPosition {
     pub(super) position: u64,
     bound: Boundary,
 }
 
-impl Place {
+impl ReadPosition {
     /// The bytes that there are to read, in all segments.
     pub fn available_bytes(self) -> u64 {
         self.bound.position - self.position
@@ -118,10 +118,16 @@ impl Loaded {
 
 impl View {
     /// Finds the first batch that ends at or after `offset`, which must not be before the log's start.
-    pub fn locate(&self, offset: Offset, bound: Boundary, cursor: &mut Cursor, io: Io) -> Result<Place, ReadError> {
+    pub fn locate(
+        &self,
+        offset: Offset,
+        bound: Boundary,
+        cursor: &mut Cursor,
+        io: Io,
+    ) -> Result<ReadPosition, ReadError> {
         assert!(offset >= self.local_start(), "offset {offset} is not on this disk");
         if offset >= bound.offset {
-            return Ok(Place { position: bound.position, bound });
+            return Ok(ReadPosition { position: bound.position, bound });
         }
         let position = match cursor.at {
             Some((generation, at)) if generation == self.generation && at.offset == offset => at.position,
@@ -132,23 +138,23 @@ impl View {
                 position
             }
         };
-        Ok(Place { position: position.clamp(self.span(0).origin, bound.position), bound })
+        Ok(ReadPosition { position: position.clamp(self.span(0).origin, bound.position), bound })
     }
 
     /// The bytes from a place that [`Self::locate`] found to the end of its segment, which is as far as one load goes.
-    pub fn bytes_in_segment(&self, place: Place) -> u64 {
+    pub fn bytes_in_segment(&self, place: ReadPosition) -> u64 {
         self.span(self.span_of_position(place.position)).end() - place.position
     }
 
     /// Whether so many bytes from a place reach past the high watermark, and so would be copied whatever their size.
-    pub fn passes_high_watermark(&self, place: Place, bytes: usize) -> bool {
+    pub fn passes_high_watermark(&self, place: ReadPosition, bytes: usize) -> bool {
         place.position + bytes as u64 > self.high_watermark.position
     }
 
     /// Loads whole batches from a place that [`Self::locate`] found in this view, and moves the cursor past them.
     ///
     /// They end before the first that is damaged, which is an error only if it comes first. See [`Self::damage_at`].
-    pub fn load(&self, place: Place, limit: Limit, cursor: &mut Cursor, io: Io) -> Result<Loaded, ReadError> {
+    pub fn load(&self, place: ReadPosition, limit: Limit, cursor: &mut Cursor, io: Io) -> Result<Loaded, ReadError> {
         if place.available_bytes() == 0 || limit.max_bytes < HEADER_BYTES && !limit.at_least_one {
             return Ok(Loaded::NOTHING);
         }

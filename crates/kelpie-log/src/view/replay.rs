@@ -10,7 +10,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-use super::{Cursor, Place, Span, View};
+use super::{Cursor, ReadPosition, Span, View};
 use crate::os;
 
 /// The window is this many of the reader's fetches, so that one with many partitions takes little of each.
@@ -75,7 +75,7 @@ impl Cursor {
 
 impl View {
     /// Whether a load of so many bytes would find them in the page cache. Blocks to open the file.
-    pub fn is_cached(&self, place: Place, bytes: usize) -> bool {
+    pub fn is_cached(&self, place: ReadPosition, bytes: usize) -> bool {
         let span = self.span(self.span_of_position(place.position));
         let start = place.position - span.origin;
         let end = span.size.min(start + place.available_bytes().min(bytes.max(1) as u64));
@@ -83,7 +83,13 @@ impl View {
     }
 
     /// The step that is due, if the reader is replaying and has just loaded so many bytes from `place`.
-    pub fn read_ahead(&self, place: Place, loaded: usize, cursor: &mut Cursor, max_bytes: u64) -> Option<ReadAhead> {
+    pub fn read_ahead(
+        &self,
+        place: ReadPosition,
+        loaded: usize,
+        cursor: &mut Cursor,
+        max_bytes: u64,
+    ) -> Option<ReadAhead> {
         let replay = cursor.replay.take()?;
         let mut progress = replay.0.lock();
         if progress.warm_steps >= MAX_WARM_STEPS || place.available_bytes() == loaded as u64 {

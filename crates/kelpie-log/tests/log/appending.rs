@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use kelpie_log::{Append, AppendError, StorageError};
-use kelpie_wire::batch::Verdict;
+use kelpie_wire::batch::TxnResult;
 use kelpie_wire::{LeaderEpoch, Offset};
 
 use crate::clients::Transactor;
@@ -38,7 +38,8 @@ fn a_leader_that_has_been_replaced_appends_nothing() {
     let disk = Disk::with_segments_of(100);
     let log = disk.filled(1);
     log.begin_epoch(LeaderEpoch(1)).unwrap();
-    for refused in [log.append(batch(1), PLAIN, &disk.config), Transactor::classic(1).try_mark(&log, Verdict::Abort)] {
+    for refused in [log.append(batch(1), PLAIN, &disk.config), Transactor::classic(1).try_mark(&log, TxnResult::Abort)]
+    {
         assert!(matches!(refused, Err(AppendError::StaleLeaderEpoch { .. })));
     }
     assert_eq!(log.put(batch(1), Append { leader_epoch: LeaderEpoch(1), ..PLAIN }).base_offset, Offset(1));

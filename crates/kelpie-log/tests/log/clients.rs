@@ -6,7 +6,7 @@ use std::collections::HashSet;
 use std::time::Duration;
 
 use kelpie_log::{Append, AppendError, Appended, Compaction, Cursor, Io, Limit, View};
-use kelpie_wire::batch::{Attributes, Batch, BatchBuilder, Codec, Marker, Producer, ProducerStamp, Record, Verdict};
+use kelpie_wire::batch::{Attributes, Batch, BatchBuilder, Codec, Marker, Producer, ProducerStamp, Record, TxnResult};
 use kelpie_wire::{LeaderEpoch, Offset, ProducerId, Timestamp};
 
 use crate::fixture::*;
@@ -82,22 +82,22 @@ impl Transactor {
     }
 
     /// Writes a marker in the current epoch.
-    pub(crate) fn try_mark(&self, log: &TestLog, verdict: Verdict) -> Result<Appended, AppendError> {
+    pub(crate) fn try_mark(&self, log: &TestLog, txn_result: TxnResult) -> Result<Appended, AppendError> {
         let marker =
-            Marker { producer: self.producer, verdict, coordinator_epoch: LeaderEpoch(self.coordinator_epoch) };
+            Marker { producer: self.producer, txn_result, coordinator_epoch: LeaderEpoch(self.coordinator_epoch) };
         log.append_marker(marker, self.append, &log.config)
     }
 
-    pub(crate) fn end(&mut self, log: &TestLog, verdict: Verdict) -> Appended {
+    pub(crate) fn end(&mut self, log: &TestLog, txn_result: TxnResult) -> Appended {
         if self.append.epoch_per_transaction {
             (self.producer.epoch, self.sequence) = (self.producer.epoch + 1, 0);
         }
-        self.try_mark(log, verdict).unwrap()
+        self.try_mark(log, txn_result).unwrap()
     }
 
-    pub(crate) fn transact(&mut self, log: &TestLog, text: &str, verdict: Verdict) {
+    pub(crate) fn transact(&mut self, log: &TestLog, text: &str, txn_result: TxnResult) {
         self.send(log, text);
-        self.end(log, verdict);
+        self.end(log, txn_result);
     }
 }
 
@@ -113,7 +113,7 @@ impl TestLog {
     /// Every record and marker, and `_` for an empty batch.
     pub(crate) fn story(&self) -> String {
         let tell = |batch: Batch| match Marker::from_batch(&batch).unwrap() {
-            Some(marker) => vec![format!("{:?}", marker.verdict)],
+            Some(marker) => vec![format!("{:?}", marker.txn_result)],
             None if batch.header.record_count == 0 => vec!["_".into()],
             None => batch.records().unwrap().iter().map(word_of).collect(),
         };
@@ -139,7 +139,7 @@ pub(crate) fn consume(view: &View, mut offset: Offset, limit: Limit, cursor: &mu
             let (header, producer) = (batch.header, batch.header.producer.id);
             let begun = listed.extract_if(.., |abort| abort.first_offset <= header.last_offset());
             aborting.extend(begun.map(|abort| abort.producer));
-            if Marker::from_batch(&batch).unwrap().is_some_and(|marker| marker.verdict == Verdict::Abort) {
+            if Marker::from_batch(&batch).unwrap().is_some_and(|marker| marker.txn_result == TxnResult::Abort) {
                 aborting.remove(&producer);
             } else if !header.attributes.is_control() && !aborting.contains(&producer) {
                 records.extend(batch.records().unwrap().into_iter().filter(|record| record.offset >= offset));

@@ -5,7 +5,7 @@ use std::os::unix::fs::MetadataExt;
 use std::time::Duration;
 
 use kelpie_log::{Compaction, Cursor, Io};
-use kelpie_wire::batch::Verdict::{Abort, Commit};
+use kelpie_wire::batch::TxnResult::{Abort, Commit};
 use kelpie_wire::batch::{Attributes, Codec, ProducerStamp};
 use kelpie_wire::{Offset, Timestamp, crc32c};
 
@@ -50,8 +50,8 @@ fn a_tombstone_falls_due_without_new_writes_also_after_a_restart() {
 fn aborted_records_go_at_once_and_a_marker_some_time_after_its_records() {
     let disk = Disk::with_segments_of(100);
     let (log, mut producer) = (disk.create(), Transactor::classic(1));
-    for (text, verdict) in [("a=1", Commit), ("b=1", Commit), ("a=2 c=1", Abort), ("b=2", Commit)] {
-        producer.transact(&log, text, verdict);
+    for (text, txn_result) in [("a=1", Commit), ("b=1", Commit), ("a=2 c=1", Abort), ("b=2", Commit)] {
+        producer.transact(&log, text, txn_result);
     }
     log.clean(TOTAL, NOW);
     assert_eq!(log.story(), "a=1 Commit Commit Abort b=2 Commit");
@@ -65,8 +65,8 @@ fn tombstones_and_markers_stay_until_every_replica_has_them() {
     let disk = Disk::with_segments_of(100);
     let (log, mut producer) = (disk.create(), Transactor::classic(1));
     log.send("a b", 0);
-    for (text, verdict) in [("c=1", Abort), ("d=1", Commit)] {
-        producer.transact(&log, text, verdict);
+    for (text, txn_result) in [("c=1", Abort), ("d=1", Commit)] {
+        producer.transact(&log, text, txn_result);
     }
     log.clean(TOTAL, NOW);
     for (replicated, expected) in [(0, "a b Abort d=1 Commit"), (3, "Abort d=1 Commit"), (6, "d=1 Commit")] {

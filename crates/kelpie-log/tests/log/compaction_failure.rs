@@ -5,7 +5,7 @@ use std::{fs, thread};
 
 use kelpie_log::{CacheLimits, Compaction, Cursor, Retention, StorageError};
 use kelpie_wire::Offset;
-use kelpie_wire::batch::Verdict::{Abort, Commit};
+use kelpie_wire::batch::TxnResult::{Abort, Commit};
 
 use crate::clients::*;
 use crate::fixture::*;

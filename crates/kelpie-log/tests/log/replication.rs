@@ -1,7 +1,7 @@
 //! A log as one of several replicas: its high watermark, its leaders' epochs, and the batches that it copies.
 
 use kelpie_log::{Append, AppendError, Io};
-use kelpie_wire::batch::Verdict::{Abort, Commit};
+use kelpie_wire::batch::TxnResult::{Abort, Commit};
 use kelpie_wire::batch::{Batch, Marker};
 use kelpie_wire::{LeaderEpoch, Offset};
 
@@ -88,11 +88,11 @@ fn a_recorded_high_watermark_does_not_vouch_for_the_records_that_replace_lost_on
 
 #[test]
 fn a_transaction_is_unstable_until_its_marker_is_committed_whatever_comes_between() {
-    for verdict in [Commit, Abort] {
+    for txn_result in [Commit, Abort] {
         let disk = Disk::with_segments_of(9);
         let log = disk.replica();
         log.send("a=1", 0);
-        Transactor::classic(1).transact(&log, "b=1", verdict);
+        Transactor::classic(1).transact(&log, "b=1", txn_result);
         log.send("c=1", 0);
         log.commit(2);
         log.cut_at(3);

@@ -1,7 +1,7 @@
 //! Who may write to a transaction, when readers may pass it, and how they learn that it was aborted.
 
 use kelpie_log::{ActiveProducer, Append, AppendError, Io, Origin, Retention, View};
-use kelpie_wire::batch::Verdict::{Abort, Commit};
+use kelpie_wire::batch::TxnResult::{Abort, Commit};
 use kelpie_wire::batch::{Attributes, Codec, ProducerStamp};
 use kelpie_wire::{LeaderEpoch, Offset};
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::net::IpAddr;
 use std::sync::Arc;
 
-use foldhash::HashMap;
+use kelpie_host::collections::HashMap;
 use kelpie_wire::{Str, Uuid};
 
 use super::{ALLOW, Acl, LITERAL, Operation, Operations, Resource, host};

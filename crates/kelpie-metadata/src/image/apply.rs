@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
+use kelpie_settings::Configs;
 use kelpie_wire::{Bytes, LeaderEpoch, NodeId, Offset, Str, Uuid};
 
-use super::{Broker, Configs, Image, Partition, Topic};
+use super::{Broker, Image, Partition, Topic};
 use crate::acl::Acl;
 use crate::records::{
     BrokerEndpoint, BrokerFeature, BrokerRegistrationChangeRecord, ConfigRecord, FormerReplica, PartitionChangeRecord,
@@ -206,7 +207,7 @@ impl Image {
     fn may_lose_records(&self, record: &PartitionChangeRecord) -> bool {
         let before = self.topic_by_id(record.topic_id).and_then(|topic| topic.partition(record.partition_id));
         let Some((before, leader)) = before.zip(record.leader) else { return false };
-        // The report that completes a move also brings the new leader into the in-sync set.
+        // The report that completes a move also brings the new leader into the ISR.
         let is_handed_over =
             record.replicas.is_some() && before.leader.is_some_and(|id| self.live_broker(id).is_some());
         !before.isr.contains(&leader) && !before.elr.contains(&leader) && !is_handed_over

@@ -6,10 +6,10 @@ mod log_end;
 mod offset_bound;
 mod restate;
 
-use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
 
+use kelpie_settings::{ClusterView, Configs};
 use kelpie_wire::{LeaderEpoch, NodeId, Offset, ProducerId, Str, Uuid};
 
 pub use self::apply::ApplyError;
@@ -19,9 +19,6 @@ pub use self::log_end::LogEnd;
 use crate::acl::Acls;
 use crate::quota::Quotas;
 use crate::records::{BrokerEndpoint, BrokerFeature, FormerReplica, Recovery, UserScramCredentialRecord};
-
-/// The dynamic settings of one resource, by name.
-pub type Configs = BTreeMap<String, String>;
 
 #[derive(Clone, Default, PartialEq, Eq)]
 struct BrokerConfigs(Configs);
@@ -68,7 +65,7 @@ pub struct Topic {
     pub id: Uuid,
     /// By partition index, without gaps.
     pub partitions: Vec<Partition>,
-    /// Only what was set on the topic; [`crate::Settings::of_topic`] fills in the rest.
+    /// Only what was set on the topic; [`kelpie_settings::Settings::of_topic`] fills in the rest.
     pub configs: Configs,
 }
 
@@ -81,7 +78,7 @@ pub struct Partition {
     pub directories: Vec<Uuid>,
     /// The replicas that have every acknowledged record.
     pub isr: Vec<NodeId>,
-    /// The eligible leader replicas (KIP-966). They left the in-sync set when that made it too small for the high
+    /// The eligible leader replicas (KIP-966). They left the ISR when that made it too small for the high
     /// watermark to move, so they still have every acknowledged record.
     pub elr: Vec<NodeId>,
     /// The last leader, while there is none. Then the replicas that were whole until they crashed, and have not caught up.
@@ -180,7 +177,7 @@ pub struct Broker {
     pub rack: Option<Str>,
     /// A fenced broker leads nothing, and clients are not told of it.
     pub fenced: bool,
-    /// Whether it is stopping, and so may join no in-sync set. Only Kafka's controller leaves such a broker unfenced.
+    /// Whether it is stopping, and so may join no ISR. Only Kafka's controller leaves such a broker unfenced.
     pub is_leaving: bool,
     /// The ids of its log directories that are online.
     pub log_dirs: Vec<Uuid>,
@@ -301,5 +298,15 @@ impl Image {
     /// The lowest producer id that no broker was given.
     pub fn next_producer_id(&self) -> ProducerId {
         self.next_producer_id
+    }
+}
+
+impl ClusterView for Image {
+    fn broker_configs(&self, broker: Option<NodeId>) -> Option<&Configs> {
+        self.broker_configs(broker)
+    }
+
+    fn broker_count(&self) -> usize {
+        self.brokers.len()
     }
 }

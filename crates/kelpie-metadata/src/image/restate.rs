@@ -1,8 +1,9 @@
 //! An image as the fewest records that build it.
 
+use kelpie_settings::Configs;
 use kelpie_wire::{NodeId, ProducerId, Str, Uuid};
 
-use super::{Broker, Configs, Image, Partition, Topic};
+use super::{Broker, Image, Partition, Topic};
 use crate::records::{
     ConfigRecord, FeatureLevelRecord, PartitionRecord, ProducerIdsRecord, Record, RegisterBrokerRecord, TopicRecord,
 };

@@ -8,7 +8,7 @@ use kelpie_client::{Address, Broker, Client, Error, Metadata, StorageTrouble};
 use kelpie_wire::{ErrorCode, NodeId, Str};
 
 /// A broker that takes longer to describe its directories has a disk that hangs.
-pub(super) const STORAGE_PATIENCE: Duration = Duration::from_secs(4);
+pub(super) const STORAGE_TIMEOUT: Duration = Duration::from_secs(4);
 
 /// One broker.
 #[derive(Debug)]
@@ -54,7 +54,7 @@ pub(super) async fn storage_troubles(
     brokers: &[&Broker],
 ) -> BTreeMap<NodeId, Result<Vec<StorageTrouble>, Error>> {
     let ask = async |broker: &Broker| {
-        let troubles = client.within(STORAGE_PATIENCE, client.storage_troubles(broker)).await;
+        let troubles = client.within(STORAGE_TIMEOUT, client.storage_troubles(broker)).await;
         (broker.id, troubles.unwrap_or(Err(Error::Cluster(ErrorCode::REQUEST_TIMED_OUT))))
     };
     join_all(brokers.iter().copied().map(ask)).await.into_iter().collect()

@@ -17,7 +17,7 @@ use self::quorum::Registered;
 pub use self::quorum::{QuorumHealth, is_in_touch};
 
 /// Kafka's brokers hold a question for the controller for a minute if there is none. An election takes less than this.
-const CONTROLLER_PATIENCE: Duration = Duration::from_secs(4);
+const CONTROLLER_TIMEOUT: Duration = Duration::from_secs(4);
 
 /// One look at a cluster.
 #[derive(Debug)]
@@ -60,7 +60,7 @@ pub enum Gap {
 /// Looks at the cluster. It fails only if no broker answers.
 pub async fn examine(client: &Client) -> Result<Health, Error> {
     client.metadata(&BTreeSet::new()).await?;
-    let (quorum, moves) = join(quorum::ask(client), client.within(CONTROLLER_PATIENCE, client.reassignments())).await;
+    let (quorum, moves) = join(quorum::ask(client), client.within(CONTROLLER_TIMEOUT, client.reassignments())).await;
     // In this order, a broker that starts meanwhile is in one list or both.
     let fenced = client.fenced_brokers().await;
     let mut metadata = client.all_metadata().await?;

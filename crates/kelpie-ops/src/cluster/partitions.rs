@@ -6,7 +6,7 @@ use futures_util::future::join_all;
 use kelpie_client::{Broker, ByName, Client, Config, Error, Metadata, Partition, Reassignment, TopicPartition};
 use kelpie_wire::{ErrorCode, NodeId, Str};
 
-use super::brokers::STORAGE_PATIENCE;
+use super::brokers::STORAGE_TIMEOUT;
 
 /// What is wrong with a partition, the worst first.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -52,7 +52,7 @@ pub(super) async fn discount_offline_leaders(client: &Client, brokers: Vec<&Brok
     let ask = async |broker: &Broker| {
         let led = metadata.partitions().filter(|(_, it)| it.leader == Some(broker.id) && it.in_sync.len() == 1);
         let led: Vec<_> = led.map(|(partition, _)| partition).collect();
-        if led.is_empty() { None } else { client.within(STORAGE_PATIENCE, client.replicas(broker, led)).await?.ok()? }
+        if led.is_empty() { None } else { client.within(STORAGE_TIMEOUT, client.replicas(broker, led)).await?.ok()? }
     };
     let replicas = join_all(brokers.into_iter().map(ask)).await.into_iter().flatten().flatten();
     let offline = replicas.filter(|replica| replica.missing.is_some() || replica.error_code != ErrorCode::NONE);

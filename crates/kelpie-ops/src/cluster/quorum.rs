@@ -8,7 +8,7 @@ use kelpie_client::{Client, Error, Quorum, QuorumMember};
 use kelpie_wire::{ErrorCode, NodeId};
 use tokio::time::{Instant, sleep};
 
-use super::CONTROLLER_PATIENCE;
+use super::CONTROLLER_TIMEOUT;
 
 /// A member of the quorum that is well is heard from several times within this.
 const LONG_SILENCE: Duration = Duration::from_secs(5);
@@ -64,7 +64,7 @@ async fn await_contact(client: &Client) -> QuorumHealth {
 async fn ask_once(client: &Client) -> QuorumHealth {
     const NO_LEADER: [ErrorCode; 3] =
         [ErrorCode::NOT_LEADER_OR_FOLLOWER, ErrorCode::NOT_CONTROLLER, ErrorCode::REQUEST_TIMED_OUT];
-    match client.within(CONTROLLER_PATIENCE, client.quorum()).await {
+    match client.within(CONTROLLER_TIMEOUT, client.quorum()).await {
         Some(Ok(quorum)) => QuorumHealth::Led(quorum),
         Some(Err(error)) if error.is_unsupported() => QuorumHealth::Unsupported,
         Some(Err(error)) if error.code().is_none_or(|code| !NO_LEADER.contains(&code)) => QuorumHealth::Unknown(error),

@@ -32,7 +32,7 @@ use crate::{TopicIdentity, topics};
 /// How much is gathered while the records before it are on their way.
 const BUFFER_BYTES: usize = 4 << 20;
 /// How long an election may take.
-const PATIENCE: Duration = Duration::from_secs(30);
+const TIMEOUT: Duration = Duration::from_secs(30);
 /// Brokers are told only a topic's name, so a producer asks this often whether that still names the same topic.
 const CONFIRMATION_INTERVAL: Duration = Duration::from_millis(100);
 
@@ -84,7 +84,7 @@ impl Producer {
             Err(error) if error.code() == Some(ErrorCode::TOPIC_AUTHORIZATION_FAILED) => Limits::ASSUMED,
             configs => Limits::of(&configs?),
         };
-        let client = client.retrying_for(PATIENCE);
+        let client = client.retrying_for(TIMEOUT);
         let identity = client.init_producer_id().await?;
         let outbox = |partition| Outbox::new(TopicPartition { topic: name.clone(), partition }, identity, limits);
         Ok(Self {

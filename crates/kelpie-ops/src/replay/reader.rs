@@ -25,7 +25,7 @@ const PARTITION_BYTES: i32 = 4 << 20;
 /// A round ends only when its last leader answers, so an idle one must not wait long.
 const MAX_WAIT: Duration = Duration::from_millis(200);
 /// How long an election may take.
-const PATIENCE: Duration = Duration::from_secs(30);
+const TIMEOUT: Duration = Duration::from_secs(30);
 
 #[derive(Debug)]
 pub(super) struct Reader {
@@ -98,7 +98,7 @@ impl Reader {
         plan: Plan,
         options: Options,
     ) -> Result<Self, Error> {
-        let client = client.retrying_for(PATIENCE);
+        let client = client.retrying_for(TIMEOUT);
         let leaders: BTreeSet<_> = topic.confirm(&client).await?.partitions.values().map(|it| it.leader).collect();
         let may_cut = |lane: &&Lane| !plan.scan && plan.times.end < Timestamp(i64::MAX) && !lane.is_finished();
         let mut survey =

@@ -54,11 +54,11 @@ pub enum Error {
     NotConsumers(#[from] NotConsumers),
 }
 
-/// Diagnoses a group. If one look is not enough, it calls `announce` and watches for up to `patience`.
+/// Diagnoses a group. If one look is not enough, it calls `announce` and watches for up to `timeout`.
 pub async fn diagnose(
     client: &Client,
     group: &Str,
-    patience: Duration,
+    timeout: Duration,
     announce: impl FnOnce(),
 ) -> Result<Diagnosis, Error> {
     let client = &client.retrying_for(RETRY);
@@ -69,7 +69,7 @@ pub async fn diagnose(
     if seen.is_in_doubt() {
         announce();
     }
-    while seen.is_in_doubt() && start.elapsed() < patience {
+    while seen.is_in_doubt() && start.elapsed() < timeout {
         sleep(SAMPLE_INTERVAL).await;
         seen.push(Sample::take(client, group).await?);
     }

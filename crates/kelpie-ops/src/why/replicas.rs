@@ -11,7 +11,7 @@ use super::observation::Layout;
 use crate::survey::Each;
 
 /// The broker in question may well be frozen, and its silence is evidence too.
-const PATIENCE: Duration = Duration::from_secs(1);
+const TIMEOUT: Duration = Duration::from_secs(1);
 
 /// How far a partition's replicas have got.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -45,7 +45,7 @@ pub(super) async fn examine(
         if held.is_empty() {
             return None;
         }
-        Some((broker.id, client.within(PATIENCE, client.replica_ends(broker, held)).await?.ok()?))
+        Some((broker.id, client.within(TIMEOUT, client.replica_ends(broker, held)).await?.ok()?))
     };
     let ends: BTreeMap<_, _> = join_all(layout.brokers.iter().map(ask)).await.into_iter().flatten().collect();
     let examined = placements().map(|(partition, placement)| {

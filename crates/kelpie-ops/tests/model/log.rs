@@ -1,7 +1,7 @@
 //! A partition made from a seed, both as the batches that a broker holds and as a plain list of records.
 
 use fastrand::Rng;
-use kelpie_wire::batch::{Attributes, Batch, BatchBuilder, Codec, Marker, Producer, ProducerStamp, Verdict};
+use kelpie_wire::batch::{Attributes, Batch, BatchBuilder, Codec, Marker, Producer, ProducerStamp, TxnResult};
 use kelpie_wire::{LeaderEpoch, Offset, ProducerId, Timestamp};
 
 pub(crate) const MINUTE: i64 = 60_000;
@@ -70,13 +70,13 @@ impl Log {
             let mut times: Vec<_> = (0..4).map(|_| time()).collect();
             times.truncate(random.usize(1..=4));
             match (random.u8(..6), log.open) {
-                (0 | 1, Some(_)) => log.close(if random.bool() { Verdict::Commit } else { Verdict::Abort }, clock),
+                (0 | 1, Some(_)) => log.close(if random.bool() { TxnResult::Commit } else { TxnResult::Abort }, clock),
                 (2 | 3, _) => log.append_in_transaction(&times),
                 _ => log.append(&times),
             }
         }
         if random.u8(..4) > 0 && log.open.is_some() {
-            log.close(Verdict::Commit, clock);
+            log.close(TxnResult::Commit, clock);
         }
         log.start = if random.bool() { 0 } else { random.i64(0..=log.last_stable()) };
         log
@@ -92,14 +92,14 @@ impl Log {
         self.push(BatchBuilder::new(Attributes::TRANSACTIONAL, stamp), times, Kind::Open);
     }
 
-    pub(crate) fn close(&mut self, verdict: Verdict, time: i64) {
+    pub(crate) fn close(&mut self, txn_result: TxnResult, time: i64) {
         let (id, first) = self.open.take().unwrap();
-        let kind = if verdict == Verdict::Commit { Kind::Committed } else { Kind::Aborted };
+        let kind = if txn_result == TxnResult::Commit { Kind::Committed } else { Kind::Aborted };
         self.entries.iter_mut().filter(|entry| entry.kind == Kind::Open).for_each(|entry| entry.kind = kind);
-        self.aborted.extend((verdict == Verdict::Abort).then_some((id, first, self.end)));
+        self.aborted.extend((txn_result == TxnResult::Abort).then_some((id, first, self.end)));
         self.entries.push(Entry { offset: self.end, time, kind: Kind::Marker });
         let producer = Producer { id: ProducerId(id), epoch: 0 };
-        self.place(Marker { producer, verdict, coordinator_epoch: LeaderEpoch(0) }.to_batch(Timestamp(time)));
+        self.place(Marker { producer, txn_result, coordinator_epoch: LeaderEpoch(0) }.to_batch(Timestamp(time)));
     }
 
     fn append_emptied(&mut self) {

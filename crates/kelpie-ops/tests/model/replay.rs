@@ -3,7 +3,7 @@ use std::time::Duration;
 use kelpie_client::Client;
 use kelpie_ops::replay::{Caveat, Error, Notice, Options, Plan, Query, Replay};
 use kelpie_ops::{Lateness, TopicIdentity, When};
-use kelpie_wire::batch::Verdict;
+use kelpie_wire::batch::TxnResult;
 use kelpie_wire::{Offset, Timestamp, Uuid};
 
 use crate::broker::{Broker, TOPIC};
@@ -132,7 +132,7 @@ async fn an_open_transaction_is_waited_for() {
     for _ in 0..20 {
         assert!(replay.fill().await.unwrap() && replay.peek().unwrap().is_none());
     }
-    broker.state().logs[0].close(Verdict::Commit, DAWN);
+    broker.state().logs[0].close(TxnResult::Commit, DAWN);
     assert!(!take(&mut replay, 2, &mut given).await.unwrap());
     assert_eq!(given, [(DAWN, 0, 0), (DAWN, 0, 1)]);
 }

@@ -2,7 +2,7 @@ use std::ops::Range;
 
 use kelpie_ops::When;
 use kelpie_ops::rewind::{Budget, Destination, Move, Plan, Request};
-use kelpie_wire::batch::Verdict;
+use kelpie_wire::batch::TxnResult;
 use kelpie_wire::{Offset, Timestamp};
 
 use crate::broker::{Broker, GROUP};
@@ -96,7 +96,7 @@ async fn markers_with_the_brokers_time_pull_no_rewind_back() {
     let mut log = Log::default();
     for minute in 0..10 {
         log.append_in_transaction(&[DAWN + minute * MINUTE]);
-        log.close(Verdict::Commit, NOW.0);
+        log.close(TxnResult::Commit, NOW.0);
     }
     let broker = Broker::start(vec![log.clone()], 0).await;
     broker.state().commits.insert(0, 20);

@@ -7,10 +7,11 @@ use std::time::Duration;
 use arc_swap::ArcSwap;
 use kelpie_client::mutual::{Web, jaas};
 use kelpie_client::read_small_file;
-use kelpie_metadata::settings::View;
+use kelpie_host::threads::spawn_blocking;
+use kelpie_settings::View;
 use serde_json::Value;
 use tokio::sync::{Mutex, OwnedMutexGuard};
-use tokio::task::{JoinHandle, spawn_blocking};
+use tokio::task::JoinHandle;
 use tokio::time::Instant;
 
 use super::jwk::{Key, PublicKey};

@@ -12,7 +12,7 @@ use std::time::Duration;
 
 use kelpie_client::mutual::Hash;
 use kelpie_metadata::records::UserScramCredentialRecord;
-use kelpie_metadata::settings::View;
+use kelpie_settings::View;
 
 use crate::Realm;
 use crate::error::Flaw;

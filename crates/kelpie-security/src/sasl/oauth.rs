@@ -3,7 +3,7 @@
 use std::slice;
 use std::time::{Duration, SystemTime};
 
-use kelpie_metadata::settings::View;
+use kelpie_settings::View;
 use serde_json::Value;
 
 use super::jwt::Token;

@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 
 use kelpie_client::mutual::{jaas, nonce};
-use kelpie_metadata::settings::View;
 use kelpie_secret::Secret;
+use kelpie_settings::View;
 
 use super::{Failure, Proven, check_names};
 use crate::error::Flaw;

@@ -8,7 +8,7 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use kelpie_client::mutual::{Hash, Keys, jaas, nonce};
 use kelpie_metadata::records::UserScramCredentialRecord as Credential;
-use kelpie_metadata::settings::View;
+use kelpie_settings::View;
 use kelpie_wire::messages::alter_user_scram_credentials::Upsertion;
 use kelpie_wire::{Bytes, ErrorCode};
 use regex::Regex;
@@ -169,7 +169,8 @@ fn unescape(name: &str) -> String {
 
 #[cfg(test)]
 mod tests {
-    use kelpie_metadata::{Image, Settings};
+    use kelpie_metadata::Image;
+    use kelpie_settings::Settings;
 
     use super::*;
 

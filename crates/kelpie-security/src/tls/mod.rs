@@ -12,14 +12,14 @@ use std::sync::Arc;
 use arc_swap::ArcSwap;
 use kelpie_client::Properties;
 use kelpie_client::mutual::TlsMaterial;
-use kelpie_metadata::settings::{Protocol, View};
+use kelpie_host::net::TcpStream;
+use kelpie_settings::{Protocol, View};
 use rustls::client::danger::ServerCertVerifier;
 use rustls::crypto::{CryptoProvider, aws_lc_rs};
 use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
 use rustls::server::WebPkiClientVerifier;
 use rustls::sign::SingleCertAndKey;
 use rustls::{ServerConfig, SupportedCipherSuite};
-use tokio::net::TcpStream;
 use tokio_rustls::TlsAcceptor;
 
 use self::clients::Clients;

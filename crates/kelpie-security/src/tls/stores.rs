@@ -2,7 +2,7 @@
 
 use kelpie_client::mutual::Hash;
 use kelpie_client::{Properties, read_small_file};
-use kelpie_metadata::settings::View;
+use kelpie_settings::View;
 use parking_lot::Mutex;
 
 const NAMES: &[&str] = &[

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use fastrand::Rng;
 use kelpie_log::Append;
-use kelpie_wire::batch::{Attributes, BatchBuilder, Codec, Marker, Producer, ProducerStamp, Verdict};
+use kelpie_wire::batch::{Attributes, BatchBuilder, Codec, Marker, Producer, ProducerStamp, TxnResult};
 use kelpie_wire::{LeaderEpoch, Offset, ProducerId, Timestamp};
 use tempfile::TempDir;
 
@@ -56,7 +56,7 @@ async fn a_log_that_is_behind_the_store_adopts_it_and_goes_on() {
         heir.take_over(1);
         heir.settle().await.unwrap();
         assert_eq!(
-            (heir.keeper.take_adoption(), heir.segments(), heir.set_aside()),
+            (heir.manager.take_adoption(), heir.segments(), heir.set_aside()),
             (Some(Offset(6)), segments, vec![])
         );
         heir.check_succeeds(&lost).await;
@@ -89,7 +89,7 @@ async fn followers_go_on_where_their_leader_has_adopted() {
     follower.copy(&lost, 1);
     heir.take_over(1);
     heir.settle().await.unwrap();
-    follower.keeper.skip(Offset(0)..Offset(6), heir.terms).await.unwrap();
+    follower.manager.skip(Offset(0)..Offset(6), heir.params).await.unwrap();
     follower.take_over(2);
     follower.settle().await.unwrap();
     follower.check_succeeds(&lost).await;
@@ -155,7 +155,7 @@ async fn a_follower_drops_no_segment_for_other_records_of_the_same_epoch() {
     for _ in 0..7 {
         follower.append(batch_of(&[77], 1000, Codec::None));
     }
-    assert!(matches!(follower.keeper.follow(follower.terms).await, Err(TierError::Forked { .. })));
+    assert!(matches!(follower.manager.follow(follower.params).await, Err(TierError::Forked { .. })));
     assert_eq!(follower.starts(), [0, 0]);
 }
 
@@ -189,7 +189,7 @@ async fn records_that_were_deleted_stay_deleted_for_a_log_that_adopts() {
 
 #[tokio::test]
 async fn a_transaction_whose_marker_was_lost_ends_as_it_did() {
-    for verdict in [Verdict::Commit, Verdict::Abort] {
+    for txn_result in [TxnResult::Commit, TxnResult::Abort] {
         let store = scratch();
         let (mut lost, mut heir) = (Replica::new(&store), Replica::new(&store));
         let producer = Producer { id: ProducerId(7), epoch: 0 };
@@ -201,7 +201,7 @@ async fn a_transaction_whose_marker_was_lost_ends_as_it_did() {
         lost.fill(2);
         lost.log
             .0
-            .append_marker(Marker { producer, verdict, coordinator_epoch: LeaderEpoch(3) }, append, &CONFIG)
+            .append_marker(Marker { producer, txn_result, coordinator_epoch: LeaderEpoch(3) }, append, &CONFIG)
             .unwrap();
         lost.settle().await.unwrap();
 
@@ -209,7 +209,7 @@ async fn a_transaction_whose_marker_was_lost_ends_as_it_did() {
         heir.settle().await.unwrap();
         let view = heir.log.0.view();
         let marker = Marker::from_batch(&view.batches(Offset(2)).next().unwrap().unwrap()).unwrap().unwrap();
-        assert_eq!((marker.verdict, view.last_stable().offset()), (verdict, Offset(3)));
+        assert_eq!((marker.txn_result, view.last_stable().offset()), (txn_result, Offset(3)));
     }
 }
 
@@ -248,7 +248,7 @@ async fn a_recovery_gives_up_only_what_is_in_neither_place() {
     assert!(matches!(replica.settle().await, Err(TierError::Gap { offset: Offset(6), .. })));
 
     let mut replica = replica.crash();
-    replica.terms.recovered_to = Some(Offset(100));
+    replica.params.recovered_to = Some(Offset(100));
     replica.batches.drain(6..8);
     replica.settle().await.unwrap();
     assert_eq!(replica.starts(), [0, 10]);

@@ -29,7 +29,7 @@ async fn any_history_leaves_the_log_as_its_model() {
                 }
                 9..16 => {
                     replica.weather(Forecast::Changeable(random.fork()));
-                    let _ = replica.keeper.lead(replica.terms).await;
+                    let _ = replica.manager.lead(replica.params).await;
                 }
                 16 => replica = replica.crash(),
                 17 if random.u8(..3) == 0 => {
@@ -38,7 +38,7 @@ async fn any_history_leaves_the_log_as_its_model() {
                 }
                 _ => {
                     replica.weather(Forecast::Fair);
-                    replica.keeper.lead(replica.terms).await.unwrap();
+                    replica.manager.lead(replica.params).await.unwrap();
                     replica.check(random).await;
                 }
             }
@@ -61,7 +61,7 @@ async fn a_crash_at_any_request_loses_nothing_and_leaks_nothing() {
         replica.fill(37);
         replica.config = CONFIG;
         replica.fill(5);
-        replica.terms.retention.bytes = Some(5000);
+        replica.params.retention.bytes = Some(5000);
         replica.weather(Forecast::Ending { after, lands });
         let outcome = replica.settle().await;
 
@@ -123,9 +123,9 @@ async fn an_upload_that_keeps_failing_does_not_pile_up_objects() {
 async fn expired_records_that_keep_coming_are_rolled_once_between_pauses() {
     let store = scratch();
     let mut replica = Replica::new(&store);
-    replica.terms.local_retention = Some(kelpie_log::Retention { age: None, bytes: Some(0) });
+    replica.params.local_retention = Some(kelpie_log::Retention { age: None, bytes: Some(0) });
     let mut turns = 0;
-    while turns < 10 && replica.keeper.lead(replica.terms).await.unwrap() {
+    while turns < 10 && replica.manager.lead(replica.params).await.unwrap() {
         replica.append(batch_of(&[1], 1, Codec::None));
         turns += 1;
     }
@@ -254,7 +254,7 @@ async fn settings_that_merely_lack_tiering_delete_nothing() {
     replica.fill(5);
     replica.settle().await.unwrap();
     let (files, mut replica) = (replica.files(), replica.crash());
-    assert!(matches!(replica.keeper.spare().await, Err(TierError::NotTiered)));
+    assert!(matches!(replica.manager.spare().await, Err(TierError::NotTiered)));
     replica.settle().await.unwrap();
     assert_eq!((replica.starts(), replica.files().len()), ([0, 4], files.len()));
 }
@@ -267,7 +267,7 @@ async fn turning_tiering_off_deletes_the_tier_and_it_can_be_turned_on_again() {
     replica.settle().await.unwrap();
     replica.log.0.leave_tier().unwrap();
     let mut replica = replica.crash();
-    replica.keeper.clear(replica.terms, true).await.unwrap();
+    replica.manager.clear(replica.params, true).await.unwrap();
     assert_eq!((replica.starts(), replica.files().len()), ([4, 4], 1));
 
     replica.fill(2);

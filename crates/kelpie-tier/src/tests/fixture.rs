@@ -13,7 +13,7 @@ use tempfile::TempDir;
 use super::weather::Forecast;
 use crate::archive::retrying;
 use crate::manifest::Entry;
-use crate::{Archive, Keeper, Store, Terms, Tier, TierError};
+use crate::{Archive, Store, Tier, TierError, TierManager, TierParams};
 
 pub(super) const TOPIC: Uuid = Uuid([7; 16]);
 pub(super) const NOW: Timestamp = Timestamp(10_000);
@@ -42,8 +42,8 @@ impl AsRef<Log> for Held {
 pub(super) struct Replica {
     pub(super) log: Arc<Held>,
     pub(super) archive: Arc<Archive>,
-    pub(super) keeper: Keeper,
-    pub(super) terms: Terms,
+    pub(super) manager: TierManager,
+    pub(super) params: TierParams,
     pub(super) config: LogConfig,
     /// All that was ever appended.
     pub(super) batches: Vec<Batch>,
@@ -54,7 +54,7 @@ pub(super) struct Replica {
 impl Replica {
     /// An empty one that leads in epoch 0, and keeps only its active segment.
     pub(super) fn new(store: &TempDir) -> Self {
-        let terms = Terms {
+        let params = TierParams {
             epoch: LeaderEpoch(0),
             metadata_offset: Offset(5),
             recovered_to: None,
@@ -63,7 +63,7 @@ impl Replica {
             local_retention: Some(KEEP_LITTLE),
             now: NOW,
         };
-        Self::start(store.path().into(), scratch(), terms, Vec::new())
+        Self::start(store.path().into(), scratch(), params, Vec::new())
     }
 
     /// It comes back with nothing in memory, and leads in the next epoch.
@@ -73,14 +73,14 @@ impl Replica {
 
     /// The same, and lets `meanwhile` at the partition's folder.
     pub(super) fn crash_and(self, meanwhile: impl FnOnce(&Path)) -> Self {
-        let Self { log, keeper, mut terms, batches, store, disk, .. } = self;
-        drop((log, keeper));
+        let Self { log, manager, mut params, batches, store, disk, .. } = self;
+        drop((log, manager));
         meanwhile(&disk.path().join("t-0"));
-        terms.epoch.0 += 1;
-        Self::start(store, disk, terms, batches)
+        params.epoch.0 += 1;
+        Self::start(store, disk, params, batches)
     }
 
-    fn start(store: PathBuf, disk: TempDir, terms: Terms, batches: Vec<Batch>) -> Self {
+    fn start(store: PathBuf, disk: TempDir, params: TierParams, batches: Vec<Batch>) -> Self {
         let directory = DataDir::open_all(&[disk.path().into()], NodeId(1), Some("c"), 0).unwrap().remove(0);
         let caches = Caches::new(CacheLimits { open_files: 100, index_bytes: 1 << 20, tail_bytes: 0 });
         let name = PartitionName { topic: "t".into(), index: 0 };
@@ -91,11 +91,11 @@ impl Replica {
         let log = Arc::new(Held(log.unwrap()));
         directory.mark_in_use().unwrap();
         log.0.presume_tier().unwrap();
-        log.0.begin_epoch(terms.epoch).unwrap();
+        log.0.begin_epoch(params.epoch).unwrap();
         let objects = Store::at(&format!("file://{}", store.display()), None, "c").unwrap();
-        let archive = Archive::new(&Tier::new(objects, 256 << 10, tokio::runtime::Handle::current()), TOPIC, 0);
-        let keeper = Keeper::new(&archive, Arc::clone(&log) as _);
-        Self { log, archive, keeper, terms, config: CONFIG, batches, store, disk }
+        let archive = Archive::new(&Tier::new(objects, 256 << 10, kelpie_host::threads::Spawner::current()), TOPIC, 0);
+        let manager = TierManager::new(&archive, Arc::clone(&log) as _);
+        Self { log, archive, manager, params, config: CONFIG, batches, store, disk }
     }
 
     pub(super) fn weather(&self, forecast: Forecast) {
@@ -103,8 +103,8 @@ impl Replica {
     }
 
     pub(super) fn append(&mut self, mut batch: Batch) -> Offset {
-        let appended = self.log.0.append(batch.clone(), Append::new(self.terms.epoch, NOW), &self.config).unwrap();
-        (batch.header.base_offset, batch.header.leader_epoch) = (appended.base_offset, self.terms.epoch);
+        let appended = self.log.0.append(batch.clone(), Append::new(self.params.epoch, NOW), &self.config).unwrap();
+        (batch.header.base_offset, batch.header.leader_epoch) = (appended.base_offset, self.params.epoch);
         self.batches.push(batch);
         appended.base_offset
     }
@@ -118,7 +118,7 @@ impl Replica {
 
     /// Takes a leader's turns until there is nothing to do.
     pub(super) async fn settle(&mut self) -> Result<(), TierError> {
-        while self.keeper.lead(self.terms).await? {}
+        while self.manager.lead(self.params).await? {}
         Ok(())
     }
 

@@ -26,7 +26,7 @@ async fn an_empty_mount_point_or_another_clusters_store_is_left_alone() {
     for (is_foreign, restarts) in [(false, false), (false, true), (true, false), (true, true)] {
         let store = scratch();
         let mut replica = Replica::new(&store);
-        replica.terms.local_retention = Some(Retention::default());
+        replica.params.local_retention = Some(Retention::default());
         replica.fill(5);
         replica.settle().await.unwrap();
         let (id, mount) = (replica.archive.tier.identify().await.unwrap(), unmount(store.path()));
@@ -39,10 +39,10 @@ async fn an_empty_mount_point_or_another_clusters_store_is_left_alone() {
         }
         replica.fill(4);
         for retention in [Retention::default(), KEEP_LITTLE] {
-            replica.terms.local_retention = Some(retention);
+            replica.params.local_retention = Some(retention);
             assert!(matches!(replica.settle().await, Err(TierError::WrongStore { expected, .. }) if expected == id));
         }
-        assert!(matches!(replica.keeper.follow(replica.terms).await, Err(TierError::WrongStore { .. })));
+        assert!(matches!(replica.manager.follow(replica.params).await, Err(TierError::WrongStore { .. })));
         assert_eq!((replica.starts(), replica.files().len(), store.path().join(ID).exists()), ([0, 0], 0, is_foreign));
 
         mount();

@@ -11,20 +11,20 @@ use crate::TierError;
 impl Replica {
     /// Copies a leader's batches up to `end`, and commits them.
     pub(super) fn copy(&mut self, leader: &Self, end: i64) {
-        let (log, epoch) = (&self.log.0, leader.terms.epoch);
+        let (log, epoch) = (&self.log.0, leader.params.epoch);
         log.follow(epoch).unwrap();
         self.batches = leader.batches.iter().filter(|batch| batch.header.base_offset.0 < end).cloned().collect();
         let new = self.batches.iter().filter(|batch| batch.header.base_offset >= self.end());
         let new: Vec<_> = new.map(|batch| (batch.clone(), None)).collect();
         log.append_copies(&new, Append::new(epoch, NOW), &self.config).unwrap();
         log.raise_high_watermark(Offset(end), epoch, Io::Blocking).unwrap();
-        self.terms.epoch = epoch;
+        self.params.epoch = epoch;
     }
 
     pub(super) fn take_over(&mut self, epoch: i32) {
-        self.terms.epoch = LeaderEpoch(epoch);
+        self.params.epoch = LeaderEpoch(epoch);
         self.log.0.set_replicated(false).unwrap();
-        self.log.0.begin_epoch(self.terms.epoch).unwrap();
+        self.log.0.begin_epoch(self.params.epoch).unwrap();
     }
 }
 
@@ -36,7 +36,7 @@ async fn a_successor_that_rolled_elsewhere_goes_on_where_the_uploads_end() {
     first.settle().await.unwrap();
     second.config.segment_bytes = 3500;
     second.copy(&first, 5);
-    second.keeper.follow(second.terms).await.unwrap();
+    second.manager.follow(second.params).await.unwrap();
     assert_eq!((first.starts(), second.starts()), ([0, 4], [0, 3]));
 
     second.take_over(1);
@@ -74,17 +74,17 @@ async fn a_deposed_leader_changes_nothing_however_far_behind_it_is() {
 async fn a_follower_does_not_trust_uploads_that_its_leader_does_not_share() {
     let store = scratch();
     let (mut old, mut heir) = (Replica::new(&store), Replica::new(&store));
-    old.terms.local_retention = Some(Retention::default());
+    old.params.local_retention = Some(Retention::default());
     old.fill(9);
     old.settle().await.unwrap();
     heir.copy(&old, 2);
     heir.take_over(1);
     heir.fill(5);
 
-    old.log.0.truncate(Offset(2), heir.terms.epoch, &CONFIG, NOW).unwrap();
+    old.log.0.truncate(Offset(2), heir.params.epoch, &CONFIG, NOW).unwrap();
     old.copy(&heir, 7);
-    old.terms.local_retention = Some(KEEP_LITTLE);
-    old.keeper.follow(old.terms).await.unwrap();
+    old.params.local_retention = Some(KEEP_LITTLE);
+    old.manager.follow(old.params).await.unwrap();
     assert_eq!(old.starts(), [0, 2]);
 }
 
@@ -119,7 +119,7 @@ async fn a_replica_that_skipped_the_tier_recognises_a_retry_and_knows_the_epochs
     leader.settle().await.unwrap();
     let [start, local_start] = leader.starts().map(Offset);
 
-    newcomer.keeper.skip(start..local_start, leader.terms).await.unwrap();
+    newcomer.manager.skip(start..local_start, leader.params).await.unwrap();
     newcomer.copy(&leader, 6);
     let mut newcomer = newcomer.crash();
     newcomer.settle().await.unwrap();
@@ -140,7 +140,7 @@ async fn a_truncation_into_the_tier_starts_the_replica_afresh() {
     replica.settle().await.unwrap();
     replica.delete_before(1);
     for (offset, starts, end) in [(4, [1, 4], 4), (3, [1, 1], 1)] {
-        replica.log.0.truncate(Offset(offset), replica.terms.epoch, &CONFIG, NOW).unwrap();
+        replica.log.0.truncate(Offset(offset), replica.params.epoch, &CONFIG, NOW).unwrap();
         assert_eq!((replica.starts(), replica.end()), (starts, Offset(end)));
     }
 }

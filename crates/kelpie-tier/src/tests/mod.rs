@@ -1,4 +1,4 @@
-//! Replicas and their keepers over a store in a directory, which fails when it is told to.
+//! Replicas and their tier managers over a store in a directory, which fails when it is told to.
 
 mod adoption;
 mod failures;

@@ -15,7 +15,7 @@ pub(super) enum Forecast {
     #[default]
     Fair,
     Slow(Duration),
-    /// One of the keeper's requests in five fails, before it has taken effect or after.
+    /// One of the tier manager's requests in five fails, before it has taken effect or after.
     Changeable(Rng),
     /// So many requests succeed. The next fails, having taken effect or not, and all others have none.
     Ending {

@@ -6,20 +6,20 @@
 use std::collections::BTreeMap;
 
 use fastrand::Rng;
-use kelpie_transactions::Enlist;
-use kelpie_wire::batch::{Producer, Verdict};
+use kelpie_transactions::AddPartitionsMode;
+use kelpie_wire::batch::{Producer, TxnResult};
 use kelpie_wire::{ProducerId, Str};
 
 use crate::host::{CLASSIC, Host, ID, KIP_890, TIMEOUT};
 
 #[derive(Debug, Default)]
 struct Transaction {
-    /// The verdicts that its producer asked for, whether or not the request got through.
-    asked: Vec<Verdict>,
-    /// The verdict that its producer was told of.
-    acknowledged: Option<Verdict>,
+    /// The results that its producer asked for, whether or not the request got through.
+    asked: Vec<TxnResult>,
+    /// The result that its producer was told of.
+    acknowledged: Option<TxnResult>,
     /// One for each partition in which it has ended.
-    markers: Vec<Verdict>,
+    markers: Vec<TxnResult>,
     partitions_written: usize,
 }
 
@@ -65,8 +65,8 @@ impl World {
 
     fn write(&mut self, client: &Client, producer: Producer) {
         let (topic, index) = (["a", "b"][self.random.usize(..2)], self.random.i32(0..3));
-        let how = if client.version == CLASSIC { Enlist::Add } else { Enlist::AddImplicitly };
-        let codes = self.call(|host| host.enlist(client.id, producer, &[(topic, index)], how));
+        let how = if client.version == CLASSIC { AddPartitionsMode::Add } else { AddPartitionsMode::AddImplicitly };
+        let codes = self.call(|host| host.add_partitions(client.id, producer, &[(topic, index)], how));
         if codes.is_some_and(|codes| codes[0].into_result().is_ok()) {
             match self.open.insert((topic.into(), index, producer.id), client.transaction) {
                 Some(open) => assert_eq!(open, client.transaction, "a write joined an unfinished transaction"),
@@ -76,10 +76,10 @@ impl World {
     }
 
     fn end(&mut self, client: &mut Client, producer: Producer) {
-        let verdict = if self.random.bool() { Verdict::Commit } else { Verdict::Abort };
-        self.transactions[client.transaction].asked.push(verdict);
-        if let Some(Ok(next)) = self.call(|host| host.end(client.id, producer, verdict, client.version)) {
-            self.transactions[client.transaction].acknowledged = Some(verdict);
+        let txn_result = if self.random.bool() { TxnResult::Commit } else { TxnResult::Abort };
+        self.transactions[client.transaction].asked.push(txn_result);
+        if let Some(Ok(next)) = self.call(|host| host.end(client.id, producer, txn_result, client.version)) {
+            self.transactions[client.transaction].acknowledged = Some(txn_result);
             self.begin(client, next);
         }
     }
@@ -91,7 +91,7 @@ impl World {
                 return;
             }
             if let Some(ended) = self.open.remove(&(topic, index, markers.marker.producer.id)) {
-                self.transactions[ended].markers.push(markers.marker.verdict);
+                self.transactions[ended].markers.push(markers.marker.txn_result);
             }
         }
         self.call(|host| host.call(|coordinator, _, step| coordinator.markers_written(&markers, step)));
@@ -140,13 +140,13 @@ fn every_transaction_ends_everywhere_as_it_was_decided() {
         for transaction in run(seed).iter().filter(|transaction| transaction.partitions_written > 0) {
             let Transaction { asked, acknowledged, markers, partitions_written } = transaction;
             assert_eq!(markers.len(), *partitions_written, "seed {seed}: {transaction:?} hangs");
-            let verdict = acknowledged.unwrap_or(markers[0]);
-            assert!(markers.iter().all(|&marker| marker == verdict), "seed {seed}: {transaction:?} is torn");
+            let txn_result = acknowledged.unwrap_or(markers[0]);
+            assert!(markers.iter().all(|&marker| marker == txn_result), "seed {seed}: {transaction:?} is torn");
             assert!(
-                verdict == Verdict::Abort || asked.contains(&verdict),
+                txn_result == TxnResult::Abort || asked.contains(&txn_result),
                 "seed {seed}: {transaction:?} was not to commit"
             );
-            commits += usize::from(verdict == Verdict::Commit);
+            commits += usize::from(txn_result == TxnResult::Commit);
         }
     }
     assert!(commits > 150, "only {commits} commits were checked");
@@ -156,7 +156,7 @@ fn every_transaction_ends_everywhere_as_it_was_decided() {
 fn markers_that_an_earlier_leader_asked_for_complete_nothing() {
     let mut host = Host::new();
     let holder = host.open(ID);
-    host.end(ID, holder, Verdict::Commit, CLASSIC).unwrap();
+    host.end(ID, holder, TxnResult::Commit, CLASSIC).unwrap();
     let stale = host.markers.remove(0);
     host.reload();
     assert!(host.markers[0].marker.coordinator_epoch > stale.marker.coordinator_epoch);

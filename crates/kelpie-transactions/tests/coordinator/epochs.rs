@@ -1,7 +1,7 @@
 //! Fencing, recovery (KIP-360), and what happens when a producer id runs out of epochs.
 
 use kelpie_wire::ErrorCode;
-use kelpie_wire::batch::Verdict::{Abort, Commit};
+use kelpie_wire::batch::TxnResult::{Abort, Commit};
 
 use crate::host::{CLASSIC, Host, ID, KIP_890, TIMEOUT, producer};
 

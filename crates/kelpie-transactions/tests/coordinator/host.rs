@@ -3,10 +3,11 @@
 use std::time::{Duration, Instant};
 
 use kelpie_coordinator::{Coordinator, Entry, Now, Step};
+use kelpie_metadata::Image;
 use kelpie_metadata::records::{FeatureLevelRecord, PartitionRecord, Record, TopicRecord};
-use kelpie_metadata::{Image, Settings};
-use kelpie_transactions::{Enlist, Markers, Transactions};
-use kelpie_wire::batch::{Producer, Verdict};
+use kelpie_settings::Settings;
+use kelpie_transactions::{AddPartitionsMode, Markers, Transactions};
+use kelpie_wire::batch::{Producer, TxnResult};
 use kelpie_wire::messages::end_txn::EndTxnRequest;
 use kelpie_wire::messages::init_producer_id::InitProducerIdRequest;
 use kelpie_wire::{ErrorCode, LeaderEpoch, ProducerId, Str, Timestamp, Uuid};
@@ -113,13 +114,13 @@ impl Host {
         }
     }
 
-    /// Reports every marker as written, and gives each one's producer and verdict.
-    pub(crate) fn write_markers(&mut self) -> Vec<(Producer, Verdict)> {
+    /// Reports every marker as written, and gives each one's producer and result.
+    pub(crate) fn write_markers(&mut self) -> Vec<(Producer, TxnResult)> {
         let written = std::mem::take(&mut self.markers);
         for markers in &written {
             self.call(|coordinator, _, step| coordinator.markers_written(markers, step));
         }
-        written.iter().map(|markers| (markers.marker.producer, markers.marker.verdict)).collect()
+        written.iter().map(|markers| (markers.marker.producer, markers.marker.txn_result)).collect()
     }
 
     pub(crate) fn init(&mut self, id: &str, claim: Option<Producer>) -> Result<Producer, ErrorCode> {
@@ -136,14 +137,20 @@ impl Host {
         answer.error_code.into_result().map(|()| producer(answer.producer_id.unwrap().0, answer.producer_epoch))
     }
 
-    pub(crate) fn enlist(&mut self, id: &str, by: Producer, partitions: &[(&str, i32)], how: Enlist) -> Vec<ErrorCode> {
+    pub(crate) fn add_partitions(
+        &mut self,
+        id: &str,
+        by: Producer,
+        partitions: &[(&str, i32)],
+        how: AddPartitionsMode,
+    ) -> Vec<ErrorCode> {
         let partitions: Vec<_> = partitions.iter().map(|&(topic, index)| (Str::from(topic), index)).collect();
         self.call(|coordinator, _, step| coordinator.add_partitions(id, by, &partitions, how, step))
     }
 
     /// Adds `a-1`.
     pub(crate) fn add(&mut self, id: &str, by: Producer) -> Result<(), ErrorCode> {
-        self.enlist(id, by, &[("a", 1)], Enlist::Add)[0].into_result()
+        self.add_partitions(id, by, &[("a", 1)], AddPartitionsMode::Add)[0].into_result()
     }
 
     /// Starts a producer and a transaction.
@@ -157,14 +164,14 @@ impl Host {
         &mut self,
         id: &str,
         by: Producer,
-        verdict: Verdict,
+        txn_result: TxnResult,
         version: i16,
     ) -> Result<Producer, ErrorCode> {
         let request = EndTxnRequest {
             transactional_id: id.into(),
             producer_id: by.id,
             producer_epoch: by.epoch,
-            committed: verdict == Verdict::Commit,
+            committed: txn_result == TxnResult::Commit,
         };
         let answer = self.call(|coordinator, spare_id, step| coordinator.end(&request, version, spare_id, step));
         answer.error_code.into_result().map(|()| producer(answer.producer_id.unwrap().0, answer.producer_epoch))

@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use kelpie_transactions::{Enlist, Filter};
-use kelpie_wire::batch::Verdict::Commit;
+use kelpie_transactions::{AddPartitionsMode, Filter};
+use kelpie_wire::batch::TxnResult::Commit;
 use kelpie_wire::messages::describe_transactions::{Topic, TransactionState};
 use kelpie_wire::messages::list_transactions::ListTransactionsRequest as Request;
 use kelpie_wire::{ErrorCode, ProducerId};
@@ -16,7 +16,7 @@ const SECOND: Duration = Duration::from_secs(1);
 fn a_description_has_the_whole_transaction() {
     let mut host = Host::new();
     let holder = host.open(ID);
-    host.enlist(ID, holder, &[("b", 2), ("a", 0)], Enlist::Add);
+    host.add_partitions(ID, holder, &[("b", 2), ("a", 0)], AddPartitionsMode::Add);
     let expected = TransactionState {
         error_code: ErrorCode::NONE,
         transactional_id: ID.into(),

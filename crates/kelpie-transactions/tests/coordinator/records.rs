@@ -1,8 +1,8 @@
 //! What goes into the log.
 
 use kelpie_coordinator::{Coordinator, Entry};
-use kelpie_transactions::Enlist;
-use kelpie_wire::batch::Verdict::{Abort, Commit};
+use kelpie_transactions::AddPartitionsMode;
+use kelpie_wire::batch::TxnResult::{Abort, Commit};
 use kelpie_wire::{Bytes, ErrorCode};
 
 use crate::host::{Host, ID, KIP_890, TIMEOUT, producer};
@@ -57,7 +57,8 @@ fn a_transaction_grows_only_as_far_as_its_end_can_be_logged() {
         let (mut host, holder) = (Host::at_epoch(i16::MAX - 1), producer(1, i16::MAX - 1));
         host.max_write_bytes = limit;
         let partitions = [("a", 0), ("a", 1), ("b", 0), ("b", 1)];
-        let codes = partitions.map(|partition| host.enlist(ID, holder, &[partition], Enlist::Add)[0]);
+        let codes =
+            partitions.map(|partition| host.add_partitions(ID, holder, &[partition], AddPartitionsMode::Add)[0]);
         assert_eq!(codes[3], ErrorCode::UNKNOWN_SERVER_ERROR);
         host.end(ID, holder, Commit, KIP_890).unwrap();
         assert_eq!(host.markers[0].partitions.len(), codes.iter().filter(|&&code| code == ErrorCode::NONE).count());

@@ -3,9 +3,9 @@
 use std::time::Duration;
 
 use kelpie_coordinator::Coordinator;
-use kelpie_transactions::Enlist;
+use kelpie_transactions::AddPartitionsMode;
 use kelpie_wire::ErrorCode;
-use kelpie_wire::batch::Verdict::{Abort, Commit};
+use kelpie_wire::batch::TxnResult::{Abort, Commit};
 
 use crate::host::{CLASSIC, Host, ID, KIP_890, TIMEOUT, producer};
 
@@ -18,7 +18,7 @@ fn a_timeout_counts_from_the_first_partition_whatever_happens_later() {
         let mut host = Host::new();
         let holder = host.open(ID);
         host.wait(TIMEOUT - MOMENT);
-        host.enlist(ID, holder, &[("b", 0)], Enlist::Add);
+        host.add_partitions(ID, holder, &[("b", 0)], AddPartitionsMode::Add);
         if reloads {
             host.reload();
         }

@@ -1,7 +1,7 @@
 //! What each request does in each state.
 
-use kelpie_transactions::Enlist;
-use kelpie_wire::batch::Verdict::{self, Abort, Commit};
+use kelpie_transactions::AddPartitionsMode;
+use kelpie_wire::batch::TxnResult::{self, Abort, Commit};
 use kelpie_wire::messages::init_producer_id::InitProducerIdRequest;
 use kelpie_wire::{ErrorCode, ProducerId};
 
@@ -35,8 +35,8 @@ fn host_in(state: &str, version: i16) -> Host {
 
 #[derive(Debug, Clone, Copy)]
 enum Ask {
-    End(Verdict),
-    Enlist(Enlist),
+    End(TxnResult),
+    AddPartitionsMode(AddPartitionsMode),
     Recover,
 }
 
@@ -46,8 +46,8 @@ fn check<const N: usize>(version: i16, requests: [(Ask, i16); N], table: [(&str,
         for ((ask, epoch), expected) in requests.into_iter().zip(codes) {
             let (mut host, by) = (host_in(state, version), producer(1, epoch));
             let code = match ask {
-                Ask::End(verdict) => host.end(ID, by, verdict, version).err().unwrap_or(OK),
-                Ask::Enlist(how) => host.enlist(ID, by, &[("a", 1)], how)[0],
+                Ask::End(txn_result) => host.end(ID, by, txn_result, version).err().unwrap_or(OK),
+                Ask::AddPartitionsMode(how) => host.add_partitions(ID, by, &[("a", 1)], how)[0],
                 Ask::Recover => host.init(ID, Some(by)).err().unwrap_or(OK),
             };
             assert_eq!(code, expected, "{ask:?} at epoch {epoch} in {state}");
@@ -92,7 +92,10 @@ fn ending_in_the_protocol_of_kip_890() {
 
 #[test]
 fn adding_and_verifying() {
-    let (add, verify) = (Ask::Enlist(Enlist::AddImplicitly), Ask::Enlist(Enlist::VerifyOnly));
+    let (add, verify) = (
+        Ask::AddPartitionsMode(AddPartitionsMode::AddImplicitly),
+        Ask::AddPartitionsMode(AddPartitionsMode::VerifyOnly),
+    );
     let table = [
         ("Empty", [OK, ABORTABLE, FENCED, FENCED]),
         ("Ongoing", [OK, OK, FENCED, FENCED]),
@@ -132,9 +135,9 @@ fn partitions_are_added_together_but_verified_one_by_one() {
     let mut host = Host::new();
     let holder = host.open(ID);
     let unknown = ErrorCode::UNKNOWN_TOPIC_OR_PARTITION;
-    let codes = host.enlist(ID, holder, &[("a", 0), ("a", 3), ("a", -1), ("c", 0)], Enlist::Add);
+    let codes = host.add_partitions(ID, holder, &[("a", 0), ("a", 3), ("a", -1), ("c", 0)], AddPartitionsMode::Add);
     assert_eq!(codes, [ErrorCode::OPERATION_NOT_ATTEMPTED, unknown, unknown, unknown]);
-    assert_eq!(host.enlist(ID, holder, &[("a", 0), ("a", 1)], Enlist::VerifyOnly), [ABORTABLE, OK]);
+    assert_eq!(host.add_partitions(ID, holder, &[("a", 0), ("a", 1)], AddPartitionsMode::VerifyOnly), [ABORTABLE, OK]);
     host.add(ID, holder).unwrap();
     assert_eq!(host.log.len(), 2, "nothing was logged since the transaction began");
 }

@@ -17,7 +17,7 @@ pub struct Producer {
 
 /// How a transaction ends.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Verdict {
+pub enum TxnResult {
     /// Its records are never to be seen by `read_committed` consumers.
     Abort = 0,
     /// They are.
@@ -30,7 +30,7 @@ pub struct Marker {
     /// Whose transaction.
     pub producer: Producer,
     /// How it ends.
-    pub verdict: Verdict,
+    pub txn_result: TxnResult,
     /// The leader epoch of the coordinator's partition, which fences a coordinator that has been replaced.
     pub coordinator_epoch: LeaderEpoch,
 }
@@ -41,7 +41,7 @@ impl Marker {
         let attributes = Attributes(Attributes::CONTROL.0 | Attributes::TRANSACTIONAL.0);
         let mut builder = BatchBuilder::new(attributes, ProducerStamp::unsequenced(self.producer));
         let [a, b, c, d] = self.coordinator_epoch.0.to_be_bytes();
-        builder.push(now, Some(&[0, 0, 0, self.verdict as u8]), Some(&[0, 0, a, b, c, d]));
+        builder.push(now, Some(&[0, 0, 0, self.txn_result as u8]), Some(&[0, 0, a, b, c, d]));
         builder.finish()
     }
 
@@ -52,15 +52,15 @@ impl Marker {
         }
         let records = batch.records()?;
         let Some(record) = records.first() else { return Ok(None) };
-        let verdict = match record.key.as_deref() {
-            Some([_, _, 0, 0, ..]) => Verdict::Abort,
-            Some([_, _, 0, 1, ..]) => Verdict::Commit,
+        let txn_result = match record.key.as_deref() {
+            Some([_, _, 0, 0, ..]) => TxnResult::Abort,
+            Some([_, _, 0, 1, ..]) => TxnResult::Commit,
             _ => return Ok(None),
         };
         let Some(&[_, _, a, b, c, d, ..]) = record.value.as_deref() else {
             return Err(BatchError::Malformed("a transaction's marker lacks its coordinator's epoch"));
         };
         let coordinator_epoch = LeaderEpoch(i32::from_be_bytes([a, b, c, d]));
-        Ok(Some(Self { producer: batch.header.producer.producer(), verdict, coordinator_epoch }))
+        Ok(Some(Self { producer: batch.header.producer.producer(), txn_result, coordinator_epoch }))
     }
 }

@@ -18,7 +18,7 @@ use bytes::{Buf, Bytes};
 pub use compress::{Codec, Compression};
 pub use filter::Keyed;
 pub use header::{Attributes, HEADER_BYTES, Header, ProducerStamp, TimestampType};
-pub use marker::{Marker, Producer, Verdict};
+pub use marker::{Marker, Producer, TxnResult};
 pub use record::{Outline, Record, Unpacked};
 pub use validate::{BadRecord, Refusal, Rules, validate};
 

@@ -8,7 +8,7 @@ use std::path::Path;
 
 use anyhow::Context;
 use kelpie_client::read_small_file;
-use kelpie_metadata::settings::{PropertiesError, parse_properties};
+use kelpie_settings::{PropertiesError, parse_properties};
 
 type Pairs = Vec<(String, String)>;
 

@@ -3,8 +3,7 @@
 use std::env;
 
 use kelpie_client::SettingsError;
-use kelpie_metadata::Settings;
-use kelpie_metadata::settings::{SettingError, Warning};
+use kelpie_settings::{SettingError, Settings, Warning};
 
 #[test]
 #[ignore = "needs the names of Kafka's settings in $KAFKA_SETTINGS"]

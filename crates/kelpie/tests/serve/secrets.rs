@@ -6,9 +6,9 @@ use std::net::TcpStream;
 use std::time::Duration;
 
 use kelpie_client::Peers;
+use kelpie_metadata::Image;
 use kelpie_metadata::records::ConfigRecord;
-use kelpie_metadata::settings::ValueType;
-use kelpie_metadata::{Image, Settings};
+use kelpie_settings::{Settings, ValueType};
 use kelpie_wire::messages::describe_configs::{DescribeConfigsRequest, Resource};
 use rustix::process::{Signal, kill_process};
 use tempfile::TempDir;

@@ -17,11 +17,11 @@ use crate::api::{Asker, Handle};
 
 impl Handle for ListGroupsRequest {
     async fn handle(self, asker: Asker<'_>, _: &RequestHeader) -> ListGroupsResponse {
-        let (caller, rights) = asker.item_by_item();
+        let (caller, authorizer) = asker.item_by_item();
         let listed = caller.broker.groups.gather(|groups, step| {
             let mut listed = groups.list(&self);
-            if !rights.may(step.image, Describe, Resource::Cluster) {
-                listed.retain(|group| rights.may(step.image, Describe, Resource::Group(&group.group_id)));
+            if !authorizer.may(step.image, Describe, Resource::Cluster) {
+                listed.retain(|group| authorizer.may(step.image, Describe, Resource::Group(&group.group_id)));
             }
             listed
         });
@@ -34,12 +34,12 @@ impl Handle for ListGroupsRequest {
 
 impl Handle for DescribeGroupsRequest {
     async fn handle(self, asker: Asker<'_>, header: &RequestHeader) -> DescribeGroupsResponse {
-        let ((_, rights), mut response) = (asker.item_by_item(), DescribeGroupsResponse::default());
+        let ((_, authorizer), mut response) = (asker.item_by_item(), DescribeGroupsResponse::default());
         for id in distinct(self.groups, |id| id) {
             let described = asker.call_group(Describe, &id, |groups, step| {
                 let mut group = groups.describe(&id, header.version);
                 let is_asked = self.include_authorized_operations && group.error_code == ErrorCode::NONE;
-                group.authorized_operations = operations_if(is_asked, rights, step.image, Resource::Group(&id));
+                group.authorized_operations = operations_if(is_asked, authorizer, step.image, Resource::Group(&id));
                 group
             });
             let refusal =
@@ -52,17 +52,17 @@ impl Handle for DescribeGroupsRequest {
 
 impl Handle for ConsumerGroupDescribeRequest {
     async fn handle(self, asker: Asker<'_>, _: &RequestHeader) -> ConsumerGroupDescribeResponse {
-        let ((_, rights), mut response) = (asker.item_by_item(), ConsumerGroupDescribeResponse::default());
+        let ((_, authorizer), mut response) = (asker.item_by_item(), ConsumerGroupDescribeResponse::default());
         for id in distinct(self.group_ids, |id| id) {
             let described = asker.call_group(Describe, &id, |groups, step| {
                 let mut group = groups.describe_consumer(&id, step);
                 let assignments =
                     group.members.iter().flat_map(|member| [&member.assignment, &member.target_assignment]);
                 for topic in assignments.flat_map(|assignment| &assignment.topic_partitions) {
-                    rights.require(step.image, Describe, Resource::Topic(&topic.topic_name))?;
+                    authorizer.require(step.image, Describe, Resource::Topic(&topic.topic_name))?;
                 }
                 let is_asked = self.include_authorized_operations && group.error_code == ErrorCode::NONE;
-                group.authorized_operations = operations_if(is_asked, rights, step.image, Resource::Group(&id));
+                group.authorized_operations = operations_if(is_asked, authorizer, step.image, Resource::Group(&id));
                 Ok(group)
             });
             let refusal = |error_code| consumer_group_describe::DescribedGroup {

@@ -56,17 +56,17 @@ impl Handle for LeaveGroupRequest {
 impl Handle for ConsumerGroupHeartbeatRequest {
     async fn handle(self, asker: Asker<'_>, header: &RequestHeader) -> ConsumerGroupHeartbeatResponse {
         let client = asker.as_client(header);
-        let (_, rights) = asker.item_by_item();
+        let (_, authorizer) = asker.item_by_item();
         let answered = asker.call_group(Read, &self.group_id, |groups, step| {
             let (image, mut topics) = (step.image, self.subscribed_topic_names.iter().flatten());
             if image.feature(GROUP_VERSION_FEATURE) == 0 {
                 return Err(ErrorCode::UNSUPPORTED_VERSION);
             }
-            topics.try_for_each(|topic| rights.require(image, Describe, Resource::Topic(topic)))?;
+            topics.try_for_each(|topic| authorizer.require(image, Describe, Resource::Topic(topic)))?;
             Ok(groups.consumer_heartbeat(
                 &self,
                 client,
-                &|topic| rights.may(image, Describe, Resource::Topic(topic)),
+                &|topic| authorizer.may(image, Describe, Resource::Topic(topic)),
                 step,
             ))
         });

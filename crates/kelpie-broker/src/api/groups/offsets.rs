@@ -6,7 +6,7 @@ use kelpie_groups::Client;
 use kelpie_metadata::OFFSETS_TOPIC;
 use kelpie_metadata::acl::Operation::{Delete, Describe, Read, Write};
 use kelpie_metadata::acl::{Operation, Resource};
-use kelpie_transactions::{Api, Enlist};
+use kelpie_transactions::{AddPartitionsMode, Api};
 use kelpie_wire::batch::Producer;
 use kelpie_wire::frame::RequestHeader;
 use kelpie_wire::messages::offset_commit::{self, OffsetCommitRequest, OffsetCommitResponse, PartitionResult};
@@ -93,10 +93,10 @@ async fn commit_in_transaction(
     let shard = broker.groups.of(broker, &request.group_id)?;
     let (producer, how) = (
         Producer { id: request.producer_id, epoch: request.producer_epoch },
-        Enlist::for_offset_commit(client.version),
+        AddPartitionsMode::for_offset_commit(client.version),
     );
     let enlisted =
-        broker.enlist(&request.transactional_id, producer, &[(OFFSETS_TOPIC.into(), shard.index())], how).await;
+        broker.add_partitions(&request.transactional_id, producer, &[(OFFSETS_TOPIC.into(), shard.index())], how).await;
     let verified_at = enlisted[0].map_err(|code| Api::TxnOffsetCommit.code(code, client.version))?;
     let admission = shard.admit(producer, verified_at).await.map_err(codes::coordinators_write)?;
     shard
@@ -106,15 +106,15 @@ async fn commit_in_transaction(
 
 /// Takes out the topics that the client has no right to. Each has a name or an id, and an unknown id stays.
 fn take_denied<T>(asker: Asker<'_>, operation: Operation, topics: &mut Vec<T>, key: fn(&T) -> (&Str, Uuid)) -> Vec<T> {
-    let (caller, rights) = asker.item_by_item();
-    if !rights.is_bound() {
+    let (caller, authorizer) = asker.item_by_item();
+    if !authorizer.is_bound() {
         return Vec::new();
     }
     let catalog = caller.broker.replicas.catalog();
     let is_denied = |topic: &mut T| {
         let (name, id) = key(topic);
         let naming = if id == Uuid::ZERO { Naming::ByName } else { Naming::ById };
-        matches!(catalog.find_for((rights, operation), naming, name, id), Err(Unavailable::Forbidden))
+        matches!(catalog.find_for((authorizer, operation), naming, name, id), Err(Unavailable::Forbidden))
     };
     topics.extract_if(.., is_denied).collect()
 }
@@ -142,13 +142,13 @@ impl Handle for OffsetFetchRequest {
 }
 
 async fn fetch(mut query: GroupQuery, require_stable: bool, asker: Asker<'_>, header: &RequestHeader) -> Group {
-    let ((_, rights), client) = (asker.item_by_item(), asker.as_client(header));
+    let ((_, authorizer), client) = (asker.item_by_item(), asker.as_client(header));
     let denied = query.topics.as_mut().map(|topics| take_denied(asker, Describe, topics, |it| (&it.name, it.topic_id)));
     let answered = asker.call_group(Describe, &query.group_id, |groups, step| {
         let mut group = groups.fetch_offsets(&query, require_stable, client, step);
         let is_visible = |topic: &offset_fetch::Topic| {
             let name = step.image.topic_by_id(topic.topic_id).map_or(&topic.name, |found| &found.name);
-            rights.may(step.image, Describe, Resource::Topic(name))
+            authorizer.may(step.image, Describe, Resource::Topic(name))
         };
         match denied {
             None => group.topics.retain(is_visible),

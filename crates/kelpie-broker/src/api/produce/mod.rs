@@ -13,7 +13,7 @@ use kelpie_log::{AppendError, Appended};
 use kelpie_metadata::acl::Operation::Write;
 use kelpie_metadata::acl::Resource;
 use kelpie_metadata::quota::Kind;
-use kelpie_security::Rights;
+use kelpie_security::Authorizer;
 use kelpie_wire::batch::Refusal;
 use kelpie_wire::frame::RequestFrame;
 use kelpie_wire::messages::produce::{
@@ -46,11 +46,11 @@ type Waiting = (Place, Receipt);
 
 /// Appends the request's batches, and says how long its connection is to be muted. With `acks=0` there is no reply.
 pub(crate) async fn produce(asker: Asker<'_>, bytes: &Bytes) -> Result<(Option<LaterReply>, Duration), Hangup> {
-    let ((caller, rights), mut frame) = (asker.item_by_item(), RequestFrame::parse(bytes)?);
+    let ((caller, authorizer), mut frame) = (asker.item_by_item(), RequestFrame::parse(bytes)?);
     let (request, tab) = (frame.decode::<ProduceRequest>()?, asker.tab(&frame.header, false));
     let (version, correlation_id, is_answered) = (frame.header.version, frame.header.correlation_id, request.acks != 0);
     let deadline = clock::deadline(request.timeout_ms);
-    let ((mut response, waiting), throttle) = tab.run(pin!(append(caller, rights, request, version))).await;
+    let ((mut response, waiting), throttle) = tab.run(pin!(append(caller, authorizer, request, version))).await;
     let throttle = throttle.max(tab.charge(Kind::Produce, bytes.len()));
     response.throttle_time_ms = tab::millis(throttle);
 
@@ -65,7 +65,7 @@ pub(crate) async fn produce(asker: Asker<'_>, bytes: &Bytes) -> Result<(Option<L
     let caller = caller.clone();
     let later = async move {
         for ((topic, partition), receipt) in waiting {
-            if let Err(error) = receipt.redeem(caller.broker.lanes.sync.clone(), deadline).await {
+            if let Err(error) = receipt.redeem(caller.broker.pools.sync.clone(), deadline).await {
                 let answer = &mut response.responses[topic].partition_responses[partition];
                 *answer = PartitionResponse {
                     log_start_offset: answer.log_start_offset,
@@ -81,13 +81,13 @@ pub(crate) async fn produce(asker: Asker<'_>, bytes: &Bytes) -> Result<(Option<L
 
 async fn append(
     caller: &Caller,
-    rights: &Rights,
+    authorizer: &Authorizer,
     mut request: ProduceRequest,
     version: i16,
 ) -> (ProduceResponse, Vec<Waiting>) {
     merge_repeats(&mut request.topic_data);
     let may_transact =
-        |id: &str| caller.broker.replicas.with_image(|it| rights.require(it, Write, Resource::TransactionalId(id)));
+        |id: &str| caller.broker.replicas.with_image(|it| authorizer.require(it, Write, Resource::TransactionalId(id)));
     let is_barred = request
         .transactional_id
         .as_deref()
@@ -100,18 +100,18 @@ async fn append(
     };
     let writing = Writing {
         caller: caller.clone(),
-        rights: (!is_barred).then(|| rights.clone()),
+        authorizer: (!is_barred).then(|| authorizer.clone()),
         version,
         acks,
         verdicts: if is_barred {
             Default::default()
         } else {
-            verification::verify(&caller.broker, rights, &request, version).await
+            verification::verify(&caller.broker, authorizer, &request, version).await
         },
         waiting: Vec::new(),
         record_errors: 0,
     };
-    caller.broker.lanes.write.run(move || writing.append_all(request.topic_data)).await
+    caller.broker.pools.write.run(move || writing.append_all(request.topic_data)).await
 }
 
 /// Names the present leader of each partition that has another.
@@ -130,11 +130,11 @@ fn naming(version: i16) -> Naming {
     if version >= TOPIC_IDS_SINCE { Naming::ById } else { Naming::ByName }
 }
 
-/// One request's appends, which run in the write lane.
+/// One request's appends, which run in the write thread pool.
 struct Writing {
     caller: Caller,
     /// `None` if the client may not use its transactional id, and so may write nothing.
-    rights: Option<Rights>,
+    authorizer: Option<Authorizer>,
     version: i16,
     acks: Option<Acks>,
     verdicts: verification::Verdicts,
@@ -147,8 +147,8 @@ impl Writing {
         let catalog = self.caller.broker.replicas.catalog();
         let mut responses = Vec::with_capacity(topics.len());
         for TopicData { name, topic_id, partition_data } in topics {
-            let rights = self.rights.as_ref().ok_or(Unavailable::ForbiddenTransaction);
-            let topic = rights.and_then(|it| catalog.find_for((it, Write), naming(self.version), &name, topic_id));
+            let authorizer = self.authorizer.as_ref().ok_or(Unavailable::ForbiddenTransaction);
+            let topic = authorizer.and_then(|it| catalog.find_for((it, Write), naming(self.version), &name, topic_id));
             let mut answers = Vec::with_capacity(partition_data.len());
             for PartitionData { index, records } in partition_data {
                 let led = catalog.led(topic, index, None);
@@ -166,7 +166,7 @@ impl Writing {
             // A copy, so that the request's memory is free while the response waits.
             responses.push(TopicResponse { name: name.to_string().into(), topic_id, partition_responses: answers });
         }
-        Receipt::start_syncs(self.waiting.iter_mut().map(|(_, receipt)| receipt), &self.caller.broker.lanes.sync);
+        Receipt::start_syncs(self.waiting.iter_mut().map(|(_, receipt)| receipt), &self.caller.broker.pools.sync);
         (ProduceResponse { responses, ..ProduceResponse::default() }, self.waiting)
     }
 

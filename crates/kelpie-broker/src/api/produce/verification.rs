@@ -2,11 +2,11 @@
 //!
 //! One that did not would open a transaction that no coordinator ever ends, and stall `read_committed` for good.
 
-use foldhash::HashMap;
+use kelpie_host::collections::HashMap;
 use kelpie_metadata::acl::Operation::Write;
 use kelpie_metadata::acl::Resource;
-use kelpie_security::Rights;
-use kelpie_transactions::{Api, Enlist};
+use kelpie_security::Authorizer;
+use kelpie_transactions::{AddPartitionsMode, Api};
 use kelpie_wire::batch::{Header, Producer};
 use kelpie_wire::messages::produce::{PartitionData, ProduceRequest};
 use kelpie_wire::{ErrorCode, Offset, Records};
@@ -14,16 +14,21 @@ use kelpie_wire::{ErrorCode, Offset, Records};
 use super::{Place, naming};
 use crate::broker::Broker;
 
-/// What the coordinator said of the batches that it was asked about. See [`Broker::enlist`].
+/// What the coordinator said of the batches that it was asked about. See [`Broker::add_partitions`].
 pub(super) type Verdicts = HashMap<Place, Result<Option<Offset>, ErrorCode>>;
 
 /// Asks about each transactional batch whose producer has no transaction open in its partition yet.
-pub(super) async fn verify(broker: &Broker, rights: &Rights, request: &ProduceRequest, version: i16) -> Verdicts {
+pub(super) async fn verify(
+    broker: &Broker,
+    authorizer: &Authorizer,
+    request: &ProduceRequest,
+    version: i16,
+) -> Verdicts {
     let (catalog, mut verdicts) = (broker.replicas.catalog(), Verdicts::default());
     let (mut places, mut partitions, mut sender) = (Vec::new(), Vec::new(), None);
     for (topic_number, topic) in request.topic_data.iter().enumerate() {
         let hosted = catalog.find(naming(version), &topic.name, topic.topic_id);
-        if hosted.is_ok_and(|it| !rights.may(&catalog.image, Write, Resource::Topic(&it.metadata.name))) {
+        if hosted.is_ok_and(|it| !authorizer.may(&catalog.image, Write, Resource::Topic(&it.metadata.name))) {
             continue;
         }
         for (number, data) in topic.partition_data.iter().enumerate() {
@@ -40,7 +45,8 @@ pub(super) async fn verify(broker: &Broker, rights: &Rights, request: &ProduceRe
         }
     }
     if let (Some(id), Some(producer), false) = (&request.transactional_id, sender, partitions.is_empty()) {
-        let outcomes = Box::pin(broker.enlist(id, producer, &partitions, Enlist::for_produce(version))).await;
+        let outcomes =
+            Box::pin(broker.add_partitions(id, producer, &partitions, AddPartitionsMode::for_produce(version))).await;
         let for_client = outcomes.into_iter().map(|outcome| outcome.map_err(|code| Api::Produce.code(code, version)));
         verdicts.extend(places.into_iter().zip(for_client));
     }

@@ -4,7 +4,7 @@ use kelpie_coordinator::partition_of;
 use kelpie_groups::Groups;
 use kelpie_metadata::acl::Operation::{ClusterAction, Read, Write};
 use kelpie_metadata::acl::Resource;
-use kelpie_transactions::{Api, Enlist};
+use kelpie_transactions::{AddPartitionsMode, Api};
 use kelpie_wire::ErrorCode;
 use kelpie_wire::batch::Producer;
 use kelpie_wire::frame::RequestHeader;
@@ -73,15 +73,18 @@ async fn add_for_client(asker: Asker<'_>, transaction: Transaction, version: i16
 async fn add(caller: &Caller, transaction: Transaction, version: i16) -> TransactionResult {
     let Transaction { transactional_id, producer_id: id, producer_epoch: epoch, verify_only, topics } = transaction;
     let how = match (verify_only, version) {
-        (true, _) => Enlist::VerifyOnly,
+        (true, _) => AddPartitionsMode::VerifyOnly,
         // Only a broker sends these versions, for a producer that is writing to it.
-        (false, SEVERAL_TRANSACTIONS_SINCE..) => Enlist::AddImplicitly,
-        (false, _) => Enlist::Add,
+        (false, SEVERAL_TRANSACTIONS_SINCE..) => AddPartitionsMode::AddImplicitly,
+        (false, _) => AddPartitionsMode::Add,
     };
     let partitions: Vec<_> =
         topics.iter().flat_map(|topic| topic.partitions.iter().map(|&index| (topic.name.clone(), index))).collect();
-    let mut outcomes =
-        caller.broker.enlist_here(&transactional_id, Producer { id, epoch }, &partitions, how).await.into_iter();
+    let mut outcomes = caller
+        .broker
+        .add_partitions_here(&transactional_id, Producer { id, epoch }, &partitions, how)
+        .await
+        .into_iter();
     let result = |(partition_index, outcome): (i32, Result<_, _>)| PartitionResult {
         partition_index,
         partition_error_code: Api::AddPartitionsToTxn.code(outcome.err().unwrap_or_default(), version),

@@ -15,13 +15,13 @@ use crate::api::{Asker, Caller, Handle};
 
 impl Handle for DescribeTransactionsRequest {
     async fn handle(self, asker: Asker<'_>, _: &RequestHeader) -> DescribeTransactionsResponse {
-        let ((_, rights), mut response) = (asker.item_by_item(), DescribeTransactionsResponse::default());
+        let ((_, authorizer), mut response) = (asker.item_by_item(), DescribeTransactionsResponse::default());
         for id in distinct(self.transactional_ids, |id| id) {
             let described = async {
                 let broker = &asker.require(Describe, Resource::TransactionalId(&id))?.broker;
                 let described = broker.transactions.call(broker, &id, |transactions, step| {
                     let mut state = transactions.describe(&id);
-                    state.topics.retain(|it| rights.may(step.image, Describe, Resource::Topic(&it.topic)));
+                    state.topics.retain(|it| authorizer.may(step.image, Describe, Resource::Topic(&it.topic)));
                     state
                 });
                 described.await
@@ -43,12 +43,12 @@ impl Handle for ListTransactionsRequest {
 }
 
 async fn list(asker: Asker<'_>, request: ListTransactionsRequest) -> Result<ListTransactionsResponse, ErrorCode> {
-    let (Caller { broker, .. }, rights) = asker.item_by_item();
-    let filter = broker.lanes.cold.run(move || Filter::new(&request)).await?;
+    let (Caller { broker, .. }, authorizer) = asker.item_by_item();
+    let filter = broker.pools.cold.run(move || Filter::new(&request)).await?;
     let mut transaction_states =
         broker.transactions.gather(|transactions, step| transactions.list(&filter, step.now.wall)).await?;
     let image = &broker.replicas.catalog().image;
-    transaction_states.retain(|it| rights.may(image, Describe, Resource::TransactionalId(&it.transactional_id)));
+    transaction_states.retain(|it| authorizer.may(image, Describe, Resource::TransactionalId(&it.transactional_id)));
     Ok(ListTransactionsResponse {
         unknown_state_filters: filter.unknown_states(),
         transaction_states,

@@ -2,7 +2,7 @@
 
 use kelpie_log::ActiveProducer;
 use kelpie_metadata::acl::Operation::Read;
-use kelpie_security::Rights;
+use kelpie_security::Authorizer;
 use kelpie_wire::frame::RequestHeader;
 use kelpie_wire::messages::describe_producers::{
     DescribeProducersRequest, DescribeProducersResponse, Partition, ProducerState, Topic, TopicQuery,
@@ -16,20 +16,23 @@ use crate::replicas::{Catalog, Unavailable, WriteError};
 impl Handle for DescribeProducersRequest {
     async fn handle(mut self, asker: Asker<'_>, _: &RequestHeader) -> DescribeProducersResponse {
         merge_repeats(&mut self.topics);
-        let (caller, rights) = asker.item_by_item();
-        let (catalog, rights) = (caller.broker.replicas.catalog(), rights.clone());
+        let (caller, authorizer) = asker.item_by_item();
+        let (catalog, authorizer) = (caller.broker.replicas.catalog(), authorizer.clone());
         let describe_topic = move |TopicQuery { name, partition_indexes }| Topic {
-            partitions: partition_indexes.into_iter().map(|index| describe(&catalog, &rights, &name, index)).collect(),
+            partitions: partition_indexes
+                .into_iter()
+                .map(|index| describe(&catalog, &authorizer, &name, index))
+                .collect(),
             name,
         };
         // Only a log's writer knows its producers, so this waits for any append.
-        let topics = caller.broker.lanes.write.run(move || self.topics.into_iter().map(describe_topic).collect()).await;
+        let topics = caller.broker.pools.write.run(move || self.topics.into_iter().map(describe_topic).collect()).await;
         DescribeProducersResponse { throttle_time_ms: 0, topics }
     }
 }
 
-fn describe(catalog: &Catalog, rights: &Rights, name: &str, partition_index: i32) -> Partition {
-    let topic = catalog.topic_for((rights, Read), name);
+fn describe(catalog: &Catalog, authorizer: &Authorizer, name: &str, partition_index: i32) -> Partition {
+    let topic = catalog.topic_for((authorizer, Read), name);
     let producers =
         || -> Result<_, WriteError> { Ok(catalog.led(topic, partition_index, None)?.partition.log().producers()?) };
     let partition = Partition { partition_index, ..Partition::default() };

@@ -23,11 +23,11 @@ async fn initialize(
     request: &InitProducerIdRequest,
     version: i16,
 ) -> Result<InitProducerIdResponse, ErrorCode> {
-    let (Caller { broker, .. }, rights) = asker.item_by_item();
+    let (Caller { broker, .. }, authorizer) = asker.item_by_item();
     broker.replicas.with_image(|image| match &request.transactional_id {
-        Some(id) => rights.require(image, Write, Resource::TransactionalId(id)),
-        None if rights.may_on_some_topic(image, Write) => Ok(()),
-        None => rights.require(image, IdempotentWrite, Resource::Cluster),
+        Some(id) => authorizer.require(image, Write, Resource::TransactionalId(id)),
+        None if authorizer.may_on_some_topic(image, Write) => Ok(()),
+        None => authorizer.require(image, IdempotentWrite, Resource::Cluster),
     })?;
     if request.producer_id.is_none() != (request.producer_epoch == -1)
         || request.transactional_id.as_deref() == Some("")

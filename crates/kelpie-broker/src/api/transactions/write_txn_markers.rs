@@ -4,7 +4,7 @@ use kelpie_log::Origin;
 use kelpie_metadata::acl::Operation::{Alter, ClusterAction};
 use kelpie_metadata::acl::Resource;
 use kelpie_wire::ErrorCode;
-use kelpie_wire::batch::{Marker, Producer, Verdict};
+use kelpie_wire::batch::{Marker, Producer, TxnResult};
 use kelpie_wire::frame::RequestHeader;
 use kelpie_wire::messages::offset_commit::PartitionResult;
 use kelpie_wire::messages::offset_delete::TopicResult;
@@ -18,8 +18,8 @@ use crate::broker::Broker;
 
 impl Handle for WriteTxnMarkersRequest {
     async fn handle(self, asker: Asker<'_>, header: &RequestHeader) -> WriteTxnMarkersResponse {
-        let (caller, rights) = asker.item_by_item();
-        let may_alter = caller.broker.replicas.with_image(|image| rights.may(image, Alter, Resource::Cluster));
+        let (caller, authorizer) = asker.item_by_item();
+        let may_alter = caller.broker.replicas.with_image(|image| authorizer.may(image, Alter, Resource::Cluster));
         // Kafka's brokers and ours name themselves so. Among those who have the right, it guards against a slip.
         let is_broker = asker.is_broker() && header.client_id.as_ref().is_some_and(|id| id.starts_with("broker-"));
         let admitted = asker.require(if may_alter { Alter } else { ClusterAction }, Resource::Cluster);
@@ -63,7 +63,7 @@ async fn write(broker: &Broker, asked: &write_txn_markers::Marker, origin: Origi
     }
     let marker = Marker {
         producer: Producer { id: asked.producer_id, epoch: asked.producer_epoch },
-        verdict: if asked.transaction_result { Verdict::Commit } else { Verdict::Abort },
+        txn_result: if asked.transaction_result { TxnResult::Commit } else { TxnResult::Abort },
         coordinator_epoch: asked.coordinator_epoch,
     };
     broker.write_markers(marker, origin, asked.transaction_version, partitions).await

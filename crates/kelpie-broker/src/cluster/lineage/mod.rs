@@ -10,20 +10,20 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
+use kelpie_host::net::TcpStream;
 use kelpie_log::{DataDir, PartitionName};
 use kelpie_metadata::records::BrokerEndpoint;
-use kelpie_metadata::settings::Address;
-use kelpie_metadata::{Broker, Image, Settings};
+use kelpie_metadata::{Broker, Image};
+use kelpie_settings::{Address, Settings};
 use kelpie_wire::{NodeId, Uuid};
 use run::{Run, Site};
-use tokio::net::TcpStream;
 use tokio::time::timeout;
 
 use super::ControllerLink;
 use crate::NodeError;
 use crate::network::BoundListener;
 
-const PROBE_PATIENCE: Duration = Duration::from_secs(1);
+const PROBE_TIMEOUT: Duration = Duration::from_secs(1);
 
 /// What a starting broker's directories say of their past.
 pub(crate) struct Lineage {
@@ -182,7 +182,11 @@ fn sole_replicas(image: &Image, node: NodeId) -> Vec<PartitionName> {
 
 /// Whether a process other than this one, which listens on `own`, takes connections there.
 async fn is_listened_on(address: &str, own: &[SocketAddr]) -> bool {
-    let Ok(Ok(stream)) = timeout(PROBE_PATIENCE, TcpStream::connect(address)).await else { return false };
+    let Some((host, Ok(port))) = address.rsplit_once(':').map(|(host, port)| (host, port.parse())) else {
+        return false;
+    };
+    let host = host.trim_matches(['[', ']']);
+    let Ok(Ok(stream)) = timeout(PROBE_TIMEOUT, TcpStream::connect_to_host(host, port)).await else { return false };
     let (Ok(peer), Ok(local)) = (stream.peer_addr(), stream.local_addr()) else { return false };
     let is_on_this_machine = peer.ip().is_loopback() || peer.ip() == local.ip();
     !own.iter().any(|own| *own == peer || own.port() == peer.port() && own.ip().is_unspecified() && is_on_this_machine)

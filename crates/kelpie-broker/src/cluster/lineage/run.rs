@@ -39,7 +39,7 @@ impl Site {
         let file =
             directory.path().join("meta.properties").metadata().ok().filter(|_| !directory.is_formatted_by_kafka())?;
         let born = file.created().ok().and_then(|time| time.duration_since(UNIX_EPOCH).ok());
-        let boot_id = fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_default().trim().to_owned();
+        let boot_id = kelpie_host::process::boot_id();
         Some(Self { boot_id, device: file.dev(), inode: file.ino(), born_nanos: born.unwrap_or_default().as_nanos() })
     }
 

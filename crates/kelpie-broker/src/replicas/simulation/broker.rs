@@ -6,13 +6,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use kelpie_log::{CacheLimits, Caches, DataDir, View};
-use kelpie_metadata::{Image, Settings};
+use kelpie_metadata::Image;
+use kelpie_settings::Settings;
 use kelpie_wire::messages::report_log_ends::ReportLogEndsRequest;
 use kelpie_wire::{NodeId, Offset};
 
 use super::controller::{CLUSTER_ID, Controller};
 use super::{Simulation, TOPIC};
-use crate::lanes::{Lane, Lanes};
+use crate::pools::{ThreadPool, ThreadPools};
 use crate::replicas::{Catalog, Partition, Replicas};
 
 /// So long that the real clock plays no part.
@@ -21,7 +22,7 @@ const MAX_LAG: Duration = Duration::from_secs(1000);
 pub(super) struct Broker {
     pub(super) epoch: i64,
     pub(super) replicas: Replicas,
-    pub(super) lane: Lane,
+    pub(super) pool: ThreadPool,
     /// The catalog before the latest, which a slow request may still be using.
     earlier: Arc<Catalog>,
     /// How far its log has been compared with the ledger.
@@ -35,9 +36,10 @@ impl Broker {
         let directories = DataDir::open_all(&[path.to_owned()], id, Some(CLUSTER_ID), 0).unwrap();
         let epoch = controller.register(id, &directories[0]).await;
         let caches = Caches::new(CacheLimits { open_files: 4, index_bytes: 1 << 20, tail_bytes: 2000 });
-        let (replicas, lane) = (Replicas::new(&settings, directories, caches, false), Lanes::new(&settings).metadata);
-        replicas.open(controller.image(), &lane).await.unwrap();
-        let broker = Self { epoch, earlier: replicas.catalog(), replicas, lane, checked: Offset(0) };
+        let (replicas, pool) =
+            (Replicas::new(&settings, directories, caches, false), ThreadPools::new(&settings).metadata);
+        replicas.open(controller.image(), &pool).await.unwrap();
+        let broker = Self { epoch, earlier: replicas.catalog(), replicas, pool, checked: Offset(0) };
         broker.confirm_sources().await;
         let has_leader = broker.replicas.catalog().states().all(|(.., state)| state.leader.is_some());
         assert!(broker.replicas.catalog().offline_partitions() == 0 || !has_leader, "broker {id} cannot open its log");
@@ -46,7 +48,7 @@ impl Broker {
 
     pub(super) async fn apply(&mut self, image: Arc<Image>) {
         self.earlier = self.replicas.catalog();
-        assert!(self.replicas.apply(image, &self.lane).await);
+        assert!(self.replicas.apply(image, &self.pool).await);
         self.confirm_sources().await;
     }
 
@@ -56,7 +58,7 @@ impl Broker {
         let (catalog, sources) = (self.replicas.catalog(), &self.replicas.agenda.sources);
         for (source, topic, index) in sources.to_ask(&catalog) {
             sources.confirm((topic.metadata.id, index), source);
-            assert!(self.replicas.apply(Arc::clone(&catalog.image), &self.lane).await);
+            assert!(self.replicas.apply(Arc::clone(&catalog.image), &self.pool).await);
         }
     }
 
@@ -104,7 +106,7 @@ impl Simulation {
 
     pub(super) async fn checkpoint(&self, id: NodeId) {
         if let Some(broker) = self.brokers.get(&id) {
-            broker.replicas.checkpoint_changed(&broker.lane, &broker.lane).await;
+            broker.replicas.checkpoint_changed(&broker.pool, &broker.pool).await;
         }
     }
 }

@@ -60,13 +60,13 @@ impl Simulation {
             }
             Err(error) => panic!("broker {id} cannot append: {error}"),
         };
-        // Here and not in a lane, whose timing no seed decides.
+        // Here and not in a thread pool, whose timing no seed decides.
         if std::mem::take(&mut receipt.needs_sync) {
             led.partition.sync().unwrap();
         }
         if acks == Acks::All {
             (batch.header.base_offset, batch.header.leader_epoch) = (appended.base_offset, led.state.leader_epoch);
-            let answer = receipt.redeem(self.brokers[&id].lane.clone(), Instant::now() + Duration::from_secs(3600));
+            let answer = receipt.redeem(self.brokers[&id].pool.clone(), Instant::now() + Duration::from_secs(3600));
             self.clients.unanswered.push(Write { broker: id, batch, answer: answer.boxed_local() });
         }
     }

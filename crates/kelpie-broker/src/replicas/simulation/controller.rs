@@ -6,7 +6,8 @@ use std::sync::Arc;
 
 use kelpie_controller::Config;
 use kelpie_log::DataDir;
-use kelpie_metadata::{FEATURES, Image, Partition, Settings};
+use kelpie_metadata::{FEATURES, Image, Partition};
+use kelpie_settings::Settings;
 use kelpie_wire::messages::Request;
 use kelpie_wire::messages::alter_partition_reassignments::{self as moves, AlterPartitionReassignmentsRequest};
 use kelpie_wire::messages::broker_heartbeat::BrokerHeartbeatRequest;

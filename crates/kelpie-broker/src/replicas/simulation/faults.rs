@@ -63,7 +63,7 @@ impl Simulation {
         if self.random.u8(..4) > 0 {
             self.controller.set_fenced(id, true).await;
         }
-        broker.replicas.close(broker.epoch, &broker.lane).await.unwrap();
+        broker.replicas.close(broker.epoch, &broker.pool).await.unwrap();
     }
 
     /// Any number of processes may be killed. But once one loses data, fewer than `min.insync.replicas` may have

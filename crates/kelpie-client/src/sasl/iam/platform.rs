@@ -7,10 +7,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use aws_lc_rs::{digest, hmac};
+use kelpie_host::threads::spawn_blocking;
 use kelpie_wire::Bytes;
 use reqsign_core::crypto::CryptoProvider;
 use reqsign_core::{CommandExecute, CommandOutput, Context, Error, FileRead, HttpSend, OsEnv, Result, Sleep};
-use tokio::task::spawn_blocking;
 use ureq::http::uri::Scheme;
 use ureq::http::{Request, Response};
 

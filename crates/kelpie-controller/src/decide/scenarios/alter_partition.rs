@@ -1,4 +1,4 @@
-//! What a leader may make of its in-sync set.
+//! What a leader may make of its ISR.
 
 use kelpie_wire::messages::alter_partition::{AlterPartitionRequest, PartitionData};
 use kelpie_wire::{ErrorCode, Uuid};

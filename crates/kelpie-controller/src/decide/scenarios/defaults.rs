@@ -1,8 +1,7 @@
 //! The replicas of a new topic, and how many of them a write needs.
 
-use kelpie_metadata::Settings;
 use kelpie_metadata::records::ConfigRecord;
-use kelpie_metadata::settings::Source;
+use kelpie_settings::{Settings, Source};
 use kelpie_wire::messages::alter_configs::{AlterConfigsRequest, Config, Resource};
 use kelpie_wire::messages::create_topics::CreateTopicsRequest;
 use kelpie_wire::{ErrorCode, Str};

@@ -1,4 +1,4 @@
-//! Who may lead once the in-sync set has fallen below its minimum (KIP-966).
+//! Who may lead once the ISR has fallen below its minimum (KIP-966).
 
 use kelpie_wire::ErrorCode;
 

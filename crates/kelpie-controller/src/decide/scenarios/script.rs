@@ -40,7 +40,7 @@ pub(super) enum Step<'a> {
     Holds(u8, i32, i64),
     Unreadable(u8),
     Missing(u8),
-    /// The leader asks for this in-sync set.
+    /// The leader asks for this ISR.
     InSync(&'a [u8]),
     MinInSync(usize),
     AllowUnclean,
@@ -163,7 +163,7 @@ impl Cluster {
         lists.filter(|(_, ids)| !ids.is_empty()).map(show).collect()
     }
 
-    /// What the leader sends to ask for an in-sync set.
+    /// What the leader sends to ask for an ISR.
     pub(super) fn proposal(&self, ids: &[u8]) -> AlterPartitionRequest {
         let epoch_of = |id| self.image.broker(id).map_or(-1, |broker| broker.epoch);
         let member = |&id: &u8| BrokerState { broker_id: node(id), broker_epoch: epoch_of(node(id)) };

@@ -6,7 +6,7 @@ use std::{fs, mem};
 
 use fastrand::Rng;
 use kelpie_log::{Append, CacheLimits, Compaction, Cursor, Io, Limit, View};
-use kelpie_wire::batch::{Attributes, Codec, ProducerStamp, Verdict};
+use kelpie_wire::batch::{Attributes, Codec, ProducerStamp, TxnResult};
 use kelpie_wire::{Offset, Timestamp};
 
 use super::interrupted::Files;
@@ -87,11 +87,11 @@ impl History {
 
     fn end_transaction(&mut self, log: &TestLog) {
         let (producer, pending) = self.random.choice(&mut self.producers).unwrap();
-        let verdict = self.random.choice([Verdict::Commit, Verdict::Abort]).unwrap();
+        let txn_result = self.random.choice([TxnResult::Commit, TxnResult::Abort]).unwrap();
         producer.append.now = self.now;
-        producer.end(log, verdict);
+        producer.end(log, txn_result);
         let records = mem::take(pending);
-        self.committed.extend(records.into_iter().filter(|_| verdict == Verdict::Commit));
+        self.committed.extend(records.into_iter().filter(|_| txn_result == TxnResult::Commit));
     }
 
     fn compact(&mut self, log: &TestLog) {

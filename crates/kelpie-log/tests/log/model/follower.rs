@@ -2,7 +2,7 @@
 
 use fastrand::Rng;
 use kelpie_log::{Append, CacheLimits, Io, Retention};
-use kelpie_wire::batch::{Attributes, Batch, BatchBuilder, Codec, Marker, Producer, ProducerStamp, Verdict};
+use kelpie_wire::batch::{Attributes, Batch, BatchBuilder, Codec, Marker, Producer, ProducerStamp, TxnResult};
 use kelpie_wire::{LeaderEpoch, Offset, ProducerId, Timestamp};
 
 use super::check::{Consumer, compare};
@@ -56,8 +56,8 @@ impl History {
         let stamp = ProducerStamp { base_sequence: random.i32(0..1000), ..ProducerStamp::unsequenced(producer) };
         let mut builder = match random.u8(..8) {
             0..3 => {
-                let verdict = random.choice([Verdict::Commit, Verdict::Abort]).unwrap();
-                let marker = Marker { producer, verdict, coordinator_epoch: LeaderEpoch(random.i32(0..9)) };
+                let txn_result = random.choice([TxnResult::Commit, TxnResult::Abort]).unwrap();
+                let marker = Marker { producer, txn_result, coordinator_epoch: LeaderEpoch(random.i32(0..9)) };
                 return (marker.to_batch(Timestamp(random.i64(0..NOW.0))), Some(marker));
             }
             3..6 => BatchBuilder::new(Attributes::TRANSACTIONAL, stamp),

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use kelpie_log::ActiveProducer;
-use kelpie_wire::batch::{Marker, Verdict};
+use kelpie_wire::batch::{Marker, TxnResult};
 use kelpie_wire::{Offset, ProducerId};
 
 use super::plain::Model;
@@ -12,7 +12,7 @@ struct Transaction {
     producer: ProducerId,
     first: Offset,
     /// Where its marker is, and what that says.
-    ending: Option<(Offset, Verdict)>,
+    ending: Option<(Offset, TxnResult)>,
 }
 
 impl Model {
@@ -29,7 +29,7 @@ impl Model {
     /// The producer, the first offset and the marker of each aborted transaction that overlaps the offsets.
     pub(super) fn aborted(&self, from: Offset, until: Offset) -> Vec<(ProducerId, Offset, Offset)> {
         let overlapping = |Transaction { producer, first, ending }| match ending? {
-            (marker, Verdict::Abort) if from < until && from <= marker && first < until => {
+            (marker, TxnResult::Abort) if from < until && from <= marker && first < until => {
                 Some((producer, first, marker))
             }
             _ => None,
@@ -50,8 +50,8 @@ impl Model {
                 coordinator_epoch: before.and_then(|it| it.coordinator_epoch),
                 transaction_start: before.and_then(|it| it.transaction_start),
             };
-            if let Some(Marker { verdict, coordinator_epoch, .. }) = Marker::from_batch(batch).unwrap() {
-                let (first, ending) = (state.transaction_start.take(), Some((header.base_offset, verdict)));
+            if let Some(Marker { txn_result, coordinator_epoch, .. }) = Marker::from_batch(batch).unwrap() {
+                let (first, ending) = (state.transaction_start.take(), Some((header.base_offset, txn_result)));
                 transactions.extend(first.map(|first| Transaction { producer: producer.id, first, ending }));
                 state.coordinator_epoch = Some(coordinator_epoch);
             } else {

@@ -40,7 +40,7 @@ pub(super) async fn serve(address: &str, client: Client, groups: BTreeSet<Str>) 
     let exporter = Arc::new(Exporter { client: client.retrying_for(RETRY_TIME), groups, cluster, bounds, lag });
     // Opens the connections, so that logging in takes none of the first scrape's time. That scrape reports any failure.
     let _ = Arc::clone(&exporter).metrics().await;
-    let _server = Server::start(listener, exporter).context("cannot start threads")?;
+    let _server = Server::start(listener.into_std()?, exporter).context("cannot start threads")?;
     terminal::note(&format!("Serving http://{address}/metrics"));
     signals.next().await;
     Ok(())

@@ -14,7 +14,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail, ensure};
 use clap::value_parser;
-use kelpie_metadata::settings::{Settings, budgets_within, is_secret, parse_properties};
+use kelpie_settings::{Settings, budgets_within, is_secret, parse_properties};
 
 use self::local::Plan;
 use crate::exit::UsageError;

@@ -1,7 +1,7 @@
 //! Running one node in this process.
 
 use kelpie_broker::Node;
-use kelpie_metadata::Settings;
+use kelpie_settings::Settings;
 
 use super::stop::{Dismissal, Signals};
 use super::watchdog::Watchdog;

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use anyhow::{Context, bail};
 use kelpie_client::read_small_file;
-use kelpie_metadata::settings::{is_secret, parse_properties};
+use kelpie_settings::{is_secret, parse_properties};
 
 const NAMES: &str = "config.providers";
 const PACKAGE: &str = "org.apache.kafka.common.config.provider.";

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use kelpie_blackout::Disk;
 use kelpie_log::{Append, Compaction, Io, Log, Resumption, Retention};
-use kelpie_wire::batch::{Attributes, Batch, Codec, Marker, Producer, ProducerStamp, Verdict};
+use kelpie_wire::batch::{Attributes, Batch, Codec, Marker, Producer, ProducerStamp, TxnResult};
 use kelpie_wire::{LeaderEpoch, Offset, ProducerId};
 
 use super::node::{CONFIG, Node};
@@ -60,8 +60,8 @@ impl History {
         let producer = Producer { id: ProducerId(random.i64(-1..3)), epoch: 0 };
         let known = producers.iter().find(|known| known.producer == producer);
         if known.is_some_and(|known| known.transaction_start.is_some()) && random.u8(..4) > 0 {
-            let verdict = random.choice([Verdict::Commit, Verdict::Abort]).unwrap();
-            let marker = Marker { producer, verdict, coordinator_epoch: self.epoch };
+            let txn_result = random.choice([TxnResult::Commit, TxnResult::Abort]).unwrap();
+            let marker = Marker { producer, txn_result, coordinator_epoch: self.epoch };
             return (marker.to_batch(self.now), Some(marker));
         }
         let base_sequence = known.and_then(|known| known.last_sequence).map_or(0, |last| last + 1);

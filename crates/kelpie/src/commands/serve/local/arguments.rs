@@ -5,7 +5,7 @@ use std::ffi::OsString;
 use std::io::{self, Write};
 
 use anyhow::Context;
-use kelpie_metadata::settings::redact;
+use kelpie_settings::redact;
 
 use crate::overrides::Override;
 

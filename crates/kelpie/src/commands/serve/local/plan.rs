@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
-use kelpie_metadata::settings::{Address, Listener, Settings};
+use kelpie_settings::{Address, Listener, Settings};
 
 use super::ports::{self, Ports};
 use crate::local_cluster;

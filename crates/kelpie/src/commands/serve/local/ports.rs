@@ -5,7 +5,7 @@ use std::io::ErrorKind;
 use std::net::TcpListener;
 
 use anyhow::{bail, ensure};
-use kelpie_metadata::settings::Address;
+use kelpie_settings::Address;
 
 /// The ports that have been given out.
 #[derive(Debug, Default)]

@@ -1,0 +1,48 @@
+//! Settings, under Kafka's names: those that a node starts with, and those that clients put on topics and brokers.
+//!
+//! A topic's value is the first of: its own; this broker's dynamic one; the cluster's dynamic one; the one that the
+//! node started with; the default.
+
+mod budgets;
+mod cluster;
+mod cluster_view;
+mod coordinators;
+mod describe;
+mod dynamic;
+mod error;
+mod given;
+mod kind;
+mod layers;
+mod listeners;
+mod names;
+mod near_miss;
+mod node;
+#[cfg(test)]
+mod page;
+mod properties;
+mod replication;
+mod secrets;
+mod security;
+mod table;
+mod tier;
+mod topic;
+
+pub use self::budgets::budgets_within;
+pub use self::cluster::{ClusterSettings, Seed};
+pub use self::cluster_view::{ClusterView, Configs, NewCluster};
+pub use self::coordinators::{GroupSettings, InternalTopicSettings, TransactionSettings};
+pub use self::describe::{Described, describe_cluster_defaults};
+pub use self::dynamic::{ConfigError, Scope};
+pub use self::error::{SettingError, Warning};
+pub use self::kind::ValueType;
+pub use self::layers::{Candidate, Source};
+pub use self::listeners::{Address, Listener, Protocol};
+pub use self::names::meant_for_listener;
+pub use self::near_miss::near_miss;
+pub use self::node::{Settings, SyncPolicy};
+pub use self::properties::{PropertiesError, parse_properties};
+pub use self::replication::{DEFAULT_MIN_ISR_CONFIG, default_min_isr};
+pub use self::secrets::{is_secret, redact};
+pub use self::security::{SecuritySettings, View};
+pub use self::tier::{TierSettings, Tiering};
+pub use self::topic::{Throttled, TopicSettings};
