@@ -15,7 +15,7 @@ pub use features::{
     FEATURES, GROUP_VERSION_FEATURE, KELPIE_VERSION, KELPIE_VERSION_FEATURE, Lack, Lacks, METADATA_VERSION,
     METADATA_VERSION_FEATURE, QUORUM_FEATURE, TRANSACTION_VERSION_FEATURE,
 };
-pub use image::{ApplyError, Broker, Image, LogEnd, Partition, REMEMBERED_DELETIONS, Topic};
+pub use image::{ApplyError, Broker, Image, LogEnd, MetadataDelta, Partition, REMEMBERED_DELETIONS, Topic};
 pub use records::schemas;
 pub use topic_name::{
     METADATA_TOPIC, METADATA_TOPIC_ID, OFFSETS_TOPIC, TRANSACTIONS_TOPIC, TopicNameError, is_internal_topic,

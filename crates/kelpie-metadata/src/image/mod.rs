@@ -2,6 +2,7 @@
 
 mod apply;
 mod deleted_topics;
+mod delta;
 mod log_end;
 mod offset_bound;
 mod restate;
@@ -15,6 +16,7 @@ use kelpie_wire::{LeaderEpoch, NodeId, Offset, ProducerId, Str, Uuid};
 pub use self::apply::ApplyError;
 use self::deleted_topics::DeletedTopics;
 pub use self::deleted_topics::REMEMBERED_DELETIONS;
+pub use self::delta::MetadataDelta;
 pub use self::log_end::LogEnd;
 use crate::acl::Acls;
 use crate::quota::Quotas;
@@ -38,7 +40,8 @@ impl fmt::Debug for BrokerConfigs {
 pub struct Image {
     pub(crate) end_offset: Offset,
     // Only this map holds the topics, so that a run of records for one topic copies it once and not once each.
-    topics: imbl::HashMap<Uuid, Arc<Topic>>,
+    // It is ordered because only an ordered map can be compared with another by skipping what they share.
+    topics: imbl::OrdMap<Uuid, Arc<Topic>>,
     topic_ids: imbl::OrdMap<Str, Uuid>,
     deleted_topics: DeletedTopics,
     brokers: imbl::OrdMap<NodeId, Arc<Broker>>,
