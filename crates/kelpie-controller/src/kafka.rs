@@ -1,9 +1,10 @@
 //! Apache Kafka's metadata log on disk: reading it, and deciding whether a controller of ours can go on from it.
 
 use std::collections::HashSet;
+use std::io;
 use std::path::{Path, PathBuf};
-use std::{fs, io};
 
+use kelpie_host::fs;
 use kelpie_log::{Folder, PartitionName, StorageError};
 use kelpie_metadata::records::{AbortTransactionRecord, FeatureLevelRecord, Record, UnregisterControllerRecord};
 use kelpie_metadata::{
@@ -63,7 +64,7 @@ impl Stored {
     /// Reads the log in a data directory, which may be ours too. It is empty if there is none.
     pub fn read(directory: &Path) -> Result<Self, Obstacle> {
         let (folder, mut stored) = (directory.join(format!("{METADATA_TOPIC}-0")), Self::default());
-        if folder.exists() {
+        if fs::exists(&folder) {
             let entries = fs::read_dir(&folder).map_err(unreadable(&folder))?.flatten().map(|entry| entry.path());
             if let Some((end, epoch, path)) = entries.filter_map(checkpoint).filter(|(end, ..)| end.0 > 0).max() {
                 stored = Self { image: read_checkpoint(&path, end)?, epoch };
@@ -79,7 +80,7 @@ impl Stored {
         if stored.image.feature(METADATA_VERSION_FEATURE) == 0 {
             // Kafka has formatted the directory, and has yet to get further.
             let first = folder.join(format!("{:020}-{:010}.checkpoint", 0, 0));
-            if let Some(path) = [directory.join(BOOTSTRAP_FILE), first].iter().find(|path| path.exists()) {
+            if let Some(path) = [directory.join(BOOTSTRAP_FILE), first].iter().find(|path| fs::exists(path)) {
                 stored.image = read_checkpoint(path, stored.image.end_offset())?;
             }
         }

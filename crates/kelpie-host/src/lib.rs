@@ -1,4 +1,4 @@
-//! What the machine gives a node: [clocks](clock), [threads], [sockets](net), files and [randomness](random).
+//! What the machine gives a node: [clocks](clock), [threads], [sockets](net), [files](fs) and [randomness](random).
 //!
 //! The node's crates get these nowhere else, and `clippy.toml` sees to that. So a [simulated machine](machine) can take
 //! the real one's place, and run the same code on virtual time. Tasks, timers and channels are Tokio's own, since a
@@ -6,6 +6,7 @@
 
 pub mod clock;
 pub mod collections;
+pub mod fs;
 pub mod machine;
 pub mod net;
 pub mod process;

@@ -1,7 +1,7 @@
 //! Putting a simulated machine in the place of the real one.
 //!
 //! It stands in on one thread, which runs all of its tasks and jobs in turn. Files are apart from this: a simulated
-//! disk is mounted at a path.
+//! disk is [mounted at a path](crate::fs::simulated).
 
 use std::cell::RefCell;
 use std::fmt::Debug;

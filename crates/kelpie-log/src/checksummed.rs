@@ -1,8 +1,8 @@
 //! The format of Kelpie's own small files: an int16 version, the fields of a message, and a CRC-32C of both.
 
-use std::fs;
 use std::path::Path;
 
+use kelpie_host::fs;
 use kelpie_wire::{Bytes, Message, crc32c};
 
 /// `None` if the file is missing, unreadable, damaged or of another version.

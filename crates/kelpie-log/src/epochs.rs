@@ -5,9 +5,9 @@
 //! Kafka's format has no room for a checksum, so `kelpie-epochs` beside it has its CRC-32C, as an int32. That is not
 //! synced, and Kafka does not keep it up, so it is believed only where it shows a single flipped bit.
 
-use std::fs;
 use std::path::Path;
 
+use kelpie_host::fs;
 use kelpie_wire::{LeaderEpoch, Offset, crc32c};
 
 use crate::{DataDir, StorageError, files};

@@ -1,9 +1,9 @@
 //! Small files: writing them safely, and the text format that Kafka's checkpoints share.
 
-use std::fs::{self, File};
 use std::io::{self, Write};
-use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
+
+use kelpie_host::fs::{self, File};
 
 /// The suffix of a file that is being written.
 pub(crate) const TEMPORARY: &str = "tmp";

@@ -8,7 +8,6 @@
 //!
 //! Everything here blocks, except reads with [`Io::CachedOnly`]. Time is passed in.
 
-pub mod access;
 mod caches;
 mod checksummed;
 mod directory;
@@ -18,10 +17,8 @@ mod files;
 mod log;
 mod manifest;
 mod offline;
-mod os;
 mod producers;
 mod segment;
-pub mod sync;
 mod synced;
 mod view;
 

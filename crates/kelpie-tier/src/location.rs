@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
+use kelpie_host::fs;
 use object_store::aws::{AmazonS3Builder, AmazonS3ConfigKey};
 use object_store::azure::MicrosoftAzureBuilder;
 use object_store::gcp::{GoogleCloudStorageBuilder, GoogleConfigKey};
@@ -39,7 +40,7 @@ impl Store {
         let (objects, directory) = match scheme {
             "file" if bucket.is_empty() && !prefix.is_root() => {
                 let directory = PathBuf::from(rest);
-                if let Err(cause) = std::fs::create_dir_all(&directory) {
+                if let Err(cause) = fs::create_dir_all(&directory) {
                     tracing::warn!(?directory, %cause, "cannot make the directory for tiered storage");
                 }
                 (Arc::new(LocalFileSystem::new().with_fsync(true)) as _, Some(directory))

@@ -1,7 +1,6 @@
 //! The few things that are asked of an object store, counted, and with errors that name the object.
 
-use std::fs;
-use std::io::{self, Read, Seek, SeekFrom};
+use std::io;
 use std::ops::Range;
 use std::panic::AssertUnwindSafe;
 use std::path::PathBuf;
@@ -9,8 +8,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use futures_util::{FutureExt, StreamExt, TryStreamExt, stream};
+use kelpie_host::fs::{self, access};
 use kelpie_host::threads::blocking;
-use kelpie_log::access;
 use kelpie_wire::Bytes;
 use object_store::path::Path;
 use object_store::{Error, ObjectStore, ObjectStoreExt, PutMode};
@@ -75,7 +74,10 @@ impl Store {
         let (start, end) = (range.start as u64, range.end as u64);
         let part = async {
             match self.on_disk(object) {
-                Some(path) => blocking(move || read_on_disk(&path, start..end)).await.map_err(file_error),
+                // The store's own read zeroes its buffer first, which is a tenth of the cost of a replay.
+                Some(path) => {
+                    blocking(move || fs::read_range(path, start..end)).await.map(Bytes::from).map_err(file_error)
+                }
                 None => self.objects.get_range(object, start..end).await,
             }
         };
@@ -161,7 +163,7 @@ impl Store {
         let identity = self.identity.id().zip(self.on_disk(&self.identity_object()));
         let is_mounted = move || match identity {
             Some((id, path)) => fs::read(path).is_ok_and(|contents| identity::parse(&contents) == Some(id)),
-            None => directory.is_dir(),
+            None => fs::is_dir(directory),
         };
         let unmounted = || Error::Generic { store: "file", source: "the store's directory is not there".into() };
         blocking(is_mounted).await.then_some(()).ok_or_else(unmounted)
@@ -203,15 +205,6 @@ async fn without_panic<T>(request: impl Future<Output = object_store::Result<T>>
     outcome.unwrap_or_else(|_| Err(Error::Generic { store: "store", source: cause.into() }))
 }
 
-/// Unlike the store's own read, it does not zero the buffer first, which is a tenth of the cost of a replay.
-fn read_on_disk(path: &std::path::Path, range: Range<u64>) -> io::Result<Bytes> {
-    let (mut file, len) = (fs::File::open(path)?, range.end - range.start);
-    let mut contents = Vec::with_capacity(len.min(file.metadata()?.len()) as usize);
-    file.seek(SeekFrom::Start(range.start))?;
-    file.take(len).read_to_end(&mut contents)?;
-    Ok(contents.into())
-}
-
 /// Unlike the store's own listing, it has the [drafts](DRAFT) that a crash leaves.
 fn list_on_disk(folder: &std::path::Path) -> io::Result<Listing> {
     let mut listing = Listing::default();
@@ -221,7 +214,7 @@ fn list_on_disk(folder: &std::path::Path) -> io::Result<Listing> {
     };
     for entry in entries {
         let entry = entry?;
-        let names = if entry.file_type()?.is_dir() { &mut listing.folders } else { &mut listing.objects };
+        let names = if entry.is_dir()? { &mut listing.folders } else { &mut listing.objects };
         names.extend(entry.file_name().into_string());
     }
     Ok(listing)

@@ -3,11 +3,10 @@
 //! Each data directory has a file `kelpie.clock` with one line: milliseconds since 1970, and the CRC-32C of their digits.
 //! It is never synced, because an older time only makes the next start more wary.
 
-use std::fs::{self, File};
 use std::io::{self, Write};
-use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
+use kelpie_host::fs::{self, File};
 use kelpie_wire::{Timestamp, crc32c};
 
 const FILE: &str = "kelpie.clock";

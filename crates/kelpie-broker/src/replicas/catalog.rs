@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use kelpie_host::collections::HashMap;
+use kelpie_host::fs;
 use kelpie_log::{DataDir, PartitionName, View};
 use kelpie_metadata::acl::{Operation, Resource};
 use kelpie_metadata::{Image, Topic};
@@ -169,7 +170,7 @@ impl Catalog {
             matches!(
                 topic.replicas[index as usize],
                 Replica::Failed | Replica::Damaged | Replica::Missing(_) | Replica::Obsolete
-            ) && directory.folder(&PartitionName { topic: (*topic.metadata.name).into(), index }).exists()
+            ) && fs::exists(directory.folder(&PartitionName { topic: (*topic.metadata.name).into(), index }))
         })
     }
 

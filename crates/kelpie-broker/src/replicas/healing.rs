@@ -9,11 +9,11 @@
 //!    and not at all if it has records that the new copy lacks.
 
 use std::collections::BTreeMap;
-use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Weak};
 
+use kelpie_host::fs;
 use kelpie_log::{DataDir, PartitionName, Remains, StorageError};
 use kelpie_wire::messages::alter_partition::BrokerState;
 use kelpie_wire::{LeaderEpoch, NodeId, Offset};

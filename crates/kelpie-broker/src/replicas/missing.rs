@@ -8,6 +8,7 @@
 
 use std::sync::Arc;
 
+use kelpie_host::fs;
 use kelpie_log::{DataDir, PartitionName, Remains, StrayFolder};
 use kelpie_metadata::Image;
 use kelpie_wire::messages::describe_log_dirs;
@@ -42,7 +43,7 @@ impl Replicas {
             let is_wanted = |name: &PartitionName, id| {
                 let state = image.topic_by_id(id).and_then(|topic| topic.partition(name.index));
                 let has_left = image.is_topic_deleted(id) || state.is_some_and(|it| !it.replicas.contains(&node));
-                !has_left && (directory.folder(name).exists() || holders(&directories, name).next().is_none())
+                !has_left && (fs::exists(directory.folder(name)) || holders(&directories, name).next().is_none())
             };
             directory.begin_ledger(broker.epoch, is_wanted, std::mem::take(&mut presumed));
             if let Err(error) = directory.save_ledger() {

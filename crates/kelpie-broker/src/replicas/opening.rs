@@ -4,6 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
+use kelpie_host::fs;
 use kelpie_log::{Caches, DataDir, Log, LogConfig, PartitionName, StorageError};
 use kelpie_wire::{Offset, Timestamp, Uuid};
 
@@ -186,7 +187,7 @@ pub(super) fn holders<'a>(
     directories: &'a [Arc<DataDir>],
     name: &PartitionName,
 ) -> impl Iterator<Item = &'a Arc<DataDir>> {
-    directories.iter().filter(move |directory| directory.folder(name).exists())
+    directories.iter().filter(move |directory| fs::exists(directory.folder(name)))
 }
 
 #[cfg(test)]

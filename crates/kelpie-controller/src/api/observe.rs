@@ -4,11 +4,10 @@
 
 use std::cmp::Ordering;
 use std::collections::BTreeMap;
-use std::fs::File;
-use std::os::unix::fs::FileExt;
 use std::sync::Arc;
 use std::time::Duration;
 
+use kelpie_host::fs::File;
 use kelpie_log::{Cursor, Io, Limit, ReadError, View};
 use kelpie_metadata::{METADATA_TOPIC, METADATA_TOPIC_ID};
 use kelpie_wire::messages::describe_quorum::ReplicaState;

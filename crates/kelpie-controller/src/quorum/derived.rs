@@ -5,10 +5,10 @@
 
 use std::collections::VecDeque;
 use std::convert::Infallible;
-use std::fs;
 use std::sync::Arc;
 use std::time::Duration;
 
+use kelpie_host::fs;
 use kelpie_host::threads::spawn_blocking;
 use kelpie_log::{Append, AppendError, CacheLimits, Caches, Log, LogConfig, Origin, Retention, StorageError, View};
 use kelpie_metadata::METADATA_TOPIC_ID;

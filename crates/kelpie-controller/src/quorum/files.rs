@@ -1,12 +1,12 @@
 //! Where the quorum's files are, and how one is replaced so that a crash leaves the old or the new.
 
-use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use kelpie_host::fs::{self, File};
 use kelpie_host::threads::spawn_blocking;
-use kelpie_log::{DataDir, PartitionName, sync};
+use kelpie_log::{DataDir, PartitionName};
 use kelpie_metadata::METADATA_TOPIC;
 use kelpie_wire::{Bytes, LeaderEpoch, Offset};
 
@@ -57,7 +57,7 @@ impl Layout {
     /// The plain files in [`Self::root`], in the order of their names.
     pub(super) fn kafka_files(&self) -> io::Result<Vec<PathBuf>> {
         let mut paths = fs::read_dir(self.root())?.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>()?;
-        paths.retain(|path| path.is_file());
+        paths.retain(|path| fs::is_file(path));
         paths.sort();
         Ok(paths)
     }
@@ -68,7 +68,7 @@ impl Layout {
         let write = || {
             let mut file = File::create(&path)?;
             file.write_all(contents)?;
-            sync::data(&file, &path).map(|()| file)
+            file.sync_data().map(|()| file)
         };
         match write() {
             Ok(file) => Ok(Draft { path, file }),
@@ -99,7 +99,7 @@ impl Draft {
 /// Makes the name of a file or directory durable.
 pub(super) fn sync_entry(path: &Path) -> Result<(), ControllerError> {
     let parent = path.parent().unwrap_or(path);
-    sync::folder(parent).map_err(ControllerError::io(parent))
+    fs::sync_dir(parent).map_err(ControllerError::io(parent))
 }
 
 /// The contents of a file, or `None` if there is no such file.

@@ -4,9 +4,9 @@
 //! journal is written last. Until then the folder is still one that Kafka could have left, so a crash only has this done again.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fs;
 use std::sync::Arc;
 
+use kelpie_host::fs;
 use kelpie_metadata::Lack;
 use kelpie_security::Security;
 use kelpie_settings::{Address, Settings};
@@ -26,7 +26,8 @@ use crate::kafka::{Obstacle, Stored};
 const KAFKAS_FILE: &str = "quorum-state";
 
 pub(super) fn is_due(layout: &Layout) -> bool {
-    layout.root().join(KAFKAS_FILE).exists() || layout.directory.is_formatted_by_kafka() && !layout.journal().exists()
+    fs::exists(layout.root().join(KAFKAS_FILE))
+        || layout.directory.is_formatted_by_kafka() && !fs::exists(layout.journal())
 }
 
 /// Blocks.

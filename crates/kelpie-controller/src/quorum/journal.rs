@@ -7,10 +7,7 @@
 //! So a crash can tear only the last. A bad frame with a good one after it is damage, and is never cut off.
 //! A last frame that is whole but for one bit may be a vote or a commit that others count on, so that bit is put right.
 
-use std::fs::{self, File};
-use std::os::unix::fs::FileExt;
-
-use kelpie_log::sync;
+use kelpie_host::fs::{self, File};
 use kelpie_wire::Bytes;
 
 use super::files::{Layout, read_if_present, sync_entry};
@@ -127,7 +124,7 @@ impl Journal {
 
     fn sync(&self) -> Result<(), ControllerError> {
         let path = self.layout.journal();
-        sync::data(&self.file, &path).map_err(ControllerError::io(&path))
+        self.file.sync_data().map_err(ControllerError::io(&path))
     }
 
     fn write_at(&self, bytes: &[u8], position: usize) -> Result<(), ControllerError> {

@@ -7,9 +7,9 @@
 //! Saving the snapshot is the one step that decides. A crash before it leaves the old quorum's voter, in a later term.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fs;
 use std::sync::Arc;
 
+use kelpie_host::fs;
 use kelpie_log::DataDir;
 use kelpie_metadata::records::{BrokerRegistrationChangeRecord, ProducerIdsRecord, Record};
 use kelpie_metadata::{Image, Partition, ReplayError};
@@ -46,7 +46,7 @@ impl Refounding {
     pub fn plan(directory: Arc<DataDir>, node_id: NodeId) -> Result<Self, ControllerError> {
         let (voter, layout) = (Voter { node_id, directory_id: directory.id() }, Layout::new(directory));
         let no_copy = || ControllerError::NoCopy { path: layout.directory.path().to_owned() };
-        if !layout.journal().exists() {
+        if !fs::exists(layout.journal()) {
             return Err(no_copy());
         }
         let log = LogStore::open(&layout)?;

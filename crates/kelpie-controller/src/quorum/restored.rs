@@ -7,13 +7,11 @@
 //! `raft/birth` holds its own time of birth, which a copy of it does not share.
 
 use std::collections::BTreeMap;
-use std::fs::{self, File, Metadata};
 use std::io::{self, Write};
-use std::os::unix::fs::MetadataExt;
 use std::time::{Duration, UNIX_EPOCH};
 
 use futures_util::future::join_all;
-use kelpie_log::sync;
+use kelpie_host::fs::{self, File, Metadata};
 use kelpie_wire::ErrorCode;
 use tokio::time::{Instant, sleep};
 
@@ -30,7 +28,7 @@ const REPORT_INTERVAL: Duration = Duration::from_secs(10);
 /// Whether the directory is a copy. One that does not say is marked as the original. Blocks.
 pub(super) fn is_copy(layout: &Layout) -> bool {
     let path = layout.birth();
-    match (fs::read(&path), path.metadata()) {
+    match (fs::read(&path), fs::metadata(&path)) {
         (Ok(recorded), Ok(file)) if !recorded.is_empty() => recorded != birth_of(&file).as_bytes(),
         _ => {
             mark_as_original(layout);
@@ -45,7 +43,7 @@ fn mark_as_original(layout: &Layout) {
     let write = || -> io::Result<()> {
         let mut file = File::create(&path)?;
         file.write_all(birth_of(&file.metadata()?).as_bytes())?;
-        sync::data(&file, &path)
+        file.sync_data()
     };
     if let Err(error) = write() {
         tracing::warn!(?path, %error, "cannot mark the metadata, so a backup of it may pass for the original");

@@ -2,9 +2,9 @@
 //!
 //! The manifest is renamed into place last, so until then the previous snapshot is whole and is the one that counts.
 
-use std::fs;
 use std::sync::Arc;
 
+use kelpie_host::fs;
 use kelpie_metadata::{Image, ReplayError};
 use kelpie_wire::batch::Batch;
 use kelpie_wire::{Bytes, LeaderEpoch, Timestamp};

@@ -3,9 +3,9 @@
 //! They are beside the partition's folder, so that they outlast its healing or its move to another broker. Neither our
 //! start nor Kafka's takes a folder with that ending for a partition.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 
+use kelpie_host::fs;
 use kelpie_wire::{Timestamp, Uuid};
 
 use super::folders::{MAX_NAME_BYTES, STRAY, TOPIC_ID_FILE, topic_id_in};
@@ -52,7 +52,7 @@ impl DataDir {
         fill: impl FnOnce(&Path) -> Result<(), StorageError>,
     ) -> Result<PathBuf, StorageError> {
         let mut dropped_at = now;
-        while self.dropped_path(name, dropped_at).exists() {
+        while fs::exists(self.dropped_path(name, dropped_at)) {
             dropped_at.0 += 1;
         }
         let folder = self.dropped_path(name, dropped_at);

@@ -3,17 +3,16 @@
 //! After a failed sync the kernel drops the dirty pages, so a second one could succeed with the data gone. The
 //! directory goes offline instead. Failing to open or write a file loses nothing, and may be tried again.
 
-use std::fs::{self, File};
 use std::io;
-use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::sync::atomic::Ordering;
 
+use kelpie_host::fs::{self, File};
 use parking_lot::Mutex;
 
 use super::DataDir;
 use crate::error::Doing;
-use crate::{StorageError, files, os, sync};
+use crate::{StorageError, files};
 
 /// The file system that a directory is in, where all of it can be synced at once.
 #[derive(Debug)]
@@ -25,7 +24,7 @@ pub(super) struct FileSystem {
 
 impl FileSystem {
     pub(super) fn of(directory: &Path) -> Option<Self> {
-        let folder = File::open(directory).ok().filter(os::can_sync_file_system)?;
+        let folder = File::open(directory).ok().filter(File::can_sync_file_system)?;
         Some(Self { device: folder.metadata().ok()?.dev(), folder: Mutex::new(folder) })
     }
 }
@@ -39,13 +38,13 @@ impl DataDir {
 
     /// Syncs the contents of a file that is open. A failure takes the directory offline.
     pub fn sync_data(&self, file: &File, path: &Path) -> Result<(), StorageError> {
-        self.sync_once(path, || sync::data(file, path))
+        self.sync_once(path, || file.sync_data())
     }
 
     /// Syncs a file's contents, or a folder's names. A failure, other than to open it, takes the directory offline.
     pub fn sync_path(&self, path: &Path) -> Result<(), StorageError> {
         let file = File::open(path).doing("open", path)?;
-        self.sync_once(path, || sync::all(&file, path))
+        self.sync_once(path, || file.sync_all())
     }
 
     /// Whether [`Self::sync_together`] costs one sync here, and not one for each log.
@@ -55,14 +54,14 @@ impl DataDir {
 
     /// Whether [`Self::sync_file_system`] covers a folder, which may be a link or a mount that leads to another disk.
     pub(crate) fn file_system_has(&self, folder: &Path) -> bool {
-        self.file_system.as_ref().is_some_and(|own| folder.metadata().is_ok_and(|folder| folder.dev() == own.device))
+        self.file_system.as_ref().is_some_and(|own| fs::metadata(folder).is_ok_and(|folder| folder.dev() == own.device))
     }
 
     /// A failure takes the directory offline.
     pub(crate) fn sync_file_system(&self) -> Result<(), StorageError> {
         let Some(FileSystem { folder, .. }) = &self.file_system else { return Ok(()) };
         let folder = folder.lock();
-        self.sync_once(&self.path, || sync::file_system(&folder, &self.path))
+        self.sync_once(&self.path, || folder.sync_file_system())
     }
 
     /// Replaces a file so that a crash or a power cut leaves either the old contents or the new. Works on a full disk.

@@ -1,10 +1,10 @@
 //! The partitions' folders: their names, the topic ids in them, and their removal.
 
+use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::{fmt, fs};
 
-use kelpie_host::random;
+use kelpie_host::{fs, random};
 use kelpie_wire::{LeaderEpoch, Offset, Uuid};
 
 use super::DataDir;
@@ -71,10 +71,10 @@ impl DataDir {
         let mut partitions = Vec::new();
         for folder in files::names_in(&self.path).doing("list", &self.path)? {
             let path = self.path.join(&folder);
-            if folder.ends_with(DELETED) && path.is_dir() {
+            if folder.ends_with(DELETED) && fs::is_dir(&path) {
                 fs::remove_dir_all(&path).doing("remove", &path)?;
             } else {
-                partitions.extend(PartitionName::of_folder(&folder).filter(|_| path.is_dir()));
+                partitions.extend(PartitionName::of_folder(&folder).filter(|_| fs::is_dir(&path)));
             }
         }
         Ok(partitions)
@@ -123,7 +123,7 @@ impl DataDir {
     /// Whether a partition that has lost files still has the last segment that it wrote.
     pub fn has_end_of(&self, name: &PartitionName) -> Result<bool, StorageError> {
         let folder = self.folder(name);
-        if !folder.exists() || self.check_not_outdated(name).is_err() {
+        if !fs::exists(&folder) || self.check_not_outdated(name).is_err() {
             return Ok(false);
         }
         let last_base = self.last_base(name)?;
@@ -259,7 +259,8 @@ fn last_base_in(folder: &Path) -> Result<Option<Offset>, StorageError> {
 }
 
 fn has_records_in(folder: &Path) -> Result<bool, StorageError> {
-    let has_records =
-        |name: &String| name.ends_with(".log") && !folder.join(name).metadata().is_ok_and(|segment| segment.len() == 0);
+    let has_records = |name: &String| {
+        name.ends_with(".log") && !fs::metadata(folder.join(name)).is_ok_and(|segment| segment.len() == 0)
+    };
     Ok(files::names_in(folder).doing("list", folder)?.iter().any(has_records))
 }

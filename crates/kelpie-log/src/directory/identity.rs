@@ -4,15 +4,14 @@
 //! `kelpie.checksum`, a CRC-32C of the ids, which is checked if it is there. A file that Kafka wrote gets them when its
 //! directory is taken over.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 
-use kelpie_host::random;
+use kelpie_host::{fs, random};
 use kelpie_wire::{NodeId, Uuid, crc32c};
 
 use super::DirectoryError;
 use crate::error::Doing;
-use crate::{StorageError, files, sync};
+use crate::{StorageError, files};
 
 const FILE_NAME: &str = "meta.properties";
 const FORMAT: &str = "1";
@@ -67,14 +66,17 @@ impl Identity {
         let text = format!("version=1\n{ours}cluster.id={cluster_id}\nnode.id={node}\ndirectory.id={directory_id}\n");
         let path = directory.join(FILE_NAME);
         let (file, temporary) = files::write_beside(&path, text.as_bytes()).doing("write", &path)?;
-        // The directory may be new itself, and so may those above it. They are not ours, and need not be readable.
-        for parent in directory.canonicalize().doing("find", directory)?.ancestors().skip(1) {
-            let _ = sync::folder(parent);
+        // The directory may be new itself, and so may those above it on its disk.
+        // They are not ours, and need not be readable.
+        let device_of = |path: &Path| fs::metadata(path).ok().map(|folder| folder.dev());
+        let (absolute, device) = (fs::canonicalize(directory).doing("find", directory)?, device_of(directory));
+        for parent in absolute.ancestors().skip(1).take_while(|parent| device_of(parent) == device) {
+            let _ = fs::sync_dir(parent);
         }
         let settle = || {
-            sync::data(&file, &temporary)?;
+            file.sync_data()?;
             fs::rename(&temporary, &path)?;
-            sync::folder(directory)
+            fs::sync_dir(directory)
         };
         settle().doing("write", &path)?;
         Ok(identity)

@@ -5,10 +5,10 @@
 //! enters every folder that has records again, so a line that is torn or damaged is passed over.
 
 use std::collections::BTreeMap;
-use std::fs::{self, File};
 use std::io::Write;
 use std::path::Path;
 
+use kelpie_host::fs::{self, File};
 use kelpie_wire::Uuid;
 
 use super::{DataDir, PartitionName};

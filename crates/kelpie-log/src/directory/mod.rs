@@ -11,8 +11,6 @@ mod reserve;
 mod survey;
 mod takeover;
 
-use std::fs::{self, File};
-use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
@@ -22,20 +20,19 @@ use durability::FileSystem;
 use folders::TOPIC_ID_FILE;
 pub use folders::{PartitionName, Remains, StrayFolder};
 use identity::Identity;
+use kelpie_host::fs::{self, File, access};
 use kelpie_host::random;
 use kelpie_wire::{NodeId, Uuid};
 use ledger::Ledger;
 use offsets::Offsets;
 use parking_lot::Mutex;
 use reserve::Reserve;
-use rustix::fs::FlockOperation;
-use rustix::io::Errno;
 pub use survey::Survey;
 pub(crate) use takeover::is_due as is_kafkas;
 
 use crate::error::Doing;
 use crate::synced::SyncedTable;
-use crate::{StorageError, access, files, sync};
+use crate::{StorageError, files};
 
 const LOCK_FILE: &str = ".lock";
 /// Present only while the node is down after a clean stop: `{"version":0,"brokerEpoch":14}`.
@@ -158,7 +155,7 @@ impl DataDir {
         // Read again, since only now can nobody else be formatting it.
         let identity = match Identity::read(&path)? {
             // The last process may have died between a rename and its sync, and this one will rely on what it finds.
-            Some(identity) => sync::folder(&path).doing("sync", &path).map(|()| identity)?,
+            Some(identity) => fs::sync_dir(&path).doing("sync", &path).map(|()| identity)?,
             None => Identity::format(&path, node, cluster_id)?,
         };
         takeover::refuse_if_moving(&path)?;
@@ -186,10 +183,10 @@ impl DataDir {
     /// The top of a volume is often not the node's to change. What the node keeps in it is.
     fn close_to_others(&self) {
         let Err(cause) = access::close_to_others(&self.path) else { return };
-        let is_kelpies_file = |name: &str| name.starts_with("kelpie") && self.path.join(name).is_file();
+        let is_kelpies_file = |name: &str| name.starts_with("kelpie") && fs::is_file(self.path.join(name));
         let is_ours = |name: &&String| {
             let is_partition =
-                PartitionName::of_folder(name).is_some() || self.path.join(name).join(TOPIC_ID_FILE).exists();
+                PartitionName::of_folder(name).is_some() || fs::exists(self.path.join(name).join(TOPIC_ID_FILE));
             is_partition || *name == "meta.properties" || is_kelpies_file(name) || name.ends_with("-offset-checkpoint")
         };
         let names = files::names_in(&self.path).unwrap_or_default();
@@ -224,8 +221,8 @@ impl DataDir {
 
     /// The size of its disk.
     pub fn space(&self) -> Result<Space, StorageError> {
-        let disk = rustix::fs::statvfs(&self.path).map_err(io::Error::from).doing("measure", &self.path)?;
-        Ok(Space { total_bytes: disk.f_blocks * disk.f_frsize, usable_bytes: disk.f_bavail * disk.f_frsize })
+        let disk = fs::space(&self.path).doing("measure", &self.path)?;
+        Ok(Space { total_bytes: disk.total_bytes, usable_bytes: disk.available_bytes })
     }
 
     /// The broker epoch in which the node last stopped, if it stopped cleanly.
@@ -255,14 +252,10 @@ impl DataDir {
     }
 }
 
-/// Kafka takes an `fcntl` lock, which `flock` and so `File::lock` would not notice.
 pub(crate) fn lock(directory: &Path) -> Result<File, DirectoryError> {
     let path = directory.join(LOCK_FILE);
     let file = File::options().append(true).create(true).open(&path).doing("create", &path)?;
-    match rustix::fs::fcntl_lock(&file, FlockOperation::NonBlockingLockExclusive) {
-        Err(Errno::AGAIN | Errno::ACCESS) => Err(DirectoryError::Locked(directory.to_owned())),
-        result => Ok(result.map(|()| file).map_err(io::Error::from).doing("lock", &path)?),
-    }
+    if file.try_lock().doing("lock", &path)? { Ok(file) } else { Err(DirectoryError::Locked(directory.to_owned())) }
 }
 
 fn read_clean_stop(directory: &Path) -> Result<Option<i64>, StorageError> {

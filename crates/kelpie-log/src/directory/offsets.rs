@@ -12,9 +12,9 @@
 //! topic can have, which Kafka passes over. A file without it is believed.
 
 use std::collections::BTreeMap;
-use std::fs;
 use std::path::{Path, PathBuf};
 
+use kelpie_host::fs;
 use kelpie_wire::{Offset, crc32c};
 
 use super::{DataDir, DirectoryError, PartitionName};

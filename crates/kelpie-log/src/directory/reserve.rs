@@ -4,16 +4,15 @@
 //! goes to the writes that free space: a new log start, a new retention setting, a topic's deletion. It also goes to
 //! the coordinators, so that open transactions end and consumers can commit while they drain the log.
 
-use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
+use kelpie_host::fs::{self, File};
 use parking_lot::Mutex;
-use rustix::fs::StatVfs;
 
 use super::DataDir;
-use crate::{StorageError, files, os};
+use crate::{StorageError, files};
 
 pub(super) const FILE_NAME: &str = "kelpie.reserve";
 /// A disk that has filled counts as full until it has so much free beside the reserve, which is more than one batch.
@@ -35,7 +34,7 @@ impl Reserve {
     /// It does not make the file.
     pub(super) fn new(directory: &Path, bytes: u64) -> Self {
         let path = directory.join(FILE_NAME);
-        let held = path.metadata().is_ok_and(|file| file.len() == bytes);
+        let held = fs::metadata(&path).is_ok_and(|file| file.len() == bytes);
         Self {
             path,
             bytes,
@@ -54,7 +53,7 @@ impl Reserve {
         let _changing = self.changing.lock();
         // Trying blindly would take the last free blocks, for a moment, from the writes that they were freed for.
         let has_room = || self.borrowers.load(Ordering::Acquire) == 0 && self.disk_has_free(self.bytes);
-        let allocate = || File::create(&self.path).and_then(|file| os::allocate(&file, self.bytes));
+        let allocate = || File::create(&self.path).and_then(|file| file.allocate(self.bytes));
         let held = self.held.load(Ordering::Acquire) || has_room() && allocate().is_ok();
         if !held {
             self.is_full.store(true, Ordering::Release);
@@ -65,10 +64,8 @@ impl Reserve {
     }
 
     fn disk_has_free(&self, bytes: u64) -> bool {
-        let disk = rustix::fs::statvfs(self.path.parent().unwrap_or(&self.path));
-        // Some blocks are kept for root alone.
-        let free = |disk: &StatVfs| if rustix::process::geteuid().is_root() { disk.f_bfree } else { disk.f_bavail };
-        disk.is_ok_and(|disk| disk.f_blocks == 0 || free(&disk) * disk.f_frsize > bytes)
+        let disk = fs::space(self.path.parent().unwrap_or(&self.path));
+        disk.is_ok_and(|disk| disk.total_bytes == 0 || disk.writable_bytes > bytes)
     }
 
     fn release(&self) {

@@ -1,11 +1,10 @@
 //! A look at a data directory, ours or Kafka's, that takes no lock and changes nothing.
 
-use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use kelpie_host::fs::{self, File};
 use kelpie_wire::{NodeId, Offset, Uuid};
-use rustix::process::{FlockType, fcntl_getlk};
 
 use super::folders::{STRAY, topic_id_in};
 use super::identity::Identity;
@@ -41,12 +40,11 @@ impl Survey {
     pub fn of(path: &Path) -> Result<Self, DirectoryError> {
         let mut names = files::names_in(path).doing("read the data directory", path)?;
         let identity = Identity::read(path)?.ok_or_else(|| DirectoryError::Unformatted(path.to_owned()))?;
-        let lock = File::open(path.join(LOCK_FILE));
-        let is_locked = lock.is_ok_and(|file| matches!(fcntl_getlk(file, &FlockType::WriteLock.into()), Ok(Some(_))));
+        let is_locked = File::open(path.join(LOCK_FILE)).is_ok_and(|file| file.is_locked());
         let mut obstacles = Vec::from_iter(is_locked.then(|| DirectoryError::Locked(path.to_owned())));
         obstacles.extend(takeover::refuse_if_moving(path).err());
         let log_starts = Offsets::read_log_starts(path).map_err(|error| obstacles.push(error)).ok();
-        names.retain(|name| path.join(name).is_dir());
+        names.retain(|name| fs::is_dir(path.join(name)));
         let mut partitions: Vec<_> = names.iter().filter_map(|name| PartitionName::of_folder(name)).collect();
         let stopped_cleanly = read_clean_stop(path)?.is_some();
         // After a crash, or a run of Kafka's, the ledger may still have a partition that was deleted.
@@ -55,7 +53,7 @@ impl Survey {
                 names.iter().any(|name| name.ends_with(STRAY) && name.starts_with(&format!("{lost}.")))
             };
             let held = Ledger::read(path)?.entries.into_keys();
-            partitions.extend(held.filter(|name| !path.join(name.to_string()).exists() && !is_set_aside(name)));
+            partitions.extend(held.filter(|name| !fs::exists(path.join(name.to_string())) && !is_set_aside(name)));
         }
         partitions.sort();
         Ok(Self {
@@ -73,7 +71,7 @@ impl Survey {
 
     /// Opens the directory for a tool that has no settings, and leaves its reserve as it is.
     pub fn lock(&self) -> Result<Arc<DataDir>, DirectoryError> {
-        let reserve_bytes = self.path.join(reserve::FILE_NAME).metadata().map_or(0, |file| file.len());
+        let reserve_bytes = fs::metadata(self.path.join(reserve::FILE_NAME)).map_or(0, |file| file.len());
         DataDir::open(&self.path, self.node, &self.cluster_id, reserve_bytes).map(Arc::new)
     }
 

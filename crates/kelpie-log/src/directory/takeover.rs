@@ -7,6 +7,8 @@
 
 use std::path::Path;
 
+use kelpie_host::fs;
+
 use super::{DataDir, DirectoryError, PartitionName};
 use crate::error::Doing;
 use crate::segment::{self, SNAPSHOT, SUMMARY};
@@ -15,7 +17,7 @@ use crate::{StorageError, epochs, files, manifest, synced};
 const KAFKAS_FILE: &str = "recovery-point-offset-checkpoint";
 
 pub(crate) fn is_due(directory: &Path) -> bool {
-    directory.join(KAFKAS_FILE).exists()
+    fs::exists(directory.join(KAFKAS_FILE))
 }
 
 /// At the end of a move between directories, the folder with that ending is the only copy.

@@ -3,9 +3,9 @@
 //! A checkpoint writes the derived files, syncs the segment, and only then writes the segment's summary. A start
 //! trusts nothing that the summary does not cover, so a crash at any step leaves the previous checkpoint standing.
 
-use std::fs::{self, File};
 use std::sync::Arc;
 
+use kelpie_host::fs::{self, File};
 use kelpie_wire::Offset;
 
 use super::{Log, Writer};

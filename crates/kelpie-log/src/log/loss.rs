@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use kelpie_host::fs;
 use kelpie_wire::batch::BatchBuilder;
 use kelpie_wire::{LeaderEpoch, Offset, Timestamp, Uuid};
 
@@ -25,7 +26,7 @@ impl Log {
         // If no segment is left, the log begins with the batch that it skips by.
         let create_segment = |folder: &_| Segment::create(directory, folder, next_offset + -1, caches).map(drop);
         let folder = directory.folder(name);
-        if !folder.exists() {
+        if !fs::exists(&folder) {
             directory.create_folder(name, topic_id, create_segment)?;
             return directory.sync_folder(name);
         }
@@ -89,7 +90,7 @@ impl Log {
 
     fn secure_manifest(&self, manifest: Manifest) -> Result<(), StorageError> {
         let path = self.folder.join(manifest::FILE_NAME);
-        if path.exists() {
+        if fs::exists(&path) {
             self.write_manifest(manifest).and_then(|()| self.directory.sync_path(&path))
         } else {
             Ok(())
@@ -98,7 +99,7 @@ impl Log {
 
     fn write_manifest(&self, manifest: Manifest) -> Result<(), StorageError> {
         let path = self.folder.join(manifest::FILE_NAME);
-        let stored = if path.exists() { Manifest::read(&self.folder) } else { Some(Manifest::default()) };
+        let stored = if fs::exists(&path) { Manifest::read(&self.folder) } else { Some(Manifest::default()) };
         if stored.as_ref() == Some(&manifest) {
             return Ok(());
         }

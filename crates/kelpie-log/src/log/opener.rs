@@ -4,11 +4,11 @@
 //! verified and indexed. After a crash, whatever is bad beyond the [`SyncedPoint`] is a torn end, and is cut. Any other
 //! damage is reported and left as it is, and the log is not opened.
 
-use std::fs::File;
 use std::io;
 use std::path::Path;
 use std::sync::Arc;
 
+use kelpie_host::fs::{self, File};
 use kelpie_wire::Offset;
 
 use super::LogConfig;
@@ -177,7 +177,7 @@ impl<'a> SegmentOpener<'a> {
     }
 
     fn len_of(&self, base: Offset, kind: &str) -> io::Result<u64> {
-        Ok(segment::path_for(self.folder, base, kind).metadata()?.len())
+        Ok(fs::metadata(segment::path_for(self.folder, base, kind))?.len())
     }
 
     fn segment(&self, base: Offset, summary: &Summary) -> Arc<Segment> {

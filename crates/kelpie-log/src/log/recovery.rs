@@ -1,11 +1,11 @@
 //! Opening a log, whether it was closed cleanly or not: first its segments, then the state that is derived from them.
 
 use std::collections::BTreeSet;
-use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 use std::sync::Arc;
 
+use kelpie_host::fs::File;
 use kelpie_wire::batch::{Header, Marker};
 use kelpie_wire::{Offset, Timestamp};
 

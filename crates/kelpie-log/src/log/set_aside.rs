@@ -1,10 +1,9 @@
 //! Keeping a copy of the records that a follower is about to drop, since it may be the last.
 
-use std::fs::{self, File};
-use std::io::{self, Read, Seek, SeekFrom};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
+use kelpie_host::fs::{self, File};
 use kelpie_wire::{LeaderEpoch, Offset, Timestamp};
 
 use super::Log;
@@ -67,7 +66,6 @@ impl Log {
 
 fn copy(from: &Path, bytes: Range<u64>, to: &Path) -> Result<(), StorageError> {
     let mut source = File::open(from).doing("open", from)?;
-    source.seek(SeekFrom::Start(bytes.start)).doing("read", from)?;
     let mut copy = File::create_new(to).doing("create", to)?;
-    io::copy(&mut source.take(bytes.end - bytes.start), &mut copy).map(drop).doing("write", to)
+    source.copy_to(bytes, &mut copy).doing("write", to)
 }

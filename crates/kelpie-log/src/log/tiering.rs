@@ -4,10 +4,10 @@
 //! damage shows. With the file, the store must have what comes before the first segment, and a reader is told if not.
 //! Without it, a tiered topic's log is presumed to start where it was last recorded to, until the store says.
 
-use std::fs;
 use std::ops::Range;
 use std::path::Path;
 
+use kelpie_host::fs;
 use kelpie_wire::{Bytes, LeaderEpoch, Offset, Timestamp};
 
 use super::retention::count_expired;

@@ -3,10 +3,10 @@
 //! The files are cut, newest first, and the log is then opened again as after a crash. So a crash at any step leaves a
 //! prefix of the log, and no second way exists to derive its producers, epochs and indexes.
 
-use std::fs::File;
 use std::path::Path;
 use std::sync::atomic::Ordering;
 
+use kelpie_host::fs::File;
 use kelpie_wire::{LeaderEpoch, Offset, Timestamp};
 
 use super::recovery::restore_ending_transactions;

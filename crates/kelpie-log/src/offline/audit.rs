@@ -1,9 +1,9 @@
 //! Checking every checksum in a partition's folder, and that the files which describe its segments agree with them.
 
 use std::collections::HashSet;
-use std::fs;
 use std::path::Path;
 
+use kelpie_host::fs;
 use kelpie_wire::batch::{Marker, TxnResult};
 use kelpie_wire::{Offset, ProducerId};
 
@@ -121,12 +121,13 @@ impl Folder {
 
     fn check_summary(&self, base: Offset) -> Option<Fault> {
         let path = segment::path_for(&self.path, base, SUMMARY);
-        (path.exists() && Summary::read(&path).is_none()).then(|| Fault::mendable(&path, "fails its checksum"))
+        (fs::exists(&path) && Summary::read(&path).is_none()).then(|| Fault::mendable(&path, "fails its checksum"))
     }
 
     fn check_synced_point(&self) -> Option<Fault> {
         let path = self.path.join(synced::FILE_NAME);
-        (path.exists() && SyncedPoint::read(&self.path).is_none()).then(|| Fault::mendable(&path, "fails its checksum"))
+        (fs::exists(&path) && SyncedPoint::read(&self.path).is_none())
+            .then(|| Fault::mendable(&path, "fails its checksum"))
     }
 }
 

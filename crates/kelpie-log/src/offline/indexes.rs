@@ -3,9 +3,9 @@
 //! Kafka and Kelpie choose different batches to index, so each entry is checked for being true, not for being expected.
 
 use std::collections::VecDeque;
-use std::fs;
 use std::path::{Path, PathBuf};
 
+use kelpie_host::fs;
 use kelpie_wire::batch::Header;
 use kelpie_wire::{Offset, Timestamp};
 

@@ -4,20 +4,19 @@ mod audit;
 mod indexes;
 mod repair;
 
-use std::fs::File;
 use std::path::{Path, PathBuf};
 
 pub use audit::{Audit, Fault};
+use kelpie_host::fs::{self, File};
 use kelpie_wire::Offset;
 use kelpie_wire::batch::{Batch, HEADER_BYTES, Header};
-
 pub use repair::{Loss, Repair};
 
 use crate::directory::CLEAN_STOP_FILE;
 use crate::error::Doing;
 use crate::segment::{self, LOG, Verifier};
 use crate::synced::SyncedPoint;
-use crate::{StorageError, files, os};
+use crate::{StorageError, files};
 
 /// A partition's folder.
 #[derive(Debug)]
@@ -60,7 +59,7 @@ impl Folder {
         mut visit: impl FnMut(Batch) -> Result<(), E>,
     ) -> Result<(), E> {
         let bases = self.offsets_of(LOG);
-        let has_crashed = !self.path.with_file_name(CLEAN_STOP_FILE).exists();
+        let has_crashed = !fs::exists(self.path.with_file_name(CLEAN_STOP_FILE));
         let first = bases.partition_point(|&base| base <= offset).saturating_sub(1);
         for &base in &bases[first..] {
             let wanted =
@@ -125,7 +124,7 @@ impl Found<'_> {
     fn load(&self) -> Result<Batch, StorageError> {
         let (range, mut body) =
             (self.position + HEADER_BYTES as u64..self.position + self.header.size as u64, Vec::new());
-        os::read_blocking(self.file, range, &mut body).doing("read", self.path)?;
+        self.file.read_blocking(range, &mut body).doing("read", self.path)?;
         Ok(Batch { header: self.header, body: body.into() })
     }
 }

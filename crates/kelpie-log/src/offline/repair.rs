@@ -4,20 +4,19 @@
 //! looks like a batch there may be the value of a record. No offset is ever given to another record. A torn end is no
 //! damage: a start cuts that by itself.
 
-use std::fs::{self, File};
-use std::io::{self, Read, Seek, SeekFrom};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
+use kelpie_host::fs::{self, File};
 use kelpie_wire::Offset;
 
 use super::Folder;
-use crate::directory::CLEAN_STOP_FILE;
+use crate::directory::{self, CLEAN_STOP_FILE};
 use crate::error::Doing;
 use crate::manifest::{self, Manifest};
 use crate::segment::{self, DERIVED, Damage, LOG, SNAPSHOT, Verifier};
 use crate::synced::SyncedPoint;
-use crate::{DirectoryError, PartitionName, StorageError, directory, files, sync};
+use crate::{DirectoryError, PartitionName, StorageError, files};
 
 /// What it takes to make a partition open again. Its directory is locked for as long as this exists.
 #[derive(Debug)]
@@ -64,7 +63,7 @@ impl Repair {
             manifest: None,
             _lock,
         };
-        let (is_kafkas, has_crashed) = (directory::is_kafkas(directory), !directory.join(CLEAN_STOP_FILE).exists());
+        let (is_kafkas, has_crashed) = (directory::is_kafkas(directory), !fs::exists(directory.join(CLEAN_STOP_FILE)));
         let missing = SyncedPoint::beyond(&folder.path, bases.last().copied()).filter(|_| !is_kafkas);
         let last_snapshot = folder.offsets_of(SNAPSHOT).pop().unwrap_or_default();
         let mut end = missing.map_or(Offset(0), |missing| missing.base);
@@ -151,25 +150,22 @@ impl Repair {
 
     /// Rewrites the damaged segments. Each stays beside its successor, as `.log.damaged`, until an operator removes it.
     pub fn execute(self) -> Result<(), StorageError> {
-        let sync_folder = || sync::folder(&self.folder);
+        let sync_folder = || fs::sync_dir(&self.folder);
         // First, since the summary that says how far the log went is about to go.
         if let Some(path) = self.next_base.map(|base| segment::path_for(&self.folder, base, LOG)) {
             File::create_new(&path).and_then(|_| sync_folder()).doing("create", &path)?;
         }
         if let Some(manifest) = &self.manifest {
             let path = self.folder.join(manifest::FILE_NAME);
-            manifest.write(&self.folder).and_then(|()| sync::all(&File::open(&path)?, &path)).doing("write", &path)?;
+            manifest.write(&self.folder).and_then(|()| File::open(&path)?.sync_all()).doing("write", &path)?;
         }
         for (base, kept) in &self.kept {
             let path = segment::path_for(&self.folder, *base, LOG);
             let [draft, original] = ["cleaned", "damaged"].map(|ending| path.with_added_extension(ending));
             let rewrite = || {
                 let (mut from, mut to) = (File::open(&path)?, File::create(&draft)?);
-                for range in kept {
-                    from.seek(SeekFrom::Start(range.start))?;
-                    io::copy(&mut (&from).take(range.end - range.start), &mut to)?;
-                }
-                sync::all(&to, &draft)?;
+                kept.iter().try_for_each(|range| from.copy_to(range.clone(), &mut to))?;
+                to.sync_all()?;
                 files::remove(&original).and_then(|()| fs::hard_link(&path, &original))?;
                 DERIVED.iter().try_for_each(|kind| files::remove(&segment::path_for(&self.folder, *base, kind)))?;
                 if SyncedPoint::read(&self.folder).is_some_and(|synced| synced.base == *base) {

@@ -2,10 +2,10 @@
 //!
 //! An entry is an int16 version, 0, and the four int64s of [`AbortedTransaction`]. Without aborts there is no file.
 
-use std::fs::File;
 use std::ops::{ControlFlow, Range};
 use std::sync::atomic::Ordering::Relaxed;
 
+use kelpie_host::fs::File;
 use kelpie_wire::{Offset, ProducerId};
 
 use super::index::Entry;

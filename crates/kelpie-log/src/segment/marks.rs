@@ -1,8 +1,9 @@
 //! Searching a segment's marks, which say where some offsets and times are in it.
 
-use std::fs::File;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
+
+use kelpie_host::fs::File;
 
 use super::index::Entry;
 use super::indexer::Mark;

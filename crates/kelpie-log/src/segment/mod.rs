@@ -13,14 +13,11 @@ mod traces;
 mod trust;
 mod verify;
 
-use std::fs::{self, File};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::sync::atomic::{
-    AtomicBool,
-    Ordering::{Relaxed, SeqCst},
-};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 
 pub use aborts::AbortedTransaction;
 use arc_swap::ArcSwapOption;
@@ -30,6 +27,7 @@ use flaw::Health;
 use index::{Entry, Index};
 pub(crate) use indexer::Indexer;
 use indexer::Mark;
+use kelpie_host::fs::{self, File};
 use kelpie_wire::Offset;
 use parking_lot::Mutex;
 pub use range::{FileRange, WarmRange};
@@ -42,7 +40,7 @@ pub(crate) use verify::{Damage, Verifier};
 
 use crate::caches::{Evictable, UseFlag};
 use crate::error::Doing;
-use crate::{Caches, DataDir, Io, ReadError, StorageError, files, os};
+use crate::{Caches, DataDir, Io, ReadError, StorageError, files};
 
 pub(crate) const LOG: &str = "log";
 pub(crate) const OFFSET_INDEX: &str = "index";
@@ -172,7 +170,7 @@ impl Segment {
         self.file_used.set();
         let mut read_cached = |file: &Arc<File>| {
             self.trust.before_read(file, range.clone());
-            os::read_cached(file, range.clone(), buffer)
+            file.read_cached(range.clone(), buffer)
         };
         let read = match io {
             Io::CachedOnly if self.file.load().as_ref().is_some_and(&mut read_cached) => Ok(()),
@@ -180,7 +178,7 @@ impl Segment {
             Io::Blocking => {
                 let file = self.file()?;
                 self.trust.before_read(&file, range.clone());
-                let read = os::read_blocking(&file, range, buffer).inspect_err(|_| self.note_failure());
+                let read = file.read_blocking(range, buffer).inspect_err(|_| self.note_failure());
                 read.doing("read", &self.path).map_err(Into::into)
             }
         };
@@ -255,7 +253,7 @@ impl Segment {
     }
 
     fn keep_open(self: &Arc<Self>, file: File) -> Arc<File> {
-        os::skip_access_times(&file);
+        file.skip_access_times();
         // To a watch that outlived the last handle, this one is somebody else's.
         self.trust.end();
         let file = Arc::new(file);

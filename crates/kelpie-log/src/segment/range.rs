@@ -5,11 +5,11 @@ use std::ops::Range;
 use std::os::fd::BorrowedFd;
 use std::sync::Arc;
 
+use kelpie_host::fs::{self, Outgoing};
+
 use super::{Segment, SegmentEnd};
-use crate::StorageError;
 use crate::error::Doing;
-use crate::os::{self, Outgoing};
-use crate::{Io, ReadError};
+use crate::{Io, ReadError, StorageError};
 
 /// Bytes of a segment, below the high watermark. They stay readable even if the segment is deleted.
 ///
@@ -95,7 +95,7 @@ impl WarmRange {
     /// Sends as much as the socket takes, first of `preface` and then of the range. Says how much of the range.
     pub fn send_after(&mut self, preface: &mut &[u8], socket: BorrowedFd<'_>) -> io::Result<usize> {
         while !preface.is_empty() {
-            *preface = &preface[os::send_more(socket, preface)?..];
+            *preface = &preface[fs::send_more(socket, preface)?..];
         }
         self.0.send(socket)
     }

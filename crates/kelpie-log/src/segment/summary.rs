@@ -5,9 +5,9 @@
 //!
 //! It is written after the segment is synced and is not synced itself. Losing it costs one scan of the segment.
 
-use std::fs;
 use std::path::Path;
 
+use kelpie_host::fs;
 use kelpie_wire::{Message, Offset, Timestamp, crc32c};
 
 use crate::{checksummed, files};
@@ -75,7 +75,7 @@ impl Extent {
     /// The part of the file that this describes, unless it has changed.
     pub(super) fn read(&self, file: &fs::File) -> Option<Vec<u8>> {
         let mut contents = Vec::new();
-        crate::os::read_blocking(file, 0..self.len.into(), &mut contents).ok()?;
+        file.read_blocking(0..self.len.into(), &mut contents).ok()?;
         (crc32c::of(&contents) == self.checksum).then_some(contents)
     }
 }

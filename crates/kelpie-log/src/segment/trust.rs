@@ -6,15 +6,14 @@
 //! - This process reads or appends. It first looks which trusted pages are missing, as far as the kernel may read ahead.
 //! - Somebody else opens the file. That ends all trust in it.
 
-use std::fs::File;
 use std::io;
 use std::ops::Range;
 
+use kelpie_host::fs::{File, Watch};
 use parking_lot::Mutex;
 
 use super::Segment;
 use crate::COPY_LIMIT_BYTES;
-use crate::os::{self, Watch};
 
 /// One for the writer, and one for each reader that is going through what nobody has checked.
 const MAX_RANGES: usize = 32;
@@ -89,13 +88,13 @@ impl Trust {
     pub(super) fn covers(&self, file: &File, range: Range<u64>) -> bool {
         // In this order, because whoever brings a page back has ended the trust in it first.
         let is_listed = |watched: &mut Watched| watched.catch_up().is_some() && watched.ranges.contains(&range);
-        os::is_present(file, range.clone()) && self.0.lock().watched().is_some_and(is_listed)
+        file.is_present(range.clone()) && self.0.lock().watched().is_some_and(is_listed)
     }
 
     /// Must come before anything that may bring `range` in from the disk.
     pub(super) fn before_read(&self, file: &File, range: Range<u64>) {
         // Nothing is read ahead of pages that have been read before and are all there.
-        if !(self.lists(&range) && os::is_present(file, range.clone())) {
+        if !(self.lists(&range) && file.is_present(range.clone())) {
             self.forget_missing(file, range.start - range.start % BLOCK_BYTES..range.end + READ_AHEAD_BYTES);
         }
     }
@@ -106,7 +105,7 @@ impl Trust {
 
     fn forget_missing(&self, file: &File, reach: Range<u64>) {
         let Some(listed) = self.0.lock().watched().map(|watched| watched.ranges.within(&reach)) else { return };
-        let is_missing = |range: &Range<u64>| !os::is_present(file, range.clone());
+        let is_missing = |range: &Range<u64>| !file.is_present(range.clone());
         for block in listed.into_iter().filter(is_missing).flat_map(blocks).filter(is_missing) {
             self.0.lock().watched().into_iter().for_each(|watched| watched.ranges.remove(&block));
         }
@@ -118,13 +117,13 @@ impl Segment {
     pub(crate) fn write(&self, file: &File, parts: [&[u8]; 2], position: u64) -> io::Result<()> {
         let end = position + parts.iter().map(|part| part.len() as u64).sum::<u64>();
         if end <= COPY_LIMIT_BYTES as u64 {
-            return os::write_at(file, parts, position);
+            return file.write_parts_at(parts, position);
         }
         // To add to a page that has left the cache, the kernel reads it.
-        if position > 0 && !os::is_present(file, position - 1..position) {
+        if position > 0 && !file.is_present(position - 1..position) {
             self.trust.forget_missing(file, position.saturating_sub(BLOCK_BYTES)..position);
         }
-        os::write_at(file, parts, position)?;
+        file.write_parts_at(parts, position)?;
         self.trust.0.lock().watching(file).into_iter().for_each(|watched| watched.ranges.insert(position..end));
         Ok(())
     }
@@ -132,7 +131,7 @@ impl Segment {
     /// Brings `range` into the page cache, unchecked, and waits for it.
     pub(crate) fn page_in(&self, file: &File, range: Range<u64>) -> io::Result<()> {
         self.trust.before_read(file, range.clone());
-        os::page_in(file, range)
+        file.page_in(range)
     }
 
     /// Whether `range` has stayed cached since this process wrote or checked it. Never blocks.

@@ -1,10 +1,10 @@
 //! Reading a segment that may be damaged, batch by batch, with every checksum checked.
 
-use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
 use std::path::Path;
 
 use crc_fast::{CrcAlgorithm, Digest};
+use kelpie_host::fs::File;
 use kelpie_wire::batch::{BatchError, HEADER_BYTES, Header};
 use kelpie_wire::{Offset, crc32c};
 
@@ -82,7 +82,7 @@ impl Verifier {
         let mut window = Vec::new();
         for start in (damage.position + 1..self.len).step_by(BUFFER_BYTES as usize) {
             let end = self.len.min(start + BUFFER_BYTES + HEADER_BYTES as u64);
-            crate::os::read_blocking(self.reader.get_ref(), start..end, &mut window)?;
+            self.reader.get_ref().read_blocking(start..end, &mut window)?;
             for at in (0..window.len()).filter(|&at| Header::parse(&window[at..]).is_ok()) {
                 self.position = self.reader.seek(SeekFrom::Start(start + at as u64))?;
                 if self.read_batch(lowest)?.is_ok() {
@@ -131,7 +131,7 @@ impl Verifier {
         if self.position + HEADER_BYTES as u64 > self.len {
             return Ok(false);
         } else if next.len() < HEADER_BYTES {
-            crate::os::read_blocking(self.file(), self.position..self.position + HEADER_BYTES as u64, &mut bytes)?;
+            self.file().read_blocking(self.position..self.position + HEADER_BYTES as u64, &mut bytes)?;
             next = &bytes;
         }
         let overlapped = lowest + i64::from(header.last_offset_delta) + 1..header.next_offset();

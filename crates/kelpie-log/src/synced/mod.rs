@@ -8,11 +8,10 @@
 
 mod table;
 
-use std::fs::File;
 use std::io;
-use std::os::unix::fs::FileExt;
 use std::path::Path;
 
+use kelpie_host::fs::File;
 use kelpie_wire::{Message, Offset};
 pub(crate) use table::{Slot, SyncedTable};
 

@@ -6,12 +6,11 @@
 //! The file is a row of slots, each an int16 version, 0, the fields of [`Entry`], and a CRC-32C of both. It is never synced.
 //! An entry counts only while a log's own `kelpie-synced` names its slot and tag, so rewriting that file voids it.
 
-use std::fs::File;
 use std::io;
-use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
+use kelpie_host::fs::{self, File};
 use kelpie_host::random;
 use kelpie_wire::Message;
 use parking_lot::Mutex;
@@ -77,7 +76,7 @@ impl SyncedTable {
     /// Moves what the last run left in the table to the logs' own files, so that every slot is free.
     pub(crate) fn open(directory: &Path) -> io::Result<Self> {
         let path = directory.join(FILE_NAME);
-        if path.exists() {
+        if fs::exists(&path) {
             for folder in files::names_in(directory)?.iter().map(|name| directory.join(name)) {
                 if let Err(error) = SyncedPoint::settle(&folder) {
                     tracing::warn!(?folder, %error, "cannot record how far a log is synced");
@@ -116,8 +115,6 @@ impl SyncedTable {
 
 #[cfg(test)]
 mod tests {
-    use std::fs;
-
     use kelpie_wire::Offset;
 
     use super::*;

@@ -17,6 +17,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
+use kelpie_host::fs;
 use kelpie_wire::batch::Producer;
 use kelpie_wire::{Offset, Timestamp};
 pub use lookup::Found;
@@ -74,7 +75,7 @@ impl Span {
 
     /// The time of its newest record, or of its file if no record has one.
     pub(crate) fn last_written(&self) -> Option<SystemTime> {
-        system_time(self.max_timestamp).or_else(|| self.segment.path().metadata().ok()?.modified().ok())
+        system_time(self.max_timestamp).or_else(|| fs::metadata(self.segment.path()).ok()?.modified().ok())
     }
 
     /// How long ago it was last written.

@@ -8,10 +8,10 @@ use std::collections::VecDeque;
 use std::ops::Range;
 use std::sync::Arc;
 
+use kelpie_host::fs::File;
 use parking_lot::Mutex;
 
 use super::{Cursor, ReadPosition, Span, View};
-use crate::os;
 
 /// The window is this many of the reader's fetches, so that one with many partitions takes little of each.
 const WINDOW_FETCHES: u64 = 8;
@@ -79,7 +79,7 @@ impl View {
         let span = self.span(self.span_of_position(place.position));
         let start = place.position - span.origin;
         let end = span.size.min(start + place.available_bytes().min(bytes.max(1) as u64));
-        span.segment.file().is_ok_and(|file| os::is_cached(&file, start..end))
+        span.segment.file().is_ok_and(|file| file.is_cached(start..end))
     }
 
     /// The step that is due, if the reader is replaying and has just loaded so many bytes from `place`.
@@ -113,7 +113,7 @@ impl ReadAhead {
     pub fn run(self) {
         let mut paged_in = Vec::new();
         self.each_file(self.next.clone(), |file, &Span { ref segment, origin, .. }, range| {
-            if !os::is_cached(file, range.clone()) && segment.page_in(file, range.clone()).is_ok() {
+            if !file.is_cached(range.clone()) && segment.page_in(file, range.clone()).is_ok() {
                 paged_in.push((origin, origin + range.start..origin + range.end));
             }
         });
@@ -122,11 +122,11 @@ impl ReadAhead {
         paged_in.into_iter().for_each(|(origin, range)| progress.note(origin, range));
         let passed = progress.pass(self.behind);
         drop(progress);
-        passed.into_iter().for_each(|range| self.each_file(range, |file, _, range| os::evict(file, range)));
+        passed.into_iter().for_each(|range| self.each_file(range, |file, _, range| file.evict(range)));
     }
 
     /// Visits each file that has part of `range`, with its segment and the part's position in the file.
-    fn each_file(&self, range: Range<u64>, mut visit: impl FnMut(&std::fs::File, &Span, Range<u64>)) {
+    fn each_file(&self, range: Range<u64>, mut visit: impl FnMut(&File, &Span, Range<u64>)) {
         let spans = self.view.spans_from(self.view.span_of_position(range.start));
         for span in spans.take_while(|span| span.origin < range.end) {
             let within = range.start.max(span.origin) - span.origin..range.end.min(span.end()) - span.origin;

@@ -3,9 +3,9 @@
 use kelpie_wire::Offset;
 
 use super::{Span, View};
+use crate::StorageError;
 use crate::error::Doing;
 use crate::segment::{Flaw, Verifier};
-use crate::{StorageError, os};
 
 const STEP_BYTES: u64 = 1 << 20;
 
@@ -54,7 +54,7 @@ impl Scrub {
         while let Some(verifier) = &self.verifier
             && let Some(start) = self.uncached.pop_if(|start| *start + STEP_BYTES <= passed)
         {
-            os::evict(verifier.file(), start..start + STEP_BYTES);
+            verifier.file().evict(start..start + STEP_BYTES);
         }
         // A truncation has changed the bytes, so they prove nothing.
         if self.span.segment.is_void() {
@@ -71,7 +71,7 @@ impl Scrub {
             none => {
                 let verifier = none.insert(segment.verifier()?.up_to(size, Some(self.end)));
                 // All at once, because reading one step has the kernel bring in the next.
-                let is_uncached = |&start: &u64| !os::is_cached(verifier.file(), start..size.min(start + STEP_BYTES));
+                let is_uncached = |&start: &u64| !verifier.file().is_cached(start..size.min(start + STEP_BYTES));
                 self.uncached =
                     (0..size.div_ceil(STEP_BYTES)).rev().map(|n| n * STEP_BYTES).filter(is_uncached).collect();
                 verifier

@@ -1,9 +1,9 @@
 //! Checking and repairing a directory without opening it.
 
-use kelpie_log::{Audit, Repair, Survey};
-use kelpie_wire::Offset;
+use kelpie_log::{Audit, CacheLimits, Caches, DataDir, Log, Repair, Survey};
+use kelpie_wire::{NodeId, Offset};
 
-use crate::fixture::{BATCH_BYTES, Disk, EPOCHS, cut, flip};
+use crate::fixture::{BATCH_BYTES, Disk, EPOCHS, NOW, PLAIN, TOPIC_ID, batch, cut, flip, name};
 
 fn audit(disk: &Disk) -> Audit {
     let survey = Survey::of(disk.root()).unwrap();
@@ -72,7 +72,7 @@ fn after_a_crash_an_audit_and_a_repair_agree_with_a_start() {
 
         assert_eq!(audit(&disk).faults.iter().any(|fault| fault.is_fatal), lost.is_some(), "{lost:?}");
         assert!(lost.is_none() || disk.refusal().is_damage());
-        let repair = Repair::plan(disk.root(), &crate::fixture::name()).unwrap();
+        let repair = Repair::plan(disk.root(), &name()).unwrap();
         let offsets: Vec<_> = repair.losses.iter().map(|loss| loss.offsets.start.0..loss.offsets.end.0).collect();
         assert_eq!(offsets, Vec::from_iter(lost));
         repair.execute().unwrap();
@@ -110,5 +110,33 @@ fn a_repair_loses_what_it_says_and_no_offset_is_used_again() {
         assert!(faults.is_empty(), "{faults:?}");
         assert_eq!(bytes, (10 - lost.count() as u64) * BATCH_BYTES);
         assert_eq!(disk.open().offsets(), 2..10);
+    }
+}
+
+#[test]
+fn a_power_cut_at_any_step_of_a_repair_leaves_a_log_that_a_second_repair_mends() {
+    let (disk, config) = (kelpie_blackout::Disk::empty(), Disk::with_segments_of(4).config);
+    let directory = DataDir::open_all(&[disk.path().to_owned()], NodeId(1), None, 0).unwrap().remove(0);
+    let caches = Caches::new(CacheLimits { open_files: 10, index_bytes: 1 << 20, tail_bytes: 0 });
+    let log = Log::create(&directory, name(), TOPIC_ID, &caches, NOW).unwrap();
+    (0..6).for_each(|time| assert!(log.append(batch(time), PLAIN, &config).is_ok()));
+    log.close(&config).unwrap();
+    assert!(disk.flip_bit(directory.folder(&name()).join(format!("{:020}.log", 0)), 8 * (BATCH_BYTES + 500)));
+    disk.cut_power();
+    disk.restart();
+    let audit = |disk: &kelpie_blackout::Disk| Survey::of(disk.path()).unwrap().audit(&name());
+    assert!(audit(&disk).faults.iter().any(|fault| fault.is_fatal));
+
+    disk.moments();
+    Repair::plan(disk.path(), &name()).unwrap().execute().unwrap();
+    let ((mut moments, last), mut random) = (disk.moments(), fastrand::Rng::with_seed(1));
+    moments.push(last);
+    for moment in moments.iter().flat_map(|moment| [moment; 10]) {
+        let moment = moment.cut_power(&mut random);
+        let left = kelpie_blackout::Disk::unwatched(&moment);
+        Repair::plan(left.path(), &name()).unwrap().execute().unwrap();
+        let Audit { bytes, end, faults, .. } = audit(&left);
+        assert!(!faults.iter().any(|fault| fault.is_fatal), "{faults:?}, with {moment}");
+        assert_eq!((bytes, end), (5 * BATCH_BYTES, Offset(6)), "{moment}");
     }
 }

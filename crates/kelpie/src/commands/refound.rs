@@ -4,8 +4,8 @@ use std::path::PathBuf;
 
 use anyhow::Context;
 use kelpie_controller::Refounding;
+use kelpie_host::fs::access::hand_to_owner;
 use kelpie_log::Survey;
-use kelpie_log::access::hand_to_owner;
 use kelpie_metadata::METADATA_TOPIC;
 
 use crate::clock::Clock;

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::Context;
-use kelpie_log::access::hand_to_owner;
+use kelpie_host::fs::access::hand_to_owner;
 use kelpie_log::{Loss, PartitionName};
 
 use crate::table::Column::{Left, Right};

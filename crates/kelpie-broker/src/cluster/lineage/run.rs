@@ -2,11 +2,10 @@
 //!
 //! It is one line for each field, in order, and then a CRC-32C of those. One that is lost or damaged says nothing.
 
-use std::fs;
-use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::time::UNIX_EPOCH;
 
+use kelpie_host::fs;
 use kelpie_log::DataDir;
 use kelpie_wire::{Uuid, crc32c};
 
@@ -36,8 +35,9 @@ pub(super) struct Site {
 impl Site {
     pub(super) fn of(directory: &DataDir) -> Option<Self> {
         // Taking a directory over from Kafka is about to replace the file.
-        let file =
-            directory.path().join("meta.properties").metadata().ok().filter(|_| !directory.is_formatted_by_kafka())?;
+        let file = fs::metadata(directory.path().join("meta.properties"))
+            .ok()
+            .filter(|_| !directory.is_formatted_by_kafka())?;
         let born = file.created().ok().and_then(|time| time.duration_since(UNIX_EPOCH).ok());
         let boot_id = kelpie_host::process::boot_id();
         Some(Self { boot_id, device: file.dev(), inode: file.ino(), born_nanos: born.unwrap_or_default().as_nanos() })

@@ -1,10 +1,10 @@
 //! What goes wrong with brokers, and what operators do to the partition.
 
 use std::collections::BTreeMap;
-use std::fs::{self, File};
 use std::path::PathBuf;
 
 use kelpie_blackout::Disk;
+use kelpie_host::fs::{self, File};
 use kelpie_log::StorageError;
 use kelpie_wire::NodeId;
 use kelpie_wire::messages::elect_leaders::ElectLeadersRequest;
@@ -106,7 +106,7 @@ impl Simulation {
         let files = fs::read_dir(self.path_of(id).join(format!("{TOPIC}-0"))).into_iter().flatten();
         let segments = files.map(|file| file.unwrap().path()).filter(|path| path.extension() == Some("log".as_ref()));
         let Some(last) = segments.max() else { return };
-        if let Some(len) = self.random.choice(0..last.metadata().unwrap().len() as usize) {
+        if let Some(len) = self.random.choice(0..fs::metadata(&last).unwrap().len() as usize) {
             File::options().write(true).open(&last).unwrap().set_len(len as u64).unwrap();
             for record_of_syncs in [last.with_extension("kelpie"), last.with_file_name("kelpie-synced")] {
                 fs::write(record_of_syncs, b"").unwrap();

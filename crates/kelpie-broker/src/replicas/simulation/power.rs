@@ -1,8 +1,7 @@
 //! A power cut of all the brokers at once, on a disk that loses what was not synced.
 
-use std::fs;
-
 use kelpie_blackout::Disk;
+use kelpie_host::fs;
 use kelpie_log::{Folder, StorageError};
 use kelpie_wire::batch::Batch;
 
@@ -38,7 +37,7 @@ impl Simulation {
         let state = self.controller.state();
         for id in state.isr.iter().chain(&state.elr).filter(|_| offset >= self.ledger.deleted) {
             let folder = left.path().join(format!("{id}/{TOPIC}-0"));
-            assert!(fs::exists(&folder).unwrap(), "broker {id} has lost its log, with seed {seed}");
+            assert!(fs::exists(&folder), "broker {id} has lost its log, with seed {seed}");
             let mut is_there = false;
             // What follows the batch may be torn.
             let _ = Folder::open(&folder).unwrap().read(offset, |batch| {

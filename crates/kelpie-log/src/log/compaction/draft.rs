@@ -1,11 +1,11 @@
 //! A compacted segment while it is being written. Its files end in `.cleaned`, which a start removes, as Kafka's does.
 
-use std::fs::File;
 use std::io::{self, BufWriter, Write};
 use std::path::PathBuf;
 use std::sync::atomic::Ordering;
 use std::time::SystemTime;
 
+use kelpie_host::fs::File;
 use kelpie_wire::Offset;
 use kelpie_wire::batch::Batch;
 

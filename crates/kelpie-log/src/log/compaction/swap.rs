@@ -8,10 +8,10 @@
 //! their records, a crash may leave some of them as they were. That is harmless as long as they are the very last,
 //! because then every record that is left still has its marker, or the tombstone that deletes it.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use kelpie_host::fs;
 use kelpie_wire::Offset;
 
 use super::draft::{CLEANED, Draft};

@@ -169,7 +169,7 @@ fn state_directory() -> anyhow::Result<PathBuf> {
     let state = chosen.or_else(|| Some(home()?.join(".local/state")));
     let directory =
         state.context("there is no home directory to save offsets in; set XDG_STATE_HOME")?.join("kelpie/rewinds");
-    if let Err(cause) = kelpie_log::access::close_to_others(&directory) {
+    if let Err(cause) = kelpie_host::fs::access::close_to_others(&directory) {
         terminal::note(&format!("Warning: cannot close {} to other users: {cause}.", directory.display()));
     }
     Ok(directory)

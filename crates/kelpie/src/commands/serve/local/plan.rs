@@ -70,7 +70,7 @@ impl Plan {
             )?;
         }
         // Each node closes its own directory, and warns if it cannot.
-        let _ = kelpie_log::access::close_to_others(self.home());
+        let _ = kelpie_host::fs::access::close_to_others(self.home());
         Ok(())
     }
 

@@ -1,4 +1,4 @@
-//! What every Unix can do. `linux.rs` documents each call.
+//! What every Unix can do.
 
 use std::fs::File;
 use std::io;
@@ -6,6 +6,10 @@ use std::ops::Range;
 use std::os::fd::BorrowedFd;
 use std::os::unix::fs::FileExt;
 use std::sync::Arc;
+
+use crate::fs::simulated::Visits;
+
+pub(crate) const CAN_SEND_FILES: bool = false;
 
 pub(crate) fn read_cached(_: &File, _: Range<u64>, _: &mut Vec<u8>) -> bool {
     false
@@ -24,11 +28,11 @@ pub(crate) fn is_present(_: &File, _: Range<u64>) -> bool {
 pub(crate) enum Watch {}
 
 impl Watch {
-    pub(crate) fn new(_: &File) -> Option<Self> {
+    pub(crate) fn new(_: &File, _: Arc<Visits>) -> Option<Self> {
         None
     }
 
-    pub(crate) fn visits(&self) -> Option<u64> {
+    pub(crate) fn catch_up(&self) {
         match *self {}
     }
 }
@@ -63,30 +67,6 @@ pub(crate) fn send_more(socket: BorrowedFd<'_>, bytes: &[u8]) -> io::Result<usiz
     Ok(rustix::io::write(socket, bytes)?)
 }
 
-/// Here, the range has been copied into memory.
-#[derive(Debug)]
-pub(crate) struct Outgoing {
-    bytes: Vec<u8>,
-    sent: usize,
-}
-
-impl Outgoing {
-    pub(crate) fn cached(_: Arc<File>, _: Range<u64>) -> Option<Self> {
-        None
-    }
-
-    pub(crate) fn blocking(file: Arc<File>, range: Range<u64>) -> io::Result<Self> {
-        let mut bytes = Vec::new();
-        super::read_blocking(&file, range, &mut bytes).map(|()| Self { bytes, sent: 0 })
-    }
-
-    pub(crate) fn is_empty(&self) -> bool {
-        self.sent == self.bytes.len()
-    }
-
-    pub(crate) fn send(&mut self, socket: BorrowedFd<'_>) -> io::Result<usize> {
-        let sent = rustix::io::write(socket, &self.bytes[self.sent..])?;
-        self.sent += sent;
-        Ok(sent)
-    }
+pub(crate) fn send_file(_: &File, _: &mut Range<u64>, _: BorrowedFd<'_>) -> io::Result<usize> {
+    Err(io::ErrorKind::Unsupported.into())
 }

@@ -6,13 +6,13 @@
 use std::fs::File;
 use std::mem::MaybeUninit;
 use std::os::fd::{AsRawFd, OwnedFd};
-use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, LazyLock};
 
-use kelpie_host::collections::HashMap;
 use parking_lot::Mutex;
 use rustix::fs::inotify::{self, CreateFlags, ReadFlags, WatchFlags};
+
+use crate::collections::HashMap;
+use crate::fs::simulated::Visits;
 
 /// One for the process, since a user may have only a few.
 static WATCHER: LazyLock<Option<Mutex<Watcher>>> = LazyLock::new(|| {
@@ -23,16 +23,6 @@ static WATCHER: LazyLock<Option<Mutex<Watcher>>> = LazyLock::new(|| {
 struct Watcher {
     queue: OwnedFd,
     files: HashMap<i32, Arc<Visits>>,
-}
-
-/// Rises whenever a file is opened or closed, and is odd while it is open.
-#[derive(Debug, Default)]
-struct Visits(AtomicU64);
-
-impl Visits {
-    fn note(&self, is_open: bool) {
-        self.0.store((self.0.load(Relaxed) | 1) + 1 + u64::from(is_open), Relaxed);
-    }
 }
 
 impl Watcher {
@@ -59,8 +49,8 @@ pub(crate) struct Watch {
 
 impl Watch {
     /// `None` if the system has no more watches to give.
-    pub(crate) fn new(file: &File) -> Option<Self> {
-        let (mut watcher, visits) = (WATCHER.as_ref()?.lock(), Arc::<Visits>::default());
+    pub(crate) fn new(file: &File, visits: Arc<Visits>) -> Option<Self> {
+        let mut watcher = WATCHER.as_ref()?.lock();
         watcher.catch_up();
         // Its own name may be gone, or another file's.
         let path = format!("/proc/self/fd/{}", file.as_raw_fd());
@@ -72,10 +62,9 @@ impl Watch {
         Some(Self { descriptor, visits })
     }
 
-    /// A number that stays the same until somebody else opens the file. `None` until they have closed it.
-    pub(crate) fn visits(&self) -> Option<u64> {
-        WATCHER.as_ref()?.lock().catch_up();
-        Some(self.visits.0.load(Relaxed)).filter(|visits| visits.is_multiple_of(2))
+    /// Notes the visits that the kernel has reported.
+    pub(crate) fn catch_up(&self) {
+        WATCHER.iter().for_each(|watcher| watcher.lock().catch_up());
     }
 }
 

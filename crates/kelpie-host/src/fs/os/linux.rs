@@ -10,8 +10,8 @@ use std::io::{self, IoSlice};
 use std::num::NonZero;
 use std::ops::Range;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
+use std::os::unix::fs::FileExt;
 use std::ptr;
-use std::sync::Arc;
 
 use rustix::fs::{Advice, FallocateFlags, OFlags};
 use rustix::io::Errno;
@@ -20,9 +20,8 @@ use rustix::net::SendFlags;
 
 pub(crate) use super::watch::Watch;
 
-/// Reads exactly `range` into `buffer`, in place of its contents, if that needs no disk. Says whether it did.
-///
-/// Any failure counts as cold, so that the blocking read that follows reports it.
+pub(crate) const CAN_SEND_FILES: bool = true;
+
 pub(crate) fn read_cached(file: &File, range: Range<u64>, buffer: &mut Vec<u8>) -> bool {
     let len = (range.end - range.start) as usize;
     buffer.clear();
@@ -37,10 +36,13 @@ pub(crate) fn read_cached(file: &File, range: Range<u64>, buffer: &mut Vec<u8>) 
     }
     // Some file systems, such as tmpfs, have no reads that refuse to wait.
     let unsupported = read < 0 && Errno::from_io_error(&io::Error::last_os_error()) == Some(Errno::OPNOTSUPP);
-    unsupported && is_cached(file, range.clone()) && super::read_blocking(file, range, buffer).is_ok()
+    if !(unsupported && is_cached(file, range.clone())) {
+        return false;
+    }
+    buffer.resize(len, 0);
+    file.read_exact_at(buffer, range.start).is_ok()
 }
 
-/// Whether every page of `range` is in the page cache.
 pub(crate) fn is_cached(file: &File, range: Range<u64>) -> bool {
     let page_bytes = rustix::param::page_size();
     let start = range.start - range.start % page_bytes as u64;
@@ -58,7 +60,6 @@ pub(crate) fn is_cached(file: &File, range: Range<u64>) -> bool {
     answered && pages.iter().all(|page| page & 1 == 1)
 }
 
-/// Like [`is_cached`] at a fifth of the cost, where the kernel has `cachestat`. That also counts pages on their way.
 pub(crate) fn is_present(file: &File, range: Range<u64>) -> bool {
     const CACHESTAT: libc::c_long = 451;
 
@@ -70,16 +71,15 @@ pub(crate) fn is_present(file: &File, range: Range<u64>) -> bool {
     if answered { counts[0] == pages } else { is_cached(file, range) }
 }
 
-/// Brings `range` into the page cache and waits for it. Sending it nowhere does that without a copy.
+/// Sending the range nowhere reads it without a copy.
 pub(crate) fn page_in(file: &File, mut range: Range<u64>) -> io::Result<()> {
     let nowhere = File::options().write(true).open("/dev/null")?;
     while !range.is_empty() {
-        send_some(file, &mut range, nowhere.as_fd())?;
+        send_file(file, &mut range, nowhere.as_fd())?;
     }
     Ok(())
 }
 
-/// Drops `range` from the page cache, except for pages that are dirty or in use.
 pub(crate) fn evict(file: &File, range: Range<u64>) {
     if let Some(len) = NonZero::new(range.end - range.start) {
         // It is only advice.
@@ -87,12 +87,10 @@ pub(crate) fn evict(file: &File, range: Range<u64>) {
     }
 }
 
-/// Spares each read the check of whether to record it. Only the file's owner may ask, and it is only an economy.
 pub(crate) fn skip_access_times(file: &File) {
     let _ = rustix::fs::fcntl_setfl(file, OFlags::NOATIME);
 }
 
-/// Gives an empty file `len` bytes of the disk.
 pub(crate) fn allocate(file: &File, len: u64) -> io::Result<()> {
     match rustix::fs::fallocate(file, FallocateFlags::empty(), 0, len) {
         Err(Errno::OPNOTSUPP | Errno::INVAL) => super::write_zeros(file, len),
@@ -100,8 +98,6 @@ pub(crate) fn allocate(file: &File, len: u64) -> io::Result<()> {
     }
 }
 
-/// Whether [`sync_file_system`] is as good as a sync of each file, where this folder is.
-///
 /// `syncfs` reports failed writes only since Linux 5.8, and a file system in user space or on a network may ignore it.
 pub(crate) fn can_sync_file_system(folder: &File) -> bool {
     const EXT4: u32 = 0xef53;
@@ -116,14 +112,12 @@ pub(crate) fn can_sync_file_system(folder: &File) -> bool {
     is_known && version[..] >= [5, 8][..]
 }
 
-/// Syncs all of the file system that has this folder. Fails if any write there has, since the last call with it.
 pub(crate) fn sync_file_system(folder: &File) -> io::Result<()> {
     rustix::fs::syncfs(folder)?;
     // Without a journal, ext4 writes the inodes after it has flushed the disk's cache. This flushes it again.
     folder.sync_all()
 }
 
-/// Writes the parts one after the other, usually in one call.
 pub(crate) fn write_at(file: &File, parts: [&[u8]; 2], mut position: u64) -> io::Result<()> {
     let mut parts = &mut parts.map(IoSlice::new)[..];
     while !parts.is_empty() {
@@ -134,39 +128,12 @@ pub(crate) fn write_at(file: &File, parts: [&[u8]; 2], mut position: u64) -> io:
     Ok(())
 }
 
-/// Sends bytes that more will follow at once, so that they need no packet of their own.
 pub(crate) fn send_more(socket: BorrowedFd<'_>, bytes: &[u8]) -> io::Result<usize> {
     Ok(rustix::net::send(socket, bytes, SendFlags::MORE | SendFlags::NOSIGNAL)?)
 }
 
-/// A range of a file that can go to a socket without waiting for the disk. Here, it is in the page cache.
-#[derive(Debug)]
-pub(crate) struct Outgoing {
-    file: Arc<File>,
-    range: Range<u64>,
-}
-
-impl Outgoing {
-    /// The caller must know that it is cached: `sendfile` sleeps on a cold page even if the socket does not block.
-    pub(crate) fn cached(file: Arc<File>, range: Range<u64>) -> Option<Self> {
-        Some(Self { file, range })
-    }
-
-    pub(crate) fn blocking(file: Arc<File>, range: Range<u64>) -> io::Result<Self> {
-        page_in(&file, range.clone()).map(|()| Self { file, range })
-    }
-
-    pub(crate) fn is_empty(&self) -> bool {
-        self.range.is_empty()
-    }
-
-    /// Sends as much as the socket takes, and says how much that was.
-    pub(crate) fn send(&mut self, socket: BorrowedFd<'_>) -> io::Result<usize> {
-        send_some(&self.file, &mut self.range, socket)
-    }
-}
-
-fn send_some(file: &File, range: &mut Range<u64>, target: BorrowedFd<'_>) -> io::Result<usize> {
+/// Sends as much of `range` as `target` takes, and moves its start past that.
+pub(crate) fn send_file(file: &File, range: &mut Range<u64>, target: BorrowedFd<'_>) -> io::Result<usize> {
     let len = (range.end - range.start) as usize;
     match rustix::io::retry_on_intr(|| rustix::fs::sendfile(target, file, Some(&mut range.start), len))? {
         0 => Err(io::ErrorKind::UnexpectedEof.into()),
