@@ -1,10 +1,11 @@
 //! All the groups of one partition: loading them, finding them and waking them.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Bound::{Included, Unbounded};
 use std::time::Instant;
 
 use kelpie_coordinator::{Coordinator, Deadlines, Entry, Step};
-use kelpie_metadata::Image;
+use kelpie_metadata::{Image, MetadataDelta};
 use kelpie_settings::GroupSettings;
 use kelpie_wire::batch::{Producer, TxnResult};
 use kelpie_wire::{DecodeError, LeaderEpoch, ProducerId, Str};
@@ -12,6 +13,7 @@ use kelpie_wire::{DecodeError, LeaderEpoch, ProducerId, Str};
 use crate::Answer;
 use crate::context::Context;
 use crate::group::Group;
+use crate::offsets::TopicRange;
 use crate::owned::Text;
 use crate::records::Record;
 
@@ -94,6 +96,12 @@ impl Groups {
         self.groups.keys().cloned().collect()
     }
 
+    fn delete_orphans(&mut self, topics: TopicRange<'_>, before: &Image, step: &mut Step<'_, Answer>) {
+        for (id, group) in &mut self.groups {
+            group.offsets.delete_orphans(topics, before, &mut Context::new(id, &self.settings, step));
+        }
+    }
+
     fn sweep(&mut self, step: &mut Step<'_, Answer>) {
         for id in self.ids() {
             self.visit(&id, step, Group::expire);
@@ -136,7 +144,7 @@ impl Coordinator for Groups {
             self.visit(&id, step, Group::begin);
         }
         // A topic may have been deleted while nobody led this partition.
-        self.metadata_changed(&Image::default(), step);
+        self.delete_orphans((Unbounded, Unbounded), &Image::default(), step);
     }
 
     fn next_deadline(&self) -> Option<Instant> {
@@ -154,8 +162,12 @@ impl Coordinator for Groups {
 
     /// Assignments need nothing here: a consumer group looks at the image when it next hears from a member.
     fn metadata_changed(&mut self, before: &Image, step: &mut Step<'_, Answer>) {
-        for (id, group) in &mut self.groups {
-            group.offsets.delete_orphans(before, &mut Context::new(id, &self.settings, step));
+        if self.groups.is_empty() {
+            return;
+        }
+        let removed = MetadataDelta::between(before, step.image).removed_topics;
+        if let Some((first, last)) = removed.first().zip(removed.last()) {
+            self.delete_orphans((Included(&first.name), Included(&last.name)), before, step);
         }
     }
 }

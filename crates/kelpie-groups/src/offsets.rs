@@ -1,6 +1,7 @@
 //! One group's committed offsets, and those that wait for a transaction to end.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Bound;
 
 use kelpie_metadata::Image;
 use kelpie_wire::batch::TxnResult;
@@ -9,6 +10,9 @@ use kelpie_wire::{ProducerId, Timestamp, Uuid};
 use crate::context::Context;
 use crate::owned::Text;
 use crate::records::{Key, OffsetCommitKey, OffsetCommitValue as Commit};
+
+/// The topics whose names sort between two bounds.
+pub(crate) type TopicRange<'a> = (Bound<&'a str>, Bound<&'a str>);
 
 #[derive(Debug, Default)]
 pub(crate) struct Offsets {
@@ -117,7 +121,8 @@ impl Offsets {
     }
 
     /// Deletes the offsets of topics that are gone, so that a new topic of the same name is read from its start.
-    pub(crate) fn delete_orphans(&mut self, before: &Image, cx: &mut Context<'_>) {
+    /// Looks only among `topics`, so that one deletion does not cost a look at every topic that the group reads.
+    pub(crate) fn delete_orphans(&mut self, topics: TopicRange<'_>, before: &Image, cx: &mut Context<'_>) {
         let ids = |topic: &str| [before, cx.image].map(|image| image.topic(topic).map(|topic| topic.id));
         let is_suspect = |topic: &str| !matches!(ids(topic), [Some(was), Some(is)] if was == is);
         let is_orphan = |topic: &str, commit: &Commit| match (commit.topic_id, ids(topic)) {
@@ -125,8 +130,8 @@ impl Offsets {
             (Uuid::ZERO, [was, _]) => was.is_some(),
             (id, [_, is]) => Some(id) != is,
         };
-        let committed = self.committed.select(is_suspect, |topic, _, commit| is_orphan(topic, commit));
-        let pending = self.pending.select(is_suspect, |topic, _, pending| {
+        let committed = self.committed.select_among(topics, is_suspect, |topic, _, commit| is_orphan(topic, commit));
+        let pending = self.pending.select_among(topics, is_suspect, |topic, _, pending| {
             pending.iter().filter_map(|pending| pending.commit.as_ref()).any(|commit| is_orphan(topic, commit))
         });
         self.delete_each(committed.into_iter().chain(pending), cx);
@@ -177,8 +182,17 @@ impl<T> ByPartition<T> {
 
     /// The partitions that pass `test`, among the topics that pass `topics`.
     fn select(&self, topics: impl Fn(&str) -> bool, test: impl Fn(&str, i32, &T) -> bool) -> Vec<(Text, i32)> {
+        self.select_among((Bound::Unbounded, Bound::Unbounded), topics, test)
+    }
+
+    fn select_among(
+        &self,
+        range: TopicRange<'_>,
+        topics: impl Fn(&str) -> bool,
+        test: impl Fn(&str, i32, &T) -> bool,
+    ) -> Vec<(Text, i32)> {
         let mut selected = Vec::new();
-        for (topic, partitions) in self.0.iter().filter(|(topic, _)| topics(topic)) {
+        for (topic, partitions) in self.0.range::<str, _>(range).filter(|(topic, _)| topics(topic)) {
             let passing = partitions.iter().filter(|&(&partition, value)| test(topic, partition, value));
             selected.extend(passing.map(|(&partition, _)| (topic.clone(), partition)));
         }

@@ -1,5 +1,6 @@
 //! The requests that a controller answers, from its listener or from its own process.
 
+mod alter_configs;
 mod describe;
 mod describe_configs;
 mod elections;
@@ -23,7 +24,7 @@ pub(crate) use observe::Observers;
 
 use self::Need::{OnCluster, OnEachItem};
 use crate::controller::Shared;
-use crate::decide::{Operation, Refusal, delete_topics, upkeep};
+use crate::decide::{Operation, Refusal, delete_topics};
 use crate::quorum::RaftRequest;
 
 /// Why a request gets no answer, and its connection is closed.
@@ -101,11 +102,11 @@ apis!(route_for_client, FOR_CLIENTS, |shared, request, authorizer, version| {
         => delete_topics::for_version(shared.serve(request, authorizer).await, version),
     m::create_acls::CreateAclsRequest: OnCluster(Alter) => shared.serve(request, authorizer).await,
     m::delete_acls::DeleteAclsRequest: OnCluster(Alter) => shared.serve(request, authorizer).await,
-    m::alter_configs::AlterConfigsRequest: OnEachItem => change_settings(shared, request, authorizer).await,
+    m::alter_configs::AlterConfigsRequest: OnEachItem => alter_configs::replace(shared, request, authorizer).await,
     m::create_partitions::CreatePartitionsRequest: OnEachItem => shared.serve(request, authorizer).await,
     m::elect_leaders::ElectLeadersRequest: OnCluster(Alter) => elections::elect_leaders(shared, request, authorizer).await,
     m::incremental_alter_configs::IncrementalAlterConfigsRequest: OnEachItem
-        => change_settings(shared, request, authorizer).await,
+        => alter_configs::edit(shared, request, authorizer).await,
     m::alter_partition_reassignments::AlterPartitionReassignmentsRequest: OnCluster(Alter)
         => shared.serve(request, authorizer).await,
     m::list_partition_reassignments::ListPartitionReassignmentsRequest: OnCluster(Describe)
@@ -223,13 +224,6 @@ async fn open_envelope(shared: &Arc<Shared>, envelope: EnvelopeRequest) -> Envel
         },
         Err(error_code) => envelope.refused(error_code, ""),
     }
-}
-
-/// A lower `min.insync.replicas`, or leave for unclean elections, takes effect at once.
-async fn change_settings<O: Operation>(shared: &Arc<Shared>, request: O, authorizer: &Authorizer) -> O::Response {
-    let response = shared.serve(request, authorizer).await;
-    shared.carry_out(upkeep::obey_settings).await;
-    response
 }
 
 fn encode<R: Request>(response: &R::Response, version: i16, correlation_id: i32) -> Vec<u8> {

@@ -4,6 +4,7 @@
 //! each of those has every acknowledged record, unless it has lost what it had not synced.
 
 use std::cell::LazyCell;
+use std::sync::Arc;
 
 use kelpie_metadata::records::{PartitionChangeRecord, Record};
 use kelpie_metadata::{Image, Partition, Topic};
@@ -228,10 +229,14 @@ pub(super) fn with_consequences(context: &Context<'_>, record: Record, id: NodeI
     records
 }
 
-/// The changes that every partition is due, as after a change of settings.
-pub(super) fn settle_all(context: &Context<'_>, election: Election) -> Vec<Record> {
+/// The changes that the partitions of these topics are due, as after a change of settings.
+pub(super) fn settle_topics<'a>(
+    context: &Context<'_>,
+    topics: impl Iterator<Item = &'a Arc<Topic>>,
+    election: Election,
+) -> Vec<Record> {
     let mut records = Vec::new();
-    for topic in context.image.topics() {
+    for topic in topics {
         let reviser = Reviser::new(context.image, context.settings, topic);
         for (before, index) in topic.partitions.iter().zip(0..) {
             let is_displaced = election == Election::Preferred && before.leader != before.replicas.first().copied();

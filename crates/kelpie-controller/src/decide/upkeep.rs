@@ -1,8 +1,10 @@
 //! What the controller decides without being asked.
 
-use kelpie_metadata::records::{BrokerRegistrationChangeRecord as Change, FeatureLevelRecord, Record};
+use std::collections::BTreeSet;
+
+use kelpie_metadata::records::{BrokerRegistrationChangeRecord as Change, ConfigRecord, FeatureLevelRecord, Record};
 use kelpie_metadata::{Image, KELPIE_VERSION, KELPIE_VERSION_FEATURE};
-use kelpie_wire::NodeId;
+use kelpie_wire::{NodeId, Str};
 
 use super::Context;
 use super::leadership::{self, Election, Loss};
@@ -18,12 +20,23 @@ pub(crate) fn fence(context: &Context<'_>, id: NodeId, epoch: i64) -> Vec<Record
 
 /// Brings the partitions into line with their topics' settings.
 pub(crate) fn obey_settings(context: &Context<'_>) -> Vec<Record> {
-    leadership::settle_all(context, Election::IfNeeded)
+    leadership::settle_topics(context, context.image.topics(), Election::IfNeeded)
+}
+
+/// As [`obey_settings`], where only the settings of these resources have changed. Each is a type and a name.
+pub(crate) fn obey_settings_of(context: &Context<'_>, resources: &[(i8, Str)]) -> Vec<Record> {
+    // A broker's settings are the defaults of every topic.
+    if resources.iter().any(|&(resource_type, _)| resource_type == ConfigRecord::BROKER) {
+        return obey_settings(context);
+    }
+    let names = BTreeSet::from_iter(resources.iter().map(|(_, name)| name));
+    let topics = names.into_iter().filter_map(|name| context.image.topic(name));
+    leadership::settle_topics(context, topics, Election::IfNeeded)
 }
 
 /// Gives each partition back to its first replica, where that is in sync.
 pub(crate) fn balance_leaders(context: &Context<'_>) -> Vec<Record> {
-    leadership::settle_all(context, Election::Preferred)
+    leadership::settle_topics(context, context.image.topics(), Election::Preferred)
 }
 
 /// The registered brokers, alive or not, that lack this release's `kelpie.version`.
@@ -46,6 +59,30 @@ mod tests {
 
     use super::super::fixture::{Cluster, outdated_registration, registration};
     use super::*;
+
+    #[test]
+    fn a_change_of_settings_reaches_the_topics_that_it_concerns() {
+        let (topic, broker) = (|name: &str| (ConfigRecord::TOPIC, name.into()), (ConfigRecord::BROKER, Str::new()));
+        let configure = |cluster: &mut Cluster, min_isr: &str| {
+            let (name, value) = ("min.insync.replicas".into(), Some(min_isr.into()));
+            let record = ConfigRecord { resource_type: ConfigRecord::BROKER, resource_name: Str::new(), name, value };
+            cluster.image.apply(record.into()).unwrap();
+        };
+        let mut cluster = Cluster::of(2).with_topic("a", &[&[1, 2]]).with_topic("b", &[&[1, 2]]);
+        configure(&mut cluster, "2");
+        let epoch = cluster.image.broker(NodeId(2)).unwrap().epoch;
+        cluster.carry_out(|context| fence(context, NodeId(2), epoch));
+        // Both topics now have an eligible leader replica, which neither needs.
+        configure(&mut cluster, "1");
+        for (resources, changes) in [
+            (vec![topic("absent")], 0),
+            (vec![topic("a"), topic("a")], 1),
+            (vec![topic("a"), topic("b")], 2),
+            (vec![broker], 2),
+        ] {
+            assert_eq!(obey_settings_of(&cluster.context(), &resources).len(), changes, "{resources:?}");
+        }
+    }
 
     #[test]
     fn the_level_rises_with_the_last_broker_and_then_keeps_older_ones_out() {

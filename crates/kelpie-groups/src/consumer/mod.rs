@@ -7,6 +7,7 @@
 mod classic;
 mod describe;
 mod heartbeat;
+mod matches;
 mod member;
 mod pattern;
 mod progress;
@@ -20,6 +21,7 @@ use kelpie_coordinator::Deadlines;
 use kelpie_wire::{ErrorCode, Offset, Str};
 
 pub(crate) use self::heartbeat::check_heartbeat;
+use self::matches::Matches;
 pub(crate) use self::member::{Member, Profile};
 pub(crate) use self::progress::CommitScope;
 use self::progress::Progress;
@@ -40,8 +42,10 @@ pub(crate) struct ConsumerGroup {
     topics_hash: i64,
     /// The end of the image that `topics_hash` was last checked against.
     checked_at: Option<Offset>,
-    /// The topics that each pattern matches.
+    /// The topics that each pattern subscribes to, as the log has them.
     patterns: BTreeMap<Text, Vec<Text>>,
+    /// What those were chosen from. Each holds on to an image, so a group without members has none.
+    matches: BTreeMap<Text, Matches>,
     members: Roster<Member>,
     target_epoch: i32,
     targets: BTreeMap<Text, Partitions>,
@@ -91,6 +95,7 @@ impl ConsumerGroup {
             topics_hash: 0,
             checked_at: None,
             patterns: BTreeMap::new(),
+            matches: BTreeMap::new(),
             members: Roster::default(),
             target_epoch: epoch,
             targets: BTreeMap::new(),

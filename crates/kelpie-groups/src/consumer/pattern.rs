@@ -5,11 +5,7 @@
 
 use std::collections::BTreeSet;
 
-use kelpie_metadata::Image;
 use regex::{Regex, RegexBuilder};
-
-use crate::Sight;
-use crate::owned::Text;
 
 /// Bounds the time and memory that one pattern can take.
 const MAX_COMPILED_BYTES: usize = 1 << 20;
@@ -38,16 +34,6 @@ pub(super) fn compile(pattern: &str) -> Result<Regex, Fault> {
         regex::Error::CompiledTooBig(_) => "The pattern would take more than 1 MiB of memory.",
         _ => MALFORMED,
     })
-}
-
-/// In the order of their names. A pattern from the log that we cannot compile matches nothing.
-pub(super) fn matching_topics(pattern: &str, image: &Image, sight: Sight<'_>) -> Vec<Text> {
-    let Ok(regex) = compile(pattern) else { return Vec::new() };
-    image
-        .topics()
-        .filter(|topic| regex.is_match(&topic.name) && sight(&topic.name))
-        .map(|topic| Text::copy(&topic.name))
-        .collect()
 }
 
 struct Translator<'a> {

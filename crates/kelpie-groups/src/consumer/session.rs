@@ -64,6 +64,9 @@ impl ConsumerGroup {
             self.owned.remove(&partition);
         }
         self.targets.remove(id);
+        if self.is_empty() {
+            self.matches.clear();
+        }
         self.deadlines.cancel(&Timer::Session(id.clone()));
         self.deadlines.cancel(&Timer::Rebalance(id.clone()));
     }

@@ -7,7 +7,7 @@ use kelpie_metadata::Image;
 use kelpie_settings::GroupSettings;
 
 use super::record::{MemberKeys, pattern_key};
-use super::{ConsumerGroup, Member, pattern};
+use super::{ConsumerGroup, Member};
 use crate::Sight;
 use crate::assignor::{self, Demand, Partitions, by_topic};
 use crate::context::{Context, TooLarge};
@@ -51,13 +51,16 @@ impl ConsumerGroup {
         for (unused, _) in self.patterns.extract_if(.., |pattern, _| !in_use.contains(pattern)) {
             cx.log(pattern_key(cx.group_id, &unused).tombstone());
         }
-        let (Some(sight), mut changed) = (sight, false) else { return Ok(false) };
+        self.matches.retain(|pattern, _| in_use.contains(pattern));
+        let Some(sight) = sight else { return Ok(false) };
+        let mut changed = false;
         for pattern in in_use {
             let known = self.patterns.get(pattern);
             if known.is_some() && !all {
                 continue;
             }
-            let topics = pattern::matching_topics(pattern, cx.image, sight);
+            let matched = self.matches.entry(pattern.clone()).or_default().advance(pattern, cx.image);
+            let topics = Vec::from_iter(matched.iter().filter(|topic| sight(topic)).cloned());
             if known != Some(&topics) {
                 let version = cx.image.last_offset().unwrap_or_default();
                 let value = ConsumerGroupRegularExpressionValue { topics, version, timestamp: cx.now.wall };

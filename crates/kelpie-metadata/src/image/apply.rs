@@ -215,8 +215,10 @@ impl Image {
 
     fn clear_eligible(&mut self, name: &str) -> Result<(), ApplyError> {
         let has_any = |partition: &Partition| !partition.elr.is_empty() || !partition.last_known_elr.is_empty();
-        let named = self.topics().filter(|topic| name.is_empty() || topic.name == name);
-        for id in Vec::from_iter(named.filter(|topic| topic.partitions.iter().any(has_any)).map(|topic| topic.id)) {
+        let named = if name.is_empty() { Vec::from_iter(self.topics()) } else { Vec::from_iter(self.topic(name)) };
+        for id in
+            Vec::from_iter(named.into_iter().filter(|topic| topic.partitions.iter().any(has_any)).map(|topic| topic.id))
+        {
             for partition in self.topic_mut(id)?.partitions.iter_mut().filter(|partition| has_any(partition)) {
                 (partition.elr, partition.last_known_elr) = (Vec::new(), Vec::new());
                 partition.partition_epoch = partition.partition_epoch.saturating_add(1);

@@ -200,7 +200,7 @@ impl Cluster {
         let configs = vec![Alteration { name: name.into(), config_operation: 0, value: Some(value.into()) }];
         let resources = vec![Resource { resource_type: ConfigRecord::TOPIC, resource_name: "t".into(), configs }];
         let response = self.run(IncrementalAlterConfigsRequest { resources, validate_only: false });
-        self.carry_out(upkeep::obey_settings);
+        self.carry_out(|context| upkeep::obey_settings_of(context, &[(ConfigRecord::TOPIC, "t".into())]));
         response.responses[0].error_code
     }
 
