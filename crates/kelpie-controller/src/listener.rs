@@ -13,28 +13,31 @@ use tokio::task::JoinSet;
 use tokio::time::{self, Instant, timeout_at};
 
 use crate::ControllerError;
-use crate::api::{self, Hangup};
-use crate::controller::Shared;
+use crate::api::{self, ControllerApis, Hangup};
 
 /// Requests over this size take turns at being read, which bounds the memory for them.
 const LARGE_BYTES: usize = 1 << 20;
 const MAX_LARGE_REQUESTS: usize = 2;
 
-pub(crate) async fn serve(socket: TcpListener, gate: Arc<Gate>, shared: Arc<Shared>) -> Result<(), ControllerError> {
+pub(crate) async fn serve(
+    socket: TcpListener,
+    gate: Arc<Gate>,
+    apis: Arc<ControllerApis>,
+) -> Result<(), ControllerError> {
     let (mut connections, large) = (JoinSet::new(), Arc::new(Semaphore::new(MAX_LARGE_REQUESTS)));
     loop {
-        let (arrival, shared, large) = (gate.accept(&socket).await, Arc::clone(&shared), Arc::clone(&large));
+        let (arrival, apis, large) = (gate.accept(&socket).await, Arc::clone(&apis), Arc::clone(&large));
         while connections.try_join_next().is_some() {}
         connections.spawn(async move {
             let (peer, mut broker) = (arrival.peer, None);
-            match converse(arrival, &shared, &large, &mut broker).await {
+            match converse(arrival, &apis, &large, &mut broker).await {
                 Err(Hangup::Socket(cause)) => tracing::debug!(%peer, %cause, "the controller lost a connection"),
-                Err(Hangup::Entry(cause)) => shared.security.report(peer, &cause),
+                Err(Hangup::Entry(cause)) => apis.security.report(peer, &cause),
                 Err(cause) => tracing::warn!(%peer, %cause, "the controller closed a connection"),
                 Ok(()) => {}
             }
             if let Some(broker) = broker {
-                shared.suspect(broker, Instant::now()).await;
+                apis.heartbeats.suspect(broker, Instant::now()).await;
             }
         });
     }
@@ -43,37 +46,37 @@ pub(crate) async fn serve(socket: TcpListener, gate: Arc<Gate>, shared: Arc<Shar
 /// Notes in `broker` whose heartbeats the connection carries.
 async fn converse(
     arrival: Arrival,
-    shared: &Arc<Shared>,
+    apis: &ControllerApis,
     large: &Semaphore,
     broker: &mut Option<NodeId>,
 ) -> Result<(), Hangup> {
     let (stream, mut login) = arrival.open().await?;
-    let mut connection = Connection { stream: BufReader::new(stream), shared, large };
+    let mut connection = Connection { stream: BufReader::new(stream), apis, large };
     loop {
         let (request, _turn) = match login.limits() {
             Some((deadline, limit)) => {
                 timeout_at(deadline, connection.receive(limit)).await.map_err(|_| EntryError::TooSlow)??
             }
-            None => connection.receive(shared.settings.socket_request_max_bytes).await?,
+            None => connection.receive(apis.settings.socket_request_max_bytes).await?,
         };
         if login.takes(&request) {
-            let realm = Realm { image: &shared.quorum.image(), cluster_id: shared.quorum.cluster_id() };
+            let realm = Realm { image: &apis.quorum.image(), cluster_id: apis.quorum.cluster_id() };
             login.answer(request, realm, |answer| connection.send(answer)).await?;
         } else {
-            connection.send(api::answer(shared, request, login.authorizer(), broker).await?).await?;
+            connection.send(api::answer(apis, request, login.authorizer(), broker).await?).await?;
         }
     }
 }
 
 struct Connection<'a> {
     stream: BufReader<Stream>,
-    shared: &'a Shared,
+    apis: &'a ControllerApis,
     large: &'a Semaphore,
 }
 
 impl<'a> Connection<'a> {
     async fn receive(&mut self, limit: usize) -> Result<(Bytes, Option<SemaphorePermit<'a>>), Hangup> {
-        let (settings, mut request) = (&self.shared.settings, Vec::new());
+        let (settings, mut request) = (&self.apis.settings, Vec::new());
         let size = within(settings.connections_max_idle.unwrap_or(Duration::MAX), self.stream.read_i32()).await?;
         let size = usize::try_from(size).ok().filter(|&size| size <= limit).ok_or(Hangup::FrameSize { size, limit })?;
         let turn = if size > LARGE_BYTES { self.large.acquire().await.ok() } else { None };
@@ -85,7 +88,7 @@ impl<'a> Connection<'a> {
     }
 
     async fn send(&mut self, response: Vec<u8>) -> Result<(), Hangup> {
-        let timeout = self.shared.settings.connections_max_stall;
+        let timeout = self.apis.settings.connections_max_stall;
         within(timeout, self.stream.write_all(&response)).await?;
         Ok(within(timeout, self.stream.flush()).await?)
     }

@@ -10,31 +10,31 @@ use kelpie_wire::messages::incremental_alter_configs::{
     IncrementalAlterConfigsRequest, IncrementalAlterConfigsResponse,
 };
 
-use crate::controller::Shared;
 use crate::decide::upkeep;
+use crate::decider::Decider;
 
 pub(super) async fn replace(
-    shared: &Arc<Shared>,
+    decider: &Arc<Decider>,
     request: AlterConfigsRequest,
     authorizer: &Authorizer,
 ) -> AlterConfigsResponse {
-    let response = shared.serve(request, authorizer).await;
-    obey_settings(shared, &response.responses).await;
+    let response = decider.serve(request, authorizer).await;
+    obey_settings(decider, &response.responses).await;
     response
 }
 
 pub(super) async fn edit(
-    shared: &Arc<Shared>,
+    decider: &Arc<Decider>,
     request: IncrementalAlterConfigsRequest,
     authorizer: &Authorizer,
 ) -> IncrementalAlterConfigsResponse {
-    let response = shared.serve(request, authorizer).await;
-    obey_settings(shared, &response.responses).await;
+    let response = decider.serve(request, authorizer).await;
+    obey_settings(decider, &response.responses).await;
     response
 }
 
-async fn obey_settings(shared: &Arc<Shared>, results: &[ResourceResult]) {
+async fn obey_settings(decider: &Arc<Decider>, results: &[ResourceResult]) {
     let resources: Vec<(i8, Str)> =
         results.iter().map(|result| (result.resource_type, result.resource_name.clone())).collect();
-    shared.carry_out(move |context| upkeep::obey_settings_of(context, &resources)).await;
+    decider.carry_out(move |context| upkeep::obey_settings_of(context, &resources)).await;
 }

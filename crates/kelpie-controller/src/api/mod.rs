@@ -3,7 +3,7 @@
 mod alter_configs;
 mod describe;
 mod describe_configs;
-mod elections;
+mod elect_leaders;
 mod observe;
 mod voters;
 
@@ -11,21 +11,35 @@ use std::io;
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
+use kelpie_metadata::Image;
 use kelpie_metadata::acl::Operation::{Alter, AlterConfigs, ClusterAction, Describe, DescribeConfigs};
 use kelpie_metadata::acl::{self, Resource};
-use kelpie_security::{Authorizer, EntryError, Identity};
+use kelpie_security::{Authorizer, EntryError, Identity, Security};
+use kelpie_settings::Settings;
 use kelpie_wire::frame::{self, RequestFrame, SIZE_BYTES};
 use kelpie_wire::messages::api_versions::{ApiVersion, ApiVersionsRequest, ApiVersionsResponse};
-use kelpie_wire::messages::broker_heartbeat::{BrokerHeartbeatRequest, BrokerHeartbeatResponse};
+use kelpie_wire::messages::broker_heartbeat::BrokerHeartbeatRequest;
 use kelpie_wire::messages::envelope::{EnvelopeRequest, EnvelopeResponse};
 use kelpie_wire::messages::{self as m, ApiKey, Request};
 use kelpie_wire::{Bytes, DecodeError, ErrorCode, Message, NodeId, Writer};
 pub(crate) use observe::Observers;
 
 use self::Need::{OnCluster, OnEachItem};
-use crate::controller::Shared;
-use crate::decide::{Operation, Refusal, delete_topics};
-use crate::quorum::RaftRequest;
+use crate::decide::delete_topics;
+use crate::decider::Decider;
+use crate::heartbeats::HeartbeatManager;
+use crate::quorum::{Quorum, RaftRequest};
+use crate::refusal::{Refusable, Refusal};
+
+/// The parts that answer requests. Each handler is given only those that it uses.
+pub(crate) struct ControllerApis {
+    pub(crate) settings: Arc<Settings>,
+    pub(crate) security: Arc<Security>,
+    pub(crate) quorum: Arc<Quorum>,
+    pub(crate) decider: Arc<Decider>,
+    pub(crate) heartbeats: Arc<HeartbeatManager>,
+    pub(crate) observers: Observers,
+}
 
 /// Why a request gets no answer, and its connection is closed.
 #[derive(Debug, thiserror::Error)]
@@ -43,48 +57,36 @@ pub enum Hangup {
     UnknownApi(i16),
 }
 
-/// A request that the controller answers.
-pub trait Refusable: Request + Sync {
-    /// The response that refuses all of it.
-    fn refused(&self, code: ErrorCode, message: &str) -> Self::Response;
-}
-
-impl<O: Operation> Refusable for O {
-    fn refused(&self, code: ErrorCode, message: &str) -> O::Response {
-        self.refuse(&Refusal::new(code, message))
-    }
-}
-
 impl Refusable for EnvelopeRequest {
     fn refused(&self, error_code: ErrorCode, _: &str) -> EnvelopeResponse {
         EnvelopeResponse { response_data: None, error_code }
     }
 }
 
-/// What a request takes of the one who sends it.
+/// What the ACLs must allow the sender of a request.
 #[derive(Clone, Copy)]
 enum Need {
     OnCluster(acl::Operation),
-    /// Its decision asks for a right on each topic or other resource in it.
+    /// Its decision authorizes each topic or other resource in it.
     OnEachItem,
 }
 
 /// Each list both routes requests and advertises them. An entry says what a request needs, and what answers it.
 macro_rules! apis {
-    ($route:ident, $served:ident, |$shared:ident, $asked:ident, $authorizer:ident, $version:ident| {
+    ($route:ident, $served:ident, |$apis:ident, $asked:ident, $authorizer:ident, $version:ident| {
         $($request:ty: $need:expr => $answer:expr,)*
     }) => {
         const $served: &[(ApiKey, RangeInclusive<i16>)] = &[$((<$request>::KEY, <$request>::VERSIONS),)*];
 
         async fn $route(
-            $shared: &Arc<Shared>,
+            $apis: &ControllerApis,
             frame: &mut RequestFrame<'_>,
             $authorizer: &Authorizer,
         ) -> Result<Option<Vec<u8>>, Hangup> {
             let ($version, correlation_id) = (frame.header.version, frame.header.correlation_id);
             $(if frame.header.api_key == <$request>::KEY as i16 {
                 let $asked: $request = frame.decode()?;
-                let response = match admit($shared, $authorizer, $need) {
+                let response = match authorize(&$apis.quorum.image(), $authorizer, $need) {
                     // Boxed, or every caller would carry room for the largest of them.
                     Ok(()) => Box::pin(async { $answer }).await,
                     Err(Refusal { code, message }) => $asked.refused(code, &message),
@@ -96,51 +98,61 @@ macro_rules! apis {
     };
 }
 
-apis!(route_for_client, FOR_CLIENTS, |shared, request, authorizer, version| {
-    m::create_topics::CreateTopicsRequest: OnEachItem => shared.serve(request, authorizer).await,
+apis!(route_for_client, FOR_CLIENTS, |apis, request, authorizer, version| {
+    m::create_topics::CreateTopicsRequest: OnEachItem => apis.decider.serve(request, authorizer).await,
     m::delete_topics::DeleteTopicsRequest: OnEachItem
-        => delete_topics::for_version(shared.serve(request, authorizer).await, version),
-    m::create_acls::CreateAclsRequest: OnCluster(Alter) => shared.serve(request, authorizer).await,
-    m::delete_acls::DeleteAclsRequest: OnCluster(Alter) => shared.serve(request, authorizer).await,
-    m::alter_configs::AlterConfigsRequest: OnEachItem => alter_configs::replace(shared, request, authorizer).await,
-    m::create_partitions::CreatePartitionsRequest: OnEachItem => shared.serve(request, authorizer).await,
-    m::elect_leaders::ElectLeadersRequest: OnCluster(Alter) => elections::elect_leaders(shared, request, authorizer).await,
+        => delete_topics::for_version(apis.decider.serve(request, authorizer).await, version),
+    m::create_acls::CreateAclsRequest: OnCluster(Alter) => apis.decider.serve(request, authorizer).await,
+    m::delete_acls::DeleteAclsRequest: OnCluster(Alter) => apis.decider.serve(request, authorizer).await,
+    m::alter_configs::AlterConfigsRequest: OnEachItem
+        => alter_configs::replace(&apis.decider, request, authorizer).await,
+    m::create_partitions::CreatePartitionsRequest: OnEachItem => apis.decider.serve(request, authorizer).await,
+    m::elect_leaders::ElectLeadersRequest: OnCluster(Alter)
+        => elect_leaders::serve(&apis.decider, request, authorizer).await,
     m::incremental_alter_configs::IncrementalAlterConfigsRequest: OnEachItem
-        => alter_configs::edit(shared, request, authorizer).await,
+        => alter_configs::edit(&apis.decider, request, authorizer).await,
     m::alter_partition_reassignments::AlterPartitionReassignmentsRequest: OnCluster(Alter)
-        => shared.serve(request, authorizer).await,
+        => apis.decider.serve(request, authorizer).await,
     m::list_partition_reassignments::ListPartitionReassignmentsRequest: OnCluster(Describe)
-        => shared.serve(request, authorizer).await,
-    m::alter_client_quotas::AlterClientQuotasRequest: OnCluster(AlterConfigs) => shared.serve(request, authorizer).await,
+        => apis.decider.serve(request, authorizer).await,
+    m::alter_client_quotas::AlterClientQuotasRequest: OnCluster(AlterConfigs)
+        => apis.decider.serve(request, authorizer).await,
     m::alter_user_scram_credentials::AlterUserScramCredentialsRequest: OnCluster(Alter)
-        => shared.serve(request, authorizer).await,
-    m::describe_quorum::DescribeQuorumRequest: OnCluster(Describe) => describe::quorum(shared, &request),
-    m::unregister_broker::UnregisterBrokerRequest: OnCluster(Alter) => shared.serve(request, authorizer).await,
-    m::add_raft_voter::AddRaftVoterRequest: OnCluster(Alter) => voters::add(shared, request).await,
-    m::remove_raft_voter::RemoveRaftVoterRequest: OnCluster(Alter) => voters::remove(shared, request).await,
+        => apis.decider.serve(request, authorizer).await,
+    m::describe_quorum::DescribeQuorumRequest: OnCluster(Describe)
+        => describe::quorum(&apis.quorum, &apis.observers, &apis.settings, &request),
+    m::unregister_broker::UnregisterBrokerRequest: OnCluster(Alter) => apis.decider.serve(request, authorizer).await,
+    m::add_raft_voter::AddRaftVoterRequest: OnCluster(Alter)
+        => voters::add(&apis.quorum, &apis.settings.cluster, request).await,
+    m::remove_raft_voter::RemoveRaftVoterRequest: OnCluster(Alter) => voters::remove(&apis.quorum, request).await,
 });
 
-apis!(route_for_node, FOR_NODES, |shared, request, authorizer, version| {
-    m::fetch::FetchRequest: OnCluster(ClusterAction) => observe::fetch(shared, request, version).await,
-    m::alter_partition::AlterPartitionRequest: OnCluster(ClusterAction) => shared.serve(request, authorizer).await,
+apis!(route_for_node, FOR_NODES, |apis, request, authorizer, version| {
+    m::fetch::FetchRequest: OnCluster(ClusterAction)
+        => observe::fetch(&apis.quorum, &apis.observers, request, version).await,
+    m::alter_partition::AlterPartitionRequest: OnCluster(ClusterAction)
+        => apis.decider.serve(request, authorizer).await,
     m::report_log_ends::ReportLogEndsRequest: OnCluster(ClusterAction)
-        => elections::report_log_ends(shared, request, authorizer).await,
-    EnvelopeRequest: OnCluster(ClusterAction) => open_envelope(shared, request).await,
-    m::fetch_snapshot::FetchSnapshotRequest: OnCluster(ClusterAction) => observe::fetch_snapshot(shared, request).await,
-    m::describe_cluster::DescribeClusterRequest: OnCluster(Alter) => describe::cluster(shared, &request),
-    m::describe_configs::DescribeConfigsRequest: OnCluster(DescribeConfigs) => describe_configs::own(shared, &request),
-    m::broker_registration::BrokerRegistrationRequest: OnCluster(ClusterAction) => shared.serve(request, authorizer).await,
-    BrokerHeartbeatRequest: OnCluster(ClusterAction) => heartbeat(shared, request, authorizer).await,
+        => apis.decider.report_log_ends(request, authorizer).await,
+    EnvelopeRequest: OnCluster(ClusterAction) => open_envelope(apis, request).await,
+    m::fetch_snapshot::FetchSnapshotRequest: OnCluster(ClusterAction)
+        => observe::fetch_snapshot(&apis.quorum, request).await,
+    m::describe_cluster::DescribeClusterRequest: OnCluster(Alter) => describe::cluster(&apis.quorum, &request),
+    m::describe_configs::DescribeConfigsRequest: OnCluster(DescribeConfigs)
+        => describe_configs::own(&apis.settings, &apis.quorum.image(), &request),
+    m::broker_registration::BrokerRegistrationRequest: OnCluster(ClusterAction)
+        => apis.decider.serve(request, authorizer).await,
+    BrokerHeartbeatRequest: OnCluster(ClusterAction) => apis.heartbeats.serve(request, authorizer).await,
     m::allocate_producer_ids::AllocateProducerIdsRequest: OnCluster(ClusterAction)
-        => shared.serve(request, authorizer).await,
-    crate::RaiseOffsetBoundsRequest: OnCluster(ClusterAction) => shared.serve(request, authorizer).await,
-    RaftRequest: OnCluster(ClusterAction) => shared.quorum.receive(request).await,
-    m::report_store::ReportStoreRequest: OnCluster(ClusterAction) => shared.serve(request, authorizer).await,
+        => apis.decider.serve(request, authorizer).await,
+    crate::RaiseOffsetBoundsRequest: OnCluster(ClusterAction) => apis.decider.serve(request, authorizer).await,
+    RaftRequest: OnCluster(ClusterAction) => apis.quorum.receive(request).await,
+    m::report_store::ReportStoreRequest: OnCluster(ClusterAction) => apis.decider.serve(request, authorizer).await,
 });
 
 /// Takes a frame without its size, and gives one with it. Notes in `broker` the sender of a heartbeat.
 pub(crate) async fn answer(
-    shared: &Arc<Shared>,
+    apis: &ControllerApis,
     request: Bytes,
     authorizer: &Authorizer,
     broker: &mut Option<NodeId>,
@@ -150,43 +162,24 @@ pub(crate) async fn answer(
     if key == ApiKey::ApiVersions as i16 {
         return Ok(api_versions(version, correlation_id));
     } else if key == ApiKey::BrokerHeartbeat as i16 {
-        // It only brings on a look at whether that broker's ports are open, so it needs no rights.
-        *broker = sender(shared, &RequestFrame::parse(&request)?.decode()?);
+        // It only brings on a look at whether that broker's ports are open, so it needs no authorization.
+        *broker = apis.heartbeats.sender(&RequestFrame::parse(&request)?.decode()?);
     }
-    match route_for_node(shared, frame, authorizer).await? {
+    match route_for_node(apis, frame, authorizer).await? {
         Some(response) => Ok(response),
-        None => route_for_client(shared, frame, authorizer).await?.ok_or(Hangup::UnknownApi(key)),
+        None => route_for_client(apis, frame, authorizer).await?.ok_or(Hangup::UnknownApi(key)),
     }
 }
 
-fn admit(shared: &Shared, authorizer: &Authorizer, need: Need) -> Result<(), Refusal> {
-    let image = shared.quorum.image();
+fn authorize(image: &Image, authorizer: &Authorizer, need: Need) -> Result<(), Refusal> {
     match need {
         OnEachItem => Ok(()),
         OnCluster(_) if authorizer.is_bound() && image.last_offset().is_none() => Err(Refusal::new(
             ErrorCode::NOT_CONTROLLER,
             "Until it has the rules, a controller serves only super.users.",
         )),
-        OnCluster(operation) => authorizer.require(&image, operation, Resource::Cluster).map_err(Refusal::denied),
+        OnCluster(operation) => authorizer.require(image, operation, Resource::Cluster).map_err(Refusal::denied),
     }
-}
-
-/// The broker that sent a heartbeat, unless it has been replaced since.
-fn sender(shared: &Shared, heartbeat: &BrokerHeartbeatRequest) -> Option<NodeId> {
-    shared.quorum.image().broker(heartbeat.broker_id).filter(|it| it.epoch == heartbeat.broker_epoch).map(|it| it.id)
-}
-
-async fn heartbeat(
-    shared: &Arc<Shared>,
-    request: BrokerHeartbeatRequest,
-    authorizer: &Authorizer,
-) -> BrokerHeartbeatResponse {
-    let broker = sender(shared, &request);
-    // Before and after, so that a long wait for its turn does not count against the broker.
-    broker.iter().for_each(|&id| shared.sessions.renew(id));
-    let response = shared.serve(request, authorizer).await;
-    broker.iter().for_each(|&id| shared.sessions.renew(id));
-    response
 }
 
 /// A client that is newer than the controller is told, in version 0, which versions to try (KIP-511).
@@ -209,13 +202,13 @@ fn api_versions(version: i16, correlation_id: i32) -> Vec<u8> {
     encode::<ApiVersionsRequest>(&response, version, correlation_id)
 }
 
-async fn open_envelope(shared: &Arc<Shared>, envelope: EnvelopeRequest) -> EnvelopeResponse {
+async fn open_envelope(apis: &ControllerApis, envelope: EnvelopeRequest) -> EnvelopeResponse {
     let answer = async {
-        shared.quorum.term().map_err(|_| ErrorCode::NOT_CONTROLLER)?;
+        apis.quorum.term().map_err(|_| ErrorCode::NOT_CONTROLLER)?;
         let mut frame = RequestFrame::parse(&envelope.request_data).map_err(|_| ErrorCode::INVALID_REQUEST)?;
         let client = Identity::of_envelope(&envelope).ok_or(ErrorCode::PRINCIPAL_DESERIALIZATION_FAILURE)?;
-        let authorizer = shared.security.authorizer_for(client);
-        route_for_client(shared, &mut frame, &authorizer).await.ok().flatten().ok_or(ErrorCode::INVALID_REQUEST)
+        let authorizer = apis.security.authorizer_for(client);
+        route_for_client(apis, &mut frame, &authorizer).await.ok().flatten().ok_or(ErrorCode::INVALID_REQUEST)
     };
     match answer.await {
         Ok(response) => EnvelopeResponse {

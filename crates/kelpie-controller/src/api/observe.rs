@@ -20,9 +20,9 @@ use kelpie_wire::{Bytes, ErrorCode, LeaderEpoch, NodeId, Offset, Records, Timest
 use parking_lot::Mutex;
 use tokio::time::timeout;
 
-use crate::controller::Shared;
-use crate::quorum::{ActiveController, blocking, now};
-use crate::{ControllerError, Refusable};
+use crate::ControllerError;
+use crate::quorum::{ActiveController, Quorum, blocking, now};
+use crate::refusal::Refusable;
 
 const TOPIC_IDS_SINCE: i16 = 13;
 const MAX_BYTES: usize = 8 << 20;
@@ -70,9 +70,14 @@ impl Refusable for FetchSnapshotRequest {
     }
 }
 
-pub(super) async fn fetch(shared: &Shared, request: FetchRequest, version: i16) -> FetchResponse {
+pub(super) async fn fetch(
+    quorum: &Quorum,
+    observers: &Observers,
+    request: FetchRequest,
+    version: i16,
+) -> FetchResponse {
     let refuse = |error_code| request.refused(error_code, "");
-    if let Err(refusal) = shared.quorum.check_cluster(request.cluster_id.as_ref()) {
+    if let Err(refusal) = quorum.check_cluster(request.cluster_id.as_ref()) {
         return refuse(refusal.code);
     }
     let [topic] = &request.topics[..] else { return refuse(ErrorCode::INVALID_REQUEST) };
@@ -82,8 +87,8 @@ pub(super) async fn fetch(shared: &Shared, request: FetchRequest, version: i16) 
         return refuse(ErrorCode::INVALID_REQUEST);
     };
 
-    let read = read(shared, &request, wanted).await;
-    let active_controller = shared.quorum.active_controller().borrow().clone();
+    let read = read(quorum, observers, &request, wanted).await;
+    let active_controller = quorum.active_controller().borrow().clone();
     let mut data = read.unwrap_or_else(|error_code| PartitionData { error_code, ..PartitionData::default() });
     data.current_leader = LeaderIdAndEpoch {
         leader_id: active_controller.leader.as_ref().map(|&(id, _)| id),
@@ -102,15 +107,21 @@ pub(super) async fn fetch(shared: &Shared, request: FetchRequest, version: i16) 
     }
 }
 
-async fn read(shared: &Shared, request: &FetchRequest, wanted: &FetchPartition) -> Result<PartitionData, ErrorCode> {
-    let (mut views, mut active_controller, offset) =
-        (shared.quorum.views(), shared.quorum.active_controller(), wanted.fetch_offset);
+async fn read(
+    quorum: &Quorum,
+    observers: &Observers,
+    request: &FetchRequest,
+    wanted: &FetchPartition,
+) -> Result<PartitionData, ErrorCode> {
+    let mut views = quorum.views();
+    let mut active_controller = quorum.active_controller();
+    let offset = wanted.fetch_offset;
     let epochs = wanted.current_leader_epoch.zip(wanted.last_fetched_epoch).filter(|_| offset >= Offset(0));
     let (epoch, last_epoch) = epochs.ok_or(ErrorCode::INVALID_REQUEST)?;
-    check_office(&active_controller.borrow_and_update(), epoch)?;
+    check_leader_epoch(&active_controller.borrow_and_update(), epoch)?;
     let end = views.borrow_and_update().as_ref().ok_or(ErrorCode::KAFKA_STORAGE_ERROR)?.end().offset();
     if let id @ 0.. = request.replica_id.max(request.replica_state.replica_id) {
-        shared.observers.note(NodeId(id), wanted, end);
+        observers.note(NodeId(id), wanted, end);
     }
     if offset == end && wanted.high_watermark >= end {
         let has_grown = |view: &Option<Arc<View>>| view.as_ref().is_none_or(|view| view.end().offset() > end);
@@ -122,15 +133,14 @@ async fn read(shared: &Shared, request: &FetchRequest, wanted: &FetchPartition) 
         };
         // Either way, it is time to answer.
         let _ = timeout(MAX_WAIT.min(Duration::from_millis(request.max_wait_ms.max(0) as u64)), change).await;
-        check_office(&active_controller.borrow(), epoch)?;
+        check_leader_epoch(&active_controller.borrow(), epoch)?;
     }
 
     let view = views.borrow().clone().ok_or(ErrorCode::KAFKA_STORAGE_ERROR)?;
     let end = view.end().offset();
     let mut data =
         PartitionData { high_watermark: Some(end), log_start_offset: Some(view.start()), ..PartitionData::default() };
-    if let Some((end_offset, epoch)) = shared.quorum.snapshot().filter(|_| offset == Offset(0) || offset < view.start())
-    {
+    if let Some((end_offset, epoch)) = quorum.snapshot().filter(|_| offset == Offset(0) || offset < view.start()) {
         data.snapshot_id = SnapshotId { end_offset: Some(end_offset), epoch: Some(epoch) };
     } else if offset < view.start() {
         return Err(ErrorCode::OFFSET_OUT_OF_RANGE);
@@ -155,11 +165,11 @@ fn divergence(view: &View, offset: Offset, last_epoch: LeaderEpoch) -> Option<Ep
 
 fn load(view: &View, offset: Offset, limit: Limit) -> Result<Bytes, ReadError> {
     let cursor = &mut Cursor::default();
-    let place = view.locate(offset, view.end(), cursor, Io::Blocking)?;
-    Ok(view.load(place, limit, cursor, Io::Blocking)?.into_bytes()?)
+    let position = view.locate(offset, view.end(), cursor, Io::Blocking)?;
+    Ok(view.load(position, limit, cursor, Io::Blocking)?.into_bytes()?)
 }
 
-fn check_office(active_controller: &ActiveController, believed: LeaderEpoch) -> Result<(), ErrorCode> {
+fn check_leader_epoch(active_controller: &ActiveController, believed: LeaderEpoch) -> Result<(), ErrorCode> {
     match believed.cmp(&active_controller.epoch) {
         Ordering::Less => Err(ErrorCode::FENCED_LEADER_EPOCH),
         Ordering::Greater => Err(ErrorCode::UNKNOWN_LEADER_EPOCH),
@@ -168,22 +178,22 @@ fn check_office(active_controller: &ActiveController, believed: LeaderEpoch) -> 
     }
 }
 
-pub(super) async fn fetch_snapshot(shared: &Shared, request: FetchSnapshotRequest) -> FetchSnapshotResponse {
+pub(super) async fn fetch_snapshot(quorum: &Quorum, request: FetchSnapshotRequest) -> FetchSnapshotResponse {
     let refuse = |error_code| request.refused(error_code, "");
-    if let Err(refusal) = shared.quorum.check_cluster(request.cluster_id.as_ref()) {
+    if let Err(refusal) = quorum.check_cluster(request.cluster_id.as_ref()) {
         return refuse(refusal.code);
     }
     let [fetch_snapshot::TopicQuery { name, partitions }] = &request.topics[..] else {
         return refuse(ErrorCode::INVALID_REQUEST);
     };
     let [wanted] = &partitions[..] else { return refuse(ErrorCode::INVALID_REQUEST) };
-    let active_controller = shared.quorum.active_controller().borrow().clone();
+    let active_controller = quorum.active_controller().borrow().clone();
     let read = async {
         if *name != METADATA_TOPIC || wanted.partition != 0 {
             return Err(ErrorCode::UNKNOWN_TOPIC_OR_PARTITION);
         }
-        check_office(&active_controller, wanted.current_leader_epoch)?;
-        let path = shared.quorum.checkpoint_path(wanted.snapshot_id.end_offset, wanted.snapshot_id.epoch);
+        check_leader_epoch(&active_controller, wanted.current_leader_epoch)?;
+        let path = quorum.checkpoint_path(wanted.snapshot_id.end_offset, wanted.snapshot_id.epoch);
         let (position, max_bytes) = (wanted.position, MAX_BYTES.min(request.max_bytes.max(0) as usize));
         let piece =
             move || read_piece(&File::open(path).map_err(|_| ErrorCode::SNAPSHOT_NOT_FOUND)?, position, max_bytes);

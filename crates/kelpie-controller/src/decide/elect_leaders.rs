@@ -8,7 +8,7 @@ use kelpie_wire::messages::elect_leaders::{
 };
 
 use super::leadership::{Election, Reviser};
-use super::recovery::Recovery;
+use super::recovery::UncleanRecovery;
 use super::{Context, Decision, Operation, Refusal, distinct};
 
 impl Operation for ElectLeadersRequest {
@@ -63,12 +63,12 @@ impl Operation for ElectLeadersRequest {
     }
 }
 
-/// Names the winner of an unclean election, where the replicas' answers give one.
+/// Names the winner of an unclean election, where the replicas' reports give one.
 fn narrow(context: &Context<'_>, topic: &Topic, index: i32, partition: &Partition, election: Election) -> Election {
     if election != Election::Unclean || partition.leader.is_some() {
         return election;
     }
-    Recovery::new(context, topic, index, partition).unclean_choice().map_or(election, Election::UncleanOf)
+    UncleanRecovery::new(context, topic, index, partition).unclean_choice().map_or(election, Election::UncleanOf)
 }
 
 fn elect(reviser: &Reviser<'_>, index: i32, before: &Partition, election: Election) -> Result<Record, Refusal> {

@@ -11,7 +11,7 @@ use kelpie_wire::messages::create_topics::{Assignment, CreateTopicsRequest, NewT
 use kelpie_wire::messages::report_log_ends::LogReport;
 use kelpie_wire::{NodeId, Uuid};
 
-use super::{Answers, Context, Decision, Operation, upkeep};
+use super::{Context, Decision, LogReports, Operation, upkeep};
 
 const CLUSTER_ID: &str = "cluster";
 
@@ -19,7 +19,7 @@ const CLUSTER_ID: &str = "cluster";
 pub(super) struct Cluster {
     pub(super) image: Image,
     pub(super) settings: Settings,
-    pub(super) answers: Answers,
+    pub(super) log_reports: LogReports,
     /// What each broker would say of its log in a scenario, where that has been set.
     pub(super) logs: BTreeMap<u8, LogReport>,
     /// The brokers that say nothing.
@@ -43,7 +43,7 @@ impl Cluster {
         let mut cluster = Self {
             image: Image::default(),
             settings: Settings::new([]).unwrap().0,
-            answers: Answers::default(),
+            log_reports: LogReports::default(),
             logs: BTreeMap::new(),
             muted: BTreeSet::new(),
         };
@@ -81,7 +81,7 @@ impl Cluster {
             image: &self.image,
             settings: &self.settings,
             cluster_id: CLUSTER_ID,
-            answers: &self.answers,
+            log_reports: &self.log_reports,
             authorizer: Default::default(),
             random,
         }

@@ -9,7 +9,6 @@ mod alter_client_quotas;
 mod alter_configs;
 mod alter_partition;
 mod alter_scram_credentials;
-mod answers;
 mod broker_heartbeat;
 mod create_partitions;
 mod create_topics;
@@ -18,6 +17,7 @@ mod elect_leaders;
 #[cfg(test)]
 mod fixture;
 mod leadership;
+mod log_reports;
 pub(crate) mod offset_bounds;
 mod placement;
 mod reassignments;
@@ -32,7 +32,6 @@ mod unregister_broker;
 pub(crate) mod upkeep;
 
 use std::collections::HashMap;
-use std::fmt::Display;
 use std::hash::Hash;
 
 use kelpie_metadata::records::Record;
@@ -40,9 +39,10 @@ use kelpie_metadata::{Broker, Image, OFFSETS_TOPIC, TRANSACTIONS_TOPIC};
 use kelpie_security::Authorizer;
 use kelpie_settings::Settings;
 use kelpie_wire::messages::Request;
-use kelpie_wire::{ErrorCode, NodeId, Str};
+use kelpie_wire::{ErrorCode, NodeId};
 
-pub(crate) use self::answers::Answers;
+pub(crate) use self::log_reports::LogReports;
+use crate::refusal::{Refusable, Refusal};
 
 /// A request that the controller decides.
 pub(crate) trait Operation: Request<Response: Send> + Send + Sync + 'static {
@@ -53,14 +53,20 @@ pub(crate) trait Operation: Request<Response: Send> + Send + Sync + 'static {
     fn refuse(&self, refusal: &Refusal) -> Self::Response;
 }
 
+impl<O: Operation> Refusable for O {
+    fn refused(&self, code: ErrorCode, message: &str) -> O::Response {
+        self.refuse(&Refusal::new(code, message))
+    }
+}
+
 /// All that a decision may depend on.
 pub(crate) struct Context<'a> {
     /// Has every earlier decision applied.
     pub(crate) image: &'a Image,
     pub(crate) settings: &'a Settings,
     pub(crate) cluster_id: &'a str,
-    pub(crate) answers: &'a Answers,
-    /// Of the one who asks, for a request whose items need rights of their own.
+    pub(crate) log_reports: &'a LogReports,
+    /// The client's, for a request whose items are authorized one by one.
     pub(crate) authorizer: Authorizer,
     pub(crate) random: fastrand::Rng,
 }
@@ -69,13 +75,6 @@ pub(crate) struct Context<'a> {
 pub(crate) struct Decision<Reply> {
     pub(crate) records: Vec<Record>,
     pub(crate) reply: Reply,
-}
-
-/// Why a request, or one item of it, is not carried out.
-#[derive(Debug, Clone)]
-pub(crate) struct Refusal {
-    pub(crate) code: ErrorCode,
-    pub(crate) message: Str,
 }
 
 impl Context<'_> {
@@ -98,33 +97,6 @@ impl<Reply> Decision<Reply> {
             return Err(Refusal::new(ErrorCode::POLICY_VIOLATION, message));
         }
         Ok(Self { records: if validate_only { Vec::new() } else { records }, reply })
-    }
-}
-
-impl Refusal {
-    /// Messages quote the request, whose strings can be as long as the longest that a response may hold.
-    const MAX_MESSAGE_BYTES: usize = 1024;
-
-    pub(crate) fn new(code: ErrorCode, message: impl Display) -> Self {
-        let message = message.to_string();
-        Self { code, message: message[..message.floor_char_boundary(Self::MAX_MESSAGE_BYTES)].into() }
-    }
-
-    pub(crate) fn invalid_request(message: impl Display) -> Self {
-        Self::new(ErrorCode::INVALID_REQUEST, message)
-    }
-
-    pub(crate) fn denied(code: ErrorCode) -> Self {
-        Self::new(code, "Authorization failed.")
-    }
-
-    fn unknown_topic() -> Self {
-        Self::new(ErrorCode::UNKNOWN_TOPIC_OR_PARTITION, "This server does not host this topic-partition.")
-    }
-
-    /// The error code and message of a response.
-    pub(crate) fn fields(refusal: Option<&Self>) -> (ErrorCode, Option<Str>) {
-        refusal.map_or((ErrorCode::NONE, None), |refusal| (refusal.code, Some(refusal.message.clone())))
     }
 }
 

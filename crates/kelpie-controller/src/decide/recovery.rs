@@ -8,7 +8,7 @@ use kelpie_metadata::{Image, LogEnd, Partition, Topic};
 use kelpie_wire::{NodeId, Offset};
 
 use super::Context;
-use super::answers::{Holding, PartitionId};
+use super::log_reports::{PartitionId, ReplicaLog};
 
 /// Why nobody is elected.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -23,20 +23,20 @@ pub(super) enum Obstacle {
     NoWitness,
 }
 
-/// The answers for one partition that has no leader.
-pub(super) struct Recovery<'a> {
+/// The reports for one partition that has no leader.
+pub(super) struct UncleanRecovery<'a> {
     image: &'a Image,
     id: PartitionId,
     partition: &'a Partition,
     /// In the order of the replicas.
-    answers: Vec<(NodeId, Option<Holding>)>,
+    log_reports: Vec<(NodeId, Option<ReplicaLog>)>,
 }
 
-impl<'a> Recovery<'a> {
+impl<'a> UncleanRecovery<'a> {
     pub(super) fn new(context: &Context<'a>, topic: &Topic, index: i32, partition: &'a Partition) -> Self {
         let (image, id) = (context.image, (topic.id, index));
-        let answers = partition.replicas.iter().map(|&broker| (broker, context.answers.of(image, id, broker)));
-        Self { image, id, partition, answers: answers.collect() }
+        let log_reports = partition.replicas.iter().map(|&broker| (broker, context.log_reports.of(image, id, broker)));
+        Self { image, id, partition, log_reports: log_reports.collect() }
     }
 
     /// The replica that has every acknowledged record which any has.
@@ -46,19 +46,19 @@ impl<'a> Recovery<'a> {
         }
         let best = self.best_live_log();
         let is_covered = |end: LogEnd| best.is_some_and(|(_, best)| best.covers(end));
-        let silent = self.replicas_where(|id, holding| match (self.image.broker(id), holding) {
+        let silent = self.replicas_where(|id, log| match (self.image.broker(id), log) {
             // Unregistering a broker is the operator's word that it is gone.
-            (None, _) | (_, Some(Holding::Unreadable | Holding::Missing)) => false,
-            (Some(broker), Some(Holding::Log(end))) => broker.fenced && !is_covered(end),
+            (None, _) | (_, Some(ReplicaLog::Unreadable | ReplicaLog::Missing)) => false,
+            (Some(broker), Some(ReplicaLog::Log(end))) => broker.fenced && !is_covered(end),
             (Some(broker), None) => !broker.log_end_bounds.get(&self.id).copied().is_some_and(is_covered),
         });
         if !silent.is_empty() {
             return Err(Obstacle::Silent(silent));
         }
 
-        let unreadable = self.replicas_where(|_, holding| holding == Some(Holding::Unreadable));
+        let unreadable = self.replicas_where(|_, log| log == Some(ReplicaLog::Unreadable));
         let has_lost_logs = self.partition.has_lost_all_in_sync()
-            || self.answers.iter().any(|&(_, holding)| holding == Some(Holding::Missing));
+            || self.log_reports.iter().any(|&(_, log)| log == Some(ReplicaLog::Missing));
         match best {
             Some((id, _)) if self.has_witness() => Ok(id),
             Some(_) if !unreadable.is_empty() => Err(Obstacle::Unreadable(unreadable)),
@@ -77,13 +77,13 @@ impl<'a> Recovery<'a> {
         self.logs().any(|(id, end)| self.partition.last_known_elr.contains(&id) && (has_records(end) || is_unused))
     }
 
-    /// The best of the live replicas, once they have all answered. It may lack acknowledged records.
+    /// The best of the live replicas, once they have all reported. It may lack acknowledged records.
     pub(super) fn unclean_choice(&self) -> Option<NodeId> {
         let is_live = |id| self.image.live_broker(id).is_some();
-        if !self.replicas_where(|id, holding| is_live(id) && holding.is_none()).is_empty() {
+        if !self.replicas_where(|id, log| is_live(id) && log.is_none()).is_empty() {
             return None;
         }
-        let emptied = || self.replicas_where(|id, holding| is_live(id) && holding == Some(Holding::Missing));
+        let emptied = || self.replicas_where(|id, log| is_live(id) && log == Some(ReplicaLog::Missing));
         self.best_live_log().map(|(id, _)| id).or_else(|| emptied().first().copied())
     }
 
@@ -96,14 +96,14 @@ impl<'a> Recovery<'a> {
     }
 
     fn logs(&self) -> impl Iterator<Item = (NodeId, LogEnd)> {
-        self.answers.iter().filter_map(|&(id, holding)| match holding? {
-            Holding::Log(end) => Some((id, end)),
-            Holding::Unreadable | Holding::Missing => None,
+        self.log_reports.iter().filter_map(|&(id, log)| match log? {
+            ReplicaLog::Log(end) => Some((id, end)),
+            ReplicaLog::Unreadable | ReplicaLog::Missing => None,
         })
     }
 
-    fn replicas_where(&self, is_meant: impl Fn(NodeId, Option<Holding>) -> bool) -> Vec<NodeId> {
-        self.answers.iter().filter(|&&(id, holding)| is_meant(id, holding)).map(|&(id, _)| id).collect()
+    fn replicas_where(&self, is_meant: impl Fn(NodeId, Option<ReplicaLog>) -> bool) -> Vec<NodeId> {
+        self.log_reports.iter().filter(|&&(id, log)| is_meant(id, log)).map(|&(id, _)| id).collect()
     }
 }
 

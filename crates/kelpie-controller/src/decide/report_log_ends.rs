@@ -1,4 +1,4 @@
-//! ReportLogEnds v0, which is Kelpie's own. The answers in it have been [noted](super::Answers::note) already.
+//! ReportLogEnds v0, which is Kelpie's own. The reports in it have been [noted](super::LogReports::note) already.
 //!
 //! For a partition without a leader, it holds the election if that can be won by now. From a leader, it records that the
 //! replicas which are away have no more than the leader has, so that a later recovery need not wait for them.
@@ -11,9 +11,9 @@ use kelpie_wire::messages::report_log_ends::{
     LogReport, OfflinePartition, ReportLogEndsRequest, ReportLogEndsResponse,
 };
 
-use super::answers::Holding;
 use super::leadership::{Election, Reviser};
-use super::recovery::{Obstacle, Recovery};
+use super::log_reports::ReplicaLog;
+use super::recovery::{Obstacle, UncleanRecovery};
 use super::{Context, Decision, Operation, Refusal, distinct};
 
 /// How long a topic that allows unclean elections waits for the replicas that are away, which may only be restarting.
@@ -38,7 +38,7 @@ impl Operation for ReportLogEndsRequest {
                         reply.offline_partitions.push(OfflinePartition { topic_id, partition_index, reason });
                     }
                 }
-            } else if let Holding::Log(end) = Holding::from(report)
+            } else if let ReplicaLog::Log(end) = ReplicaLog::from(report)
                 && partition.leader == Some(self.broker_id)
                 && partition.partition_epoch == report.partition_epoch
             {
@@ -63,7 +63,7 @@ fn recover(
     report: &LogReport,
 ) -> Result<Option<Record>, Obstacle> {
     let (index, reviser) = (report.partition_index, Reviser::new(context.image, context.settings, topic));
-    let recovery = Recovery::new(context, topic, index, before);
+    let recovery = UncleanRecovery::new(context, topic, index, before);
     let election = match recovery.safe_choice() {
         Ok(leader) if recovery.has_witness() => Election::Recovered(leader),
         // It has all that is left, which may not be all that was acknowledged.

@@ -40,9 +40,10 @@ use std::time::{Duration, SystemTime};
 
 use kelpie_client::Peers;
 use kelpie_host::random;
-use kelpie_log::View;
+use kelpie_log::{DataDir, View};
 use kelpie_metadata::records::Record;
 use kelpie_metadata::{Image, encode_batch};
+use kelpie_security::Security;
 use kelpie_settings::{Address, ClusterSettings, Settings};
 use kelpie_wire::{ErrorCode, LeaderEpoch, Offset, Str, Timestamp};
 use openraft::async_runtime::WatchReceiver;
@@ -64,8 +65,8 @@ use self::state_machine::{SnapshotStore, StateMachine};
 pub(crate) use self::types::Voter;
 use self::types::{LogId, Metrics, Outcome, Proposal, Types, epoch_of};
 pub(crate) use self::voters::Applying;
-use crate::decide::Refusal;
-use crate::{Config, ControllerError};
+use crate::ControllerError;
+use crate::refusal::Refusal;
 
 /// Room in the journal that new partitions may not take, so that they cannot use up what it takes to free a full disk.
 const SPARE_BYTES: usize = 32 << 10;
@@ -114,18 +115,23 @@ pub(crate) struct Quorum {
 
 impl Quorum {
     /// A sole voter returns once it leads, and so has applied all that was committed. Any other returns at once.
-    pub(crate) async fn start(config: &Config) -> Result<Arc<Self>, ControllerError> {
-        let (layout, settings) = (Layout::new(Arc::clone(&config.directory)), Arc::clone(&config.settings));
-        let voter = Voter { node_id: settings.node_id, directory_id: config.directory.id() };
+    pub(crate) async fn start(
+        settings: &Arc<Settings>,
+        security: &Arc<Security>,
+        directory: &Arc<DataDir>,
+        advertised: Option<&Address>,
+    ) -> Result<Arc<Self>, ControllerError> {
+        let layout = Layout::new(Arc::clone(directory));
+        let voter = Voter { node_id: settings.node_id, directory_id: directory.id() };
         let network = Network {
-            peers: Peers::new(format!("controller-{}", voter.node_id), config.security.to_controllers()),
-            cluster_id: config.directory.cluster_id().into(),
+            peers: Peers::new(format!("controller-{}", voter.node_id), security.to_controllers()),
+            cluster_id: directory.cluster_id().into(),
             seeds: settings.cluster.seeds.clone().into(),
             members: Arc::default(),
         };
-        let address = config.listener.as_ref().map(|(_, advertised)| network.address_of(voter, advertised));
+        let address = advertised.map(|advertised| network.address_of(voter, advertised));
         let ((log, machine), is_copy) = blocking({
-            let (layout, settings, security) = (layout.clone(), Arc::clone(&settings), Arc::clone(&config.security));
+            let (layout, settings, security) = (layout.clone(), Arc::clone(settings), Arc::clone(security));
             let founder = (voter, address.clone().unwrap_or_default());
             move || {
                 if import::is_due(&layout) {
@@ -141,7 +147,7 @@ impl Quorum {
             voter,
             address,
             raft: raft.await.map_err(ControllerError::quorum)?,
-            settings,
+            settings: Arc::clone(settings),
             network,
             layout,
             log,

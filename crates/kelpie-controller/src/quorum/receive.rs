@@ -12,7 +12,7 @@ use super::types::{Entry, LogId, Proposal, Vote, Voter};
 use super::voters::Applying;
 use super::{CommitError, Quorum, snapshot};
 use crate::Refusable;
-use crate::decide::Refusal;
+use crate::refusal::Refusal;
 
 impl Refusable for RaftRequest {
     fn refused(&self, code: ErrorCode, message: &str) -> RaftResponse {
@@ -153,13 +153,12 @@ mod tests {
     use openraft::vote::leader_id_std::CommittedLeaderId;
 
     use super::*;
-    use crate::Config;
 
     async fn sole_voter(dir: &tempfile::TempDir) -> Arc<Quorum> {
         let directory = DataDir::open_all(&[dir.path().into()], NodeId(1), Some("c"), 0).unwrap().remove(0);
         let settings = Arc::new(Settings::new([]).unwrap().0);
         let security = Security::new(&settings).unwrap();
-        Quorum::start(&Config { security, settings, directory, listener: None }).await.unwrap()
+        Quorum::start(&settings, &security, &directory, None).await.unwrap()
     }
 
     #[tokio::test]

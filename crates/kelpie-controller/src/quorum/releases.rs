@@ -5,7 +5,7 @@ use kelpie_metadata::{KELPIE_VERSION, KELPIE_VERSION_FEATURE};
 use kelpie_wire::{ErrorCode, NodeId};
 
 use super::{Member, Quorum};
-use crate::decide::Refusal;
+use crate::refusal::Refusal;
 
 impl Quorum {
     /// The members that do not answer that they have this release's level. One that is down may come back with any.

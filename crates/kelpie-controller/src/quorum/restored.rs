@@ -20,7 +20,7 @@ use super::files::{Layout, blocking};
 use super::protocol::RaftRequest;
 use super::types::{LogId, Vote, Voter};
 use crate::ControllerError;
-use crate::decide::Refusal;
+use crate::refusal::Refusal;
 
 const RETRY_INTERVAL: Duration = Duration::from_millis(100);
 const REPORT_INTERVAL: Duration = Duration::from_secs(10);

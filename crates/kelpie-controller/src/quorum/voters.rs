@@ -11,7 +11,7 @@ use openraft::{ChangeMembers, LogIdOptionExt};
 use super::protocol::Greeting;
 use super::types::{Metrics, Voter};
 use super::{CommitError, Quorum};
-use crate::decide::Refusal;
+use crate::refusal::Refusal;
 
 pub(super) const CATCH_UP_TIMEOUT: Duration = Duration::from_secs(30);
 

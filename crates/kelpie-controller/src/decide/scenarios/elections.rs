@@ -33,7 +33,7 @@ fn an_election_is_held_only_if_it_is_needed_and_can_be_won() {
 #[test]
 fn each_partition_is_answered_once_and_one_that_was_not_named_only_if_it_needed_an_election() {
     let cluster = Cluster::of(2).with_topic("t", &[&[1, 2], &[2, 1]]).after(&[Restart(1), InSync(&[1, 2])]);
-    let answers = |topic_partitions| {
+    let log_reports = |topic_partitions| {
         let response = cluster.clone().run(ElectLeadersRequest { topic_partitions, ..Default::default() });
         let results = response.replica_election_results.into_iter().flat_map(|topic| topic.partition_result);
         results.map(|result| (result.partition_id, result.error_code)).collect::<Vec<_>>()
@@ -41,9 +41,9 @@ fn each_partition_is_answered_once_and_one_that_was_not_named_only_if_it_needed_
     let named =
         |topic: &str, partitions: &[i32]| TopicPartitions { topic: topic.into(), partitions: partitions.into() };
     let unknown = ErrorCode::UNKNOWN_TOPIC_OR_PARTITION;
-    assert_eq!(answers(None), [(0, ErrorCode::NONE)]);
+    assert_eq!(log_reports(None), [(0, ErrorCode::NONE)]);
     assert_eq!(
-        answers(Some(vec![named("t", &[0, 0, 1, 2]), named("u", &[0])])),
+        log_reports(Some(vec![named("t", &[0, 0, 1, 2]), named("u", &[0])])),
         [(0, ErrorCode::NONE), (1, ErrorCode::ELECTION_NOT_NEEDED), (2, unknown), (0, unknown)]
     );
     let neither = ElectLeadersRequest { election_type: 2, ..Default::default() };

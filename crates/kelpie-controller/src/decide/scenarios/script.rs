@@ -93,7 +93,7 @@ impl Cluster {
     }
 
     pub(super) fn report(&mut self, request: ReportLogEndsRequest) -> ReportLogEndsResponse {
-        self.answers.note(&self.image, &request);
+        self.log_reports.note(&self.image, &request);
         self.run(request)
     }
 
