@@ -4,13 +4,9 @@ use std::time::Duration;
 
 use kelpie_wire::NodeId;
 
-use crate::ClusterView;
-use crate::Settings;
 use crate::error::SettingError;
 use crate::given::Given;
-use crate::layers::Layers;
 use crate::listeners::{self, Address, Listener, Protocol};
-use crate::table;
 
 const VOTERS: &str = "controller.quorum.voters";
 const BOOTSTRAP_SERVERS: &str = "controller.quorum.bootstrap.servers";
@@ -71,7 +67,7 @@ pub struct Seed {
 
 impl ClusterSettings {
     pub(crate) fn new(given: &Given, node: NodeId, listeners: &[Listener]) -> Result<Self, SettingError> {
-        let [is_broker, is_controller] = ["broker", "controller"].map(|role| has_role(given, role));
+        let [is_broker, is_controller] = ["broker", "controller"].map(|role| given.has_role(role));
         let millis = |name| Duration::from_millis(given.get(name));
         let settings = Self {
             is_broker,
@@ -132,18 +128,6 @@ impl ClusterSettings {
             _ => Ok(()),
         }
     }
-}
-
-impl Settings {
-    /// The bytes a second that this broker may serve to throttled replicas, and may copy for its own.
-    pub fn replication_rates(&self, view: &dyn ClusterView) -> [Option<u64>; 2] {
-        ["leader.replication.throttled.rate", "follower.replication.throttled.rate"]
-            .map(|name| Layers::new(self, view).candidates(&table::broker_setting(name)?).first()?.value.parse().ok())
-    }
-}
-
-pub(crate) fn has_role(given: &Given, role: &str) -> bool {
-    given.list("process.roles").iter().any(|given| given == role)
 }
 
 fn seeds(given: &Given) -> Result<Vec<Seed>, SettingError> {

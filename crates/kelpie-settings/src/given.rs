@@ -4,26 +4,11 @@ use std::collections::BTreeSet;
 use std::fmt;
 use std::str::FromStr;
 
-use crate::Configs;
 use crate::error::{SettingError, Warning};
 use crate::kind::items;
 use crate::names::{refuse_misspelt, warn_of};
-use crate::secrets;
-use crate::table::{self, Status};
-
-/// Settings that name a Java class which protects something in Kafka, with the classes whose work is built in here.
-pub(crate) const PLUG_INS: &[(&str, &[&str])] = &[
-    ("alter.config.policy.class.name", &[]),
-    ("create.topic.policy.class.name", &[]),
-    ("client.quota.callback.class", &[]),
-    ("principal.builder.class", &["DefaultKafkaPrincipalBuilder"]),
-    ("sasl.oauthbearer.jwt.validator.class", &["DefaultJwtValidator", "BrokerJwtValidator"]),
-    (
-        "sasl.server.callback.handler.class",
-        &["OAuthBearerValidatorCallbackHandler", "PlainServerCallbackHandler", "ScramServerCallbackHandler"],
-    ),
-    ("ssl.engine.factory.class", &["DefaultSslEngineFactory"]),
-];
+use crate::table::{self, PLUG_INS, Status};
+use crate::{Configs, secrets};
 
 /// The broker settings that were given, each checked against the table and spelt plainly.
 #[derive(Clone)]
@@ -86,6 +71,11 @@ impl Given {
     /// The value of a node setting whose default depends on the cluster.
     pub(crate) fn if_set<T: FromStr>(&self, name: &str) -> Option<T> {
         self.0.contains_key(name).then(|| self.get(name))
+    }
+
+    /// Whether `process.roles` has this one.
+    pub(crate) fn has_role(&self, role: &str) -> bool {
+        self.list("process.roles").iter().any(|given| given == role)
     }
 
     pub(crate) fn list(&self, name: &str) -> Vec<String> {

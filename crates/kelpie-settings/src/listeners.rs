@@ -2,7 +2,6 @@
 
 use std::net::IpAddr;
 
-use crate::cluster::has_role;
 use crate::error::SettingError;
 use crate::given::Given;
 
@@ -82,7 +81,7 @@ impl Listener {
 
 /// The listeners for clients, of which a broker needs one.
 pub(crate) fn broker_listeners(given: &Given) -> Result<Vec<Listener>, SettingError> {
-    if !has_role(given, "broker") {
+    if !given.has_role("broker") {
         return Ok(Vec::new());
     }
     let listeners = listeners(given, |name| !is_for_controllers(given, name))?;
@@ -97,7 +96,7 @@ pub(crate) fn to_controllers(given: &Given) -> Result<Option<(String, Protocol)>
 
 /// That listener, if this node has it.
 pub(crate) fn controller_listener(given: &Given) -> Result<Option<Listener>, SettingError> {
-    let Some((name, _)) = to_controllers(given)?.filter(|_| has_role(given, "controller")) else { return Ok(None) };
+    let Some((name, _)) = to_controllers(given)?.filter(|_| given.has_role("controller")) else { return Ok(None) };
     Ok(listeners(given, |other| other == name)?.pop())
 }
 

@@ -1,9 +1,8 @@
 //! Which names a node knows, and what was meant by one that it does not.
 
 use crate::error::{SettingError, Warning};
-use crate::given::PLUG_INS;
 use crate::near_miss::{has_same_letters, near_miss};
-use crate::table;
+use crate::table::{self, PLUG_INS};
 
 /// Kafka 4.4's broker settings that are not in the table, one to a line.
 const UNUSED: &str = include_str!("unused.txt");

@@ -3,8 +3,7 @@
 
 use std::{env, fs};
 
-use crate::given::PLUG_INS;
-use crate::table::{CLUSTER, COORDINATORS, LISTENER, NODE, SECURITY, Setting, Status, TIER, TOPIC};
+use crate::table::{CLUSTER, COORDINATORS, LISTENER, NODE, PLUG_INS, SECURITY, Setting, Status, TIER, TOPIC};
 
 const PAGE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/configuration.md");
 

@@ -4,6 +4,7 @@
 mod cluster;
 mod coordinators;
 mod node;
+mod plug_ins;
 mod security;
 mod tier;
 mod topic;
@@ -13,6 +14,7 @@ use std::borrow::Cow;
 pub(crate) use self::cluster::CLUSTER;
 pub(crate) use self::coordinators::COORDINATORS;
 pub(crate) use self::node::NODE;
+pub(crate) use self::plug_ins::PLUG_INS;
 pub(crate) use self::security::{LISTENER, SECURITY};
 pub(crate) use self::tier::TIER;
 pub(crate) use self::topic::TOPIC;

@@ -1,5 +1,7 @@
 //! A topic's settings as typed fields.
 
+mod tiering;
+
 use std::collections::BTreeSet;
 use std::str::FromStr;
 use std::time::Duration;
@@ -7,10 +9,10 @@ use std::time::Duration;
 use kelpie_wire::NodeId;
 use kelpie_wire::batch::{Codec, TimestampType};
 
+pub use self::tiering::Tiering;
 use crate::kind::items;
 use crate::layers::Layers;
-use crate::{ClusterView, Configs};
-use crate::{Settings, Tiering, table};
+use crate::{ClusterView, Configs, Settings, table};
 
 /// The settings in force for one topic on this broker. `docs/configuration.md` says what each one means.
 #[derive(Debug, Clone, PartialEq)]
