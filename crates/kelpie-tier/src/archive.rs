@@ -6,14 +6,14 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use futures_util::FutureExt;
 use kelpie_wire::{Bytes, LeaderEpoch, Offset, Uuid, crc32c};
-use parking_lot::{Mutex, RwLock};
+use parking_lot::RwLock;
 use tokio::sync::watch;
 
 use crate::cache::{Download, Key};
 use crate::catalogue::{Catalogue, INDEX};
 use crate::index::Index;
 use crate::manifest::{Entry, Manifest};
-use crate::read::Streaks;
+use crate::read_ahead::ReadAhead;
 use crate::{Arrival, Miss, Tier, TierError, frame};
 
 /// One partition's part in the store. Reading it never blocks, and needs a [`TierManager`](crate::TierManager) at work.
@@ -21,7 +21,7 @@ use crate::{Arrival, Miss, Tier, TierError, frame};
 pub struct Archive {
     pub(crate) tier: Arc<Tier>,
     pub(crate) catalogue: Catalogue,
-    pub(crate) streaks: Mutex<Streaks>,
+    pub(crate) read_ahead: ReadAhead,
     known: RwLock<Known>,
     changes: watch::Sender<()>,
     is_ahead: AtomicBool,
@@ -41,7 +41,7 @@ impl Archive {
         Arc::new(Self {
             tier: Arc::clone(tier),
             catalogue: Catalogue::new(&tier.store, &topic.to_string(), &partition.to_string()),
-            streaks: Mutex::default(),
+            read_ahead: ReadAhead::default(),
             known: RwLock::default(),
             changes: watch::Sender::default(),
             is_ahead: AtomicBool::new(false),

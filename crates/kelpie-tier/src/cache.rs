@@ -1,7 +1,10 @@
 //! Pieces of objects in memory. Each is downloaded once for all its readers, by a task that outlives them.
 //!
-//! A piece has its room from the start of its download, and keeps it until somebody has read it. So readers who want
-//! more than fits wait their turn, where they would otherwise push out one another's downloads for ever.
+//! A piece counts against the capacity from the start of its download, and cannot be evicted until somebody has read it.
+//! So when readers want more than fits, some of them wait, where they would otherwise evict one another's downloads for ever.
+//!
+//! That rule is most of this file, and is why it is not a library's cache. Those weigh an entry once its value exists,
+//! and make room by evicting, so they neither bound the downloads under way nor make a reader wait.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;

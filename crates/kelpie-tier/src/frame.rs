@@ -1,4 +1,7 @@
 //! The form of a manifest or an index in the store: an int16 version, 0, the fields, and a CRC-32C of both.
+//!
+//! Stores already hold objects in this form, so a library's framing cannot replace it. The encoding and the checksum
+//! are those of `kelpie-wire`.
 
 use kelpie_wire::{Bytes, Message, Reader, crc32c};
 

@@ -9,6 +9,7 @@ mod catalogue;
 mod cause;
 mod error;
 mod frame;
+mod identify;
 mod identity;
 mod index;
 mod location;
@@ -19,6 +20,7 @@ mod meters;
 mod orphans;
 mod outage;
 mod read;
+mod read_ahead;
 mod retry;
 mod store;
 #[cfg(test)]

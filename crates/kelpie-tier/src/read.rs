@@ -3,7 +3,6 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use kelpie_host::collections::HashMap;
 use kelpie_log::Limit;
 use kelpie_wire::batch::Header;
 use kelpie_wire::{Bytes, Offset, ProducerId};
@@ -13,15 +12,6 @@ use crate::cache::Key;
 use crate::index::Index;
 use crate::manifest::Manifest;
 use crate::{Archive, Miss, TierError};
-
-/// With 30 ms for each request, this much on its way is 500 MiB a second.
-const MAX_AHEAD_BYTES: usize = 16 << 20;
-/// Past this many readers of a partition, they are all forgotten.
-const MAX_STREAKS: usize = 256;
-
-/// Where recent reads ended, and how much their readers had read in a row.
-#[derive(Debug, Default)]
-pub(crate) struct Streaks(HashMap<Offset, usize>);
 
 /// Batches that are in memory, from the one that holds an offset to the end of its chunk.
 #[derive(Debug)]
@@ -49,8 +39,9 @@ impl Archive {
             let Some(stretch) = index.stretches.get(number) else { continue };
             let chunk = index.chunk_of(number);
             let (key, origin) = (key(entry, &index, &chunk), index.bytes_of(&chunk).start);
-            let is_in_streak = self.streaks.lock().0.contains_key(&offsets.start);
-            let mut batches = self.batches(entry, &index, chunk, is_in_streak)?.slice(stretch.bytes().start - origin..);
+            let is_sequential = self.read_ahead.is_sequential(offsets.start);
+            let mut batches =
+                self.batches(entry, &index, chunk, is_sequential)?.slice(stretch.bytes().start - origin..);
             let skipped: usize =
                 headers(&batches).take_while(|it| it.next_offset() <= offsets.start).map(|it| it.size).sum();
             batches = batches.slice(skipped..);
@@ -64,7 +55,7 @@ impl Archive {
     }
 
     /// The indexes are asked for twice as far ahead, since a chunk can be asked for only once its index is here.
-    fn read_ahead(&self, manifest: &Manifest, from: Offset, window: usize) {
+    fn download_ahead(&self, manifest: &Manifest, from: Offset, window: usize) {
         let mut ahead = 0;
         for entry in manifest.entries_from(from) {
             if ahead >= 2 * window {
@@ -110,8 +101,10 @@ impl Reading {
         if size == batches.len() || end >= offsets.end {
             self.archive.tier.batches.release(self.key);
         }
-        if size > 0 {
-            self.follow_up(size, end);
+        if size > 0
+            && let Some(window) = self.archive.read_ahead.note_read(offsets.start..end, size)
+        {
+            self.archive.download_ahead(&self.manifest, end, window);
         }
         (batches.slice(..size), end)
     }
@@ -121,21 +114,6 @@ impl Reading {
         let aborts = &self.index.aborts;
         let later = &aborts[aborts.partition_point(|abort| abort.marker < self.offsets.start)..];
         later.iter().filter(move |abort| abort.first_offset < end).map(|abort| (abort.producer, abort.first_offset))
-    }
-
-    /// One read says nothing of the next. From the second in a row, the window grows with what has been read.
-    fn follow_up(&self, size: usize, end: Offset) {
-        let mut streaks = self.archive.streaks.lock();
-        let before = streaks.0.remove(&self.offsets.start);
-        if streaks.0.len() >= MAX_STREAKS {
-            streaks.0.clear();
-        }
-        let streak = MAX_AHEAD_BYTES.min(before.unwrap_or(0) + size);
-        streaks.0.insert(end, streak);
-        drop(streaks);
-        if before.is_some() {
-            self.archive.read_ahead(&self.manifest, end, MAX_AHEAD_BYTES.min(4 * streak));
-        }
     }
 }
 

@@ -4,15 +4,20 @@
 
 use std::time::Duration;
 
-use kelpie_host::random;
-use tokio::time::{Instant, sleep};
+use backon::{ExponentialBuilder, Retryable};
+use tokio::time::Instant;
 
 use crate::{Archive, TierError};
 
 /// For each step. Retention and a change of leader wait for the tier manager's turn, so it has to end.
 pub(crate) const UPLOAD_RETRY_TIMEOUT: Duration = Duration::from_secs(120);
-const FIRST_BACKOFF: Duration = Duration::from_millis(200);
-const MAX_BACKOFF: Duration = Duration::from_secs(5);
+
+/// Jitter makes each delay up to twice as long, so that uploads which were throttled together do not return together.
+const BACKOFF: ExponentialBuilder = ExponentialBuilder::new()
+    .with_min_delay(Duration::from_millis(100))
+    .with_max_delay(Duration::from_millis(2500))
+    .with_jitter()
+    .without_max_times();
 
 impl Archive {
     /// Repeats `step` until it succeeds, fails for good, or has failed for `timeout`. Meanwhile the archive is held up.
@@ -21,18 +26,15 @@ impl Archive {
         timeout: Duration,
         step: impl Fn() -> Step,
     ) -> Result<T, TierError> {
-        let (deadline, mut backoff) = (Instant::now() + timeout, FIRST_BACKOFF);
-        loop {
-            match step().await {
-                Err(error @ TierError::Unavailable { is_transient: true, .. }) if Instant::now() < deadline => {
-                    tracing::debug!(%error, "a step of an upload will be tried again");
-                    self.note_failure(Some(error));
-                }
-                outcome => return outcome,
-            }
-            // Jitter, or the uploads that were throttled together would come back together.
-            sleep(backoff.mul_f64(0.5 + random::rng().f64() / 2.0)).await;
-            backoff = MAX_BACKOFF.min(backoff * 2);
-        }
+        // The time that the attempts take counts too, which the backoff's own limit would leave out.
+        let deadline = Instant::now() + timeout;
+        let may_pass = |error: &TierError| matches!(error, TierError::Unavailable { is_transient: true, .. });
+        step.retry(BACKOFF)
+            .when(|error| may_pass(error) && Instant::now() < deadline)
+            .notify(|error, _| {
+                tracing::debug!(%error, "a step of an upload will be tried again");
+                self.note_failure(Some(error.clone()));
+            })
+            .await
     }
 }
