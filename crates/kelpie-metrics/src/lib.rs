@@ -8,10 +8,12 @@ mod outbox;
 mod page;
 mod routes;
 mod server;
+mod source;
 #[cfg(test)]
 mod tests;
 
 pub use lag::{PartitionLag, write_lag};
 pub use measurement::{Measurement, blocking, write_age};
 pub use page::{Family, Kind, Number, Page};
-pub use server::{Server, Source};
+pub use server::Server;
+pub use source::Source;

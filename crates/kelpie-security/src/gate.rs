@@ -11,6 +11,7 @@ use tokio::time::{Instant, sleep, timeout_at};
 use crate::authorizer::StandardAuthorizer;
 use crate::connection_quotas::{ConnectionPermit, ConnectionQuotas};
 use crate::error::Flaw;
+use crate::login::AuthenticationConfig;
 use crate::sasl::Sasl;
 use crate::tally::Tally;
 use crate::tls::Tls;
@@ -31,7 +32,7 @@ pub struct Gate {
     pub(crate) listener: String,
     pub(crate) common: Arc<Common>,
     pub(crate) tls: Option<Tls>,
-    pub(crate) sasl: Option<Sasl>,
+    authentication: Arc<AuthenticationConfig>,
     /// With this listener's number among them.
     connection_quotas: (Arc<ConnectionQuotas>, usize),
 }
@@ -57,7 +58,12 @@ impl Gate {
             listener: name.clone(),
             common: Arc::clone(common),
             tls: protocol.encrypts().then(|| Tls::new(view, *protocol)).transpose()?,
-            sasl: protocol.logs_in().then(|| Sasl::new(view, is_for_controllers)).transpose()?,
+            authentication: Arc::new(AuthenticationConfig {
+                sasl: protocol.logs_in().then(|| Sasl::new(view, is_for_controllers)).transpose()?,
+                authorizer: Arc::clone(&common.authorizer),
+                timeout: common.settings.authentication_time,
+                failure_delay: common.settings.failed_authentication_delay,
+            }),
             connection_quotas,
         })
     }
@@ -84,7 +90,7 @@ impl Gate {
 
     /// Whether a client can come in without saying who it is.
     pub fn admits_strangers(&self) -> bool {
-        self.sasl.is_none() && !self.tls.as_ref().is_some_and(Tls::requires_certificate)
+        self.authentication.sasl.is_none() && !self.tls.as_ref().is_some_and(Tls::requires_certificate)
     }
 }
 
@@ -93,7 +99,7 @@ impl Arrival {
     pub async fn open(self) -> Result<(Stream, Login), EntryError> {
         let Self { peer, socket, permit, gate } = self;
         let (socket, address) = (socket.register()?, peer.ip().to_canonical());
-        let deadline = Instant::now() + gate.common.settings.authentication_time;
+        let deadline = Instant::now() + gate.authentication.timeout;
         let (stream, user) = match &gate.tls {
             None => (Stream::Plain(socket), None),
             Some(tls) => {
@@ -101,6 +107,6 @@ impl Arrival {
             }
         };
         let identity = user.map_or(Identity::anonymous(address), |user| Identity::user(&user, address));
-        Ok((stream, Login::new(gate, permit, identity, deadline)))
+        Ok((stream, Login::new(Arc::clone(&gate.authentication), permit, identity, deadline)))
     }
 }

@@ -1,8 +1,8 @@
 //! A connection's SASL login: both handshakes (KIP-43, KIP-152), and logging in again (KIP-368). It does no IO of its own.
 
 use std::sync::Arc;
+use std::time::Duration;
 
-use kelpie_metadata::Image;
 use kelpie_wire::frame::{self, RequestFrame, RequestHeader};
 use kelpie_wire::messages::sasl_authenticate::{SaslAuthenticateRequest, SaslAuthenticateResponse};
 use kelpie_wire::messages::sasl_handshake::{SaslHandshakeRequest, SaslHandshakeResponse};
@@ -10,18 +10,30 @@ use kelpie_wire::messages::{ApiKey, Request};
 use kelpie_wire::{Bytes, ErrorCode, Writer};
 use tokio::time::{Instant, sleep};
 
+use crate::authorizer::StandardAuthorizer;
 use crate::connection_quotas::ConnectionPermit;
-use crate::sasl::{Exchange, Failure, Progress, Proven};
-use crate::{Authorizer, EntryError, Gate, Identity};
+use crate::sasl::{Exchange, Failure, Progress, Proven, Realm, Sasl};
+use crate::{Authorizer, EntryError, Identity};
+
+/// How the connections of one listener authenticate.
+pub(crate) struct AuthenticationConfig {
+    /// `None` if the listener has no SASL.
+    pub(crate) sasl: Option<Sasl>,
+    pub(crate) authorizer: Arc<StandardAuthorizer>,
+    /// `connections.max.authentication.ms`
+    pub(crate) timeout: Duration,
+    /// `connection.failed.authentication.delay.ms`
+    pub(crate) failure_delay: Duration,
+}
 
 /// Who is at the other end of a connection, as far as that is known.
 pub struct Login {
-    gate: Arc<Gate>,
+    config: Arc<AuthenticationConfig>,
     authorizer: Authorizer,
     stage: Stage,
     /// The mechanism of the first login, which any later one must use too.
     mechanism: Option<&'static str>,
-    _place: ConnectionPermit,
+    _permit: ConnectionPermit,
 }
 
 enum Stage {
@@ -40,15 +52,6 @@ enum Stage {
     },
 }
 
-/// The cluster that a client logs in to.
-#[derive(Debug, Clone, Copy)]
-pub struct Realm<'a> {
-    /// Has the credentials.
-    pub image: &'a Image,
-    /// Its id.
-    pub cluster_id: &'a str,
-}
-
 /// The end of a connection.
 #[derive(Debug)]
 struct Rejection {
@@ -65,15 +68,14 @@ impl<E: Into<EntryError>> From<E> for Rejection {
 }
 
 impl Login {
-    pub(crate) fn new(gate: Arc<Gate>, permit: ConnectionPermit, identity: Identity, deadline: Instant) -> Self {
-        let stage = if gate.sasl.is_some() { Stage::Greeting { deadline } } else { Stage::Done { lapses_at: None } };
-        Self {
-            authorizer: gate.common.authorizer.authorizer_for(identity),
-            gate,
-            stage,
-            mechanism: None,
-            _place: permit,
-        }
+    pub(crate) fn new(
+        config: Arc<AuthenticationConfig>,
+        permit: ConnectionPermit,
+        identity: Identity,
+        deadline: Instant,
+    ) -> Self {
+        let stage = if config.sasl.is_some() { Stage::Greeting { deadline } } else { Stage::Done { lapses_at: None } };
+        Self { authorizer: config.authorizer.authorizer_for(identity), config, stage, mechanism: None, _permit: permit }
     }
 
     /// What the requests are held to that this does not take.
@@ -86,7 +88,7 @@ impl Login {
     pub fn limits(&self) -> Option<(Instant, usize)> {
         match self.stage {
             Stage::Greeting { deadline } | Stage::Proving { deadline, .. } => {
-                Some((deadline, self.gate.sasl.as_ref()?.max_frame_bytes))
+                Some((deadline, self.config.sasl.as_ref()?.max_frame_bytes))
             }
             Stage::Done { .. } => None,
         }
@@ -117,7 +119,7 @@ impl Login {
         match self.advance(frame, realm).await {
             Ok(answer) => send(answer).await,
             Err(Rejection { farewell, cause }) => {
-                sleep(self.gate.common.settings.failed_authentication_delay).await;
+                sleep(self.config.failure_delay).await;
                 // A client that has not waited for its refusal has failed to log in all the same.
                 let _ = send(farewell).await;
                 Err(cause.into())
@@ -136,7 +138,7 @@ impl Login {
         match self.stage {
             Stage::Greeting { deadline } if is_handshake => self.choose(&request.decode()?, header, deadline),
             Stage::Done { lapses_at: Some(_) } if is_handshake && header.version > 0 => {
-                self.choose(&request.decode()?, header, Instant::now() + self.gate.common.settings.authentication_time)
+                self.choose(&request.decode()?, header, Instant::now() + self.config.timeout)
             }
             Stage::Proving { .. } if is_token => {
                 match self.prove(&request.decode::<SaslAuthenticateRequest>()?.auth_bytes, realm).await {
@@ -167,7 +169,7 @@ impl Login {
         header: &RequestHeader,
         deadline: Instant,
     ) -> Result<Vec<u8>, Rejection> {
-        let offered = self.gate.sasl.iter().flat_map(|sasl| &sasl.mechanisms);
+        let offered = self.config.sasl.iter().flat_map(|sasl| &sasl.mechanisms);
         let mechanisms = offered.clone().map(|offered| offered.name.into()).collect();
         let answer =
             |error_code| encode::<SaslHandshakeRequest>(&SaslHandshakeResponse { error_code, mechanisms }, header);
@@ -203,7 +205,7 @@ impl Login {
                 response.session_lifetime_ms =
                     lifetime.map_or(0, |lifetime| lifetime.as_millis().clamp(1, i64::MAX as u128) as i64);
                 self.stage = Stage::Done { lapses_at: lifetime.and_then(|it| Instant::now().checked_add(it)) };
-                self.authorizer = self.gate.common.authorizer.authorizer_for(identity);
+                self.authorizer = self.config.authorizer.authorizer_for(identity);
             }
         }
         Ok(response)
@@ -224,6 +226,7 @@ mod tests {
     use std::io::ErrorKind;
 
     use kelpie_host::net::{TcpListener, TcpStream};
+    use kelpie_metadata::Image;
     use kelpie_settings::Settings;
 
     use super::*;

@@ -4,8 +4,9 @@ use kelpie_metadata::{Image, OFFSETS_TOPIC};
 use kelpie_wire::batch::Producer;
 use kelpie_wire::{ErrorCode, Str};
 
+use crate::Transactions;
+use crate::coordinator::Step;
 use crate::status::{Protocol, State, Status};
-use crate::{Step, Transactions};
 
 /// What to do about a partition that is not yet in the transaction.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -10,7 +10,9 @@ use kelpie_wire::batch::{Producer, TxnResult};
 use kelpie_wire::{DecodeError, ErrorCode, LeaderEpoch, ProducerId, Str};
 
 use crate::status::{Protocol, State, Status};
-use crate::{Markers, Step, record};
+use crate::{Markers, record};
+
+pub(crate) type Step<'a> = kelpie_coordinator::Step<'a, Markers>;
 
 /// How long to wait when a transaction's end cannot be logged, because the topic's size limit was lowered under it.
 const RETRY_DELAY: Duration = Duration::from_secs(10);

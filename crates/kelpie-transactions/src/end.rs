@@ -4,25 +4,9 @@ use kelpie_wire::batch::{Marker, Producer, TxnResult};
 use kelpie_wire::messages::end_txn::{EndTxnRequest, EndTxnResponse};
 use kelpie_wire::{ErrorCode, ProducerId, Str};
 
-use crate::coordinator::take_id;
+use crate::coordinator::{Step, take_id};
 use crate::status::{LAST_EPOCH, Protocol, State, Status};
-use crate::{Api, Step, Transactions};
-
-/// Asks the host to end a transaction in its partitions.
-///
-/// The host tries until the marker is durable in each partition that still exists, and then calls
-/// [`Transactions::markers_written`], once.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Markers {
-    /// Whose transaction.
-    pub transactional_id: Str,
-    /// What to write.
-    pub marker: Marker,
-    /// Where to write it, in order. There is at least one.
-    pub partitions: Vec<(Str, i32)>,
-    /// For WriteTxnMarkers. It is 2 if the transaction ended by KIP-890's rules, under a higher epoch, and otherwise 0.
-    pub transaction_version: i8,
-}
+use crate::{Api, Markers, Transactions};
 
 impl Transactions {
     /// Answers an EndTxn. It takes `spare_id`, a producer id that was never used, if the producer runs out of epochs.

@@ -6,9 +6,9 @@ use kelpie_wire::batch::Producer;
 use kelpie_wire::messages::init_producer_id::{InitProducerIdRequest, InitProducerIdResponse};
 use kelpie_wire::{ErrorCode, ProducerId};
 
-use crate::coordinator::take_id;
+use crate::coordinator::{Step, take_id};
 use crate::status::{LAST_EPOCH, State, Status};
-use crate::{Api, Step, Transactions};
+use crate::{Api, Transactions};
 
 impl Transactions {
     /// Answers an InitProducerId that has a transactional id. It takes `spare_id`, a producer id that was never used,

@@ -20,14 +20,13 @@ mod coordinator;
 mod end;
 mod init;
 mod inspect;
+mod markers;
 mod record;
 mod status;
 
 pub use add_partitions::AddPartitionsMode;
 pub use codes::Api;
 pub use coordinator::Transactions;
-pub use end::Markers;
 pub use inspect::Filter;
+pub use markers::Markers;
 pub use record::schemas;
-
-type Step<'a> = kelpie_coordinator::Step<'a, Markers>;

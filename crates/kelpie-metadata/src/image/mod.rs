@@ -3,6 +3,7 @@
 mod apply;
 mod deleted_topics;
 mod delta;
+mod features;
 mod log_end;
 mod offset_bound;
 mod restate;

@@ -11,14 +11,23 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use kelpie_client::mutual::Hash;
+use kelpie_metadata::Image;
 use kelpie_metadata::records::UserScramCredentialRecord;
 use kelpie_settings::View;
 
-use crate::Realm;
 use crate::error::Flaw;
 
 /// No user has a longer name, and none is quoted at greater length.
 const MAX_USER_BYTES: usize = 1024;
+
+/// The cluster that a client logs in to.
+#[derive(Debug, Clone, Copy)]
+pub struct Realm<'a> {
+    /// Has the credentials.
+    pub image: &'a Image,
+    /// Its id.
+    pub cluster_id: &'a str,
+}
 
 pub(crate) struct Sasl {
     pub(crate) mechanisms: Vec<Arc<Mechanism>>,

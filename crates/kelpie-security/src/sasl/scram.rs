@@ -13,8 +13,7 @@ use kelpie_wire::messages::alter_user_scram_credentials::Upsertion;
 use kelpie_wire::{Bytes, ErrorCode};
 use regex::Regex;
 
-use super::{Failure, MAX_USER_BYTES, Proven, check_names};
-use crate::Realm;
+use super::{Failure, MAX_USER_BYTES, Proven, Realm, check_names};
 use crate::error::Flaw;
 
 const FOUNDERS: &str = "sasl.scram.initial.credentials";

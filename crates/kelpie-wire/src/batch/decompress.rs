@@ -8,7 +8,7 @@ use lz4_flex::frame::FrameDecoder;
 use zstd::zstd_safe::{DCtx, ResetDirective};
 
 use super::compress::XERIAL_HEADER;
-use super::record::{CUT_SHORT, Source};
+use super::source::{CUT_SHORT, Source};
 use super::{BatchError, Codec, MAX_DECOMPRESSED_BYTES};
 
 const BUFFER_BYTES: usize = 32 << 10;

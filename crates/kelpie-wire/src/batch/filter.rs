@@ -10,7 +10,8 @@ use bytes::Bytes;
 
 use super::builder::put_zigzag;
 use super::decompress::{self, Stream};
-use super::record::{Fields, Source, WRONG_LENGTH};
+use super::record::{Fields, WRONG_LENGTH};
+use super::source::Source;
 use super::{Batch, BatchError, Codec, Compression, Header, MAX_DECOMPRESSED_BYTES, TimestampType};
 use crate::{Offset, Timestamp};
 

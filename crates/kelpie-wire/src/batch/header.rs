@@ -14,7 +14,7 @@
 
 use bytes::{Buf, BufMut};
 
-use super::{BatchError, Codec, Producer};
+use super::{BatchError, Codec};
 use crate::{LeaderEpoch, Offset, ProducerId, Timestamp};
 
 /// The size of a batch without records.
@@ -51,6 +51,15 @@ pub struct Header {
     pub producer: ProducerStamp,
     /// How many records the body holds.
     pub record_count: i32,
+}
+
+/// One life of a producer. A higher epoch fences the lower ones.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Producer {
+    /// Its id.
+    pub id: ProducerId,
+    /// Its epoch.
+    pub epoch: i16,
 }
 
 /// What an idempotent producer puts on a batch, so that a retry can be recognised.

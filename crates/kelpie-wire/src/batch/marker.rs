@@ -3,17 +3,8 @@
 //! It has one record. The key is an int16 version, 0, and an int16 type: 0 aborts and 1 commits. The value is an int16
 //! version, 0, and the int32 epoch of the coordinator that wrote it.
 
-use super::{Attributes, Batch, BatchBuilder, BatchError, ProducerStamp};
-use crate::{LeaderEpoch, ProducerId, Timestamp};
-
-/// One life of a producer. A higher epoch fences the lower ones.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Producer {
-    /// Its id.
-    pub id: ProducerId,
-    /// Its epoch.
-    pub epoch: i16,
-}
+use super::{Attributes, Batch, BatchBuilder, BatchError, Producer, ProducerStamp};
+use crate::{LeaderEpoch, Timestamp};
 
 /// How a transaction ends.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

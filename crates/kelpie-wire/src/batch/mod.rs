@@ -8,6 +8,7 @@ mod filter;
 mod header;
 mod marker;
 mod record;
+mod source;
 mod validate;
 
 use std::iter;
@@ -17,8 +18,8 @@ pub use builder::BatchBuilder;
 use bytes::{Buf, Bytes};
 pub use compress::{Codec, Compression};
 pub use filter::Keyed;
-pub use header::{Attributes, HEADER_BYTES, Header, ProducerStamp, TimestampType};
-pub use marker::{Marker, Producer, TxnResult};
+pub use header::{Attributes, HEADER_BYTES, Header, Producer, ProducerStamp, TimestampType};
+pub use marker::{Marker, TxnResult};
 pub use record::{Outline, Record, Unpacked};
 pub use validate::{BadRecord, Refusal, Rules, validate};
 

@@ -7,10 +7,10 @@ use std::ops::ControlFlow;
 
 use bytes::Bytes;
 
+use super::source::Source;
 use super::{BatchError, Codec, Header, Moment, TimestampType, decompress};
 use crate::{Offset, Timestamp};
 
-pub(super) const CUT_SHORT: BatchError = BatchError::Malformed("the batch ends before its last record does");
 pub(super) const WRONG_LENGTH: BatchError =
     BatchError::Malformed("a record's length differs from the size of its fields");
 
@@ -41,34 +41,6 @@ pub struct Outline {
     pub size: usize,
     /// Whether its key is other than null.
     pub has_key: bool,
-}
-
-/// Where the bytes of records come from. One parser serves all sources, whether they keep contents or skip them.
-pub(super) trait Source {
-    /// What is kept of a key or a value.
-    type Contents;
-
-    fn byte(&mut self) -> Result<u8, BatchError>;
-    fn contents(&mut self, len: usize) -> Result<Self::Contents, BatchError>;
-    fn is_exhausted(&mut self) -> Result<bool, BatchError>;
-}
-
-impl<'a> Source for &'a [u8] {
-    type Contents = &'a [u8];
-
-    #[inline]
-    fn byte(&mut self) -> Result<u8, BatchError> {
-        if let Some(byte) = self.split_off_first() { Ok(*byte) } else { Err(CUT_SHORT) }
-    }
-
-    #[inline]
-    fn contents(&mut self, len: usize) -> Result<&'a [u8], BatchError> {
-        if let Some(contents) = self.split_off(..len) { Ok(contents) } else { Err(CUT_SHORT) }
-    }
-
-    fn is_exhausted(&mut self) -> Result<bool, BatchError> {
-        Ok(self.is_empty())
-    }
 }
 
 pub(super) fn skim_all<T>(

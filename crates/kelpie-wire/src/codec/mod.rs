@@ -3,6 +3,7 @@
 //! A message's *flexible* versions (KIP-482) write lengths as varints, and end each struct with its tagged fields.
 
 mod reader;
+mod types;
 mod values;
 mod writer;
 
@@ -10,10 +11,9 @@ use std::ops::RangeInclusive;
 
 use bytes::Bytes;
 pub use reader::{DecodeError, Reader};
+pub use types::{Field, Type};
 pub use values::{Float, Records};
 pub use writer::{Encoded, Gap, Writer};
-
-use crate::schema::Type;
 
 /// A value that can be a field of a message.
 pub trait Wire: Sized {

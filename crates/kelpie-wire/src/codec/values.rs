@@ -2,9 +2,8 @@
 
 use bytes::Bytes;
 
-use super::{DecodeError, Nullable, Reader, Struct, Wire, Writer};
+use super::{DecodeError, Nullable, Reader, Struct, Type, Wire, Writer};
 use crate::Str;
-use crate::schema::Type;
 
 const MAX_STRING_BYTES: usize = i16::MAX as usize;
 
