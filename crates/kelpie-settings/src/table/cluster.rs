@@ -6,95 +6,122 @@ use super::{Kind, Setting, int, long};
 const RACK_AWARE: &str = "org.apache.kafka.common.replica.RackAwareReplicaSelector";
 
 pub(crate) static CLUSTER: &[Setting] = &[
-    Setting::new("process.roles", Kind::AnyOf(&["broker", "controller"]), "broker,controller", "What this node is."),
+    Setting::new(
+        "process.roles",
+        Kind::AnyOf(&["broker", "controller"]),
+        "broker,controller",
+        "Whether this node is a broker, a controller or both.",
+    ),
     Setting::optional(
         "controller.quorum.voters",
         Kind::List,
-        "The controllers, each as id@host:port. Unset, with no bootstrap servers either: this node alone.",
+        "The controllers, each as id@host:port. If neither this nor controller.quorum.bootstrap.servers is set, this \
+         node is the only controller.",
     ),
     Setting::optional(
         "controller.quorum.bootstrap.servers",
         Kind::List,
-        "The controllers without their ids, each as host:port. Stands in when controller.quorum.voters is unset.",
+        "The controllers without their ids, each as host:port. Used when controller.quorum.voters is unset.",
     ),
     Setting::new(
         "controller.quorum.auto.join.enable",
         Kind::Boolean,
         "false",
-        "Has a controller ask for a vote when it starts, even if it is in neither of those lists.",
+        "Makes a controller ask to become a voter when it starts, even if it is in neither controller.quorum.voters \
+         nor controller.quorum.bootstrap.servers.",
     ),
     Setting::optional(
         "controller.listener.names",
         Kind::List,
-        "The listeners that are for controllers. The first of them is bound. A node that is alone needs none.",
+        "The names of the listeners that are for controllers. Only the first is used. A cluster of one node needs \
+         none.",
     ),
     Setting::optional(
         "inter.broker.listener.name",
         Kind::Text,
-        "The listener on which brokers reach one another. Unset: PLAINTEXT, or else the first.",
+        "The listener on which brokers reach one another. Unset: PLAINTEXT, or else the first listener.",
     ),
     Setting::new(
         "controller.quorum.election.timeout.ms",
         Kind::Int { min: 50, max: 600_000 },
         "1000",
-        "A voter calls an election after 1.5 to 2 times this long without word from the active controller.",
+        "A voter starts an election when it has not heard from the active controller for 1.5 to 2 times this long.",
     ),
-    Setting::new("broker.heartbeat.interval.ms", int(1), "2000", "How often a broker reports to the controller."),
-    Setting::new("broker.session.timeout.ms", int(1), "9000", "A broker is fenced after this long without doing so."),
+    Setting::new(
+        "broker.heartbeat.interval.ms",
+        int(1),
+        "2000",
+        "How often a broker sends a heartbeat to the active controller.",
+    ),
+    Setting::new(
+        "broker.session.timeout.ms",
+        int(1),
+        "9000",
+        "The controller fences a broker after this long without a heartbeat from it.",
+    ),
     Setting::new(
         "auto.leader.rebalance.enable",
         Kind::Boolean,
         "true",
-        "Gives each partition back to its first replica, if that is in sync.",
+        "Periodically makes each partition's preferred replica its leader again, if that replica is in the ISR.",
     ),
-    Setting::new("leader.imbalance.check.interval.seconds", long(1), "300", "How often that is done."),
+    Setting::new(
+        "leader.imbalance.check.interval.seconds",
+        long(1),
+        "300",
+        "How often auto.leader.rebalance.enable moves leadership back to the preferred replicas.",
+    ),
     Setting::new(
         "replica.lag.time.max.ms",
         long(1),
         "30000",
-        "A follower leaves the in-sync set once it has been behind for this long.",
+        "A follower is removed from the ISR once it has been behind the leader for this long.",
     ),
     Setting::new("replica.fetch.wait.max.ms", int(0), "500", "How long a follower's fetch waits for records."),
     Setting::new(
         "replica.fetch.max.bytes",
         int(0),
         "1048576",
-        "The most that a follower asks of one partition at once.",
+        "The most bytes that a follower asks for from one partition in one fetch.",
     ),
     Setting::new(
         "replica.fetch.response.max.bytes",
         int(0),
         "10485760",
-        "The most that it asks of all together. More than 64 MiB counts as that.",
+        "The most bytes that a follower asks for in one fetch, over all partitions. A value over 64 MiB counts as 64 \
+         MiB.",
     ),
     Setting::optional(
         "replica.selector.class",
         Kind::OneOf(&[RACK_AWARE]),
-        "If set, a consumer that names its rack is sent to an in-sync replica there.",
+        "If set, a consumer that sets client.rack fetches from an in-sync replica in that rack.",
     ),
     Setting::optional(
         "leader.replication.throttled.rate",
         long(0),
-        "The bytes a second that a broker serves to throttled replicas which are out of sync. AlterConfigs may set it.",
+        "The most bytes a second that a broker, as a leader, sends to throttled replicas outside the ISR. \
+         AlterConfigs may set it.",
     )
     .dynamic(),
     Setting::optional(
         "follower.replication.throttled.rate",
         long(0),
-        "The bytes a second that it copies for those of its own. AlterConfigs may set it.",
+        "The most bytes a second that a broker, as a follower, fetches for its throttled replicas outside the ISR. \
+         AlterConfigs may set it.",
     )
     .dynamic(),
     Setting::optional(
         "replica.alter.log.dirs.io.max.bytes.per.second",
         long(0),
-        "Accepted because Kafka's reassignment tool removes it. No replica moves between directories.",
+        "Accepted because Kafka's reassignment tool removes it. Kelpie does not move replicas between log \
+         directories.",
     )
     .dynamic(),
     Setting::new(
         "metadata.log.max.record.bytes.between.snapshots",
         long(1),
         "20971520",
-        "A snapshot of the metadata is taken after this much, or sooner if there are many records.",
+        "A metadata snapshot is taken after this many bytes of records, or sooner if there are many records.",
     ),
     Setting::new(
         "metadata.log.segment.ms",
@@ -106,6 +133,7 @@ pub(crate) static CLUSTER: &[Setting] = &[
         "metadata.max.retention.bytes",
         long(i64::MIN),
         "1048576",
-        "How much of the metadata log stays behind a snapshot. Negative: this default. Kafka's default is 104857600.",
+        "How many bytes of the metadata log are kept from before the latest snapshot. A negative value means \
+         Kelpie's default. Kafka's default is 104857600.",
     ),
 ];

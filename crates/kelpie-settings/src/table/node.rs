@@ -7,12 +7,13 @@ const THREADS: Kind = Kind::Int { min: 1, max: 1024 };
 
 /// Grouped by subject, which is the order of the reference page.
 pub(crate) static NODE: &[Setting] = &[
-    Setting::new("node.id", int(0), "1", "This node's id. A data directory remembers it."),
+    Setting::new("node.id", int(0), "1", "This node's id. Each log directory records it."),
     Setting::new("broker.id", int(-1), "-1", "An older name for node.id. -1: unset."),
     Setting::optional(
         "cluster.id",
         Kind::Text,
-        "The id that a new data directory gets and an old one must have. Unset: a random one, if the node is alone.",
+        "The id that a new log directory gets, and that an existing one must have. Unset: a random id, in a cluster \
+         of one node.",
     ),
     Setting::optional("broker.rack", Kind::Text, "The rack that this broker is in. Replicas are spread over racks."),
     Setting::new(
@@ -37,8 +38,8 @@ pub(crate) static NODE: &[Setting] = &[
         Kind::Text,
         "Where to serve /metrics, /health and /live over HTTP, as host:port. Unset: nowhere.",
     ),
-    Setting::optional("log.dirs", Kind::List, "The directories that hold partitions. Unset: log.dir."),
-    Setting::new("log.dir", Kind::List, "./kelpie-data", "Stands in when log.dirs is unset."),
+    Setting::optional("log.dirs", Kind::List, "The log directories, which hold the partitions. Unset: log.dir."),
+    Setting::new("log.dir", Kind::List, "./kelpie-data", "The log directories, if log.dirs is unset."),
     Setting::optional(
         "metadata.log.dir",
         Kind::Text,
@@ -48,21 +49,21 @@ pub(crate) static NODE: &[Setting] = &[
         "log.dir.reserve.bytes",
         long(0),
         "2097152",
-        "Space set aside in each directory, so that deletions still work on a full disk.",
+        "Space set aside in each log directory, so that deletions still work on a full disk.",
     ),
     Setting::new(
         "log.sync.policy",
         Kind::OneOf(&["auto", "always", "never"]),
         "auto",
-        "Which writes are synced to disk before they are answered. With auto, those with acks=all, on every \
-         replica that is in sync.",
+        "Which writes are fsynced before they are acknowledged. With auto, those with acks=all are, on every replica \
+         in the ISR.",
     ),
     Setting::new(
         "log.flush.offset.checkpoint.interval.ms",
         int(0),
         "3000",
-        "How often changed logs are synced in the background, which bounds the work after a crash. Kafka's default \
-         is 60000.",
+        "How often changed logs are fsynced in the background, which bounds the recovery after a crash. Kafka's \
+         default is 60000.",
     ),
     Setting::new("log.retention.check.interval.ms", long(1), "300000", "How often retention is applied."),
     Setting::new(
@@ -75,27 +76,38 @@ pub(crate) static NODE: &[Setting] = &[
         "log.initial.task.delay.ms",
         long(0),
         "30000",
-        "How long after the start retention is first applied, and the first scrub begins.",
+        "How long after startup retention is first applied, and the background check for corrupt segments begins.",
     ),
     Setting::new(
         "log.scrub.bytes.per.second",
         long(0),
         "16777216",
-        "How fast the segments are read in the background, to find damage. 0: only where a read has failed.",
+        "How fast segments are read in the background to check them for corruption. 0: they are checked only where a \
+         read has failed.",
     ),
-    Setting::new("log.scrub.interval.ms", long(1), "604800000", "The rest between one such reading and the next."),
+    Setting::new(
+        "log.scrub.interval.ms",
+        long(1),
+        "604800000",
+        "The pause between one background check of all segments for corruption and the next.",
+    ),
     Setting::new(
         "log.cleaner.enable",
         Kind::Boolean,
         "true",
         "Whether topics with cleanup.policy=compact are compacted.",
     ),
-    Setting::new("log.cleaner.backoff.ms", long(0), "15000", "How long the cleaner rests when no log is due."),
+    Setting::new(
+        "log.cleaner.backoff.ms",
+        long(0),
+        "15000",
+        "How long the log cleaner sleeps when no log needs compaction.",
+    ),
     Setting::new(
         "log.cleaner.dedupe.buffer.size",
         long(1024),
         "134217728",
-        "The most memory that the cleaner takes for keys. A log with more of them takes several passes.",
+        "The most memory that the log cleaner uses for keys. A log with more keys than fit takes several passes.",
     ),
     Setting::new(
         "log.tail.cache.bytes",
@@ -107,14 +119,14 @@ pub(crate) static NODE: &[Setting] = &[
     Setting::optional(
         "log.open.files.max",
         int(1),
-        "How many log files may be open. Unset: half of the process's limit.",
+        "How many log files may be open. Unset: half of the process's limit on open files.",
     ),
-    Setting::new("num.partitions", int(1), "1", "The partitions of a topic that is created without a count."),
+    Setting::new("num.partitions", int(1), "1", "The number of partitions of a topic that is created without one."),
     Setting::new(
         "default.replication.factor",
         Kind::Int { min: 1, max: 32_767 },
         "1",
-        "The replicas of a topic that is created without a replication factor. Unset: 3 once three brokers are registered.",
+        "The replication factor of a topic that is created without one. Unset: 3 once three brokers are registered.",
     ),
     Setting::new(
         "auto.create.topics.enable",
@@ -133,7 +145,7 @@ pub(crate) static NODE: &[Setting] = &[
         "producer.id.expiration.check.interval.ms",
         int(1),
         "600000",
-        "How often idle producers are looked for.",
+        "How often partitions look for producer ids that are past producer.id.expiration.ms.",
     ),
     Setting::optional(
         "num.network.threads",
@@ -145,7 +157,7 @@ pub(crate) static NODE: &[Setting] = &[
         "num.recovery.threads.per.data.dir",
         THREADS,
         "8",
-        "The threads that open a directory's logs at the start. Kafka's default is 2.",
+        "The threads that load and recover the logs of each log directory at startup. Kafka's default is 2.",
     ),
     Setting::new(
         "socket.request.max.bytes",
@@ -157,14 +169,14 @@ pub(crate) static NODE: &[Setting] = &[
         "queued.max.bytes",
         long(1024),
         "805306368",
-        "Memory for requests that are being read and responses that are not sent yet. At the limit, connections wait. \
-         Requests have a third, and followers half of the rest.",
+        "Memory for requests that are being read and responses that are not sent yet. At the limit, connections \
+         wait. Requests get a third of it, and responses to consumers and to followers get half of the rest each.",
     ),
     Setting::new(
         "queued.max.request.bytes",
         Kind::LongOrAuto { min: 1 },
         "-1",
-        "Another share of that for requests. -1, which is no limit in Kafka, means a third.",
+        "The part of queued.max.bytes that is for requests. -1, which is no limit in Kafka, means a third.",
     ),
     Setting::new(
         "connections.max.idle.ms",
@@ -176,19 +188,19 @@ pub(crate) static NODE: &[Setting] = &[
         "connections.max.stall.ms",
         long(1),
         "30000",
-        "A connection that holds memory is closed after this long without progress.",
+        "A connection is closed after this long without progress in the middle of a request or a response.",
     ),
     Setting::new(
         "max.request.partition.size.limit",
         int(1),
         "2000",
-        "The most partitions in one DescribeTopicPartitions answer.",
+        "The most partitions in one DescribeTopicPartitions response.",
     ),
     Setting::new(
         "fetch.max.bytes",
         int(1024),
         "57671680",
-        "The most record bytes in one Fetch answer, unless its first batch is larger.",
+        "The most record bytes in one Fetch response, unless its first batch is larger.",
     ),
     Setting::new(
         "max.incremental.fetch.session.cache.slots",
@@ -202,11 +214,12 @@ pub(crate) static NODE: &[Setting] = &[
         "fetch.read.ahead.bytes",
         long(0),
         "8388608",
-        "How far ahead of a consumer uncached records are read.",
+        "How far ahead of a consumer the broker reads records that are not in the page cache.",
     ),
     Setting::optional(
         "fetch.replay.bytes.per.second",
         long(1),
-        "What all consumers together may read from disk while producers are writing. Unset: 640 MiB for each core.",
+        "The most bytes a second that all consumers together may read from disk while producers are writing. Unset: \
+         640 MiB for each core.",
     ),
 ];

@@ -6,18 +6,20 @@ pub(crate) static TIER: &[Setting] = &[
     Setting::optional(
         "remote.log.storage.url",
         Kind::Url,
-        "The store, the same on every broker: file:///directory, or s3://, gs:// or az:// with a bucket and any prefix.",
+        "The object store for tiered storage, the same on every broker: file:///directory, or s3://, gs:// or az:// \
+         with a bucket and any prefix.",
     ),
     Setting::optional(
         "remote.log.storage.endpoint",
         Kind::Url,
-        "The address of a store that is compatible with the URL's, such as https://host:9000. Unset: that cloud's own.",
+        "The address of a service that is compatible with the cloud in remote.log.storage.url, such as \
+         https://host:9000. Unset: that cloud's own.",
     ),
     Setting::new(
         "remote.log.storage.system.enable",
         Kind::Boolean,
         "false",
-        "Whether topics may be tiered. Unless it is set, they may wherever remote.log.storage.url is.",
+        "Whether topics may use tiered storage. Unset: true if remote.log.storage.url is set.",
     ),
     Setting::new(
         "remote.log.manager.task.interval.ms",
@@ -29,12 +31,12 @@ pub(crate) static TIER: &[Setting] = &[
         "remote.log.cache.bytes",
         long(16 << 20),
         "134217728",
-        "The memory for what is read from the store, downloads under way included. A quarter is for indexes.",
+        "Memory for what is read from tiered storage, including downloads under way. A quarter of it is for indexes.",
     ),
     Setting::new(
         "remote.list.offsets.request.timeout.ms",
         long(1),
         "30000",
-        "How long a lookup may wait for the store, if its request does not say.",
+        "How long ListOffsets may wait for tiered storage, if the request has no timeout of its own.",
     ),
 ];

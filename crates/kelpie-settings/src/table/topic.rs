@@ -11,8 +11,8 @@ pub(crate) static TOPIC: &[Setting] = &[
         "cleanup.policy",
         Kind::AnyOf(&["compact", "delete"]),
         "delete",
-        "With delete, old segments go by retention.ms and retention.bytes. With compact, records must have keys, \
-         and each key's older ones go. An empty list keeps everything.",
+        "With delete, old segments are deleted by retention.ms and retention.bytes. With compact, records must have \
+         keys, and compaction keeps the latest record of each key. An empty list keeps everything.",
     )
     .or_broker(&[Synonym::same("log.cleanup.policy")]),
     Setting::new(
@@ -56,25 +56,36 @@ pub(crate) static TOPIC: &[Setting] = &[
     Setting::new("file.delete.delay.ms", long(0), "60000", "How long the files of a deleted segment stay on disk.")
         .or_broker(&[Synonym::same("log.segment.delete.delay.ms")])
         .inert(),
-    Setting::new("flush.messages", long(1), NEVER, "Syncs a log once this many records are unsynced.")
-        .or_broker(&[Synonym::same("log.flush.interval.messages")]),
-    Setting::new("flush.ms", long(0), NEVER, "Syncs a log once a record has been unsynced for this long.")
-        .or_broker(&[Synonym::same("log.flush.interval.ms"), Synonym::same("log.flush.scheduler.interval.ms")]),
+    Setting::new(
+        "flush.messages",
+        long(1),
+        NEVER,
+        "Fsyncs a partition's log once this many records have been written since the last fsync.",
+    )
+    .or_broker(&[Synonym::same("log.flush.interval.messages")]),
+    Setting::new(
+        "flush.ms",
+        long(0),
+        NEVER,
+        "Fsyncs a partition's log once a record has waited this long for an fsync.",
+    )
+    .or_broker(&[Synonym::same("log.flush.interval.ms"), Synonym::same("log.flush.scheduler.interval.ms")]),
     Setting::new(
         "follower.replication.throttled.replicas",
         Kind::Replicas,
         "",
-        "The followers that follower.replication.throttled.rate applies to.",
+        "The follower replicas that follower.replication.throttled.rate applies to.",
     ),
     Setting::new("index.interval.bytes", int(0), "4096", "The bytes of log between two index entries.")
         .or_broker(&[Synonym::same("log.index.interval.bytes")]),
-    Setting::optional("internal.default.min.insync.replicas", int(1), "The topic's default for min.insync.replicas.").hidden(),
+    Setting::optional("internal.default.min.insync.replicas", int(1), "The topic's default for min.insync.replicas.")
+        .hidden(),
     Setting::optional("internal.segment.bytes", int(1), "Overrides segment.bytes, and may be tiny.").hidden(),
     Setting::new(
         "leader.replication.throttled.replicas",
         Kind::Replicas,
         "",
-        "The leaders that leader.replication.throttled.rate applies to.",
+        "The leader replicas that leader.replication.throttled.rate applies to.",
     ),
     Setting::new(
         "local.retention.bytes",
@@ -131,8 +142,14 @@ pub(crate) static TOPIC: &[Setting] = &[
     .or_broker(&[Synonym::same("log.cleaner.min.cleanable.ratio")]),
     Setting::new("min.compaction.lag.ms", long(0), "0", "How long a new record is safe from compaction.")
         .or_broker(&[Synonym::same("log.cleaner.min.compaction.lag.ms")]),
-    Setting::new("min.insync.replicas", int(1), "1", "The in-sync replicas that a write with acks=all needs. Unset: 2 for a topic that was created with three or more replicas.")
-        .or_broker(&[Synonym::same("min.insync.replicas")]),
+    Setting::new(
+        "min.insync.replicas",
+        int(1),
+        "1",
+        "How many replicas the ISR must have for a write with acks=all to be accepted. Unset: 2 for a topic that was \
+         created with three or more replicas.",
+    )
+    .or_broker(&[Synonym::same("min.insync.replicas")]),
     Setting::new("preallocate", Kind::Boolean, "false", "Allocates a segment's file when it is created.")
         .or_broker(&[Synonym::same("log.preallocate")])
         .inert(),
@@ -146,13 +163,13 @@ pub(crate) static TOPIC: &[Setting] = &[
         "remote.log.copy.disable",
         Kind::Boolean,
         "false",
-        "Stops uploads. What is in the store stays readable.",
+        "Stops uploads to tiered storage. What has been uploaded stays readable.",
     ),
     Setting::new(
         "remote.log.delete.on.disable",
         Kind::Boolean,
         "false",
-        "Lets tiering be turned off, which deletes what is in the store.",
+        "Lets remote.storage.enable be turned off, which deletes the topic's data in tiered storage.",
     ),
     Setting::new("remote.storage.enable", Kind::Boolean, "false", "Whether closed segments go to tiered storage."),
     Setting::new(
@@ -175,8 +192,13 @@ pub(crate) static TOPIC: &[Setting] = &[
     ]),
     Setting::new("segment.bytes", int(1_048_576), "1073741824", "The size at which a new segment is started.")
         .or_broker(&[Synonym::same("log.segment.bytes")]),
-    Setting::new("segment.index.bytes", int(4), "10485760", "The size of index at which a new segment is started.")
-        .or_broker(&[Synonym::same("log.index.size.max.bytes")]),
+    Setting::new(
+        "segment.index.bytes",
+        int(4),
+        "10485760",
+        "A new segment is started when the active segment's index reaches this size.",
+    )
+    .or_broker(&[Synonym::same("log.index.size.max.bytes")]),
     Setting::new(
         "segment.jitter.ms",
         long(0),
@@ -190,7 +212,7 @@ pub(crate) static TOPIC: &[Setting] = &[
         "unclean.leader.election.enable",
         Kind::Boolean,
         "false",
-        "Lets a replica that is out of sync lead, which loses the records that it lacks.",
+        "Lets a replica outside the ISR become the leader, which loses the records that it lacks.",
     )
     .or_broker(&[Synonym::same("unclean.leader.election.enable")]),
 ];
