@@ -17,7 +17,7 @@ use kelpie_wire::{LeaderEpoch, NodeId, Offset};
 /// Where Kafka before 4.4 keeps what `kafka-storage format` was given.
 const BOOTSTRAP_FILE: &str = "bootstrap.checkpoint";
 
-/// Why Kelpie cannot take a Kafka node's place. Nothing has been changed.
+/// Why Kelpie cannot replace a Kafka node. Nothing has been changed.
 #[derive(Debug, thiserror::Error)]
 #[expect(missing_docs, reason = "each message explains its variant")]
 pub enum Obstacle {

@@ -7,7 +7,7 @@ use kelpie_wire::messages::consumer_group_heartbeat::{ConsumerGroupHeartbeatRequ
 use kelpie_wire::messages::sync_group::SyncGroupRequest;
 use kelpie_wire::{ErrorCode, ProducerId};
 
-use crate::Sight;
+use crate::MayDescribe;
 use crate::classic::{ClassicGroup, Join};
 use crate::consumer::{ConsumerGroup, Refusal};
 use crate::context::Context;
@@ -152,7 +152,7 @@ impl Group {
         &mut self,
         request: &ConsumerGroupHeartbeatRequest,
         client: Client<'_>,
-        sight: Sight<'_>,
+        may_describe: MayDescribe<'_>,
         cx: &mut Context<'_>,
     ) -> Result<ConsumerGroupHeartbeatResponse, Refusal> {
         match &mut self.protocol {
@@ -161,13 +161,13 @@ impl Group {
                 self.downgrade_if_due(cx);
                 Ok(response)
             }
-            Protocol::Consumer(group) => group.heartbeat(group.admit(request, client, cx)?, request, sight, cx),
+            Protocol::Consumer(group) => group.heartbeat(group.admit(request, client, cx)?, request, may_describe, cx),
             Protocol::Classic(classic) if request.member_epoch == 0 => {
                 let mut group = migration::upgraded(classic, cx)?;
                 // A member that would be refused must not disturb the classic group.
                 let admitted = group.admit(request, client, cx)?;
                 migration::upgrade(classic, &mut group, cx)?;
-                let response = group.heartbeat(admitted, request, sight, cx);
+                let response = group.heartbeat(admitted, request, may_describe, cx);
                 self.protocol = Protocol::Consumer(group);
                 response
             }

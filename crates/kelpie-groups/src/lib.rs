@@ -44,8 +44,8 @@ pub struct Client<'a> {
     pub version: i16,
 }
 
-/// Says whether a client may know of a topic. A pattern matches only such topics.
-pub type Sight<'a> = &'a dyn Fn(&str) -> bool;
+/// Says whether a client is authorized to describe a topic. A pattern matches only such topics.
+pub type MayDescribe<'a> = &'a dyn Fn(&str) -> bool;
 
 /// The one answer to a request that may have had to wait.
 #[derive(Debug, Clone, PartialEq, Eq)]

@@ -52,7 +52,7 @@ impl Image {
         self.replay_within(batch, &mut (batch.header.size / MIN_PARTITION_BYTES))
     }
 
-    /// A partition that comes before its turn makes places for those that it skips. So that a few bytes cannot take
+    /// A partition that comes out of order leaves placeholders for those that it skips. So that a few bytes cannot take
     /// much memory, `may_skip` counts down from the most that the batch or the checkpoint could go on to fill in.
     fn replay_within(&mut self, batch: &Batch, may_skip: &mut usize) -> Result<(), ReplayError> {
         batch.verify()?;

@@ -18,26 +18,26 @@ const MAX_AGE: Duration = Duration::from_secs(5 * 60);
 /// for each scrape.
 #[derive(Debug)]
 pub struct Measurement<T> {
-    turn: Arc<Semaphore>,
+    permit: Arc<Semaphore>,
     /// When the last attempt to end began, and its result, if that came too late for its scrape.
     late: Arc<Mutex<Option<(Instant, T)>>>,
 }
 
 impl<T> Default for Measurement<T> {
     fn default() -> Self {
-        Self { turn: Arc::new(Semaphore::new(1)), late: Arc::default() }
+        Self { permit: Arc::new(Semaphore::new(1)), late: Arc::default() }
     }
 }
 
 impl<T: Send + 'static> Measurement<T> {
     /// Gives what `attempt` finds, unless the deadline comes first or an earlier attempt is still running.
     pub async fn by(&self, deadline: Instant, attempt: impl Future<Output = T> + Send + 'static) -> Option<T> {
-        let turn = Arc::clone(&self.turn).try_acquire_owned().ok()?;
+        let permit = Arc::clone(&self.permit).try_acquire_owned().ok()?;
         let (late, start, (sender, mut result)) = (Arc::clone(&self.late), Instant::now(), oneshot::channel());
         tokio::spawn(async move {
             let found = attempt.await;
             let mut late = late.lock();
-            drop(turn);
+            drop(permit);
             *late = sender.send(found).err().map(|found| (start, found));
         });
         match timeout_at(deadline, &mut result).await {

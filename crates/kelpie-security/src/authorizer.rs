@@ -1,9 +1,9 @@
-//! What one client may do. The rules are in the image that comes with each question, so a change acts at once.
+//! What one client may do. The ACLs are in the image that comes with each question, so a change acts at once.
 
 use std::sync::Arc;
 
 use kelpie_metadata::Image;
-use kelpie_metadata::acl::{Operation, Operations, Resource, Verdicts};
+use kelpie_metadata::acl::{AclMatch, Operation, Operations, Resource};
 use kelpie_settings::SecuritySettings;
 use kelpie_wire::ErrorCode;
 
@@ -13,14 +13,14 @@ use crate::tally::Tally;
 /// A name in a request can be far longer than anything that exists.
 const MAX_LOGGED_BYTES: usize = 300;
 
-/// What a node adds to the cluster's rules.
+/// What a node adds to the cluster's ACLs.
 #[derive(Debug)]
 pub(crate) struct StandardAuthorizer {
     settings: SecuritySettings,
     pub(crate) denials: Tally,
 }
 
-/// A client, and the rules that bind it. The default is the node itself, which may do anything.
+/// A client, and the ACLs that apply to it. The default is the node itself, which may do anything.
 #[derive(Debug, Clone, Default)]
 pub struct Authorizer(Arc<Holder>);
 
@@ -53,12 +53,12 @@ impl StandardAuthorizer {
 }
 
 impl Authorizer {
-    /// Whom it judges.
+    /// The client.
     pub fn identity(&self) -> &Identity {
         &self.0.identity
     }
 
-    /// Whether any rule could deny this client anything.
+    /// Whether any ACL could deny this client anything.
     #[inline]
     pub fn is_bound(&self) -> bool {
         self.0.standard.is_some()
@@ -108,8 +108,8 @@ impl Authorizer {
     #[inline]
     fn allowed(&self, image: &Image, resource: Resource<'_>) -> Operations {
         let Holder { identity, standard: Some(standard) } = &*self.0 else { return Operations::ALL };
-        let Verdicts { allowed, has_rules } = image.acls().judge(&identity.principal, identity.address, resource);
-        // An empty image is one that has yet to arrive, and says nothing about which rules there are.
+        let AclMatch { allowed, has_rules } = image.acls().evaluate(&identity.principal, identity.address, resource);
+        // An empty image is one that has yet to arrive, and says nothing about which ACLs there are.
         let is_open = standard.settings.is_open_without_rules && !has_rules && image.last_offset().is_some();
         if is_open { Operations::ALL } else { allowed }
     }

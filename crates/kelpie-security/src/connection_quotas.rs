@@ -16,7 +16,7 @@ use crate::error::Flaw;
 const OVERRIDES: &str = "max.connections.per.ip.overrides";
 const SECOND: Duration = Duration::from_secs(1);
 
-/// The places of a broker's listeners, or of a controller's.
+/// The limits on the connections of a broker's listeners, or of a controller's.
 #[derive(Debug)]
 pub(crate) struct ConnectionQuotas {
     listeners: Vec<String>,
@@ -81,7 +81,7 @@ impl ConnectionQuotas {
         self.state.lock().all.present
     }
 
-    /// Waits for a place on a listener. Gives `None` if the address has its share already.
+    /// Waits until a listener may have another connection. Gives `None` if the address has its share already.
     pub(crate) async fn take(self: &Arc<Self>, listener: usize, address: IpAddr) -> Option<ConnectionPermit> {
         loop {
             let vacancy = self.vacancy.notified();

@@ -125,7 +125,7 @@ impl Security {
         &self.to_controllers.settings
     }
 
-    /// The rights of a client that another node vouches for.
+    /// The authorizer of a client whose request another node has forwarded.
     pub fn authorizer_for(&self, identity: Identity) -> Authorizer {
         self.common.authorizer.authorizer_for(identity)
     }

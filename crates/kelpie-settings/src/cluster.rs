@@ -1,4 +1,4 @@
-//! A node's place in a cluster, as typed fields.
+//! A node's roles in a cluster and how it reaches the other nodes, as typed fields.
 
 use std::time::Duration;
 

@@ -5,7 +5,7 @@ use std::net::IpAddr;
 use crate::error::SettingError;
 use crate::given::Given;
 
-/// A place where a node serves.
+/// An address on which a node accepts connections, and the protocol that it speaks there.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Listener {
     /// In upper case, as Kafka has it.

@@ -12,7 +12,7 @@ use tokio::sync::watch;
 use crate::cache::{Download, Key};
 use crate::catalogue::{Catalogue, INDEX};
 use crate::index::Index;
-use crate::manifest::{Entry, Manifest};
+use crate::manifest::{Entry, RemoteManifest};
 use crate::read_ahead::ReadAhead;
 use crate::{Arrival, Miss, Tier, TierError, frame};
 
@@ -30,13 +30,13 @@ pub struct Archive {
 /// What the tier manager last found.
 #[derive(Debug, Default)]
 struct Known {
-    manifest: Arc<Manifest>,
-    /// Why its last turn failed, if it did.
+    manifest: Arc<RemoteManifest>,
+    /// Why its last round failed, if it did.
     failure: Option<TierError>,
 }
 
 impl Archive {
-    /// It knows of nothing until its tier manager has had a turn.
+    /// It knows of nothing until its tier manager has had a round.
     pub fn new(tier: &Arc<Tier>, topic: Uuid, partition: i32) -> Arc<Self> {
         Arc::new(Self {
             tier: Arc::clone(tier),
@@ -65,7 +65,7 @@ impl Archive {
         self.is_ahead.load(Ordering::Acquire)
     }
 
-    /// Whether its tier manager's last turn failed.
+    /// Whether its tier manager's last round failed.
     pub fn is_held_up(&self) -> bool {
         self.known.read().failure.is_some()
     }
@@ -74,11 +74,11 @@ impl Archive {
         self.is_ahead.store(is_ahead, Ordering::Release);
     }
 
-    pub(crate) fn manifest(&self) -> Arc<Manifest> {
+    pub(crate) fn manifest(&self) -> Arc<RemoteManifest> {
         Arc::clone(&self.known.read().manifest)
     }
 
-    pub(crate) fn manifest_if(&self, is_enough: impl Fn(&Manifest) -> bool) -> Result<Arc<Manifest>, Miss> {
+    pub(crate) fn manifest_if(&self, is_enough: impl Fn(&RemoteManifest) -> bool) -> Result<Arc<RemoteManifest>, Miss> {
         let known = self.known.read();
         match &known.failure {
             _ if is_enough(&known.manifest) => Ok(Arc::clone(&known.manifest)),
@@ -87,7 +87,7 @@ impl Archive {
         }
     }
 
-    pub(crate) fn publish(&self, manifest: Manifest) {
+    pub(crate) fn publish(&self, manifest: RemoteManifest) {
         *self.known.write() = Known { manifest: Arc::new(manifest), failure: None };
         self.changes.send_replace(());
     }

@@ -66,11 +66,12 @@ pub(crate) struct Cache<V> {
 #[derive(Debug)]
 struct Slots<V> {
     by_key: HashMap<Key, Slot<V>>,
-    /// The downloads that have ended and have yet to be read through, by their turns, and when they ended.
+    /// The downloads that have ended and have yet to be read through, by their ticks, and when they ended.
     unread: BTreeMap<u64, (Key, Instant)>,
     /// The others, from the least recently used.
     read: BTreeMap<u64, Key>,
-    turns: u64,
+    /// Rises with each use of a slot, and so orders them.
+    last_tick: u64,
     bytes: usize,
     /// The part of `bytes` that is not in `read`.
     reserved_bytes: usize,
@@ -79,7 +80,7 @@ struct Slots<V> {
 
 #[derive(Debug)]
 struct Slot<V> {
-    turn: u64,
+    tick: u64,
     is_used: bool,
     state: State<V>,
 }
@@ -98,7 +99,7 @@ impl<V: Clone + Send + 'static> Cache<V> {
             by_key: HashMap::default(),
             unread: BTreeMap::new(),
             read: BTreeMap::new(),
-            turns: 0,
+            last_tick: 0,
             bytes: 0,
             reserved_bytes: 0,
             last_warning: None,
@@ -129,19 +130,19 @@ impl<V: Clone + Send + 'static> Cache<V> {
         let slots = &mut *self.slots.lock();
         match slots.by_key.get_mut(&key) {
             Some(Slot { state: State::Downloading(ending), .. }) => return Err(Miss::Pending(Arrival(ending.clone()))),
-            Some(Slot { state: State::Here(value), is_used, turn }) => {
+            Some(Slot { state: State::Here(value), is_used, tick }) => {
                 self.store.meters.cache_hits.add(std::mem::replace(is_used, true).into());
-                let (value, stays_reserved) = (value.clone(), returns && slots.unread.contains_key(turn));
+                let (value, stays_reserved) = (value.clone(), returns && slots.unread.contains_key(tick));
                 if !stays_reserved && slots.touch(key) {
                     self.room.send_replace(());
                 }
                 return Ok(value);
             }
-            Some(Slot { state: State::Failed(error, successes), turn, .. }) => {
+            Some(Slot { state: State::Failed(error, successes), tick, .. }) => {
                 // An outage that has ended since is no news.
                 let is_over =
                     *successes != self.store.meters.successes.get() && matches!(error, TierError::Unavailable { .. });
-                let is_fresh = slots.unread.get(turn).is_some_and(|(_, ended)| clock::since(*ended) < FAILURE_KEPT_FOR);
+                let is_fresh = slots.unread.get(tick).is_some_and(|(_, ended)| clock::since(*ended) < FAILURE_KEPT_FOR);
                 let error = (is_fresh && !is_over).then(|| error.clone());
                 slots.remove(key);
                 self.room.send_replace(());
@@ -171,19 +172,19 @@ impl<V: Clone + Send + 'static> Cache<V> {
     /// Puts something that was made from a piece in its place, unless that would take more room or somebody needs the piece.
     pub(crate) fn condense(&self, piece: Key, key: Key, value: V) {
         let slots = &mut *self.slots.lock();
-        let is_read = slots.by_key.get(&piece).is_some_and(|slot| slots.read.contains_key(&slot.turn));
+        let is_read = slots.by_key.get(&piece).is_some_and(|slot| slots.read.contains_key(&slot.tick));
         if is_read && cost(key) <= cost(piece) && !slots.by_key.contains_key(&key) {
             slots.remove(piece);
-            slots.turns += 1;
+            slots.last_tick += 1;
             slots.bytes += cost(key);
-            slots.by_key.insert(key, Slot { turn: slots.turns, is_used: true, state: State::Here(value) });
-            slots.read.insert(slots.turns, key);
+            slots.by_key.insert(key, Slot { tick: slots.last_tick, is_used: true, state: State::Here(value) });
+            slots.read.insert(slots.last_tick, key);
         }
     }
 
     pub(crate) fn release(&self, key: Key) {
         let slots = &mut *self.slots.lock();
-        if slots.by_key.get(&key).is_some_and(|slot| slots.unread.contains_key(&slot.turn)) && slots.touch(key) {
+        if slots.by_key.get(&key).is_some_and(|slot| slots.unread.contains_key(&slot.tick)) && slots.touch(key) {
             self.room.send_replace(());
         }
     }
@@ -206,10 +207,10 @@ impl<V: Clone + Send + 'static> Cache<V> {
             slots.remove(oldest);
         }
         let (cache, (sender, ending)) = (Arc::clone(self), watch::channel(()));
-        slots.by_key.insert(key, Slot { turn: 0, is_used: false, state: State::Downloading(ending.clone()) });
+        slots.by_key.insert(key, Slot { tick: 0, is_used: false, state: State::Downloading(ending.clone()) });
         (slots.bytes, slots.reserved_bytes) = (slots.bytes + cost(key), slots.reserved_bytes + cost(key));
         self.spawner.spawn(async move {
-            let _turn = cache.downloads.acquire().await;
+            let _permit = cache.downloads.acquire().await;
             let state = match download.await {
                 Ok(value) => State::Here(value),
                 Err(error) => cache.failed(error),
@@ -233,9 +234,9 @@ impl<V: Clone + Send + 'static> Cache<V> {
 
 impl<V> Slots<V> {
     fn finish(&mut self, key: Key, state: State<V>) {
-        self.turns += 1;
-        self.by_key.insert(key, Slot { turn: self.turns, is_used: false, state });
-        self.unread.insert(self.turns, (key, clock::now()));
+        self.last_tick += 1;
+        self.by_key.insert(key, Slot { tick: self.last_tick, is_used: false, state });
+        self.unread.insert(self.last_tick, (key, clock::now()));
     }
 
     fn has_room(&mut self, key: Key, limit: usize) -> bool {
@@ -250,21 +251,21 @@ impl<V> Slots<V> {
     /// Makes a piece the most recently used. Says whether that ends its reservation.
     fn touch(&mut self, key: Key) -> bool {
         let Some(slot) = self.by_key.get_mut(&key) else { return false };
-        self.turns += 1;
-        let before = std::mem::replace(&mut slot.turn, self.turns);
-        self.read.insert(self.turns, key);
+        self.last_tick += 1;
+        let before = std::mem::replace(&mut slot.tick, self.last_tick);
+        self.read.insert(self.last_tick, key);
         self.dequeue(key, before)
     }
 
     fn remove(&mut self, key: Key) {
         if let Some(slot) = self.by_key.remove(&key) {
-            self.dequeue(key, slot.turn);
+            self.dequeue(key, slot.tick);
             self.bytes -= cost(key);
         }
     }
 
-    fn dequeue(&mut self, key: Key, turn: u64) -> bool {
-        let was_reserved = self.read.remove(&turn).is_none() && self.unread.remove(&turn).is_some();
+    fn dequeue(&mut self, key: Key, tick: u64) -> bool {
+        let was_reserved = self.read.remove(&tick).is_none() && self.unread.remove(&tick).is_some();
         self.reserved_bytes -= if was_reserved { cost(key) } else { 0 };
         was_reserved
     }

@@ -9,7 +9,7 @@ use kelpie_wire::{LeaderEpoch, Offset};
 use object_store::path::Path;
 
 use crate::index::PART_BYTES;
-use crate::manifest::{Entry, Manifest};
+use crate::manifest::{Entry, RemoteManifest};
 use crate::store::DRAFT;
 use crate::{Store, TierError, frame};
 
@@ -39,7 +39,7 @@ impl Catalogue {
         TierError::Gap { folder: self.folder.to_string(), offset }
     }
 
-    pub(crate) async fn latest(&self) -> Result<Manifest, TierError> {
+    pub(crate) async fn latest(&self) -> Result<RemoteManifest, TierError> {
         self.store.identify().await?;
         let mut number = self.latest_number().await?;
         while number > 0 {
@@ -53,12 +53,12 @@ impl Catalogue {
                 Err(error) => return Err(error),
             }
         }
-        Ok(Manifest::default())
+        Ok(RemoteManifest::default())
     }
 
     /// Writes an edit of the latest manifest as the next one, and gives it with the names of those that it replaces.
     /// After an error, it may or may not have been written.
-    pub(crate) async fn commit(&self, mut edited: Manifest) -> Result<(Manifest, Vec<String>), TierError> {
+    pub(crate) async fn commit(&self, mut edited: RemoteManifest) -> Result<(RemoteManifest, Vec<String>), TierError> {
         self.store.identify().await?;
         edited.number += 1;
         self.store.create(&self.manifest(edited.number), frame::seal(&edited)).await?;
@@ -89,7 +89,7 @@ impl Catalogue {
 
     /// Deletes what `latest` does not name, unless a leader after `epoch` may be about to. No upload of `epoch` may be
     /// under way, nor a commit be in doubt.
-    pub(crate) async fn sweep(&self, latest: &Manifest, epoch: LeaderEpoch) -> Result<(), TierError> {
+    pub(crate) async fn sweep(&self, latest: &RemoteManifest, epoch: LeaderEpoch) -> Result<(), TierError> {
         let named: HashSet<_> = latest.entries.iter().map(Entry::stem).collect();
         let mut names = self.store.list(&self.segments()).await?.objects;
         names.retain(|name| Entry::parse_name(name).is_some_and(|(stem, of)| of <= epoch && !named.contains(stem)));

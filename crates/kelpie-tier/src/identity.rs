@@ -1,7 +1,7 @@
 //! Telling the cluster's store from an empty mount point, a new bucket or another cluster's store.
 //!
 //! The first broker to use a store writes a random id, as text, to the object `kelpie-store` in the cluster's folder.
-//! The cluster then records that id, and a place that lacks it is not the store.
+//! The cluster then records that id, and a location that lacks it is not the store.
 
 use kelpie_wire::Uuid;
 use parking_lot::Mutex;

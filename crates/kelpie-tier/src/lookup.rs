@@ -15,7 +15,7 @@ use kelpie_wire::{Bytes, Offset, Timestamp};
 
 use crate::archive::{key, retrying};
 use crate::index::Index;
-use crate::manifest::{Entry, Manifest};
+use crate::manifest::{Entry, RemoteManifest};
 use crate::read::headers;
 use crate::{Archive, TierError, trace};
 
@@ -58,7 +58,7 @@ impl Archive {
         // Each candidate is an entry or one of its stretches, under the best that it could hold. Ties go to the earlier.
         let whole = entries.iter().enumerate().map(|(number, entry)| (entry.max_timestamp, Reverse((number, None))));
         let (mut candidates, mut best) = (BinaryHeap::from_iter(whole), None::<(_, Found)>);
-        while let Some(candidate @ (time, Reverse(place @ (number, stretch)))) = candidates.pop()
+        while let Some(candidate @ (time, Reverse(position @ (number, stretch)))) = candidates.pop()
             && time >= floor
             && best.is_none_or(|(rank, _)| candidate > rank)
         {
@@ -71,13 +71,13 @@ impl Archive {
             };
             let found =
                 self.search(entry, &index, stretch, Search { offsets, at_least: floor, is_for_newest: true }).await?;
-            let ranked = found.map(|found| ((found.timestamp, Reverse(place)), found));
+            let ranked = found.map(|found| ((found.timestamp, Reverse(position)), found));
             best = best.into_iter().chain(ranked).max_by_key(|&(rank, _)| rank);
         }
         Ok(best.map(|(_, found)| found))
     }
 
-    async fn covering(&self, offsets: Range<Offset>) -> Result<(Arc<Manifest>, Range<Offset>), TierError> {
+    async fn covering(&self, offsets: Range<Offset>) -> Result<(Arc<RemoteManifest>, Range<Offset>), TierError> {
         let manifest = retrying(|| self.manifest_if(|manifest| manifest.end() >= offsets.end)).await?;
         let start = offsets.start.max(manifest.start);
         Ok((manifest, start..offsets.end))
@@ -146,7 +146,7 @@ impl Search {
     }
 }
 
-fn within<'a>(manifest: &'a Manifest, offsets: &Range<Offset>) -> impl Iterator<Item = &'a Entry> + use<'a> {
+fn within<'a>(manifest: &'a RemoteManifest, offsets: &Range<Offset>) -> impl Iterator<Item = &'a Entry> + use<'a> {
     let Range { start, end } = *offsets;
     manifest.entries_from(start).iter().take_while(move |entry| entry.base.max(start) < end)
 }

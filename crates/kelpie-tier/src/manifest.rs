@@ -7,7 +7,7 @@ use kelpie_wire::{LeaderEpoch, Message, Offset, Timestamp, Uuid};
 
 #[derive(Message, Debug, Clone, PartialEq, Eq)]
 #[message(versions = 0..=0)]
-pub(crate) struct Manifest {
+pub(crate) struct RemoteManifest {
     /// From 1. The default, 0, stands for a partition that has no manifest.
     pub(crate) number: i64,
     /// Its writer's.
@@ -58,7 +58,7 @@ impl Entry {
     }
 }
 
-impl Manifest {
+impl RemoteManifest {
     /// The first offset that has been neither uploaded nor deleted.
     pub(crate) fn end(&self) -> Offset {
         self.entries.last().map_or(self.start, |last| last.end.max(self.start))

@@ -10,14 +10,14 @@ use kelpie_wire::{Bytes, Offset, ProducerId};
 use crate::archive::key;
 use crate::cache::Key;
 use crate::index::Index;
-use crate::manifest::Manifest;
+use crate::manifest::RemoteManifest;
 use crate::{Archive, Miss, TierError};
 
 /// Batches that are in memory, from the one that holds an offset to the end of its chunk.
 #[derive(Debug)]
 pub struct Reading {
     archive: Arc<Archive>,
-    manifest: Arc<Manifest>,
+    manifest: Arc<RemoteManifest>,
     index: Arc<Index>,
     key: Key,
     offsets: Range<Offset>,
@@ -55,7 +55,7 @@ impl Archive {
     }
 
     /// The indexes are asked for twice as far ahead, since a chunk can be asked for only once its index is here.
-    fn download_ahead(&self, manifest: &Manifest, from: Offset, window: usize) {
+    fn download_ahead(&self, manifest: &RemoteManifest, from: Offset, window: usize) {
         let mut ahead = 0;
         for entry in manifest.entries_from(from) {
             if ahead >= 2 * window {

@@ -9,7 +9,7 @@ use tokio::time::Instant;
 
 use crate::{Archive, TierError};
 
-/// For each step. Retention and a change of leader wait for the tier manager's turn, so it has to end.
+/// For each step. Retention and a change of leader wait for the tier manager's round, so it has to end.
 pub(crate) const UPLOAD_RETRY_TIMEOUT: Duration = Duration::from_secs(120);
 
 /// Jitter makes each delay up to twice as long, so that uploads which were throttled together do not return together.

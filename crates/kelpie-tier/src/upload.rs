@@ -27,7 +27,7 @@ struct Upload {
 impl Archive {
     /// Uploads the batches from `base` on, with the indexes of them and the producers as they are at the end.
     pub(crate) async fn upload(&self, segment: Sealed, base: Offset, epoch: LeaderEpoch) -> Result<Entry, TierError> {
-        let (_turn, store, segment) = (self.tier.uploads.acquire().await, &self.tier.store, Arc::new(segment));
+        let (_permit, store, segment) = (self.tier.uploads.acquire().await, &self.tier.store, Arc::new(segment));
         self.retry(UPLOAD_RETRY_TIMEOUT, || store.identify()).await?;
         let id = Uuid::random(&mut random::rng());
         let entry = Entry { id, uploaded_in: epoch, base, end: segment.end(), ..Entry::default() };

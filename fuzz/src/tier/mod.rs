@@ -17,7 +17,7 @@ use index::Index;
 use kelpie_log::Retention;
 use kelpie_wire::batch::BatchBuilder;
 use kelpie_wire::{Bytes, Message, Offset, Timestamp};
-use manifest::{Entry, Manifest, Run};
+use manifest::{Entry, RemoteManifest, Run};
 
 use crate::Target;
 
@@ -33,7 +33,7 @@ fn check(input: &[u8]) -> Option<()> {
 }
 
 fn check_manifest(contents: &Bytes) -> Option<()> {
-    let mut manifest: Manifest = frame::open(contents).ok()?;
+    let mut manifest: RemoteManifest = frame::open(contents).ok()?;
     assert_eq!(frame::open(&frame::seal(&manifest)).as_ref(), Ok(&manifest));
     for entry in &manifest.entries {
         manifest.entries_from(entry.base);
@@ -66,7 +66,7 @@ fn seeds() -> Vec<Vec<u8>> {
         let (base, end) = (Offset(base), Offset(end));
         Entry { base, end, size: 100, runs: vec![Run { base, end, ..Run::default() }], ..Entry::default() }
     };
-    let manifest = Manifest { number: 1, entries: vec![entry(0, 5), entry(5, 9)], ..Manifest::default() };
+    let manifest = RemoteManifest { number: 1, entries: vec![entry(0, 5), entry(5, 9)], ..RemoteManifest::default() };
     let (mut index, mut header) = (Index::default(), BatchBuilder::default().finish().header);
     for base in 1..4 {
         header.base_offset = Offset(base);

@@ -1,4 +1,4 @@
-//! BrokerHeartbeat v0-v1 (KIP-631, KIP-858). It writes only when the broker's standing changes.
+//! BrokerHeartbeat v0-v1 (KIP-631, KIP-858). It writes only when the broker is fenced or unfenced.
 //!
 //! A broker that wants to shut down is fenced at once, in the batch that moves its leaderships.
 

@@ -83,7 +83,7 @@ fn check_name(image: &Image, name: &str) -> Result<(), Refusal> {
 
 /// A topic whose name differs only in `.` for `_`, which the names of metrics cannot tell apart.
 ///
-/// Tries both marks at each place, and follows only the prefixes that some topic has, so it does not scan them all.
+/// Tries both characters at each position, and follows only the prefixes that some topic has, so it does not scan them all.
 fn lookalike(image: &Image, name: &str) -> Option<String> {
     let is_in_use = |prefix: &String| image.topics_from(prefix).next().is_some_and(|it| it.name.starts_with(prefix));
     let mut parts = name.split(['.', '_']);

@@ -29,7 +29,7 @@ pub(super) fn spread(context: &mut Context<'_>, count: usize, factor: usize) -> 
 
     let ring = alternating_racks(active);
     let first = context.random.usize(..ring.len());
-    let place = |number: usize| {
+    let assign = |number: usize| {
         let leader = (first + number) % ring.len();
         let mut others: Vec<_> = ring[leader + 1..].iter().chain(&ring[..leader]).copied().collect();
         // Each round starts elsewhere, so that a failed broker's partitions do not all go to its neighbour.
@@ -44,7 +44,7 @@ pub(super) fn spread(context: &mut Context<'_>, count: usize, factor: usize) -> 
         }
         new_partition(context.image, chosen.iter().map(|broker| broker.id).collect())
     };
-    Ok((0..count).map(place).collect())
+    Ok((0..count).map(assign).collect())
 }
 
 /// The first broker of each rack, then the second of each, and so on.

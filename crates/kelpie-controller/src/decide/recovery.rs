@@ -70,7 +70,7 @@ impl<'a> UncleanRecovery<'a> {
 
     /// Whether a replica that was in sync to the last still has its log, which shows how far the partition went.
     ///
-    /// An empty log beside one with records shows nothing: it has taken the place of a lost one.
+    /// An empty log beside one with records shows nothing: it has replaced a lost one.
     pub(super) fn has_witness(&self) -> bool {
         let has_records = |end: LogEnd| end.offset > Offset(0);
         let is_unused = !self.logs().any(|(_, end)| has_records(end));

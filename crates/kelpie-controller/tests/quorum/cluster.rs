@@ -68,9 +68,9 @@ impl Cluster {
 
     /// Asks whoever leads, until one answers that still does.
     pub(crate) async fn ask<R: Request>(&self, request: &R, code: impl Fn(&R::Response) -> ErrorCode) -> R::Response {
-        let lost_office = [ErrorCode::NOT_CONTROLLER, ErrorCode::NOT_LEADER_OR_FOLLOWER];
+        let deposed = [ErrorCode::NOT_CONTROLLER, ErrorCode::NOT_LEADER_OR_FOLLOWER];
         eventually("an answer from a leader", async || {
-            Some(self[self.present_leader()?].call(request).await).filter(|it| !lost_office.contains(&code(it)))
+            Some(self[self.present_leader()?].call(request).await).filter(|it| !deposed.contains(&code(it)))
         })
         .await
     }

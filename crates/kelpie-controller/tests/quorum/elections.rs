@@ -89,7 +89,7 @@ async fn a_leader_without_a_majority_says_that_it_is_not_the_controller() {
     let left = cluster.leader().await;
     others(left).into_iter().for_each(|index| cluster[index].kill());
 
-    // The first is proposed before the leader knows, and the second waits for its turn.
+    // The first is proposed before the leader knows, and the second waits behind it.
     let requests = [creation("proposed", 1), creation("queued", 1)];
     for response in join_all(requests.iter().map(|request| cluster[left].call(request))).await {
         assert_eq!(response.topics[0].error_code, ErrorCode::NOT_CONTROLLER);

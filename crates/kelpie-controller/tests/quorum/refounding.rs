@@ -43,7 +43,7 @@ async fn a_quorum_that_is_founded_again_on_an_old_copy_reuses_no_epoch_and_trust
     cluster[2].kill();
     cluster.ask(&creation("missed", 1), |it| it.topics[0].error_code).await;
     cluster.agree().await;
-    let (lost, lost_office) = (cluster[0].image(), cluster[0].active_controller());
+    let (lost, deposed) = (cluster[0].image(), cluster[0].active_controller());
     cluster[0].wipe();
     cluster[1].kill();
 
@@ -51,7 +51,7 @@ async fn a_quorum_that_is_founded_again_on_an_old_copy_reuses_no_epoch_and_trust
     cluster.start(2).await;
     let image = cluster[2].image();
     let [before, after] = [&lost, &image].map(|image| &image.topic("t0").unwrap().partitions[0]);
-    assert!(image.end_offset() > lost.end_offset() && cluster[2].active_controller().epoch > lost_office.epoch);
+    assert!(image.end_offset() > lost.end_offset() && cluster[2].active_controller().epoch > deposed.epoch);
     assert!(after.leader_epoch > before.leader_epoch && image.next_producer_id() > lost.next_producer_id());
     assert!(after.offset_bound() > before.offset_bound());
     assert_eq!((after.leader, &after.isr[..], image.live_broker(BROKER)), (None, &[][..], None));

@@ -5,14 +5,14 @@ use crate::waiting::never;
 
 #[tokio::test]
 async fn a_voter_from_a_backup_and_a_laggard_wait_for_the_one_that_has_the_commits() {
-    let [restored, laggard, keeper] = [0, 1, 2];
+    let [restored, laggard, up_to_date] = [0, 1, 2];
     let mut cluster = Cluster::of_three("").await;
     cluster[restored].kill();
     let backup = cluster[restored].back_up();
     cluster.start(restored).await;
     cluster[laggard].kill();
     cluster.commit(1).await;
-    cluster[keeper].kill();
+    cluster[up_to_date].kill();
     cluster[restored].restore(backup);
 
     cluster.start(laggard).await;
@@ -23,11 +23,11 @@ async fn a_voter_from_a_backup_and_a_laggard_wait_for_the_one_that_has_the_commi
         never("a quorum came about without the commit", 6 * ELECTION_TIMEOUT, || cluster.present_leader().is_some())
             .await;
     }
-    cluster.start(keeper).await;
+    cluster.start(up_to_date).await;
     cluster.commit(1).await;
     cluster.agree().await;
 
-    cluster[keeper].kill();
+    cluster[up_to_date].kill();
     cluster.commit(1).await;
     cluster.agree().await;
 }

@@ -20,7 +20,7 @@ async fn scenario(seed: u64) {
     let mut random = fastrand::Rng::with_seed(seed);
     let mut roles = [0, 1, 2];
     random.shuffle(&mut roles);
-    let [wiped, laggard, keeper] = roles;
+    let [wiped, laggard, up_to_date] = roles;
     let (shared, missed) = (random.usize(0..4), random.usize(1..40));
     let snapshot_at = random.bool().then(|| random.usize(..shared + missed));
     let size = |commit| if Some(commit) == snapshot_at { MANY } else { 1 };
@@ -33,7 +33,7 @@ async fn scenario(seed: u64) {
         }
         cluster.commit(size(commit)).await;
     }
-    cluster[keeper].kill();
+    cluster[up_to_date].kill();
     cluster[wiped].wipe();
 
     let mut returning = [wiped, laggard];
@@ -46,13 +46,13 @@ async fn scenario(seed: u64) {
     })
     .await;
 
-    cluster.start(keeper).await;
+    cluster.start(up_to_date).await;
     cluster.has_voters(&[0, 1, 2]).await;
     cluster.commit(1).await;
     cluster.agree().await;
 
     // The new disk has the old one's vote.
-    cluster[keeper].kill();
+    cluster[up_to_date].kill();
     cluster.commit(1).await;
     cluster.agree().await;
 }
@@ -63,7 +63,7 @@ async fn two_wiped_voters_found_no_second_quorum() {
     for index in [0, 1] {
         cluster[index].wipe();
     }
-    until("the office to be empty", || cluster.present_leader().is_none()).await;
+    until("no controller to be active", || cluster.present_leader().is_none()).await;
     for index in [0, 1] {
         cluster.start(index).await;
     }

@@ -9,7 +9,7 @@ use kelpie_wire::messages::leave_group::{LeaveGroupRequest, LeaveGroupResponse, 
 use kelpie_wire::messages::sync_group::SyncGroupRequest;
 
 use super::{code_of, require_id};
-use crate::Sight;
+use crate::MayDescribe;
 use crate::classic::Join;
 use crate::consumer::{Refusal, check_heartbeat};
 use crate::context::Context;
@@ -91,12 +91,12 @@ impl Groups {
         &mut self,
         request: &ConsumerGroupHeartbeatRequest,
         client: Client<'_>,
-        sight: Sight<'_>,
+        may_describe: MayDescribe<'_>,
         step: &mut Step<'_, Answer>,
     ) -> ConsumerGroupHeartbeatResponse {
         let outcome = check_heartbeat(request, client.version, &self.settings).and_then(|()| {
             self.visit_or_create(&request.group_id, step, |group, cx| {
-                group.consumer_heartbeat(request, client, sight, cx)
+                group.consumer_heartbeat(request, client, may_describe, cx)
             })
         });
         outcome.unwrap_or_else(|Refusal { code, reason }| ConsumerGroupHeartbeatResponse {

@@ -58,7 +58,7 @@ impl ClassicGroup {
     }
 
     fn end_round(&mut self, cx: &mut Context<'_>) {
-        // A static member that is absent keeps its place until its session ends.
+        // A static member that is absent stays in the group until its session ends.
         let absent =
             self.members.iter().filter(|&(id, member)| member.instance_id.is_none() && !self.joining.contains_key(id));
         for id in absent.map(|(id, _)| id.clone()).collect::<Vec<_>>() {

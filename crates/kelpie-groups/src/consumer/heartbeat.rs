@@ -13,7 +13,7 @@ use crate::assignor::{Partition, Partitions, by_topic};
 use crate::context::{Context, TooLarge, millis};
 use crate::owned::Text;
 use crate::roster::Identity;
-use crate::{Client, Sight};
+use crate::{Client, MayDescribe};
 
 /// The epoch in a member's first heartbeat, and in the first after it was fenced.
 const JOINING: i32 = 0;
@@ -123,11 +123,11 @@ impl ConsumerGroup {
         &mut self,
         admitted: Admitted,
         request: &Request,
-        sight: Sight<'_>,
+        may_describe: MayDescribe<'_>,
         cx: &mut Context<'_>,
     ) -> Result<Response, Refusal> {
         let id = admitted.id.clone();
-        let is_reassigned = self.serve(admitted, Some(sight), cx)?;
+        let is_reassigned = self.serve(admitted, Some(may_describe), cx)?;
         // A member sends every field when it joins, and when it may have missed an answer.
         let is_full = request.rebalance_timeout_ms != -1
             && (request.subscribed_topic_names.is_some() || request.subscribed_topic_regex.is_some())
@@ -154,7 +154,7 @@ impl ConsumerGroup {
     pub(super) fn serve(
         &mut self,
         admitted: Admitted,
-        sight: Option<Sight<'_>>,
+        may_describe: Option<MayDescribe<'_>>,
         cx: &mut Context<'_>,
     ) -> Result<bool, TooLarge> {
         let Admitted { id, predecessor, profile, reported } = admitted;
@@ -165,7 +165,7 @@ impl ConsumerGroup {
             self.set_profile(&id, profile, cx);
         }
         self.renew_session(&id, cx);
-        self.update_targets(sight, cx)?;
+        self.update_targets(may_describe, cx)?;
 
         let Member { profile, progress } = &self.members[&id];
         let target = (self.target_epoch, self.target_of(&id));

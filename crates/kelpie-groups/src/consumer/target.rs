@@ -8,7 +8,7 @@ use kelpie_settings::GroupSettings;
 
 use super::record::{MemberKeys, pattern_key};
 use super::{ConsumerGroup, Member};
-use crate::Sight;
+use crate::MayDescribe;
 use crate::assignor::{self, Demand, Partitions, by_topic};
 use crate::context::{Context, TooLarge};
 use crate::owned::Text;
@@ -26,13 +26,17 @@ impl ConsumerGroup {
         self.topics_hash = topics_hash(&self.subscribed_topics(), image);
     }
 
-    /// Costs nothing unless the group or the image has changed. Without a member's sight, patterns keep their topics.
-    pub(super) fn update_targets(&mut self, sight: Option<Sight<'_>>, cx: &mut Context<'_>) -> Result<(), TooLarge> {
+    /// Costs nothing unless the group or the image has changed. Without `may_describe`, patterns keep their topics.
+    pub(super) fn update_targets(
+        &mut self,
+        may_describe: Option<MayDescribe<'_>>,
+        cx: &mut Context<'_>,
+    ) -> Result<(), TooLarge> {
         let is_new_image = self.checked_at != Some(cx.image.end_offset());
         if !is_new_image && self.target_epoch == self.epoch {
             return Ok(());
         }
-        let matches_changed = self.match_patterns(is_new_image, sight, cx)?;
+        let matches_changed = self.match_patterns(is_new_image, may_describe, cx)?;
         let hash = topics_hash(&self.subscribed_topics(), cx.image);
         if std::mem::replace(&mut self.topics_hash, hash) != hash || matches_changed {
             match self.target_epoch == self.epoch {
@@ -40,19 +44,25 @@ impl ConsumerGroup {
                 false => cx.log(self.epoch_entry(cx.group_id)),
             }
         }
-        let is_complete = sight.is_some() || self.members.values().all(|member| member.profile.pattern().is_none());
+        let is_complete =
+            may_describe.is_some() || self.members.values().all(|member| member.profile.pattern().is_none());
         self.checked_at = is_complete.then(|| cx.image.end_offset());
         if self.target_epoch == self.epoch { Ok(()) } else { self.assign(cx) }
     }
 
     /// Finds the topics of new patterns, or of all. Tells whether any pattern's topics have changed.
-    fn match_patterns(&mut self, all: bool, sight: Option<Sight<'_>>, cx: &mut Context<'_>) -> Result<bool, TooLarge> {
+    fn match_patterns(
+        &mut self,
+        all: bool,
+        may_describe: Option<MayDescribe<'_>>,
+        cx: &mut Context<'_>,
+    ) -> Result<bool, TooLarge> {
         let in_use: BTreeSet<_> = self.members.values().filter_map(|member| member.profile.pattern()).collect();
         for (unused, _) in self.patterns.extract_if(.., |pattern, _| !in_use.contains(pattern)) {
             cx.log(pattern_key(cx.group_id, &unused).tombstone());
         }
         self.matches.retain(|pattern, _| in_use.contains(pattern));
-        let Some(sight) = sight else { return Ok(false) };
+        let Some(may_describe) = may_describe else { return Ok(false) };
         let mut changed = false;
         for pattern in in_use {
             let known = self.patterns.get(pattern);
@@ -60,7 +70,7 @@ impl ConsumerGroup {
                 continue;
             }
             let matched = self.matches.entry(pattern.clone()).or_default().advance(pattern, cx.image);
-            let topics = Vec::from_iter(matched.iter().filter(|topic| sight(topic)).cloned());
+            let topics = Vec::from_iter(matched.iter().filter(|topic| may_describe(topic)).cloned());
             if known != Some(&topics) {
                 let version = cx.image.last_offset().unwrap_or_default();
                 let value = ConsumerGroupRegularExpressionValue { topics, version, timestamp: cx.now.wall };

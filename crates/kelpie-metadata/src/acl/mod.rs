@@ -7,7 +7,7 @@ mod rules;
 mod tests;
 
 pub use self::filter::Filter;
-pub use self::rules::{Acls, Verdicts};
+pub use self::rules::{AclMatch, Acls};
 pub use crate::records::AccessControlEntryRecord as Acl;
 use crate::records::ConfigRecord;
 

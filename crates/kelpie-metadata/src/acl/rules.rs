@@ -30,7 +30,7 @@ struct Patterns {
 
 /// What the rules say to one client about one resource.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub struct Verdicts {
+pub struct AclMatch {
     /// What some rule allows and none denies.
     pub allowed: Operations,
     /// Whether any rule is about the resource, whoever it is for.
@@ -44,10 +44,10 @@ impl Acls {
     }
 
     /// Judges a principal, such as `User:alice`, that connects from an address.
-    pub fn judge(&self, principal: &str, address: IpAddr, resource: Resource<'_>) -> Verdicts {
+    pub fn evaluate(&self, principal: &str, address: IpAddr, resource: Resource<'_>) -> AclMatch {
         let (resource_type, name) = resource.key();
         let Some(Patterns { literal, prefixed, prefix_lengths }) = self.patterns.get(&resource_type) else {
-            return Verdicts::default();
+            return AclMatch::default();
         };
         let by_prefix =
             prefix_lengths.range(..=name.len()).filter_map(|(&length, _)| prefixed.get(name.get(..length)?));
@@ -59,7 +59,7 @@ impl Acls {
                 *if rule.permission_type == ALLOW { &mut allowed } else { &mut denied } |= rule.operations();
             }
         }
-        Verdicts { allowed: Operations(allowed & !denied), has_rules }
+        AclMatch { allowed: Operations(allowed & !denied), has_rules }
     }
 
     /// Whether the rules allow the operation on at least one topic, which need not exist (KIP-679).
@@ -67,7 +67,7 @@ impl Acls {
         let Some(topics) = self.patterns.get(&Resource::Topic("").key().0) else { return false };
         let is_own =
             |rules: &[Arc<Acl>]| of_principal(rules, principal).chain(of_principal(rules, EVERY_USER)).count() > 0;
-        let allows = |name: &str| self.judge(principal, address, Resource::Topic(name)).allowed.has(operation);
+        let allows = |name: &str| self.evaluate(principal, address, Resource::Topic(name)).allowed.has(operation);
         // A prefix is tried as a longer name, so that a denial of the bare prefix does not hide it.
         topics.literal.iter().any(|(name, rules)| is_own(rules) && allows(name))
             || topics.prefixed.iter().any(|(prefix, rules)| is_own(rules) && allows(&format!("{prefix}\0")))
@@ -80,8 +80,8 @@ impl Acls {
             *patterns.prefix_lengths.entry(acl.resource_name.len()).or_default() += 1;
         }
         let rules = patterns.like(&acl).entry(acl.resource_name.clone()).or_default();
-        let place = rules.partition_point(|other| (&other.principal, other.id) < (&acl.principal, acl.id));
-        rules.insert(place, Arc::clone(&acl));
+        let position = rules.partition_point(|other| (&other.principal, other.id) < (&acl.principal, acl.id));
+        rules.insert(position, Arc::clone(&acl));
         self.by_id.insert(acl.id, acl);
     }
 

@@ -44,7 +44,7 @@ fn the_index_agrees_with_a_scan_of_every_rule() {
             let mut own = about.iter().filter(|rule| rule.principal != "User:b" && rule.host != "10.9.9.9");
             own.any(|it| it.permission_type == permission && operations.iter().any(|&op| op as i8 == it.operation))
         };
-        let Verdicts { allowed, has_rules } = indexed.judge("User:a", HERE, Resource::Topic(name));
+        let AclMatch { allowed, has_rules } = indexed.evaluate("User:a", HERE, Resource::Topic(name));
         assert_eq!(has_rules, !about.is_empty());
         assert_eq!(allowed.has(Read), says(ALLOW, &[Read]) && !says(DENY, &[Read]));
         assert_eq!(allowed.has(Describe), says(ALLOW, &[Read, Write, Describe]) && !says(DENY, &[Describe]));

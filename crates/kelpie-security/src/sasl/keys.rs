@@ -67,14 +67,15 @@ impl SigningKeys {
             |key: &&Key| key.public.is_for(token.algorithm) && (token.key_id.is_none() || token.key_id == key.id);
         let look =
             || -> Vec<_> { self.published.keys.load().iter().filter(fits).map(|it| it.public.clone()).collect() };
-        let (turn, interval) = match look().is_empty() {
+        let (refresh_guard, interval) = match look().is_empty() {
             true => (Some(Arc::clone(&self.asked_at).lock_owned().await), MIN_INTERVAL.min(self.refresh_interval)),
             // While one login waits for a slow provider, the others go on with the keys that there are.
             false => (Arc::clone(&self.asked_at).try_lock_owned().ok(), self.refresh_interval),
         };
-        if let Some(turn) = turn.filter(|asked_at| asked_at.is_none_or(|at| at.elapsed() >= interval)) {
+        if let Some(refresh_guard) = refresh_guard.filter(|asked_at| asked_at.is_none_or(|at| at.elapsed() >= interval))
+        {
             // A panic there has been printed, and has left the keys as they were.
-            let _ = self.ask(turn).await;
+            let _ = self.ask(refresh_guard).await;
         }
         look()
     }

@@ -1,4 +1,4 @@
-//! A new leader's first turn, in which it holds its log against the store.
+//! A new leader's first round, in which it compares its log with the store.
 //!
 //! Only committed records are uploaded, and the store may have the last copy of them. So it is never cut to fit a log:
 //! a log that is behind it, as on a new disk, from a backup or after an unclean election, goes on from its end.
@@ -11,11 +11,11 @@ use super::{TierManager, TierParams, gap};
 use crate::TierError;
 use crate::archive::retrying;
 use crate::catalogue::PRODUCERS;
-use crate::manifest::Manifest;
+use crate::manifest::RemoteManifest;
 use crate::read::headers;
 
 /// How a leader's log stands to the store.
-enum Standing {
+enum Comparison {
     /// It has all that the store has, or that has left its disk.
     Whole,
     /// It lacks some of that. Its own batches are known to be in the store up to `shared`.
@@ -39,20 +39,20 @@ impl TierManager {
         self.with_log(move |log| log.settle_presumed_tier(has_uploads)).await?;
         let view = self.view();
         if gap(&view, &manifest).is_some() && Some(view.local_start()) < params.recovered_to {
-            // What lies between is in neither place, and has been given up. What the store has is still wanted.
+            // What lies between is neither in the log nor in the store, and has been given up. What the store has is still wanted.
             manifest.pass_over(view.local_start());
         } else if manifest.number == 0 && view.start() < view.local_start() {
             return Err(self.archive.catalogue.gap_at(view.start()));
         }
 
-        let standing = self.standing(&manifest, &view, params).await?;
-        self.archive.set_ahead(matches!(standing, Standing::Behind { .. }));
-        match standing {
-            Standing::Behind { shared } => self.adopt(&manifest, shared, params).await?,
-            Standing::Forked { at } => return Err(self.fork(manifest, at)),
-            Standing::Whole
+        let comparison = self.compare(&manifest, &view, params).await?;
+        self.archive.set_ahead(matches!(comparison, Comparison::Behind { .. }));
+        match comparison {
+            Comparison::Behind { shared } => self.adopt(&manifest, shared, params).await?,
+            Comparison::Forked { at } => return Err(self.fork(manifest, at)),
+            Comparison::Whole
                 if has_uploads || manifest.leader_epoch == params.epoch || view.start() < view.local_start() => {}
-            Standing::Whole => {
+            Comparison::Whole => {
                 // While the store was away, an unclean leader may have given out offsets that had been deleted.
                 let inherited = view.epochs().end_of(manifest.leader_epoch, view.end().offset());
                 manifest.start = inherited.map_or(manifest.start, |end| end.offset.min(manifest.start));
@@ -64,7 +64,7 @@ impl TierManager {
     }
 
     /// Leaves readers the part of the store that the log agrees with.
-    pub(super) fn fork(&self, mut manifest: Manifest, at: Offset) -> TierError {
+    pub(super) fn fork(&self, mut manifest: RemoteManifest, at: Offset) -> TierError {
         let end = manifest.end();
         manifest.cut(at);
         self.archive.publish(manifest);
@@ -74,7 +74,7 @@ impl TierManager {
     /// Whether the last batch that is both on disk and in the store is the same in both. `None` if there is none.
     ///
     /// Leader epochs tell that too, unless the metadata has come from a backup, and so has given some out twice.
-    pub(super) async fn ends_alike(&self, manifest: &Manifest) -> Result<Option<bool>, TierError> {
+    pub(super) async fn ends_alike(&self, manifest: &RemoteManifest) -> Result<Option<bool>, TierError> {
         let view = self.view();
         let last = view.end().offset().min(manifest.end()) + -1;
         let is_in_both = last >= view.start().max(view.local_start()).max(manifest.start);
@@ -95,7 +95,12 @@ impl TierManager {
         Ok(own.map(|own| own.header == stored))
     }
 
-    async fn standing(&self, manifest: &Manifest, view: &View, params: TierParams) -> Result<Standing, TierError> {
+    async fn compare(
+        &self,
+        manifest: &RemoteManifest,
+        view: &View,
+        params: TierParams,
+    ) -> Result<Comparison, TierError> {
         let end = view.end().offset();
         let is_short = end < manifest.end();
         let mut parting = manifest.parting(view.epochs()).filter(|&parting| parting < end);
@@ -112,13 +117,13 @@ impl TierManager {
         // A log that has only just been recovered is long by the offsets that it skipped, and not by any record.
         let gives_way = is_short || is_outdated || Some(end) == params.recovered_to;
         Ok(match parting {
-            None if !is_short => Standing::Whole,
-            Some(at) if !gives_way => Standing::Forked { at },
-            _ => Standing::Behind { shared },
+            None if !is_short => Comparison::Whole,
+            Some(at) if !gives_way => Comparison::Forked { at },
+            _ => Comparison::Behind { shared },
         })
     }
 
-    async fn adopt(&mut self, manifest: &Manifest, shared: Offset, params: TierParams) -> Result<(), TierError> {
+    async fn adopt(&mut self, manifest: &RemoteManifest, shared: Offset, params: TierParams) -> Result<(), TierError> {
         let (view, end) = (self.view(), manifest.end());
         let (partition, own_end) = ((*self.replica).as_ref().name().clone(), view.end().offset());
         tracing::warn!(%partition, %own_end, %end, "the log is behind the store, and goes on from the store's end");
@@ -142,7 +147,7 @@ impl TierManager {
 
     /// Every transaction in the store had ended when it was uploaded, but its marker may have been in the part of the
     /// log that was lost. No coordinator will send it again, and `read_committed` consumers would wait for ever.
-    async fn end_settled_transactions(&self, manifest: &Manifest, params: TierParams) -> Result<(), TierError> {
+    async fn end_settled_transactions(&self, manifest: &RemoteManifest, params: TierParams) -> Result<(), TierError> {
         let Some(last) = manifest.entries.last().filter(|last| !last.is_cut) else { return Ok(()) };
         for active in self.with_log(Log::producers).await? {
             let Some(first_offset) = active.transaction_start.filter(|&start| start < last.end) else { continue };

@@ -1,4 +1,4 @@
-//! Keeping one replica and the store in line, a turn at a time.
+//! Keeping one replica and the store in line, a round at a time.
 //!
 //! The order is what makes a crash harmless: objects, then the manifest that names them, then the local segment goes.
 //! In deleting it is the log's start, then the manifest, then the objects.
@@ -14,11 +14,11 @@ use kelpie_log::{Log, LogConfig, Resumption, Retention, StorageError, View};
 use kelpie_wire::{LeaderEpoch, Offset, Timestamp};
 
 use crate::catalogue::PRODUCERS;
-use crate::manifest::Manifest;
+use crate::manifest::RemoteManifest;
 use crate::retry::UPLOAD_RETRY_TIMEOUT;
 use crate::{Archive, TierError};
 
-/// What holds for one turn.
+/// What holds for one round.
 #[derive(Debug, Clone, Copy)]
 pub struct TierParams {
     /// The partition's leader epoch.
@@ -37,7 +37,7 @@ pub struct TierParams {
     pub now: Timestamp,
 }
 
-/// The only one that changes an [`Archive`]. A turn may be dropped at any point.
+/// The only one that changes an [`Archive`]. A round may be dropped at any point.
 pub struct TierManager {
     archive: Arc<Archive>,
     replica: Arc<dyn AsRef<Log> + Send + Sync>,
@@ -58,7 +58,7 @@ pub struct TierManager {
 }
 
 impl TierManager {
-    /// It does nothing between its turns.
+    /// It does nothing between its rounds.
     pub fn new(archive: &Arc<Archive>, replica: Arc<dyn AsRef<Log> + Send + Sync>) -> Self {
         Self {
             archive: Arc::clone(archive),
@@ -73,13 +73,13 @@ impl TierManager {
         }
     }
 
-    /// A leader's turn, in which at most one segment is uploaded. Says whether the next should follow at once.
+    /// A leader's round, in which at most one segment is uploaded. Says whether the next should follow at once.
     pub async fn lead(&mut self, params: TierParams) -> Result<bool, TierError> {
         let outcome = self.try_lead(params).await;
         self.noting(outcome)
     }
 
-    /// A follower's turn, which drops the local segments that the leader has uploaded.
+    /// A follower's round, which drops the local segments that the leader has uploaded.
     pub async fn follow(&mut self, params: TierParams) -> Result<(), TierError> {
         let outcome = self.try_follow(params).await;
         self.noting(outcome)
@@ -100,10 +100,10 @@ impl TierManager {
         Ok(())
     }
 
-    /// A turn for a topic that is no longer tiered. A leader leaves an empty manifest, to fence earlier leaders.
+    /// A round for a topic that is no longer tiered. A leader leaves an empty manifest, to fence earlier leaders.
     pub async fn clear(&mut self, params: TierParams, leads: bool) -> Result<(), TierError> {
         self.archive.set_ahead(false);
-        // A turn that was under way when tiering ended may have removed segments since.
+        // A round that was under way when tiering ended may have removed segments since.
         self.with_log(Log::leave_tier).await?;
         if !leads || self.claimed.take().is_none() && !self.has_strays {
             return Ok(());
@@ -122,7 +122,7 @@ impl TierManager {
         self.sweep(params).await
     }
 
-    /// A turn for a topic that is not tiered, and whose settings give no leave to delete what the store has of it. They
+    /// A round for a topic that is not tiered, and whose settings do not allow it to delete what the store has of it. They
     /// may be from a backup.
     pub async fn spare(&mut self) -> Result<(), TierError> {
         let outcome = self.try_spare().await;
@@ -200,7 +200,7 @@ impl TierManager {
     async fn upload_next(&mut self, start: Offset, params: TierParams) -> Result<bool, TierError> {
         let (view, base) = (self.view(), self.archive.uploaded().end.max(start));
         if base < view.local_start() {
-            // Unless records have been deleted just now, some are in neither place.
+            // Unless records have been deleted just now, some are neither in the log nor in the store.
             return if view.start() > start { Ok(true) } else { Err(self.archive.catalogue.gap_at(base)) };
         }
         let Some(segment) = view.sealed(base).filter(|_| params.local_retention.is_some()) else { return Ok(false) };
@@ -212,8 +212,8 @@ impl TierManager {
         Ok(true)
     }
 
-    fn edit_from(&self, start: Offset) -> Manifest {
-        let mut edited = Manifest::clone(&self.archive.manifest());
+    fn edit_from(&self, start: Offset) -> RemoteManifest {
+        let mut edited = RemoteManifest::clone(&self.archive.manifest());
         edited.delete_before(start);
         edited
     }
@@ -249,7 +249,7 @@ impl TierManager {
         gap(&self.view(), &self.archive.manifest()).map_or(Ok(()), |offset| Err(self.archive.catalogue.gap_at(offset)))
     }
 
-    async fn commit(&mut self, edited: Manifest, params: TierParams) -> Result<(), TierError> {
+    async fn commit(&mut self, edited: RemoteManifest, params: TierParams) -> Result<(), TierError> {
         self.commit_within(Duration::ZERO, edited, params).await
     }
 
@@ -257,11 +257,11 @@ impl TierManager {
     async fn commit_within(
         &mut self,
         timeout: Duration,
-        edited: Manifest,
+        edited: RemoteManifest,
         params: TierParams,
     ) -> Result<(), TierError> {
         self.claimed = None;
-        let edited = Manifest { leader_epoch: params.epoch, metadata_offset: params.metadata_offset, ..edited };
+        let edited = RemoteManifest { leader_epoch: params.epoch, metadata_offset: params.metadata_offset, ..edited };
         let (manifest, replaced) =
             self.archive.retry(timeout, || self.archive.catalogue.commit(edited.clone())).await?;
         self.archive.publish(manifest);
@@ -299,13 +299,13 @@ impl TierManager {
     }
 }
 
-/// The first offset that is in neither place.
-fn gap(view: &View, manifest: &Manifest) -> Option<Offset> {
+/// The first offset that is neither in the log nor in the store.
+fn gap(view: &View, manifest: &RemoteManifest) -> Option<Offset> {
     Some(manifest.end().max(view.start())).filter(|&end| end < view.local_start())
 }
 
 /// Applies the whole log's retention to a leader's log, and gives its start, which a crash will no longer move back. Blocks.
-fn apply_retention(log: &Log, manifest: &Manifest, params: TierParams) -> Result<Offset, StorageError> {
+fn apply_retention(log: &Log, manifest: &RemoteManifest, params: TierParams) -> Result<Offset, StorageError> {
     let local_bytes = if params.retention.bytes.is_some() { log.view().bytes_from(manifest.end())? } else { 0 };
     let start = log.delete_before(manifest.retained_start(params.retention, local_bytes, params.now), params.now)?;
     log.directory().save_log_starts()?;

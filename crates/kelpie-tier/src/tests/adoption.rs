@@ -50,16 +50,16 @@ impl Replica {
 async fn a_log_that_is_behind_the_store_adopts_it_and_goes_on() {
     for kept in 0..6 {
         let store = scratch();
-        let (lost, mut heir) = (uploader(&store).await, Replica::new(&store));
+        let (lost, mut successor) = (uploader(&store).await, Replica::new(&store));
         let segments = lost.segments();
-        heir.copy(&lost, kept);
-        heir.take_over(1);
-        heir.settle().await.unwrap();
+        successor.copy(&lost, kept);
+        successor.take_over(1);
+        successor.settle().await.unwrap();
         assert_eq!(
-            (heir.manager.take_adoption(), heir.segments(), heir.set_aside()),
+            (successor.manager.take_adoption(), successor.segments(), successor.set_aside()),
             (Some(Offset(6)), segments, vec![])
         );
-        heir.check_succeeds(&lost).await;
+        successor.check_succeeds(&lost).await;
     }
 }
 
@@ -67,14 +67,14 @@ async fn a_log_that_is_behind_the_store_adopts_it_and_goes_on() {
 async fn an_adoption_that_fails_at_any_request_is_finished_after_a_crash() {
     for after in 0.. {
         let store = scratch();
-        let (lost, mut heir) = (uploader(&store).await, Replica::new(&store));
-        heir.copy(&lost, 3);
-        heir.take_over(1);
-        heir.weather(Forecast::Ending { after, lands: true });
-        let outcome = heir.settle().await;
-        let mut heir = heir.crash();
-        heir.settle().await.unwrap();
-        heir.check_succeeds(&lost).await;
+        let (lost, mut successor) = (uploader(&store).await, Replica::new(&store));
+        successor.copy(&lost, 3);
+        successor.take_over(1);
+        successor.weather(Forecast::Ending { after, lands: true });
+        let outcome = successor.settle().await;
+        let mut successor = successor.crash();
+        successor.settle().await.unwrap();
+        successor.check_succeeds(&lost).await;
         if outcome.is_ok() {
             return assert!(after > 5);
         }
@@ -84,12 +84,12 @@ async fn an_adoption_that_fails_at_any_request_is_finished_after_a_crash() {
 #[tokio::test]
 async fn followers_go_on_where_their_leader_has_adopted() {
     let store = scratch();
-    let (lost, mut heir, mut follower) = (uploader(&store).await, Replica::new(&store), Replica::new(&store));
-    heir.copy(&lost, 2);
+    let (lost, mut successor, mut follower) = (uploader(&store).await, Replica::new(&store), Replica::new(&store));
+    successor.copy(&lost, 2);
     follower.copy(&lost, 1);
-    heir.take_over(1);
-    heir.settle().await.unwrap();
-    follower.manager.skip(Offset(0)..Offset(6), heir.params).await.unwrap();
+    successor.take_over(1);
+    successor.settle().await.unwrap();
+    follower.manager.skip(Offset(0)..Offset(6), successor.params).await.unwrap();
     follower.take_over(2);
     follower.settle().await.unwrap();
     follower.check_succeeds(&lost).await;
@@ -100,13 +100,13 @@ async fn what_a_leader_took_while_the_store_was_away_is_set_aside() {
     // Metadata from a backup gives epoch 0 out again, so that only the batches differ.
     for epoch in [0, 1] {
         let store = scratch();
-        let (lost, mut heir) = (uploader(&store).await, Replica::new(&store));
-        heir.copy(&lost, 2);
-        heir.take_over(epoch);
-        heir.append(batch_of(&[77], 1000, Codec::None));
-        heir.settle().await.unwrap();
-        assert!(heir.set_aside().contains(&2), "epoch {epoch}");
-        heir.check_succeeds(&lost).await;
+        let (lost, mut successor) = (uploader(&store).await, Replica::new(&store));
+        successor.copy(&lost, 2);
+        successor.take_over(epoch);
+        successor.append(batch_of(&[77], 1000, Codec::None));
+        successor.settle().await.unwrap();
+        assert!(successor.set_aside().contains(&2), "epoch {epoch}");
+        successor.check_succeeds(&lost).await;
     }
 }
 
@@ -129,22 +129,22 @@ async fn a_long_tail_from_an_earlier_leader_gives_way_to_the_store() {
 async fn a_log_that_has_outgrown_other_records_in_the_store_loses_neither() {
     for epoch in [0, 1] {
         let store = scratch();
-        let (lost, mut heir) = (uploader(&store).await, Replica::new(&store));
+        let (lost, mut successor) = (uploader(&store).await, Replica::new(&store));
         let files = lost.files();
-        heir.copy(&lost, 2);
-        heir.take_over(epoch);
+        successor.copy(&lost, 2);
+        successor.take_over(epoch);
         for _ in 0..7 {
-            heir.append(batch_of(&[77], 1000, Codec::None));
+            successor.append(batch_of(&[77], 1000, Codec::None));
         }
-        assert!(matches!(heir.settle().await, Err(TierError::Forked { end: Offset(6), .. })));
-        assert_eq!((heir.files(), heir.starts(), heir.archive.is_ahead()), (files, [0, 0], false));
-        heir.check(&mut Rng::with_seed(0)).await;
+        assert!(matches!(successor.settle().await, Err(TierError::Forked { end: Offset(6), .. })));
+        assert_eq!((successor.files(), successor.starts(), successor.archive.is_ahead()), (files, [0, 0], false));
+        successor.check(&mut Rng::with_seed(0)).await;
 
-        heir.delete_before(6);
-        heir.settle().await.unwrap();
-        assert_eq!(heir.starts(), [6, 8]);
-        heir.check(&mut Rng::with_seed(0)).await;
-        heir.check_nothing_leaks();
+        successor.delete_before(6);
+        successor.settle().await.unwrap();
+        assert_eq!(successor.starts(), [6, 8]);
+        successor.check(&mut Rng::with_seed(0)).await;
+        successor.check_nothing_leaks();
     }
 }
 
@@ -176,14 +176,14 @@ async fn a_leader_with_metadata_from_a_backup_waits_for_an_epoch_that_is_new() {
 async fn records_that_were_deleted_stay_deleted_for_a_log_that_adopts() {
     for deleted in [3, 7] {
         let store = scratch();
-        let (mut lost, mut heir) = (uploader(&store).await, Replica::new(&store));
+        let (mut lost, mut successor) = (uploader(&store).await, Replica::new(&store));
         lost.delete_before(deleted);
         lost.settle().await.unwrap();
-        heir.copy(&lost, 2);
-        heir.take_over(1);
-        heir.settle().await.unwrap();
+        successor.copy(&lost, 2);
+        successor.take_over(1);
+        successor.settle().await.unwrap();
         let start = lost.archive.uploaded().start.0;
-        assert_eq!((heir.starts()[0], heir.end()), (start, Offset(start.max(6))));
+        assert_eq!((successor.starts()[0], successor.end()), (start, Offset(start.max(6))));
     }
 }
 
@@ -191,7 +191,7 @@ async fn records_that_were_deleted_stay_deleted_for_a_log_that_adopts() {
 async fn a_transaction_whose_marker_was_lost_ends_as_it_did() {
     for txn_result in [TxnResult::Commit, TxnResult::Abort] {
         let store = scratch();
-        let (mut lost, mut heir) = (Replica::new(&store), Replica::new(&store));
+        let (mut lost, mut successor) = (Replica::new(&store), Replica::new(&store));
         let producer = Producer { id: ProducerId(7), epoch: 0 };
         let stamp = ProducerStamp { id: producer.id, epoch: 0, base_sequence: 0 };
         let mut batch = BatchBuilder::new(Attributes::TRANSACTIONAL, stamp);
@@ -205,9 +205,9 @@ async fn a_transaction_whose_marker_was_lost_ends_as_it_did() {
             .unwrap();
         lost.settle().await.unwrap();
 
-        heir.take_over(1);
-        heir.settle().await.unwrap();
-        let view = heir.log.0.view();
+        successor.take_over(1);
+        successor.settle().await.unwrap();
+        let view = successor.log.0.view();
         let marker = Marker::from_batch(&view.batches(Offset(2)).next().unwrap().unwrap()).unwrap().unwrap();
         assert_eq!((marker.txn_result, view.last_stable().offset()), (txn_result, Offset(3)));
     }

@@ -124,12 +124,12 @@ async fn expired_records_that_keep_coming_are_rolled_once_between_pauses() {
     let store = scratch();
     let mut replica = Replica::new(&store);
     replica.params.local_retention = Some(kelpie_log::Retention { age: None, bytes: Some(0) });
-    let mut turns = 0;
-    while turns < 10 && replica.manager.lead(replica.params).await.unwrap() {
+    let mut rounds = 0;
+    while rounds < 10 && replica.manager.lead(replica.params).await.unwrap() {
         replica.append(batch_of(&[1], 1, Codec::None));
-        turns += 1;
+        rounds += 1;
     }
-    assert_eq!((turns, replica.archive.manifest().entries.len()), (3, 1));
+    assert_eq!((rounds, replica.archive.manifest().entries.len()), (3, 1));
 }
 
 #[tokio::test]

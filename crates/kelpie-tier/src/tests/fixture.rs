@@ -116,7 +116,7 @@ impl Replica {
         }
     }
 
-    /// Takes a leader's turns until there is nothing to do.
+    /// Runs a leader's rounds until there is nothing to do.
     pub(super) async fn settle(&mut self) -> Result<(), TierError> {
         while self.manager.lead(self.params).await? {}
         Ok(())

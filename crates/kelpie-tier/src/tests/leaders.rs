@@ -73,16 +73,16 @@ async fn a_deposed_leader_changes_nothing_however_far_behind_it_is() {
 #[tokio::test]
 async fn a_follower_does_not_trust_uploads_that_its_leader_does_not_share() {
     let store = scratch();
-    let (mut old, mut heir) = (Replica::new(&store), Replica::new(&store));
+    let (mut old, mut successor) = (Replica::new(&store), Replica::new(&store));
     old.params.local_retention = Some(Retention::default());
     old.fill(9);
     old.settle().await.unwrap();
-    heir.copy(&old, 2);
-    heir.take_over(1);
-    heir.fill(5);
+    successor.copy(&old, 2);
+    successor.take_over(1);
+    successor.fill(5);
 
-    old.log.0.truncate(Offset(2), heir.params.epoch, &CONFIG, NOW).unwrap();
-    old.copy(&heir, 7);
+    old.log.0.truncate(Offset(2), successor.params.epoch, &CONFIG, NOW).unwrap();
+    old.copy(&successor, 7);
     old.params.local_retention = Some(KEEP_LITTLE);
     old.manager.follow(old.params).await.unwrap();
     assert_eq!(old.starts(), [0, 2]);
@@ -91,17 +91,17 @@ async fn a_follower_does_not_trust_uploads_that_its_leader_does_not_share() {
 #[tokio::test]
 async fn an_old_start_does_not_delete_what_an_unclean_leader_wrote_before_it() {
     let store = scratch();
-    let (mut old, mut heir) = (Replica::new(&store), Replica::new(&store));
+    let (mut old, mut successor) = (Replica::new(&store), Replica::new(&store));
     old.fill(7);
     old.settle().await.unwrap();
     old.delete_before(6);
     old.settle().await.unwrap();
-    heir.copy(&old, 2);
-    heir.take_over(1);
-    heir.fill(7);
-    let mut heir = heir.crash();
-    heir.settle().await.unwrap();
-    assert_eq!(heir.starts(), [2, 8]);
+    successor.copy(&old, 2);
+    successor.take_over(1);
+    successor.fill(7);
+    let mut successor = successor.crash();
+    successor.settle().await.unwrap();
+    assert_eq!(successor.starts(), [2, 8]);
 }
 
 #[tokio::test]

@@ -10,7 +10,7 @@ use super::fixture::*;
 use super::weather::Forecast;
 use crate::retry::UPLOAD_RETRY_TIMEOUT;
 
-/// A leader whose next turn uploads a segment of two parts.
+/// A leader whose next round uploads a segment of two parts.
 async fn about_to_upload(store: &tempfile::TempDir) -> Replica {
     let mut replica = Replica::new(store);
     replica.settle().await.unwrap();
@@ -44,9 +44,9 @@ async fn an_upload_backs_off_shows_that_it_is_held_up_and_gives_up_in_the_end() 
     let mut replica = about_to_upload(&store).await;
     replica.weather(Forecast::Throttling { after: 2, requests: usize::MAX });
     let (archive, start) = (replica.archive.clone(), Instant::now());
-    let mut turn = std::pin::pin!(replica.settle());
-    assert!(timeout(Duration::from_secs(1), &mut turn).await.is_err() && archive.is_held_up());
-    assert!(turn.await.is_err() && start.elapsed() >= UPLOAD_RETRY_TIMEOUT);
+    let mut round = std::pin::pin!(replica.settle());
+    assert!(timeout(Duration::from_secs(1), &mut round).await.is_err() && archive.is_held_up());
+    assert!(round.await.is_err() && start.elapsed() >= UPLOAD_RETRY_TIMEOUT);
     assert!(archive.tier.counts().failures < 60);
 }
 

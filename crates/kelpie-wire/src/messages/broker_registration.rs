@@ -19,7 +19,7 @@ pub struct BrokerRegistrationRequest {
     pub is_migrating_zk_broker: bool,
     #[field(since = 2)]
     pub log_dirs: Vec<Uuid>,
-    /// The epoch in which the broker stopped cleanly, or -1.
+    /// The epoch in which the broker last shut down cleanly, or -1.
     #[field(since = 3, default = -1)]
     pub previous_broker_epoch: i64,
     /// Kelpie's own: a directory is a copy of the one that the broker last ran on, and so may be a backup.

@@ -74,7 +74,7 @@ fn the_reply_is_the_new_state_and_the_request_cannot_take_effect_twice() {
 #[test]
 fn a_follower_may_take_itself_out_and_nobody_else() {
     for (why, steps, sender, isr, expected) in [
-        ("from the in-sync set", &[][..], 3, &[1, 2][..], Some("on 123, led by 1, isr 12")),
+        ("from the ISR", &[][..], 3, &[1, 2][..], Some("on 123, led by 1, isr 12")),
         ("it is not eligible afterwards", &[InSync(&[1, 3])], 3, &[1], Some("on 123, led by 1, isr 1")),
         ("from the eligible ones", &[InSync(&[1])], 3, &[1], Some("on 123, led by 1, isr 1, elr 2")),
         ("from neither, for the epoch's sake", &[InSync(&[1, 2])], 3, &[1, 2], Some("on 123, led by 1, isr 12")),

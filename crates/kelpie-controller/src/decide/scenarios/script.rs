@@ -23,11 +23,11 @@ pub(super) enum Step<'a> {
     Fence(u8),
     /// It is heard from again, in the same life.
     Unfence(u8),
-    /// It stops cleanly, and comes back.
+    /// It does a controlled shutdown, and comes back.
     Restart(u8),
     /// It comes back without what it had not synced.
     Crash(u8),
-    /// It stops cleanly, and comes back on a copy of its disks.
+    /// It does a controlled shutdown, and comes back on a copy of its disks.
     Copied(u8),
     /// It comes back with empty disks.
     NewDisks(u8),
