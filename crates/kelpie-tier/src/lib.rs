@@ -1,7 +1,8 @@
 //! The older part of a log, in an object store (KIP-405). `docs/tiered-storage.md` has the layout.
 //!
-//! A broker has one [`Tier`], and an [`Archive`] for each tiered partition, from which readers work. A [`TierManager`] works
-//! in rounds that bring a replica and its archive in line: uploads, retention, and dropping local segments.
+//! A broker has one [`Tier`], and an [`Archive`] for each tiered partition, from which readers work. A
+//! [`TierManager`] works in rounds that bring a replica and its archive in line: uploads, retention, and dropping
+//! local segments.
 
 mod archive;
 mod cache;

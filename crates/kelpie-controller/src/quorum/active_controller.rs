@@ -65,11 +65,11 @@ impl Quorum {
     /// Returns once this node may no longer decide in `term`.
     pub(crate) async fn deposed(&self, term: u64) {
         // It fails only if Raft has stopped.
-        let _ = self.raft.wait(None).metrics(|metrics| self.leading_term(metrics) != Some(term), "lose office").await;
+        let _ = self.raft.wait(None).metrics(|metrics| self.leading_term(metrics) != Some(term), "stop leading").await;
     }
 
-    /// Keeps the office up to date, until Raft fails or stops.
-    pub(super) async fn watch_office(&self) -> Result<(), ControllerError> {
+    /// Keeps the published [`ActiveController`] up to date, until Raft fails or stops.
+    pub(super) async fn watch_leadership(&self) -> Result<(), ControllerError> {
         let mut changes = self.raft.metrics();
         loop {
             let metrics = changes.borrow_watched().clone();
@@ -77,7 +77,7 @@ impl Quorum {
             let is_alone = metrics.membership_config.nodes().map(|(id, _)| id).eq([&self.voter]);
             self.raft.runtime_config().tick(!(is_alone && metrics.state == ServerState::Leader));
             self.network.note_members(&metrics.membership_config);
-            self.publish_office(&metrics);
+            self.publish_leadership(&metrics);
             match metrics.running_state {
                 Ok(()) if changes.changed().await.is_ok() => {}
                 Ok(()) => return Err(ControllerError::quorum(Fatal::<Types>::Panicked)),
@@ -87,7 +87,7 @@ impl Quorum {
         }
     }
 
-    pub(super) fn publish_office(&self, metrics: &Metrics) {
+    pub(super) fn publish_leadership(&self, metrics: &Metrics) {
         let active_controller = ActiveController {
             leader: self.leader_in(metrics).map(|(voter, address)| (voter.node_id, address)),
             epoch: epoch_of(metrics.current_term),

@@ -105,7 +105,7 @@ pub(crate) struct Quorum {
     images: watch::Receiver<Arc<Image>>,
     active_controller: watch::Sender<ActiveController>,
     /// Held throughout a change of the voters.
-    reshaping: Arc<Mutex<()>>,
+    voter_change_lock: Arc<Mutex<()>>,
     /// Tells it from a controller that runs on a copy of its directory.
     incarnation: i64,
     /// The last entry that it may have forgotten. Not known at first if its directory [is a copy](restored).
@@ -155,12 +155,12 @@ impl Quorum {
             snapshots,
             images,
             active_controller: watch::Sender::default(),
-            reshaping: Arc::default(),
+            voter_change_lock: Arc::default(),
             incarnation: random::rng().i64(1..),
             floor: if is_copy { OnceLock::new() } else { OnceLock::from(None) },
             runtime: Handle::current(),
         });
-        match quorum.take_office_if_alone().await {
+        match quorum.elect_self_if_alone().await {
             Ok(()) => Ok(quorum),
             Err(error) => {
                 quorum.shutdown().await;
@@ -179,7 +179,7 @@ impl Quorum {
             std::future::pending().await
         };
         tokio::select! {
-            outcome = self.watch_office() => outcome,
+            outcome = self.watch_leadership() => outcome,
             failure = enrolment => failure,
             Err(failure) = self.catch_up_if_copied() => Err(failure),
             never = self.derived.keep_trying() => match never {},
@@ -279,7 +279,7 @@ impl Quorum {
     }
 
     /// A sole voter calls an election at once, which it wins without waiting for anyone.
-    async fn take_office_if_alone(&self) -> Result<(), ControllerError> {
+    async fn elect_self_if_alone(&self) -> Result<(), ControllerError> {
         let voters = self.raft.with_raft_state(|state| state.membership_state.effective().voter_ids().collect());
         let voters: Vec<_> = voters.await.map_err(ControllerError::quorum)?;
         let (Voter { node_id, directory_id }, path) = (self.voter, self.layout.root());
@@ -302,7 +302,7 @@ impl Quorum {
         let settled =
             settled.metrics(|metrics| metrics.running_state.is_err() || self.leading_term(metrics).is_some(), "lead");
         let metrics = settled.await.map_err(ControllerError::quorum)?;
-        self.publish_office(&metrics);
+        self.publish_leadership(&metrics);
         metrics.running_state.map_err(ControllerError::quorum)
     }
 

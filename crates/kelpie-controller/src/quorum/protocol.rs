@@ -5,7 +5,7 @@
 use kelpie_wire::messages::{ApiKey, Request};
 use kelpie_wire::{Bytes, ErrorCode, Message, Str};
 
-use super::stored::{Manifest, StoredEntry, StoredLogId, StoredMember, StoredVote, StoredVoter};
+use super::stored::{SnapshotManifest, StoredEntry, StoredLogId, StoredMember, StoredVote, StoredVoter};
 
 /// Has at most one of its parts. With none, it only asks who is there.
 #[derive(Message, Debug, Clone)]
@@ -45,7 +45,7 @@ pub(super) struct Ballot {
 #[derive(Message, Debug, Clone)]
 pub(super) struct Install {
     pub(super) vote: StoredVote,
-    pub(super) manifest: Manifest,
+    pub(super) manifest: SnapshotManifest,
     pub(super) checkpoint: Bytes,
 }
 

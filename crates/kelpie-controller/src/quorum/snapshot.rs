@@ -1,4 +1,4 @@
-//! A snapshot on disk: a checkpoint in Kafka's format, and a [`Manifest`] that names it.
+//! A snapshot on disk: a checkpoint in Kafka's format, and a [`SnapshotManifest`] that names it.
 //!
 //! The manifest is renamed into place last, so until then the previous snapshot is whole and is the one that counts.
 
@@ -12,7 +12,7 @@ use openraft::StoredMembership;
 use openraft::type_config::alias::SnapshotOf;
 
 use super::files::{Layout, read_if_present};
-use super::stored::{self, Manifest};
+use super::stored::{self, SnapshotManifest};
 use super::types::{SnapshotMeta, Types};
 use crate::ControllerError;
 
@@ -40,15 +40,15 @@ pub(super) fn load(layout: &Layout) -> Result<Option<Snapshot>, ControllerError>
     let path = layout.snapshot();
     let Some(file) = read_if_present(&path)? else { return Ok(None) };
     let Some(body) = stored::body_at(&file, 0) else { return Err(ControllerError::Damaged { path, position: 0 }) };
-    let manifest: Manifest = stored::decode(&body).map_err(|cause| ControllerError::Format { path, cause })?;
+    let manifest: SnapshotManifest = stored::decode(&body).map_err(|cause| ControllerError::Format { path, cause })?;
     let path = layout.checkpoint(manifest.end_offset, manifest.last_epoch);
     let file = fs::read(&path).map_err(ControllerError::io(&path))?;
     assemble(manifest, file.into()).map(Some).map_err(|cause| ControllerError::Checkpoint { path, cause })
 }
 
 /// A snapshot from its two parts.
-pub(super) fn assemble(manifest: Manifest, checkpoint: Bytes) -> Result<Snapshot, ReplayError> {
-    let Manifest { last_log_id, membership_log_id, membership, end_offset, last_epoch, last_time } = manifest;
+pub(super) fn assemble(manifest: SnapshotManifest, checkpoint: Bytes) -> Result<Snapshot, ReplayError> {
+    let SnapshotManifest { last_log_id, membership_log_id, membership, end_offset, last_epoch, last_time } = manifest;
     let meta = SnapshotMeta {
         last_log_id: last_log_id.map(Into::into),
         last_membership: StoredMembership::new(membership_log_id.map(Into::into), membership.try_into()?),
@@ -58,9 +58,9 @@ pub(super) fn assemble(manifest: Manifest, checkpoint: Bytes) -> Result<Snapshot
 }
 
 /// A snapshot's manifest and its checkpoint.
-pub(super) fn take_apart(Snapshot { meta, snapshot }: &Snapshot) -> (Manifest, Vec<u8>) {
+pub(super) fn take_apart(Snapshot { meta, snapshot }: &Snapshot) -> (SnapshotManifest, Vec<u8>) {
     let Contents { ref image, last_epoch, last_time } = *snapshot;
-    let manifest = Manifest {
+    let manifest = SnapshotManifest {
         last_log_id: meta.last_log_id.map(Into::into),
         membership_log_id: meta.last_membership.log_id().map(Into::into),
         membership: meta.last_membership.membership().into(),

@@ -98,7 +98,7 @@ impl StateMachine {
 pub(super) fn replay(applied: &mut Snapshot, Entry { log_id, payload }: Entry) -> Result<Option<Batch>, ReplayError> {
     applied.meta.last_log_id = Some(log_id);
     match payload {
-        // A node can lose office and regain it between deciding and proposing. What it decided then is about an
+        // A node can lose the leadership and regain it between deciding and proposing. What it decided then is about an
         // image that other leaders may have changed since.
         EntryPayload::Normal(Proposal(batch)) if batch.header.leader_epoch == epoch_of(log_id.leader_id.term) => {
             applied.snapshot.replay(&batch)?;

@@ -41,7 +41,7 @@ pub(super) struct Update {
 /// What a snapshot needs beside its checkpoint.
 #[derive(Message, Debug, Clone)]
 #[message(versions = 0..=0, flexible = 0)]
-pub(super) struct Manifest {
+pub(super) struct SnapshotManifest {
     pub(super) last_log_id: Option<StoredLogId>,
     pub(super) membership_log_id: Option<StoredLogId>,
     pub(super) membership: StoredMembership,

@@ -19,7 +19,7 @@ pub(super) const CATCH_UP_TIMEOUT: Duration = Duration::from_secs(30);
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Applying {
     Operator,
-    /// It may be a voter already, or take the place of the one that had its node id on a disk that is gone.
+    /// It may be a voter already, or replace the one that had its node id on a disk that is gone.
     Itself,
 }
 
@@ -112,7 +112,7 @@ impl Quorum {
         .await
     }
 
-    /// Changes take turns, and each runs to its end even if its caller gives up.
+    /// Changes run one at a time, and each runs to its end even if its caller gives up.
     async fn reshape<Work>(
         self: &Arc<Self>,
         work: impl FnOnce(Arc<Self>, Metrics) -> Work + Send + 'static,
@@ -120,9 +120,9 @@ impl Quorum {
     where
         Work: Future<Output = Result<(), Refusal>> + Send,
     {
-        let (turn, quorum) = (Arc::clone(&self.reshaping).lock_owned().await, Arc::clone(self));
+        let (guard, quorum) = (Arc::clone(&self.voter_change_lock).lock_owned().await, Arc::clone(self));
         let task = self.runtime.spawn(async move {
-            let (_turn, metrics) = (turn, quorum.metrics());
+            let (_guard, metrics) = (guard, quorum.metrics());
             quorum.leading_term(&metrics).ok_or(CommitError::NotLeader)?;
             work(quorum, metrics).await
         });

@@ -39,7 +39,8 @@ impl TierManager {
         self.with_log(move |log| log.settle_presumed_tier(has_uploads)).await?;
         let view = self.view();
         if gap(&view, &manifest).is_some() && Some(view.local_start()) < params.recovered_to {
-            // What lies between is neither in the log nor in the store, and has been given up. What the store has is still wanted.
+            // What lies between is neither in the log nor in the store, and has been given up.
+            // What the store has is still wanted.
             manifest.pass_over(view.local_start());
         } else if manifest.number == 0 && view.start() < view.local_start() {
             return Err(self.archive.catalogue.gap_at(view.start()));

@@ -122,8 +122,8 @@ impl TierManager {
         self.sweep(params).await
     }
 
-    /// A round for a topic that is not tiered, and whose settings do not allow it to delete what the store has of it. They
-    /// may be from a backup.
+    /// A round for a topic that is not tiered, and whose settings do not allow it to delete what the store has of it.
+    /// They may be from a backup.
     pub async fn spare(&mut self) -> Result<(), TierError> {
         let outcome = self.try_spare().await;
         self.noting(outcome)
