@@ -11,7 +11,7 @@ use kelpie_wire::messages::Request;
 use parking_lot::{Mutex, MutexGuard};
 use tokio::time;
 
-use crate::layout::Layout;
+use crate::metadata_cache::MetadataCache;
 use crate::pool::{Lease, Pool};
 use crate::throttle::Stopwatch;
 use crate::{Address, Broker, Error, Settings};
@@ -29,14 +29,14 @@ pub struct Client {
 struct Shared {
     bootstrap: Vec<Address>,
     pool: Pool,
-    layout: Mutex<Layout>,
+    cache: Mutex<MetadataCache>,
 }
 
 impl Client {
     /// A client that learns of the cluster from whichever of these brokers answers first.
     pub fn new(bootstrap: Vec<Address>, settings: Settings) -> Self {
         let retry = settings.timeouts.retry;
-        Self { shared: Arc::new(Shared { bootstrap, pool: Pool::new(settings), layout: Mutex::default() }), retry }
+        Self { shared: Arc::new(Shared { bootstrap, pool: Pool::new(settings), cache: Mutex::default() }), retry }
     }
 
     /// A clone that keeps asking for this long, as a long run must in order to outlast an election.
@@ -74,11 +74,11 @@ impl Client {
         if self.shared.pool.has_connected() { self.retry } else { Duration::ZERO }
     }
 
-    pub(crate) fn layout(&self) -> MutexGuard<'_, Layout> {
-        self.shared.layout.lock()
+    pub(crate) fn cache(&self) -> MutexGuard<'_, MetadataCache> {
+        self.shared.cache.lock()
     }
 
-    /// How long a broker may work on a request: short enough that its own verdict arrives before we give up.
+    /// How long a broker may work on a request: short enough that its own answer arrives before we give up.
     pub(crate) fn broker_timeout_ms(&self) -> i32 {
         milliseconds(self.shared.pool.settings.timeouts.request / 5 * 4)
     }
@@ -121,7 +121,7 @@ impl Client {
     /// Tries every known address at once, so that a silent one delays nothing.
     async fn race(&self) -> Result<Lease, Error> {
         let mut addresses = self.shared.bootstrap.clone();
-        let advertised = self.layout().brokers().into_iter().map(|broker| broker.address);
+        let advertised = self.cache().brokers().into_iter().map(|broker| broker.address);
         addresses.extend(advertised.filter(|address| !self.shared.bootstrap.contains(address)));
         let attempt = |address: Address| async move {
             self.shared.pool.lease(&address).await.map_err(|fault| Error::Broker { address, fault })

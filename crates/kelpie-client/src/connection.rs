@@ -1,18 +1,16 @@
 //! One connection to one broker, with one request at a time.
 
 use std::io::{self, ErrorKind};
-use std::ops::RangeBounds;
-use std::sync::Arc;
 use std::time::Duration;
 
-use kelpie_host::net::{self, TcpStream};
-use kelpie_wire::frame::{self, SIZE_BYTES};
-use kelpie_wire::messages::Request;
+use kelpie_wire::frame::SIZE_BYTES;
 use kelpie_wire::messages::api_versions::{ApiVersion, ApiVersionsRequest};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::time::{Instant, timeout};
 
-use crate::{Address, Fault, Settings};
+use crate::Fault;
+use crate::call::{AnyCall, Api, Call, Receipt};
+use crate::release::Release;
 
 /// Leaves room for the largest batch that a broker takes by default (`socket.request.max.bytes`).
 const MAX_RESPONSE_BYTES: u32 = 128 << 20;
@@ -23,13 +21,14 @@ const MAX_RESERVED_BYTES: usize = 32 << 20;
 /// Brokers close a connection after ten idle minutes, and some load balancers forget one silently after four.
 const MAX_IDLE: Duration = Duration::from_secs(3 * 60);
 
-trait Stream: AsyncRead + AsyncWrite + Send + Sync + Unpin {}
+pub(crate) trait Stream: AsyncRead + AsyncWrite + Send + Sync + Unpin {}
 impl<T: AsyncRead + AsyncWrite + Send + Sync + Unpin> Stream for T {}
 
 /// A connection that knows its broker's versions. After a fault it may be in the middle of a frame, so drop it.
 pub(crate) struct Connection {
     stream: Box<dyn Stream>,
-    settings: Arc<Settings>,
+    client_id: String,
+    ceiling: Option<Release>,
     apis: Vec<ApiVersion>,
     correlation_id: i32,
     last_used: Instant,
@@ -38,39 +37,32 @@ pub(crate) struct Connection {
 }
 
 impl Connection {
-    /// Connects, and logs in if the settings say so.
-    pub(crate) async fn open(address: &Address, settings: &Arc<Settings>) -> Result<Self, Fault> {
-        Self::connect_and_log_in(address, settings).await.map_err(|fault| fault.blaming(settings.login_slip.as_deref()))
-    }
-
-    async fn connect_and_log_in(address: &Address, settings: &Arc<Settings>) -> Result<Self, Fault> {
-        let login = match &settings.sasl {
-            Some(sasl) => Some(sasl.prepare(&address.host, settings.login_backoff).await?),
-            None => None,
+    /// Asks the broker at the other end for its versions, of which none is used that `ceiling` lacks.
+    pub(crate) async fn over(
+        stream: Box<dyn Stream>,
+        client_id: &str,
+        ceiling: Option<Release>,
+    ) -> Result<Self, Fault> {
+        let mut connection = Self {
+            stream,
+            client_id: client_id.to_owned(),
+            ceiling,
+            apis: vec![],
+            correlation_id: 0,
+            last_used: Instant::now(),
+            retires_at: None,
         };
-        let mut connection = within(settings.timeouts.connect, Self::greet(address, settings)).await?;
-        if let Some(login) = login {
-            let start = Instant::now();
-            let lifetime = within(settings.timeouts.request, login.log_in(&mut connection)).await?;
-            connection.retires_at = lifetime.and_then(|lifetime| start.checked_add(lifetime / 5 * 4));
-        }
-        Ok(connection)
-    }
-
-    async fn greet(address: &Address, settings: &Arc<Settings>) -> Result<Self, Fault> {
-        let socket = dial(address).await?;
-        let Some(tls) = &settings.tls else { return Self::over(Box::new(socket), settings).await };
-        let handshake = tls.handshake();
-        let stream = handshake.run(&address.host, socket).await?;
-        Self::over(Box::new(stream), settings).await.map_err(|fault| handshake.explain(fault))
-    }
-
-    async fn over(stream: Box<dyn Stream>, settings: &Arc<Settings>) -> Result<Self, Fault> {
-        let (settings, last_used) = (Arc::clone(settings), Instant::now());
-        let mut connection = Self { stream, settings, apis: vec![], correlation_id: 0, last_used, retires_at: None };
+        let request = ApiVersionsRequest::default();
+        let mut call = Call::new(&request, ..);
         // Every broker answers v0, and later versions add nothing that this client uses.
-        connection.apis = connection.exchange(&ApiVersionsRequest::default(), 0).await?.api_keys;
+        connection.exchange(&mut call, 0).await?;
+        connection.apis = call.into_response().api_keys;
         Ok(connection)
+    }
+
+    /// Takes it out of use at the time when its login is about to run out, if that ever does.
+    pub(crate) fn retire_at(&mut self, time: Option<Instant>) {
+        self.retires_at = time;
     }
 
     /// Whether the broker can be expected to take another request. If not, a new connection logs in afresh.
@@ -84,25 +76,24 @@ impl Connection {
     }
 
     /// The newest version that both sides speak, of those that keep a request's meaning.
-    pub(crate) fn version<R: Request>(&self, usable: impl RangeBounds<i16>) -> Result<i16, Fault> {
-        let served = self.apis.iter().find(|api| api.api_key == R::KEY as i16);
-        let ceiling = self.settings.ceiling.map_or(Some(i16::MAX), |release| release.newest(R::KEY));
-        let (served, ceiling) = served.zip(ceiling).ok_or(Fault::Unsupported(R::KEY))?;
-        let served = served.min_version..=served.max_version.min(ceiling);
-        R::VERSIONS.rev().find(|v| usable.contains(v) && served.contains(v)).ok_or(Fault::Unsupported(R::KEY))
+    pub(crate) fn version(&self, api: &Api) -> Result<i16, Fault> {
+        let served = self.apis.iter().find(|served| served.api_key == api.key as i16);
+        let ceiling = self.ceiling.map_or(Some(i16::MAX), |release| release.newest(api.key));
+        let (served, ceiling) = served.zip(ceiling).ok_or(Fault::Unsupported(api.key))?;
+        api.newest_version(served.min_version..=served.max_version.min(ceiling)).ok_or(Fault::Unsupported(api.key))
     }
 
-    pub(crate) async fn exchange<R: Request>(&mut self, request: &R, version: i16) -> Result<R::Response, Fault> {
-        let broken = |error: io::Error| Fault::of_io(&error, Fault::Closed(R::KEY));
+    /// Sends a call's request, and hands it the response.
+    pub(crate) async fn exchange(&mut self, call: &mut dyn AnyCall, version: i16) -> Result<Receipt, Fault> {
+        let key = call.api().key;
+        let broken = |error: io::Error| Fault::of_io(&error, Fault::Closed(key));
         self.correlation_id = self.correlation_id.wrapping_add(1);
-        let request = frame::encode_request(request, version, self.correlation_id, &self.settings.client_id);
+        let request = call.encode_request(version, self.correlation_id, &self.client_id);
         let prefix = self.send(&request).await.map_err(broken)?;
         let response = self.receive(frame_size(prefix)?).await.map_err(broken)?;
         self.last_used = Instant::now();
-        match frame::decode_response::<R>(&response.into(), version) {
-            Ok((id, response)) if id == self.correlation_id => Ok(response),
-            _ => Err(Fault::Garbled),
-        }
+        let receipt = call.decode_response(&response.into(), version);
+        receipt.filter(|receipt| receipt.correlation_id == self.correlation_id).ok_or(Fault::Garbled)
     }
 
     /// Sends a frame, and waits for the first bytes of the answer.
@@ -129,21 +120,6 @@ impl Connection {
 /// Gives up on a step that a silent peer would hold for ever.
 pub(crate) async fn within<T>(limit: Duration, step: impl Future<Output = Result<T, Fault>>) -> Result<T, Fault> {
     timeout(limit, step).await.unwrap_or(Err(Fault::Silent(limit)))
-}
-
-async fn dial(address: &Address) -> Result<TcpStream, Fault> {
-    let resolved = net::resolve(&address.host, address.port).await.map_err(|_| Fault::UnknownHost)?;
-    let mut fault = Fault::UnknownHost;
-    for candidate in resolved {
-        match TcpStream::connect(candidate).await {
-            Ok(stream) => return Ok(stream),
-            Err(error) if error.kind() == ErrorKind::ConnectionRefused => fault = Fault::Refused,
-            // A refusal over IPv4 says more than the lack of a route over IPv6.
-            Err(_) if fault == Fault::Refused => {}
-            Err(error) => fault = Fault::Network(error.kind()),
-        }
-    }
-    Err(fault)
 }
 
 /// Reads a frame's size. Other protocols' first bytes make sizes far too large, which tells them apart.

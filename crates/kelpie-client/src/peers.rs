@@ -3,10 +3,12 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use futures_util::future::BoxFuture;
 use kelpie_host::clock;
 use kelpie_wire::messages::Request;
 use parking_lot::Mutex;
 
+use crate::call::{AnyCall, Call};
 use crate::connection::within;
 use crate::pool::Pool;
 use crate::sasl::token_endpoint::Backoff;
@@ -32,8 +34,21 @@ impl Peers {
 
     /// Sends the request in the newest version that both sides speak. `timeout` covers connecting too.
     pub async fn call<R: Request>(&self, to: &Address, request: &R, timeout: Duration) -> Result<R::Response, Error> {
-        let call = async { self.pool.lease(to).await?.exchange(request, ..).await };
-        within(timeout, call).await.map_err(|fault| self.failure(to, fault))
+        let mut call = Call::new(request, ..);
+        self.make(to, &mut call, timeout).await?;
+        Ok(call.into_response())
+    }
+
+    fn make<'a>(
+        &'a self,
+        to: &'a Address,
+        call: &'a mut dyn AnyCall,
+        timeout: Duration,
+    ) -> BoxFuture<'a, Result<(), Error>> {
+        Box::pin(async move {
+            let exchange = async { self.pool.lease(to).await?.exchange(call).await };
+            within(timeout, exchange).await.map(drop).map_err(|fault| self.failure(to, fault))
+        })
     }
 
     /// Callers try again without a word, so a fault that needs an operator is logged here.

@@ -6,37 +6,38 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use kelpie_wire::Message;
+use futures_util::future::BoxFuture;
 use kelpie_wire::messages::Request;
 use parking_lot::Mutex;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
+use crate::call::{AnyCall, Api, Call, Receipt};
 use crate::connection::{Connection, within};
-use crate::throttle::{Tally, Throttle};
-use crate::{Address, Error, Fault, Settings, sasl};
+use crate::throttle::{Throttle, ThrottleTime};
+use crate::{Address, Error, Fault, Settings, connect, sasl};
 
 /// Calls beyond these wait their turn, so that a command over thousands of groups does not flood a broker.
 const MAX_CONNECTIONS_PER_BROKER: usize = 32;
 
 pub(crate) struct Pool {
     pub(crate) settings: Arc<Settings>,
-    pub(crate) throttled: Arc<Tally>,
+    pub(crate) throttled: Arc<ThrottleTime>,
     has_connected: AtomicBool,
-    brokers: Mutex<HashMap<Address, Arc<Slots>>>,
+    brokers: Mutex<HashMap<Address, Arc<BrokerPool>>>,
 }
 
 /// The connections to one address.
-struct Slots {
+struct BrokerPool {
     address: Address,
     settings: Arc<Settings>,
-    turns: Arc<Semaphore>,
+    permits: Arc<Semaphore>,
     idle: Mutex<Vec<Connection>>,
     throttle: Throttle,
 }
 
 impl Pool {
     pub(crate) fn new(settings: Settings) -> Self {
-        let throttled = Arc::new(Tally::new(settings.report_throttle));
+        let throttled = Arc::new(ThrottleTime::new(settings.report_throttle));
         Self {
             settings: Arc::new(settings),
             throttled,
@@ -52,41 +53,41 @@ impl Pool {
 
     /// Lends an idle connection to this address, or a new one.
     pub(crate) async fn lease(&self, address: &Address) -> Result<Lease, Fault> {
-        let slots = Arc::clone(self.brokers.lock().entry(address.clone()).or_insert_with(|| {
-            let turns = Arc::new(Semaphore::new(MAX_CONNECTIONS_PER_BROKER));
-            Arc::new(Slots {
+        let broker = Arc::clone(self.brokers.lock().entry(address.clone()).or_insert_with(|| {
+            let permits = Arc::new(Semaphore::new(MAX_CONNECTIONS_PER_BROKER));
+            Arc::new(BrokerPool {
                 address: address.clone(),
                 settings: Arc::clone(&self.settings),
-                turns,
+                permits,
                 idle: Mutex::default(),
                 throttle: Throttle::new(address.clone(), Arc::clone(&self.throttled)),
             })
         }));
-        let turn = Arc::clone(&slots.turns).acquire_owned().await.expect("the semaphore is never closed");
-        let connection = match slots.take_idle() {
+        let permit = Arc::clone(&broker.permits).acquire_owned().await.expect("the semaphore is never closed");
+        let connection = match broker.take_idle() {
             Some(connection) => connection,
-            None => Connection::open(address, &self.settings).await?,
+            None => connect::open(address, &self.settings).await?,
         };
         self.has_connected.store(true, Ordering::Relaxed);
-        Ok(self.lend(slots, connection, turn))
+        Ok(self.lend(broker, connection, permit))
     }
 
     /// Lends an idle connection to any broker, and by preference to one that is not throttling.
     pub(crate) fn lease_idle(&self) -> Option<Lease> {
         let mut brokers: Vec<_> = self.brokers.lock().values().cloned().collect();
-        brokers.sort_by_cached_key(|slots| slots.throttle.end());
-        brokers.iter().find_map(|slots| {
-            let turn = Arc::clone(&slots.turns).try_acquire_owned().ok()?;
-            Some(self.lend(Arc::clone(slots), slots.take_idle()?, turn))
+        brokers.sort_by_cached_key(|broker| broker.throttle.end());
+        brokers.iter().find_map(|broker| {
+            let permit = Arc::clone(&broker.permits).try_acquire_owned().ok()?;
+            Some(self.lend(Arc::clone(broker), broker.take_idle()?, permit))
         })
     }
 
-    fn lend(&self, slots: Arc<Slots>, connection: Connection, turn: OwnedSemaphorePermit) -> Lease {
-        Lease { slots, connection: Some(connection), timeout: self.settings.timeouts.request, _turn: turn }
+    fn lend(&self, broker: Arc<BrokerPool>, connection: Connection, permit: OwnedSemaphorePermit) -> Lease {
+        Lease { broker, connection: Some(connection), timeout: self.settings.timeouts.request, _permit: permit }
     }
 }
 
-impl Slots {
+impl BrokerPool {
     fn take_idle(&self) -> Option<Connection> {
         let mut idle = self.idle.lock();
         idle.retain(Connection::is_usable);
@@ -95,7 +96,7 @@ impl Slots {
 
     /// A listener that wants a login answers only ApiVersions, and hangs up on anything else without a word.
     async fn missing_login(&self) -> Option<Fault> {
-        let connection = Connection::open(&self.address, &self.settings).await.ok()?;
+        let connection = connect::open(&self.address, &self.settings).await.ok()?;
         let offered = within(self.settings.timeouts.connect, async { Ok(sasl::offered(connection).await) });
         offered.await.ok()?.map(Fault::SaslExpected)
     }
@@ -107,11 +108,11 @@ impl Slots {
 
 /// The use of one connection. It goes back to the pool when this is dropped.
 pub(crate) struct Lease {
-    slots: Arc<Slots>,
+    broker: Arc<BrokerPool>,
     /// Taken out during a call, so that a failed or cancelled one never returns a connection in mid-frame.
     connection: Option<Connection>,
     timeout: Duration,
-    _turn: OwnedSemaphorePermit,
+    _permit: OwnedSemaphorePermit,
 }
 
 impl Lease {
@@ -122,11 +123,11 @@ impl Lease {
 
     /// Whether the broker serves one of these versions of a request.
     pub(crate) fn serves<R: Request>(&self, usable: impl RangeBounds<i16>) -> bool {
-        self.connection.as_ref().is_some_and(|connection| connection.version::<R>(usable).is_ok())
+        self.connection.as_ref().is_some_and(|connection| connection.version(&Api::of::<R>(usable)).is_ok())
     }
 
     pub(crate) fn throttle(&self) -> &Throttle {
-        &self.slots.throttle
+        &self.broker.throttle
     }
 
     /// Sends the request in the newest version that both sides speak, of those that keep its meaning. The broker's
@@ -136,49 +137,54 @@ impl Lease {
         request: &R,
         usable: impl RangeBounds<i16>,
     ) -> Result<R::Response, Error> {
-        self.wait_out_throttle().await?;
-        let is_first = self.connection.as_ref().is_some_and(Connection::is_untried);
-        match self.exchange(request, usable).await {
-            Ok(mut response) => {
-                self.throttle().impose(response.throttle_time_ms().map_or(0, |time| *time));
-                Ok(response)
+        let mut call = Call::new(request, usable);
+        self.make(&mut call).await?;
+        Ok(call.into_response())
+    }
+
+    fn make<'a>(&'a mut self, call: &'a mut dyn AnyCall) -> BoxFuture<'a, Result<(), Error>> {
+        Box::pin(async move {
+            self.wait_out_throttle().await?;
+            let is_first = self.connection.as_ref().is_some_and(Connection::is_untried);
+            match self.exchange(call).await {
+                Ok(receipt) => {
+                    self.throttle().impose(receipt.throttle_time_ms);
+                    Ok(())
+                }
+                Err(fault @ Fault::Closed(_)) if is_first => {
+                    Err(self.broker.error(self.broker.missing_login().await.unwrap_or(fault)))
+                }
+                Err(fault) => Err(self.broker.error(fault)),
             }
-            Err(fault @ Fault::Closed(_)) if is_first => {
-                Err(self.slots.error(self.slots.missing_login().await.unwrap_or(fault)))
-            }
-            Err(fault) => Err(self.slots.error(fault)),
-        }
+        })
     }
 
     async fn wait_out_throttle(&mut self) -> Result<(), Error> {
         // The wait may outlast the connection's login.
         if self.throttle().pass().await && self.connection.take_if(|connection| !connection.is_usable()).is_some() {
-            let opened = Connection::open(&self.slots.address, &self.slots.settings).await;
-            self.connection = Some(opened.map_err(|fault| self.slots.error(fault))?);
+            let opened = connect::open(&self.broker.address, &self.broker.settings).await;
+            self.connection = Some(opened.map_err(|fault| self.broker.error(fault))?);
         }
         Ok(())
     }
 
     /// As [`Self::call`], without regard to throttles, and without looking into the cause of a failure.
-    pub(crate) async fn exchange<R: Request>(
-        &mut self,
-        request: &R,
-        usable: impl RangeBounds<i16>,
-    ) -> Result<R::Response, Fault> {
-        let version = self.connection.as_ref().ok_or(Fault::Closed(R::KEY))?.version::<R>(usable)?;
-        let mut connection = self.connection.take().ok_or(Fault::Closed(R::KEY))?;
-        let response = within(self.timeout, connection.exchange(request, version)).await;
-        match response {
+    pub(crate) async fn exchange(&mut self, call: &mut dyn AnyCall) -> Result<Receipt, Fault> {
+        let key = call.api().key;
+        let version = self.connection.as_ref().ok_or(Fault::Closed(key))?.version(call.api())?;
+        let mut connection = self.connection.take().ok_or(Fault::Closed(key))?;
+        let receipt = within(self.timeout, connection.exchange(call, version)).await;
+        match receipt {
             Ok(_) => self.connection = Some(connection),
             // Whatever broke this connection has probably broken the idle ones too.
-            Err(_) => self.slots.idle.lock().clear(),
+            Err(_) => self.broker.idle.lock().clear(),
         }
-        response
+        receipt
     }
 }
 
 impl Drop for Lease {
     fn drop(&mut self) {
-        self.slots.idle.lock().extend(self.connection.take());
+        self.broker.idle.lock().extend(self.connection.take());
     }
 }

@@ -19,14 +19,14 @@ const SMALLEST_FETCH_BYTES: i32 = 1 << 10;
 /// What one broker has asked of this client.
 pub(crate) struct Throttle {
     address: Address,
-    tally: Arc<Tally>,
+    total_time: Arc<ThrottleTime>,
     ends_at: Mutex<Instant>,
     fetch_bytes: Mutex<i32>,
 }
 
 impl Throttle {
-    pub(crate) fn new(address: Address, tally: Arc<Tally>) -> Self {
-        Self { address, tally, ends_at: Mutex::new(Instant::now()), fetch_bytes: Mutex::new(i32::MAX) }
+    pub(crate) fn new(address: Address, total_time: Arc<ThrottleTime>) -> Self {
+        Self { address, total_time, ends_at: Mutex::new(Instant::now()), fetch_bytes: Mutex::new(i32::MAX) }
     }
 
     /// Takes in the `throttle_time_ms` of a response that has just arrived.
@@ -34,7 +34,7 @@ impl Throttle {
         let Ok(milliseconds @ 1..) = u64::try_from(throttle_time_ms) else { return };
         let mut ends_at = self.ends_at.lock();
         *ends_at = (*ends_at).max(Instant::now() + Duration::from_millis(milliseconds));
-        self.tally.extend_to(*ends_at);
+        self.total_time.extend_to(*ends_at);
     }
 
     /// When it ends, if it is in force.
@@ -47,7 +47,7 @@ impl Throttle {
         let mut has_waited = false;
         // A call that was under way may extend it.
         while let Some(end) = self.end() {
-            self.tally.report_if_noticeable(&self.address);
+            self.total_time.report_if_noticeable(&self.address);
             sleep_until(end).await;
             has_waited = true;
         }
@@ -68,7 +68,7 @@ impl Throttle {
 }
 
 /// For how long any broker has throttled a client.
-pub(crate) struct Tally {
+pub(crate) struct ThrottleTime {
     time: Mutex<Throttled>,
     report: Option<fn(&Address)>,
     reported: Once,
@@ -80,14 +80,14 @@ struct Throttled {
     ends_at: Instant,
 }
 
-impl Tally {
+impl ThrottleTime {
     pub(crate) fn new(report: Option<fn(&Address)>) -> Self {
         let time = Mutex::new(Throttled { total: Duration::ZERO, ends_at: Instant::now() });
         Self { time, report, reported: Once::new() }
     }
 
     pub(crate) fn stopwatch(&self) -> Stopwatch<'_> {
-        Stopwatch { tally: self, started: Instant::now(), throttled_before: self.so_far() }
+        Stopwatch { total_time: self, started: Instant::now(), throttled_before: self.so_far() }
     }
 
     fn extend_to(&self, end: Instant) {
@@ -110,13 +110,13 @@ impl Tally {
 
 /// Stands still while the client is throttled, since that is no sign of a fault.
 pub(crate) struct Stopwatch<'a> {
-    tally: &'a Tally,
+    total_time: &'a ThrottleTime,
     started: Instant,
     throttled_before: Duration,
 }
 
 impl Stopwatch<'_> {
     pub(crate) fn elapsed(&self) -> Duration {
-        self.started.elapsed().saturating_sub(self.tally.so_far().saturating_sub(self.throttled_before))
+        self.started.elapsed().saturating_sub(self.total_time.so_far().saturating_sub(self.throttled_before))
     }
 }

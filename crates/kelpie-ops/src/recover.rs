@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use futures_util::future::join_all;
+use futures_util::future::{BoxFuture, join_all};
 use kelpie_client::{Broker, Client, Metadata, Partition, TopicPartition};
 use kelpie_wire::messages::describe_log_dirs::{Replica, SetAside};
 use kelpie_wire::messages::elect_leaders::Recovery;
@@ -44,29 +44,31 @@ pub struct Case {
 }
 
 /// Looks at the replicas of the targets or, with none, of every partition. None is to go on before `min_offset`.
-pub async fn plan(client: &Client, targets: &[Target], min_offset: Offset) -> Result<Plan, Error> {
-    for target in targets {
-        target.check(client).await?;
-    }
-    let names: BTreeSet<_> = targets.iter().map(|target| target.topic().clone()).collect();
-    let metadata = if targets.is_empty() { client.all_metadata().await? } else { client.metadata(&names).await? };
-    let mut wanted = Vec::new();
-    for (name, topic) in &metadata.topics {
-        let topic = topic.as_ref().map_err(Clone::clone)?;
-        let partitions = topic
-            .partitions
-            .iter()
-            .map(|(&number, state)| (TopicPartition { topic: name.clone(), partition: number }, state));
-        let is_wanted =
-            |partition: &TopicPartition| targets.is_empty() || targets.iter().any(|it| it.covers(partition));
-        wanted.extend(partitions.filter(|(it, _)| is_wanted(it)).map(|(it, state)| (it, topic.id, state)));
-    }
-    let mut held = survey(client, &metadata, &Vec::from_iter(wanted.iter().map(|(it, ..)| it.clone()))).await?;
-    let cases = wanted.into_iter().filter_map(|(partition, topic_id, state)| {
-        let replicas = state.replicas.iter().map(|&id| (id, held.remove(&(id, topic_id, partition.partition))));
-        Some((partition.clone(), Case::new(state, replicas.collect(), min_offset)?))
-    });
-    Ok(cases.collect())
+pub fn plan<'a>(client: &'a Client, targets: &'a [Target], min_offset: Offset) -> BoxFuture<'a, Result<Plan, Error>> {
+    Box::pin(async move {
+        for target in targets {
+            target.check(client).await?;
+        }
+        let names: BTreeSet<_> = targets.iter().map(|target| target.topic().clone()).collect();
+        let metadata = if targets.is_empty() { client.all_metadata().await? } else { client.metadata(&names).await? };
+        let mut wanted = Vec::new();
+        for (name, topic) in &metadata.topics {
+            let topic = topic.as_ref().map_err(Clone::clone)?;
+            let partitions = topic
+                .partitions
+                .iter()
+                .map(|(&number, state)| (TopicPartition { topic: name.clone(), partition: number }, state));
+            let is_wanted =
+                |partition: &TopicPartition| targets.is_empty() || targets.iter().any(|it| it.covers(partition));
+            wanted.extend(partitions.filter(|(it, _)| is_wanted(it)).map(|(it, state)| (it, topic.id, state)));
+        }
+        let mut held = survey(client, &metadata, &Vec::from_iter(wanted.iter().map(|(it, ..)| it.clone()))).await?;
+        let cases = wanted.into_iter().filter_map(|(partition, topic_id, state)| {
+            let replicas = state.replicas.iter().map(|&id| (id, held.remove(&(id, topic_id, partition.partition))));
+            Some((partition.clone(), Case::new(state, replicas.collect(), min_offset)?))
+        });
+        Ok(cases.collect())
+    })
 }
 
 /// The usable replicas of the brokers that answer, by broker, topic and partition.
@@ -128,22 +130,28 @@ impl Case {
     }
 
     /// Returns once the new leader has gone on.
-    pub async fn execute(&self, client: &Client, partition: &TopicPartition) -> Result<(), Error> {
-        let recovery = self.recovery.ok_or(Error::NoReplica)?;
-        let brokers = client.metadata(&BTreeSet::new()).await?.brokers;
-        let leader = brokers.get(&recovery.leader).ok_or(Error::NoReplica)?;
-        client.recover(recovery).await?;
-        let has_resumed = |it: &Replica| it.missing.is_none() && it.log_end_offset >= Some(recovery.next_offset);
-        let resumed = async {
-            while !client
-                .replicas(leader, [partition.clone()])
-                .await
-                .is_ok_and(|it| it.iter().flatten().any(has_resumed))
-            {
-                tokio::time::sleep(POLL_INTERVAL).await;
-            }
-        };
-        client.within(TIMEOUT, resumed).await.ok_or(Error::NotResumed(recovery.leader))
+    pub fn execute<'a>(
+        &'a self,
+        client: &'a Client,
+        partition: &'a TopicPartition,
+    ) -> BoxFuture<'a, Result<(), Error>> {
+        Box::pin(async move {
+            let recovery = self.recovery.ok_or(Error::NoReplica)?;
+            let brokers = client.metadata(&BTreeSet::new()).await?.brokers;
+            let leader = brokers.get(&recovery.leader).ok_or(Error::NoReplica)?;
+            client.recover(recovery).await?;
+            let has_resumed = |it: &Replica| it.missing.is_none() && it.log_end_offset >= Some(recovery.next_offset);
+            let resumed = async {
+                while !client
+                    .replicas(leader, [partition.clone()])
+                    .await
+                    .is_ok_and(|it| it.iter().flatten().any(has_resumed))
+                {
+                    tokio::time::sleep(POLL_INTERVAL).await;
+                }
+            };
+            client.within(TIMEOUT, resumed).await.ok_or(Error::NotResumed(recovery.leader))
+        })
     }
 }
 

@@ -7,6 +7,7 @@
 use std::collections::BTreeMap;
 use std::ops::{ControlFlow, Range};
 
+use futures_util::future::BoxFuture;
 use futures_util::stream::{self, StreamExt};
 use kelpie_client::{Client, FetchOptions, Fetched, TopicPartition};
 use kelpie_wire::batch::{self, Batch, BatchError, Header, MAX_DECOMPRESSED_BYTES, Moment, TimestampType};
@@ -27,7 +28,7 @@ const RESPONSE_BYTES: i32 = 8 << 20;
 const CONCURRENT_FETCHES: usize = 4;
 
 /// What looks at the batches of one scan, in their order.
-pub(crate) trait Visitor {
+pub(crate) trait Visitor: Send {
     /// Takes a batch, of which only the records in `offsets` belong to the scan. A break ends the scan.
     fn visit(&mut self, batch: &Batch, offsets: &Range<Offset>) -> Result<ControlFlow<()>, BatchError>;
 }
@@ -43,14 +44,17 @@ pub(crate) enum View {
 
 /// One range of one partition. Several may name the same partition.
 #[derive(Debug)]
-pub(crate) struct Scan<V> {
+pub(crate) struct Scan<V: ?Sized> {
     pub(crate) partition: TopicPartition,
     /// What is left of the range, after the last batch that was visited.
     pub(crate) unread: Range<Offset>,
-    pub(crate) visitor: V,
     state: State,
     topic_id: Option<Uuid>,
+    pub(crate) visitor: V,
 }
+
+/// A scan with any visitor, so that one copy of the code that fetches serves them all.
+type AnyScan<'a> = &'a mut Scan<dyn Visitor + 'a>;
 
 #[derive(Debug)]
 enum State {
@@ -69,14 +73,16 @@ impl<V: Visitor> Scan<V> {
         Self { partition, unread, visitor, state: State::Stable, topic_id: None }
     }
 
-    /// Whether it has more to read. After a [`run_within`], that means that the budget ran out.
-    pub(crate) fn is_pending(&self) -> bool {
-        !matches!(self.state, State::Satisfied | State::Failed(_)) && !self.unread.is_empty()
-    }
-
     /// Gives the visitor, unless the scan failed.
     pub(crate) fn finish(self) -> (TopicPartition, Result<V, Error>) {
         (self.partition, if let State::Failed(error) = self.state { Err(error) } else { Ok(self.visitor) })
+    }
+}
+
+impl<V: Visitor + ?Sized> Scan<V> {
+    /// Whether it has more to read. After a [`run_within`], that means that the budget ran out.
+    pub(crate) fn is_pending(&self) -> bool {
+        !matches!(self.state, State::Satisfied | State::Failed(_)) && !self.unread.is_empty()
     }
 
     fn isolation(&self, view: View) -> IsolationLevel {
@@ -163,19 +169,26 @@ pub(crate) async fn run_within<V: Visitor>(
     view: View,
     budget_bytes: u64,
 ) -> u64 {
-    let run = Run { client, view, budget_bytes, spent_bytes: Mutex::new(0), stall: Mutex::default() };
-    let mut limits = PARTITION_BYTES.into_iter();
-    while run.has_budget() && scans.iter().any(Scan::is_pending) {
-        let (partition_bytes, width) = match limits.next() {
-            Some(bytes) => (bytes, (RESPONSE_BYTES / bytes) as usize),
-            None => (ALONE_BYTES, 1),
-        };
-        let pending = scans.iter_mut().filter(|scan| scan.is_pending());
-        let (committed, others) = pending.partition(|scan| scan.isolation(view) == IsolationLevel::ReadCommitted);
-        let fetches = pack(committed, width).into_iter().chain(pack(others, width));
-        stream::iter(fetches).for_each_concurrent(CONCURRENT_FETCHES, |one| run.fetch(one, partition_bytes)).await;
-    }
-    run.spent_bytes.into_inner()
+    run_any(client, scans.iter_mut().map(|scan| scan as AnyScan<'_>).collect(), view, budget_bytes).await
+}
+
+fn run_any<'a>(client: &'a Client, mut scans: Vec<AnyScan<'a>>, view: View, budget_bytes: u64) -> BoxFuture<'a, u64> {
+    Box::pin(async move {
+        let run = Run { client, view, budget_bytes, spent_bytes: Mutex::new(0), stall: Mutex::default() };
+        let mut limits = PARTITION_BYTES.into_iter();
+        while run.has_budget() && scans.iter().any(|scan| scan.is_pending()) {
+            let (partition_bytes, width) = match limits.next() {
+                Some(bytes) => (bytes, (RESPONSE_BYTES / bytes) as usize),
+                None => (ALONE_BYTES, 1),
+            };
+            let pending = scans.iter_mut().map(|scan| &mut **scan as AnyScan<'_>).filter(|scan| scan.is_pending());
+            let (committed, others) = pending.partition(|scan| scan.isolation(view) == IsolationLevel::ReadCommitted);
+            let packed = pack(committed, width).into_iter().chain(pack(others, width));
+            let fetches: Vec<_> = packed.map(|scans| run.fetch(scans, partition_bytes)).collect();
+            stream::iter(fetches).buffer_unordered(CONCURRENT_FETCHES).collect::<()>().await;
+        }
+        run.spent_bytes.into_inner()
+    })
 }
 
 /// What the fetches of one run share.
@@ -192,7 +205,7 @@ impl Run<'_> {
         *self.spent_bytes.lock() < self.budget_bytes
     }
 
-    async fn fetch<V: Visitor>(&self, scans: Vec<&mut Scan<V>>, partition_bytes: i32) {
+    async fn fetch(&self, scans: Vec<AnyScan<'_>>, partition_bytes: i32) {
         if self.stall.lock().is_hopeless(self.client) {
             return scans.into_iter().for_each(|scan| scan.state = State::Failed(Error::Stalled(scan.unread.start)));
         } else if !self.has_budget() {
@@ -225,7 +238,7 @@ impl Run<'_> {
 }
 
 /// Divides scans into fetches of up to `width`, none of which names a partition twice.
-fn pack<V>(mut scans: Vec<&mut Scan<V>>, width: usize) -> Vec<Vec<&mut Scan<V>>> {
+fn pack<V: ?Sized>(mut scans: Vec<&mut Scan<V>>, width: usize) -> Vec<Vec<&mut Scan<V>>> {
     scans.sort_by(|a, b| a.partition.cmp(&b.partition));
     let deepest = scans.chunk_by(|a, b| a.partition == b.partition).map(<[_]>::len).max().unwrap_or(0);
     let count = scans.len().div_ceil(width).max(deepest);

@@ -108,6 +108,11 @@ pub(crate) async fn resolve(client: &Client, targets: &[Target]) -> Result<BTree
     Ok(chosen)
 }
 
+/// Whether targets include a partition. To name none is to choose all.
+pub(crate) fn is_chosen(targets: &[Target], partition: &TopicPartition) -> bool {
+    targets.is_empty() || targets.iter().any(|target| target.covers(partition))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

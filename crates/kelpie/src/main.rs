@@ -1,5 +1,6 @@
 //! The `kelpie` binary: arguments in, text out. What the commands compute is in the other crates.
 
+mod advice;
 mod clock;
 mod cluster;
 mod commands;

@@ -1,5 +1,6 @@
 //! What Metadata does not say of brokers: which are fenced, and which answer.
 
+use futures_util::future::BoxFuture;
 use kelpie_wire::Str;
 use kelpie_wire::messages::describe_cluster::{self as wire, DescribeClusterRequest};
 
@@ -10,18 +11,20 @@ const WITH_FENCED: i16 = 2;
 
 impl Client {
     /// Lists the brokers that are registered and not serving, each with its rack. It takes Kafka 4.0.
-    pub async fn fenced_brokers(&self) -> Result<Vec<(Broker, Option<Str>)>, Error> {
-        let request = DescribeClusterRequest { include_fenced_brokers: true, ..DescribeClusterRequest::default() };
-        let response = self.ask_any(&request, WITH_FENCED..).await?;
-        response.error_code.into_result().map_err(|code| Error::Cluster(code).explained(response.error_message))?;
-        let broker = |wire::Broker { broker_id, host, port, rack, .. }| {
-            Some((Broker { id: broker_id, address: Address::advertised(&host, port)? }, rack))
-        };
-        Ok(response.brokers.into_iter().filter(|broker| broker.is_fenced).filter_map(broker).collect())
+    pub fn fenced_brokers(&self) -> BoxFuture<'_, Result<Vec<(Broker, Option<Str>)>, Error>> {
+        Box::pin(async move {
+            let request = DescribeClusterRequest { include_fenced_brokers: true, ..DescribeClusterRequest::default() };
+            let response = self.ask_any(&request, WITH_FENCED..).await?;
+            response.error_code.into_result().map_err(|code| Error::Cluster(code).explained(response.error_message))?;
+            let broker = |wire::Broker { broker_id, host, port, rack, .. }| {
+                Some((Broker { id: broker_id, address: Address::advertised(&host, port)? }, rack))
+            };
+            Ok(response.brokers.into_iter().filter(|broker| broker.is_fenced).filter_map(broker).collect())
+        })
     }
 
     /// Checks that a broker answers at the address that it advertises. Tries only once.
-    pub async fn reach(&self, broker: &Broker) -> Result<(), Error> {
-        self.connect(broker).await.map(drop)
+    pub fn reach<'a>(&'a self, broker: &'a Broker) -> BoxFuture<'a, Result<(), Error>> {
+        Box::pin(async move { self.connect(broker).await.map(drop) })
     }
 }

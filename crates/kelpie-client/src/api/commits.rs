@@ -2,14 +2,15 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use futures_util::future::BoxFuture;
 use kelpie_wire::messages::offset_commit::{self, OffsetCommitRequest};
 use kelpie_wire::messages::offset_fetch::{self, GroupQuery, OffsetFetchRequest};
 use kelpie_wire::{ErrorCode, Offset, Str};
 
 use super::offset_batches::write_in_batches;
+use crate::metadata_cache::CoordinatorType;
 use crate::pool::Lease;
 use crate::routing::Attempt;
-use crate::routing::coordinators::Role;
 use crate::{Answers, ByName, Client, Error, TopicPartition};
 
 /// From this version of OffsetFetch on, a request can ask for all of a group's partitions.
@@ -33,17 +34,20 @@ pub type Commits = BTreeMap<TopicPartition, Commit>;
 
 impl Client {
     /// Gives everything that each group has committed. A group that does not exist has no commits.
-    pub async fn committed(&self, groups: &BTreeSet<Str>) -> ByName<Commits> {
-        self.ask_coordinators(Role::Group, groups, fetch).await
+    pub fn committed<'a>(&'a self, groups: &'a BTreeSet<Str>) -> BoxFuture<'a, ByName<Commits>> {
+        Box::pin(async move { self.ask_coordinators(CoordinatorType::Group, groups, fetch).await })
     }
 
     /// Commits offsets from outside the group, which its coordinator allows only while it has no members.
     ///
     /// Thousands of partitions take several requests, so some may be stored and others not.
-    pub async fn commit(&self, group: &Str, commits: &Commits) -> Answers<()> {
-        let ask = |partitions, attempt| self.commit_once(group, commits, partitions, attempt);
-        let records = commits.iter().map(|(partition, commit)| (partition.clone(), commit.metadata.len())).collect();
-        write_in_batches(group, records, |partitions| self.persist(partitions, ask)).await
+    pub fn commit<'a>(&'a self, group: &'a Str, commits: &'a Commits) -> BoxFuture<'a, Answers<()>> {
+        Box::pin(async move {
+            let ask = |partitions, attempt| self.commit_once(group, commits, partitions, attempt);
+            let records =
+                commits.iter().map(|(partition, commit)| (partition.clone(), commit.metadata.len())).collect();
+            write_in_batches(group, records, |partitions| self.retry_each(partitions, ask)).await
+        })
     }
 
     async fn commit_once(

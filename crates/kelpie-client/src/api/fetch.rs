@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
+use futures_util::future::BoxFuture;
 use kelpie_wire::messages::fetch::{AbortedTransaction, FetchPartition, FetchRequest, FetchResponse, FetchTopic};
 use kelpie_wire::{Bytes, ErrorCode, IsolationLevel, Offset, Records, Uuid};
 
@@ -63,12 +64,12 @@ impl Client {
     /// A partition may get nothing because earlier ones used up the response, but of each leader's partitions the
     /// first with a batch to give gets it whole, whatever the limits. A fetch that a throttle left empty is made
     /// again, and never returned.
-    pub async fn fetch_with(
+    pub fn fetch_with(
         &self,
         positions: BTreeMap<TopicPartition, Offset>,
         options: FetchOptions,
-    ) -> Answers<Fetched> {
-        self.ask_leaders(&options, positions).await
+    ) -> BoxFuture<'_, Answers<Fetched>> {
+        Box::pin(async move { self.ask_leaders(&options, positions).await })
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use futures_util::future::BoxFuture;
 use kelpie_wire::messages::consumer_group_describe::{self as consumer, ConsumerGroupDescribeRequest};
 use kelpie_wire::messages::consumer_protocol::ConsumerProtocolAssignment;
 use kelpie_wire::messages::describe_groups::{self as classic, DescribeGroupsRequest};
@@ -9,8 +10,8 @@ use kelpie_wire::messages::list_groups::ListGroupsRequest;
 use kelpie_wire::messages::streams_group_describe::{self as streams, StreamsGroupDescribeRequest};
 use kelpie_wire::{Bytes, ErrorCode, Message, Str};
 
+use crate::metadata_cache::CoordinatorType;
 use crate::pool::Lease;
-use crate::routing::coordinators::Role;
 use crate::{ByName, Client, Error, Listing, TopicPartition};
 
 const CONSUMER: &str = "consumer";
@@ -56,17 +57,19 @@ pub struct Member {
 
 impl Client {
     /// Lists every group that this user may see.
-    pub async fn list_groups(&self) -> Result<Listing<ListedGroup>, Error> {
-        self.ask_every_broker(list).await
+    pub fn list_groups(&self) -> BoxFuture<'_, Result<Listing<ListedGroup>, Error>> {
+        Box::pin(async move { self.ask_every_broker(list).await })
     }
 
     /// Describes groups. One that does not exist gets `GROUP_ID_NOT_FOUND`, whatever the broker's age.
-    pub async fn describe_groups(&self, groups: &BTreeSet<Str>) -> ByName<Group> {
-        let mut groups = self.ask_coordinators(Role::Group, groups, describe).await;
-        for group in groups.values_mut().flatten().filter(|group| group.protocol_type == STREAMS) {
-            self.drop_missing_partitions(&mut group.members).await;
-        }
-        groups
+    pub fn describe_groups<'a>(&'a self, groups: &'a BTreeSet<Str>) -> BoxFuture<'a, ByName<Group>> {
+        Box::pin(async move {
+            let mut groups = self.ask_coordinators(CoordinatorType::Group, groups, describe).await;
+            for group in groups.values_mut().flatten().filter(|group| group.protocol_type == STREAMS) {
+                self.drop_missing_partitions(&mut group.members).await;
+            }
+            groups
+        })
     }
 
     /// A task reads the partition with its number in each of its topics, but some of those may have fewer.

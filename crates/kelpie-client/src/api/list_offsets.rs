@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 
+use futures_util::future::BoxFuture;
 use kelpie_wire::messages::list_offsets::{
     self as wire, ListOffsetsRequest, ListOffsetsResponse, PartitionQuery, TopicQuery,
 };
@@ -100,12 +101,14 @@ impl Client {
     }
 
     /// Makes a lookup of its own in each partition. `None` is no match.
-    pub async fn list_offsets(
+    pub fn list_offsets(
         &self,
         lookups: BTreeMap<TopicPartition, Lookup>,
         visibility: Visibility,
-    ) -> Answers<Option<Listed>> {
-        self.ask_leaders(&ListOffsets { visibility, timeout_ms: self.broker_timeout_ms() }, lookups).await
+    ) -> BoxFuture<'_, Answers<Option<Listed>>> {
+        Box::pin(async move {
+            self.ask_leaders(&ListOffsets { visibility, timeout_ms: self.broker_timeout_ms() }, lookups).await
+        })
     }
 }
 

@@ -6,7 +6,6 @@ pub(crate) mod commits;
 pub(crate) mod fetch;
 pub(crate) mod groups;
 pub(crate) mod list_offsets;
-pub(crate) mod metadata;
 mod offset_batches;
 mod offset_delete;
 pub(crate) mod produce;

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 
+use futures_util::future::BoxFuture;
 use kelpie_wire::messages::init_producer_id::InitProducerIdRequest;
 use kelpie_wire::messages::produce::{PartitionData, ProduceRequest, ProduceResponse, TopicData};
 use kelpie_wire::{Bytes, Offset, ProducerId, Records};
@@ -25,22 +26,27 @@ pub struct ProducerIdentity {
 
 impl Client {
     /// Gets a new identity, without a transactional id.
-    pub async fn init_producer_id(&self) -> Result<ProducerIdentity, Error> {
-        let request = InitProducerIdRequest { transaction_timeout_ms: i32::MAX, ..Default::default() };
-        self.persist_alone(|| async {
-            let response = self.ask_any(&request, 0..).await?;
-            response.error_code.into_result().map_err(Error::Cluster)?;
-            Ok(ProducerIdentity { id: response.producer_id.ok_or(Error::Unanswered)?, epoch: response.producer_epoch })
+    pub fn init_producer_id(&self) -> BoxFuture<'_, Result<ProducerIdentity, Error>> {
+        Box::pin(async move {
+            let request = InitProducerIdRequest { transaction_timeout_ms: i32::MAX, ..Default::default() };
+            self.retry_one(|| async {
+                let response = self.ask_any(&request, 0..).await?;
+                response.error_code.into_result().map_err(Error::Cluster)?;
+                Ok(ProducerIdentity {
+                    id: response.producer_id.ok_or(Error::Unanswered)?,
+                    epoch: response.producer_epoch,
+                })
+            })
+            .await
         })
-        .await
     }
 
     /// Appends one batch to each partition with `acks=all`, and gives its first offset.
     ///
     /// A batch whose answer was lost is sent again, so it must carry an identity and a sequence number, and a
     /// partition's next batch must wait for this call.
-    pub async fn produce(&self, batches: BTreeMap<TopicPartition, Bytes>) -> Answers<Offset> {
-        self.ask_leaders(&Produce { timeout_ms: self.broker_timeout_ms() }, batches).await
+    pub fn produce(&self, batches: BTreeMap<TopicPartition, Bytes>) -> BoxFuture<'_, Answers<Offset>> {
+        Box::pin(async move { self.ask_leaders(&Produce { timeout_ms: self.broker_timeout_ms() }, batches).await })
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use futures_util::future::BoxFuture;
 use kelpie_wire::messages::describe_quorum::{
     DescribeQuorumRequest, DescribeQuorumResponse, PartitionQuery, ReplicaState, TopicQuery,
 };
@@ -41,11 +42,13 @@ pub struct QuorumMember {
 
 impl Client {
     /// Describes the quorum. Only its leader can, and a cluster that uses ZooKeeper has none.
-    pub async fn quorum(&self) -> Result<Quorum, Error> {
-        let partitions = vec![PartitionQuery { partition_index: 0 }];
-        let request =
-            DescribeQuorumRequest { topics: vec![TopicQuery { topic_name: METADATA_TOPIC.into(), partitions }] };
-        self.persist_alone(|| async { quorum(self.ask_any(&request, 0..).await?) }).await
+    pub fn quorum(&self) -> BoxFuture<'_, Result<Quorum, Error>> {
+        Box::pin(async move {
+            let partitions = vec![PartitionQuery { partition_index: 0 }];
+            let request =
+                DescribeQuorumRequest { topics: vec![TopicQuery { topic_name: METADATA_TOPIC.into(), partitions }] };
+            self.retry_one(|| async { quorum(self.ask_any(&request, 0..).await?) }).await
+        })
     }
 }
 

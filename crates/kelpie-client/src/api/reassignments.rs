@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use futures_util::future::BoxFuture;
 use kelpie_wire::NodeId;
 use kelpie_wire::messages::list_partition_reassignments::ListPartitionReassignmentsRequest;
 
@@ -18,20 +19,26 @@ pub struct Reassignment {
 
 impl Client {
     /// Lists every move that is under way.
-    pub async fn reassignments(&self) -> Result<BTreeMap<TopicPartition, Reassignment>, Error> {
-        let request = ListPartitionReassignmentsRequest { timeout_ms: self.broker_timeout_ms(), topics: None };
-        let list = || async {
-            let response = self.connect_to_controller().await?.call(&request, ..).await?;
-            response.error_code.into_result().map_err(|code| Error::Cluster(code).explained(response.error_message))?;
-            Ok(response.topics)
-        };
-        let mut moves = BTreeMap::new();
-        for topic in self.persist_alone(list).await? {
-            for partition in topic.partitions {
-                let moving = Reassignment { adding: partition.adding_replicas, removing: partition.removing_replicas };
-                moves.insert(TopicPartition::of(&topic.name, partition.partition_index), moving);
+    pub fn reassignments(&self) -> BoxFuture<'_, Result<BTreeMap<TopicPartition, Reassignment>, Error>> {
+        Box::pin(async move {
+            let request = ListPartitionReassignmentsRequest { timeout_ms: self.broker_timeout_ms(), topics: None };
+            let list = || async {
+                let response = self.connect_to_controller().await?.call(&request, ..).await?;
+                response
+                    .error_code
+                    .into_result()
+                    .map_err(|code| Error::Cluster(code).explained(response.error_message))?;
+                Ok(response.topics)
+            };
+            let mut moves = BTreeMap::new();
+            for topic in self.retry_one(list).await? {
+                for partition in topic.partitions {
+                    let moving =
+                        Reassignment { adding: partition.adding_replicas, removing: partition.removing_replicas };
+                    moves.insert(TopicPartition::of(&topic.name, partition.partition_index), moving);
+                }
             }
-        }
-        Ok(moves)
+            Ok(moves)
+        })
     }
 }

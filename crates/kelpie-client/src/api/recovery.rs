@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use futures_util::future::BoxFuture;
 use kelpie_wire::messages::describe_log_dirs::{DescribeLogDirsRequest, Replica, TopicQuery};
 use kelpie_wire::messages::elect_leaders::{ElectLeadersRequest, RECOVERY, Recovery};
 use kelpie_wire::{ErrorCode, Str};
@@ -30,20 +31,22 @@ impl Client {
     }
 
     /// Has a partition go on without what it has lost. Asks only once, since a second request would be refused.
-    pub async fn recover(&self, recovery: Recovery) -> Result<(), Error> {
-        let request = ElectLeadersRequest {
-            election_type: RECOVERY,
-            recoveries: vec![recovery],
-            timeout_ms: self.broker_timeout_ms(),
-            ..ElectLeadersRequest::default()
-        };
-        let response = self.connect_to_controller().await?.call(&request, WITH_TAGS..).await?;
-        response.error_code.into_result().map_err(Error::Cluster)?;
-        let mut results = response.replica_election_results.into_iter().flat_map(|topic| topic.partition_result);
-        let result = results.next().ok_or(Error::Unanswered)?;
-        match result.error_code {
-            ErrorCode::NONE => Ok(()),
-            code => Err(Error::Partition(code).explained(result.error_message)),
-        }
+    pub fn recover(&self, recovery: Recovery) -> BoxFuture<'_, Result<(), Error>> {
+        Box::pin(async move {
+            let request = ElectLeadersRequest {
+                election_type: RECOVERY,
+                recoveries: vec![recovery],
+                timeout_ms: self.broker_timeout_ms(),
+                ..ElectLeadersRequest::default()
+            };
+            let response = self.connect_to_controller().await?.call(&request, WITH_TAGS..).await?;
+            response.error_code.into_result().map_err(Error::Cluster)?;
+            let mut results = response.replica_election_results.into_iter().flat_map(|topic| topic.partition_result);
+            let result = results.next().ok_or(Error::Unanswered)?;
+            match result.error_code {
+                ErrorCode::NONE => Ok(()),
+                code => Err(Error::Partition(code).explained(result.error_message)),
+            }
+        })
     }
 }

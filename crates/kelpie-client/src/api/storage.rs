@@ -1,5 +1,6 @@
 //! What DescribeLogDirs tells of a broker's disks and, with Kelpie's additions, of its object store.
 
+use futures_util::future::BoxFuture;
 use kelpie_wire::messages::describe_log_dirs::{DescribeLogDirsRequest, DescribeLogDirsResponse, Directory};
 use kelpie_wire::{ErrorCode, Str};
 
@@ -21,9 +22,12 @@ pub enum StorageTrouble {
 
 impl Client {
     /// Kafka tells nothing of its store, nor before 3.3 of the room on its disks.
-    pub async fn storage_troubles(&self, broker: &Broker) -> Result<Vec<StorageTrouble>, Error> {
-        let request = DescribeLogDirsRequest { topics: Some(Vec::new()), with_replicas: false, with_troubles: true };
-        troubles(self.connect(broker).await?.call(&request, 2..).await?).map_err(Error::Cluster)
+    pub fn storage_troubles<'a>(&'a self, broker: &'a Broker) -> BoxFuture<'a, Result<Vec<StorageTrouble>, Error>> {
+        Box::pin(async move {
+            let request =
+                DescribeLogDirsRequest { topics: Some(Vec::new()), with_replicas: false, with_troubles: true };
+            troubles(self.connect(broker).await?.call(&request, 2..).await?).map_err(Error::Cluster)
+        })
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use futures_util::future::BoxFuture;
 use kelpie_wire::messages::create_topics::{self, CreateTopicsRequest, NewConfig};
 use kelpie_wire::messages::delete_topics::{DeleteTopicsRequest, DoomedTopic};
 use kelpie_wire::messages::describe_configs::{self, DescribeConfigsRequest, Resource};
@@ -36,42 +37,57 @@ pub struct Config {
 
 impl Client {
     /// Creates topics. Brokers hear of one a moment after this returns.
-    pub async fn create_topics(&self, topics: &BTreeMap<Str, NewTopic>) -> ByName<()> {
-        let create = |names: BTreeSet<Str>, _| async move {
-            let topics = names.into_iter().map(|name| creatable(&topics[&name], name)).collect();
-            let request = CreateTopicsRequest { topics, timeout_ms: self.broker_timeout_ms(), validate_only: false };
-            let response = self.connect_to_controller().await?.call(&request, WITH_DEFAULTS..).await?;
-            Ok(response.topics.into_iter().map(|t| verdict(t.name, t.error_code, t.error_message, ())).collect())
-        };
-        self.persist(topics.keys().cloned().collect(), create).await
+    pub fn create_topics<'a>(&'a self, topics: &'a BTreeMap<Str, NewTopic>) -> BoxFuture<'a, ByName<()>> {
+        Box::pin(async move {
+            let create = |names: BTreeSet<Str>, _| async move {
+                let topics = names.into_iter().map(|name| creatable(&topics[&name], name)).collect();
+                let request =
+                    CreateTopicsRequest { topics, timeout_ms: self.broker_timeout_ms(), validate_only: false };
+                let response = self.connect_to_controller().await?.call(&request, WITH_DEFAULTS..).await?;
+                Ok(response
+                    .topics
+                    .into_iter()
+                    .map(|t| topic_result(t.name, t.error_code, t.error_message, ()))
+                    .collect())
+            };
+            self.retry_each(topics.keys().cloned().collect(), create).await
+        })
     }
 
     /// Deletes topics.
-    pub async fn delete_topics(&self, topics: &BTreeSet<Str>) -> ByName<()> {
-        let delete = |names: BTreeSet<Str>, _| async move {
-            let doomed = |name| DoomedTopic { name: Some(name), ..Default::default() };
-            let request = DeleteTopicsRequest {
-                topics: names.iter().cloned().map(doomed).collect(),
-                topic_names: names.into_iter().collect(),
-                timeout_ms: self.broker_timeout_ms(),
+    pub fn delete_topics<'a>(&'a self, topics: &'a BTreeSet<Str>) -> BoxFuture<'a, ByName<()>> {
+        Box::pin(async move {
+            let delete = |names: BTreeSet<Str>, _| async move {
+                let doomed = |name| DoomedTopic { name: Some(name), ..Default::default() };
+                let request = DeleteTopicsRequest {
+                    topics: names.iter().cloned().map(doomed).collect(),
+                    topic_names: names.into_iter().collect(),
+                    timeout_ms: self.broker_timeout_ms(),
+                };
+                let results = self.connect_to_controller().await?.call(&request, ..).await?.responses.into_iter();
+                Ok(results.filter_map(|t| Some(topic_result(t.name?, t.error_code, t.error_message, ()))).collect())
             };
-            let results = self.connect_to_controller().await?.call(&request, ..).await?.responses.into_iter();
-            Ok(results.filter_map(|t| Some(verdict(t.name?, t.error_code, t.error_message, ()))).collect())
-        };
-        self.persist(topics.clone(), delete).await
+            self.retry_each(topics.clone(), delete).await
+        })
     }
 
     /// Gives every setting of each topic, by its name.
-    pub async fn topic_configs(&self, topics: &BTreeSet<Str>) -> ByName<BTreeMap<Str, Config>> {
-        let describe = |names: BTreeSet<Str>, _| async move {
-            let resource =
-                |resource_name| Resource { resource_type: TOPIC_RESOURCE, resource_name, configuration_keys: None };
-            let request =
-                DescribeConfigsRequest { resources: names.into_iter().map(resource).collect(), ..Default::default() };
-            let results = self.ask_any(&request, 1..).await?.results.into_iter();
-            Ok(results.map(|t| verdict(t.resource_name, t.error_code, t.error_message, configs(t.configs))).collect())
-        };
-        self.persist(topics.clone(), describe).await
+    pub fn topic_configs<'a>(&'a self, topics: &'a BTreeSet<Str>) -> BoxFuture<'a, ByName<BTreeMap<Str, Config>>> {
+        Box::pin(async move {
+            let describe = |names: BTreeSet<Str>, _| async move {
+                let resource =
+                    |resource_name| Resource { resource_type: TOPIC_RESOURCE, resource_name, configuration_keys: None };
+                let request = DescribeConfigsRequest {
+                    resources: names.into_iter().map(resource).collect(),
+                    ..Default::default()
+                };
+                let results = self.ask_any(&request, 1..).await?.results.into_iter();
+                Ok(results
+                    .map(|t| topic_result(t.resource_name, t.error_code, t.error_message, configs(t.configs)))
+                    .collect())
+            };
+            self.retry_each(topics.clone(), describe).await
+        })
     }
 }
 
@@ -93,7 +109,7 @@ fn configs(configs: Vec<describe_configs::Config>) -> BTreeMap<Str, Config> {
     configs.into_iter().map(config).collect()
 }
 
-fn verdict<T>(name: Str, code: ErrorCode, message: Option<Str>, value: T) -> (Str, Result<T, Error>) {
+fn topic_result<T>(name: Str, code: ErrorCode, message: Option<Str>, value: T) -> (Str, Result<T, Error>) {
     let outcome = code.into_result().map(|()| value).map_err(|code| Error::topic(&name, code).explained(message));
     (name, outcome)
 }

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
+use futures_util::future::BoxFuture;
 use kelpie_wire::messages::describe_producers::{
     DescribeProducersRequest, DescribeProducersResponse, ProducerState, TopicQuery,
 };
@@ -12,8 +13,8 @@ use kelpie_wire::messages::list_transactions::{ListTransactionsRequest, ListedTr
 use kelpie_wire::{ProducerId, Str, Timestamp};
 
 use super::groups::flatten;
+use crate::metadata_cache::CoordinatorType;
 use crate::pool::Lease;
-use crate::routing::coordinators::Role;
 use crate::routing::leaders::{Asked, LeaderApi, by_topic};
 use crate::{Answers, ByName, Client, Error, Listing, ProducerIdentity, TopicPartition};
 
@@ -41,14 +42,19 @@ impl Client {
     }
 
     /// Lists the transactional ids that these producers hold, or all if none is named.
-    pub async fn list_transactions(&self, producers: &[ProducerId]) -> Result<Listing<ListedTransaction>, Error> {
-        let request = &ListTransactionsRequest { producer_id_filters: producers.to_vec(), ..Default::default() };
-        self.ask_every_broker(|lease| list(lease, request)).await
+    pub fn list_transactions<'a>(
+        &'a self,
+        producers: &'a [ProducerId],
+    ) -> BoxFuture<'a, Result<Listing<ListedTransaction>, Error>> {
+        Box::pin(async move {
+            let request = &ListTransactionsRequest { producer_id_filters: producers.to_vec(), ..Default::default() };
+            self.ask_every_broker(|lease| list(lease, request)).await
+        })
     }
 
     /// Describes transactional ids.
-    pub async fn describe_transactions(&self, ids: &BTreeSet<Str>) -> ByName<Transaction> {
-        self.ask_coordinators(Role::Transaction, ids, describe).await
+    pub fn describe_transactions<'a>(&'a self, ids: &'a BTreeSet<Str>) -> BoxFuture<'a, ByName<Transaction>> {
+        Box::pin(async move { self.ask_coordinators(CoordinatorType::Transaction, ids, describe).await })
     }
 }
 

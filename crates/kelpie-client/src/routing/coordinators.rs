@@ -6,21 +6,15 @@ use futures_util::future::join_all;
 use kelpie_wire::messages::find_coordinator::{Coordinator, FindCoordinatorRequest, FindCoordinatorResponse};
 use kelpie_wire::{ErrorCode, Str};
 
-use super::{Attempt, ByName, complete};
+use super::{Attempt, complete};
+use crate::metadata_cache::CoordinatorType;
 use crate::pool::Lease;
-use crate::{Address, Broker, Client, Error};
+use crate::{Address, Broker, ByName, Client, Error};
 
 /// From this version on, one request finds many coordinators (KIP-699).
 const BATCHED: i16 = 4;
 
-/// What is coordinated, by its number in FindCoordinator.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-pub(crate) enum Role {
-    Group = 0,
-    Transaction = 1,
-}
-
-impl Role {
+impl CoordinatorType {
     fn refusal(self, key: &str, code: ErrorCode) -> Error {
         match self {
             Self::Group => Error::group(key, code),
@@ -33,7 +27,7 @@ impl Client {
     /// Has `ask` put to each coordinator the keys that are its own, until each has an answer that will last.
     pub(crate) async fn ask_coordinators<T, F>(
         &self,
-        role: Role,
+        key_type: CoordinatorType,
         keys: &BTreeSet<Str>,
         ask: impl Fn(Lease, Vec<Str>) -> F,
     ) -> ByName<T>
@@ -44,7 +38,7 @@ impl Client {
         let ask_all = |keys, attempt| async move {
             let mut answers = ByName::new();
             let mut by_coordinator = HashMap::<Broker, Vec<Str>>::new();
-            for (key, found) in self.coordinators(role, keys, attempt).await? {
+            for (key, found) in self.coordinators(key_type, keys, attempt).await? {
                 match found {
                     Ok(coordinator) => by_coordinator.entry(coordinator).or_default().push(key),
                     Err(error) => _ = answers.insert(key, Err(error)),
@@ -58,21 +52,26 @@ impl Client {
             answers.extend(given.into_iter().flatten());
             Ok(answers)
         };
-        self.persist(keys.clone(), ask_all).await
+        self.retry_each(keys.clone(), ask_all).await
     }
 
     /// Lends a connection to one group's coordinator.
     pub(crate) async fn connect_to_coordinator(&self, group: &Str, attempt: Attempt) -> Result<Lease, Error> {
-        let mut coordinators = self.coordinators(Role::Group, [group.clone()].into(), attempt).await?;
+        let mut coordinators = self.coordinators(CoordinatorType::Group, [group.clone()].into(), attempt).await?;
         self.connect(&coordinators.remove(group).ok_or(Error::Unanswered)??).await
     }
 
     /// Finds the keys' coordinators, from memory unless that has just proved wrong.
-    async fn coordinators(&self, role: Role, keys: BTreeSet<Str>, attempt: Attempt) -> Result<ByName<Broker>, Error> {
+    async fn coordinators(
+        &self,
+        key_type: CoordinatorType,
+        keys: BTreeSet<Str>,
+        attempt: Attempt,
+    ) -> Result<ByName<Broker>, Error> {
         let mut found = ByName::new();
         let mut unknown = vec![];
         for key in keys {
-            match self.layout().coordinators.get(&(role, key.clone())) {
+            match self.cache().coordinators.get(&(key_type, key.clone())) {
                 Some(known) if attempt == Attempt::First => _ = found.insert(key, Ok(known.clone())),
                 _ => unknown.push(key),
             }
@@ -80,20 +79,22 @@ impl Client {
         if unknown.is_empty() {
             return Ok(found);
         }
-        for Coordinator { key, node_id, host, port, error_code, .. } in self.find_coordinators(role, unknown).await? {
+        for Coordinator { key, node_id, host, port, error_code, .. } in
+            self.find_coordinators(key_type, unknown).await?
+        {
             let address = Address::advertised(&host, port).ok_or(ErrorCode::COORDINATOR_NOT_AVAILABLE);
             let broker = error_code.into_result().and(address).map(|address| Broker { id: node_id, address });
             if let Ok(broker) = &broker {
-                self.layout().coordinators.insert((role, key.clone()), broker.clone());
+                self.cache().coordinators.insert((key_type, key.clone()), broker.clone());
             }
-            found.insert(key.clone(), broker.map_err(|code| role.refusal(&key, code)));
+            found.insert(key.clone(), broker.map_err(|code| key_type.refusal(&key, code)));
         }
         Ok(found)
     }
 
-    async fn find_coordinators(&self, role: Role, keys: Vec<Str>) -> Result<Vec<Coordinator>, Error> {
+    async fn find_coordinators(&self, key_type: CoordinatorType, keys: Vec<Str>) -> Result<Vec<Coordinator>, Error> {
         let mut lease = self.connect_to_any().await?;
-        let mut request = FindCoordinatorRequest { key_type: role as i8, ..Default::default() };
+        let mut request = FindCoordinatorRequest { key_type: key_type as i8, ..Default::default() };
         if lease.serves::<FindCoordinatorRequest>(BATCHED..) {
             request.coordinator_keys = keys;
             return Ok(lease.call(&request, BATCHED..).await?.coordinators);

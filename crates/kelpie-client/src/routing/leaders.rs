@@ -6,10 +6,10 @@ use std::ops::RangeInclusive;
 use futures_util::future::join_all;
 use kelpie_wire::messages::Request;
 
-use super::{Answers, Attempt, complete};
-use crate::layout::Route;
+use super::{Attempt, complete};
+use crate::metadata_cache::Route;
 use crate::pool::Lease;
-use crate::{Broker, Client, Error, TopicPartition};
+use crate::{Answers, Broker, Client, Error, TopicPartition};
 
 /// One partition's part in a request.
 pub(crate) struct Asked<Question> {
@@ -56,12 +56,12 @@ impl Client {
             self.find_leaders(&partitions, attempt).await?;
             Ok(self.ask_known_leaders(api, questions, partitions).await)
         };
-        self.persist(questions.keys().cloned().collect(), ask).await
+        self.retry_each(questions.keys().cloned().collect(), ask).await
     }
 
     async fn find_leaders(&self, partitions: &BTreeSet<TopicPartition>, attempt: Attempt) -> Result<(), Error> {
         let topics: BTreeSet<_> = partitions.iter().map(|partition| partition.topic.clone()).collect();
-        if !topics.iter().all(|topic| self.layout().knows(topic)) {
+        if !topics.iter().all(|topic| self.cache().knows(topic)) {
             self.metadata(&topics).await?;
         } else if attempt == Attempt::Repeated {
             // If no broker answers, the known leaders are tried again, and their errors say more than this one.
@@ -80,7 +80,7 @@ impl Client {
         let mut answers = Answers::new();
         let mut by_leader = HashMap::<Broker, Vec<_>>::new();
         for partition in partitions {
-            match self.layout().route(&partition) {
+            match self.cache().route(&partition) {
                 Ok((leader, route)) => {
                     let question = questions[&partition].clone();
                     by_leader.entry(leader.clone()).or_default().push(Asked { partition, route, question });

@@ -2,6 +2,7 @@
 
 pub(crate) mod coordinators;
 pub(crate) mod leaders;
+mod metadata;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
@@ -10,31 +11,15 @@ use futures_util::future::join_all;
 use kelpie_wire::Str;
 use tokio::time::{Instant, sleep};
 
+use crate::answers::Outcomes;
 use crate::pool::Lease;
-use crate::{Client, Error, TopicPartition};
+use crate::{Client, Error, Listing};
 
 const FIRST_PAUSE: Duration = Duration::from_millis(20);
 const LONGEST_PAUSE: Duration = Duration::from_millis(500);
 /// How long a question may be turned away for its quota. Kafka never serves a batch that is larger than a whole window
 /// of the quota.
 const LONGEST_THROTTLING: Duration = Duration::from_secs(30 * 60);
-
-/// An answer or an error for every partition that was asked about.
-pub type Answers<T> = Outcomes<TopicPartition, T>;
-
-/// An answer or an error for every topic, group or transactional id that was asked about.
-pub type ByName<T> = Outcomes<Str, T>;
-
-type Outcomes<Key, T> = BTreeMap<Key, Result<T, Error>>;
-
-/// A list of which every broker holds a part.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Listing<T> {
-    /// What the brokers that answered hold, by name.
-    pub found: BTreeMap<Str, T>,
-    /// Why the others did not. Unless this is empty, the list may be incomplete.
-    pub failures: Vec<Error>,
-}
 
 /// Whether what is known of the cluster has just proved wrong.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -47,7 +32,7 @@ impl Client {
     /// Asks until every key has an answer that time would not change, or the time to retry is up.
     ///
     /// An attempt that fails as a whole fails for each of its keys. Throttles use up none of the time.
-    pub(crate) async fn persist<Key: Ord + Clone, T, F>(
+    pub(crate) async fn retry_each<Key: Ord + Clone, T, F>(
         &self,
         mut keys: BTreeSet<Key>,
         ask: impl Fn(BTreeSet<Key>, Attempt) -> F,
@@ -60,7 +45,7 @@ impl Client {
         let mut answers = Outcomes::new();
         while !keys.is_empty() {
             let outcome = ask(keys.clone(), attempt).await;
-            answers.append(&mut complete(keys.iter(), outcome));
+            answers.extend(complete(keys.iter(), outcome));
             let may_retry = retrying.elapsed() + pause < self.timeout();
             let may_wait = start.elapsed() < LONGEST_THROTTLING;
             let is_open = |error: &Error| if error.is_throttle() { may_wait } else { may_retry && error.may_pass() };
@@ -79,11 +64,11 @@ impl Client {
     }
 
     /// Asks until there is an answer that time would not change, or the time to retry is up.
-    pub(crate) async fn persist_alone<T, F>(&self, ask: impl Fn() -> F) -> Result<T, Error>
+    pub(crate) async fn retry_one<T, F>(&self, ask: impl Fn() -> F) -> Result<T, Error>
     where
         F: Future<Output = Result<T, Error>>,
     {
-        let mut answers = self.persist([()].into(), |_, _| async { Ok([((), ask().await)].into()) }).await;
+        let mut answers = self.retry_each([()].into(), |_, _| async { Ok([((), ask().await)].into()) }).await;
         answers.remove(&()).unwrap_or(Err(Error::Unanswered))
     }
 
@@ -94,9 +79,8 @@ impl Client {
     {
         let ask = &ask;
         let brokers = self.metadata(&BTreeSet::new()).await?.brokers.into_values();
-        let parts = brokers.map(|broker| async move {
-            self.persist_alone(|| async { ask(self.connect(&broker).await?).await }).await
-        });
+        let parts = brokers
+            .map(|broker| async move { self.retry_one(|| async { ask(self.connect(&broker).await?).await }).await });
         let mut listing = Listing { found: BTreeMap::new(), failures: vec![] };
         for part in join_all(parts).await {
             match part {
@@ -126,5 +110,9 @@ fn complete<'a, Key: Ord + Clone + 'a, T>(
         Ok(given) => (given, Error::Unanswered),
         Err(error) => (Outcomes::new(), error),
     };
-    keys.map(|key| (key.clone(), given.remove(key).unwrap_or_else(|| Err(otherwise.clone())))).collect()
+    let mut answers = Outcomes::new();
+    for key in keys {
+        answers.insert(key.clone(), given.remove(key).unwrap_or_else(|| Err(otherwise.clone())));
+    }
+    answers
 }

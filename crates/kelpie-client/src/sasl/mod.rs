@@ -18,6 +18,7 @@ use self::oauth::OAuth;
 use self::scram::Scram;
 use self::token_endpoint::Backoff;
 use crate::Fault;
+use crate::call::{AnyCall, Call};
 use crate::connection::Connection;
 
 /// A mechanism, and what it needs.
@@ -108,8 +109,11 @@ pub(crate) async fn offered(mut connection: Connection) -> Option<Vec<String>> {
 }
 
 async fn handshake(connection: &mut Connection, mechanism: &str) -> Result<SaslHandshakeResponse, Fault> {
-    let version = connection.version::<SaslHandshakeRequest>(1..).map_err(|_| Fault::SaslUnexpected)?;
-    connection.exchange(&SaslHandshakeRequest { mechanism: mechanism.into() }, version).await
+    let request = SaslHandshakeRequest { mechanism: mechanism.into() };
+    let mut call = Call::new(&request, 1..);
+    let version = connection.version(call.api()).map_err(|_| Fault::SaslUnexpected)?;
+    connection.exchange(&mut call, version).await?;
+    Ok(call.into_response())
 }
 
 fn enabled(handshake: &SaslHandshakeResponse) -> Vec<String> {
@@ -125,8 +129,11 @@ struct Reply {
 
 /// The broker's own words for a refusal are dropped, since a plug-in of its own might repeat the secret in them.
 async fn step(connection: &mut Connection, token: String, refusal: Fault) -> Result<Reply, Fault> {
-    let version = connection.version::<SaslAuthenticateRequest>(..)?;
-    let response = connection.exchange(&SaslAuthenticateRequest { auth_bytes: token.into() }, version).await?;
+    let request = SaslAuthenticateRequest { auth_bytes: token.into() };
+    let mut call = Call::new(&request, ..);
+    let version = connection.version(call.api())?;
+    connection.exchange(&mut call, version).await?;
+    let response = call.into_response();
     response.error_code.into_result().map_err(|_| refusal)?;
     let lifetime = u64::try_from(response.session_lifetime_ms).ok().filter(|&ms| ms > 0).map(Duration::from_millis);
     Ok(Reply { token: response.auth_bytes, lifetime })

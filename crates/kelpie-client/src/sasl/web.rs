@@ -5,9 +5,7 @@ use std::time::Duration;
 use ureq::http::Response;
 use ureq::{Agent, Body};
 
-use crate::settings::{names, tls};
 use crate::tls::{Roots, explain_handshake, https};
-use crate::{Properties, SettingsError};
 
 const TIMEOUT: Duration = Duration::from_secs(10);
 const MAX_RESPONSE_BYTES: u64 = 1 << 20;
@@ -18,9 +16,8 @@ pub struct Web {
 }
 
 impl Web {
-    /// Trusts what the options of a JAAS entry name, each after `jaas:`, or else the system's roots.
-    pub fn read(properties: &Properties) -> Result<Self, SettingsError> {
-        Ok(Self { roots: tls::roots(properties, names::OAUTH_TRUSTED, names::OAUTH_TRUSTED_PASSWORD)? })
+    pub(crate) fn trusting(roots: Roots) -> Self {
+        Self { roots }
     }
 
     /// The document at a URL.

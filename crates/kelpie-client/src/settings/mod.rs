@@ -3,21 +3,21 @@
 mod error;
 mod iam;
 pub mod jaas;
-pub(crate) mod names;
+mod names;
 mod properties;
 mod sasl;
 mod slip;
-pub(crate) mod tls;
+mod tls;
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use kelpie_wire::batch::Codec;
-use kelpie_wire::messages::ApiKey;
 
 pub use self::error::SettingsError;
 pub use self::properties::Properties;
 use crate::Address;
+use crate::release::Release;
 use crate::sasl::Sasl;
 use crate::sasl::token_endpoint::Backoff;
 use crate::tls::Tls;
@@ -142,39 +142,6 @@ pub struct Timeouts {
 impl Default for Timeouts {
     fn default() -> Self {
         Self { connect: Duration::from_secs(5), request: Duration::from_secs(15), retry: Duration::from_secs(5) }
-    }
-}
-
-/// A release of Kafka that the client can take every broker for, to show that the commands work with it.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Release {
-    Kafka2_8,
-}
-
-impl Release {
-    /// The newest version of one of the client's APIs, unless the release lacks it.
-    pub(crate) fn newest(self, api: ApiKey) -> Option<i16> {
-        let Self::Kafka2_8 = self;
-        Some(match api {
-            ApiKey::Produce => 9,
-            ApiKey::Fetch => 12,
-            ApiKey::ListOffsets => 6,
-            ApiKey::Metadata => 11,
-            ApiKey::OffsetCommit => 8,
-            ApiKey::OffsetFetch => 7,
-            ApiKey::FindCoordinator => 3,
-            ApiKey::DescribeGroups => 5,
-            ApiKey::ListGroups => 4,
-            ApiKey::SaslHandshake => 1,
-            ApiKey::CreateTopics => 7,
-            ApiKey::DeleteTopics => 6,
-            ApiKey::InitProducerId => 4,
-            ApiKey::DescribeConfigs => 4,
-            ApiKey::SaslAuthenticate | ApiKey::DescribeLogDirs => 2,
-            ApiKey::OffsetDelete | ApiKey::DescribeProducers => 0,
-            ApiKey::DescribeCluster | ApiKey::ListPartitionReassignments => 0,
-            _ => return None,
-        })
     }
 }
 

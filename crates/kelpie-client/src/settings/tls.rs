@@ -1,8 +1,7 @@
 //! The `ssl.*` settings.
 
-use std::fs;
-use std::io;
 use std::path::Path;
+use std::{fs, io};
 
 use rustls::SupportedProtocolVersion;
 use rustls::sign::CertifiedKey;
@@ -12,23 +11,13 @@ use super::names::{self, Names};
 use super::properties::{Setting, list};
 use super::slip::Slip;
 use super::{Properties, SettingsError};
+use crate::sasl::web::Web;
 use crate::tls::store::Store;
-use crate::tls::{Checks, Roots, Tls, Verifier};
+use crate::tls::{Checks, Roots, Tls, TlsMaterial, Verifier};
 use crate::{StoreError, read_small_file};
 
 /// A longer path that does not exist may be a key, pasted without its first and last lines.
 const MAX_QUOTED_BYTES: usize = 120;
-
-/// What the `ssl.*` settings name, loaded.
-#[derive(Debug)]
-pub struct TlsMaterial {
-    /// This side's key and certificates.
-    pub identity: Option<CertifiedKey>,
-    /// Judges the other side's.
-    pub verifier: Verifier,
-    /// At least one.
-    pub versions: Vec<&'static SupportedProtocolVersion>,
-}
 
 impl TlsMaterial {
     /// Reads the settings, and the key stores that they name.
@@ -39,6 +28,13 @@ impl TlsMaterial {
             return Err(setting.invalid("a list that includes TLSv1.2 or TLSv1.3"));
         }
         Ok(Self { identity, verifier, versions })
+    }
+}
+
+impl Web {
+    /// Trusts what the options of a JAAS entry name, each after `jaas:`, or else the system's roots.
+    pub fn read(properties: &Properties) -> Result<Self, SettingsError> {
+        roots(properties, names::OAUTH_TRUSTED, names::OAUTH_TRUSTED_PASSWORD).map(Self::trusting)
     }
 }
 
@@ -71,7 +67,7 @@ fn versions(properties: &Properties) -> Vec<&'static SupportedProtocolVersion> {
     known.into_iter().filter(|(name, _)| is_enabled(name)).map(|(_, version)| version).collect()
 }
 
-pub(crate) fn roots(properties: &Properties, trusted: Names, password: Names) -> Result<Roots, SettingsError> {
+fn roots(properties: &Properties, trusted: Names, password: Names) -> Result<Roots, SettingsError> {
     // `probe` is librdkafka's word for the system's roots.
     let Some(setting) = properties.get(trusted).filter(|setting| setting.value != "probe") else {
         return Ok(Roots::System);

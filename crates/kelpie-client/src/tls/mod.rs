@@ -2,6 +2,7 @@
 
 mod chain;
 mod constraints;
+mod container;
 pub(crate) mod https;
 mod jks;
 mod names;
@@ -33,7 +34,17 @@ pub use self::refusal::explain_handshake;
 pub use self::verifier::Verifier;
 pub(crate) use self::verifier::{Checks, Roots};
 use crate::Fault;
-use crate::settings::tls::TlsMaterial;
+
+/// What the `ssl.*` settings name, loaded.
+#[derive(Debug)]
+pub struct TlsMaterial {
+    /// This side's key and certificates.
+    pub identity: Option<CertifiedKey>,
+    /// Judges the other side's.
+    pub verifier: Verifier,
+    /// At least one.
+    pub versions: Vec<&'static SupportedProtocolVersion>,
+}
 
 /// Whom a client trusts, and who it says that it is.
 #[derive(Debug, Clone)]

@@ -7,7 +7,7 @@ mod quorum;
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use futures_util::future::{join, join3};
+use futures_util::future::{BoxFuture, join, join3};
 use kelpie_client::{Client, Error};
 use kelpie_wire::{ErrorCode, NodeId, Str};
 
@@ -58,53 +58,58 @@ pub enum Gap {
 }
 
 /// Looks at the cluster. It fails only if no broker answers.
-pub async fn examine(client: &Client) -> Result<Health, Error> {
-    client.metadata(&BTreeSet::new()).await?;
-    let (quorum, moves) = join(quorum::ask(client), client.within(CONTROLLER_TIMEOUT, client.reassignments())).await;
-    // In this order, a broker that starts meanwhile is in one list or both.
-    let fenced = client.fenced_brokers().await;
-    let mut metadata = client.all_metadata().await?;
-    let registered = Registered {
-        ids: metadata.brokers.keys().copied().chain(fenced.iter().flatten().map(|(broker, _)| broker.id)).collect(),
-        is_complete: fenced.is_ok(),
-    };
-    let (reached, minimums, (not_serving, unknown_roles)) = join3(
-        brokers::reach(client, &metadata),
-        partitions::minimums(client, &metadata),
-        quorum::not_serving(client, &quorum, &registered),
-    )
-    .await;
-    let live = reached.iter().filter(|(_, state)| matches!(state, BrokerState::Live)).map(|(broker, _)| broker);
-    let live: Vec<_> = live.collect();
-    let (storage, ()) = join(
-        brokers::storage_troubles(client, &live),
-        partitions::discount_offline_leaders(client, live.clone(), &mut metadata),
-    )
-    .await;
+pub fn examine(client: &Client) -> BoxFuture<'_, Result<Health, Error>> {
+    Box::pin(async move {
+        client.metadata(&BTreeSet::new()).await?;
+        let (quorum, moves) =
+            join(quorum::ask(client), client.within(CONTROLLER_TIMEOUT, client.reassignments())).await;
+        // In this order, a broker that starts meanwhile is in one list or both.
+        let fenced = client.fenced_brokers().await;
+        let mut metadata = client.all_metadata().await?;
+        let registered = Registered {
+            ids: metadata.brokers.keys().copied().chain(fenced.iter().flatten().map(|(broker, _)| broker.id)).collect(),
+            is_complete: fenced.is_ok(),
+        };
+        let (reached, minimums, (not_serving, unknown_roles)) = join3(
+            brokers::reach(client, &metadata),
+            partitions::minimums(client, &metadata),
+            quorum::not_serving(client, &quorum, &registered),
+        )
+        .await;
+        let live = reached.iter().filter(|(_, state)| matches!(state, BrokerState::Live)).map(|(broker, _)| broker);
+        let live: Vec<_> = live.collect();
+        let (storage, ()) = join(
+            brokers::storage_troubles(client, &live),
+            partitions::discount_offline_leaders(client, live.clone(), &mut metadata),
+        )
+        .await;
 
-    let mut gaps = Vec::new();
-    let moves = moves.unwrap_or(Err(Error::Cluster(ErrorCode::REQUEST_TIMED_OUT)));
-    let moves = moves.map_err(|error| gaps.push((Gap::Moves, error))).unwrap_or_default();
-    let fenced = fenced.map_err(|error| gaps.push((Gap::FencedBrokers, error))).unwrap_or_default();
-    gaps.extend(metadata.topics.iter().filter_map(|(name, it)| Some((Gap::Topic(name.clone()), it.clone().err()?))));
-    gaps.extend(minimums.iter().filter_map(|(name, it)| Some((Gap::Minimum(name.clone()), it.clone().err()?))));
-    gaps.extend(unknown_roles.into_iter().map(|(node, error)| (Gap::Roles(node), error)));
-    let mut brokers = brokers::tally(&metadata, reached, fenced);
-    for broker in &mut brokers {
-        match storage.get(&broker.id).cloned() {
-            Some(Ok(troubles)) => broker.troubles = troubles,
-            Some(Err(error)) => gaps.push((Gap::Storage(broker.id), error)),
-            None => {}
+        let mut gaps = Vec::new();
+        let moves = moves.unwrap_or(Err(Error::Cluster(ErrorCode::REQUEST_TIMED_OUT)));
+        let moves = moves.map_err(|error| gaps.push((Gap::Moves, error))).unwrap_or_default();
+        let fenced = fenced.map_err(|error| gaps.push((Gap::FencedBrokers, error))).unwrap_or_default();
+        gaps.extend(
+            metadata.topics.iter().filter_map(|(name, it)| Some((Gap::Topic(name.clone()), it.clone().err()?))),
+        );
+        gaps.extend(minimums.iter().filter_map(|(name, it)| Some((Gap::Minimum(name.clone()), it.clone().err()?))));
+        gaps.extend(unknown_roles.into_iter().map(|(node, error)| (Gap::Roles(node), error)));
+        let mut brokers = brokers::tally(&metadata, reached, fenced);
+        for broker in &mut brokers {
+            match storage.get(&broker.id).cloned() {
+                Some(Ok(troubles)) => broker.troubles = troubles,
+                Some(Err(error)) => gaps.push((Gap::Storage(broker.id), error)),
+                None => {}
+            }
         }
-    }
-    Ok(Health {
-        brokers,
-        quorum,
-        not_serving,
-        partitions: metadata.partitions().count(),
-        unhealthy: partitions::unhealthy(&metadata, &minimums, moves),
-        single_replica: partitions::single_replica(&metadata),
-        gaps,
-        id: metadata.cluster_id,
+        Ok(Health {
+            brokers,
+            quorum,
+            not_serving,
+            partitions: metadata.partitions().count(),
+            unhealthy: partitions::unhealthy(&metadata, &minimums, moves),
+            single_replica: partitions::single_replica(&metadata),
+            gaps,
+            id: metadata.cluster_id,
+        })
     })
 }

@@ -3,12 +3,12 @@
 //! A batch's header gives only its latest time, and the oldest record may be anywhere. So where the destination has a
 //! limit that the source's records may break, all that is to be copied is read twice.
 
-use std::cell::RefCell;
 use std::ops::{ControlFlow, Range};
 
 use kelpie_client::{Client, TopicPartition};
 use kelpie_wire::batch::{Batch, BatchError, HEADER_BYTES, Moment};
 use kelpie_wire::{Offset, Str};
+use parking_lot::Mutex;
 
 use super::{Admission, Evidence, Overflow, Partitioning, Router, Undecided, Unwelcome, Volume};
 use crate::cutoff::{Cutoff, Outlook};
@@ -89,7 +89,7 @@ impl LookAhead<'_> {
         }
         let (needs_all, needs_keys) = (self.needs_all().await, must_hash && evidence.shown().is_none());
         let findings = Findings { needs_all, needs_keys, evidence, volume: Volume::new(count), refusal: None };
-        let findings = RefCell::new(findings);
+        let findings = Mutex::new(findings);
 
         let starts = if needs_all || needs_keys { None } else { Some(self.first_too_new(&mut survey).await) };
         let scan = |lane: &Lane| {
@@ -147,12 +147,12 @@ struct Inspector<'a> {
     copy: &'a LookAhead<'a>,
     partition: TopicPartition,
     cutoff: Cutoff,
-    findings: &'a RefCell<Findings>,
+    findings: &'a Mutex<Findings>,
 }
 
 impl Visitor for Inspector<'_> {
     fn visit(&mut self, batch: &Batch, offsets: &Range<Offset>) -> Result<ControlFlow<()>, BatchError> {
-        let (findings, header) = (&mut *self.findings.borrow_mut(), &batch.header);
+        let (findings, header) = (&mut *self.findings.lock(), &batch.header);
         let (times, admission) = (&self.copy.plan.times, self.copy.admission);
         if findings.refusal.is_none() && scan::may_hold(header, times) {
             let is_wanted = |Moment { offset, timestamp }| offsets.contains(&offset) && times.contains(&timestamp);
@@ -184,7 +184,7 @@ impl Visitor for Inspector<'_> {
 
 /// Learns from keys whether or not they are to be copied, so that a short range or a resumed copy gets the same answer.
 async fn sample(client: &Client, extents: &Each<Range<Offset>>, evidence: Evidence) -> Evidence {
-    let evidence = RefCell::new(evidence);
+    let evidence = Mutex::new(evidence);
     let mut scans = Vec::new();
     for (partition, extent) in extents.iter().filter(|(_, extent)| !extent.is_empty()).take(SAMPLED_PARTITIONS) {
         let oldest = extent.start..extent.end.min(extent.start + SAMPLED_OFFSETS);
@@ -197,13 +197,13 @@ async fn sample(client: &Client, extents: &Each<Range<Offset>>, evidence: Eviden
     evidence.into_inner()
 }
 
-struct Sampler<'a>(i32, &'a RefCell<Evidence>);
+struct Sampler<'a>(i32, &'a Mutex<Evidence>);
 
 impl Visitor for Sampler<'_> {
     fn visit(&mut self, batch: &Batch, offsets: &Range<Offset>) -> Result<ControlFlow<()>, BatchError> {
         let (Self(partition, evidence), mut records) = (self, batch.unpack()?);
         while let Some(record) = records.next_where(|moment| offsets.contains(&moment.offset))? {
-            evidence.borrow_mut().learn(&record.key.unwrap_or_default(), *partition);
+            evidence.lock().learn(&record.key.unwrap_or_default(), *partition);
         }
         Ok(ControlFlow::Continue(()))
     }

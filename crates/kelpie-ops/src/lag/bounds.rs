@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use futures_util::future::BoxFuture;
 use kelpie_client::{Answers, Bound, Client, TopicPartition};
 use kelpie_wire::Offset;
 
@@ -24,14 +25,17 @@ impl Bounds {
 }
 
 /// Asks for all three at once, so that a partition without a leader is waited for only once.
-pub async fn bounds(client: &Client, partitions: &BTreeSet<TopicPartition>) -> Answers<Bounds> {
-    let ask = |bound| client.bound(partitions.iter().cloned(), bound);
-    let (earliest, last_stable, end) = tokio::join!(ask(Bound::Earliest), ask(Bound::LastStable), ask(Bound::Latest));
-    let answers = earliest.into_values().zip(last_stable.into_values()).zip(end.into_values());
-    let bounds = answers.map(|((earliest, last_stable), end)| {
-        let end = end?;
-        // The answers are from slightly different moments.
-        Ok(Bounds { earliest: earliest?.min(end), last_stable: last_stable?.min(end), end })
-    });
-    partitions.iter().cloned().zip(bounds).collect()
+pub fn bounds<'a>(client: &'a Client, partitions: &'a BTreeSet<TopicPartition>) -> BoxFuture<'a, Answers<Bounds>> {
+    Box::pin(async move {
+        let ask = |bound| client.bound(partitions.iter().cloned(), bound);
+        let (earliest, last_stable, end) =
+            tokio::join!(ask(Bound::Earliest), ask(Bound::LastStable), ask(Bound::Latest));
+        let answers = earliest.into_values().zip(last_stable.into_values()).zip(end.into_values());
+        let bounds = answers.map(|((earliest, last_stable), end)| {
+            let end = end?;
+            // The answers are from slightly different moments.
+            Ok(Bounds { earliest: earliest?.min(end), last_stable: last_stable?.min(end), end })
+        });
+        partitions.iter().cloned().zip(bounds).collect()
+    })
 }

@@ -8,6 +8,7 @@ mod trend;
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
+use futures_util::future::BoxFuture;
 use kelpie_client::{Answers, ByName, Client, Commits, Group, Listing, Member, TopicPartition};
 use kelpie_wire::arrival::Neighbourhood;
 use kelpie_wire::{ErrorCode, Offset, Str};
@@ -51,20 +52,22 @@ pub async fn measure(client: &Client, names: &BTreeSet<Str>) -> Result<Report, E
 /// As [`measure`], but gives up on the records that it has not read in time. Their rows keep their offsets, and fail.
 ///
 /// `reading_time` is told how long the offsets took, which says how large and how far away the cluster is.
-pub async fn measure_within(
-    client: &Client,
-    names: &BTreeSet<Str>,
+pub fn measure_within<'a>(
+    client: &'a Client,
+    names: &'a BTreeSet<Str>,
     reading_time: fn(Duration) -> Duration,
-) -> Result<Report, Error> {
-    if !names.is_empty() {
-        // An unreachable cluster is one failure, found at once, and not one for each group after its retries.
-        client.metadata(&BTreeSet::new()).await?;
-        return Ok(Report { groups: measure_named(client, names, reading_time).await?, unlisted: vec![] });
-    }
-    let (names, unlisted) = consumer_groups(client).await?;
-    let mut groups = measure_named(client, &names, reading_time).await?;
-    groups.retain(|_, lag| !lag.as_ref().is_err_and(is_unknown_group));
-    Ok(Report { groups, unlisted })
+) -> BoxFuture<'a, Result<Report, Error>> {
+    Box::pin(async move {
+        if !names.is_empty() {
+            // An unreachable cluster is one failure, found at once, and not one for each group after its retries.
+            client.metadata(&BTreeSet::new()).await?;
+            return Ok(Report { groups: measure_named(client, names, reading_time).await?, unlisted: vec![] });
+        }
+        let (names, unlisted) = consumer_groups(client).await?;
+        let mut groups = measure_named(client, &names, reading_time).await?;
+        groups.retain(|_, lag| !lag.as_ref().is_err_and(is_unknown_group));
+        Ok(Report { groups, unlisted })
+    })
 }
 
 /// The groups that can have commits, and why any broker did not list its own.

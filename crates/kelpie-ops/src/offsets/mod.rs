@@ -6,6 +6,7 @@ mod before;
 use std::collections::BTreeMap;
 use std::ops::Range;
 
+use futures_util::future::BoxFuture;
 use kelpie_client::{Bound, Client, Found, Lookup, TopicPartition};
 use kelpie_wire::{Offset, Timestamp};
 
@@ -84,39 +85,41 @@ impl Position {
 }
 
 /// Gives each partition's bounds, and the times at its two ends.
-pub async fn summarize(client: &Client, targets: &[Target]) -> Result<Rows<Summary>, Error> {
-    let mut survey = Survey::of(client, targets).await?;
-    // Asked first, so that appends in between cannot put it past the latest offset.
-    let last_stable = survey.bound(Bound::LastStable).await;
-    // The same goes for these and the earliest offset, which retention moves.
-    let ask_each = |lookup| last_stable.keys().map(|partition| (partition.clone(), lookup)).collect();
-    let local_starts = survey.look_up(ask_each(Lookup::EarliestLocal)).await;
-    let tiered_ends = survey.look_up(ask_each(Lookup::LatestTiered)).await;
-    let extents = survey.extents().await;
-    let mut firsts = after::look_up(&mut survey, &extents, Timestamp(0)).await;
-    let lasts = survey.last_batches(&extents).await;
-    let last_time = |partition: &TopicPartition| {
-        lasts.get(partition)?.map(|last| last.max_timestamp).filter(|&time| time > Timestamp::NONE)
-    };
-    // A log that ends without a timestamp most likely has none, and is not read through to be sure.
-    let mut missed = lasts.clone();
-    missed.retain(|partition, _| firsts[partition] == Position::Unconfirmed && last_time(partition).is_some());
-    firsts.append(&mut after::confirm(&mut survey, &extents, &missed, Timestamp(0)).await);
-    Ok(survey.finish(|partition| {
-        let Range { start: earliest, end: latest } = extents[partition];
-        let latest_tiered = tiered_ends[partition].map(|end| end.offset).filter(|&end| end >= earliest);
-        let local_start = local_starts[partition].map(|start| start.offset);
-        Summary {
-            earliest,
-            last_stable: last_stable[partition],
-            latest,
-            first_timestamp: firsts[partition].timestamp(),
-            last_timestamp: last_time(partition),
-            earliest_local: local_start.filter(|&start| start > earliest || latest_tiered.is_some()),
-            latest_tiered,
-            is_read_denied: !lasts.contains_key(partition),
-        }
-    }))
+pub fn summarize<'a>(client: &'a Client, targets: &'a [Target]) -> BoxFuture<'a, Result<Rows<Summary>, Error>> {
+    Box::pin(async move {
+        let mut survey = Survey::of(client, targets).await?;
+        // Asked first, so that appends in between cannot put it past the latest offset.
+        let last_stable = survey.bound(Bound::LastStable).await;
+        // The same goes for these and the earliest offset, which retention moves.
+        let ask_each = |lookup| last_stable.keys().map(|partition| (partition.clone(), lookup)).collect();
+        let local_starts = survey.look_up(ask_each(Lookup::EarliestLocal)).await;
+        let tiered_ends = survey.look_up(ask_each(Lookup::LatestTiered)).await;
+        let extents = survey.extents().await;
+        let mut firsts = after::look_up(&mut survey, &extents, Timestamp(0)).await;
+        let lasts = survey.last_batches(&extents).await;
+        let last_time = |partition: &TopicPartition| {
+            lasts.get(partition)?.map(|last| last.max_timestamp).filter(|&time| time > Timestamp::NONE)
+        };
+        // A log that ends without a timestamp most likely has none, and is not read through to be sure.
+        let mut missed = lasts.clone();
+        missed.retain(|partition, _| firsts[partition] == Position::Unconfirmed && last_time(partition).is_some());
+        firsts.append(&mut after::confirm(&mut survey, &extents, &missed, Timestamp(0)).await);
+        Ok(survey.finish(|partition| {
+            let Range { start: earliest, end: latest } = extents[partition];
+            let latest_tiered = tiered_ends[partition].map(|end| end.offset).filter(|&end| end >= earliest);
+            let local_start = local_starts[partition].map(|start| start.offset);
+            Summary {
+                earliest,
+                last_stable: last_stable[partition],
+                latest,
+                first_timestamp: firsts[partition].timestamp(),
+                last_timestamp: last_time(partition),
+                earliest_local: local_start.filter(|&start| start > earliest || latest_tiered.is_some()),
+                latest_tiered,
+                is_read_denied: !lasts.contains_key(partition),
+            }
+        }))
+    })
 }
 
 /// The logs that have deleted records and hold none as old as a time, so that the deleted ones may have been later than it.
@@ -139,30 +142,37 @@ pub async fn locate(client: &Client, targets: &[Target], when: When) -> Result<R
 }
 
 /// Gives each partition's record on one side of a time, or one of its ends. Before the latest is the last record.
-pub async fn search(client: &Client, targets: &[Target], when: When, how: Search) -> Result<Rows<Position>, Error> {
-    let mut survey = Survey::of(client, targets).await?;
-    let time = match when {
-        When::Time(time) => time,
-        When::Earliest if how.before => Timestamp::NONE,
-        When::Latest if how.before => Timestamp(i64::MAX),
-        When::Earliest | When::Latest => {
-            let offsets = survey.bound(if when == When::Earliest { Bound::Earliest } else { Bound::Latest }).await;
-            return Ok(survey.finish(|partition| Position::Bound(offsets[partition])));
-        }
-    };
-    let mut extents = survey.extents().await;
-    let position = |found: Option<Found>| found.map_or(Position::NoMatch, Position::Record);
-    Ok(if how.before {
-        if !how.scan {
-            before::cut_off(&mut survey, &mut extents, time, how.lateness).await;
-        }
-        let found = before::last_at_or_before(&mut survey, extents, time).await;
-        survey.finish(|partition| position(found.get(partition).copied()))
-    } else if how.scan {
-        let found = after::read(&mut survey, extents, time).await;
-        survey.finish(|partition| position(found[partition]))
-    } else {
-        let positions = first_at_or_after(&mut survey, &extents, time).await;
-        survey.finish(|partition| positions[partition])
+pub fn search<'a>(
+    client: &'a Client,
+    targets: &'a [Target],
+    when: When,
+    how: Search,
+) -> BoxFuture<'a, Result<Rows<Position>, Error>> {
+    Box::pin(async move {
+        let mut survey = Survey::of(client, targets).await?;
+        let time = match when {
+            When::Time(time) => time,
+            When::Earliest if how.before => Timestamp::NONE,
+            When::Latest if how.before => Timestamp(i64::MAX),
+            When::Earliest | When::Latest => {
+                let offsets = survey.bound(if when == When::Earliest { Bound::Earliest } else { Bound::Latest }).await;
+                return Ok(survey.finish(|partition| Position::Bound(offsets[partition])));
+            }
+        };
+        let mut extents = survey.extents().await;
+        let position = |found: Option<Found>| found.map_or(Position::NoMatch, Position::Record);
+        Ok(if how.before {
+            if !how.scan {
+                before::cut_off(&mut survey, &mut extents, time, how.lateness).await;
+            }
+            let found = before::last_at_or_before(&mut survey, extents, time).await;
+            survey.finish(|partition| position(found.get(partition).copied()))
+        } else if how.scan {
+            let found = after::read(&mut survey, extents, time).await;
+            survey.finish(|partition| position(found[partition]))
+        } else {
+            let positions = first_at_or_after(&mut survey, &extents, time).await;
+            survey.finish(|partition| positions[partition])
+        })
     })
 }

@@ -14,6 +14,7 @@ use std::ops::Range;
 use std::time::Duration;
 
 pub use documents::MAX_JSON_BYTES;
+use futures_util::future::BoxFuture;
 pub use input::{Input, InvalidInput, Syntax};
 use kelpie_client::{Client, TopicPartition};
 use kelpie_wire::batch::{Batch, Record};
@@ -74,30 +75,32 @@ type Delivered = (Vec<(TopicPartition, Range<Offset>)>, Result<(), Undelivered>)
 
 impl Producer {
     /// Learns the topic's partitions and limits, and gets an identity. The topic must exist.
-    pub async fn open(client: &Client, name: &Str) -> Result<Self, kelpie_client::Error> {
-        let (topic, described) = TopicIdentity::find(client, name).await?;
-        let count = described.partitions.len();
-        if count == 0 {
-            return Err(kelpie_client::Error::Partition(ErrorCode::LEADER_NOT_AVAILABLE));
-        }
-        let limits = match topics::configs(client, name).await {
-            Err(error) if error.code() == Some(ErrorCode::TOPIC_AUTHORIZATION_FAILED) => Limits::ASSUMED,
-            configs => Limits::of(&configs?),
-        };
-        let client = client.retrying_for(TIMEOUT);
-        let identity = client.init_producer_id().await?;
-        let outbox = |partition| Outbox::new(TopicPartition { topic: name.clone(), partition }, identity, limits);
-        Ok(Self {
-            client,
-            topic,
-            confirmed_at: Instant::now(),
-            limits,
-            outboxes: (0..).take(count).map(outbox).collect(),
-            partitioner: Partitioner::new(count, identity.id.0 as usize),
-            gathered_bytes: 0,
-            delivery: None,
-            ends: BTreeMap::new(),
-            written: 0,
+    pub fn open<'a>(client: &'a Client, name: &'a Str) -> BoxFuture<'a, Result<Self, kelpie_client::Error>> {
+        Box::pin(async move {
+            let (topic, described) = TopicIdentity::find(client, name).await?;
+            let count = described.partitions.len();
+            if count == 0 {
+                return Err(kelpie_client::Error::Partition(ErrorCode::LEADER_NOT_AVAILABLE));
+            }
+            let limits = match topics::configs(client, name).await {
+                Err(error) if error.code() == Some(ErrorCode::TOPIC_AUTHORIZATION_FAILED) => Limits::ASSUMED,
+                configs => Limits::of(&configs?),
+            };
+            let client = client.retrying_for(TIMEOUT);
+            let identity = client.init_producer_id().await?;
+            let outbox = |partition| Outbox::new(TopicPartition { topic: name.clone(), partition }, identity, limits);
+            Ok(Self {
+                client,
+                topic,
+                confirmed_at: Instant::now(),
+                limits,
+                outboxes: (0..).take(count).map(outbox).collect(),
+                partitioner: Partitioner::new(count, identity.id.0 as usize),
+                gathered_bytes: 0,
+                delivery: None,
+                ends: BTreeMap::new(),
+                written: 0,
+            })
         })
     }
 
@@ -139,26 +142,30 @@ impl Producer {
     }
 
     /// Sends what has been pushed, once all before it is acknowledged. Nothing is lost if this is cancelled.
-    pub async fn send(&mut self) -> Result<(), Undelivered> {
-        self.settle().await?;
-        if self.gathered_bytes > 0 && self.confirmed_at.elapsed() > CONFIRMATION_INTERVAL {
-            self.confirm_topic().await?;
-        }
-        if mem::take(&mut self.gathered_bytes) > 0 {
-            let queues = self.outboxes.iter_mut().filter_map(Outbox::take).collect();
-            self.delivery = Some(Task::spawn(deliver(self.client.clone(), queues)));
-        }
-        Ok(())
+    pub fn send(&mut self) -> BoxFuture<'_, Result<(), Undelivered>> {
+        Box::pin(async move {
+            self.settle().await?;
+            if self.gathered_bytes > 0 && self.confirmed_at.elapsed() > CONFIRMATION_INTERVAL {
+                self.confirm_topic().await?;
+            }
+            if mem::take(&mut self.gathered_bytes) > 0 {
+                let queues = self.outboxes.iter_mut().filter_map(Outbox::take).collect();
+                self.delivery = Some(Task::spawn(deliver(self.client.clone(), queues)));
+            }
+            Ok(())
+        })
     }
 
     /// Waits until all that has been pushed is acknowledged, and then makes sure that the topic is still the same.
-    pub async fn flush(&mut self) -> Result<(), Undelivered> {
-        self.send().await?;
-        self.settle().await?;
-        if self.written > 0 {
-            self.confirm_topic().await?;
-        }
-        Ok(())
+    pub fn flush(&mut self) -> BoxFuture<'_, Result<(), Undelivered>> {
+        Box::pin(async move {
+            self.send().await?;
+            self.settle().await?;
+            if self.written > 0 {
+                self.confirm_topic().await?;
+            }
+            Ok(())
+        })
     }
 
     async fn settle(&mut self) -> Result<(), Undelivered> {

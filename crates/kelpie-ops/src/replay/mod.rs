@@ -14,6 +14,7 @@ mod sorter;
 use std::time::Duration;
 use std::{env, io};
 
+use futures_util::future::BoxFuture;
 use kelpie_client::{Client, TopicPartition};
 use kelpie_wire::Offset;
 use kelpie_wire::batch::{Codec, Record};
@@ -106,12 +107,19 @@ enum Order {
 
 impl Replay {
     /// Prepares to read a plan of this topic.
-    pub async fn start(client: &Client, topic: TopicIdentity, plan: Plan, options: Options) -> Result<Self, Error> {
-        let order = match options.is_ordered {
-            true => Order::Ordered(Box::new(Ordered::new(&plan))),
-            false => Order::Parallel(Parallel::default()),
-        };
-        Ok(Self { reader: Reader::open(client, topic, plan, options).await?, order })
+    pub fn start(
+        client: &Client,
+        topic: TopicIdentity,
+        plan: Plan,
+        options: Options,
+    ) -> BoxFuture<'_, Result<Self, Error>> {
+        Box::pin(async move {
+            let order = match options.is_ordered {
+                true => Order::Ordered(Box::new(Ordered::new(&plan))),
+                false => Order::Parallel(Parallel::default()),
+            };
+            Ok(Self { reader: Reader::open(client, topic, plan, options).await?, order })
+        })
     }
 
     /// The next record, if it is at hand. It stays the next until [`Self::advance`].
@@ -133,11 +141,13 @@ impl Replay {
     }
 
     /// Fetches more, or gives `false` at the end. If this is cancelled or fails, [`Self::remaining`] is still right.
-    pub async fn fill(&mut self) -> Result<bool, Error> {
-        match &mut self.order {
-            Order::Parallel(parallel) => parallel.fill(&mut self.reader).await,
-            Order::Ordered(ordered) => ordered.fill(&mut self.reader).await,
-        }
+    pub fn fill(&mut self) -> BoxFuture<'_, Result<bool, Error>> {
+        Box::pin(async move {
+            match &mut self.order {
+                Order::Parallel(parallel) => parallel.fill(&mut self.reader).await,
+                Order::Ordered(ordered) => ordered.fill(&mut self.reader).await,
+            }
+        })
     }
 
     /// Takes what has come up since this was last called.

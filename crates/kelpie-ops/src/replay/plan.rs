@@ -3,6 +3,7 @@
 use std::ops::Range;
 use std::{fmt, slice};
 
+use futures_util::future::BoxFuture;
 use kelpie_client::{Bound, Client, TopicPartition};
 use kelpie_wire::{Offset, Timestamp};
 
@@ -65,62 +66,67 @@ impl fmt::Display for Caveat {
 
 impl Plan {
     /// Finds where each partition starts. Unless the query follows, it ends where its log does now.
-    pub async fn make(client: &Client, query: &Query) -> Result<(Self, Vec<Caveat>), Error> {
-        let mut survey = Survey::of(client, slice::from_ref(&query.target)).await?;
-        // Asked first, so that appends in between cannot put it past the latest offset.
-        let last_stable = survey.bound(Bound::LastStable).await;
-        let extents = survey.extents().await;
-        let firsts = match query.from {
-            When::Time(time) if !query.scan => offsets::first_at_or_after(&mut survey, &extents, time).await,
-            _ => Each::new(),
-        };
-        let likely_ends = match query.until {
-            When::Time(time) if !query.scan => survey.look_up_time(time).await,
-            _ => Each::new(),
-        };
-        let bound = |when, otherwise| if let When::Time(time) = when { time } else { Timestamp(otherwise) };
-        let times = bound(query.from, i64::MIN)..bound(query.until, i64::MAX);
-        let lane = |partition: &TopicPartition| {
-            let extent = &extents[partition];
-            let position = match firsts.get(partition) {
-                Some(Position::NoMatch) => extent.end,
-                Some(first) => first.offset().unwrap_or(extent.start),
-                // A transaction that is open now has yet to show its records to anyone.
-                None if query.from == When::Latest && query.follow => last_stable[partition],
-                None if query.from == When::Latest => extent.end,
-                None => extent.start,
+    pub fn make<'a>(client: &'a Client, query: &'a Query) -> BoxFuture<'a, Result<(Self, Vec<Caveat>), Error>> {
+        Box::pin(async move {
+            let mut survey = Survey::of(client, slice::from_ref(&query.target)).await?;
+            // Asked first, so that appends in between cannot put it past the latest offset.
+            let last_stable = survey.bound(Bound::LastStable).await;
+            let extents = survey.extents().await;
+            let firsts = match query.from {
+                When::Time(time) if !query.scan => offsets::first_at_or_after(&mut survey, &extents, time).await,
+                _ => Each::new(),
             };
-            let end = if query.until == When::Earliest || times.is_empty() { extent.start } else { extent.end };
-            let likely_end = likely_ends.get(partition).copied().flatten().map_or(end, |found| found.offset.min(end));
-            let end = (!query.follow).then_some(end);
-            Lane { partition: partition.clone(), position, end, likely_end, sorted_end: None }
-        };
-        let lanes = survey.finish(lane).into_iter().map(|(it, lane)| lane.map_err(|error| Error::of(&it, error)));
-        let lanes = lanes.collect::<Result<_, _>>()?;
-        let deleted = match query.from {
-            When::Time(time) => offsets::deleted_since(client, &extents, time).await,
-            When::Earliest | When::Latest => Each::new(),
-        };
-        let missed = firsts.into_iter().filter(|(_, first)| matches!(first, Position::Missed(_)));
-        let deleted = deleted.into_iter().map(|(partition, start)| Caveat::Deleted(partition, start));
-        let caveats = missed.map(|(partition, _)| Caveat::Missed(partition)).chain(deleted).collect();
-        Ok((Self { times, scan: query.scan, follow: query.follow, lanes, last_given: None }, caveats))
+            let likely_ends = match query.until {
+                When::Time(time) if !query.scan => survey.look_up_time(time).await,
+                _ => Each::new(),
+            };
+            let bound = |when, otherwise| if let When::Time(time) = when { time } else { Timestamp(otherwise) };
+            let times = bound(query.from, i64::MIN)..bound(query.until, i64::MAX);
+            let lane = |partition: &TopicPartition| {
+                let extent = &extents[partition];
+                let position = match firsts.get(partition) {
+                    Some(Position::NoMatch) => extent.end,
+                    Some(first) => first.offset().unwrap_or(extent.start),
+                    // A transaction that is open now has yet to show its records to anyone.
+                    None if query.from == When::Latest && query.follow => last_stable[partition],
+                    None if query.from == When::Latest => extent.end,
+                    None => extent.start,
+                };
+                let end = if query.until == When::Earliest || times.is_empty() { extent.start } else { extent.end };
+                let likely_end =
+                    likely_ends.get(partition).copied().flatten().map_or(end, |found| found.offset.min(end));
+                let end = (!query.follow).then_some(end);
+                Lane { partition: partition.clone(), position, end, likely_end, sorted_end: None }
+            };
+            let lanes = survey.finish(lane).into_iter().map(|(it, lane)| lane.map_err(|error| Error::of(&it, error)));
+            let lanes = lanes.collect::<Result<_, _>>()?;
+            let deleted = match query.from {
+                When::Time(time) => offsets::deleted_since(client, &extents, time).await,
+                When::Earliest | When::Latest => Each::new(),
+            };
+            let missed = firsts.into_iter().filter(|(_, first)| matches!(first, Position::Missed(_)));
+            let deleted = deleted.into_iter().map(|(partition, start)| Caveat::Deleted(partition, start));
+            let caveats = missed.map(|(partition, _)| Caveat::Missed(partition)).chain(deleted).collect();
+            Ok((Self { times, scan: query.scan, follow: query.follow, lanes, last_given: None }, caveats))
+        })
     }
 
     /// Moves a lane's end to where its log ends now, if it is among `short` or has reached a record past the range.
-    pub async fn extend(&mut self, client: &Client, short: &[i32]) -> Result<(), Error> {
-        let mut survey = Survey::new(client, self.lanes.iter().map(|lane| lane.partition.clone()).collect());
-        let ends = survey.bound(Bound::Latest).await;
-        let past = if self.scan { Each::new() } else { survey.look_up_time(self.times.end).await };
-        let mut ends = survey.finish(|partition| ends[partition]);
-        for lane in &mut self.lanes {
-            let Some((own, end)) = lane.end.zip(ends.remove(&lane.partition)) else { continue };
-            let has_reached = past.get(&lane.partition).copied().flatten().is_some_and(|found| found.offset <= own);
-            let end = end.map_err(|error| Error::of(&lane.partition, error))?;
-            if has_reached || short.contains(&lane.partition.partition) {
-                lane.end = Some(own.max(end));
+    pub fn extend<'a>(&'a mut self, client: &'a Client, short: &'a [i32]) -> BoxFuture<'a, Result<(), Error>> {
+        Box::pin(async move {
+            let mut survey = Survey::new(client, self.lanes.iter().map(|lane| lane.partition.clone()).collect());
+            let ends = survey.bound(Bound::Latest).await;
+            let past = if self.scan { Each::new() } else { survey.look_up_time(self.times.end).await };
+            let mut ends = survey.finish(|partition| ends[partition]);
+            for lane in &mut self.lanes {
+                let Some((own, end)) = lane.end.zip(ends.remove(&lane.partition)) else { continue };
+                let has_reached = past.get(&lane.partition).copied().flatten().is_some_and(|found| found.offset <= own);
+                let end = end.map_err(|error| Error::of(&lane.partition, error))?;
+                if has_reached || short.contains(&lane.partition.partition) {
+                    lane.end = Some(own.max(end));
+                }
             }
-        }
-        Ok(())
+            Ok(())
+        })
     }
 }

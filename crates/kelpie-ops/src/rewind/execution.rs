@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use futures_util::future::BoxFuture;
 use kelpie_client::{Client, Commits, TopicPartition};
 use kelpie_wire::{ErrorCode, Str, Timestamp};
 
@@ -20,27 +21,36 @@ const REFUSALS: [ErrorCode; 5] = [
 /// Carries out a plan, once the positions that it leaves are safe on disk.
 ///
 /// An undo saves nothing. It drops what it restored from the history, so that the next goes one further back.
-pub async fn execute(client: &Client, plan: &Plan, history: &History, now: Timestamp) -> Result<(), Error> {
-    let (group, (from, to)) = (&plan.request.group, plan.ends()?);
-    plan.ensure_allowed()?;
-    let mut saves = history.lock()?;
-    plan.ensure_same_topics(client).await?;
-    plan.ensure_current(client).await?;
-    if plan.is_undo() {
-        apply(client, group, &from, &to).await?;
-        return Ok(saves.release(&to.into_iter().chain(plan.vanished.clone()).chain(plan.replaced.clone()).collect())?);
-    }
-    // Saving here would put a step that changes nothing in front of the way back.
-    if !plan.changes_anything() {
-        return Ok(());
-    }
-    let topic_ids = plan.topics.values().filter_map(|topic| Some((topic.name.clone(), topic.id?))).collect();
-    saves.push(Saved { at: now, positions: from.clone(), topic_ids })?;
-    let outcome = apply(client, group, &from, &to).await;
-    if let Err(Error::Refused(_)) = outcome {
-        saves.release(&from)?;
-    }
-    outcome
+pub fn execute<'a>(
+    client: &'a Client,
+    plan: &'a Plan,
+    history: &'a History,
+    now: Timestamp,
+) -> BoxFuture<'a, Result<(), Error>> {
+    Box::pin(async move {
+        let (group, (from, to)) = (&plan.request.group, plan.ends()?);
+        plan.ensure_allowed()?;
+        let mut saves = history.lock()?;
+        plan.ensure_same_topics(client).await?;
+        plan.ensure_current(client).await?;
+        if plan.is_undo() {
+            apply(client, group, &from, &to).await?;
+            return Ok(
+                saves.release(&to.into_iter().chain(plan.vanished.clone()).chain(plan.replaced.clone()).collect())?
+            );
+        }
+        // Saving here would put a step that changes nothing in front of the way back.
+        if !plan.changes_anything() {
+            return Ok(());
+        }
+        let topic_ids = plan.topics.values().filter_map(|topic| Some((topic.name.clone(), topic.id?))).collect();
+        saves.push(Saved { at: now, positions: from.clone(), topic_ids })?;
+        let outcome = apply(client, group, &from, &to).await;
+        if let Err(Error::Refused(_)) = outcome {
+            saves.release(&from)?;
+        }
+        outcome
+    })
 }
 
 impl Plan {

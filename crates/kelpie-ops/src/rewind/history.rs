@@ -13,8 +13,8 @@ use kelpie_wire::{Offset, Str, Timestamp, Uuid};
 use serde_json::{Value, json};
 
 use super::Positions;
-use super::request::is_chosen;
 use crate::Target;
+use crate::target::is_chosen;
 
 /// One group's history in one cluster.
 #[derive(Debug)]

@@ -1,6 +1,7 @@
 //! Moving a group's commits: the plan, the way back, and the proof that it worked.
 
 mod count;
+mod counting;
 mod destinations;
 mod execution;
 pub mod file;
@@ -14,6 +15,7 @@ mod step;
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use futures_util::future::BoxFuture;
 use kelpie_client::{Client, Commit, Commits, Group, Member, TopicPartition};
 use kelpie_wire::Str;
 
@@ -74,8 +76,8 @@ impl From<kelpie_client::Error> for Error {
 }
 
 /// The members that keep a group from being moved. A group that has expired has none.
-pub async fn members(client: &Client, group: &Str) -> Result<Vec<Member>, Error> {
-    Ok(describe(client, group).await?.map(|group| group.members).unwrap_or_default())
+pub fn members<'a>(client: &'a Client, group: &'a Str) -> BoxFuture<'a, Result<Vec<Member>, Error>> {
+    Box::pin(async move { Ok(describe(client, group).await?.map(|group| group.members).unwrap_or_default()) })
 }
 
 /// Returns as soon as a group has no members.

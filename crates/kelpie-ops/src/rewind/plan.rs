@@ -3,12 +3,15 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
+use futures_util::future::BoxFuture;
 use kelpie_client::{Client, Commits, Metadata, TopicPartition};
 use kelpie_wire::{ErrorCode, Str};
 
 use super::destinations::{self, Origin};
 use super::request::Scope;
-use super::{Budget, Destination, Effect, Error, Move, Obstacle, Positions, Request, Saved, commits, count, describe};
+use super::{
+    Budget, Destination, Effect, Error, Move, Obstacle, Positions, Request, Saved, commits, counting, describe,
+};
 use crate::survey::Each;
 use crate::{Application, TopicIdentity, When, lag, target};
 
@@ -36,24 +39,26 @@ pub struct Plan {
 
 impl Plan {
     /// Plans a move. Partitions without a commit are included, since a consumer might otherwise start them at their end.
-    pub async fn make(client: &Client, request: Request) -> Result<Self, Error> {
-        Self::knowing(client, request, BTreeSet::new()).await
+    pub fn make(client: &Client, request: Request) -> BoxFuture<'_, Result<Self, Error>> {
+        Box::pin(async move { Self::knowing(client, request, BTreeSet::new()).await })
     }
 
     /// Plans the same move again, from where the consumers have left the group.
     ///
     /// A skip is of particular records, so it is refused if those are no longer the next.
-    pub async fn renew(&self, client: &Client) -> Result<Self, Error> {
-        self.ensure_same_topics(client).await?;
-        let mut request = self.request.clone();
-        if let Destination::Skip(_) = request.destination {
-            self.ensure_current(client).await?;
-        }
-        if request.budget != Budget::UNLIMITED {
-            request.budget.time = request.budget.time.min(HURRIED);
-        }
-        // A topic in which the members never committed is forgotten when they leave.
-        Self::knowing(client, request, self.topics.keys().cloned().collect()).await
+    pub fn renew<'a>(&'a self, client: &'a Client) -> BoxFuture<'a, Result<Self, Error>> {
+        Box::pin(async move {
+            self.ensure_same_topics(client).await?;
+            let mut request = self.request.clone();
+            if let Destination::Skip(_) = request.destination {
+                self.ensure_current(client).await?;
+            }
+            if request.budget != Budget::UNLIMITED {
+                request.budget.time = request.budget.time.min(HURRIED);
+            }
+            // A topic in which the members never committed is forgotten when they leave.
+            Self::knowing(client, request, self.topics.keys().cloned().collect()).await
+        })
     }
 
     /// Whether it leads back to saved positions.
@@ -164,7 +169,7 @@ impl Plan {
         let Request { destination, budget, .. } = &self.request;
         let time = if let Destination::Time(When::Time(time)) = *destination { Some(time) } else { None };
         let moves = self.moves.iter_mut().filter_map(|(partition, step)| Some((partition, step.as_mut().ok()?)));
-        count::count(client, moves, time, *budget).await;
+        counting::count(client, moves, time, *budget).await;
         if destination.is_relative() {
             // Where there is no record to pass, the commit stays as it is.
             for step in self.moves.values_mut().flatten().filter(|step| step.count.records == 0) {

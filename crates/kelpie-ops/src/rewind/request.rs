@@ -7,6 +7,7 @@ use kelpie_wire::{Offset, Str};
 
 use super::{Budget, Error, Saved};
 use crate::application::is_internal_topic;
+use crate::target::is_chosen;
 use crate::{Target, When};
 
 /// A move of one group, before anything is known of the cluster.
@@ -105,11 +106,6 @@ impl Request {
             None => Ok(chosen.into_iter().cloned().map(Target::from).collect()),
         }
     }
-}
-
-/// Whether targets include a partition. To name none is to choose all.
-pub(super) fn is_chosen(targets: &[Target], partition: &TopicPartition) -> bool {
-    targets.is_empty() || targets.iter().any(|target| target.covers(partition))
 }
 
 #[cfg(test)]

@@ -6,7 +6,7 @@ use kelpie_client::Client;
 use kelpie_wire::Offset;
 use kelpie_wire::batch::{Batch, BatchError};
 
-use super::count::records_within;
+use super::counting::records_within;
 use crate::offsets::Rows;
 use crate::scan::{self, Scan, View, Visitor};
 use crate::survey::Each;

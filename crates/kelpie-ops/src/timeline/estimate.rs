@@ -60,7 +60,7 @@ pub(super) async fn estimate(samples: &mut Samples<'_>, edges: &Edges) -> (Each<
         }
         doubts.sort_unstable();
         doubts.truncate(SAMPLES_PER_ROUND.max(samples.logs.len()));
-        samples.take(doubts.into_iter().map(|(_, partition, offset)| (partition, offset))).await;
+        samples.take(doubts.into_iter().map(|(_, partition, offset)| (partition, offset)).collect()).await;
     }
     let counts = samples.logs.keys().map(|partition| {
         let mut counts = Counts::new();
@@ -75,8 +75,8 @@ async fn cut(samples: &mut Samples<'_>, edges: &Edges) -> Each<Cuts> {
         samples.logs.iter().map(|(it, log)| (it.clone(), Cuts { extent: log.earliest..log.end, at_edges: vec![] }));
     let (mut cuts, client): (Each<_>, _) = (uncut.collect(), samples.client);
     let partitions: Vec<_> = cuts.keys().cloned().collect();
-    let lookups = edges.times().iter().map(|&edge| client.look_up_time(partitions.clone(), edge));
-    let mut lookups = stream::iter(lookups).buffered(CONCURRENT_LOOKUPS);
+    let look_up = |edge| client.look_up_time(partitions.clone(), edge);
+    let mut lookups = stream::iter(edges.times().to_vec()).map(look_up).buffered(CONCURRENT_LOOKUPS);
     while let Some(answers) = lookups.next().await {
         for ((partition, answer), cuts) in answers.into_iter().zip(cuts.values_mut()) {
             match answer {

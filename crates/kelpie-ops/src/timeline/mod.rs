@@ -12,6 +12,7 @@ mod span;
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
+use futures_util::future::BoxFuture;
 use jiff::tz::TimeZone;
 use kelpie_client::{Client, TopicPartition};
 use kelpie_wire::{ErrorCode, Offset, Str, Timestamp};
@@ -99,49 +100,53 @@ pub enum Place {
 type Counts = BTreeMap<Place, i64>;
 
 /// Charts a topic, or one partition.
-pub async fn chart(client: &Client, target: &Target, frame: &Frame) -> Result<Chart, Error> {
-    let partitions = target::resolve(client, std::slice::from_ref(target)).await?;
-    let mut samples = Samples::new(client, lag::bounds(client, &partitions).await, frame.now);
-    let extents = samples.logs.iter().map(|(partition, log)| (partition.clone(), log.earliest..log.end)).collect();
-    let deleted = match frame.from {
-        When::Time(time) => offsets::deleted_since(client, &extents, time).await.into_keys().collect(),
-        When::Earliest | When::Latest => BTreeSet::new(),
-    };
-    let Some(span) = span::resolve(&mut samples, frame).await else {
-        let Samples { is_read_denied, failed, .. } = samples;
-        return Ok(Chart { is_read_denied, deleted, failed, ..Chart::default() });
-    };
-    let edges = Edges::divide(span, frame);
-    let counted = count::count(&mut samples, &edges, frame.count_bytes).await;
-    let is_estimate = counted.is_none();
-    let (mut counts, cuts) = match counted {
-        Some(counts) => (counts, Each::new()),
-        None => estimate::estimate(&mut samples, &edges).await,
-    };
+pub fn chart<'a>(client: &'a Client, target: &'a Target, frame: &'a Frame) -> BoxFuture<'a, Result<Chart, Error>> {
+    Box::pin(async move {
+        let partitions = target::resolve(client, std::slice::from_ref(target)).await?;
+        let mut samples = Samples::new(client, lag::bounds(client, &partitions).await, frame.now);
+        let extents = samples.logs.iter().map(|(partition, log)| (partition.clone(), log.earliest..log.end)).collect();
+        let deleted = match frame.from {
+            When::Time(time) => offsets::deleted_since(client, &extents, time).await.into_keys().collect(),
+            When::Earliest | When::Latest => BTreeSet::new(),
+        };
+        let Some(span) = span::resolve(&mut samples, frame).await else {
+            let Samples { is_read_denied, failed, .. } = samples;
+            return Ok(Chart { is_read_denied, deleted, failed, ..Chart::default() });
+        };
+        let edges = Edges::divide(span, frame);
+        let counted = count::count(&mut samples, &edges, frame.count_bytes).await;
+        let is_estimate = counted.is_none();
+        let (mut counts, cuts) = match counted {
+            Some(counts) => (counts, Each::new()),
+            None => estimate::estimate(&mut samples, &edges).await,
+        };
 
-    let (commits, unlisted) = commits(client, &samples).await?;
-    samples.take(commits.values().flatten().map(|(partition, &offset)| (partition.clone(), offset))).await;
-    let place = |(partition, &offset): (&TopicPartition, &Offset)| match samples.time_at(partition, offset) {
-        _ if samples.is_at_end(partition, offset) => Some(Place::CaughtUp),
-        Some(time) => Some(edges.place_of(time)),
-        None => cuts.get(partition).map(|cuts| cuts.place_of(offset, &edges)),
-    };
-    // A group stands where it is furthest behind.
-    let groups = commits.iter().filter_map(|(name, it)| Some((name.clone(), it.iter().filter_map(place).min()?)));
+        let (commits, unlisted) = commits(client, &samples).await?;
+        samples
+            .take(commits.values().flatten().map(|(partition, &offset)| (partition.clone(), offset)).collect())
+            .await;
+        let place = |(partition, &offset): (&TopicPartition, &Offset)| match samples.time_at(partition, offset) {
+            _ if samples.is_at_end(partition, offset) => Some(Place::CaughtUp),
+            Some(time) => Some(edges.place_of(time)),
+            None => cuts.get(partition).map(|cuts| cuts.place_of(offset, &edges)),
+        };
+        // A group stands where it is furthest behind.
+        let groups = commits.iter().filter_map(|(name, it)| Some((name.clone(), it.iter().filter_map(place).min()?)));
 
-    counts.retain(|partition, _| !samples.failed.contains_key(partition));
-    let sum = |place| counts.values().filter_map(|counts| counts.get(&place).copied()).fold(0, i64::saturating_add);
-    let bucket = |(index, times)| Bucket { times, records: sum(Place::Bucket(index)) };
-    Ok(Chart {
-        buckets: edges.buckets().enumerate().map(bucket).collect(),
-        earlier: sum(Place::Earlier),
-        later: sum(Place::Later),
-        is_estimate,
-        is_read_denied: samples.is_read_denied,
-        deleted,
-        groups: groups.collect(),
-        failed: samples.failed,
-        unlisted,
+        counts.retain(|partition, _| !samples.failed.contains_key(partition));
+        let sum = |place| counts.values().filter_map(|counts| counts.get(&place).copied()).fold(0, i64::saturating_add);
+        let bucket = |(index, times)| Bucket { times, records: sum(Place::Bucket(index)) };
+        Ok(Chart {
+            buckets: edges.buckets().enumerate().map(bucket).collect(),
+            earlier: sum(Place::Earlier),
+            later: sum(Place::Later),
+            is_estimate,
+            is_read_denied: samples.is_read_denied,
+            deleted,
+            groups: groups.collect(),
+            failed: samples.failed,
+            unlisted,
+        })
     })
 }
 

@@ -55,7 +55,7 @@ impl<'a> Samples<'a> {
     }
 
     /// Reads around each of these offsets, if this user may.
-    pub(super) async fn take(&mut self, cursors: impl IntoIterator<Item = Cursor>) {
+    pub(super) async fn take(&mut self, cursors: Vec<Cursor>) {
         let new = cursors.into_iter().filter(|(partition, offset)| self.get(partition, *offset).is_none());
         let bounded = new.filter_map(|cursor| self.logs.get(&cursor.0).map(|&bounds| (cursor, bounds)));
         let (findings, bytes) = next_record::find_counting(self.client, bounded.collect()).await;

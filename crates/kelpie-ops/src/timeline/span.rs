@@ -42,11 +42,11 @@ async fn seen(samples: &mut Samples<'_>, now: Timestamp) -> Option<Range<i64>> {
         let inner = (0..=(log.end - log.earliest) / stride).map(move |step| log.earliest + step * stride);
         inner.chain([(log.end + -1).max(log.earliest)]).map(|offset| (partition.clone(), offset))
     });
-    samples.take(cursors.collect::<Vec<_>>()).await;
+    samples.take(cursors.collect()).await;
     for back in 1..LAST_OFFSETS {
         let marked = samples.logs.iter().filter(|(partition, log)| samples.is_at_end(partition, log.end + -back));
         let cursors = marked.map(|(partition, log)| (partition.clone(), (log.end + (-back - 1)).max(log.earliest)));
-        samples.take(cursors.collect::<Vec<_>>()).await;
+        samples.take(cursors.collect()).await;
     }
     let mut times: Vec<_> = samples.logs.keys().flat_map(|it| samples.of(it)).map(|(_, time)| time).collect();
     if samples.is_read_denied {

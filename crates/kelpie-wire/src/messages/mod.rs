@@ -76,11 +76,11 @@ use crate::Message;
 use crate::schema::MessageSchema;
 
 /// A message that a client sends.
-pub trait Request: Message {
+pub trait Request: Message + Sync {
     /// The API that it belongs to.
     const KEY: ApiKey;
     /// What answers it, in the same version.
-    type Response: Message;
+    type Response: Message + Send;
 }
 
 macro_rules! apis {

@@ -1,6 +1,5 @@
 //! What reaches the terminal. Text from users and brokers must stay text there, and never act as a command to it.
 
-pub(crate) mod advice;
 pub(crate) mod words;
 
 use std::env;

@@ -9,9 +9,9 @@ use kelpie_client::{Client, Member};
 use kelpie_ops::rewind::{self, Caveat, Destination, History, Plan, Request};
 
 use super::{notes, view};
+use crate::advice::Advice;
 use crate::clock::now;
 use crate::cluster::{self, Cluster};
-use crate::terminal::advice::Advice;
 use crate::terminal::{self, words};
 
 /// The options of a command that moves a group.

@@ -5,7 +5,7 @@ use kelpie_ops::Application;
 use kelpie_ops::rewind::{Caveat, Cut, Destination, Effect, Move, Plan, Uncounted};
 
 use super::view::{is_forward, older};
-use crate::terminal::advice::Advice;
+use crate::advice::Advice;
 use crate::terminal::words::{self, some_of};
 
 /// More commands than this would bury the other notes.

@@ -6,7 +6,8 @@ use kelpie_client::Member;
 use kelpie_ops::Application;
 
 use super::explanation::{Case, Fix};
-use crate::terminal::{advice, words};
+use crate::advice;
+use crate::terminal::words;
 
 /// What a commit may take beyond its interval.
 const MARGIN: Duration = Duration::from_secs(10);

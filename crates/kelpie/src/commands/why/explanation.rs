@@ -7,8 +7,8 @@ use kelpie_ops::lag::Standing;
 use kelpie_ops::why::{Cause, Diagnosis, Finding};
 use kelpie_wire::Timestamp;
 
+use crate::advice::Advice;
 use crate::clock::Clock;
-use crate::terminal::advice::Advice;
 use crate::terminal::words;
 
 /// Evidence of one kind beyond this many lines only buries the fix.

@@ -13,9 +13,9 @@ use kelpie_wire::Str;
 use serde_json::{Value, json};
 
 use self::explanation::{Case, Explanation};
+use crate::advice::Advice;
 use crate::clock::{Clock, now};
 use crate::cluster::Cluster;
-use crate::terminal::advice::Advice;
 use crate::terminal::{self, Palette, Tone, escape, words};
 
 const EXAMPLES: &str = "\

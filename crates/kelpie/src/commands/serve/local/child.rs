@@ -10,8 +10,8 @@ use rustix::process::{Pid, Signal, kill_process};
 use tokio::sync::mpsc::Sender;
 
 use super::arguments::{redacted_command_line, send_overrides};
+use crate::advice;
 use crate::overrides::Override;
-use crate::terminal::advice;
 
 /// What a node has done. Each happens at most once.
 #[derive(Debug, Clone, Copy)]

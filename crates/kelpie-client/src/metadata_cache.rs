@@ -1,33 +1,10 @@
 //! What the client last heard about the cluster: its brokers, and which of them has each role.
 
 use std::collections::{BTreeMap, HashMap};
-use std::fmt;
 
 use kelpie_wire::{ErrorCode, LeaderEpoch, NodeId, Str, Uuid};
 
-use crate::routing::coordinators::Role;
-use crate::{Broker, ByName, Error, Metadata, Topic};
-
-/// One partition of one topic. It is written `topic:partition`.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct TopicPartition {
-    /// The topic's name.
-    pub topic: Str,
-    /// The partition's number, from 0.
-    pub partition: i32,
-}
-
-impl TopicPartition {
-    pub(crate) fn of(topic: &Str, partition: i32) -> Self {
-        Self { topic: topic.clone(), partition }
-    }
-}
-
-impl fmt::Display for TopicPartition {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(formatter, "{}:{}", self.topic, self.partition)
-    }
-}
+use crate::{Broker, ByName, Error, Metadata, Topic, TopicPartition};
 
 /// What a partition's requests must say to be accepted by its leader.
 #[derive(Debug, Clone, Copy)]
@@ -38,14 +15,21 @@ pub(crate) struct Route {
     pub(crate) topic_id: Uuid,
 }
 
-#[derive(Debug, Default)]
-pub(crate) struct Layout {
-    brokers: BTreeMap<NodeId, Broker>,
-    topics: ByName<Topic>,
-    pub(crate) coordinators: HashMap<(Role, Str), Broker>,
+/// What is coordinated, by its number in FindCoordinator.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) enum CoordinatorType {
+    Group = 0,
+    Transaction = 1,
 }
 
-impl Layout {
+#[derive(Debug, Default)]
+pub(crate) struct MetadataCache {
+    brokers: BTreeMap<NodeId, Broker>,
+    topics: ByName<Topic>,
+    pub(crate) coordinators: HashMap<(CoordinatorType, Str), Broker>,
+}
+
+impl MetadataCache {
     /// Takes in an answer, which lists every broker but only the topics that were asked about.
     pub(crate) fn update(&mut self, metadata: &Metadata) {
         self.brokers.clone_from(&metadata.brokers);

@@ -5,8 +5,8 @@ use std::path::Path;
 use clap::{ArgMatches, Command};
 use kelpie_client::Address;
 
-use super::{escape, note};
 use crate::cluster::Cluster;
+use crate::terminal::{escape, note};
 
 /// How this run was told to connect. It has no arguments of its own, and reads those of `Cluster` beside it.
 ///
