@@ -5,14 +5,18 @@
 
 use std::time::Duration;
 
+use backon::{BackoffBuilder, ExponentialBackoff, ExponentialBuilder};
 use kelpie_client::Client;
 use tokio::time::Instant;
 
 /// How long a leader may hold a fetch of records that are known to exist. One that has them answers at once.
 pub(crate) const MAX_WAIT: Duration = Duration::from_millis(500);
 
-const FIRST_PAUSE: Duration = Duration::from_millis(1);
 const LONGEST_PAUSE: Duration = Duration::from_millis(200);
+const BACKOFF: ExponentialBuilder = ExponentialBuilder::new()
+    .with_min_delay(Duration::from_millis(1))
+    .with_max_delay(LONGEST_PAUSE)
+    .without_max_times();
 /// One fetch that was throttled can outlast the timeout by itself.
 const FEWEST_TRIES: u32 = 5;
 
@@ -21,6 +25,7 @@ const FEWEST_TRIES: u32 = 5;
 pub(crate) struct Stall {
     since: Option<Instant>,
     tries: u32,
+    delays: Option<ExponentialBackoff>,
 }
 
 impl Stall {
@@ -32,7 +37,7 @@ impl Stall {
     pub(crate) fn note(&mut self) -> Duration {
         self.since.get_or_insert_with(Instant::now);
         self.tries += 1;
-        LONGEST_PAUSE.min(FIRST_PAUSE.saturating_mul(2_u32.saturating_pow(self.tries - 1)))
+        self.delays.get_or_insert_with(|| BACKOFF.build()).next().unwrap_or(LONGEST_PAUSE)
     }
 
     /// Whether it is time to give up, which it is after twice the client's `request.timeout.ms`.

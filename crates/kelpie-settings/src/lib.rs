@@ -42,7 +42,7 @@ pub use self::listeners::{Address, Listener, Protocol};
 pub use self::names::meant_for_listener;
 pub use self::near_miss::near_miss;
 pub use self::node::{Settings, SyncPolicy};
-pub use self::properties::{PropertiesError, parse_properties};
+pub use self::properties::{PropertiesError, decode_text, parse_properties};
 pub use self::replication::{DEFAULT_MIN_ISR_CONFIG, default_min_isr};
 pub use self::secrets::{is_secret, redact};
 pub use self::security::SecuritySettings;

@@ -112,6 +112,8 @@ pub(crate) fn warn_of(name: String) -> Warning {
 }
 
 /// The known name that is fewest edits away, unless more than a third of it would change.
+///
+/// This only adds a hint to a warning, so it reaches further than [`near_miss`], which stops a start.
 fn nearest(name: &str) -> Option<&'static str> {
     let name = name.to_ascii_lowercase().replace(['_', '-'], ".");
     heeded()

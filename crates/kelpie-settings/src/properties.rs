@@ -1,4 +1,12 @@
 //! Reads `server.properties`: Java's format, and also what editors and web pages do to it.
+//!
+//! The `java-properties` crate (2.0) cannot serve. It reads UTF-8 as Windows-1252, keeps the spaces after a value, and
+//! refuses a character that is written as two `\u` escapes.
+
+use std::borrow::Cow;
+
+use encoding_rs::mem::decode_latin1;
+use encoding_rs::{Encoding, UTF_8};
 
 /// Why a properties file cannot be read.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
@@ -28,7 +36,7 @@ pub enum PropertiesError {
 /// Unlike Java's reader, this one drops the spaces after a value and after the backslash that continues a line,
 /// and takes a non-breaking space for a space. Nobody can see those, so nobody means them.
 pub fn parse_properties(file: &[u8]) -> Result<Vec<(String, String)>, PropertiesError> {
-    let text = decode(file).replace("\r\n", "\n");
+    let text = decode_text(file).replace("\r\n", "\n");
     let mut lines = text.split(['\n', '\r']).map(|line| line.trim_matches(is_blank)).zip(1..);
     let mut pairs = Vec::new();
     while let Some((first, line)) = lines.next() {
@@ -57,18 +65,15 @@ pub fn parse_properties(file: &[u8]) -> Result<Vec<(String, String)>, Properties
     Ok(pairs)
 }
 
-fn decode(file: &[u8]) -> String {
-    let utf16 = |bytes: &[u8], unit: fn([u8; 2]) -> u16| {
-        String::from_utf16_lossy(&bytes.as_chunks().0.iter().copied().map(unit).collect::<Vec<_>>())
-    };
-    match file {
-        [0xff, 0xfe, text @ ..] => utf16(text, u16::from_le_bytes),
-        [0xfe, 0xff, text @ ..] => utf16(text, u16::from_be_bytes),
-        [0xef, 0xbb, 0xbf, text @ ..] | text => match str::from_utf8(text) {
-            Ok(text) => text.to_owned(),
-            Err(_) => text.iter().copied().map(char::from).collect(),
-        },
+/// A settings file as text: UTF-16 if a byte-order mark says so, or else UTF-8, or else Latin-1 as in Java.
+pub fn decode_text(file: &[u8]) -> Cow<'_, str> {
+    let (encoding, mark_bytes) = Encoding::for_bom(file).unwrap_or((UTF_8, 0));
+    let text = &file[mark_bytes..];
+    if encoding == UTF_8 {
+        return str::from_utf8(text).map_or_else(|_| decode_latin1(text), Cow::Borrowed);
     }
+    // An odd byte at the end is a newline that a shell has appended.
+    encoding.decode_without_bom_handling(&text[..text.len() / 2 * 2]).0
 }
 
 /// Byte-order marks count too, since concatenating files leaves them in the middle.
@@ -132,6 +137,7 @@ mod tests {
             ("UTF-8 mark before a comment", format!("\u{feff}# hello\n{clean}").into()),
             ("UTF-16LE", utf16(u16::to_le_bytes)),
             ("UTF-16BE", utf16(u16::to_be_bytes)),
+            ("UTF-16 with an odd byte at its end", [utf16(u16::to_le_bytes), vec![b'#']].concat()),
             ("Latin-1", b"a.b=x,y\nrack=\xe9".into()),
             ("other separators", "a.b: x,y\n\track  é".into()),
             ("spaces", " a.b\u{a0}= x,y \t\nrack =é\u{a0}\n".into()),

@@ -95,6 +95,7 @@ pub(crate) fn line<'a>(words: impl Iterator<Item = &'a str>) -> String {
     words.map(quote).collect::<Vec<_>>().join(" ")
 }
 
+/// `shlex` would leave control characters as they are, for the terminal to obey.
 fn quote(word: &str) -> String {
     let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"_-.,:/@+".contains(&byte);
     if !word.is_empty() && word.bytes().all(is_plain) {

@@ -7,6 +7,7 @@ mod metadata;
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
+use backon::{BackoffBuilder, ExponentialBuilder};
 use futures_util::future::join_all;
 use kelpie_wire::Str;
 use tokio::time::{Instant, sleep};
@@ -15,8 +16,10 @@ use crate::answers::Outcomes;
 use crate::pool::Lease;
 use crate::{Client, Error, Listing};
 
-const FIRST_PAUSE: Duration = Duration::from_millis(20);
-const LONGEST_PAUSE: Duration = Duration::from_millis(500);
+const BACKOFF: ExponentialBuilder = ExponentialBuilder::new()
+    .with_min_delay(Duration::from_millis(20))
+    .with_max_delay(Duration::from_millis(500))
+    .without_max_times();
 /// How long a question may be turned away for its quota. Kafka never serves a batch that is larger than a whole window
 /// of the quota.
 const LONGEST_THROTTLING: Duration = Duration::from_secs(30 * 60);
@@ -40,24 +43,30 @@ impl Client {
     where
         F: Future<Output = Result<Outcomes<Key, T>, Error>>,
     {
-        let (start, mut retrying) = (Instant::now(), self.stopwatch());
-        let (mut attempt, mut pause) = (Attempt::First, FIRST_PAUSE);
+        let start = Instant::now();
+        let mut retrying = self.stopwatch();
+        let mut attempt = Attempt::First;
+        let mut delays = BACKOFF.build();
         let mut answers = Outcomes::new();
-        while !keys.is_empty() {
+        while !keys.is_empty()
+            && let Some(delay) = delays.next()
+        {
             let outcome = ask(keys.clone(), attempt).await;
             answers.extend(complete(keys.iter(), outcome));
-            let may_retry = retrying.elapsed() + pause < self.timeout();
+            let may_retry = retrying.elapsed() + delay < self.timeout();
             let may_wait = start.elapsed() < LONGEST_THROTTLING;
             let is_open = |error: &Error| if error.is_throttle() { may_wait } else { may_retry && error.may_pass() };
             keys.retain(|key| answers[key].as_ref().is_err_and(is_open));
             if keys.is_empty() {
                 break;
             }
-            sleep(pause).await;
-            (attempt, pause) = (Attempt::Repeated, LONGEST_PAUSE.min(pause * 2));
+            sleep(delay).await;
             // A broker that throttles is the right one to ask.
             if keys.iter().all(|key| answers[key].as_ref().is_err_and(Error::is_throttle)) {
-                (attempt, retrying) = (Attempt::First, self.stopwatch());
+                attempt = Attempt::First;
+                retrying = self.stopwatch();
+            } else {
+                attempt = Attempt::Repeated;
             }
         }
         answers

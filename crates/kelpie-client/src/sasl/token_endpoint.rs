@@ -5,13 +5,14 @@ use std::io::ErrorKind;
 use std::sync::Arc;
 use std::time::Duration;
 
+use backon::{ExponentialBuilder, Retryable};
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use kelpie_host::threads::spawn_blocking;
 use kelpie_secret::Secret;
 use serde_json::Value;
 use tokio::sync::Mutex;
-use tokio::time::{Instant, sleep};
+use tokio::time::Instant;
 
 use super::Credentials;
 use super::web::{self, Web};
@@ -106,18 +107,23 @@ impl TokenEndpoint {
     }
 
     async fn fetch(&self, backoff: Backoff) -> Result<Token, String> {
-        let (start, mut pause) = (Instant::now(), backoff.first_pause.max(SHORTEST_PAUSE));
-        loop {
+        let start = Instant::now();
+        let time_left = || backoff.total.saturating_sub(start.elapsed());
+        let request = || {
             let grant = Arc::clone(&self.grant);
-            let outcome = spawn_blocking(move || grant.request()).await.map_err(|_| "was not asked")?;
-            let time_left = backoff.total.saturating_sub(start.elapsed());
-            match outcome {
-                Ok(token) => return Ok(token),
-                Err(Failure::Passing(_)) if !time_left.is_zero() => sleep(pause.min(time_left)).await,
-                Err(Failure::Passing(why) | Failure::Lasting(why)) => return Err(why),
-            }
-            pause = pause.saturating_mul(2);
-        }
+            let not_asked = |_| Failure::Lasting("was not asked".into());
+            async move { spawn_blocking(move || grant.request()).await.map_err(not_asked)? }
+        };
+        let delays = ExponentialBuilder::new()
+            .with_min_delay(backoff.first_pause.max(SHORTEST_PAUSE))
+            .without_max_delay()
+            .without_max_times();
+        request
+            .retry(delays)
+            .when(|failure| matches!(failure, Failure::Passing(_)) && !time_left().is_zero())
+            .adjust(|_, delay| delay.map(|delay| delay.min(time_left())))
+            .await
+            .map_err(|(Failure::Passing(why) | Failure::Lasting(why))| why)
     }
 }
 

@@ -1,4 +1,6 @@
 //! Cutting input into lines as it arrives, however an editor saved it.
+//!
+//! This feeds `encoding_rs` itself. `encoding_rs_io` would replace what it cannot decode, which must be refused here.
 
 use std::{fmt, mem};
 

@@ -3,12 +3,11 @@
 //! The two look alike, but a backslash is an escape to Java and a plain character to librdkafka. The names in a file
 //! tell whose it is.
 
-use std::iter::repeat_n;
 use std::path::Path;
 
 use anyhow::Context;
 use kelpie_client::read_small_file;
-use kelpie_settings::{PropertiesError, parse_properties};
+use kelpie_settings::{PropertiesError, decode_text, parse_properties};
 
 type Pairs = Vec<(String, String)>;
 
@@ -39,21 +38,11 @@ fn parse(file: &[u8]) -> Result<Pairs, PropertiesError> {
     let has = |pairs: &Pairs, starts: &[&str]| {
         pairs.iter().any(|(name, _)| starts.iter().any(|start| name.starts_with(start)))
     };
-    match parse_properties(&escape_backslashes(file)) {
+    let backslashes_escaped = decode_text(file).replace('\\', r"\\");
+    match parse_properties(backslashes_escaped.as_bytes()) {
         Ok(literal) if has(&literal, LIBRDKAFKA) && !has(&literal, JAVA) => Ok(literal),
         _ => parse_properties(file),
     }
-}
-
-/// Doubles each backslash, in whichever encoding the file has.
-fn escape_backslashes(file: &[u8]) -> Vec<u8> {
-    let backslash: &[u8] = match file {
-        [0xff, 0xfe, ..] => b"\\\0",
-        [0xfe, 0xff, ..] => b"\0\\",
-        _ => b"\\",
-    };
-    let units = file.chunks(backslash.len()).flat_map(|unit| repeat_n(unit, if unit == backslash { 2 } else { 1 }));
-    units.flatten().copied().collect()
 }
 
 #[cfg(test)]

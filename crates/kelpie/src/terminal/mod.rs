@@ -5,6 +5,7 @@ pub(crate) mod words;
 use std::env;
 use std::io::{self, IsTerminal, Write};
 
+use anstyle::{AnsiColor, Style};
 use anyhow::Context;
 
 /// What a piece of text is to the reader. Colour only repeats what the words say, since a pipe gets none.
@@ -34,13 +35,13 @@ impl Palette {
 
     /// Colours text that has been [escaped](escape).
     pub(crate) fn paint(self, tone: Tone, text: &str) -> String {
-        let code = match tone {
-            Tone::Heading if self.has_colour => 1,
-            Tone::Warning if self.has_colour => 33,
-            Tone::Failure if self.has_colour => 31,
-            _ => return text.to_owned(),
+        let style = match tone {
+            Tone::Heading if self.has_colour => Style::new().bold(),
+            Tone::Warning if self.has_colour => AnsiColor::Yellow.on_default(),
+            Tone::Failure if self.has_colour => AnsiColor::Red.on_default(),
+            _ => Style::new(),
         };
-        format!("\x1b[{code}m{text}\x1b[0m")
+        format!("{style}{text}{style:#}")
     }
 }
 
@@ -111,6 +112,8 @@ mod tests {
     #[test]
     fn only_a_palette_with_colour_paints() {
         assert_eq!(Palette { has_colour: true }.paint(Tone::Failure, "no"), "\x1b[31mno\x1b[0m");
+        assert_eq!(Palette { has_colour: true }.paint(Tone::Warning, "no"), "\x1b[33mno\x1b[0m");
+        assert_eq!(Palette { has_colour: true }.paint(Tone::Heading, "no"), "\x1b[1mno\x1b[0m");
         assert_eq!(Palette { has_colour: true }.paint(Tone::Plain, "no"), "no");
         assert_eq!(Palette::PLAIN.paint(Tone::Failure, "no"), "no");
     }

@@ -4,6 +4,7 @@
 
 use std::time::Duration;
 
+use backon::{ExponentialBuilder, Retryable};
 use kelpie_secret::Secret;
 use reqsign_aws_v4::{
     AssumeRoleWithWebIdentityCredentialProvider, Credential, ECSCredentialProvider, IMDSv2CredentialProvider,
@@ -12,7 +13,7 @@ use reqsign_aws_v4::{
 use reqsign_core::time::Timestamp;
 use reqsign_core::{Context, SigningCredential};
 use tokio::sync::Mutex;
-use tokio::time::{Instant, sleep};
+use tokio::time::Instant;
 
 use super::profile;
 use super::source::{Failure, Source, first_of, in_environment, sts};
@@ -72,15 +73,17 @@ impl Credentials {
             return Ok(keys.clone());
         }
         let spare = latest.as_ref().map(|(_, keys)| keys.clone()).filter(|keys| keys.is_valid_at(Timestamp::now()));
-        let (mut retries_left, mut pause) = (self.retries.count, FIRST_PAUSE);
-        loop {
-            match self.fetch(context, region).await {
-                Ok(keys) => return Ok(latest.insert((Instant::now(), keys)).1.clone()),
-                Err(failure) if failure.may_pass && spare.is_none() && retries_left > 0 => retries_left -= 1,
-                Err(failure) => return spare.ok_or(failure.why),
+        let delays = ExponentialBuilder::new()
+            .with_min_delay(FIRST_PAUSE)
+            .with_max_delay(self.retries.longest_pause)
+            .with_max_times(self.retries.count as usize);
+        let fetch = || self.fetch(context, region);
+        match fetch.retry(delays).when(|failure| failure.may_pass && spare.is_none()).await {
+            Ok(keys) => {
+                *latest = Some((Instant::now(), keys.clone()));
+                Ok(keys)
             }
-            sleep(pause.min(self.retries.longest_pause)).await;
-            pause = pause.saturating_mul(2);
+            Err(failure) => spare.ok_or(failure.why),
         }
     }
 

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use kelpie_client::Member;
 use kelpie_ops::Application;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 use super::explanation::{Case, Fix};
 use crate::advice;
@@ -76,8 +77,7 @@ impl Case<'_> {
 }
 
 fn connector_status(name: &str) -> String {
-    let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"-._".contains(&byte);
-    let encode = |byte: u8| if is_plain(byte) { char::from(byte).to_string() } else { format!("%{byte:02X}") };
-    let url = format!("{CONNECT_WORKER}/connectors/{}/status", name.bytes().map(encode).collect::<String>());
+    const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
+    let url = format!("{CONNECT_WORKER}/connectors/{}/status", utf8_percent_encode(name, ESCAPED));
     advice::line(["curl", &url].into_iter())
 }
