@@ -56,7 +56,8 @@ impl Client {
 
     /// Gives up on some of this client's work after a time, of which throttles use up none.
     pub async fn within<T>(&self, limit: Duration, work: impl Future<Output = T>) -> Option<T> {
-        let (stopwatch, mut work) = (self.stopwatch(), pin!(work));
+        let stopwatch = self.stopwatch();
+        let mut work = pin!(work);
         while let Some(time_left) = limit.checked_sub(stopwatch.elapsed()) {
             if let Ok(outcome) = time::timeout(time_left, &mut work).await {
                 return Some(outcome);

@@ -59,6 +59,6 @@ pub struct Partition {
     pub leader_epoch: Option<LeaderEpoch>,
     /// Every broker that holds it, the preferred leader first.
     pub replicas: Vec<NodeId>,
-    /// The replicas that the high watermark waits for.
-    pub in_sync: Vec<NodeId>,
+    /// The in-sync replicas, which the high watermark waits for.
+    pub isr: Vec<NodeId>,
 }

@@ -53,7 +53,8 @@ impl Peers {
 
     /// Callers try again without a word, so a fault that needs an operator is logged here.
     fn failure(&self, address: &Address, fault: Fault) -> Error {
-        let (needs_operator, mut last) = (!fault.may_pass(), self.last_complaint.lock());
+        let needs_operator = !fault.may_pass();
+        let mut last = self.last_complaint.lock();
         let error = Error::Broker { address: address.clone(), fault };
         if needs_operator && last.is_none_or(|last| clock::since(last) > COMPLAINT_INTERVAL) {
             *last = Some(clock::now());

@@ -81,7 +81,8 @@ impl Cutoff {
         if header.attributes.is_control() || self.lateness.is_some_and(|lateness| !are_in_order(time, lateness.now)) {
             return Outlook::Within;
         } else if time < self.lateness.map_or(self.until, |lateness| lateness.horizon(self.until)) {
-            (self.run_records, self.run_batches) = (0, 0);
+            self.run_records = 0;
+            self.run_batches = 0;
             return Outlook::Within;
         }
         self.run_records += i64::from(header.record_count);

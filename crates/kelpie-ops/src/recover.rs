@@ -32,11 +32,11 @@ pub enum Error {
 }
 
 /// What would be done for each partition that cannot be served. The others are left out.
-pub type Plan = BTreeMap<TopicPartition, Case>;
+pub type Plan = BTreeMap<TopicPartition, PartitionRecovery>;
 
 /// One partition that cannot be served.
 #[derive(Debug, Clone)]
-pub struct Case {
+pub struct PartitionRecovery {
     /// What each of its brokers has. `None` for one that is down or cannot open its log, which may have every record.
     pub replicas: Vec<(NodeId, Option<Replica>)>,
     /// `None` if no replica could lead.
@@ -65,7 +65,7 @@ pub fn plan<'a>(client: &'a Client, targets: &'a [Target], min_offset: Offset) -
         let mut held = survey(client, &metadata, &Vec::from_iter(wanted.iter().map(|(it, ..)| it.clone()))).await?;
         let cases = wanted.into_iter().filter_map(|(partition, topic_id, state)| {
             let replicas = state.replicas.iter().map(|&id| (id, held.remove(&(id, topic_id, partition.partition))));
-            Some((partition.clone(), Case::new(state, replicas.collect(), min_offset)?))
+            Some((partition.clone(), PartitionRecovery::new(state, replicas.collect(), min_offset)?))
         });
         Ok(cases.collect())
     })
@@ -90,11 +90,11 @@ async fn survey(
     Ok(held)
 }
 
-impl Case {
+impl PartitionRecovery {
     /// `None` if the partition is served, or is about to be without any loss.
     fn new(state: &Partition, replicas: Vec<(NodeId, Option<Replica>)>, min_offset: Offset) -> Option<Self> {
         let is_whole = |replica: &Option<Replica>| replica.as_ref().is_some_and(|it| it.missing.is_none());
-        let has_heir = replicas.iter().any(|(id, replica)| is_whole(replica) && state.in_sync.contains(id));
+        let has_heir = replicas.iter().any(|(id, replica)| is_whole(replica) && state.isr.contains(id));
         if has_heir || replicas.iter().all(|(_, replica)| is_whole(replica)) {
             return None;
         }
@@ -178,7 +178,8 @@ mod tests {
             let (last_epoch, log_end_offset) = (Some(LeaderEpoch(epoch)), Offset(end));
             let set_aside = Some(SetAside { folder: "t-0.1-stray".into(), log_end_offset, last_epoch });
             let copying = whole(1, 2).map(|replica| Replica { set_aside, ..replica });
-            let case = Case { replicas: vec![(NodeId(1), copying), (NodeId(2), holed(1, 9))], recovery: None };
+            let case =
+                PartitionRecovery { replicas: vec![(NodeId(1), copying), (NodeId(2), holed(1, 9))], recovery: None };
             assert_eq!(case.better_set_aside().is_some(), expected, "to {end}, in epoch {epoch}");
         }
     }
@@ -186,7 +187,7 @@ mod tests {
     #[test]
     fn the_replica_with_the_most_leads_and_only_if_none_in_sync_is_whole() {
         let wiped = || holed(0, 0).map(|replica| Replica { last_epoch: None, log_end_offset: None, ..replica });
-        for (why, replicas, in_sync, expected) in [
+        for (why, replicas, isr, expected) in [
             ("healthy", vec![whole(1, 9)], vec![1], None),
             ("it heals", vec![wiped(), whole(1, 9)], vec![1, 2], None),
             ("an election is due", vec![whole(1, 9), whole(1, 9)], vec![], None),
@@ -196,9 +197,9 @@ mod tests {
             ("older than bounds", vec![holed(1, 5000)], vec![1], Some(Some((1, 5001)))),
             ("down", vec![None], vec![], Some(None)),
         ] {
-            let (ids, in_sync) = ((1..).map(NodeId), in_sync.into_iter().map(NodeId).collect());
-            let state = Partition { leader: None, leader_epoch: None, replicas: Vec::new(), in_sync };
-            let case = Case::new(&state, ids.zip(replicas).collect(), Offset(0));
+            let (ids, isr) = ((1..).map(NodeId), isr.into_iter().map(NodeId).collect());
+            let state = Partition { leader: None, leader_epoch: None, replicas: Vec::new(), isr };
+            let case = PartitionRecovery::new(&state, ids.zip(replicas).collect(), Offset(0));
             assert_eq!(case.map(|case| case.recovery.map(|it| (it.leader.0, it.next_offset.0))), expected, "{why}");
         }
     }

@@ -211,7 +211,8 @@ impl Run<'_> {
         } else if !self.has_budget() {
             return;
         }
-        let (is_alone, isolation) = (scans.len() == 1, scans[0].isolation(self.view));
+        let is_alone = scans.len() == 1;
+        let isolation = scans[0].isolation(self.view);
         // A batch that is over a partition's limit would keep a wider fetch waiting for nothing.
         let has_stalled = is_alone && self.stall.lock().has_begun();
         let max_wait = if has_stalled { stall::MAX_WAIT } else { Default::default() };

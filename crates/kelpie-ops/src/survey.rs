@@ -77,7 +77,8 @@ impl<'a> Survey<'a> {
 
     /// The last batches of those topics whose records the broker stamps. One partition shows which those are.
     pub(crate) async fn last_appended(&mut self, extents: &Each<Range<Offset>>) -> Each<Header> {
-        let (mut specimens, mut topics) = (extents.clone(), BTreeSet::new());
+        let mut specimens = extents.clone();
+        let mut topics = BTreeSet::new();
         specimens.retain(|partition, extent| !extent.is_empty() && topics.insert(partition.topic.clone()));
         for (partition, last) in self.last_batches(&specimens).await {
             if last.is_none_or(|last| last.attributes.timestamp_type() == TimestampType::CreateTime) {

@@ -30,7 +30,8 @@ impl Advice {
     /// One of Kelpie's commands, about whatever it takes.
     pub(crate) fn kelpie_on(&self, command: &str, operands: &[&str], options: &[&str]) -> String {
         let options = options.iter().copied().chain(self.for_kelpie.iter().map(String::as_str));
-        let (start, operands) = (["kelpie", command].into_iter(), operands.iter().copied());
+        let start = ["kelpie", command].into_iter();
+        let operands = operands.iter().copied();
         match operands.clone().any(|operand| operand.starts_with('-')) {
             true => line(start.chain(options).chain(["--"]).chain(operands)),
             false => line(start.chain(operands).chain(options)),

@@ -62,7 +62,8 @@ pub(crate) fn new_cluster_id() -> String {
 }
 
 pub(crate) fn write(directory: &Path, cluster_id: &str, nodes: u16) -> anyhow::Result<()> {
-    let (path, temporary) = (directory.join(FILE_NAME), directory.join(format!(".{FILE_NAME}")));
+    let path = directory.join(FILE_NAME);
+    let temporary = directory.join(format!(".{FILE_NAME}"));
     let write = || {
         fs::create_dir_all(directory)?;
         let mut file = File::create(&temporary)?;

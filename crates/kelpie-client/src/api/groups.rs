@@ -132,7 +132,8 @@ fn streams_group(group: streams::DescribedGroup) -> Result<Group, Error> {
         assignment: inputs(&member.assignment, &subtopologies),
         target: Some(inputs(&member.target_assignment, &subtopologies)),
     });
-    let (state, epoch) = (group.group_state, Some(group.group_epoch));
+    let state = group.group_state;
+    let epoch = Some(group.group_epoch);
     Ok(Group { protocol_type: STREAMS.into(), state, epoch, members: sorted(members) })
 }
 
@@ -183,7 +184,8 @@ fn classic_group(group: classic::DescribedGroup) -> Result<Group, Error> {
         target: None,
     });
     let members = sorted(members);
-    let (protocol_type, state) = (group.protocol_type, group.group_state);
+    let protocol_type = group.protocol_type;
+    let state = group.group_state;
     Ok(Group { protocol_type, state, epoch: None, members })
 }
 

@@ -22,7 +22,9 @@ pub(super) async fn write_in_batches<F: Future<Output = Answers<()>>>(
     let size = |(partition, metadata_bytes): &(TopicPartition, usize)| {
         RECORD_OVERHEAD_BYTES + group.len() + partition.topic.len() + metadata_bytes
     };
-    let (mut answers, mut unsent, mut limit_bytes) = (Answers::new(), records.as_slice(), BATCH_BYTES);
+    let mut answers = Answers::new();
+    let mut unsent = records.as_slice();
+    let mut limit_bytes = BATCH_BYTES;
     while !unsent.is_empty() {
         let totals = unsent.iter().scan(0, |total, record| {
             *total += size(record);

@@ -73,7 +73,7 @@ fn partition(partition: wire::Partition) -> (i32, Partition) {
         leader: partition.leader_id,
         leader_epoch: partition.leader_epoch,
         replicas: partition.replica_nodes,
-        in_sync: partition.isr_nodes,
+        isr: partition.isr_nodes,
     };
     (partition.partition_index, described)
 }

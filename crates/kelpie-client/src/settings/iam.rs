@@ -25,7 +25,8 @@ pub(super) fn form_of(handler: &str) -> Option<Form> {
 
 pub(super) fn read(properties: &Properties, form: Form) -> Result<Iam, SettingsError> {
     refuse_unsupported(properties)?;
-    let (profile, role) = (properties.value(names::AWS_PROFILE).map(String::from), role(properties)?);
+    let profile = properties.value(names::AWS_PROFILE).map(String::from);
+    let role = role(properties)?;
     if properties.switch(names::AWS_ADD_DEFAULT_PROVIDERS)? == Some(false) && profile.is_none() && role.is_none() {
         return Err(SettingsError::Missing("awsAddDefaultProviders=false", "awsProfileName or awsRoleArn"));
     }
@@ -66,7 +67,8 @@ fn role(properties: &Properties) -> Result<Option<Role>, SettingsError> {
     if let Some(profile) = properties.get(names::AWS_PROFILE).filter(|_| keys.is_some()) {
         return Err(profile.invalid("left out beside awsRoleAccessKeyId"));
     }
-    let (session_name, external_id) = (properties.value(names::AWS_SESSION_NAME), secret(names::AWS_EXTERNAL_ID));
+    let session_name = properties.value(names::AWS_SESSION_NAME);
+    let external_id = secret(names::AWS_EXTERNAL_ID);
     let Some(arn) = properties.value(names::AWS_ROLE) else {
         let is_wanted = keys.is_some() || session_name.is_some() || external_id.is_some();
         return if is_wanted { Err(SettingsError::Missing("an option about a role", "awsRoleArn")) } else { Ok(None) };

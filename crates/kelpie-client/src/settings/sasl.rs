@@ -164,7 +164,8 @@ fn unsecured(properties: &Properties) -> Result<TokenSource, SettingsError> {
 }
 
 fn extensions(properties: &Properties) -> Result<Vec<(String, Secret)>, SettingsError> {
-    let (listed, options) = (pairs(properties, names::EXTENSIONS, ',')?, unsecured_options(properties)?);
+    let listed = pairs(properties, names::EXTENSIONS, ',')?;
+    let options = unsecured_options(properties)?;
     let all = prefixed(properties, "jaas:extension_")
         .chain(prefixed(properties, "jaas:unsecuredLoginExtension_"))
         .chain(prefixed(&options, "extension_"))

@@ -23,7 +23,8 @@ impl TlsMaterial {
     /// Reads the settings, and the key stores that they name.
     pub fn read(properties: &Properties) -> Result<Self, SettingsError> {
         let verifier = Verifier::new(&roots(properties, names::TRUSTED, names::TRUSTED_PASSWORD)?, checks(properties)?);
-        let (identity, versions) = (identity(properties)?, versions(properties));
+        let identity = identity(properties)?;
+        let versions = versions(properties);
         if let Some(setting) = properties.get(names::TLS_VERSIONS).filter(|_| versions.is_empty()) {
             return Err(setting.invalid("a list that includes TLSv1.2 or TLSv1.3"));
         }
@@ -91,8 +92,8 @@ fn identity(properties: &Properties) -> Result<Option<CertifiedKey>, SettingsErr
         let missing = SettingsError::Missing("a certificate", "its key, in ssl.key.location or ssl.keystore.key");
         return if certificate.is_some() { Err(missing) } else { Ok(None) };
     };
-    let (store_password, key_password) =
-        (properties.value(names::STORE_PASSWORD), properties.value(names::KEY_PASSWORD));
+    let store_password = properties.value(names::STORE_PASSWORD);
+    let key_password = properties.value(names::KEY_PASSWORD);
     let mut store = key.open(store_password)?;
     if let Some(certificate) = certificate {
         store.certificates.extend(certificate.open(None)?.certificates);

@@ -76,7 +76,8 @@ impl<'a> Chain<'a> {
     }
 
     fn check_issuer(&self, position: usize, side: Side, now: UnixTime) -> Result<(), Refusal> {
-        let (issuer, is_trusted) = (&*self.0[position], position == self.len() - 1);
+        let issuer = &*self.0[position];
+        let is_trusted = position == self.len() - 1;
         let basic = issuer.basic_constraints()?.map(|extension| extension.value);
         if !is_ca(issuer, is_trusted)? {
             return Err(Refusal::NotACa);
@@ -133,8 +134,10 @@ fn is_version_1_root(certificate: &X509Certificate<'_>) -> bool {
 }
 
 fn check_signature(certificate: &X509Certificate<'_>, issuer: &X509Certificate<'_>) -> Result<(), Refusal> {
-    let (message, signature) = (certificate.tbs_certificate.as_ref(), certificate.signature_value.as_ref());
-    let (stated, key) = (&certificate.signature.algorithm, issuer.public_key());
+    let message = certificate.tbs_certificate.as_ref();
+    let signature = certificate.signature_value.as_ref();
+    let stated = &certificate.signature.algorithm;
+    let key = issuer.public_key();
     let is_good = if *stated == OID_PKCS1_RSASSAPSS {
         pss::parameters(certificate).ok_or(Refusal::WeakSignature)?.verify_sig(key.raw, message, signature).is_ok()
     } else {
@@ -171,7 +174,8 @@ pub(super) fn is_signed_by(
 }
 
 fn check_dates(certificate: &X509Certificate<'_>, now: UnixTime) -> Result<(), Refusal> {
-    let (validity, now) = (certificate.validity(), now.as_secs().cast_signed());
+    let validity = certificate.validity();
+    let now = now.as_secs().cast_signed();
     if now < validity.not_before.timestamp() {
         Err(Refusal::NotValidYet)
     } else if now > validity.not_after.timestamp() {

@@ -47,7 +47,8 @@ pub(super) fn check(issuer: &X509Certificate<'_>, names: &[GeneralName<'_>]) -> 
         return Err(Refusal::Malformed);
     }
     let is_allowed = |name: &GeneralName<'_>| {
-        let (permitted, excluded) = (compare(name, permitted), compare(name, excluded));
+        let permitted = compare(name, permitted);
+        let excluded = compare(name, excluded);
         !matches!(name, GeneralName::Invalid(..))
             && (permitted.is_empty() || permitted.contains(&Some(true)))
             && excluded.iter().all(|&is_within| is_within == Some(false))
@@ -81,7 +82,8 @@ fn is_within(name: &GeneralName<'_>, base: &GeneralName<'_>) -> Option<bool> {
 
 /// A base is one host, or with a leading dot, any host in that domain.
 fn is_at(host: &str, base: &str) -> bool {
-    let (host, base) = (host.trim_end_matches('.').to_ascii_lowercase(), base.to_ascii_lowercase());
+    let host = host.trim_end_matches('.').to_ascii_lowercase();
+    let base = base.to_ascii_lowercase();
     if base.starts_with('.') { host.ends_with(&base) } else { host == base }
 }
 

@@ -69,7 +69,9 @@ impl<'a> Cursor<'a> {
         self.take(MAGIC.len())?;
         self.number().filter(|&version| version == VERSION)?;
         for _ in 0..self.number()? {
-            let (kind, _alias, _created) = (self.number()?, self.text()?, self.take(size_of::<u64>())?);
+            let kind = self.number()?;
+            let _alias = self.text()?;
+            let _created = self.take(size_of::<u64>())?;
             let certificates = match kind {
                 PRIVATE_KEY => {
                     store.keys.push(StoredKey::Jks(self.blob()?.to_vec()));

@@ -14,7 +14,8 @@ pub(super) fn parameters(certificate: &X509Certificate<'_>) -> Option<RsaParamet
     let Ok(SignatureAlgorithm::RSASSA_PSS(stated)) = SignatureAlgorithm::try_from(&certificate.signature) else {
         return None;
     };
-    let (digest, mask) = (stated.hash_algorithm_oid(), stated.mask_gen_algorithm().ok()?);
+    let digest = stated.hash_algorithm_oid();
+    let mask = stated.mask_gen_algorithm().ok()?;
     let supported = [
         (OID_NIST_HASH_SHA256, &RSA_PSS_2048_8192_SHA256),
         (OID_NIST_HASH_SHA384, &RSA_PSS_2048_8192_SHA384),

@@ -80,7 +80,9 @@ struct Search<'a, 'sent> {
 impl<'a> Search<'a, '_> {
     /// It goes by names alone until it meets a trusted certificate, so a stranger's keys are never computed with.
     fn complete(&mut self, start: &Chain<'a>) -> Option<Chain<'a>> {
-        let (issuer, trusted, sent) = (start.next_issuer(), self.trusted, self.sent);
+        let issuer = start.next_issuer();
+        let trusted = self.trusted;
+        let sent = self.sent;
         for anchor in trusted.named(&issuer).iter().filter_map(parse) {
             let chain = self.extend(start, Rc::new(anchor))?;
             match chain.validate(self.side, self.now) {

@@ -92,7 +92,8 @@ impl Verifier {
             }
             _ => {
                 let presented = hosts.into_iter().map(String::from).chain(addresses.iter().map(IpAddr::to_string));
-                let (expected, presented) = (expected.to_owned(), presented.collect());
+                let expected = expected.to_owned();
+                let presented = presented.collect();
                 Err(CertificateError::NotValidForNameContext { expected, presented }.into())
             }
         }
@@ -154,7 +155,8 @@ impl ServerCertVerifier for Verifier {
 }
 
 fn alternative_names<'a>(certificate: &'a X509Certificate<'_>) -> Result<(Vec<&'a str>, Vec<IpAddr>), Refusal> {
-    let (mut hosts, mut addresses) = (vec![], vec![]);
+    let mut hosts = vec![];
+    let mut addresses = vec![];
     let extension = certificate.subject_alternative_name()?;
     for name in extension.into_iter().flat_map(|extension| &extension.value.general_names) {
         match *name {
@@ -171,9 +173,11 @@ fn alternative_names<'a>(certificate: &'a X509Certificate<'_>) -> Result<(Vec<&'
 
 /// A `*` in the first label stands for any part of that label, as in Java and OpenSSL.
 fn matches_host(pattern: &str, host: &str) -> bool {
-    let (pattern, host) = (pattern.to_ascii_lowercase(), host.trim_end_matches('.').to_ascii_lowercase());
+    let pattern = pattern.to_ascii_lowercase();
+    let host = host.trim_end_matches('.').to_ascii_lowercase();
     let by_wildcard = || {
-        let ((first, domain), (label, rest)) = (pattern.split_once('.')?, host.split_once('.')?);
+        let (first, domain) = pattern.split_once('.')?;
+        let (label, rest) = host.split_once('.')?;
         let (start, end) = first.split_once('*')?;
         Some(domain == rest && label.strip_prefix(start)?.ends_with(end))
     };

@@ -42,7 +42,7 @@ impl Unhealthy {
 }
 
 fn behind(placement: &Partition) -> impl Iterator<Item = NodeId> {
-    placement.replicas.iter().copied().filter(|replica| !placement.in_sync.contains(replica))
+    placement.replicas.iter().copied().filter(|replica| !placement.isr.contains(replica))
 }
 
 /// Takes away the leaders that cannot use their logs. One that has nobody to hand over to stays leader in the metadata.
@@ -50,7 +50,7 @@ fn behind(placement: &Partition) -> impl Iterator<Item = NodeId> {
 /// Only Kelpie says so, and only to a user who may describe the cluster.
 pub(super) async fn discount_offline_leaders(client: &Client, brokers: Vec<&Broker>, metadata: &mut Metadata) {
     let ask = async |broker: &Broker| {
-        let led = metadata.partitions().filter(|(_, it)| it.leader == Some(broker.id) && it.in_sync.len() == 1);
+        let led = metadata.partitions().filter(|(_, it)| it.leader == Some(broker.id) && it.isr.len() == 1);
         let led: Vec<_> = led.map(|(partition, _)| partition).collect();
         if led.is_empty() { None } else { client.within(STORAGE_TIMEOUT, client.replicas(broker, led)).await?.ok()? }
     };
@@ -93,7 +93,7 @@ fn trouble(placement: &Partition, minimum: usize, reassignment: Option<&Reassign
     let is_new = |replica| reassignment.is_some_and(|moving| moving.adding.contains(&replica));
     if placement.leader.is_none() {
         Some(Trouble::NoLeader)
-    } else if placement.in_sync.len() < minimum.min(placement.replicas.len()) {
+    } else if placement.isr.len() < minimum.min(placement.replicas.len()) {
         Some(Trouble::UnderMinInSync)
     } else if !behind(placement).all(is_new) {
         Some(Trouble::UnderReplicated)
@@ -117,7 +117,7 @@ mod tests {
     #[test]
     fn a_partition_is_known_by_its_worst_trouble() {
         let nodes = |ids: &[i32]| ids.iter().copied().map(NodeId).collect::<Vec<_>>();
-        for (replicas, in_sync, adding, expected) in [
+        for (replicas, isr, adding, expected) in [
             (&[1, 2, 3][..], &[1, 2, 3][..], None, None),
             (&[1], &[1], None, None),
             (&[1, 2, 3], &[], None, Some(Trouble::NoLeader)),
@@ -126,9 +126,9 @@ mod tests {
             (&[1, 2, 3, 4], &[1, 2], Some(4), Some(Trouble::UnderReplicated)),
             (&[1, 2, 3], &[1, 2], Some(3), Some(Trouble::Moving)),
         ] {
-            let (replicas, in_sync) = (nodes(replicas), nodes(in_sync));
-            let leader = in_sync.first().copied();
-            let placement = Partition { leader, leader_epoch: None, replicas, in_sync };
+            let (replicas, isr) = (nodes(replicas), nodes(isr));
+            let leader = isr.first().copied();
+            let placement = Partition { leader, leader_epoch: None, replicas, isr };
             let reassignment = adding.map(|node| Reassignment { adding: nodes(&[node]), removing: vec![] });
             assert_eq!(trouble(&placement, 2, reassignment.as_ref()), expected, "{placement:?}");
         }

@@ -79,7 +79,8 @@ pub(super) async fn not_serving(
     brokers: &Registered,
 ) -> (BTreeSet<NodeId>, Vec<(NodeId, Error)>) {
     let QuorumHealth::Led(quorum) = health else { return Default::default() };
-    let (mut nodes, mut unknown) = (idle_observers(quorum, brokers), vec![]);
+    let mut nodes = idle_observers(quorum, brokers);
+    let mut unknown = vec![];
     let ask = async |voter: &QuorumMember| {
         let ask = async { client.has_broker_role(voter.id, voter.address.as_ref().ok_or(Error::NoAddress)?).await };
         (voter.id, ask.await)

@@ -40,7 +40,8 @@ impl Admission {
             // A broker goes by its own clock for a record without a time.
             return Ok(());
         }
-        let (age, lead) = (between(time, self.started), between(now, time));
+        let age = between(time, self.started);
+        let lead = between(now, time);
         match (before_max, after_max, retention) {
             (Some(limit), _, _) if age > limit => Err(Unwelcome::TooOld { age, limit }),
             (_, Some(limit), _) if lead > limit => Err(Unwelcome::TooNew { lead, limit }),

@@ -83,7 +83,8 @@ impl Evidence {
         if key.is_empty() {
             return;
         }
-        let (hashes, partition) = (KeyHash::ALL.map(|hash| hash.of(key)), partition as u32);
+        let hashes = KeyHash::ALL.map(|hash| hash.of(key));
+        let partition = partition as u32;
         for (index, hash) in hashes.into_iter().enumerate() {
             self.counts[index].narrow(hash, partition);
             if self.source_count.is_some_and(|count| hash % count != partition) {

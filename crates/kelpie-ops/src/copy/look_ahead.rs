@@ -13,7 +13,7 @@ use parking_lot::Mutex;
 use super::{Admission, Evidence, Overflow, Partitioning, Router, Undecided, Unwelcome, Volume};
 use crate::cutoff::{Cutoff, Outlook};
 use crate::produce::{Limits, Packing, Producer, TooLarge};
-use crate::replay::{self, Lane, Plan};
+use crate::replay::{self, PartitionReader, Plan};
 use crate::scan::{self, Scan, View, Visitor};
 use crate::survey::{Each, Survey};
 use crate::{Error, Lateness, topics};
@@ -76,7 +76,8 @@ impl LookAhead<'_> {
     pub async fn run(&self, announce: impl FnOnce(u64)) -> Result<(Router, Option<Overflow>), Refusal> {
         let partitions = self.client.partitions(&[self.topic.clone()].into()).await;
         let partitions = partitions.map_err(|error| Refusal::Source(Error::from(error).into()))?;
-        let (source_count, count) = (partitions.len(), self.producer.partitions());
+        let source_count = partitions.len();
+        let count = self.producer.partitions();
         let mut survey = Survey::new(self.client, partitions);
         let extents = survey.extents().await;
 
@@ -87,26 +88,27 @@ impl LookAhead<'_> {
         if must_hash || may_hash && self.plan.follow {
             evidence = sample(self.client, &extents, evidence).await;
         }
-        let (needs_all, needs_keys) = (self.needs_all().await, must_hash && evidence.shown().is_none());
+        let needs_all = self.needs_all().await;
+        let needs_keys = must_hash && evidence.shown().is_none();
         let findings = Findings { needs_all, needs_keys, evidence, volume: Volume::new(count), refusal: None };
         let findings = Mutex::new(findings);
 
         let starts = if needs_all || needs_keys { None } else { Some(self.first_too_new(&mut survey).await) };
-        let scan = |lane: &Lane| {
-            let extent = extents.get(&lane.partition)?;
-            let start = starts.as_ref().map_or(Some(&extent.start), |starts| starts.get(&lane.partition))?;
-            let offsets = lane.position.max(*start)..lane.end.map_or(extent.end, |end| end.min(extent.end));
+        let scan = |reader: &PartitionReader| {
+            let extent = extents.get(&reader.partition)?;
+            let start = starts.as_ref().map_or(Some(&extent.start), |starts| starts.get(&reader.partition))?;
+            let offsets = reader.position.max(*start)..reader.end.map_or(extent.end, |end| end.min(extent.end));
             let cutoff = Cutoff::new(self.plan.times.end, self.lateness, None);
-            let inspector = Inspector { copy: self, partition: lane.partition.clone(), cutoff, findings: &findings };
-            Some(Scan::new(lane.partition.clone(), offsets, inspector))
+            let inspector = Inspector { copy: self, partition: reader.partition.clone(), cutoff, findings: &findings };
+            Some(Scan::new(reader.partition.clone(), offsets, inspector))
         };
-        let scans: Vec<_> = self.plan.lanes.iter().filter_map(scan).collect();
+        let scans: Vec<_> = self.plan.readers.iter().filter_map(scan).collect();
         announce(scans.iter().map(|scan| (scan.unread.end.0 - scan.unread.start.0).max(0) as u64).sum());
         survey.scan(scans, View::Consumable).await;
         let mut outcomes = survey.finish(|_| ());
-        for lane in self.plan.lanes.iter().filter(|lane| !lane.is_finished()) {
-            if let Some(Err(error)) = outcomes.remove(&lane.partition) {
-                return Err(Refusal::Source(replay::Error::Partition(lane.partition.clone(), error)));
+        for reader in self.plan.readers.iter().filter(|reader| !reader.is_finished()) {
+            if let Some(Err(error)) = outcomes.remove(&reader.partition) {
+                return Err(Refusal::Source(replay::Error::Partition(reader.partition.clone(), error)));
             }
         }
 
@@ -152,11 +154,14 @@ struct Inspector<'a> {
 
 impl Visitor for Inspector<'_> {
     fn visit(&mut self, batch: &Batch, offsets: &Range<Offset>) -> Result<ControlFlow<()>, BatchError> {
-        let (findings, header) = (&mut *self.findings.lock(), &batch.header);
-        let (times, admission) = (&self.copy.plan.times, self.copy.admission);
+        let findings = &mut *self.findings.lock();
+        let header = &batch.header;
+        let times = &self.copy.plan.times;
+        let admission = self.copy.admission;
         if findings.refusal.is_none() && scan::may_hold(header, times) {
             let is_wanted = |Moment { offset, timestamp }| offsets.contains(&offset) && times.contains(&timestamp);
-            let (mut records, mut wanted) = (batch.unpack()?, 0);
+            let mut records = batch.unpack()?;
+            let mut wanted = 0;
             let packing = Packing { codec: header.attributes.codec()?, may_change_codec: true };
             while let Some(record) = records.next_where(is_wanted)? {
                 wanted += 1;
@@ -201,7 +206,8 @@ struct Sampler<'a>(i32, &'a Mutex<Evidence>);
 
 impl Visitor for Sampler<'_> {
     fn visit(&mut self, batch: &Batch, offsets: &Range<Offset>) -> Result<ControlFlow<()>, BatchError> {
-        let (Self(partition, evidence), mut records) = (self, batch.unpack()?);
+        let Self(partition, evidence) = self;
+        let mut records = batch.unpack()?;
         while let Some(record) = records.next_where(|moment| offsets.contains(&moment.offset))? {
             evidence.lock().learn(&record.key.unwrap_or_default(), *partition);
         }

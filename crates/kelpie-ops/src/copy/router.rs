@@ -118,7 +118,8 @@ impl Router {
 
     /// Places a record with this key, which is from that partition of its source.
     pub fn place(&mut self, key: Option<&[u8]>, origin: Option<i32>) -> Result<Placement, Undecided> {
-        let (count, is_beyond) = (self.count, origin.is_some_and(|origin| origin as usize >= self.count));
+        let count = self.count;
+        let is_beyond = origin.is_some_and(|origin| origin as usize >= self.count);
         let placement = match (&mut self.rule, origin) {
             (Rule::Fixed(Partitioning::ByKey(hash)), _) => Placement::ByKey(*hash, origin),
             (_, None) => Placement::ByKey(DEFAULT, None),

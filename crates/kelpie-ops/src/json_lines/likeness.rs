@@ -74,7 +74,8 @@ pub(crate) fn likeness(text: &str) -> Likeness {
     let tool = Tool::of(&fields);
     let known = fields.iter().filter(|(name, _)| tool.fields().contains(&name.as_str()));
     let weights: Vec<_> = known.map(|(name, value)| weight(name, value)).collect();
-    let (total, has_only_known) = (weights.iter().sum::<usize>(), weights.len() == fields.len());
+    let total = weights.iter().sum::<usize>();
+    let has_only_known = weights.len() == fields.len();
     // The less that an object is like an untouched record, the more of one it has to have.
     let is_dumped = match fields.contains_key(tool.value_field()) {
         true if has_only_known => total >= 4 && weights.contains(&RARE),

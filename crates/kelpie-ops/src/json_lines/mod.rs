@@ -70,7 +70,8 @@ pub enum InvalidRecord {
 
 /// Writes a record without the newline after it. No topic's name needs escaping.
 pub fn write(line: &mut impl Write, source: &TopicPartition, record: &Record) -> io::Result<()> {
-    let (TopicPartition { topic, partition }, Record { offset, timestamp, key, value, headers }) = (source, record);
+    let TopicPartition { topic, partition } = source;
+    let Record { offset, timestamp, key, value, headers } = record;
     write!(line, r#"{{"topic":"{topic}","partition":{partition},"offset":{offset},"timestamp":{timestamp},"#)?;
     write_key_and_value(line, key.as_deref(), value.as_deref())?;
     line.write_all(br#","headers":["#)?;
@@ -99,7 +100,8 @@ fn write_key_and_value(line: &mut impl Write, key: Option<&[u8]>, value: Option<
 /// Unless the input is known to be a dump, a record is taken to be from one if it says where in a log it was.
 pub(crate) fn read(text: &str, now: Timestamp, is_dump: bool) -> Result<Entry, InvalidRecord> {
     let mut fields: Map<String, Value> = serde_json::from_str(text).map_err(syntax_error)?;
-    let (tool, has) = (Tool::of(&fields), |name| fields.contains_key(name));
+    let tool = Tool::of(&fields);
+    let has = |name| fields.contains_key(name);
     let is_dumped = is_dump || tool == Tool::Kcat || has("offset") || has("topic") && has("headers");
     kcat::refuse_decoded(&fields)?;
     // A misspelt field would otherwise be lost without a word.

@@ -2,7 +2,7 @@
 
 mod bounds;
 pub(crate) mod next_record;
-mod standing;
+mod partition_lag;
 mod trend;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -15,8 +15,8 @@ use kelpie_wire::{ErrorCode, Offset, Str};
 use tokio::time::Instant;
 
 pub use self::bounds::{Bounds, bounds};
-pub use self::standing::{Flag, Standing};
-pub use self::trend::{Outlook, Rates, Trend};
+pub use self::partition_lag::{Flag, PartitionLag};
+pub use self::trend::{CatchUp, Rates, Trend};
 use crate::Error;
 
 /// The lag of some groups at one moment.
@@ -34,7 +34,7 @@ pub struct GroupLag {
     /// Its state and its members.
     pub group: Group,
     /// Every partition of the topics in which it has a commit or a member.
-    pub partitions: BTreeMap<TopicPartition, Standing>,
+    pub partitions: BTreeMap<TopicPartition, PartitionLag>,
 }
 
 impl GroupLag {
@@ -105,11 +105,11 @@ async fn measure_named(
     });
     let next_records = next_record::find(client, cursors.collect(), reading_time(start.elapsed())).await;
     let lag = |(group, positions): (Group, Positions)| {
-        let standings = positions.into_iter().map(|(partition, committed)| {
-            let standing = standing(&partition, committed, &bounds, &next_records);
-            (partition, standing)
+        let partition_lags = positions.into_iter().map(|(partition, committed)| {
+            let partition_lag = partition_lag(&partition, committed, &bounds, &next_records);
+            (partition, partition_lag)
         });
-        GroupLag { group, partitions: standings.collect() }
+        GroupLag { group, partitions: partition_lags.collect() }
     };
     Ok(groups.into_iter().map(|(name, group)| (name, group.map(lag))).collect())
 }
@@ -141,17 +141,17 @@ async fn positions(client: &Client, names: &BTreeSet<Str>) -> ByName<(Group, Pos
     pairs.map(|((name, group), commits)| (name, group.and_then(|group| Ok(combine(group, commits?))))).collect()
 }
 
-fn standing(
+fn partition_lag(
     partition: &TopicPartition,
     committed: Option<Offset>,
     bounds: &Answers<Bounds>,
     next_records: &next_record::Findings,
-) -> Standing {
+) -> PartitionLag {
     match &bounds[partition] {
         Ok(bounds) => {
             let next = next_records.get(&(partition.clone(), bounds.resume_at(committed))).cloned();
-            Standing { committed, bounds: Some(*bounds), next: next.unwrap_or(Ok(Neighbourhood::default())) }
+            PartitionLag { committed, bounds: Some(*bounds), next: next.unwrap_or(Ok(Neighbourhood::default())) }
         }
-        Err(error) => Standing { committed, bounds: None, next: Err(error.clone().into()) },
+        Err(error) => PartitionLag { committed, bounds: None, next: Err(error.clone().into()) },
     }
 }

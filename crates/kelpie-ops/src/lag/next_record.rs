@@ -48,7 +48,8 @@ fn scans(cursors: BTreeMap<Cursor, Bounds>) -> Vec<Scan<Around>> {
 
 fn findings(scans: Vec<Scan<Around>>) -> Findings {
     let finding = |scan: Scan<Around>| {
-        let (offset, is_cut_short) = (scan.visitor.offset, scan.is_pending());
+        let offset = scan.visitor.offset;
+        let is_cut_short = scan.is_pending();
         let (partition, outcome) = scan.finish();
         let timed_out = || Err(kelpie_client::Error::Partition(ErrorCode::REQUEST_TIMED_OUT).into());
         ((partition, offset), if is_cut_short { timed_out() } else { outcome.map(|around| around.neighbourhood) })

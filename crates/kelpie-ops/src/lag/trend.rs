@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use kelpie_client::TopicPartition;
 use kelpie_wire::{Offset, Str};
 
-use super::{Report, Standing};
+use super::{PartitionLag, Report};
 
 /// Consumers commit every few seconds, so a rate over less than several commits would swing between zero and double.
 const WINDOW: Duration = Duration::from_secs(30);
@@ -23,12 +23,12 @@ pub struct Rates {
     /// How fast the commit moves.
     pub consumed: f64,
     /// When the two will meet.
-    pub outlook: Outlook,
+    pub catch_up: CatchUp,
 }
 
 /// When a group will have caught up.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Outlook {
+pub enum CatchUp {
     /// It has.
     CaughtUp,
     /// After this long, if the rates hold.
@@ -42,8 +42,8 @@ impl Trend {
     pub fn record(&mut self, report: &Report, at: Instant) {
         let mut earlier = std::mem::take(&mut self.0);
         for (name, lag) in &report.groups {
-            for (partition, standing) in lag.iter().flat_map(|lag| &lag.partitions) {
-                let Some(sample) = Sample::of(standing, at) else { continue };
+            for (partition, partition_lag) in lag.iter().flat_map(|lag| &lag.partitions) {
+                let Some(sample) = Sample::of(partition_lag, at) else { continue };
                 let key = (name.clone(), partition.clone());
                 let mut history = earlier.remove(&key).unwrap_or_default();
                 history.push(sample);
@@ -67,9 +67,9 @@ struct Sample {
 }
 
 impl Sample {
-    fn of(standing: &Standing, at: Instant) -> Option<Self> {
-        let is_caught_up = standing.is_caught_up();
-        Some(Self { at, committed: standing.committed?, end: standing.bounds?.end, is_caught_up })
+    fn of(partition_lag: &PartitionLag, at: Instant) -> Option<Self> {
+        let is_caught_up = partition_lag.is_caught_up();
+        Some(Self { at, committed: partition_lag.committed?, end: partition_lag.bounds?.end, is_caught_up })
     }
 }
 
@@ -89,16 +89,17 @@ impl History {
     }
 
     fn rates(&self) -> Option<Rates> {
-        let (first, last) = (self.0.front()?, self.0.back()?);
+        let first = self.0.front()?;
+        let last = self.0.back()?;
         let seconds = Some((last.at - first.at).as_secs_f64()).filter(|&seconds| seconds > 0.0)?;
         let produced = (last.end - first.end) as f64 / seconds;
         let consumed = (last.committed - first.committed) as f64 / seconds;
-        let outlook = match Duration::try_from_secs_f64((last.end - last.committed) as f64 / (consumed - produced)) {
-            _ if last.is_caught_up => Outlook::CaughtUp,
-            Ok(time) => Outlook::In(time),
-            Err(_) => Outlook::Never,
+        let catch_up = match Duration::try_from_secs_f64((last.end - last.committed) as f64 / (consumed - produced)) {
+            _ if last.is_caught_up => CatchUp::CaughtUp,
+            Ok(time) => CatchUp::In(time),
+            Err(_) => CatchUp::Never,
         };
-        Some(Rates { produced, consumed, outlook })
+        Some(Rates { produced, consumed, catch_up })
     }
 }
 
@@ -107,27 +108,27 @@ mod tests {
     use super::*;
 
     /// Each sample is a second, a commit and an end.
-    fn rates(samples: &[(u64, i64, i64)]) -> Option<(f64, f64, Outlook)> {
+    fn rates(samples: &[(u64, i64, i64)]) -> Option<(f64, f64, CatchUp)> {
         let (start, mut history) = (Instant::now(), History::default());
         for &(second, committed, end) in samples {
             let (at, is_caught_up) = (start + Duration::from_secs(second), committed == end);
             history.push(Sample { at, committed: Offset(committed), end: Offset(end), is_caught_up });
         }
-        history.rates().map(|rates| (rates.produced, rates.consumed, rates.outlook))
+        history.rates().map(|rates| (rates.produced, rates.consumed, rates.catch_up))
     }
 
     #[test]
     fn rates_give_the_time_to_catch_up() {
-        assert_eq!(rates(&[(0, 0, 100), (2, 40, 120)]), Some((10.0, 20.0, Outlook::In(Duration::from_secs(8)))));
-        assert_eq!(rates(&[(0, 0, 100), (2, 10, 120)]), Some((10.0, 5.0, Outlook::Never)));
-        assert_eq!(rates(&[(0, 0, 100), (2, 0, 100)]), Some((0.0, 0.0, Outlook::Never)));
-        assert_eq!(rates(&[(0, 0, 100), (2, 100, 100)]), Some((0.0, 50.0, Outlook::CaughtUp)));
+        assert_eq!(rates(&[(0, 0, 100), (2, 40, 120)]), Some((10.0, 20.0, CatchUp::In(Duration::from_secs(8)))));
+        assert_eq!(rates(&[(0, 0, 100), (2, 10, 120)]), Some((10.0, 5.0, CatchUp::Never)));
+        assert_eq!(rates(&[(0, 0, 100), (2, 0, 100)]), Some((0.0, 0.0, CatchUp::Never)));
+        assert_eq!(rates(&[(0, 0, 100), (2, 100, 100)]), Some((0.0, 50.0, CatchUp::CaughtUp)));
     }
 
     #[test]
     fn only_the_recent_past_counts() {
         assert_eq!(rates(&[(0, 0, 100)]), None);
         assert_eq!(rates(&[(0, 50, 100), (2, 0, 100)]), None, "a rewind");
-        assert_eq!(rates(&[(0, 0, 100), (10, 50, 100), (40, 50, 100)]), Some((0.0, 0.0, Outlook::Never)));
+        assert_eq!(rates(&[(0, 0, 100), (10, 50, 100), (40, 50, 100)]), Some((0.0, 0.0, CatchUp::Never)));
     }
 }

@@ -26,9 +26,9 @@ pub(crate) async fn first_at_or_after(
     time: Timestamp,
 ) -> Each<Position> {
     let mut positions = look_up(survey, extents, time).await;
-    let mut doubted = extents.clone();
-    doubted.retain(|partition, _| positions.get(partition) == Some(&Position::Unconfirmed));
-    let last_batches = survey.last_batches(&doubted).await;
+    let mut unconfirmed = extents.clone();
+    unconfirmed.retain(|partition, _| positions.get(partition) == Some(&Position::Unconfirmed));
+    let last_batches = survey.last_batches(&unconfirmed).await;
     positions.append(&mut confirm(survey, extents, &last_batches, time).await);
     positions
 }
@@ -55,22 +55,22 @@ pub(super) async fn confirm(
     last_batches: &Each<Option<Header>>,
     time: Timestamp,
 ) -> Each<Position> {
-    let doubt = |(partition, last): (&TopicPartition, &Option<Header>)| {
-        (partition.clone(), Doubt::new(extents[partition].clone(), last.as_ref(), time))
+    let search = |(partition, last): (&TopicPartition, &Option<Header>)| {
+        (partition.clone(), SearchRange::new(extents[partition].clone(), last.as_ref(), time))
     };
-    let mut doubts: Each<_> = last_batches.iter().map(doubt).collect();
+    let mut searches: Each<_> = last_batches.iter().map(search).collect();
     loop {
-        let lookups = doubts.iter().filter_map(|(it, doubt)| Some((it.clone(), Lookup::AtOrAfter(doubt.guess()?))));
+        let lookups = searches.iter().filter_map(|(it, search)| Some((it.clone(), Lookup::AtOrAfter(search.guess()?))));
         let answers = survey.look_up(lookups.collect()).await;
         if answers.is_empty() {
             break;
         }
         for (partition, listed) in answers {
             let found = listed.and_then(|listed| Some(Found { offset: listed.offset, timestamp: listed.timestamp? }));
-            doubts.entry(partition).and_modify(|doubt| doubt.learn(found));
+            searches.entry(partition).and_modify(|search| search.learn(found));
         }
     }
-    let found = read(survey, doubts.into_iter().map(|(it, doubt)| (it, doubt.offsets)).collect(), time).await;
+    let found = read(survey, searches.into_iter().map(|(it, search)| (it, search.offsets)).collect(), time).await;
     found.into_iter().map(|(partition, found)| (partition, found.map_or(Position::NoMatch, Position::Missed))).collect()
 }
 
@@ -87,14 +87,14 @@ pub(super) async fn read(
 
 /// The offsets that may hold a match, narrowed by searching for the latest time that the broker has an answer to.
 #[derive(Debug)]
-struct Doubt {
+struct SearchRange {
     offsets: Range<Offset>,
     untried: Range<i64>,
     /// In an ordered log that is the last batch's time, and the next millisecond shows it. They are tried first.
     likely: Range<i64>,
 }
 
-impl Doubt {
+impl SearchRange {
     fn new(mut offsets: Range<Offset>, last: Option<&Header>, time: Timestamp) -> Self {
         if let Some(last) = last.filter(|last| last.max_timestamp < time) {
             offsets.end = offsets.end.min(last.base_offset);

@@ -19,7 +19,8 @@ pub(super) async fn last_at_or_before(
     mut unread: Each<Range<Offset>>,
     time: Timestamp,
 ) -> Each<Found> {
-    let (mut found, mut window_offsets) = (Each::new(), FIRST_WINDOW_OFFSETS);
+    let mut found = Each::new();
+    let mut window_offsets = FIRST_WINDOW_OFFSETS;
     while !unread.is_empty() {
         let window = |(partition, unread): (&TopicPartition, &mut Range<Offset>)| {
             let window = (unread.end + -window_offsets).max(unread.start)..unread.end;
@@ -46,7 +47,8 @@ pub(super) async fn cut_off(
     let later = survey.look_up_time(lateness.map_or(until, |lateness| lateness.horizon(until))).await;
     let scans = later.into_iter().filter_map(|(partition, later)| {
         let cutoff = Some(Cutoff::new(until, lateness, last_batches.get(&partition)));
-        let (extent, end) = (&extents[&partition], End { cutoff: cutoff.filter(Cutoff::may_end_early)?, found: None });
+        let extent = &extents[&partition];
+        let end = End { cutoff: cutoff.filter(Cutoff::may_end_early)?, found: None };
         Some(Scan::new(partition, later?.offset.max(extent.start)..extent.end, end))
     });
     for (partition, End { found, .. }) in survey.scan(scans, View::Everything).await {

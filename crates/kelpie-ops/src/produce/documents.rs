@@ -36,7 +36,8 @@ impl Documents {
     /// Takes a line without the spaces around it, once [`Self::next`] has given all of the one before.
     pub(super) fn push(&mut self, line: &str, line_number: u64) {
         line.clone_into(&mut self.line);
-        (self.line_number, self.position) = (line_number, 0);
+        self.line_number = line_number;
+        self.position = 0;
     }
 
     /// The line on which whatever is still open began, and what has come of it if it is an object.
@@ -64,7 +65,8 @@ impl Documents {
             }
             self.position += 1;
         }
-        let (object, rest) = (self.object.as_mut()?, &self.line[self.position..]);
+        let object = self.object.as_mut()?;
+        let rest = &self.line[self.position..];
         let first_line = object.first_line;
         match object.extend(rest) {
             Err(error) => Some((first_line, Err(error))),
@@ -82,7 +84,9 @@ impl Object {
         if self.depth > 0 && !self.may_go_on_with(text) {
             return Err(InvalidRecord::Unfinished);
         }
-        let (mut is_in_string, mut is_escaped, mut taken) = (false, false, 0);
+        let mut is_in_string = false;
+        let mut is_escaped = false;
+        let mut taken = 0;
         for byte in text.bytes() {
             taken += 1;
             match byte {

@@ -74,7 +74,8 @@ impl Lines {
             self.start = self.buffer.len() - self.unread().len();
             self.is_after_cr = false;
         }
-        let (unread, is_text) = (&self.buffer[self.start..], self.decoder.is_some());
+        let unread = &self.buffer[self.start..];
+        let is_text = self.decoder.is_some();
         let ending = unread[self.searched..].iter().position(|&byte| byte == b'\n' || byte == b'\r' && is_text);
         self.searched = ending.map_or(unread.len(), |at| self.searched + at);
         if self.searched > limit_bytes {

@@ -191,7 +191,8 @@ impl Producer {
 
 /// Sends one batch of each partition at a time, so that a retry can never overtake.
 async fn deliver(client: Client, mut queues: BTreeMap<TopicPartition, VecDeque<Batch>>) -> Delivered {
-    let (mut acknowledged, mut outcome) = (Vec::new(), Ok(()));
+    let mut acknowledged = Vec::new();
+    let mut outcome = Ok(());
     while outcome.is_ok() && !queues.is_empty() {
         let firsts = queues.iter().map(|(partition, queue)| (partition.clone(), queue[0].to_vec().into())).collect();
         for (partition, answer) in client.produce(firsts).await {

@@ -41,7 +41,8 @@ impl Partitioner {
             (None, Some(origin)) => origin as usize % self.count,
             (None, None) => {
                 if self.sticky_bytes >= STICKY_BYTES {
-                    (self.sticky, self.sticky_bytes) = ((self.sticky + 1) % self.count, 0);
+                    self.sticky = (self.sticky + 1) % self.count;
+                    self.sticky_bytes = 0;
                 }
                 self.sticky_bytes += 1 + record.value.as_deref().map_or(0, <[u8]>::len);
                 self.sticky

@@ -1,9 +1,9 @@
 //! Reading the committed records between two times.
 //!
-//! A [`Plan`] gives each partition a [`Lane`] of offsets. A [`Replay`] reads them, and can say at any moment what is
-//! left of the plan, which is all that it takes to resume.
+//! A [`Plan`] gives each partition a [`PartitionReader`], with the offsets to read. A [`Replay`] reads them, and can
+//! say at any moment what is left of the plan, which is all that it takes to resume.
 
-mod lane;
+mod fetcher;
 mod obstacles;
 mod ordered;
 mod parallel;
@@ -14,15 +14,15 @@ mod sorter;
 use std::time::Duration;
 use std::{env, io};
 
+use fetcher::Fetcher;
 use futures_util::future::BoxFuture;
 use kelpie_client::{Client, TopicPartition};
 use kelpie_wire::Offset;
 use kelpie_wire::batch::{Codec, Record};
-pub use lane::Lane;
 use ordered::Ordered;
 use parallel::Parallel;
 pub use plan::{Caveat, Plan, Query};
-use reader::Reader;
+pub use reader::PartitionReader;
 pub use sorter::SortKey;
 use tokio::time::Instant;
 
@@ -57,11 +57,11 @@ impl Error {
 pub struct Options {
     /// Whether to sort the records by time. Otherwise each partition's come in their order.
     pub is_ordered: bool,
-    /// How late a record can be. Without it, a lane is read to its end.
+    /// How late a record can be. Without it, a reader is read to its end.
     pub lateness: Option<Lateness>,
-    /// How long a lane with an end waits for an open transaction.
+    /// How long a reader with an end waits for an open transaction.
     pub transaction_wait: Duration,
-    /// When the lanes without an end get one, if they ever do.
+    /// When the readers without an end get one, if they ever do.
     pub closes_at: Option<Instant>,
     /// Whether a plan that follows takes in partitions that the topic gains.
     pub is_whole_topic: bool,
@@ -89,13 +89,13 @@ pub struct Replayed<'a> {
     pub codec: Codec,
 }
 
-/// A record at hand, with the index of its lane.
+/// A record at hand, with the index of its reader.
 type AtHand<'a> = (usize, &'a Record, Codec);
 
 /// A plan being carried out: take records until there are none at hand, then [fill](Self::fill) it again.
 #[derive(Debug)]
 pub struct Replay {
-    reader: Reader,
+    fetcher: Fetcher,
     order: Order,
 }
 
@@ -118,18 +118,18 @@ impl Replay {
                 true => Order::Ordered(Box::new(Ordered::new(&plan))),
                 false => Order::Parallel(Parallel::default()),
             };
-            Ok(Self { reader: Reader::open(client, topic, plan, options).await?, order })
+            Ok(Self { fetcher: Fetcher::open(client, topic, plan, options).await?, order })
         })
     }
 
     /// The next record, if it is at hand. It stays the next until [`Self::advance`].
     pub fn peek(&mut self) -> Result<Option<Replayed<'_>>, Error> {
-        let plan = &self.reader.plan;
+        let plan = &self.fetcher.plan;
         let next = match &mut self.order {
             Order::Parallel(parallel) => parallel.peek(plan)?,
             Order::Ordered(ordered) => ordered.peek()?,
         };
-        Ok(next.map(|(lane, record, codec)| Replayed { source: &plan.lanes[lane].partition, record, codec }))
+        Ok(next.map(|(reader, record, codec)| Replayed { source: &plan.readers[reader].partition, record, codec }))
     }
 
     /// Counts the record that [`Self::peek`] gave as replayed.
@@ -144,30 +144,30 @@ impl Replay {
     pub fn fill(&mut self) -> BoxFuture<'_, Result<bool, Error>> {
         Box::pin(async move {
             match &mut self.order {
-                Order::Parallel(parallel) => parallel.fill(&mut self.reader).await,
-                Order::Ordered(ordered) => ordered.fill(&mut self.reader).await,
+                Order::Parallel(parallel) => parallel.fill(&mut self.fetcher).await,
+                Order::Ordered(ordered) => ordered.fill(&mut self.fetcher).await,
             }
         })
     }
 
     /// Takes what has come up since this was last called.
     pub fn notices(&mut self) -> Vec<Notice> {
-        std::mem::take(&mut self.reader.notices)
+        std::mem::take(&mut self.fetcher.notices)
     }
 
     /// How many offsets are left to fetch: about as many as the range has left, and then those to check after it.
     pub fn unfetched_offsets(&self) -> u64 {
-        self.reader.unfetched_offsets()
+        self.fetcher.unfetched_offsets()
     }
 
     /// Whether the rest of any log has to be read for the sake of late records.
     pub fn checks_for_late_records(&self) -> bool {
-        self.reader.checks_for_late_records()
+        self.fetcher.checks_for_late_records()
     }
 
     /// The plan for the records that have yet to be replayed.
     pub fn remaining(&self) -> Plan {
-        let mut plan = self.reader.plan.clone();
+        let mut plan = self.fetcher.plan.clone();
         match &self.order {
             Order::Parallel(parallel) => parallel.rewind(&mut plan),
             Order::Ordered(ordered) => ordered.rewind(&mut plan),

@@ -1,4 +1,4 @@
-//! What can get in a reader's way: a topic that changes, fetches that stay empty, and open transactions.
+//! What can get in a replay's way: a topic that changes, fetches that stay empty, and open transactions.
 
 use std::ops::{ControlFlow, Range};
 use std::time::Duration;
@@ -8,8 +8,8 @@ use kelpie_wire::batch::{Batch, BatchError};
 use kelpie_wire::{ErrorCode, Offset, Timestamp};
 use tokio::time::{Instant, sleep};
 
-use super::reader::{LaneState, Reader, Share};
-use super::{Error, Lane, Notice};
+use super::fetcher::{Fetcher, PartitionData, ReaderState};
+use super::{Error, Notice, PartitionReader};
 use crate::cutoff::{Cutoff, Outlook};
 use crate::scan::{self, Scan, View, Visitor};
 use crate::stall::Stall;
@@ -18,14 +18,14 @@ use crate::survey::FirstBatch;
 /// How often a replay that follows looks for new partitions.
 const WATCH_INTERVAL: Duration = Duration::from_secs(1);
 /// Most transactions end within this, and are not worth a notice.
-const BRIEF_HOLD: Duration = Duration::from_secs(2);
+const BRIEF_WAIT: Duration = Duration::from_secs(2);
 
-impl Reader {
-    /// Gives a lane to each partition that the topic has gained, until a last look when the replay closes.
+impl Fetcher {
+    /// Gives a reader to each partition that the topic has gained, until a last look when the replay closes.
     pub(super) async fn watch_topic(&mut self) -> Result<(), Error> {
         let now = Instant::now();
         let is_due = match (self.watched_at, self.options.closes_at) {
-            (None, _) => !self.plan.lanes.iter().all(Lane::is_finished),
+            (None, _) => !self.plan.readers.iter().all(PartitionReader::is_finished),
             (Some(last), Some(closes_at)) if now >= closes_at => last < closes_at,
             (Some(last), _) => now - last >= WATCH_INTERVAL,
         };
@@ -33,29 +33,36 @@ impl Reader {
             return Ok(());
         }
         let mut added = self.topic.confirm(&self.client).await?.partitions;
-        self.plan.lanes.iter().for_each(|lane| _ = added.remove(&lane.partition.partition));
+        self.plan.readers.iter().for_each(|reader| _ = added.remove(&reader.partition.partition));
         for partition in added.into_keys().map(|partition| TopicPartition { topic: self.topic.name.clone(), partition })
         {
             self.notices.push(Notice::Added(partition.clone()));
             // It has no part in a sort that was interrupted.
-            let (start, sorted_end) = (Offset(0), self.plan.last_given.map(|_| Offset(0)));
-            self.plan.lanes.push(Lane { partition, position: start, end: None, likely_end: start, sorted_end });
-            self.states.push(LaneState::new(Cutoff::new(self.plan.times.end, self.options.lateness, None)));
+            let start = Offset(0);
+            let sorted_end = self.plan.last_given.map(|_| Offset(0));
+            self.plan.readers.push(PartitionReader {
+                partition,
+                position: start,
+                end: None,
+                likely_end: start,
+                sorted_end,
+            });
+            self.states.push(ReaderState::new(Cutoff::new(self.plan.times.end, self.options.lateness, None)));
         }
         self.watched_at = Some(now);
         Ok(())
     }
 
-    /// Gives the lanes' answers in their order, if each is from the topic that the replay began with.
-    pub(super) async fn check(&self, lanes: &[usize], mut answers: Answers<Fetched>) -> Result<Vec<Fetched>, Error> {
-        let mut checked = Vec::with_capacity(lanes.len());
-        for lane in lanes.iter().map(|&lane| &self.plan.lanes[lane]) {
-            match answers.remove(&lane.partition).unwrap_or(Err(kelpie_client::Error::Unanswered)) {
+    /// Gives the readers' answers in their order, if each is from the topic that the replay began with.
+    pub(super) async fn check(&self, readers: &[usize], mut answers: Answers<Fetched>) -> Result<Vec<Fetched>, Error> {
+        let mut checked = Vec::with_capacity(readers.len());
+        for reader in readers.iter().map(|&reader| &self.plan.readers[reader]) {
+            match answers.remove(&reader.partition).unwrap_or(Err(kelpie_client::Error::Unanswered)) {
                 Ok(fetched) if fetched.topic_id.zip(self.topic.id).is_some_and(|(answered, own)| answered != own) => {
                     return Err(crate::Error::Replaced(self.topic.name.clone()).into());
                 }
                 Ok(fetched) => checked.push(fetched),
-                Err(error) => return Err(self.explain(lane, error).await),
+                Err(error) => return Err(self.explain(reader, error).await),
             }
         }
         // Before Fetch v13, only the metadata can tell which topic a name stood for.
@@ -65,7 +72,11 @@ impl Reader {
         Ok(checked)
     }
 
-    async fn explain(&self, Lane { partition, position, .. }: &Lane, error: kelpie_client::Error) -> Error {
+    async fn explain(
+        &self,
+        PartitionReader { partition, position, .. }: &PartitionReader,
+        error: kelpie_client::Error,
+    ) -> Error {
         if error.code() != Some(ErrorCode::OFFSET_OUT_OF_RANGE) {
             return Error::of(partition, error);
         } else if let Err(error) = self.topic.confirm(&self.client).await {
@@ -77,17 +88,17 @@ impl Reader {
         }
     }
 
-    /// Deals with a round that gave nothing at all, so that no lane can have been crowded out of it.
+    /// Deals with a round that gave nothing at all, so that no reader can have been crowded out of it.
     ///
     /// A share is stretched over the offsets that prove to hold nothing for it.
-    pub(super) async fn overcome(&mut self, shares: &mut [Share]) -> Result<(), Error> {
-        self.cross_gaps(shares).await?;
-        self.look_behind_holds(shares).await?;
-        if shares.iter().any(|share| !share.stretch.offsets.is_empty()) {
+    pub(super) async fn overcome(&mut self, received: &mut [PartitionData]) -> Result<(), Error> {
+        self.cross_gaps(received).await?;
+        self.look_behind_transactions(received).await?;
+        if received.iter().any(|data| !data.records.offsets.is_empty()) {
             self.stall = Stall::default();
             return Ok(());
-        } else if let Some(share) = shares.iter().find(|share| share.is_starved) {
-            let Lane { partition, position, .. } = &self.plan.lanes[share.lane];
+        } else if let Some(data) = received.iter().find(|data| data.is_starved) {
+            let PartitionReader { partition, position, .. } = &self.plan.readers[data.reader];
             if self.stall.is_hopeless(&self.client) {
                 return Err(Error::of(partition, crate::Error::Stalled(*position)));
             }
@@ -96,15 +107,16 @@ impl Reader {
         self.judge_holds()
     }
 
-    /// Waits for the next batch of each lane that starves. One that begins further on proves a gap.
-    async fn cross_gaps(&self, shares: &mut [Share]) -> Result<(), Error> {
-        let starved: Vec<_> = shares.iter_mut().filter(|share| share.is_starved).collect();
-        let scans = starved.iter().map(|share| &self.plan.lanes[share.lane]);
+    /// Waits for the next batch of each reader that starves. One that begins further on proves a gap.
+    async fn cross_gaps(&self, received: &mut [PartitionData]) -> Result<(), Error> {
+        let starved: Vec<_> = received.iter_mut().filter(|data| data.is_starved).collect();
+        let scans = starved.iter().map(|data| &self.plan.readers[data.reader]);
         let scans =
             scans.map(|it| Scan::new(it.partition.clone(), it.position..Offset(i64::MAX), FirstBatch::default()));
         let firsts = self.scan(scans.collect()).await?;
-        for (share, FirstBatch(first)) in starved.into_iter().zip(firsts) {
-            let (limit, offsets) = (self.plan.lanes[share.lane].limit(), &mut share.stretch.offsets);
+        for (data, FirstBatch(first)) in starved.into_iter().zip(firsts) {
+            let limit = self.plan.readers[data.reader].limit();
+            let offsets = &mut data.records.offsets;
             let gap_end = first.map(|first| first.base_offset).into_iter().chain(limit).min();
             offsets.end = offsets.end.max(gap_end.unwrap_or(offsets.end));
         }
@@ -112,20 +124,23 @@ impl Reader {
     }
 
     /// Reads what each open transaction hides. If none of that is in the range, there is nothing to wait for.
-    async fn look_behind_holds(&mut self, shares: &mut [Share]) -> Result<(), Error> {
-        let (mut held, mut scans) = (Vec::new(), Vec::new());
-        for share in shares {
-            let (lane, state) = (&self.plan.lanes[share.lane], &self.states[share.lane]);
-            if let Some(limit) = lane.limit().filter(|_| state.hold.is_some_and(|hold| !hold.is_relevant)) {
+    async fn look_behind_transactions(&mut self, received: &mut [PartitionData]) -> Result<(), Error> {
+        let mut held = Vec::new();
+        let mut scans = Vec::new();
+        for data in received {
+            let reader = &self.plan.readers[data.reader];
+            let state = &self.states[data.reader];
+            if let Some(limit) = reader.limit().filter(|_| state.open_transaction.is_some_and(|open| !open.is_relevant))
+            {
                 let hidden = Hidden { times: self.plan.times.clone(), cutoff: state.cutoff.clone(), is_wanted: false };
-                scans.push(Scan::new(lane.partition.clone(), lane.position..limit, hidden));
-                held.push((share, limit));
+                scans.push(Scan::new(reader.partition.clone(), reader.position..limit, hidden));
+                held.push((data, limit));
             }
         }
-        for ((share, limit), hidden) in held.into_iter().zip(self.scan(scans).await?) {
-            match &mut self.states[share.lane].hold {
-                Some(hold) if hidden.is_wanted => hold.is_relevant = true,
-                _ => share.stretch.offsets.end = share.stretch.offsets.end.max(limit),
+        for ((data, limit), hidden) in held.into_iter().zip(self.scan(scans).await?) {
+            match &mut self.states[data.reader].open_transaction {
+                Some(open_transaction) if hidden.is_wanted => open_transaction.is_relevant = true,
+                _ => data.records.offsets.end = data.records.offsets.end.max(limit),
             }
         }
         Ok(())
@@ -133,16 +148,21 @@ impl Reader {
 
     /// Announces the holds that last, and fails once nothing else is left and each has been waited for long enough.
     fn judge_holds(&mut self) -> Result<(), Error> {
-        for (lane, state) in self.plan.lanes.iter().zip(&mut self.states).filter(|(lane, _)| !lane.is_at_limit()) {
-            if let Some(hold) = state.hold.as_mut().filter(|it| !it.is_announced && it.since.elapsed() >= BRIEF_HOLD) {
-                hold.is_announced = true;
-                self.notices.push(Notice::Held(lane.partition.clone(), hold.offset));
+        for (reader, state) in
+            self.plan.readers.iter().zip(&mut self.states).filter(|(reader, _)| !reader.is_at_limit())
+        {
+            if let Some(open_transaction) =
+                state.open_transaction.as_mut().filter(|it| !it.is_announced && it.since.elapsed() >= BRIEF_WAIT)
+            {
+                open_transaction.is_announced = true;
+                self.notices.push(Notice::Held(reader.partition.clone(), open_transaction.offset));
             }
         }
         let wait = self.options.transaction_wait;
-        let overdue = self.open_lanes().map(|(lane, state)| {
-            let hold = state.hold.filter(|hold| hold.is_relevant && hold.since.elapsed() >= wait)?;
-            Some((&lane.partition, hold.offset))
+        let overdue = self.open_readers().map(|(reader, state)| {
+            let open_transaction =
+                state.open_transaction.filter(|open| open.is_relevant && open.since.elapsed() >= wait)?;
+            Some((&reader.partition, open_transaction.offset))
         });
         match overdue.collect::<Option<Vec<_>>>().as_deref() {
             Some(&[(partition, offset), ..]) => Err(Error::OpenTransaction(partition.clone(), offset)),

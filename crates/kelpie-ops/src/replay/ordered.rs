@@ -9,8 +9,8 @@ use bytes::{Buf, BufMut};
 use kelpie_wire::batch::{Codec, Record};
 use kelpie_wire::{Bytes, Offset, Timestamp};
 
+use super::fetcher::Fetcher;
 use super::parallel::Parallel;
-use super::reader::Reader;
 use super::sorter::{SortKey, Sorted, Sorter};
 use super::{AtHand, Error, Plan};
 
@@ -20,7 +20,7 @@ const BUDGET_BYTES: usize = 24 << 20;
 pub(super) struct Ordered {
     parallel: Parallel,
     stage: Stage,
-    /// For each lane, offsets that the wave has passed, each with the latest time before it. The first is its start.
+    /// For each reader, offsets that the wave has passed, each with the latest time before it. The first is its start.
     marks: Vec<Vec<(Offset, Timestamp)>>,
     last_given: Option<SortKey>,
 }
@@ -31,7 +31,7 @@ enum Stage {
     Giving { sorted: Sorted, next: Option<(SortKey, Entry)> },
 }
 
-/// A record with the index of its lane.
+/// A record with the index of its reader.
 type Entry = (usize, Record, Codec);
 
 impl Ordered {
@@ -45,7 +45,7 @@ impl Ordered {
         if next.is_none() {
             *next = sorted.next().map_err(Error::Spill)?.map(|(key, bytes)| (key, decode(key, bytes)));
         }
-        Ok(next.as_ref().map(|(_, (lane, record, codec))| (*lane, record, *codec)))
+        Ok(next.as_ref().map(|(_, (reader, record, codec))| (*reader, record, *codec)))
     }
 
     pub(super) fn advance(&mut self) {
@@ -54,26 +54,27 @@ impl Ordered {
         }
     }
 
-    /// Puts each lane back far enough to read all that has not been given.
+    /// Puts each reader back far enough to read all that has not been given.
     pub(super) fn rewind(&self, plan: &mut Plan) {
         plan.last_given = self.last_given;
-        for (lane, marks) in plan.lanes.iter_mut().zip(&self.marks) {
-            lane.sorted_end = lane.sorted_end.or(self.last_given.map(|_| lane.position));
+        for (reader, marks) in plan.readers.iter_mut().zip(&self.marks) {
+            reader.sorted_end = reader.sorted_end.or(self.last_given.map(|_| reader.position));
             let passed = marks.partition_point(|&(_, time)| self.last_given.is_some_and(|key| time < key.timestamp));
-            lane.position = marks[passed.saturating_sub(1)].0;
+            reader.position = marks[passed.saturating_sub(1)].0;
         }
     }
 
-    pub(super) async fn fill(&mut self, reader: &mut Reader) -> Result<bool, Error> {
+    pub(super) async fn fill(&mut self, fetcher: &mut Fetcher) -> Result<bool, Error> {
         if matches!(self.stage, Stage::Giving { .. }) {
-            self.begin_wave(reader);
-            if reader.open_lanes().next().is_none() {
+            self.begin_wave(fetcher);
+            if fetcher.open_readers().next().is_none() {
                 return Ok(false);
             }
         }
-        let has_more = self.parallel.fill(reader).await?;
-        self.gather(&reader.plan)?;
-        let has_caught_up = reader.open_lanes().all(|(lane, state)| lane.limit().is_none() && state.has_caught_up);
+        let has_more = self.parallel.fill(fetcher).await?;
+        self.gather(&fetcher.plan)?;
+        let has_caught_up =
+            fetcher.open_readers().all(|(reader, state)| reader.limit().is_none() && state.has_caught_up);
         if (!has_more || has_caught_up)
             && let Stage::Gathering(sorter) = &mut self.stage
         {
@@ -83,29 +84,29 @@ impl Ordered {
         Ok(true)
     }
 
-    fn begin_wave(&mut self, reader: &mut Reader) {
-        reader.plan.last_given = None;
-        reader.plan.lanes.iter_mut().for_each(|lane| lane.sorted_end = None);
-        reader.states.iter_mut().for_each(|state| state.has_caught_up = false);
-        *self = Self { parallel: mem::take(&mut self.parallel), ..Self::new(&reader.plan) };
+    fn begin_wave(&mut self, fetcher: &mut Fetcher) {
+        fetcher.plan.last_given = None;
+        fetcher.plan.readers.iter_mut().for_each(|reader| reader.sorted_end = None);
+        fetcher.states.iter_mut().for_each(|state| state.has_caught_up = false);
+        *self = Self { parallel: mem::take(&mut self.parallel), ..Self::new(&fetcher.plan) };
     }
 
     /// Moves the records at hand into the sorter, but for those that an earlier run has given.
     fn gather(&mut self, plan: &Plan) -> Result<(), Error> {
         let Stage::Gathering(sorter) = &mut self.stage else { return Ok(()) };
         // A partition that was added has been read from offset 0.
-        self.marks.resize(plan.lanes.len(), vec![(Offset(0), Timestamp(i64::MIN))]);
+        self.marks.resize(plan.readers.len(), vec![(Offset(0), Timestamp(i64::MIN))]);
         let mut marked = None;
-        while let Some((lane, record, codec)) = self.parallel.peek(plan)? {
+        while let Some((reader, record, codec)) = self.parallel.peek(plan)? {
             let Record { timestamp, offset, .. } = *record;
-            let key = SortKey { timestamp, partition: plan.lanes[lane].partition.partition, offset };
+            let key = SortKey { timestamp, partition: plan.readers[reader].partition.partition, offset };
             if Some(key) > self.last_given {
-                sorter.push(key, |bytes| encode(bytes, lane, record, codec)).map_err(Error::Spill)?;
+                sorter.push(key, |bytes| encode(bytes, reader, record, codec)).map_err(Error::Spill)?;
             }
             // Each share of a round gets one mark.
-            let marks = &mut self.marks[lane];
+            let marks = &mut self.marks[reader];
             let latest = marks.last().map_or(timestamp, |&(_, latest)| latest.max(timestamp));
-            marks.truncate(marks.len() - usize::from(marked.replace(lane) == Some(lane)));
+            marks.truncate(marks.len() - usize::from(marked.replace(reader) == Some(reader)));
             marks.push((offset + 1, latest));
             self.parallel.advance();
         }
@@ -114,11 +115,11 @@ impl Ordered {
 }
 
 fn starts(plan: &Plan) -> impl Iterator<Item = Vec<(Offset, Timestamp)>> {
-    plan.lanes.iter().map(|lane| vec![(lane.position, Timestamp(i64::MIN))])
+    plan.readers.iter().map(|reader| vec![(reader.position, Timestamp(i64::MIN))])
 }
 
-fn encode(bytes: &mut Vec<u8>, lane: usize, record: &Record, codec: Codec) {
-    bytes.put_u32(lane as u32);
+fn encode(bytes: &mut Vec<u8>, reader: usize, record: &Record, codec: Codec) {
+    bytes.put_u32(reader as u32);
     bytes.put_u8(codec as u8);
     let headers = record.headers.iter().flat_map(|(key, value)| [Some(key), value.as_ref()]);
     for part in [record.key.as_ref(), record.value.as_ref()].into_iter().chain(headers) {
@@ -130,10 +131,13 @@ fn encode(bytes: &mut Vec<u8>, lane: usize, record: &Record, codec: Codec) {
 /// Reads what [`encode`] wrote, to memory or to a file that no other process can open.
 fn decode(SortKey { timestamp, offset, .. }: SortKey, mut bytes: Bytes) -> Entry {
     let part = |bytes: &mut Bytes| usize::try_from(bytes.get_i32()).ok().map(|length| bytes.split_to(length));
-    let (lane, codec) = (bytes.get_u32() as usize, Codec::ALL[usize::from(bytes.get_u8())]);
-    let (key, value, mut headers) = (part(&mut bytes), part(&mut bytes), Vec::new());
+    let reader = bytes.get_u32() as usize;
+    let codec = Codec::ALL[usize::from(bytes.get_u8())];
+    let key = part(&mut bytes);
+    let value = part(&mut bytes);
+    let mut headers = Vec::new();
     while bytes.has_remaining() {
         headers.push((part(&mut bytes).unwrap_or_default(), part(&mut bytes)));
     }
-    (lane, Record { offset, timestamp, key, value, headers }, codec)
+    (reader, Record { offset, timestamp, key, value, headers }, codec)
 }

@@ -7,7 +7,7 @@ use futures_util::future::BoxFuture;
 use kelpie_client::{Bound, Client, TopicPartition};
 use kelpie_wire::{Offset, Timestamp};
 
-use super::{Error, Lane, SortKey};
+use super::{Error, PartitionReader, SortKey};
 use crate::offsets::{self, Position};
 use crate::survey::{Each, Survey};
 use crate::{Target, When};
@@ -37,7 +37,7 @@ pub struct Plan {
     /// See [`Query::follow`].
     pub follow: bool,
     /// One for each partition.
-    pub lanes: Vec<Lane>,
+    pub readers: Vec<PartitionReader>,
     /// The last record that an ordered replay gave, while there are more that were sorted together with it.
     pub last_given: Option<SortKey>,
 }
@@ -82,7 +82,7 @@ impl Plan {
             };
             let bound = |when, otherwise| if let When::Time(time) = when { time } else { Timestamp(otherwise) };
             let times = bound(query.from, i64::MIN)..bound(query.until, i64::MAX);
-            let lane = |partition: &TopicPartition| {
+            let reader = |partition: &TopicPartition| {
                 let extent = &extents[partition];
                 let position = match firsts.get(partition) {
                     Some(Position::NoMatch) => extent.end,
@@ -96,10 +96,11 @@ impl Plan {
                 let likely_end =
                     likely_ends.get(partition).copied().flatten().map_or(end, |found| found.offset.min(end));
                 let end = (!query.follow).then_some(end);
-                Lane { partition: partition.clone(), position, end, likely_end, sorted_end: None }
+                PartitionReader { partition: partition.clone(), position, end, likely_end, sorted_end: None }
             };
-            let lanes = survey.finish(lane).into_iter().map(|(it, lane)| lane.map_err(|error| Error::of(&it, error)));
-            let lanes = lanes.collect::<Result<_, _>>()?;
+            let readers =
+                survey.finish(reader).into_iter().map(|(it, reader)| reader.map_err(|error| Error::of(&it, error)));
+            let readers = readers.collect::<Result<_, _>>()?;
             let deleted = match query.from {
                 When::Time(time) => offsets::deleted_since(client, &extents, time).await,
                 When::Earliest | When::Latest => Each::new(),
@@ -107,23 +108,24 @@ impl Plan {
             let missed = firsts.into_iter().filter(|(_, first)| matches!(first, Position::Missed(_)));
             let deleted = deleted.into_iter().map(|(partition, start)| Caveat::Deleted(partition, start));
             let caveats = missed.map(|(partition, _)| Caveat::Missed(partition)).chain(deleted).collect();
-            Ok((Self { times, scan: query.scan, follow: query.follow, lanes, last_given: None }, caveats))
+            Ok((Self { times, scan: query.scan, follow: query.follow, readers, last_given: None }, caveats))
         })
     }
 
-    /// Moves a lane's end to where its log ends now, if it is among `short` or has reached a record past the range.
+    /// Moves a reader's end to where its log ends now, if it is among `short` or has reached a record past the range.
     pub fn extend<'a>(&'a mut self, client: &'a Client, short: &'a [i32]) -> BoxFuture<'a, Result<(), Error>> {
         Box::pin(async move {
-            let mut survey = Survey::new(client, self.lanes.iter().map(|lane| lane.partition.clone()).collect());
+            let mut survey = Survey::new(client, self.readers.iter().map(|reader| reader.partition.clone()).collect());
             let ends = survey.bound(Bound::Latest).await;
             let past = if self.scan { Each::new() } else { survey.look_up_time(self.times.end).await };
             let mut ends = survey.finish(|partition| ends[partition]);
-            for lane in &mut self.lanes {
-                let Some((own, end)) = lane.end.zip(ends.remove(&lane.partition)) else { continue };
-                let has_reached = past.get(&lane.partition).copied().flatten().is_some_and(|found| found.offset <= own);
-                let end = end.map_err(|error| Error::of(&lane.partition, error))?;
-                if has_reached || short.contains(&lane.partition.partition) {
-                    lane.end = Some(own.max(end));
+            for reader in &mut self.readers {
+                let Some((own, end)) = reader.end.zip(ends.remove(&reader.partition)) else { continue };
+                let has_reached =
+                    past.get(&reader.partition).copied().flatten().is_some_and(|found| found.offset <= own);
+                let end = end.map_err(|error| Error::of(&reader.partition, error))?;
+                if has_reached || short.contains(&reader.partition.partition) {
+                    reader.end = Some(own.max(end));
                 }
             }
             Ok(())

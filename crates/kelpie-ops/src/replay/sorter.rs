@@ -129,7 +129,9 @@ fn read_head(run: &mut BufReader<Run>, number: usize) -> io::Result<Option<Head>
     let mut head = [0; HEAD_BYTES];
     run.read_exact(&mut head)?;
     let mut fields = &head[..];
-    let (timestamp, partition, offset) = (Timestamp(fields.get_i64()), fields.get_i32(), Offset(fields.get_i64()));
+    let timestamp = Timestamp(fields.get_i64());
+    let partition = fields.get_i32();
+    let offset = Offset(fields.get_i64());
     Ok(Some(Reverse((SortKey { timestamp, partition, offset }, fields.get_u64() as usize, number))))
 }
 

@@ -28,7 +28,8 @@ pub fn execute<'a>(
     now: Timestamp,
 ) -> BoxFuture<'a, Result<(), Error>> {
     Box::pin(async move {
-        let (group, (from, to)) = (&plan.request.group, plan.ends()?);
+        let group = &plan.request.group;
+        let (from, to) = plan.ends()?;
         plan.ensure_allowed()?;
         let mut saves = history.lock()?;
         plan.ensure_same_topics(client).await?;
@@ -74,7 +75,8 @@ impl Plan {
 
     /// What is saved must be what is overwritten.
     pub(super) async fn ensure_current(&self, client: &Client) -> Result<(), Error> {
-        let (actual, (expected, _)) = (commits(client, &self.request.group).await?, self.ends()?);
+        let actual = commits(client, &self.request.group).await?;
+        let (expected, _) = self.ends()?;
         match (first_difference(&actual, &expected).cloned(), &self.request.destination) {
             (None, _) => Ok(()),
             (Some(partition), Destination::Skip(_)) => Err(Error::Overtaken(partition)),
@@ -85,7 +87,8 @@ impl Plan {
 
 /// Writes the positions that differ, and reads them back.
 async fn apply(client: &Client, group: &Str, from: &Positions, to: &Positions) -> Result<(), Error> {
-    let (mut written, mut deleted) = (Commits::new(), BTreeSet::new());
+    let mut written = Commits::new();
+    let mut deleted = BTreeSet::new();
     for (partition, position) in to.iter().filter(|&(partition, position)| from.get(partition) != Some(position)) {
         match position {
             Some(commit) => _ = written.insert(partition.clone(), commit.clone()),

@@ -94,7 +94,8 @@ impl History {
     }
 
     fn store(&self, saves: &[Saved]) -> Result<(), HistoryError> {
-        let (path, draft) = (self.path(), self.path().with_extension("draft"));
+        let path = self.path();
+        let draft = self.path().with_extension("draft");
         let replace = || {
             let mut file = File::create(&draft)?;
             file.write_all(format!("{:#}\n", self.encode(saves)).as_bytes())?;
@@ -125,7 +126,8 @@ impl History {
 
     fn decode(&self, bytes: &[u8]) -> Option<Vec<Saved>> {
         let position = |value: &Value| {
-            let (topic, partition) = (value["topic"].as_str()?.into(), value["partition"].as_i64()?.try_into().ok()?);
+            let topic = value["topic"].as_str()?.into();
+            let partition = value["partition"].as_i64()?.try_into().ok()?;
             let commit = match value.get("offset")? {
                 Value::Null => None,
                 offset => {

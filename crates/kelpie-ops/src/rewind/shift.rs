@@ -37,7 +37,9 @@ pub(super) async fn nth(client: &Client, ranges: Each<(Range<Offset>, i64)>) -> 
 pub(super) async fn nth_back(client: &Client, ranges: Each<(Range<Offset>, i64)>) -> Rows<Nth> {
     let search = |(partition, (unread, n))| (partition, Backwards { unread, n, passed: 0 });
     let mut searches: Each<_> = ranges.into_iter().map(search).collect();
-    let (mut ended, mut located, mut stride) = (Rows::new(), Each::new(), 1);
+    let mut ended = Rows::new();
+    let mut located = Each::new();
+    let mut stride = 1;
     while !searches.is_empty() {
         let windows = searches.iter().map(|(partition, search)| (partition.clone(), (search.window(stride), i64::MAX)));
         let counts = nth(client, windows.collect()).await;
@@ -47,7 +49,8 @@ pub(super) async fn nth_back(client: &Client, ranges: Each<(Range<Offset>, i64)>
                 continue;
             };
             let window = search.window(stride);
-            (search.unread.end, search.passed) = (window.start, search.passed + records);
+            search.unread.end = window.start;
+            search.passed = search.passed + records;
             if search.passed >= search.n {
                 located.insert(partition, (window, search.passed - search.n + 1));
             } else if search.unread.is_empty() {

@@ -28,13 +28,15 @@ pub(super) async fn count(samples: &mut Samples<'_>, edges: &Edges, budget_bytes
     if spent_bytes as f64 <= budget_bytes as f64 * read_share {
         scan::run_within(samples.client, &mut scans, View::Consumable, budget_bytes.saturating_sub(spent_bytes)).await;
     }
-    let (mut counts, mut is_whole) = (Each::new(), !scans.iter().any(Scan::is_pending));
+    let mut counts = Each::new();
+    let mut is_whole = !scans.iter().any(Scan::is_pending);
     for (partition, outcome) in scans.into_iter().map(Scan::finish) {
         match outcome {
             Ok(tally) => _ = counts.insert(partition, tally.counts),
             // One who asked for the whole to be read gets no estimate in its place.
             Err(error) if error.is_read_denied() && budget_bytes < u64::MAX => {
-                (samples.is_read_denied, is_whole) = (true, false);
+                samples.is_read_denied = true;
+                is_whole = false;
             }
             Err(error) => samples.fail(partition, error),
         }
@@ -51,7 +53,7 @@ struct Tally<'a> {
 impl Visitor for Tally<'_> {
     fn visit(&mut self, batch: &Batch, offsets: &Range<Offset>) -> Result<ControlFlow<()>, BatchError> {
         scan::moments(batch, offsets, |record| {
-            *self.counts.entry(self.edges.place_of(record.timestamp)).or_default() += 1;
+            *self.counts.entry(self.edges.slot_of(record.timestamp)).or_default() += 1;
             ControlFlow::Continue(())
         })
     }

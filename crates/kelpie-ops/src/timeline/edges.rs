@@ -6,7 +6,7 @@ use std::ops::Range;
 use jiff::tz::TimeZone;
 use kelpie_wire::Timestamp;
 
-use super::{Frame, Place};
+use super::{Frame, TimeSlot};
 use crate::When;
 
 const SECOND: i64 = 1000;
@@ -21,7 +21,8 @@ pub(super) struct Edges(Vec<Timestamp>);
 impl Edges {
     /// Divides a span. A time that the user gave is kept exactly.
     pub(super) fn divide(span: Range<Timestamp>, frame: &Frame) -> Self {
-        let (from, until) = (span.start.0.max(0), span.end.0);
+        let from = span.start.0.max(0);
+        let until = span.end.0;
         let start_for = |step| if let When::Time(_) = frame.from { from } else { round_down(from, step, &frame.zone) };
         let fits = |&step: &i64| until - start_for(step) <= step.saturating_mul(frame.max_buckets.into());
         let step = steps().find(fits).unwrap_or(i64::MAX);
@@ -42,16 +43,16 @@ impl Edges {
         self.0.windows(2).map(|pair| pair[0]..pair[1])
     }
 
-    pub(super) fn place_of(&self, time: Timestamp) -> Place {
-        self.place_after(self.0.partition_point(|&edge| edge <= time))
+    pub(super) fn slot_of(&self, time: Timestamp) -> TimeSlot {
+        self.slot_after(self.0.partition_point(|&edge| edge <= time))
     }
 
     /// The place that lies past so many edges.
-    pub(super) fn place_after(&self, edges: usize) -> Place {
+    pub(super) fn slot_after(&self, edges: usize) -> TimeSlot {
         match edges {
-            0 => Place::Earlier,
-            passed if passed == self.0.len() => Place::Later,
-            passed => Place::Bucket(passed - 1),
+            0 => TimeSlot::Earlier,
+            passed if passed == self.0.len() => TimeSlot::Later,
+            passed => TimeSlot::Bucket(passed - 1),
         }
     }
 }

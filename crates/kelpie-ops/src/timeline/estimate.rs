@@ -15,7 +15,7 @@ use kelpie_wire::{Offset, Timestamp};
 
 use super::edges::Edges;
 use super::samples::Samples;
-use super::{Counts, Place};
+use super::{Counts, TimeSlot};
 use crate::survey::Each;
 
 const CONCURRENT_LOOKUPS: usize = 4;
@@ -39,7 +39,7 @@ pub(super) struct Cuts {
 struct Stretch {
     offsets: Range<Offset>,
     /// Where the lookups put it.
-    place: Place,
+    slot: TimeSlot,
     samples: Vec<(Offset, Timestamp)>,
 }
 
@@ -49,7 +49,8 @@ pub(super) async fn estimate(samples: &mut Samples<'_>, edges: &Edges) -> (Each<
         cuts[partition].stretches(edges, &samples.of(partition).collect::<Vec<_>>()).collect()
     };
     for _ in 0..ROUNDS {
-        let (mut doubts, total) = (Vec::new(), samples.offsets());
+        let mut doubts = Vec::new();
+        let total = samples.offsets();
         for partition in samples.logs.keys() {
             let own = stretches(samples, partition).into_iter().flat_map(|stretch| stretch.doubts(edges, total));
             let own = own.filter(|&(_, offset)| !samples.is_taken(partition, offset));
@@ -96,8 +97,8 @@ impl Cuts {
         self.at_edges.push(cut);
     }
 
-    pub(super) fn place_of(&self, offset: Offset, edges: &Edges) -> Place {
-        edges.place_after(self.at_edges.partition_point(|&cut| cut <= offset))
+    pub(super) fn slot_of(&self, offset: Offset, edges: &Edges) -> TimeSlot {
+        edges.slot_after(self.at_edges.partition_point(|&cut| cut <= offset))
     }
 
     fn stretches(&self, edges: &Edges, samples: &[(Offset, Timestamp)]) -> impl Iterator<Item = Stretch> {
@@ -105,7 +106,7 @@ impl Cuts {
         let ranges = starts.zip(self.at_edges.iter().copied().chain([self.extent.end])).map(|(start, end)| start..end);
         ranges.enumerate().filter(|(_, offsets)| !offsets.is_empty()).map(|(passed, offsets)| Stretch {
             samples: samples.iter().copied().filter(|(offset, _)| offsets.contains(offset)).collect(),
-            place: edges.place_after(passed),
+            slot: edges.slot_after(passed),
             offsets,
         })
     }
@@ -113,7 +114,7 @@ impl Cuts {
 
 impl Stretch {
     fn is_disputed(&self, edges: &Edges) -> bool {
-        self.samples.iter().any(|&(_, time)| edges.place_of(time) != self.place)
+        self.samples.iter().any(|&(_, time)| edges.slot_of(time) != self.slot)
     }
 
     /// The offsets that are worth a sample, each with how many offsets hang on it.
@@ -121,9 +122,10 @@ impl Stretch {
         let Range { start, end } = self.offsets;
         let mut doubts = vec![(end - start, start)];
         doubts.extend(self.is_disputed(edges).then_some((end - start, end + -1)));
-        let points = self.samples.iter().map(|&(offset, time)| (offset, edges.place_of(time)));
-        for ((from, one), (to, other)) in points.clone().zip(points.skip(1).chain([(end, self.place)])) {
-            let (length, middle) = (to - from, from + (to - from) / 2);
+        let points = self.samples.iter().map(|&(offset, time)| (offset, edges.slot_of(time)));
+        for ((from, one), (to, other)) in points.clone().zip(points.skip(1).chain([(end, self.slot)])) {
+            let length = to - from;
+            let middle = from + (to - from) / 2;
             match one == other {
                 true if length > total / COARSE_PARTS => doubts.push((length / (FINE_PARTS / COARSE_PARTS), middle)),
                 false if length > total / FINE_PARTS => doubts.push((length, middle)),
@@ -137,7 +139,7 @@ impl Stretch {
         let (Range { start, end }, true, [(_, first), ..], [.., (_, last)]) =
             (&self.offsets, self.is_disputed(edges), &self.samples[..], &self.samples[..])
         else {
-            return *counts.entry(self.place).or_default() += self.offsets.end - self.offsets.start;
+            return *counts.entry(self.slot).or_default() += self.offsets.end - self.offsets.start;
         };
         let points = iter::once((*start, *first)).chain(self.samples.iter().copied()).chain([(*end, *last)]);
         for ((from, one), (to, other)) in points.clone().zip(points.skip(1)) {
@@ -152,10 +154,10 @@ fn spread(records: i64, first: Timestamp, last: Timestamp, edges: &Edges, counts
     let mut placed = 0;
     for &edge in edges.times().iter().filter(|&&edge| first < edge && edge <= last) {
         let before = (i128::from(records) * distance(edge) / distance(last)) as i64;
-        *counts.entry(edges.place_of(Timestamp(edge.0 - 1))).or_default() += before - placed;
+        *counts.entry(edges.slot_of(Timestamp(edge.0 - 1))).or_default() += before - placed;
         placed = before;
     }
-    *counts.entry(edges.place_of(last)).or_default() += records - placed;
+    *counts.entry(edges.slot_of(last)).or_default() += records - placed;
 }
 
 #[cfg(test)]

@@ -60,7 +60,7 @@ pub struct Chart {
     /// The partitions that have deleted records which may have been in the chart's range.
     pub deleted: BTreeSet<TopicPartition>,
     /// Where the groups with commits in the topic stand.
-    pub groups: BTreeMap<Str, Place>,
+    pub groups: BTreeMap<Str, TimeSlot>,
     /// The partitions that are left out of every count.
     pub failed: BTreeMap<TopicPartition, Error>,
     /// Why some groups may be missing.
@@ -69,8 +69,8 @@ pub struct Chart {
 
 impl Chart {
     /// The groups that stand at a place.
-    pub fn groups_at(&self, place: Place) -> impl Iterator<Item = &Str> {
-        self.groups.iter().filter(move |&(_, &at)| at == place).map(|(group, _)| group)
+    pub fn groups_at(&self, slot: TimeSlot) -> impl Iterator<Item = &Str> {
+        self.groups.iter().filter(move |&(_, &at)| at == slot).map(|(group, _)| group)
     }
 }
 
@@ -85,7 +85,7 @@ pub struct Bucket {
 
 /// Where a record lies, or a group's oldest unread one. The order is that of time.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Place {
+pub enum TimeSlot {
     /// Before the first bucket.
     Earlier,
     /// In the bucket with this index.
@@ -97,7 +97,7 @@ pub enum Place {
 }
 
 /// One partition's records at each place that has any.
-type Counts = BTreeMap<Place, i64>;
+type Counts = BTreeMap<TimeSlot, i64>;
 
 /// Charts a topic, or one partition.
 pub fn chart<'a>(client: &'a Client, target: &'a Target, frame: &'a Frame) -> BoxFuture<'a, Result<Chart, Error>> {
@@ -125,21 +125,21 @@ pub fn chart<'a>(client: &'a Client, target: &'a Target, frame: &'a Frame) -> Bo
         samples
             .take(commits.values().flatten().map(|(partition, &offset)| (partition.clone(), offset)).collect())
             .await;
-        let place = |(partition, &offset): (&TopicPartition, &Offset)| match samples.time_at(partition, offset) {
-            _ if samples.is_at_end(partition, offset) => Some(Place::CaughtUp),
-            Some(time) => Some(edges.place_of(time)),
-            None => cuts.get(partition).map(|cuts| cuts.place_of(offset, &edges)),
+        let slot = |(partition, &offset): (&TopicPartition, &Offset)| match samples.time_at(partition, offset) {
+            _ if samples.is_at_end(partition, offset) => Some(TimeSlot::CaughtUp),
+            Some(time) => Some(edges.slot_of(time)),
+            None => cuts.get(partition).map(|cuts| cuts.slot_of(offset, &edges)),
         };
         // A group stands where it is furthest behind.
-        let groups = commits.iter().filter_map(|(name, it)| Some((name.clone(), it.iter().filter_map(place).min()?)));
+        let groups = commits.iter().filter_map(|(name, it)| Some((name.clone(), it.iter().filter_map(slot).min()?)));
 
         counts.retain(|partition, _| !samples.failed.contains_key(partition));
-        let sum = |place| counts.values().filter_map(|counts| counts.get(&place).copied()).fold(0, i64::saturating_add);
-        let bucket = |(index, times)| Bucket { times, records: sum(Place::Bucket(index)) };
+        let sum = |slot| counts.values().filter_map(|counts| counts.get(&slot).copied()).fold(0, i64::saturating_add);
+        let bucket = |(index, times)| Bucket { times, records: sum(TimeSlot::Bucket(index)) };
         Ok(Chart {
             buckets: edges.buckets().enumerate().map(bucket).collect(),
-            earlier: sum(Place::Earlier),
-            later: sum(Place::Later),
+            earlier: sum(TimeSlot::Earlier),
+            later: sum(TimeSlot::Later),
             is_estimate,
             is_read_denied: samples.is_read_denied,
             deleted,

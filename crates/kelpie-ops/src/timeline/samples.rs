@@ -33,7 +33,9 @@ enum Sample {
 
 impl<'a> Samples<'a> {
     pub(super) fn new(client: &'a Client, bounds: Answers<Bounds>, now: Timestamp) -> Self {
-        let (logs, failed, taken) = (Each::new(), Each::new(), Each::new());
+        let logs = Each::new();
+        let failed = Each::new();
+        let taken = Each::new();
         let mut samples = Self { client, logs, failed, is_read_denied: false, spent_bytes: 0, now, taken };
         for (partition, bounds) in bounds {
             match bounds {

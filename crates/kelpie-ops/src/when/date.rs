@@ -76,7 +76,9 @@ fn complete(fields: &BrokenDownTime, today: Date) -> Option<Date> {
     if fields.year().is_some() {
         return fields.to_date().ok();
     }
-    let (month, day, latest) = (fields.month()?, fields.day()?, today.tomorrow().ok()?);
+    let month = fields.month()?;
+    let day = fields.day()?;
+    let latest = today.tomorrow().ok()?;
     let mut dates = (0..=LONGEST_LEAP_GAP).filter_map(|back| Date::new(latest.year() - back, month, day).ok());
     dates.find(|&date| date <= latest)
 }

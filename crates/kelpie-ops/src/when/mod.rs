@@ -44,7 +44,8 @@ impl When {
     /// Reads the end of a range, given the text of its start. A bare time of day is on the start's day and in its zone,
     /// or on the next day if the range runs past midnight.
     pub fn parse_end(text: &str, now: &ZonedDateTime, start: &str) -> Result<Self, InvalidWhen> {
-        let (start, end) = (Reading::of(start, now, Edge::Start)?, Reading::of(text, now, Edge::End)?);
+        let start = Reading::of(start, now, Edge::Start)?;
+        let end = Reading::of(text, now, Edge::End)?;
         let (Some(from), Some(end)) = (start.moment(now)?, end.bare_time()) else { return end.when(now) };
         // Commands show local times with their offsets, and the clocks may change in the night.
         let local = from.timestamp().to_zoned_datetime(now.time_zone().clone());

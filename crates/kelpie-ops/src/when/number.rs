@@ -33,7 +33,8 @@ pub(super) fn read(text: &str) -> Option<Result<Timestamp, InvalidWhen>> {
     // A short number of milliseconds is a length of time.
     let in_milliseconds = text.strip_suffix("ms").map(str::trim_end).filter(|number| number.len() == MILLISECONDS);
     let parts = NUMBER.captures(in_milliseconds.unwrap_or(text))?;
-    let (is_marked, whole) = (parts.get(1).is_some(), parts[2].replace(',', ""));
+    let is_marked = parts.get(1).is_some();
+    let whole = parts[2].replace(',', "");
     let fraction = parts.get(3).map(|fraction| fraction.as_str());
     // The start of 1970 is zero in every unit, and leads to the same record as the offset 0.
     if text == "0" {

@@ -50,7 +50,8 @@ fn grafana_span(text: &str) -> Result<Span, InvalidWhen> {
 }
 
 fn round(time: &ZonedDateTime, unit: &str, edge: Edge) -> Result<ZonedDateTime, InvalidWhen> {
-    let (date, length) = (time.date(), grafana_span(&format!("1{unit}"))?);
+    let date = time.date();
+    let length = grafana_span(&format!("1{unit}"))?;
     let midnight = |date: Date| DateTime::from(date).to_zoned_datetime(time.time_zone().clone());
     // Counted back, since a time on the clock may come twice.
     let back_to = |start: Time| time.checked_sub(time.time().duration_since(start));

@@ -55,7 +55,8 @@ impl Written {
         {
             return Err(InvalidWhen::Range(range["from"].to_owned(), range["until"].to_owned()));
         }
-        let (mut written, mut date_parts) = (Self::default(), vec![]);
+        let mut written = Self::default();
+        let mut date_parts = vec![];
         let text =
             KLOG_DATE.replace(text, |date: &Captures<'_>| format!("{} {} ", date::month(&date["month"]), &date["day"]));
         let text = REMARK.replace(&text, "$offset");

@@ -6,7 +6,7 @@ use kelpie_wire::{NodeId, Str};
 use super::observation::{Observation, is_rebalancing};
 use super::{Holder, Replication};
 use crate::Application;
-use crate::lag::{Flag, Standing};
+use crate::lag::{Flag, PartitionLag};
 use crate::survey::Each;
 
 /// One thing that is wrong, and where.
@@ -76,9 +76,9 @@ pub(super) fn find(
     } else if group.members.is_empty() && !is_self_assigned {
         findings.push(Finding { cause: Cause::NoMembers, partitions: vec![] });
     }
-    for (partition, standing) in &seen.last.lag.partitions {
+    for (partition, partition_lag) in &seen.last.lag.partitions {
         let causes = [
-            log_cause(seen, partition, standing),
+            log_cause(seen, partition, partition_lag),
             replication.get(partition).cloned().map(Cause::HeldWatermark),
             holders.get(partition).cloned().map(Cause::OpenTransaction),
             seen.is_neglected(partition).then(|| idle_cause(seen, seen.last.lag.owner(partition), is_self_assigned)),
@@ -95,8 +95,8 @@ pub(super) fn find(
 }
 
 /// What the last look alone shows to be wrong with a partition, or with the commit in it.
-fn log_cause(seen: &Observation, partition: &TopicPartition, standing: &Standing) -> Option<Cause> {
-    match (seen.last.layout.partitions.get(partition), standing.failure(), standing.range_flag()) {
+fn log_cause(seen: &Observation, partition: &TopicPartition, partition_lag: &PartitionLag) -> Option<Cause> {
+    match (seen.last.layout.partitions.get(partition), partition_lag.failure(), partition_lag.range_flag()) {
         (Some(placement), ..) if placement.leader.is_none() => Some(Cause::NoLeader(placement.replicas.clone())),
         (_, _, Some(Flag::BeyondEnd)) => Some(Cause::CommitBeyondEnd),
         (_, _, Some(_)) => Some(Cause::CommitDeleted),

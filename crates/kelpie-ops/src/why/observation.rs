@@ -6,7 +6,7 @@ use kelpie_client::{Bound, Broker, Client, Group, Metadata, Partition, TopicPart
 use kelpie_wire::{Offset, Str};
 
 use crate::Error;
-use crate::lag::{self, Bounds, GroupLag, Standing};
+use crate::lag::{self, Bounds, GroupLag, PartitionLag};
 use crate::survey::Each;
 
 /// One look at a group and its partitions.
@@ -30,7 +30,7 @@ impl Sample {
         let lag = lag::sole(lag::measure(client, &[group.clone()].into()).await?.groups)?;
         let topics = lag.partitions.keys().map(|partition| partition.topic.clone()).collect();
         let layout = Layout::of(client.metadata(&topics).await?);
-        let answering = lag.partitions.iter().filter(|(_, standing)| standing.bounds.is_some());
+        let answering = lag.partitions.iter().filter(|(_, partition_lag)| partition_lag.bounds.is_some());
         let answering: Vec<_> = answering.map(|(partition, _)| partition.clone()).collect();
         let log_ends = client.bound(answering, Bound::LogEnd).await.into_iter();
         let log_ends = log_ends.filter_map(|(partition, end)| Some((partition, end.ok()?))).collect();
@@ -65,7 +65,8 @@ impl Observation {
     }
 
     pub(super) fn push(&mut self, sample: Sample) {
-        let (before, after) = (&self.last.lag.group, &sample.lag.group);
+        let before = &self.last.lag.group;
+        let after = &sample.lag.group;
         let ids = |group: &Group| group.members.iter().map(|member| member.id.clone()).collect::<Vec<_>>();
         // A whole rebalance can fit between two looks.
         let has_changed = is_rebalancing(after) || before.epoch != after.epoch || ids(before) != ids(after);
@@ -94,14 +95,14 @@ impl Observation {
 
     /// Records were there to be read all along, and the commit has not moved.
     pub(super) fn is_neglected(&self, partition: &TopicPartition) -> bool {
-        self.standings(partition).is_some_and(|(first, last)| {
+        self.partition_lags(partition).is_some_and(|(first, last)| {
             first.committed == last.committed && has_backlog(first) && !is_at_open_transaction(first)
         })
     }
 
     /// One transaction was open all along, and the group has reached it or is not moving.
     pub(super) fn is_held_by_transaction(&self, partition: &TopicPartition) -> bool {
-        let Some(((first, last), (before, after))) = self.standings(partition).zip(self.bounds(partition)) else {
+        let Some(((first, last), (before, after))) = self.partition_lags(partition).zip(self.bounds(partition)) else {
             return false;
         };
         let is_stuck = before.last_stable < before.end && before.last_stable == after.last_stable;
@@ -116,31 +117,32 @@ impl Observation {
     }
 
     pub(super) fn advanced(&self) -> i64 {
-        let step = |(first, last): (&Standing, &Standing)| {
+        let step = |(first, last): (&PartitionLag, &PartitionLag)| {
             Some((last.committed? - first.committed.or(Some(first.bounds?.earliest))?).max(0))
         };
-        let steps = self.last.lag.partitions.keys().filter_map(|partition| step(self.standings(partition)?));
+        let steps = self.last.lag.partitions.keys().filter_map(|partition| step(self.partition_lags(partition)?));
         steps.fold(0, i64::saturating_add)
     }
 
-    fn standings(&self, partition: &TopicPartition) -> Option<(&Standing, &Standing)> {
+    fn partition_lags(&self, partition: &TopicPartition) -> Option<(&PartitionLag, &PartitionLag)> {
         self.first.lag.partitions.get(partition).zip(self.last.lag.partitions.get(partition))
     }
 
     fn bounds(&self, partition: &TopicPartition) -> Option<(Bounds, Bounds)> {
-        self.standings(partition).and_then(|(first, last)| first.bounds.zip(last.bounds))
+        self.partition_lags(partition).and_then(|(first, last)| first.bounds.zip(last.bounds))
     }
 }
 
 /// Whether the group has something to read. For a user who may not read, offsets stand in for records.
-pub(super) fn has_backlog(standing: &Standing) -> bool {
-    let unread = standing.bounds.filter(|_| standing.is_read_denied());
-    standing.next_record().is_some() || unread.is_some_and(|log| log.resume_at(standing.committed) < log.end)
+pub(super) fn has_backlog(partition_lag: &PartitionLag) -> bool {
+    let unread = partition_lag.bounds.filter(|_| partition_lag.is_read_denied());
+    partition_lag.next_record().is_some() || unread.is_some_and(|log| log.resume_at(partition_lag.committed) < log.end)
 }
 
-fn is_at_open_transaction(standing: &Standing) -> bool {
-    let unread = standing.bounds.filter(|_| standing.is_read_denied());
-    standing.is_at_open_transaction() || unread.is_some_and(|log| log.resume_at(standing.committed) == log.last_stable)
+fn is_at_open_transaction(partition_lag: &PartitionLag) -> bool {
+    let unread = partition_lag.bounds.filter(|_| partition_lag.is_read_denied());
+    partition_lag.is_at_open_transaction()
+        || unread.is_some_and(|log| log.resume_at(partition_lag.committed) == log.last_stable)
 }
 
 pub(super) fn is_rebalancing(group: &Group) -> bool {

@@ -58,11 +58,8 @@ impl Replication {
     fn of(placement: &Partition, end_on: impl Fn(NodeId) -> Option<Offset>) -> Self {
         let log_end = placement.leader.and_then(&end_on);
         let followers = placement.replicas.iter().filter(|&&node| Some(node) != placement.leader);
-        let followers = followers.map(|&node| Laggard {
-            node,
-            log_end: end_on(node),
-            is_in_sync: placement.in_sync.contains(&node),
-        });
+        let followers =
+            followers.map(|&node| Laggard { node, log_end: end_on(node), is_in_sync: placement.isr.contains(&node) });
         let is_behind = |follower: &Laggard| follower.log_end.is_none() || follower.log_end < log_end;
         Self { log_end, laggards: followers.filter(is_behind).collect() }
     }

@@ -2,7 +2,7 @@
 
 use super::observation::has_backlog;
 use super::{Cause, Diagnosis, Finding};
-use crate::lag::Standing;
+use crate::lag::PartitionLag;
 
 /// How a group is doing on the whole.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -34,8 +34,8 @@ impl Diagnosis {
     }
 
     /// The partitions in which the group has something to read.
-    pub fn waiting(&self) -> impl Iterator<Item = &Standing> {
-        self.lag.partitions.values().filter(|standing| has_backlog(standing))
+    pub fn waiting(&self) -> impl Iterator<Item = &PartitionLag> {
+        self.lag.partitions.values().filter(|partition_lag| has_backlog(partition_lag))
     }
 
     /// Whether the watch ended before an application of this kind, with its defaults, would have committed.
@@ -45,7 +45,8 @@ impl Diagnosis {
 
     fn is_conclusive(&self, Finding { cause, partitions }: &Finding) -> bool {
         // A consumer that has read a whole transaction stays one offset behind, before its marker.
-        let may_be_marker = |standing: &Standing| standing.is_read_denied() && standing.records() == Some(1);
+        let may_be_marker =
+            |partition_lag: &PartitionLag| partition_lag.is_read_denied() && partition_lag.records() == Some(1);
         let may_be_done = !partitions.is_empty() && partitions.iter().all(|it| may_be_marker(&self.lag.partitions[it]));
         match cause {
             Cause::SelfAssigned => false,

@@ -9,7 +9,7 @@ use kelpie_wire::{ErrorCode, NodeId, Offset, Timestamp};
 use super::observation::{Layout, Observation, Sample};
 use super::{Cause, Diagnosis, Status, causes};
 use crate::Application;
-use crate::lag::{Bounds, GroupLag, Standing};
+use crate::lag::{Bounds, GroupLag, PartitionLag};
 use crate::survey::Each;
 
 fn partition() -> TopicPartition {
@@ -26,12 +26,12 @@ fn at(committed: i64) -> Sample {
     let group = Group { protocol_type, state, epoch: None, members: vec![member()] };
     let next = (committed < 100).then_some(Moment { offset: Offset(committed.max(10)), timestamp: Timestamp(0) });
     let bounds = Bounds { earliest: Offset(10), last_stable: Offset(100), end: Offset(100) };
-    let standing = Standing {
+    let partition_lag = PartitionLag {
         committed: Some(Offset(committed)),
         bounds: Some(bounds),
         next: Ok(next.map(Into::into).unwrap_or_default()),
     };
-    let lag = GroupLag { group, partitions: [(partition(), standing)].into() };
+    let lag = GroupLag { group, partitions: [(partition(), partition_lag)].into() };
     Sample { lag, log_ends: [(partition(), Offset(100))].into(), layout: Layout::default() }
 }
 
@@ -46,13 +46,15 @@ impl Sample {
         self.in_state("Empty")
     }
 
-    fn with(mut self, change: impl FnOnce(&mut Standing)) -> Self {
+    fn with(mut self, change: impl FnOnce(&mut PartitionLag)) -> Self {
         change(self.lag.partitions.get_mut(&partition()).unwrap());
         self
     }
 
     fn without_read(self) -> Self {
-        self.with(|standing| standing.next = Err(Error::Partition(ErrorCode::TOPIC_AUTHORIZATION_FAILED).into()))
+        self.with(|partition_lag| {
+            partition_lag.next = Err(Error::Partition(ErrorCode::TOPIC_AUTHORIZATION_FAILED).into())
+        })
     }
 
     fn stable_up_to(mut self, offset: i64) -> Self {
@@ -110,7 +112,7 @@ fn the_log_and_the_cluster_come_before_the_group() {
     assert_eq!(causes([at(3).without_members()]), [Cause::CommitDeleted, Cause::NoMembers]);
     assert_eq!(causes([at(120)]), [Cause::CommitBeyondEnd]);
     let (mut leaderless, replicas) = (at(100), vec![NodeId(2)]);
-    let placement = Partition { leader: None, leader_epoch: None, replicas: replicas.clone(), in_sync: vec![] };
+    let placement = Partition { leader: None, leader_epoch: None, replicas: replicas.clone(), isr: vec![] };
     leaderless.layout.partitions.insert(partition(), placement);
     assert_eq!(causes([leaderless]), [Cause::NoLeader(replicas)]);
 }
@@ -170,7 +172,7 @@ fn members_with_nothing_assigned_are_not_caught_up() {
 
 #[test]
 fn an_empty_partition_needs_no_commit() {
-    let empty = at(100).with(|standing| standing.committed = None);
+    let empty = at(100).with(|partition_lag| partition_lag.committed = None);
     assert!(!watch([empty.clone()]).is_in_doubt());
     assert_eq!(diagnose(Application::Consumers, 6, [empty]), (Status::CaughtUp, vec![]));
 }

@@ -1,6 +1,6 @@
 use jiff::tz::TimeZone;
 use kelpie_ops::When;
-use kelpie_ops::timeline::{self, Chart, Frame, Place};
+use kelpie_ops::timeline::{self, Chart, Frame, TimeSlot};
 use kelpie_wire::Timestamp;
 
 use crate::broker::{Broker, GROUP};
@@ -42,8 +42,8 @@ async fn each_record_is_counted_at_its_own_time() {
             let committed = world.partitions().filter_map(|(_, log, commit)| Some((log, commit?)));
             let next = committed.filter_map(|(log, commit)| log.consumable().find(|it| it.offset >= commit));
             let bucket = |time| chart.buckets.iter().position(|it| it.times.contains(&Timestamp(time))).unwrap();
-            let place = next.map(|it| it.time).min().map_or(Place::CaughtUp, |time| Place::Bucket(bucket(time)));
-            assert_eq!(chart.groups[GROUP], place, "seed {seed}");
+            let slot = next.map(|it| it.time).min().map_or(TimeSlot::CaughtUp, |time| TimeSlot::Bucket(bucket(time)));
+            assert_eq!(chart.groups[GROUP], slot, "seed {seed}");
         }
     })
     .await;

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use anyhow::bail;
 use kelpie_client::{Client, TopicPartition};
 use kelpie_ops::Target;
-use kelpie_ops::recover::{self, Case, Plan};
+use kelpie_ops::recover::{self, PartitionRecovery, Plan};
 use kelpie_wire::messages::describe_log_dirs::{Replica, SetAside};
 use kelpie_wire::{NodeId, Offset};
 use serde_json::{Value, json};
@@ -67,12 +67,12 @@ impl Recover {
     }
 
     async fn pursue(&self, client: &Client, plan: &Plan, outcomes: &mut Outcomes) -> anyhow::Result<()> {
-        let place = cluster::name(client).await?;
+        let cluster_name = cluster::name(client).await?;
         if plan.is_empty() {
-            terminal::note(&format!("Nothing was changed. There is nothing to recover in {place}."));
+            terminal::note(&format!("Nothing was changed. There is nothing to recover in {cluster_name}."));
             return Ok(());
         }
-        terminal::note(&format!("The plan for {}, in {place}:", words::count(plan.len(), "partition")));
+        terminal::note(&format!("The plan for {}, in {cluster_name}:", words::count(plan.len(), "partition")));
         if !self.json {
             table(plan).print()?;
         }
@@ -125,7 +125,11 @@ fn table(plan: &Plan) -> Table {
     table
 }
 
-fn to_json(partition: &TopicPartition, case: &Case, outcome: Option<&Result<(), recover::Error>>) -> Value {
+fn to_json(
+    partition: &TopicPartition,
+    case: &PartitionRecovery,
+    outcome: Option<&Result<(), recover::Error>>,
+) -> Value {
     let set_aside = |it: &SetAside| json!({"folder": &*it.folder, "end": it.log_end_offset.0});
     let replica = |(broker, replica): &(NodeId, Option<Replica>)| {
         json!({

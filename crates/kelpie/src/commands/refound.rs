@@ -31,8 +31,10 @@ pub(crate) struct Refound {
 impl Refound {
     pub(crate) fn run(self) -> anyhow::Result<()> {
         let survey = Survey::of(&self.directory)?;
-        let (node, refounding) = (survey.node, Refounding::plan(survey.lock()?, survey.node)?);
-        let (image, others) = (refounding.image(), refounding.other_voters());
+        let node = survey.node;
+        let refounding = Refounding::plan(survey.lock()?, survey.node)?;
+        let image = refounding.image();
+        let others = refounding.other_voters();
         if others.is_empty() {
             return terminal::print(&format!(
                 "Node {node} is the only voter already. Start it, and the others join.\n"

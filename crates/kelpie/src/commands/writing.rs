@@ -95,7 +95,8 @@ pub(super) fn unwelcome(why: Unwelcome, topic: &Str, limits: Limits) -> String {
     let show = words::duration;
     match why {
         Unwelcome::Expired { age, limit } => {
-            let (age, limit) = (show(age), show(limit));
+            let age = show(age);
+            let limit = show(limit);
             let cause = match limits.are_assumed {
                 true => format!("this user may not read whether {topic} has a longer retention than the usual {limit}"),
                 false => format!("{topic} has a retention.ms of {limit}, so it would be deleted"),

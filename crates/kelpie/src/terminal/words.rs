@@ -9,7 +9,9 @@ use kelpie_client::{Member, TopicPartition};
 /// A length of time in its two largest units, such as `45s`, `3m05s` or `2d04h`. Only zero is `0s`.
 pub(crate) fn duration(length: Duration) -> String {
     let seconds = length.as_secs();
-    let (minutes, hours, days) = (seconds / 60, seconds / 3600, seconds / 86_400);
+    let minutes = seconds / 60;
+    let hours = seconds / 3600;
+    let days = seconds / 86_400;
     let both = |large, large_unit, small, small_unit| match small {
         0 => format!("{large}{large_unit}"),
         _ => format!("{large}{large_unit}{small:02}{small_unit}"),

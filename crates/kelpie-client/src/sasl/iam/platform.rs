@@ -38,7 +38,8 @@ impl HttpSend for Http {
 }
 
 fn send(web: &Web, request: Request<Bytes>) -> std::result::Result<Response<Bytes>, ureq::Error> {
-    let (agent, is_local) = (web.agent(), request.uri().scheme() == Some(&Scheme::HTTP));
+    let agent = web.agent();
+    let is_local = request.uri().scheme() == Some(&Scheme::HTTP);
     let is_for_instance =
         ["/latest/api/token", "/latest/meta-data/"].iter().any(|it| request.uri().path().contains(it));
     let mut request = agent.configure_request(request.map(Vec::from)).http_status_as_error(false);

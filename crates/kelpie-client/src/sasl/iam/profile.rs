@@ -47,7 +47,8 @@ async fn load(name: &str, context: &Context) -> Result<Profile, Failure> {
 }
 
 async fn without_role(profile: &Profile, context: &Context) -> Result<Option<Credential>, Failure> {
-    let (name, title) = (profile.name(), &*title(profile.name()));
+    let name = profile.name();
+    let title = &*title(profile.name());
     let sources: &[Source<'_>] = &[
         (title, &ProfileCredentialProvider::new().with_profile(name)),
         (title, &SSOCredentialProvider::new().with_profile(name)),

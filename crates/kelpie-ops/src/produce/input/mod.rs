@@ -128,7 +128,8 @@ impl Input {
     fn next_whole_record(&mut self, now: Timestamp) -> Result<Option<Entry>, InvalidInput> {
         loop {
             if let Some((line_number, document)) = self.documents.next() {
-                (self.line_number, self.has_shown_its_kind) = (line_number, true);
+                self.line_number = line_number;
+                self.has_shown_its_kind = true;
                 return Ok(Some(json_lines::read(&document?, now, self.syntax == Syntax::Dump)?));
             } else if let Some(line) = self.next_line()? {
                 self.documents.push(trim(&String::from_utf8_lossy(&line)), self.lines_read);

@@ -25,7 +25,9 @@ fn add(entry: &Value, location: Location, rows: &mut Rows<'_>) -> Result<(), Inv
         return Err(field("error").map_or(InvalidRow::Missing("field to, committed or offset"), InvalidRow::Failed));
     };
     let listed = scalar(&entry[name]).map_or(if_null.ok_or(InvalidRow::NoMatch), |text| offset(&text))?;
-    let (group, topic, partition) = (field("group").ok(), field("topic")?, field("partition")?);
+    let group = field("group").ok();
+    let topic = field("topic")?;
+    let partition = field("partition")?;
     rows.add(location, Row { group: group.as_deref(), topic: &topic, partition: &partition, listed })
 }
 

@@ -23,7 +23,8 @@ pub(super) fn read(text: &str, rows: &mut Rows<'_>) -> Result<(), InvalidFile> {
     reader.has_headers(false).flexible(true).trim(Trim::All).delimiter(delimiter(text));
     // The reader counts only line feeds, and gives a row the position of any blank lines before it.
     let text = text.replace("\r\n", "\n").replace('\r', "\n");
-    let (mut heading, mut title) = (None, None);
+    let mut heading = None;
+    let mut title = None;
     for record in reader.from_reader(text.as_bytes()).into_records() {
         let record = record.map_err(|error| InvalidFile::Syntax(error.to_string()))?;
         let location = Location::Line(record.position().map_or(1, |at| at.line() + blank_lines(&text, at.byte())));
@@ -36,7 +37,8 @@ pub(super) fn read(text: &str, rows: &mut Rows<'_>) -> Result<(), InvalidFile> {
             continue;
         }
         if let Some(columns) = Columns::of_heading(&cells) {
-            (heading, title) = (Some(columns), None);
+            heading = Some(columns);
+            title = None;
         } else if cells.len() < 3 && heading.is_none() && rows.listed.is_empty() {
             title = title.or(Some(location));
         } else {

@@ -88,7 +88,7 @@ fn unhealthy(Unhealthy { partition, trouble, placement, reassignment }: &Unhealt
         },
         "leader": placement.leader.map(|node| node.0),
         "replicas": nodes(&placement.replicas),
-        "in_sync": nodes(&placement.in_sync),
+        "in_sync": nodes(&placement.isr),
         "adding": nodes(&reassignment.adding),
         "removing": nodes(&reassignment.removing),
     })

@@ -71,7 +71,8 @@ impl Report {
     }
 
     fn judge_kafkas(&mut self, stored: Stored, path: &Path) {
-        let (node, lacks) = (self.survey.node, stored.image.lacks());
+        let node = self.survey.node;
+        let lacks = stored.image.lacks();
         if stored.image.kafka_controllers().any(|controller| controller == node) {
             self.obstacles.extend(stored.check_takeover(node, &[path.to_owned()]).err().map(|it| it.to_string()));
             self.consequences.push("There is no way back to Kafka for a node that is its own controller.".into());

@@ -187,9 +187,9 @@ fn write_placements(page: &mut Page, metadata: &Metadata) {
         Some((it.leader.as_ref() == it.replicas.first()).into())
     });
     write("kafka_topic_partition_replicas", "A partition's replicas.", |it| it.replicas.len().try_into().ok());
-    write("kafka_topic_partition_in_sync_replica", "The replicas in sync.", |it| it.in_sync.len().try_into().ok());
+    write("kafka_topic_partition_in_sync_replica", "The replicas in sync.", |it| it.isr.len().try_into().ok());
     write("kafka_topic_partition_under_replicated_partition", "1 if a replica is out of sync.", |it| {
-        Some((it.in_sync.len() < it.replicas.len()).into())
+        Some((it.isr.len() < it.replicas.len()).into())
     });
 }
 
@@ -200,21 +200,21 @@ fn write_groups(page: &mut Page, view: &View<'_>) {
             family.sample(&[("consumergroup", name)], lag.group.members.len());
         }
     }
-    let rows = view.rows().filter_map(|Row { group, partition, standing }| {
+    let rows = view.rows().filter_map(|Row { group, partition, partition_lag }| {
         Some(PartitionLag {
             group,
             topic: &partition.topic,
             partition: partition.partition,
-            committed: standing.committed?.0,
-            records: standing.records(),
-            seconds: standing.age(view.now).map(seconds),
+            committed: partition_lag.committed?.0,
+            records: partition_lag.records(),
+            seconds: partition_lag.age(view.now).map(seconds),
         })
     });
     kelpie_metrics::write_lag(page, &rows.collect::<Vec<_>>());
     let help = "How long the oldest record has waited in a partition where a group has no commit.";
     let family = page.family("kelpie_consumergroup_uncommitted_lag_seconds", Kind::Gauge, help);
-    for Row { group, partition, standing } in view.rows().filter(|row| row.standing.committed.is_none()) {
-        if let Some(age) = standing.age(view.now) {
+    for Row { group, partition, partition_lag } in view.rows().filter(|row| row.partition_lag.committed.is_none()) {
+        if let Some(age) = partition_lag.age(view.now) {
             let TopicPartition { topic, partition } = partition;
             family.sample(&[("consumergroup", group), ("partition", partition), ("topic", topic)], seconds(age));
         }

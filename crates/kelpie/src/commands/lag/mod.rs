@@ -121,26 +121,27 @@ impl Lag {
     /// Holds the rows that have something to read to `--max`. One of unknown age cannot be shown to be within it.
     fn check(&self, view: &View<'_>) -> anyhow::Result<()> {
         let Some(max) = self.max else { return Ok(()) };
-        let is_judged = |Row { standing, .. }: &Row<'_>| {
-            let is_ignored = self.ignore_uncommitted && standing.committed.is_none();
-            standing.failure().is_none() && !standing.is_caught_up() && !is_ignored
+        let is_judged = |Row { partition_lag, .. }: &Row<'_>| {
+            let is_ignored = self.ignore_uncommitted && partition_lag.committed.is_none();
+            partition_lag.failure().is_none() && !partition_lag.is_caught_up() && !is_ignored
         };
-        let ages = view.rows().filter(is_judged).map(|row| (row.standing.age(view.now), row));
+        let ages = view.rows().filter(is_judged).map(|row| (row.partition_lag.age(view.now), row));
         let worst = ages.max_by_key(|(age, _)| age.unwrap_or(Duration::MAX));
         let Some((age, row)) = worst.filter(|(age, _)| age.is_none_or(|age| age > max)) else { return Ok(()) };
-        let (Row { group, partition, standing }, max) = (row, words::duration(max));
+        let Row { group, partition, partition_lag } = row;
+        let max = words::duration(max);
         let unknown =
             |cause| format!("Group {group} may be more than {max} behind: its next record in {partition} {cause}.");
-        let mut sentence = match (age.map(words::duration), standing.next_record()) {
+        let mut sentence = match (age.map(words::duration), partition_lag.next_record()) {
             (Some(age), _) => format!("Group {group} is {age} behind in {partition}, which is more than {max}."),
-            _ if standing.flag(view.now) == Some(Flag::BeyondEnd) => {
+            _ if partition_lag.flag(view.now) == Some(Flag::BeyondEnd) => {
                 format!("Group {group} has no place in {partition}: its commit is beyond the end of the log.")
             }
             (None, None) => unknown("is closed to this user"),
             (None, Some(next)) if next.timestamp > view.now => unknown("is stamped in the future"),
             (None, Some(_)) => unknown("has no time"),
         };
-        if standing.committed.is_none() {
+        if partition_lag.committed.is_none() {
             sentence += " It has no commit there; if its consumers start at the end, add --ignore-uncommitted.";
         }
         Err(CheckFailed(sentence).into())
@@ -148,7 +149,7 @@ impl Lag {
 }
 
 fn note_unread(view: &View<'_>) {
-    let unread = view.rows().filter(|row| row.standing.is_read_denied()).map(|row| row.partition);
+    let unread = view.rows().filter(|row| row.partition_lag.is_read_denied()).map(|row| row.partition);
     words::read_would(unread, "add how long the next records have waited").inspect(|note| terminal::note(note));
 }
 

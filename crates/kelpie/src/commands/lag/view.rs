@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use kelpie_client::TopicPartition;
-use kelpie_ops::lag::{Flag, Outlook, Rates, Report, Standing, Trend};
+use kelpie_ops::lag::{CatchUp, Flag, PartitionLag, Rates, Report, Trend};
 use kelpie_wire::{Str, Timestamp};
 use serde_json::{Value, json};
 
@@ -35,14 +35,14 @@ pub(super) struct View<'a> {
 pub(super) struct Row<'a> {
     pub(super) group: &'a Str,
     pub(super) partition: &'a TopicPartition,
-    pub(super) standing: &'a Standing,
+    pub(super) partition_lag: &'a PartitionLag,
 }
 
 impl<'a> View<'a> {
     pub(super) fn rows(&self) -> impl Iterator<Item = Row<'a>> {
         self.report.groups.iter().flat_map(|(group, lag)| {
             let partitions = lag.iter().flat_map(|lag| &lag.partitions);
-            partitions.map(move |(partition, standing)| Row { group, partition, standing })
+            partitions.map(move |(partition, partition_lag)| Row { group, partition, partition_lag })
         })
     }
 
@@ -50,8 +50,8 @@ impl<'a> View<'a> {
     pub(super) fn failures(&self) -> impl Iterator<Item = String> {
         let brokers = self.report.unlisted.iter().map(|error| format!("some groups may be missing: {error}"));
         let groups = self.failed_groups().map(|(_, error)| error.to_string());
-        let rows = self.rows().filter_map(|Row { group, partition, standing }| {
-            standing.failure().map(|error| format!("{partition} of group {group} failed: {error}"))
+        let rows = self.rows().filter_map(|Row { group, partition, partition_lag }| {
+            partition_lag.failure().map(|error| format!("{partition} of group {group} failed: {error}"))
         });
         brokers.chain(groups).chain(rows)
     }
@@ -64,7 +64,7 @@ impl<'a> View<'a> {
         let rate_columns = RATE_COLUMNS.into_iter().filter(|_| self.trend.is_some());
         let mut table = Table::new(COLUMNS.into_iter().chain(rate_columns).collect());
         for row in self.rows() {
-            let (tone, remark) = match (row.standing.failure(), row.standing.flag(self.now)) {
+            let (tone, remark) = match (row.partition_lag.failure(), row.partition_lag.flag(self.now)) {
                 (Some(error), _) => (Tone::Failure, format!("failed: {error}")),
                 (_, Some(flag @ (Flag::NoCommit(0) | Flag::ReadDenied))) => (Tone::Plain, remark(flag)),
                 (_, Some(flag)) => (Tone::Warning, remark(flag)),
@@ -78,26 +78,26 @@ impl<'a> View<'a> {
         table
     }
 
-    fn cells(&self, Row { group, partition, standing }: Row<'_>) -> Vec<String> {
+    fn cells(&self, Row { group, partition, partition_lag }: Row<'_>) -> Vec<String> {
         let mut cells = vec![
             group.to_string(),
             partition.topic.to_string(),
             partition.partition.to_string(),
-            cell(standing.committed),
-            cell(standing.bounds.map(|bounds| bounds.end)),
-            cell(standing.records()),
-            cell(standing.age(self.now).map(words::duration)),
+            cell(partition_lag.committed),
+            cell(partition_lag.bounds.map(|bounds| bounds.end)),
+            cell(partition_lag.records()),
+            cell(partition_lag.age(self.now).map(words::duration)),
         ];
         if let Some(trend) = self.trend {
             let rates = trend.rates(group, partition);
-            let outlook = rates.map(|rates| match rates.outlook {
-                Outlook::CaughtUp => "done".to_owned(),
-                Outlook::In(time) => words::duration(time),
-                Outlook::Never => "never".to_owned(),
+            let catch_up = rates.map(|rates| match rates.catch_up {
+                CatchUp::CaughtUp => "done".to_owned(),
+                CatchUp::In(time) => words::duration(time),
+                CatchUp::Never => "never".to_owned(),
             });
             let speeds = [rates.map(|rates| rates.produced), rates.map(|rates| rates.consumed)];
             cells.extend(speeds.map(|speed| cell(speed.map(|speed| format!("{speed:.1}")))));
-            cells.push(cell(outlook));
+            cells.push(cell(catch_up));
         }
         cells
     }
@@ -109,15 +109,15 @@ impl<'a> View<'a> {
         self.rows().map(|row| self.object(row)).chain(failed).collect()
     }
 
-    fn object(&self, Row { group, partition, standing }: Row<'_>) -> Value {
+    fn object(&self, Row { group, partition, partition_lag }: Row<'_>) -> Value {
         let mut object = json!({
             "group": &**group,
             "topic": &*partition.topic,
             "partition": partition.partition,
-            "committed": standing.committed.map(|offset| offset.0),
-            "end": standing.bounds.map(|bounds| bounds.end.0),
-            "lag": standing.records(),
-            "lag_seconds": standing.age(self.now).map(seconds),
+            "committed": partition_lag.committed.map(|offset| offset.0),
+            "end": partition_lag.bounds.map(|bounds| bounds.end.0),
+            "lag": partition_lag.records(),
+            "lag_seconds": partition_lag.age(self.now).map(seconds),
         });
         if let Some(trend) = self.trend {
             let rates = trend.rates(group, partition);
@@ -125,13 +125,13 @@ impl<'a> View<'a> {
             object["consume_rate"] = rates.map(|rates| rates.consumed).into();
             object["catch_up_seconds"] = rates.and_then(time_to_catch_up).map(seconds).into();
         }
-        if let Some(flag) = standing.flag(self.now) {
+        if let Some(flag) = partition_lag.flag(self.now) {
             object["flag"] = name(flag).into();
         }
-        if let Some(backlog) = standing.backlog() {
+        if let Some(backlog) = partition_lag.backlog() {
             object["backlog"] = backlog.into();
         }
-        if let Some(error) = standing.failure() {
+        if let Some(error) = partition_lag.failure() {
             object["error"] = escape(&error.to_string()).into();
         }
         object
@@ -144,10 +144,10 @@ pub(super) fn seconds(length: Duration) -> f64 {
 }
 
 fn time_to_catch_up(rates: Rates) -> Option<Duration> {
-    match rates.outlook {
-        Outlook::CaughtUp => Some(Duration::ZERO),
-        Outlook::In(time) => Some(time),
-        Outlook::Never => None,
+    match rates.catch_up {
+        CatchUp::CaughtUp => Some(Duration::ZERO),
+        CatchUp::In(time) => Some(time),
+        CatchUp::Never => None,
     }
 }
 
@@ -189,8 +189,8 @@ mod tests {
     #[test]
     fn a_failure_is_in_its_row_and_never_a_zero() {
         let next = Err(Error::Partition(ErrorCode::LEADER_NOT_AVAILABLE).into());
-        let standing = Standing { committed: Some(Offset(7)), bounds: None, next };
-        let partitions = [(TopicPartition { topic: "orders".into(), partition: 0 }, standing)].into();
+        let partition_lag = PartitionLag { committed: Some(Offset(7)), bounds: None, next };
+        let partitions = [(TopicPartition { topic: "orders".into(), partition: 0 }, partition_lag)].into();
         let (protocol_type, state) = ("".into(), "Empty".into());
         let group = Group { protocol_type, state, epoch: None, members: vec![] };
         let report = Report { groups: [("a\x1b".into(), Ok(GroupLag { group, partitions }))].into(), unlisted: vec![] };

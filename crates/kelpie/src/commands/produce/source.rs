@@ -54,7 +54,8 @@ impl Source {
 
     /// Sets the head of a pipe aside. It goes on for as long as `is_enough` says no to each chunk.
     pub(super) async fn gather_head(&mut self, mut is_enough: impl FnMut(&[u8]) -> bool) -> io::Result<()> {
-        let (mut bytes, mut deadline) = (0, None);
+        let mut bytes = 0;
+        let mut deadline = None;
         while !self.is_file() && bytes < deadline.map_or(MAX_JSON_BYTES, |_| HEAD_BYTES) {
             let chunk = match deadline {
                 None => self.chunks.recv().await,

@@ -66,7 +66,8 @@ impl<'a> Writer<'a> {
             terminal::note(&format!(
                 "Reading whole records, since line {line} is from {tool}; --raw takes lines as values."
             ));
-            (self.syntax, self.dumped_by) = (Syntax::Dump, Some(tool));
+            self.syntax = Syntax::Dump;
+            self.dumped_by = Some(tool);
             census = self.take_census(source);
         }
         match census {
@@ -78,7 +79,8 @@ impl<'a> Writer<'a> {
     }
 
     fn take_census(&mut self, source: &Source) -> anyhow::Result<Census> {
-        let (mut input, count) = (self.input(), self.producer.partitions());
+        let mut input = self.input();
+        let count = self.producer.partitions();
         let mut census =
             Census { highest_partition: None, evidence: Evidence::new(None, count), volume: Volume::new(count) };
         for chunk in source.preview() {
@@ -134,11 +136,14 @@ impl<'a> Writer<'a> {
     }
 
     fn push(&mut self, entry: Entry, line: u64, now: Timestamp) -> anyhow::Result<()> {
-        let (target, origin) = (&self.arguments.target, entry.partition);
+        let target = &self.arguments.target;
+        let origin = entry.partition;
         let (record, expiry) = self.admit(entry, now)?;
         if let Some(Unwelcome::Expired { age, limit }) = expiry.filter(|_| !self.has_warned_of_age) {
             self.has_warned_of_age = true;
-            let (age, limit, topic) = (words::duration(age), words::duration(limit), target.topic());
+            let age = words::duration(age);
+            let limit = words::duration(limit);
+            let topic = target.topic();
             terminal::note(&format!(
                 "Warning: line {line} is {age} old, so a retention of {limit} may soon delete it from {topic}."
             ));
@@ -155,7 +160,8 @@ impl<'a> Writer<'a> {
 
     /// Completes a record from the arguments. One that was made up to be old passes, with the objection to it.
     fn admit(&self, entry: Entry, now: Timestamp) -> anyhow::Result<(Record, Option<Unwelcome>)> {
-        let (Produce { target, key, headers, writing, .. }, mut record) = (self.arguments, entry.record);
+        let Produce { target, key, headers, writing, .. } = self.arguments;
+        let mut record = entry.record;
         record.key = record.key.or_else(|| key.clone().map(Bytes::from));
         record.headers.extend_from_slice(headers);
         if writing.new_timestamps {

@@ -97,7 +97,8 @@ impl CopyOptions {
 
 /// What is left to tell clusters by, if they have no ids.
 async fn share_a_broker(one: &Client, other: &Client) -> Result<bool, kelpie_client::Error> {
-    let (one, other) = (one.metadata(&BTreeSet::new()).await?.brokers, other.metadata(&BTreeSet::new()).await?.brokers);
+    let one = one.metadata(&BTreeSet::new()).await?.brokers;
+    let other = other.metadata(&BTreeSet::new()).await?.brokers;
     Ok(one.iter().any(|(id, broker)| other.get(id) == Some(broker)))
 }
 
@@ -115,8 +116,11 @@ impl Copier {
     }
 
     async fn look_ahead(&self, client: &Client, plan: &Plan, lateness: Option<Lateness>) -> anyhow::Result<Router> {
-        let (destination, admission) = (&self.destination.name, self.admission);
-        let (producer, partitioning, is_resumable) = (&self.producer, self.options.partitioner, self.is_resumable);
+        let destination = &self.destination.name;
+        let admission = self.admission;
+        let producer = &self.producer;
+        let partitioning = self.options.partitioner;
+        let is_resumable = self.is_resumable;
         let announce = |offsets| {
             if offsets >= NOTICEABLE_OFFSETS {
                 let records = words::count(offsets, "record");
@@ -138,7 +142,9 @@ impl Copier {
 
     /// Takes a record. A refusal does no harm to those before it.
     pub(super) fn push(&mut self, Replayed { source, record, codec }: Replayed<'_>) -> anyhow::Result<()> {
-        let (now, offset, key) = (clock::now(), record.offset, record.key.as_deref());
+        let now = clock::now();
+        let offset = record.offset;
+        let key = record.key.as_deref();
         // A replay that follows meets records that the look ahead could not.
         self.admission
             .judge(record.timestamp, key.is_some(), now)

@@ -127,7 +127,8 @@ impl Replay {
         let until = self.until.as_deref().map(|text| clock.parse_end(text, start)).transpose()?;
         match (from, until) {
             (When::Time(from), Some(When::Time(until))) if from > until => {
-                let (from, until) = (clock.show(from), clock.show(until));
+                let from = clock.show(from);
+                let until = clock.show(until);
                 Err(UsageError(format!("--from ({from}) is after --until ({until})")))
             }
             (_, Some(When::Earliest | When::Latest)) if self.follow => {
@@ -174,7 +175,7 @@ impl Replay {
         let bound = |word, time: Timestamp, open| (time.0 != open).then(|| format!(" {word} {}", clock.show(time)));
         let range = [bound("from", plan.times.start, i64::MIN), bound("until", plan.times.end, i64::MAX)];
         let range: String = range.into_iter().flatten().collect();
-        terminal::note(&match plan.lanes.iter().all(replay::Lane::is_finished) {
+        terminal::note(&match plan.readers.iter().all(replay::PartitionReader::is_finished) {
             true => format!("The replay{range} has already finished; remove its --resume file to run it again."),
             false => format!("Resuming the replay{range}."),
         });

@@ -1,7 +1,7 @@
 //! The file in which `--resume` keeps what is left of a replay, as JSON.
 //!
-//! Version 1 has no `version` field and no clusters' ids. Its lanes may end at their first record past the range, or at
-//! a transaction that was open, so they are extended when it is read.
+//! Version 1 has no `version` field and no clusters' ids. Its readers may end at their first record past the range, or
+//! at a transaction that was open, so they are extended when it is read.
 
 use std::fs::{self, File};
 use std::io::{self, Write};
@@ -10,7 +10,7 @@ use std::path::PathBuf;
 use anyhow::{Context, bail};
 use kelpie_client::{Client, TopicPartition};
 use kelpie_ops::TopicIdentity;
-use kelpie_ops::replay::{Lane, Plan, SortKey};
+use kelpie_ops::replay::{PartitionReader, Plan, SortKey};
 use kelpie_wire::{Offset, Str, Timestamp, Uuid};
 use serde_json::{Value, json};
 
@@ -47,10 +47,10 @@ impl ResumeFile {
     /// What an earlier run left to do. A file that is missing or empty has had no earlier run.
     pub(super) async fn load(&self, client: &Client) -> anyhow::Result<Option<Plan>> {
         let Some((saved, mut plan)) = self.read()? else { return Ok(None) };
-        if saved["version"].is_null() && !plan.lanes.iter().all(Lane::is_finished) {
-            let lanes = plan.lanes.iter().zip(saved["partitions"].as_array().into_iter().flatten());
-            let held = lanes.filter(|(_, saved)| saved["ends_at_open_transaction"] == true);
-            let held: Vec<_> = held.map(|(lane, _)| lane.partition.partition).collect();
+        if saved["version"].is_null() && !plan.readers.iter().all(PartitionReader::is_finished) {
+            let readers = plan.readers.iter().zip(saved["partitions"].as_array().into_iter().flatten());
+            let held = readers.filter(|(_, saved)| saved["ends_at_open_transaction"] == true);
+            let held: Vec<_> = held.map(|(reader, _)| reader.partition.partition).collect();
             plan.extend(client, &held).await?;
         }
         Ok(Some(plan))
@@ -98,7 +98,8 @@ impl ResumeFile {
     }
 
     fn check(&self, topic: &TopicIdentity, cluster_id: &Value, id: &Value, other: &str) -> anyhow::Result<()> {
-        let (path, name) = (self.path.display(), topic.name.clone());
+        let path = self.path.display();
+        let name = topic.name.clone();
         let id = id.as_str().and_then(|id| id.parse().ok()).filter(|&id| id != Uuid::ZERO);
         let saved = TopicIdentity { cluster_id: cluster_id.as_str().map(Str::from), name: name.clone(), id };
         match saved.is_same(topic) {
@@ -131,14 +132,14 @@ impl ResumeFile {
         Ok(())
     }
 
-    fn encode(&self, Plan { times, scan, follow, lanes, last_given }: &Plan) -> Value {
-        let lane = |lane: &Lane| {
+    fn encode(&self, Plan { times, scan, follow, readers, last_given }: &Plan) -> Value {
+        let reader = |reader: &PartitionReader| {
             json!({
-                "partition": lane.partition.partition,
-                "position": lane.position.0,
-                "end": lane.end.map(|end| end.0),
-                "likely_end": lane.likely_end.0,
-                "sorted_end": lane.sorted_end.map(|end| end.0),
+                "partition": reader.partition.partition,
+                "position": reader.position.0,
+                "end": reader.end.map(|end| end.0),
+                "likely_end": reader.likely_end.0,
+                "sorted_end": reader.sorted_end.map(|end| end.0),
             })
         };
         let key =
@@ -157,26 +158,27 @@ impl ResumeFile {
             "scan": scan,
             "follow": follow,
             "last_given": last_given.map(key),
-            "partitions": lanes.iter().map(lane).collect::<Value>(),
+            "partitions": readers.iter().map(reader).collect::<Value>(),
         })
     }
 }
 
 fn decode(saved: &Value, topic: &Str) -> Option<Plan> {
     let number = |value: &Value| value["partition"].as_i64()?.try_into().ok();
-    let lane = |lane: &Value| {
-        Some(Lane {
-            partition: TopicPartition { topic: topic.clone(), partition: number(lane)? },
-            position: Offset(lane["position"].as_i64()?),
-            end: lane["end"].as_i64().map(Offset),
-            likely_end: Offset(lane["likely_end"].as_i64()?),
-            sorted_end: lane["sorted_end"].as_i64().map(Offset),
+    let reader = |reader: &Value| {
+        Some(PartitionReader {
+            partition: TopicPartition { topic: topic.clone(), partition: number(reader)? },
+            position: Offset(reader["position"].as_i64()?),
+            end: reader["end"].as_i64().map(Offset),
+            likely_end: Offset(reader["likely_end"].as_i64()?),
+            sorted_end: reader["sorted_end"].as_i64().map(Offset),
         })
     };
     let last_given = match &saved["last_given"] {
         Value::Null => None,
         key => {
-            let (timestamp, offset) = (Timestamp(key["timestamp"].as_i64()?), Offset(key["offset"].as_i64()?));
+            let timestamp = Timestamp(key["timestamp"].as_i64()?);
+            let offset = Offset(key["offset"].as_i64()?);
             Some(SortKey { timestamp, partition: number(key)?, offset })
         }
     };
@@ -184,7 +186,7 @@ fn decode(saved: &Value, topic: &Str) -> Option<Plan> {
         times: Timestamp(saved["from"].as_i64()?)..Timestamp(saved["until"].as_i64()?),
         scan: saved["scan"].as_bool()?,
         follow: saved["follow"].as_bool()?,
-        lanes: saved["partitions"].as_array()?.iter().map(lane).collect::<Option<_>>()?,
+        readers: saved["partitions"].as_array()?.iter().map(reader).collect::<Option<_>>()?,
         last_given,
     })
 }

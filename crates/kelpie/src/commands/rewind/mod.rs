@@ -70,7 +70,8 @@ impl Rewind {
         let stated = self.stated_destination(&clock)?;
         self.mover.run(&self.group, |history| {
             let destination = stated.map_or_else(|| self.saved_destination(history, &clock), Ok)?;
-            let (targets, scan) = (self.targets.clone(), self.scan);
+            let targets = self.targets.clone();
+            let scan = self.scan;
             let budget = if scan { Budget::UNLIMITED } else { Budget::DEFAULT };
             Ok(Request { targets, scan, budget, ..Request::new(self.group.as_str().into(), destination) })
         })

@@ -100,7 +100,8 @@ impl Run<'_> {
     }
 
     fn is_approved(&self, plan: &Plan, members: &[Member]) -> anyhow::Result<bool> {
-        let (Mover { execute, wait, json, .. }, group) = (self.options, &plan.request.group);
+        let Mover { execute, wait, json, .. } = self.options;
+        let group = &plan.request.group;
         if !members.is_empty() {
             terminal::note(&format!("Group {group} is kept busy by {}:", words::count(members.len(), "member")));
             members.iter().for_each(|member| terminal::note(&format!("  {}", words::member(member))));
@@ -128,7 +129,8 @@ impl Run<'_> {
     }
 
     async fn execute(&self, plan: &Plan) -> anyhow::Result<()> {
-        let (Self { client, history, .. }, group) = (self, &plan.request.group);
+        let Self { client, history, .. } = self;
+        let group = &plan.request.group;
         rewind::execute(client, plan, history, now()).await?;
         let partitions = words::count(plan.moves.len(), "partition");
         if plan.moves.is_empty() {

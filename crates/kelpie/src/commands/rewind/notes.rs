@@ -79,8 +79,8 @@ fn about_disorder(plan: &Plan, advice: &Advice) -> Vec<String> {
     let commands = disordered().filter_map(|(partition, step)| {
         let Cut { offset, left_out } = step.count.disorder?.cut?;
         let options = ["--topic", &partition.to_string(), "--to-offset", &offset.to_string()];
-        let (left_out, command) =
-            (words::count(left_out, "record"), advice.kelpie("rewind", &plan.request.group, &options));
+        let left_out = words::count(left_out, "record");
+        let command = advice.kelpie("rewind", &plan.request.group, &options);
         Some(format!("  To start after the older ones, and miss {left_out} stamped later: {command}"))
     });
     [warning].into_iter().chain(commands.take(MAX_COMMANDS)).collect()

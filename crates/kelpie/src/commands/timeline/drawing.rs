@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use jiff::tz::TimeZone;
-use kelpie_ops::timeline::{Chart, Place};
+use kelpie_ops::timeline::{Chart, TimeSlot};
 use kelpie_wire::Timestamp;
 
 use crate::terminal::{Palette, Tone, escape, words};
@@ -29,7 +29,8 @@ pub(super) fn draw(chart: &Chart, zone: &TimeZone, columns: usize, palette: Pale
     let widest = |cell: fn(&Row) -> &String, heading: &str| {
         rows.iter().map(|row| cell(row).chars().count()).fold(heading.len(), usize::max)
     };
-    let (labels, counts) = (widest(|row| &row.label, "FROM"), widest(|row| &row.count, "RECORDS"));
+    let labels = widest(|row| &row.label, "FROM");
+    let counts = widest(|row| &row.count, "RECORDS");
     let room = columns.saturating_sub(labels + counts + 2 * GUTTER.len());
     let bars = room - widest(|row| &row.groups, "").min(room / 2);
     let peak = rows.iter().map(|row| row.records).max().unwrap_or(0);
@@ -52,28 +53,23 @@ pub(super) fn draw(chart: &Chart, zone: &TimeZone, columns: usize, palette: Pale
 }
 
 fn rows(chart: &Chart, zone: &TimeZone) -> Vec<Row> {
-    let groups = |place| match words::some_of(chart.groups_at(place)) {
+    let groups = |slot| match words::some_of(chart.groups_at(slot)) {
         names if names.is_empty() => names,
         names => format!("{POINTER}{}", escape(&names)),
     };
-    let beside = |label: &str, records: i64, place| {
-        (records > 0).then(|| Row {
-            label: label.into(),
-            count: records.to_string(),
-            records: 0,
-            groups: groups(place),
-        })
+    let beside = |label: &str, records: i64, slot| {
+        (records > 0).then(|| Row { label: label.into(), count: records.to_string(), records: 0, groups: groups(slot) })
     };
     let format = time_format(chart);
     let buckets = chart.buckets.iter().enumerate().map(|(index, bucket)| Row {
         label: label(bucket.times.start, format, zone),
         count: bucket.records.to_string(),
         records: bucket.records,
-        groups: groups(Place::Bucket(index)),
+        groups: groups(TimeSlot::Bucket(index)),
     });
-    let end = Row { label: "caught up".into(), count: String::new(), records: 0, groups: groups(Place::CaughtUp) };
-    let (earlier, later) =
-        (beside("earlier", chart.earlier, Place::Earlier), beside("later", chart.later, Place::Later));
+    let end = Row { label: "caught up".into(), count: String::new(), records: 0, groups: groups(TimeSlot::CaughtUp) };
+    let earlier = beside("earlier", chart.earlier, TimeSlot::Earlier);
+    let later = beside("later", chart.later, TimeSlot::Later);
     earlier.into_iter().chain(buckets).chain(later).chain(Some(end).filter(|end| !end.groups.is_empty())).collect()
 }
 
@@ -118,7 +114,7 @@ mod tests {
     fn chart() -> Chart {
         let minute = |number: i64| Timestamp(number * 60_000);
         let bucket = |(start, records)| Bucket { times: minute(start)..minute(start + 1), records };
-        let groups = [("a-group-with-a-long-name".into(), Place::Bucket(2)), ("audit".into(), Place::CaughtUp)];
+        let groups = [("a-group-with-a-long-name".into(), TimeSlot::Bucket(2)), ("audit".into(), TimeSlot::CaughtUp)];
         let buckets = (0..).zip([1, 0, 9000, 4500]).map(bucket).collect();
         Chart { buckets, later: 7, groups: groups.into(), ..Chart::default() }
     }

@@ -4,7 +4,7 @@ mod drawing;
 
 use anyhow::bail;
 use jiff::tz::TimeZone;
-use kelpie_ops::timeline::{self, Chart, Frame, Place};
+use kelpie_ops::timeline::{self, Chart, Frame, TimeSlot};
 use kelpie_ops::{Target, When};
 use serde_json::{Value, json};
 
@@ -95,10 +95,12 @@ impl Timeline {
 }
 
 fn json(chart: &Chart) -> Value {
-    let groups_at = |place| chart.groups_at(place).map(|group| &**group).collect::<Value>();
-    let beside = |records, place| json!({ "records": records, "groups": groups_at(place) });
+    let groups_at = |slot| chart.groups_at(slot).map(|group| &**group).collect::<Value>();
+    let beside = |records, slot| json!({ "records": records, "groups": groups_at(slot) });
     let buckets = chart.buckets.iter().enumerate().map(|(index, bucket)| {
-        let (from, until, groups) = (bucket.times.start.0, bucket.times.end.0, groups_at(Place::Bucket(index)));
+        let from = bucket.times.start.0;
+        let until = bucket.times.end.0;
+        let groups = groups_at(TimeSlot::Bucket(index));
         json!({ "from": from, "until": until, "records": bucket.records, "groups": groups })
     });
     let failed = chart.failed.iter().map(|(partition, error)| {
@@ -106,10 +108,10 @@ fn json(chart: &Chart) -> Value {
     });
     json!({
         "estimated": chart.is_estimate,
-        "earlier": beside(chart.earlier, Place::Earlier),
+        "earlier": beside(chart.earlier, TimeSlot::Earlier),
         "buckets": buckets.collect::<Value>(),
-        "later": beside(chart.later, Place::Later),
-        "caught_up": groups_at(Place::CaughtUp),
+        "later": beside(chart.later, TimeSlot::Later),
+        "caught_up": groups_at(TimeSlot::CaughtUp),
         "failed": failed.collect::<Value>(),
     })
 }

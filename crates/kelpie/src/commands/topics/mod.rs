@@ -110,8 +110,8 @@ impl Topics {
                 let wanted = NewTopic { partitions, replication_factor, configs: configs.into_iter().collect() };
                 let names = names.unique();
                 let outcomes = cluster.ask(async |client| {
-                    let place = cluster::name(client).await?;
-                    terminal::note(&format!("Creating {} in {place}.", words::count(names.len(), "topic")));
+                    let cluster_name = cluster::name(client).await?;
+                    terminal::note(&format!("Creating {} in {cluster_name}.", words::count(names.len(), "topic")));
                     topics::create(client, &names, &wanted).await
                 })?;
                 show::outcomes(&outcomes, "created", json).and_then(|()| ensure_all(&outcomes))
@@ -126,10 +126,13 @@ impl Topics {
                     bail!(UsageError("nothing was deleted, since there is no terminal to ask on; add --yes".into()));
                 }
                 let outcomes = cluster.ask(async |client| {
-                    let place = cluster::name(client).await?;
+                    let cluster_name = cluster::name(client).await?;
                     match yes {
-                        true => terminal::note(&format!("Deleting {} in {place}.", words::count(names.len(), "topic"))),
-                        false => confirm_deletion(&names, &place)?,
+                        true => terminal::note(&format!(
+                            "Deleting {} in {cluster_name}.",
+                            words::count(names.len(), "topic")
+                        )),
+                        false => confirm_deletion(&names, &cluster_name)?,
                     }
                     anyhow::Ok(topics::delete(client, &names).await?)
                 })?;

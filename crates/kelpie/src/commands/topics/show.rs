@@ -13,7 +13,8 @@ use crate::terminal::{self, Tone};
 pub(super) fn list(topics: &ByName<Topic>, as_json: bool) -> anyhow::Result<()> {
     if as_json {
         return print_json(topics, |topic| {
-            let (partitions, replication_factor) = (topic.partitions.len(), replication_factor(topic));
+            let partitions = topic.partitions.len();
+            let replication_factor = replication_factor(topic);
             json!({ "partitions": partitions, "replication_factor": replication_factor, "internal": topic.internal })
         });
     }
@@ -70,7 +71,7 @@ fn print_partitions(topics: &ByName<Description>) -> anyhow::Result<()> {
     };
     print_table(topics, columns, |table, name, description| {
         for (number, partition) in &description.topic.partitions {
-            let brokers = [partition.leader.as_slice(), &partition.replicas, &partition.in_sync].map(nodes);
+            let brokers = [partition.leader.as_slice(), &partition.replicas, &partition.isr].map(nodes);
             let (tone, trouble) = trouble(partition).unwrap_or((Tone::Plain, ""));
             table.push_in(tone, [name.to_string(), number.to_string()].into_iter().chain(brokers), trouble);
         }
@@ -84,7 +85,7 @@ fn description_json(Description { topic, configs }: &Description, with_inherited
             "partition": number,
             "leader": partition.leader.map(|node| node.0),
             "replicas": nodes(&partition.replicas),
-            "in_sync": nodes(&partition.in_sync),
+            "in_sync": nodes(&partition.isr),
         })
     };
     let configs = configs.as_ref().ok().map(|configs| {
@@ -107,7 +108,7 @@ fn replication_factor(topic: &Topic) -> usize {
 fn trouble(partition: &Partition) -> Option<(Tone, &'static str)> {
     match partition.leader {
         None => Some((Tone::Failure, "no leader")),
-        Some(_) if partition.in_sync.len() < partition.replicas.len() => Some((Tone::Warning, "a replica out of sync")),
+        Some(_) if partition.isr.len() < partition.replicas.len() => Some((Tone::Warning, "a replica out of sync")),
         Some(_) => None,
     }
 }

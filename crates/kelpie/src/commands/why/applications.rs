@@ -6,7 +6,7 @@ use kelpie_client::Member;
 use kelpie_ops::Application;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
-use super::explanation::{Case, Fix};
+use super::explanation::{Explainer, Fix};
 use crate::advice;
 use crate::terminal::words;
 
@@ -15,7 +15,7 @@ const MARGIN: Duration = Duration::from_secs(10);
 /// Where a Connect worker serves its REST API by default.
 const CONNECT_WORKER: &str = "http://localhost:8083";
 
-impl Case<'_> {
+impl Explainer<'_> {
     /// What to do about a group that its members have left.
     pub(super) fn start(&self) -> Fix {
         match &self.diagnosis.application {

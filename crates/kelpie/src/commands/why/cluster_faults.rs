@@ -4,12 +4,12 @@ use kelpie_client::{TopicPartition, Transaction};
 use kelpie_ops::why::{Holder, Laggard, Replication};
 use kelpie_wire::{NodeId, Timestamp};
 
-use super::explanation::{Case, Explanation, Fix};
+use super::explanation::{Explainer, Explanation, Fix};
 use crate::terminal::words::{self, some_of};
 
 const TRANSACTIONS: &str = "kafka-transactions.sh";
 
-impl Case<'_> {
+impl Explainer<'_> {
     pub(super) fn no_leader(&self, partitions: &[TopicPartition], replicas: &[NodeId]) -> Explanation {
         let brokers = format!("broker {}", some_of(replicas));
         let mut fixes = vec![Fix::new(format!("Bring back {brokers}, and watch the group recover:"), self.watch_lag())];
@@ -41,8 +41,8 @@ impl Case<'_> {
     pub(super) fn held_watermark(&self, partitions: &[TopicPartition], replication: &Replication) -> Explanation {
         let Replication { log_end, laggards } = replication;
         let leader = log_end.map(|end| format!(", while the leader's log ends at {end}")).unwrap_or_default();
-        let mut evidence = self.facts(partitions, |standing| {
-            Some(format!("the high watermark stayed at {} for {}{leader}", standing.bounds?.end, self.watched()))
+        let mut evidence = self.facts(partitions, |partition_lag| {
+            Some(format!("the high watermark stayed at {} for {}{leader}", partition_lag.bounds?.end, self.watched()))
         });
         evidence.extend(laggards.iter().map(laggard));
         let brokers = match laggards.as_slice() {
@@ -66,8 +66,8 @@ impl Case<'_> {
     }
 
     pub(super) fn open_transaction(&self, partitions: &[TopicPartition], holder: &Holder) -> Explanation {
-        let mut evidence = self.facts(partitions, |standing| {
-            let bounds = standing.bounds?;
+        let mut evidence = self.facts(partitions, |partition_lag| {
+            let bounds = partition_lag.bounds?;
             Some(format!("the last stable offset is {} and the end is {}", bounds.last_stable, bounds.end))
         });
         let (facts, fixes) = match holder {
@@ -119,7 +119,7 @@ impl Case<'_> {
     /// Aborting in one partition would tear apart a transaction that is still alive, so that is ruled out first.
     fn abort_at_leader(&self, partitions: &[TopicPartition]) -> Vec<Fix> {
         let fixes = |partition| {
-            let start = self.standing(partition).bounds?.last_stable.to_string();
+            let start = self.partition_lag(partition).bounds?.last_stable.to_string();
             let confirm = self.about(TRANSACTIONS, &["find-hanging"], partition, &[]);
             let abort = self.about(TRANSACTIONS, &["abort"], partition, &["--start-offset", &start]);
             Some([

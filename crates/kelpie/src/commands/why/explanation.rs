@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use kelpie_client::{Address, TopicPartition};
-use kelpie_ops::lag::Standing;
+use kelpie_ops::lag::PartitionLag;
 use kelpie_ops::why::{Cause, Diagnosis, Finding};
 use kelpie_wire::Timestamp;
 
@@ -16,7 +16,7 @@ const MAX_FACTS: usize = 5;
 
 /// A diagnosis, and what it takes to put it into words.
 #[derive(Debug)]
-pub(super) struct Case<'a> {
+pub(super) struct Explainer<'a> {
     pub(super) group: &'a str,
     pub(super) diagnosis: &'a Diagnosis,
     pub(super) now: Timestamp,
@@ -49,7 +49,7 @@ impl Fix {
     }
 }
 
-impl Case<'_> {
+impl Explainer<'_> {
     pub(super) fn explain(&self, Finding { cause, partitions }: &Finding) -> Explanation {
         match cause {
             Cause::NoLeader(replicas) => self.no_leader(partitions, replicas),
@@ -67,7 +67,7 @@ impl Case<'_> {
         }
     }
 
-    pub(super) fn standing(&self, partition: &TopicPartition) -> &Standing {
+    pub(super) fn partition_lag(&self, partition: &TopicPartition) -> &PartitionLag {
         &self.diagnosis.lag.partitions[partition]
     }
 
@@ -75,9 +75,9 @@ impl Case<'_> {
     pub(super) fn facts(
         &self,
         partitions: &[TopicPartition],
-        fact: impl Fn(&Standing) -> Option<String>,
+        fact: impl Fn(&PartitionLag) -> Option<String>,
     ) -> Vec<String> {
-        let line = |partition| Some(format!("In {partition}, {}.", fact(self.standing(partition))?));
+        let line = |partition| Some(format!("In {partition}, {}.", fact(self.partition_lag(partition))?));
         first_few(partitions.iter().filter_map(line), "partition")
     }
 

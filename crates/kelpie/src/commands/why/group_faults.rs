@@ -2,16 +2,17 @@
 
 use kelpie_client::TopicPartition;
 use kelpie_ops::Application;
-use kelpie_ops::lag::{Flag, Standing};
+use kelpie_ops::lag::{Flag, PartitionLag};
 use kelpie_wire::arrival::Arrival;
 
-use super::explanation::{Case, Explanation, Fix, first_few};
+use super::explanation::{Explainer, Explanation, Fix, first_few};
 use crate::terminal::words::{self, some_of};
 
-impl Case<'_> {
+impl Explainer<'_> {
     pub(super) fn commit_deleted(&self, partitions: &[TopicPartition]) -> Explanation {
-        let evidence = self.facts(partitions, |standing| {
-            let (committed, earliest) = (standing.committed?, standing.bounds?.earliest);
+        let evidence = self.facts(partitions, |partition_lag| {
+            let committed = partition_lag.committed?;
+            let earliest = partition_lag.bounds?.earliest;
             let lost = words::count(earliest - committed, "record");
             Some(format!("the commit is {committed} and the log starts at {earliest}, so it lost {lost}"))
         });
@@ -27,8 +28,11 @@ impl Case<'_> {
     }
 
     pub(super) fn commit_beyond_end(&self, partitions: &[TopicPartition]) -> Explanation {
-        let mut evidence = self.facts(partitions, |standing| {
-            Some(format!("the commit is {} and the log ends at {}", standing.committed?, standing.bounds?.end))
+        let mut evidence = self.facts(partitions, |partition_lag| {
+            Some(format!(
+                "the commit is {} and the log ends at {}",
+                partition_lag.committed?, partition_lag.bounds?.end
+            ))
         });
         evidence.push("The log was cut short or made anew, or the commit was set by hand.".to_owned());
         Explanation {
@@ -52,7 +56,7 @@ impl Case<'_> {
         });
         let clinging = first_few(clinging, "member");
         evidence.extend(if clinging.is_empty() { self.members() } else { clinging });
-        evidence.extend(self.facts(partitions, |standing| self.backlog(standing)));
+        evidence.extend(self.facts(partitions, |partition_lag| self.backlog(partition_lag)));
         let action = "Restart the member that hangs or keeps rejoining; if it is only slow, raise its \
                       max.poll.interval.ms. To see who comes and goes:";
         let members = self.advice.kafka(
@@ -75,7 +79,7 @@ impl Case<'_> {
 
     pub(super) fn no_members(&self, partitions: &[TopicPartition]) -> Explanation {
         let mut evidence = vec![format!("Its state is {}.", self.diagnosis.lag.group.state)];
-        evidence.extend(self.facts(partitions, |standing| self.backlog(standing)));
+        evidence.extend(self.facts(partitions, |partition_lag| self.backlog(partition_lag)));
         if !partitions.is_empty() && self.diagnosis.application == Application::Consumers {
             evidence.push(format!(
                 "Nothing was committed in {}. A job that reads under its name without joining may need longer.",
@@ -96,7 +100,7 @@ impl Case<'_> {
                 .to_owned(),
             format!("Nothing was committed in {} in {}.", some_of(partitions), self.watched()),
         ];
-        evidence.extend(self.facts(partitions, |standing| self.backlog(standing)));
+        evidence.extend(self.facts(partitions, |partition_lag| self.backlog(partition_lag)));
         let watch =
             self.watch_longer("See whether the job runs, or watch for longer than its checkpoints take:", "10m");
         Explanation {
@@ -114,8 +118,8 @@ impl Case<'_> {
         let name = member.map_or(member_id.to_owned(), words::member);
         let mut evidence =
             vec![format!("It holds {}, and committed nothing there in {}.", some_of(partitions), self.watched())];
-        evidence.extend(self.facts(partitions, |standing| self.backlog(standing)));
-        if partitions.iter().any(|partition| self.standing(partition).committed.is_none()) {
+        evidence.extend(self.facts(partitions, |partition_lag| self.backlog(partition_lag)));
+        if partitions.iter().any(|partition| self.partition_lag(partition).committed.is_none()) {
             evidence.push("Where there is no commit, a consumer that started at the end has none to make.".to_owned());
         }
         let (summary, mut fixes) = match self.too_brief() {
@@ -143,7 +147,7 @@ impl Case<'_> {
     }
 
     pub(super) fn unassigned(&self, partitions: &[TopicPartition]) -> Explanation {
-        let mut evidence = self.facts(partitions, |standing| self.backlog(standing));
+        let mut evidence = self.facts(partitions, |partition_lag| self.backlog(partition_lag));
         evidence.extend(self.members());
         let action =
             "Subscribe the application to the topic, unless it is meant to have left it, and watch it catch up:";
@@ -160,30 +164,31 @@ impl Case<'_> {
         first_few(members.map(|member| format!("It has member {}.", words::member(member))), "member")
     }
 
-    fn backlog(&self, standing: &Standing) -> Option<String> {
-        let position = standing.committed.map_or("there is no commit".to_owned(), |at| format!("the commit is {at}"));
-        let since = match standing.arrival(self.now) {
+    fn backlog(&self, partition_lag: &PartitionLag) -> Option<String> {
+        let position =
+            partition_lag.committed.map_or("there is no commit".to_owned(), |at| format!("the commit is {at}"));
+        let since = match partition_lag.arrival(self.now) {
             Arrival::Stamped(time) => format!(", and the next record is from {}", self.moment(time)),
             Arrival::Inferred(time) => {
                 format!(", and the next record, whose timestamp is out of order, came around {}", self.moment(time))
             }
             Arrival::Unknown => String::new(),
         };
-        Some(format!("{position}, the end is {}{since}", standing.bounds?.end))
+        Some(format!("{position}, the end is {}{since}", partition_lag.bounds?.end))
     }
 
     /// Skipping loses data, so this command stops at the plan and asks.
     fn skip_next(&self, partitions: &[TopicPartition]) -> Option<Fix> {
         let in_range = partitions
             .iter()
-            .filter(|it| !matches!(self.standing(it).flag(self.now), Some(Flag::PassedByRetention(_))));
-        let partition = in_range.min_by_key(|partition| self.standing(partition).committed.is_none())?;
-        let next = self.standing(partition).next_record();
+            .filter(|it| !matches!(self.partition_lag(it).flag(self.now), Some(Flag::PassedByRetention(_))));
+        let partition = in_range.min_by_key(|partition| self.partition_lag(partition).committed.is_none())?;
+        let next = self.partition_lag(partition).next_record();
         let record = next.map_or("the next record".to_owned(), |next| format!("record {}", next.offset));
         let options: &[_] = if self.diagnosis.lag.group.members.is_empty() { &[] } else { &["--wait"] };
         let command = self.advice.kelpie_on("skip", &[self.group, &partition.to_string()], options);
         // For a consumer that starts at the end, this first commit would be a move back over the whole log.
-        let start = if self.standing(partition).committed.is_none() { "starts at the log start and " } else { "" };
+        let start = if self.partition_lag(partition).committed.is_none() { "starts at the log start and " } else { "" };
         Some(Fix::new(format!("If it {start}fails on {record} of {partition}, plan to skip that:"), command))
     }
 

@@ -12,7 +12,7 @@ use kelpie_ops::why::{self, Cause, Status};
 use kelpie_wire::Str;
 use serde_json::{Value, json};
 
-use self::explanation::{Case, Explanation};
+use self::explanation::{Explainer, Explanation};
 use crate::advice::Advice;
 use crate::clock::{Clock, now};
 use crate::cluster::Cluster;
@@ -52,17 +52,19 @@ impl Why {
             let diagnosis = why::diagnose(client, &group, self.observe, announce).await;
             diagnosis.map(|diagnosis| (diagnosis, client.bootstrap().to_vec()))
         })?;
-        let (clock, advice) = (&Clock::new(self.utc), &self.advice);
-        let case = Case { group: &group, diagnosis: &diagnosis, now: now(), clock, advice, brokers: &brokers };
-        let explanations: Vec<_> = diagnosis.findings.iter().map(|finding| case.explain(finding)).collect();
+        let clock = &Clock::new(self.utc);
+        let advice = &self.advice;
+        let explainer =
+            Explainer { group: &group, diagnosis: &diagnosis, now: now(), clock, advice, brokers: &brokers };
+        let explanations: Vec<_> = diagnosis.findings.iter().map(|finding| explainer.explain(finding)).collect();
         terminal::print(&match self.json {
-            true => format!("{:#}\n", json(&case, &explanations)),
-            false => text(&case, &explanations, Palette::for_stdout()),
+            true => format!("{:#}\n", json(&explainer, &explanations)),
+            false => text(&explainer, &explanations, Palette::for_stdout()),
         })?;
         if !explanations.is_empty() {
             advice.remind();
         }
-        let denied = diagnosis.lag.partitions.iter().filter(|(_, standing)| standing.is_read_denied());
+        let denied = diagnosis.lag.partitions.iter().filter(|(_, partition_lag)| partition_lag.is_read_denied());
         let gain = "show how long the next record has waited, and tell records from transactions' markers";
         words::read_would(denied.map(|(partition, _)| partition), gain).inspect(|line| terminal::note(line));
         for finding in &diagnosis.findings {
@@ -74,13 +76,14 @@ impl Why {
     }
 }
 
-fn verdict(Case { group, diagnosis, now, .. }: &Case<'_>) -> String {
+fn summary(Explainer { group, diagnosis, now, .. }: &Explainer<'_>) -> String {
     let records = diagnosis.waiting().filter_map(|it| it.records().or(it.backlog())).fold(0, i64::saturating_add);
-    let age = diagnosis.waiting().filter_map(|standing| standing.age(*now)).max();
+    let age = diagnosis.waiting().filter_map(|partition_lag| partition_lag.age(*now)).max();
     let age = age.map(|age| format!(" and {}", words::duration(age))).unwrap_or_default();
     let behind =
         if records > 0 { format!(" It is {}{age} behind.", words::count(records, "record")) } else { String::new() };
-    let (advanced, watched) = (words::count(diagnosis.advanced, "record"), words::duration(diagnosis.watched));
+    let advanced = words::count(diagnosis.advanced, "record");
+    let watched = words::duration(diagnosis.watched);
     let without_joining = match diagnosis.lag.group.members.is_empty() {
         true => ", without joining, as Flink and Spark jobs do",
         false => "",
@@ -100,8 +103,8 @@ fn verdict(Case { group, diagnosis, now, .. }: &Case<'_>) -> String {
     }
 }
 
-fn text(case: &Case<'_>, explanations: &[Explanation], palette: Palette) -> String {
-    let mut lines = vec![palette.paint(Tone::Heading, &escape(&verdict(case)))];
+fn text(explainer: &Explainer<'_>, explanations: &[Explanation], palette: Palette) -> String {
+    let mut lines = vec![palette.paint(Tone::Heading, &escape(&summary(explainer)))];
     for Explanation { summary, evidence, fixes, .. } in explanations {
         lines.extend([String::new(), palette.paint(Tone::Warning, &escape(summary))]);
         lines.extend(evidence.iter().map(|fact| format!("  - {}", escape(fact))));
@@ -112,8 +115,8 @@ fn text(case: &Case<'_>, explanations: &[Explanation], palette: Palette) -> Stri
     lines.join("\n") + "\n"
 }
 
-fn json(case: &Case<'_>, explanations: &[Explanation]) -> Value {
-    let findings = case.diagnosis.findings.iter().zip(explanations).map(|(finding, explanation)| {
+fn json(explainer: &Explainer<'_>, explanations: &[Explanation]) -> Value {
+    let findings = explainer.diagnosis.findings.iter().zip(explanations).map(|(finding, explanation)| {
         let partitions = finding.partitions.iter().map(|it| json!({ "topic": &*it.topic, "partition": it.partition }));
         let fixes = explanation.fixes.iter().map(|fix| json!({ "action": fix.action, "command": fix.command }));
         json!({
@@ -124,11 +127,12 @@ fn json(case: &Case<'_>, explanations: &[Explanation]) -> Value {
             "fixes": fixes.collect::<Value>(),
         })
     });
-    let status = match case.diagnosis.status() {
+    let status = match explainer.diagnosis.status() {
         Status::CaughtUp => "caught_up",
         Status::Moving => "moving",
         Status::Stalled => "stalled",
         Status::Unknown => "unknown",
     };
-    json!({ "group": case.group, "status": status, "summary": verdict(case), "findings": findings.collect::<Value>() })
+    let findings: Value = findings.collect();
+    json!({ "group": explainer.group, "status": status, "summary": summary(explainer), "findings": findings })
 }

@@ -1,4 +1,4 @@
-//! Where one group stands in one partition.
+//! One group's lag in one partition.
 
 use std::time::Duration;
 
@@ -9,9 +9,9 @@ use kelpie_wire::{Offset, Timestamp};
 use super::Bounds;
 use crate::Error;
 
-/// Where one group stands in one partition.
+/// One group's lag in one partition.
 #[derive(Debug, Clone)]
-pub struct Standing {
+pub struct PartitionLag {
     /// Absent if the group reads the topic and has no commit in this partition.
     pub committed: Option<Offset>,
     /// Absent if the leader did not give them, and then `next` says why.
@@ -41,7 +41,7 @@ pub enum Flag {
     OutOfOrder,
 }
 
-impl Standing {
+impl PartitionLag {
     /// The offsets from the commit to the end, as Kafka's tool counts them: markers too, and negative past the end.
     pub fn records(&self) -> Option<i64> {
         Some(self.bounds?.end - self.committed?)
@@ -101,7 +101,8 @@ impl Standing {
 
     /// The flag of a commit that is outside the log.
     pub(crate) fn range_flag(&self) -> Option<Flag> {
-        let (committed, bounds) = (self.committed?, self.bounds?);
+        let committed = self.committed?;
+        let bounds = self.bounds?;
         if committed < bounds.earliest {
             return Some(Flag::PassedByRetention(bounds.earliest - committed));
         }
@@ -125,13 +126,13 @@ mod tests {
     const NOW: Timestamp = Timestamp(60_000);
     const BOUNDS: Bounds = Bounds { earliest: Offset(10), last_stable: Offset(20), end: Offset(30) };
 
-    fn standing(committed: Option<i64>, records: &[(i64, i64)]) -> Standing {
+    fn partition_lag(committed: Option<i64>, records: &[(i64, i64)]) -> PartitionLag {
         let (committed, mut next) = (committed.map(Offset), Neighbourhood::default());
         for &(offset, time) in records {
             let record = Moment { offset: Offset(offset), timestamp: Timestamp(time) };
             let _ = next.push(BOUNDS.resume_at(committed), record);
         }
-        Standing { committed, bounds: Some(BOUNDS), next: Ok(next) }
+        PartitionLag { committed, bounds: Some(BOUNDS), next: Ok(next) }
     }
 
     #[test]
@@ -148,23 +149,24 @@ mod tests {
             ("in the future, alone", 12, &[(12, i64::MAX)], 18, None, Some(Flag::FutureTimestamp)),
             ("one old record", 12, &[(11, 58_000), (12, 0), (13, 59_000)], 18, Some(2), Some(Flag::OutOfOrder)),
         ] {
-            let standing = standing(Some(committed), around);
-            assert_eq!(standing.records(), Some(records), "{why}");
-            assert_eq!(standing.age(NOW), seconds.map(Duration::from_secs), "{why}");
-            assert_eq!(standing.flag(NOW), flag, "{why}");
+            let partition_lag = partition_lag(Some(committed), around);
+            assert_eq!(partition_lag.records(), Some(records), "{why}");
+            assert_eq!(partition_lag.age(NOW), seconds.map(Duration::from_secs), "{why}");
+            assert_eq!(partition_lag.flag(NOW), flag, "{why}");
         }
     }
 
     #[test]
     fn without_a_commit_the_whole_log_is_waiting() {
-        let standing = standing(None, &[(10, 0)]);
-        assert_eq!((standing.records(), standing.flag(NOW)), (None, Some(Flag::NoCommit(20))));
-        assert_eq!(standing.age(NOW), Some(Duration::from_secs(60)));
+        let partition_lag = partition_lag(None, &[(10, 0)]);
+        assert_eq!((partition_lag.records(), partition_lag.flag(NOW)), (None, Some(Flag::NoCommit(20))));
+        assert_eq!(partition_lag.age(NOW), Some(Duration::from_secs(60)));
     }
 
     #[test]
     fn what_is_unknown_is_never_zero() {
-        let failing = |error: kelpie_client::Error| Standing { next: Err(error.into()), ..standing(Some(12), &[]) };
+        let failing =
+            |error: kelpie_client::Error| PartitionLag { next: Err(error.into()), ..partition_lag(Some(12), &[]) };
         let unread = failing(kelpie_client::Error::Unanswered);
         assert_eq!((unread.records(), unread.age(NOW), unread.failure().is_some()), (Some(18), None, true));
         let denied = failing(kelpie_client::Error::Partition(ErrorCode::TOPIC_AUTHORIZATION_FAILED));
