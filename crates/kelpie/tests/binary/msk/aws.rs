@@ -9,7 +9,7 @@ use std::time::Duration;
 use jiff::{SignedDuration, Timestamp};
 use serde_json::json;
 
-use crate::{CONTAINER, INSTANCE, REGION, ROLE, USER, listen, secret_of, token_of};
+use super::{CONTAINER, INSTANCE, REGION, ROLE, USER, listen, secret_of, token_of};
 
 /// How late the answer is to a path that begins with `/slow`.
 const SLOW: Duration = Duration::from_millis(1500);

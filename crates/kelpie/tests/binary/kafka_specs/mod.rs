@@ -4,10 +4,8 @@
 //!
 //! ```sh
 //! export KAFKA_SPECS=$(reference/kafka specs) KAFKA_SETTINGS=$(reference/kafka settings)
-//! cargo test --test kafka_specs -- --ignored
+//! cargo test --test binary kafka_specs -- --ignored
 //! ```
-
-#![cfg(test)]
 
 mod compare;
 mod mistakes;
@@ -17,8 +15,8 @@ mod spec;
 use std::collections::HashMap;
 use std::{env, fs};
 
-use crate::compare::Tags;
-use crate::spec::Spec;
+use self::compare::Tags;
+use self::spec::Spec;
 
 #[test]
 #[ignore = "needs Kafka's specs in $KAFKA_SPECS"]

@@ -2,8 +2,8 @@
 
 use tempfile::TempDir;
 
-use crate::fixture::{ANY_PORT, Running, eventually};
-use crate::mock_store::{MockStore, serve_with_credentials};
+use super::fixture::{ANY_PORT, Running, eventually};
+use super::mock_store::{MockStore, serve_with_credentials};
 
 #[test]
 fn the_endpoint_and_the_bucket_beat_the_environment() {

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use tempfile::TempDir;
 
-use crate::fixture::{ANY_PORT, Running, eventually, free_ports};
+use super::fixture::{ANY_PORT, Running, eventually, free_ports};
 
 const OPEN_FILES: usize = 256;
 

@@ -11,7 +11,7 @@ use rustix::process::Signal;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use crate::fixture::{Running, kelpie};
+use super::fixture::{Running, kelpie};
 
 const FIRST_TIMESTAMP: u64 = 1_790_000_000_000;
 

@@ -1,13 +1,13 @@
 //! A cloud's store on loopback that holds nothing, and a node's command that can reach no other.
 
-use std::io::{BufRead, BufReader, Read, Write};
+use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
 use std::path::Path;
 use std::process::Command;
 use std::sync::{Arc, Mutex};
-use std::{io, thread};
+use std::thread;
 
-use crate::fixture::serve;
+use super::fixture::serve;
 
 pub(crate) struct MockStore {
     pub(crate) url: String,

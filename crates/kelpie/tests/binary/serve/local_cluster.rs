@@ -7,7 +7,7 @@ use std::path::Path;
 use rustix::process::{Pid, Signal, kill_process};
 use tempfile::TempDir;
 
-use crate::fixture::{Running, eventually, free_ports, kelpie, refusal};
+use super::fixture::{Running, eventually, free_ports, kelpie, refusal};
 
 fn listening_on(port: u16) -> String {
     format!("--set=listeners=PLAINTEXT://127.0.0.1:{port}")

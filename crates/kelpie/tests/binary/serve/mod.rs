@@ -1,7 +1,5 @@
 //! `kelpie serve` as a process.
 
-#![cfg(test)]
-
 mod endpoints;
 mod fixture;
 mod local_cluster;

@@ -8,7 +8,7 @@ use rustix::process::Signal;
 use serde_json::Value;
 use tempfile::TempDir;
 
-use crate::fixture::{Running, kelpie, refusal};
+use super::fixture::{Running, kelpie, refusal};
 
 const ARGUMENTS: [&str; 2] = ["--set=listeners=PLAINTEXT://127.0.0.1:0", "--set=log.dirs=one,two"];
 const BOUND: i64 = 1_000_000_000;

@@ -15,7 +15,7 @@ use kelpie_wire::messages::sasl_handshake::{SaslHandshakeRequest, SaslHandshakeR
 use kelpie_wire::messages::{ApiKey, Request};
 use kelpie_wire::{Bytes, ErrorCode, Writer};
 
-use crate::{REGION, listen, secret_of, token_of};
+use super::{REGION, listen, secret_of, token_of};
 
 /// The parameters that are signed, in their order.
 const SIGNED: [&str; 7] = [

@@ -5,7 +5,7 @@ use std::fmt::Debug;
 
 use kelpie_wire::schema::{Field, MessageSchema, Type};
 
-use crate::spec::{Spec, SpecField, Versions};
+use super::spec::{Spec, SpecField, Versions};
 
 /// Tagged fields from here on are Kelpie's own, and in no spec.
 const FIRST_OWN_TAG: u32 = 10_000;

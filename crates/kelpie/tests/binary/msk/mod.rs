@@ -1,7 +1,5 @@
 //! The commands log in with IAM, against mocks of MSK and of the services that give out keys.
 
-#![cfg(test)]
-
 mod aws;
 mod broker;
 

@@ -8,7 +8,7 @@ use std::process::Command;
 use rustix::process::{Signal, geteuid};
 use tempfile::TempDir;
 
-use crate::fixture::{ANY_PORT, Running, eventually};
+use super::fixture::{ANY_PORT, Running, eventually};
 
 fn under_umask(umask: u32, directory: &Path, arguments: &str) -> Command {
     let mut command = Command::new("sh");

@@ -3,8 +3,8 @@
 use kelpie_wire::schema::MessageSchema;
 use kelpie_wire::{Message, NodeId, Str};
 
-use crate::compare::{Tags, differences};
-use crate::spec::Spec;
+use super::compare::{Tags, differences};
+use super::spec::Spec;
 
 #[derive(Message)]
 #[message(versions = 0..=2, flexible = 2)]

@@ -4,7 +4,7 @@ use kelpie_client::{Address, Client, Settings};
 use kelpie_wire::NodeId;
 use serde_json::{Value, json};
 
-use crate::fixture::{Running, eventually, free_ports, kelpie};
+use super::fixture::{Running, eventually, free_ports, kelpie};
 
 #[test]
 fn a_controller_alone_is_told_from_a_broker_that_has_yet_to_start() {

@@ -8,7 +8,7 @@ use rustix::fs::{CWD, FileType, Mode, mknodat};
 use rustix::process::Signal;
 use tempfile::TempDir;
 
-use crate::fixture::{ANY_PORT, Running, eventually, free_ports, refusal};
+use super::fixture::{ANY_PORT, Running, eventually, free_ports, refusal};
 
 /// Within the time that `docker stop` allows, with room to spare.
 fn stops_promptly(node: &mut Running, signal: Signal) -> bool {

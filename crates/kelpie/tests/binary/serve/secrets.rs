@@ -13,8 +13,8 @@ use kelpie_wire::messages::describe_configs::{DescribeConfigsRequest, Resource};
 use rustix::process::{Signal, kill_process};
 use tempfile::TempDir;
 
-use crate::fixture::{Running, eventually, free_ports, kelpie};
-use crate::mock_store::{MockStore, serve_with_credentials};
+use super::fixture::{Running, eventually, free_ports, kelpie};
+use super::mock_store::{MockStore, serve_with_credentials};
 
 const PLANTED: &str = "hunter2";
 

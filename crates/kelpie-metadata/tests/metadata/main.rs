@@ -1,0 +1,6 @@
+//! The metadata image, and the settings of its topics.
+
+#![cfg(test)]
+
+mod image;
+mod topic_settings;

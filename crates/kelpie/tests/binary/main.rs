@@ -1,0 +1,7 @@
+//! The `kelpie` binary as a process, and all of its messages and settings against Kafka's.
+
+#![cfg(test)]
+
+mod kafka_specs;
+mod msk;
+mod serve;
