@@ -18,15 +18,7 @@ use clap::Parser;
 use rustix::fs::Mode;
 use rustix::process::umask;
 
-use crate::commands::Command;
-
-/// A Kafka-compatible broker built for reading, and tools that work with any Kafka cluster.
-#[derive(Debug, Parser)]
-#[command(version)]
-struct Arguments {
-    #[command(subcommand)]
-    command: Command,
-}
+use crate::commands::{Arguments, Command};
 
 fn run(command: Command) -> anyhow::Result<()> {
     // A broker listens for signals from its start.

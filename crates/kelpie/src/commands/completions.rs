@@ -3,7 +3,8 @@
 use clap::CommandFactory;
 use clap_complete::Shell;
 
-use crate::{Arguments, terminal};
+use super::Arguments;
+use crate::terminal;
 
 const EXAMPLES: &str = "\
 Examples:

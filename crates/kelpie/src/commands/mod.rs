@@ -18,6 +18,14 @@ mod topics;
 mod why;
 mod writing;
 
+/// A Kafka-compatible broker built for reading, and tools that work with any Kafka cluster.
+#[derive(Debug, clap::Parser)]
+#[command(version)]
+pub(crate) struct Arguments {
+    #[command(subcommand)]
+    pub(crate) command: Command,
+}
+
 #[derive(Debug, clap::Subcommand)]
 pub(crate) enum Command {
     /// Run a broker, or a cluster on this machine
