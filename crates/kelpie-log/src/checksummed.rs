@@ -1,4 +1,7 @@
 //! The format of Kelpie's own small files: an int16 version, the fields of a message, and a CRC-32C of both.
+//!
+//! These bytes are on disks already, so no library's own framing can take their place. The checksum itself is
+//! `crc-fast`'s, by way of [`crc32c`].
 
 use std::path::Path;
 

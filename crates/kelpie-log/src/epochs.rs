@@ -10,7 +10,7 @@ use std::path::Path;
 use kelpie_host::fs;
 use kelpie_wire::{LeaderEpoch, Offset, crc32c};
 
-use crate::{DataDir, StorageError, files};
+use crate::{StorageError, files};
 
 pub(crate) const FILE_NAME: &str = "leader-epoch-checkpoint";
 pub(crate) const CHECKSUM_FILE: &str = "kelpie-epochs";
@@ -97,11 +97,16 @@ impl Epochs {
         epochs
     }
 
-    pub(crate) fn write(&self, directory: &DataDir, folder: &Path) -> Result<(), StorageError> {
+    /// `replace` gives a file new contents, so that a power cut leaves either the old or the new.
+    pub(crate) fn write(
+        &self,
+        folder: &Path,
+        replace: impl FnOnce(&Path, &[u8]) -> Result<(), StorageError>,
+    ) -> Result<(), StorageError> {
         let (contents, checksum_path) = (self.to_file(), folder.join(CHECKSUM_FILE));
         // The new contents may differ from the old by just one bit.
         let _ = files::remove(&checksum_path);
-        directory.replace(&folder.join(FILE_NAME), &contents)?;
+        replace(&folder.join(FILE_NAME), &contents)?;
         // A start does without it.
         let _ = files::write_from(&checksum_path, 0, &crc32c::of(&contents).to_be_bytes());
         Ok(())

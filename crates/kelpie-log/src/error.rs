@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use kelpie_wire::{LeaderEpoch, Offset, ProducerId};
 use rustix::io::Errno;
 
-use crate::segment;
+use crate::file_names;
 
 /// A failure of the disk, or of what is on it.
 #[derive(Debug, thiserror::Error)]
@@ -86,8 +86,8 @@ impl StorageError {
     /// The base offset of the segment that such an error is about.
     pub fn damaged_segment(&self) -> Option<Offset> {
         let (Self::Damaged { path, .. } | Self::Io { path, .. }) = self else { return None };
-        let (base, kind) = segment::parse_name(path.file_name()?.to_str()?)?;
-        (self.is_damage() && kind == segment::LOG).then_some(base)
+        let (base, kind) = file_names::parse_name(path.file_name()?.to_str()?)?;
+        (self.is_damage() && kind == file_names::LOG).then_some(base)
     }
 }
 

@@ -8,31 +8,31 @@
 //!
 //! Everything here blocks, except reads with [`Io::CachedOnly`]. Time is passed in.
 
-mod caches;
+mod append;
+mod budget;
 mod checksummed;
 mod directory;
 mod epochs;
 mod error;
+mod file_names;
 mod files;
 mod log;
-mod manifest;
 mod offline;
 mod producers;
 mod segment;
+mod segment_list;
 mod synced;
 mod view;
 
-pub use caches::{CacheLimits, Caches};
+pub use append::{Append, Origin};
 pub use directory::{DataDir, DirectoryError, DroppedFolder, PartitionName, Remains, Space, StrayFolder, Survey};
 pub use epochs::{EpochEnd, Epochs};
 pub use error::{AppendError, ReadError, StorageError};
-pub use log::{Append, Appended, Compaction, Log, LogConfig, Origin, Resumption, Retention, SetAside};
+pub use log::{Appended, Compaction, Log, LogConfig, Resumption, Retention, SetAside};
 pub use offline::{Audit, Fault, Folder, Loss, Repair};
 pub use producers::ActiveProducer;
-pub use segment::{AbortedTransaction, FileRange, WarmRange};
-pub use view::{
-    Boundary, COPY_LIMIT_BYTES, Cursor, Found, Limit, Loaded, ReadAhead, ReadPosition, Scrub, Sealed, Source, View,
-};
+pub use segment::{AbortedTransaction, COPY_LIMIT_BYTES, CacheLimits, Caches, FileRange, WarmRange};
+pub use view::{Boundary, Cursor, Found, Limit, Loaded, ReadAhead, ReadPosition, Scrub, Sealed, Source, View};
 
 /// Whether a read may wait for the disk.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

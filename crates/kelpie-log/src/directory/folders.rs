@@ -9,7 +9,7 @@ use kelpie_wire::{LeaderEpoch, Offset, Uuid};
 
 use super::DataDir;
 use crate::error::Doing;
-use crate::segment::{self, LOG, SUMMARY};
+use crate::file_names::{self, LOG, SUMMARY};
 use crate::synced::{self, SyncedPoint};
 use crate::{Epochs, StorageError, epochs, files};
 
@@ -225,7 +225,7 @@ fn topic_id_text(topic_id: Uuid) -> String {
     format!("version: 0\ntopic_id: {topic_id}")
 }
 
-pub(super) fn topic_id_in(folder: &Path) -> Result<Option<Uuid>, StorageError> {
+pub(crate) fn topic_id_in(folder: &Path) -> Result<Option<Uuid>, StorageError> {
     let path = folder.join(TOPIC_ID_FILE);
     let contents = files::if_present(fs::read(&path)).doing("read", &path)?.unwrap_or_default();
     let parse = |text: &str| text.strip_prefix("version: 0\ntopic_id: ")?.trim_end().parse().ok();
@@ -236,7 +236,7 @@ pub(super) fn topic_id_in(folder: &Path) -> Result<Option<Uuid>, StorageError> {
     let is_unfinished = contents.len() < topic_id_text(Uuid::ZERO).len() || contents.contains(&0);
     let is_checkpoints = |name: &String| {
         [epochs::FILE_NAME, synced::FILE_NAME].contains(&name.as_str())
-            || matches!(segment::parse_name(name), Some((_, SUMMARY)))
+            || matches!(file_names::parse_name(name), Some((_, SUMMARY)))
     };
     let is_new = is_unfinished && !files::names_in(folder).doing("list", folder)?.iter().any(is_checkpoints);
     if !is_new && has_records_in(folder)? {
@@ -254,7 +254,7 @@ fn remains_in(folder: &Path) -> Result<Option<Remains>, StorageError> {
 
 fn last_base_in(folder: &Path) -> Result<Option<Offset>, StorageError> {
     let names = files::names_in(folder).doing("list", folder)?;
-    let parsed = names.iter().filter_map(|name| segment::parse_name(name));
+    let parsed = names.iter().filter_map(|name| file_names::parse_name(name));
     Ok(parsed.filter_map(|(base, kind)| (kind == LOG).then_some(base)).max())
 }
 

@@ -8,6 +8,7 @@ mod ledger;
 mod offsets;
 mod outdated;
 mod reserve;
+mod segments;
 mod survey;
 mod takeover;
 
@@ -18,6 +19,7 @@ use std::sync::atomic::AtomicBool;
 pub use dropped::DroppedFolder;
 use durability::FileSystem;
 use folders::TOPIC_ID_FILE;
+pub(crate) use folders::topic_id_in;
 pub use folders::{PartitionName, Remains, StrayFolder};
 use identity::Identity;
 use kelpie_host::fs::{self, File, access};

@@ -1,8 +1,8 @@
 //! The checkpoints that give some partitions an offset each. Their entries are a topic, a partition and an offset.
 //!
 //! `log-start-offset-checkpoint` says where the logs start from which something has been deleted. It is synced before
-//! a deletion is acknowledged. Each log's manifest has a copy of its start, which stands in if the file is lost. That
-//! copy is not synced, so a damaged checkpoint stops the start rather than bring deleted records back.
+//! a deletion is acknowledged. Each log's segment list has a copy of its start, which stands in if the file is lost.
+//! That copy is not synced, so a damaged checkpoint stops the start rather than bring deleted records back.
 //!
 //! `cleaner-offset-checkpoint` says how far each log has been compacted. Losing it only costs work.
 //!

@@ -6,13 +6,13 @@ use std::sync::Arc;
 use kelpie_host::fs::{self, File};
 use kelpie_wire::{NodeId, Offset, Uuid};
 
-use super::folders::{STRAY, topic_id_in};
+use super::folders::STRAY;
 use super::identity::Identity;
 use super::ledger::Ledger;
 use super::offsets::Offsets;
 use super::{DataDir, DirectoryError, LOCK_FILE, PartitionName, read_clean_stop, reserve, takeover};
 use crate::error::Doing;
-use crate::{Audit, Fault, Folder, files};
+use crate::files;
 
 /// What a data directory says of itself.
 #[derive(Debug)]
@@ -75,15 +75,11 @@ impl Survey {
         DataDir::open(&self.path, self.node, &self.cluster_id, reserve_bytes).map(Arc::new)
     }
 
-    /// Reads all of one partition.
-    pub fn audit(&self, name: &PartitionName) -> Audit {
-        let path = self.path.join(name.to_string());
-        let recorded_start: Option<Offset> = self.log_starts.as_ref().and_then(|starts| starts.get(name));
-        let mut audit = match Folder::open(&path) {
-            Ok(folder) => folder.audit(self.stopped_cleanly, !self.is_kafkas, recorded_start),
-            Err(error) => Audit { faults: vec![Fault::fatal(&error)], ..Audit::default() },
-        };
-        audit.faults.extend(topic_id_in(&path).err().as_ref().map(Fault::fatal));
-        audit
+    pub(crate) fn folder(&self, name: &PartitionName) -> PathBuf {
+        self.path.join(name.to_string())
+    }
+
+    pub(crate) fn recorded_start(&self, name: &PartitionName) -> Option<Offset> {
+        self.log_starts.as_ref()?.get(name)
     }
 }

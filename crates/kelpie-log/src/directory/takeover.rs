@@ -11,8 +11,8 @@ use kelpie_host::fs;
 
 use super::{DataDir, DirectoryError, PartitionName};
 use crate::error::Doing;
-use crate::segment::{self, SNAPSHOT, SUMMARY};
-use crate::{StorageError, epochs, files, manifest, synced};
+use crate::file_names::{self, SNAPSHOT, SUMMARY};
+use crate::{StorageError, epochs, files, segment_list, synced};
 
 const KAFKAS_FILE: &str = "recovery-point-offset-checkpoint";
 
@@ -55,11 +55,11 @@ impl DataDir {
 
     fn remove_stale_files(&self, name: &PartitionName) -> Result<(), StorageError> {
         let (folder, compacted) = (self.folder(name), self.compacted(name));
-        let is_stale = |name: &&String| match segment::parse_name(name) {
+        let is_stale = |name: &&String| match file_names::parse_name(name) {
             // A replay from one of these would miss the markers that are gone, and find transactions that never end.
             Some((offset, SNAPSHOT)) => Some(offset) < compacted,
             Some((_, kind)) => kind == SUMMARY || kind.ends_with(".deleted"),
-            None => [epochs::CHECKSUM_FILE, manifest::FILE_NAME, synced::FILE_NAME].contains(&name.as_str()),
+            None => [epochs::CHECKSUM_FILE, segment_list::FILE_NAME, synced::FILE_NAME].contains(&name.as_str()),
         };
         let names = files::names_in(&folder).doing("list", &folder)?;
         let stale: Vec<_> = names.iter().filter(is_stale).map(|name| folder.join(name)).collect();

@@ -10,55 +10,9 @@ use kelpie_wire::{LeaderEpoch, Offset, Timestamp};
 use super::{Log, LogConfig, Writer};
 use crate::error::Doing;
 use crate::producers::Transition;
-use crate::segment::{Indexer, Segment, Summary};
+use crate::segment::{COPY_LIMIT_BYTES, Indexer, Summary};
 use crate::view::Span;
-use crate::{AppendError, Boundary, COPY_LIMIT_BYTES, StorageError, View};
-
-/// Who wrote a batch.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Origin {
-    /// A producer.
-    Client,
-    /// A coordinator. Its batches have no sequence numbers, and may take half of a full disk's reserve.
-    Coordinator,
-}
-
-/// The circumstances of an append.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Append {
-    /// The epoch to stamp the batch with.
-    pub leader_epoch: LeaderEpoch,
-    /// The wall clock.
-    pub now: Timestamp,
-    /// The batch must be synced before it is acknowledged or read, if it brings the records that are not yet synced
-    /// to this many. So 1 is always, and `None` never.
-    pub sync_every: Option<u64>,
-    /// Whether the batch is likely to be read soon, which makes it worth keeping in memory if it is small.
-    pub keep_in_tail: bool,
-    /// Who wrote it.
-    pub origin: Origin,
-    /// Where the log ended when the broker began to ask the coordinator about the batch's transaction, if the
-    /// coordinator vouched for it. A batch opens a transaction only if its producer has had no marker since.
-    pub verified_at: Option<Offset>,
-    /// Whether the producer's epoch rises with every marker (KIP-890). Then its transaction begins at sequence
-    /// number 0, and only a marker of a later epoch ends it.
-    pub epoch_per_transaction: bool,
-}
-
-impl Append {
-    /// A client's batch that opens no transaction, needs no sync and is not kept in memory.
-    pub const fn new(leader_epoch: LeaderEpoch, now: Timestamp) -> Self {
-        Self {
-            leader_epoch,
-            now,
-            sync_every: None,
-            keep_in_tail: false,
-            origin: Origin::Client,
-            verified_at: None,
-            epoch_per_transaction: false,
-        }
-    }
-}
+use crate::{Append, AppendError, Boundary, Origin, StorageError, View};
 
 /// Where a batch is. For a producer's retry, where the original is.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -180,7 +134,7 @@ impl Log {
     pub(super) fn roll(&self, writer: &mut Writer, base: Offset, now: Timestamp) -> Result<(), StorageError> {
         writer.indexer.index_max_timestamp();
         self.checkpoint_now(writer)?;
-        let segment = Segment::create(&self.directory, &self.folder, base, &self.caches)?;
+        let segment = self.directory.create_segment(&self.folder, base, &self.caches)?;
 
         let view = &mut writer.view;
         let next = Span::after(Some(&view.active), segment, 0, Timestamp::NONE);
@@ -193,7 +147,7 @@ impl Log {
         writer.saved.note_new_segment(base);
         // Whatever the caller does next may fail, and what was waiting for a sync has had one.
         self.publish(writer);
-        self.update_manifest(&writer.view.closed);
+        self.update_segment_list(&writer.view.closed);
         // The checkpoint's snapshot is before the gap, and will go with the old segment.
         if is_after_gap { self.save_epochs_and_producers(writer) } else { Ok(()) }
     }

@@ -10,9 +10,11 @@ use kelpie_wire::Offset;
 
 use super::{Log, Writer};
 use crate::error::Doing;
-use crate::producers::{History, Producers};
-use crate::segment::{self, SNAPSHOT, SUMMARY, Segment, Summary};
+use crate::file_names::{self, SNAPSHOT, SUMMARY};
+use crate::producers::Producers;
+use crate::segment::{Segment, Summary};
 use crate::synced::{Slot, SyncedPoint};
+use crate::view::History;
 use crate::{Boundary, DataDir, Epochs, StorageError, View, files};
 
 /// What the partition's folder is known to hold.
@@ -168,7 +170,7 @@ impl Log {
         let kept = writer.saved.snapshots.iter().copied().filter(|&offset| offset <= safe).max();
         let is_spare = |offset: &mut Offset| *offset < summary.next_offset && Some(*offset) != kept;
         for offset in writer.saved.snapshots.extract_if(.., is_spare) {
-            let path = segment::path_for(&self.folder, offset, SNAPSHOT);
+            let path = file_names::path_for(&self.folder, offset, SNAPSHOT);
             files::remove(&path).doing("remove", &path)?;
         }
         Ok(())
@@ -182,7 +184,7 @@ impl Log {
             self.sync_names(saved)?;
             // The epochs reach back only to the log's start, so a crash must not move that back.
             self.directory.save_log_starts()?;
-            view.epochs.write(&self.directory, &self.folder)?;
+            view.epochs.write(&self.folder, |path, contents| self.directory.replace(path, contents))?;
             saved.epochs = Arc::clone(&view.epochs);
         }
         let end = view.end.offset;
@@ -190,7 +192,7 @@ impl Log {
             // Noted first, so that the file is removed in time even if it is left half written.
             saved.snapshots.push(end);
         }
-        let (path, snapshot) = (segment::path_for(&self.folder, end, SNAPSHOT), producers.to_snapshot());
+        let (path, snapshot) = (file_names::path_for(&self.folder, end, SNAPSHOT), producers.to_snapshot());
         if end == view.active.segment.base {
             // The one that is there may be all that is left of the batches before it.
             return self.directory.replace(&path, &snapshot);

@@ -1,4 +1,5 @@
-//! Keeping the [`Manifest`] true, so that a lost segment shows, and going on without what is lost once that is agreed.
+//! Keeping the [`SegmentList`] true, so that a lost segment shows, and going on without what is lost once that is
+//! agreed.
 
 use std::sync::Arc;
 
@@ -6,13 +7,12 @@ use kelpie_host::fs;
 use kelpie_wire::batch::BatchBuilder;
 use kelpie_wire::{LeaderEpoch, Offset, Timestamp, Uuid};
 
-use super::{Append, Log, LogConfig};
+use super::{Log, LogConfig};
 use crate::error::Doing;
-use crate::manifest::{self, Manifest};
-use crate::segment::Segment;
+use crate::segment_list::{self, SegmentList};
 use crate::synced::{self, SyncedPoint};
 use crate::view::Span;
-use crate::{AppendError, Caches, DataDir, PartitionName, StorageError};
+use crate::{Append, AppendError, Caches, DataDir, PartitionName, StorageError};
 
 impl Log {
     /// Lets a partition open without the segments, or the folder, that it has lost. It is then to skip to `next_offset`.
@@ -24,7 +24,7 @@ impl Log {
         caches: &Arc<Caches>,
     ) -> Result<(), StorageError> {
         // If no segment is left, the log begins with the batch that it skips by.
-        let create_segment = |folder: &_| Segment::create(directory, folder, next_offset + -1, caches).map(drop);
+        let create_segment = |folder: &_| directory.create_segment(folder, next_offset + -1, caches).map(drop);
         let folder = directory.folder(name);
         if !fs::exists(&folder) {
             directory.create_folder(name, topic_id, create_segment)?;
@@ -38,9 +38,9 @@ impl Log {
         if SyncedPoint::beyond(&folder, last_base).is_some() {
             SyncedPoint::remove(&folder).doing("remove", &folder.join(synced::FILE_NAME))?;
         }
-        let start = Manifest::read(&folder).and_then(|manifest| manifest.start);
-        Manifest { start, bases: Vec::new() }.write(&folder).doing("write in", &folder)?;
-        directory.sync_path(&folder.join(manifest::FILE_NAME))?;
+        let start = SegmentList::read(&folder).and_then(|segment_list| segment_list.start);
+        SegmentList { start, bases: Vec::new() }.write(&folder).doing("write in", &folder)?;
+        directory.sync_path(&folder.join(segment_list::FILE_NAME))?;
         directory.sync_folder(name)
     }
 
@@ -65,44 +65,44 @@ impl Log {
         Ok(self.checkpoint()?)
     }
 
-    /// Brings the manifest up to date. A failure leaves one that is behind, which does no harm.
-    pub(super) fn update_manifest(&self, closed: &[Span]) {
-        if let Err(error) = self.write_manifest(self.manifest_of(closed.iter())) {
+    /// Brings the segment list up to date. A failure leaves one that is behind, which does no harm.
+    pub(super) fn update_segment_list(&self, closed: &[Span]) {
+        if let Err(error) = self.write_segment_list(self.segment_list_of(closed.iter())) {
             tracing::warn!(%error, "cannot record which segments a log has");
         }
     }
 
     /// Must come before any closed segment is removed, or a start would take that for lost.
-    pub(super) fn shrink_manifest<'a>(&self, kept: impl Iterator<Item = &'a Span>) -> Result<(), StorageError> {
-        self.secure_manifest(self.manifest_of(kept))
+    pub(super) fn shrink_segment_list<'a>(&self, kept: impl Iterator<Item = &'a Span>) -> Result<(), StorageError> {
+        self.secure_segment_list(self.segment_list_of(kept))
     }
 
     /// The same before a truncation, which may also move the log's start back.
-    pub(super) fn clear_manifest(&self) -> Result<(), StorageError> {
-        self.secure_manifest(Manifest::default())
+    pub(super) fn clear_segment_list(&self) -> Result<(), StorageError> {
+        self.secure_segment_list(SegmentList::default())
     }
 
-    fn manifest_of<'a>(&self, closed: impl Iterator<Item = &'a Span>) -> Manifest {
+    fn segment_list_of<'a>(&self, closed: impl Iterator<Item = &'a Span>) -> SegmentList {
         // An empty segment was never synced, and may not survive a power cut.
         let bases = closed.filter(|span| span.size > 0).map(|span| span.segment.base).collect();
-        Manifest { start: self.directory.log_start(&self.name), bases }
+        SegmentList { start: self.directory.log_start(&self.name), bases }
     }
 
-    fn secure_manifest(&self, manifest: Manifest) -> Result<(), StorageError> {
-        let path = self.folder.join(manifest::FILE_NAME);
+    fn secure_segment_list(&self, segment_list: SegmentList) -> Result<(), StorageError> {
+        let path = self.folder.join(segment_list::FILE_NAME);
         if fs::exists(&path) {
-            self.write_manifest(manifest).and_then(|()| self.directory.sync_path(&path))
+            self.write_segment_list(segment_list).and_then(|()| self.directory.sync_path(&path))
         } else {
             Ok(())
         }
     }
 
-    fn write_manifest(&self, manifest: Manifest) -> Result<(), StorageError> {
-        let path = self.folder.join(manifest::FILE_NAME);
-        let stored = if fs::exists(&path) { Manifest::read(&self.folder) } else { Some(Manifest::default()) };
-        if stored.as_ref() == Some(&manifest) {
+    fn write_segment_list(&self, segment_list: SegmentList) -> Result<(), StorageError> {
+        let path = self.folder.join(segment_list::FILE_NAME);
+        let stored = if fs::exists(&path) { SegmentList::read(&self.folder) } else { Some(SegmentList::default()) };
+        if stored.as_ref() == Some(&segment_list) {
             return Ok(());
         }
-        self.directory.using_reserve(|| manifest.write(&self.folder)).doing("write", &path)
+        self.directory.using_reserve(|| segment_list.write(&self.folder)).doing("write", &path)
     }
 }

@@ -20,7 +20,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-pub use append::{Append, Appended, Origin};
+pub use append::Appended;
 use arc_swap::ArcSwap;
 pub use compaction::Compaction;
 use kelpie_host::random;
@@ -151,7 +151,7 @@ impl Log {
         now: Timestamp,
     ) -> Result<Self, StorageError> {
         let segment =
-            directory.create_folder(&name, topic_id, |folder| Segment::create(directory, folder, Offset(0), caches))?;
+            directory.create_folder(&name, topic_id, |folder| directory.create_segment(folder, Offset(0), caches))?;
         let writer = Writer::new(Vec::new(), segment, Indexer::resume(Offset(0), Summary::empty(Offset(0))), now);
         Ok(Self::new(directory, name, caches, writer))
     }

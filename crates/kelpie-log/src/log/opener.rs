@@ -13,12 +13,10 @@ use kelpie_wire::Offset;
 
 use super::LogConfig;
 use crate::error::Doing;
-use crate::producers::History;
-use crate::segment::{
-    self, ABORT_INDEX, Damage, Indexer, LOG, OFFSET_INDEX, SUMMARY, Segment, Summary, TIME_INDEX, Verifier,
-};
+use crate::file_names::{self, ABORT_INDEX, LOG, OFFSET_INDEX, SUMMARY, TIME_INDEX};
+use crate::segment::{Damage, Indexer, Segment, Summary, Verifier};
 use crate::synced::SyncedPoint;
-use crate::view::Span;
+use crate::view::{History, Span};
 use crate::{Caches, DataDir, ReadError, StorageError};
 
 /// Takes a log's segments in order. Where it asks for `earlier`, that is all the segments before the one in hand.
@@ -177,7 +175,7 @@ impl<'a> SegmentOpener<'a> {
     }
 
     fn len_of(&self, base: Offset, kind: &str) -> io::Result<u64> {
-        Ok(fs::metadata(segment::path_for(self.folder, base, kind))?.len())
+        Ok(fs::metadata(file_names::path_for(self.folder, base, kind))?.len())
     }
 
     fn segment(&self, base: Offset, summary: &Summary) -> Arc<Segment> {

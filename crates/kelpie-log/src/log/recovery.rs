@@ -11,13 +11,18 @@ use kelpie_wire::{Offset, Timestamp};
 
 use super::compaction::finish_interrupted_swaps;
 use super::opener::SegmentOpener;
-use super::{Log, LogConfig, Retention, Writer, tiering, truncation};
+use super::{Log, LogConfig, Retention, Writer, tiering};
 use crate::error::Doing;
-use crate::manifest::Manifest;
+use crate::file_names::{self, DERIVED, LOG, SNAPSHOT};
 use crate::producers::{Producers, Transition};
-use crate::segment::{self, DERIVED, LOG, SNAPSHOT, Scanner, Segment};
+use crate::segment::Scanner;
+use crate::segment_list::SegmentList;
 use crate::view::Span;
 use crate::{Boundary, Caches, DataDir, Epochs, Io, PartitionName, ReadError, StorageError, View, files};
+
+/// An empty file that is there while a truncation cuts the files. It is for a crash of the process, and so is not
+/// synced.
+pub(super) const TRUNCATION_NOTICE: &str = "kelpie-truncating";
 
 impl Log {
     /// Opens a partition that is on disk.
@@ -69,7 +74,7 @@ impl Log {
         writer.view.start = start;
         writer.change_epochs(|epochs| epochs.forget_before(start));
         self.publish(writer);
-        self.update_manifest(&writer.view.closed);
+        self.update_segment_list(&writer.view.closed);
         self.drop_expired(writer, Retention::default(), now)
     }
 
@@ -105,7 +110,7 @@ impl Writer {
         let start = directory.log_start(name);
         let last_base = match bases.pop() {
             Some(base) => base,
-            None => Segment::create(directory, &folder, start.unwrap_or_default(), caches)?.base,
+            None => directory.create_segment(&folder, start.unwrap_or_default(), caches)?.base,
         };
         if directory.compacted(name) > Some(last_base) {
             // Segments have been taken away. What is written in their place must not pass for compacted.
@@ -139,22 +144,22 @@ fn list(
     if finish_interrupted_swaps(directory, folder, &names)? {
         names = files::names_in(folder).doing("list", folder)?;
     }
-    truncation::sync_if_interrupted(directory, folder, &names)?;
+    sync_interrupted_truncation(directory, folder, &names)?;
     names.sort();
     let offsets_of = |wanted: &str| -> Vec<Offset> {
-        let parsed = names.iter().filter_map(|name| segment::parse_name(name));
+        let parsed = names.iter().filter_map(|name| file_names::parse_name(name));
         parsed.filter_map(|(offset, kind)| (kind == wanted).then_some(offset)).collect()
     };
     let (bases, mut snapshots) = (offsets_of(LOG), offsets_of(SNAPSHOT));
-    let (manifest, start) = (Manifest::read(folder).unwrap_or_default(), directory.log_start(partition));
+    let (segment_list, start) = (SegmentList::read(folder).unwrap_or_default(), directory.log_start(partition));
     // Before anything is tidied away, so that the log is whole again if the files come back.
-    manifest.check(folder, &bases, start)?;
-    if let Some(later) = manifest.start.filter(|&later| Some(later) > start) {
+    segment_list.check(folder, &bases, start)?;
+    if let Some(later) = segment_list.start.filter(|&later| Some(later) > start) {
         directory.set_log_start(partition, later);
     }
     snapshots.retain(|offset| bases.first().is_none_or(|first| offset >= first));
     for name in &names {
-        let is_orphan = match segment::parse_name(name) {
+        let is_orphan = match file_names::parse_name(name) {
             Some((base, kind)) if DERIVED.contains(&kind) => bases.binary_search(&base).is_err(),
             Some((offset, SNAPSHOT)) => snapshots.binary_search(&offset).is_err(),
             Some((_, kind)) => kind.split_once('.') == Some((SNAPSHOT, files::TEMPORARY)),
@@ -181,7 +186,7 @@ fn restore_derived_state(
     while newest.is_none()
         && let Some(offset) = snapshots.pop()
     {
-        let path = segment::path_for(folder, offset, SNAPSHOT);
+        let path = file_names::path_for(folder, offset, SNAPSHOT);
         // A snapshot that cannot be opened now may be good, and the only record of producers whose batches are gone.
         let (mut file, mut contents) = (File::open(&path).doing("open", &path)?, Vec::new());
         let producers = file.read_to_end(&mut contents).ok().and_then(|_| Producers::from_snapshot(&contents.into()));
@@ -285,4 +290,15 @@ fn replay(
         Ok(())
     };
     spans.try_for_each(scan).map_err(ReadError::into_storage)
+}
+
+/// Syncs what an interrupted truncation has removed, or a power cut could bring that back among newer records.
+fn sync_interrupted_truncation(directory: &DataDir, folder: &Path, names: &[String]) -> Result<(), StorageError> {
+    if !names.iter().any(|name| name == TRUNCATION_NOTICE) {
+        return Ok(());
+    }
+    directory.sync_path(folder)?;
+    let last = names.iter().filter(|name| matches!(file_names::parse_name(name), Some((_, LOG)))).max();
+    last.into_iter().try_for_each(|name| directory.sync_path(&folder.join(name)))?;
+    files::remove(&folder.join(TRUNCATION_NOTICE)).doing("remove", &folder.join(TRUNCATION_NOTICE))
 }

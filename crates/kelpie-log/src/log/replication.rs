@@ -8,8 +8,8 @@ use kelpie_wire::batch::{Batch, Marker};
 use kelpie_wire::{LeaderEpoch, Offset};
 
 use super::recovery::restore_ending_transactions;
-use super::{Append, Log, LogConfig, Writer};
-use crate::{AppendError, Boundary, Io, ReadError, StorageError};
+use super::{Log, LogConfig, Writer};
+use crate::{Append, AppendError, Boundary, Io, ReadError, StorageError};
 
 /// How long a network thread waits for the writer. Most appends take less, and moving to a thread pool takes as long.
 const LOCK_TIMEOUT: Duration = Duration::from_micros(200);

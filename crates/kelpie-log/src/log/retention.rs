@@ -98,7 +98,7 @@ impl Log {
     /// After a failure the rest stay doomed, so that no later segment goes before them.
     pub(super) fn remove_doomed(&self, writer: &mut Writer) -> Result<(), StorageError> {
         if !writer.doomed.is_empty() {
-            self.shrink_manifest(writer.view.closed.iter())?;
+            self.shrink_segment_list(writer.view.closed.iter())?;
         }
         while let Some((base, segment)) = writer.doomed.front_mut() {
             // Or a power cut could bring back one segment without the next, which would pass for a gap in the offsets.
@@ -116,7 +116,7 @@ impl Log {
         writer.change_epochs(|epochs| epochs.forget_before(start));
         self.directory.set_log_start(&self.name, start);
         self.publish(writer);
-        self.update_manifest(&writer.view.closed);
+        self.update_segment_list(&writer.view.closed);
     }
 }
 

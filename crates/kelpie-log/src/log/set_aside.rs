@@ -8,7 +8,8 @@ use kelpie_wire::{LeaderEpoch, Offset, Timestamp};
 
 use super::Log;
 use crate::error::Doing;
-use crate::segment::{self, LOG, Scanner};
+use crate::file_names::{self, LOG};
+use crate::segment::Scanner;
 use crate::{AppendError, Io, ReadError, StorageError, View};
 
 /// Records that have been set aside.
@@ -54,9 +55,9 @@ impl Log {
 
         let folder = self.directory.create_dropped_folder(&self.name, now, |folder| {
             // The first will be cut in place. The others only lose their names, so a link keeps them at no cost.
-            copy(first.segment.path(), tail, &segment::path_for(folder, base, LOG))?;
+            copy(first.segment.path(), tail, &file_names::path_for(folder, base, LOG))?;
             spans.try_for_each(|span| {
-                let (from, to) = (span.segment.path(), segment::path_for(folder, span.segment.base, LOG));
+                let (from, to) = (span.segment.path(), file_names::path_for(folder, span.segment.base, LOG));
                 fs::hard_link(from, &to).or_else(|_| copy(from, 0..span.size, &to))
             })
         })?;

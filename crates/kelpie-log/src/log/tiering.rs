@@ -13,8 +13,8 @@ use kelpie_wire::{Bytes, LeaderEpoch, Offset, Timestamp};
 use super::retention::count_expired;
 use super::{Log, LogConfig, Retention, SetAside};
 use crate::error::Doing;
+use crate::file_names::{self, SNAPSHOT};
 use crate::producers::Producers;
-use crate::segment::{self, SNAPSHOT, Segment};
 use crate::{AppendError, Epochs, StorageError, View, files};
 
 pub(super) const FILE_NAME: &str = "kelpie-tiered";
@@ -170,10 +170,10 @@ impl Log {
         let Resumption { skipped, epochs, producers } = resumption;
         self.remove_all(view, skipped.start)?;
         self.mark_tiered(skipped.start)?;
-        epochs.write(&self.directory, &self.folder)?;
-        self.directory.replace(&segment::path_for(&self.folder, skipped.end, SNAPSHOT), &producers)?;
+        epochs.write(&self.folder, |path, contents| self.directory.replace(path, contents))?;
+        self.directory.replace(&file_names::path_for(&self.folder, skipped.end, SNAPSHOT), &producers)?;
         // Last, since until then a start finds an empty log, and drops the files that lie beyond its end.
-        Segment::create(&self.directory, &self.folder, skipped.end, &self.caches)?;
+        self.directory.create_segment(&self.folder, skipped.end, &self.caches)?;
         self.directory.sync_path(&self.folder)
     }
 

@@ -3,32 +3,18 @@
 //! The files are cut, newest first, and the log is then opened again as after a crash. So a crash at any step leaves a
 //! prefix of the log, and no second way exists to derive its producers, epochs and indexes.
 
-use std::path::Path;
 use std::sync::atomic::Ordering;
 
 use kelpie_host::fs::File;
 use kelpie_wire::{LeaderEpoch, Offset, Timestamp};
 
-use super::recovery::restore_ending_transactions;
+use super::recovery::{TRUNCATION_NOTICE, restore_ending_transactions};
 use super::{Log, LogConfig, Writer, tiering};
 use crate::error::Doing;
-use crate::segment::{self, ABORT_INDEX, LOG, OFFSET_INDEX, SNAPSHOT, SUMMARY, Segment, Summary, TIME_INDEX};
+use crate::file_names::{self, ABORT_INDEX, OFFSET_INDEX, SNAPSHOT, SUMMARY, TIME_INDEX};
+use crate::segment::{Segment, Summary};
 use crate::synced::{self, SyncedPoint};
-use crate::{AppendError, DataDir, Io, ReadError, StorageError, View, epochs, files};
-
-/// An empty file that is there while the files are cut. It is for a crash of the process, and so is not synced.
-const UNDER_WAY: &str = "kelpie-truncating";
-
-/// Syncs what an interrupted truncation has removed, or a power cut could bring that back among newer records.
-pub(super) fn sync_if_interrupted(directory: &DataDir, folder: &Path, names: &[String]) -> Result<(), StorageError> {
-    if !names.iter().any(|name| name == UNDER_WAY) {
-        return Ok(());
-    }
-    directory.sync_path(folder)?;
-    let last = names.iter().filter(|name| matches!(segment::parse_name(name), Some((_, LOG)))).max();
-    last.into_iter().try_for_each(|name| directory.sync_path(&folder.join(name)))?;
-    files::remove(&folder.join(UNDER_WAY)).doing("remove", &folder.join(UNDER_WAY))
-}
+use crate::{AppendError, Io, ReadError, StorageError, View, epochs, files};
 
 impl Log {
     /// Removes the batch that holds `offset`, and all after it. At or before the log's start, that is [`Self::restart_at`].
@@ -77,8 +63,8 @@ impl Log {
         let mut old = slot.take().ok_or(StorageError::Closed)?;
         let reopen = || {
             self.sync_names(&mut old.saved)?;
-            self.clear_manifest()?;
-            let notice = self.folder.join(UNDER_WAY);
+            self.clear_segment_list()?;
+            let notice = self.folder.join(TRUNCATION_NOTICE);
             self.directory.using_reserve(|| File::create(&notice)).doing("create", &notice)?;
             change_files(&old.view)?;
             files::remove(&notice).doing("remove", &notice)?;
@@ -145,7 +131,7 @@ impl Log {
         self.remove_segments_from(view, 0)?;
         for name in files::names_in(&self.folder).doing("list", &self.folder)? {
             if [epochs::FILE_NAME, tiering::FILE_NAME].contains(&&*name)
-                || matches!(segment::parse_name(&name), Some((_, SNAPSHOT)))
+                || matches!(file_names::parse_name(&name), Some((_, SNAPSHOT)))
             {
                 files::remove(&self.folder.join(&name)).doing("remove", &self.folder.join(name))?;
             }

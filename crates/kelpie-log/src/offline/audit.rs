@@ -1,19 +1,20 @@
 //! Checking every checksum in a partition's folder, and that the files which describe its segments agree with them.
 
 use std::collections::HashSet;
-use std::path::Path;
 
 use kelpie_host::fs;
 use kelpie_wire::batch::{Marker, TxnResult};
 use kelpie_wire::{Offset, ProducerId};
 
 use super::indexes::Indexes;
-use super::{Folder, Found, Tearing};
-use crate::manifest::Manifest;
+use super::{Fault, Folder, Found, Tearing};
+use crate::directory::topic_id_in;
+use crate::file_names::{self, LOG, SNAPSHOT, SUMMARY};
 use crate::producers::Producers;
-use crate::segment::{self, LOG, SNAPSHOT, SUMMARY, Summary};
+use crate::segment::Summary;
+use crate::segment_list::SegmentList;
 use crate::synced::{self, SyncedPoint};
-use crate::{Epochs, StorageError, epochs};
+use crate::{Epochs, PartitionName, StorageError, Survey, epochs};
 
 /// What a partition's folder holds, and what is wrong with it.
 #[derive(Debug, Default)]
@@ -32,33 +33,27 @@ pub struct Audit {
     pub faults: Vec<Fault>,
 }
 
-/// Something that is wrong with a file.
-#[derive(Debug)]
-pub struct Fault {
-    /// A sentence that names the file.
-    pub text: String,
-    /// Whether it keeps the partition offline. A start mends any other.
-    pub is_fatal: bool,
-}
-
-impl Fault {
-    pub(crate) fn fatal(error: &StorageError) -> Self {
-        Self { text: error.to_string(), is_fatal: true }
-    }
-
-    pub(super) fn mendable(path: &Path, flaw: &str) -> Self {
-        Self { text: format!("{path:?} {flaw}"), is_fatal: false }
+impl Survey {
+    /// Reads all of one partition.
+    pub fn audit(&self, name: &PartitionName) -> Audit {
+        let path = self.folder(name);
+        let mut audit = match Folder::open(&path) {
+            Ok(folder) => folder.audit(self.stopped_cleanly, !self.is_kafkas, self.recorded_start(name)),
+            Err(error) => Audit { faults: vec![Fault::fatal(&error)], ..Audit::default() },
+        };
+        audit.faults.extend(topic_id_in(&path).err().as_ref().map(Fault::fatal));
+        audit
     }
 }
 
 impl Folder {
     /// After a crash, the last segment may be torn and its indexes behind. Once Kafka has run, summaries mean nothing.
-    pub(crate) fn audit(&self, stopped_cleanly: bool, has_summaries: bool, recorded_start: Option<Offset>) -> Audit {
+    fn audit(&self, stopped_cleanly: bool, has_summaries: bool, recorded_start: Option<Offset>) -> Audit {
         let (bases, mut transacting) = (self.offsets_of(LOG), HashSet::new());
         let start = bases.first().copied().unwrap_or_default();
         let mut audit = Audit { segments: bases.len(), start, end: start, ..Audit::default() };
         for &base in &bases {
-            let path = segment::path_for(&self.path, base, LOG);
+            let path = file_names::path_for(&self.path, base, LOG);
             if base < audit.end {
                 audit.faults.push(Fault { is_fatal: true, ..Fault::mendable(&path, "overlaps the segment before it") });
             }
@@ -94,14 +89,16 @@ impl Folder {
             }
         }
         audit.faults.extend(self.check_synced_point().filter(|_| has_summaries));
-        let manifest = Manifest::read(&self.path).unwrap_or_default();
+        let segment_list = SegmentList::read(&self.path).unwrap_or_default();
         if has_summaries {
-            audit.faults.extend(manifest.check(&self.path, &bases, recorded_start).err().as_ref().map(Fault::fatal));
-            audit.start = audit.start.max(manifest.start.unwrap_or_default());
+            audit
+                .faults
+                .extend(segment_list.check(&self.path, &bases, recorded_start).err().as_ref().map(Fault::fatal));
+            audit.start = audit.start.max(segment_list.start.unwrap_or_default());
         }
         audit.start = audit.start.max(recorded_start.unwrap_or_default());
         let snapshots =
-            self.offsets_of(SNAPSHOT).into_iter().map(|offset| segment::path_for(&self.path, offset, SNAPSHOT));
+            self.offsets_of(SNAPSHOT).into_iter().map(|offset| file_names::path_for(&self.path, offset, SNAPSHOT));
         for path in
             snapshots.filter(|path| fs::read(path).ok().and_then(|it| Producers::from_snapshot(&it.into())).is_none())
         {
@@ -120,7 +117,7 @@ impl Folder {
     }
 
     fn check_summary(&self, base: Offset) -> Option<Fault> {
-        let path = segment::path_for(&self.path, base, SUMMARY);
+        let path = file_names::path_for(&self.path, base, SUMMARY);
         (fs::exists(&path) && Summary::read(&path).is_none()).then(|| Fault::mendable(&path, "fails its checksum"))
     }
 

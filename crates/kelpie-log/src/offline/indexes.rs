@@ -10,8 +10,8 @@ use kelpie_wire::batch::Header;
 use kelpie_wire::{Offset, Timestamp};
 
 use super::Fault;
+use crate::file_names::{self, ABORT_INDEX, OFFSET_INDEX, TIME_INDEX};
 use crate::files;
-use crate::segment::{self, ABORT_INDEX, OFFSET_INDEX, TIME_INDEX};
 
 pub(super) struct Indexes {
     base: Offset,
@@ -51,7 +51,7 @@ impl<const BYTES: usize> Entries<BYTES> {
 
 impl Indexes {
     pub(super) fn read(folder: &Path, base: Offset) -> Self {
-        let path = |kind| segment::path_for(folder, base, kind);
+        let path = |kind| file_names::path_for(folder, base, kind);
         let offsets = Entries::read(path(OFFSET_INDEX));
         Self {
             base,

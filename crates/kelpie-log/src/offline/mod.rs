@@ -1,12 +1,14 @@
 //! Reading a partition's folder, ours or Kafka's, without opening its log. Only a repair writes.
 
 mod audit;
+mod fault;
 mod indexes;
 mod repair;
 
 use std::path::{Path, PathBuf};
 
-pub use audit::{Audit, Fault};
+pub use audit::Audit;
+pub use fault::Fault;
 use kelpie_host::fs::{self, File};
 use kelpie_wire::Offset;
 use kelpie_wire::batch::{Batch, HEADER_BYTES, Header};
@@ -14,7 +16,8 @@ pub use repair::{Loss, Repair};
 
 use crate::directory::CLEAN_STOP_FILE;
 use crate::error::Doing;
-use crate::segment::{self, LOG, Verifier};
+use crate::file_names::{self, LOG};
+use crate::segment::Verifier;
 use crate::synced::SyncedPoint;
 use crate::{StorageError, files};
 
@@ -73,7 +76,7 @@ impl Folder {
     }
 
     fn offsets_of(&self, wanted: &str) -> Vec<Offset> {
-        let parsed = self.names.iter().filter_map(|name| segment::parse_name(name));
+        let parsed = self.names.iter().filter_map(|name| file_names::parse_name(name));
         parsed.filter_map(|(offset, kind)| (kind == wanted).then_some(offset)).collect()
     }
 
@@ -93,7 +96,7 @@ impl Folder {
         tearing: Tearing,
         mut visit: impl FnMut(Found<'_>) -> Result<(), E>,
     ) -> Result<Option<StorageError>, E> {
-        let path = &segment::path_for(&self.path, base, LOG);
+        let path = &file_names::path_for(&self.path, base, LOG);
         let (file, mut verifier) =
             (File::open(path).doing("open", path)?, Verifier::open(path, base, 0).doing("open", path)?);
         let (mut position, mut next) = (0, base);

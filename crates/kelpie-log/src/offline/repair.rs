@@ -13,8 +13,9 @@ use kelpie_wire::Offset;
 use super::Folder;
 use crate::directory::{self, CLEAN_STOP_FILE};
 use crate::error::Doing;
-use crate::manifest::{self, Manifest};
-use crate::segment::{self, DERIVED, Damage, LOG, SNAPSHOT, Verifier};
+use crate::file_names::{self, DERIVED, LOG, SNAPSHOT};
+use crate::segment::{Damage, Verifier};
+use crate::segment_list::{self, SegmentList};
 use crate::synced::SyncedPoint;
 use crate::{DirectoryError, PartitionName, StorageError, files};
 
@@ -31,7 +32,7 @@ pub struct Repair {
     /// Where the log goes on, if its last records are lost.
     next_base: Option<Offset>,
     /// What replaces one that lists missing segments.
-    manifest: Option<Manifest>,
+    segment_list: Option<SegmentList>,
     _lock: File,
 }
 
@@ -60,7 +61,7 @@ impl Repair {
             folder: folder.path.clone(),
             kept,
             next_base: None,
-            manifest: None,
+            segment_list: None,
             _lock,
         };
         let (is_kafkas, has_crashed) = (directory::is_kafkas(directory), !fs::exists(directory.join(CLEAN_STOP_FILE)));
@@ -76,18 +77,18 @@ impl Repair {
             repair.next_base = last.map(|loss| loss.offsets.end).filter(|&lost_to| lost_to > end);
         }
         if let Some(SyncedPoint { base, next_offset, .. }) = missing {
-            let (path, lost_to) = (segment::path_for(&folder.path, base, LOG), last_snapshot.max(next_offset));
+            let (path, lost_to) = (file_names::path_for(&folder.path, base, LOG), last_snapshot.max(next_offset));
             let lost_from = repair.losses.last().map_or(end, |loss| loss.offsets.end.max(end));
             let cause = "the file is missing".into();
             repair.losses.push(Loss { path, bytes: 0..0, offsets: lost_from..lost_to, cause });
             repair.next_base = Some(lost_to);
         }
-        let manifest = Manifest::read(&folder.path).filter(|_| !is_kafkas).unwrap_or_default();
-        for offsets in manifest.missing(&folder.path, &bases, None) {
-            repair.manifest = Some(Manifest { start: manifest.start, bases: Vec::new() });
+        let segment_list = SegmentList::read(&folder.path).filter(|_| !is_kafkas).unwrap_or_default();
+        for offsets in segment_list.missing(&folder.path, &bases, None) {
+            repair.segment_list = Some(SegmentList { start: segment_list.start, bases: Vec::new() });
             // Those at the end are counted already.
             if missing.is_none() || bases.last() > Some(&offsets.start) {
-                let path = segment::path_for(&folder.path, offsets.start, LOG);
+                let path = file_names::path_for(&folder.path, offsets.start, LOG);
                 repair.losses.push(Loss { path, bytes: 0..0, offsets, cause: "the file is missing".into() });
             }
         }
@@ -104,7 +105,7 @@ impl Repair {
         has_crashed: bool,
     ) -> Result<Offset, StorageError> {
         let (base, synced_bytes) = (synced.base, u64::from(synced.size));
-        let path = &segment::path_for(&self.folder, base, LOG);
+        let path = &file_names::path_for(&self.folder, base, LOG);
         let file = File::open(path).doing("open", path)?;
         let (len, before) = (file.metadata().doing("measure", path)?.len(), self.losses.len());
         let (mut kept, mut start, mut end) = (Vec::new(), 0, base);
@@ -152,22 +153,22 @@ impl Repair {
     pub fn execute(self) -> Result<(), StorageError> {
         let sync_folder = || fs::sync_dir(&self.folder);
         // First, since the summary that says how far the log went is about to go.
-        if let Some(path) = self.next_base.map(|base| segment::path_for(&self.folder, base, LOG)) {
+        if let Some(path) = self.next_base.map(|base| file_names::path_for(&self.folder, base, LOG)) {
             File::create_new(&path).and_then(|_| sync_folder()).doing("create", &path)?;
         }
-        if let Some(manifest) = &self.manifest {
-            let path = self.folder.join(manifest::FILE_NAME);
-            manifest.write(&self.folder).and_then(|()| File::open(&path)?.sync_all()).doing("write", &path)?;
+        if let Some(segment_list) = &self.segment_list {
+            let path = self.folder.join(segment_list::FILE_NAME);
+            segment_list.write(&self.folder).and_then(|()| File::open(&path)?.sync_all()).doing("write", &path)?;
         }
         for (base, kept) in &self.kept {
-            let path = segment::path_for(&self.folder, *base, LOG);
+            let path = file_names::path_for(&self.folder, *base, LOG);
             let [draft, original] = ["cleaned", "damaged"].map(|ending| path.with_added_extension(ending));
             let rewrite = || {
                 let (mut from, mut to) = (File::open(&path)?, File::create(&draft)?);
                 kept.iter().try_for_each(|range| from.copy_to(range.clone(), &mut to))?;
                 to.sync_all()?;
                 files::remove(&original).and_then(|()| fs::hard_link(&path, &original))?;
-                DERIVED.iter().try_for_each(|kind| files::remove(&segment::path_for(&self.folder, *base, kind)))?;
+                DERIVED.iter().try_for_each(|kind| files::remove(&file_names::path_for(&self.folder, *base, kind)))?;
                 if SyncedPoint::read(&self.folder).is_some_and(|synced| synced.base == *base) {
                     SyncedPoint::remove(&self.folder)?;
                 }

@@ -2,12 +2,10 @@
 //! open transaction (KIP-98).
 
 mod admission;
-mod history;
 mod snapshot;
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
-pub(crate) use history::History;
 use kelpie_wire::batch::{Header, Marker, Producer, TxnResult};
 use kelpie_wire::{LeaderEpoch, Offset, ProducerId, Timestamp};
 

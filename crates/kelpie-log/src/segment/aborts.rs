@@ -9,7 +9,8 @@ use kelpie_host::fs::File;
 use kelpie_wire::{Offset, ProducerId};
 
 use super::index::Entry;
-use super::{ABORT_INDEX, Naming, Segment, Summary};
+use super::{Naming, Segment, Summary};
+use crate::file_names::ABORT_INDEX;
 use crate::{Io, ReadError};
 
 pub(super) const ENTRY_BYTES: usize = 34;

@@ -3,14 +3,13 @@
 //! A batch's checksum leaves out its base offset. That is checked against the batch before it, or the index, or the
 //! offset that was asked for. Where compaction has left a gap, it is checked against the batch after it.
 
-use std::ops::Range;
 use std::sync::Arc;
 
 use kelpie_wire::Offset;
 use kelpie_wire::batch::{BatchError, HEADER_BYTES, Header};
 
+use super::Segment;
 use super::verify::MISPLACED;
-use super::{Scanner, Segment};
 use crate::{Io, ReadError};
 
 /// Where a segment ends for one reader.
@@ -87,42 +86,5 @@ impl<'a> Checker<'a> {
         let overlapped = lowest + i64::from(header.last_offset_delta) + 1..header.next_offset();
         let next = Header::parse(if read.is_empty() { after } else { &read });
         Ok(!next.is_ok_and(|next| overlapped.contains(&next.base_offset)))
-    }
-}
-
-impl Segment {
-    /// Walks from `position` to `end`, and gives only batches that pass the check. The first probably begins at `asked`.
-    pub(crate) fn checked_batches(self: &Arc<Self>, position: u64, asked: Offset, end: SegmentEnd) -> Scanner<'_> {
-        Scanner::new(self, position..end.size, Io::Blocking)
-            .checking(Checker::new(self, end, asked, Io::Blocking), end.size)
-    }
-
-    /// Checks the batches that begin in `range`, itself beginning with one, and trusts the good ones from then on. Blocks.
-    ///
-    /// Each is shown to `visit` with the position after it. It ends at the first that is bad.
-    pub(crate) fn check_range(
-        self: &Arc<Self>,
-        range: Range<u64>,
-        end: SegmentEnd,
-        asked: Offset,
-        mut visit: impl FnMut(&Header, u64),
-    ) -> Result<(), ReadError> {
-        let (ticket, mut reached) = (self.trust.ticket(&*self.file()?), range.start);
-        let checker = Checker::new(self, end, asked, Io::Blocking);
-        let mut scanner = Scanner::new(self, range.start..end.size, Io::Blocking).checking(checker, range.end);
-        let mut walk = || {
-            while reached < range.end
-                && let Some((_, header)) = scanner.next_batch()?
-            {
-                reached += header.size as u64;
-                visit(&header, reached);
-            }
-            Ok(())
-        };
-        let outcome = walk();
-        if let Some(ticket) = ticket.filter(|_| reached > range.start) {
-            self.trust.note_checked(ticket, range.start..reached);
-        }
-        outcome
     }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use parking_lot::RwLock;
 
 use super::Summary;
-use crate::caches::{Budget, Evictable, UseFlag};
+use crate::budget::{Budget, Evictable, UseFlag};
 use crate::{Io, ReadError};
 
 /// What a charge itself takes, so that many small ones are bounded too.

@@ -13,7 +13,8 @@ use kelpie_wire::batch::Header;
 use kelpie_wire::{Offset, Timestamp};
 
 use super::summary::Extent;
-use super::{ABORT_INDEX, AbortedTransaction, OFFSET_INDEX, Summary, TIME_INDEX, aborts};
+use super::{AbortedTransaction, Summary, aborts};
+use crate::file_names::{ABORT_INDEX, OFFSET_INDEX, TIME_INDEX};
 use crate::files;
 
 const OFFSET_ENTRY_BYTES: usize = 8;

@@ -7,7 +7,8 @@ use kelpie_host::fs::File;
 
 use super::index::Entry;
 use super::indexer::Mark;
-use super::{Indexer, Naming, OFFSET_INDEX, Scanner, Segment, Summary, TIME_INDEX};
+use super::{Indexer, Naming, Scanner, Segment, Summary};
+use crate::file_names::{OFFSET_INDEX, TIME_INDEX};
 use crate::{Io, ReadError};
 
 /// How far apart the marks are that stand in for a damaged index.

@@ -1,6 +1,7 @@
 //! One `.log` file and its indexes, as readers share them.
 
 mod aborts;
+mod caches;
 mod check;
 mod flaw;
 mod index;
@@ -21,6 +22,7 @@ use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 
 pub use aborts::AbortedTransaction;
 use arc_swap::ArcSwapOption;
+pub use caches::{CacheLimits, Caches};
 pub(crate) use check::{Checker, SegmentEnd};
 pub(crate) use flaw::Flaw;
 use flaw::Health;
@@ -38,30 +40,13 @@ use traces::Traces;
 use trust::Trust;
 pub(crate) use verify::{Damage, Verifier};
 
-use crate::caches::{Evictable, UseFlag};
+use crate::budget::{Evictable, UseFlag};
 use crate::error::Doing;
-use crate::{Caches, DataDir, Io, ReadError, StorageError, files};
+use crate::file_names::{ABORT_INDEX, DERIVED, LOG, SNAPSHOT, path_for};
+use crate::{Io, ReadError, StorageError, files};
 
-pub(crate) const LOG: &str = "log";
-pub(crate) const OFFSET_INDEX: &str = "index";
-pub(crate) const TIME_INDEX: &str = "timeindex";
-pub(crate) const ABORT_INDEX: &str = "txnindex";
-pub(crate) const SUMMARY: &str = "kelpie";
-pub(crate) const SNAPSHOT: &str = "snapshot";
-/// The files that describe one segment.
-pub(crate) const DERIVED: [&str; 4] = [OFFSET_INDEX, TIME_INDEX, ABORT_INDEX, SUMMARY];
-
-/// The file of the given kind for an offset, in a partition's folder.
-pub(crate) fn path_for(folder: &Path, offset: Offset, kind: &str) -> PathBuf {
-    folder.join(format!("{:020}.{kind}", offset.0))
-}
-
-/// The offset and the kind in a file's name.
-pub(crate) fn parse_name(name: &str) -> Option<(Offset, &str)> {
-    let (digits, kind) = name.split_once('.')?;
-    let is_offset = digits.len() == 20 && digits.bytes().all(|byte| byte.is_ascii_digit());
-    Some((Offset(digits.parse().ok().filter(|_| is_offset)?), kind))
-}
+/// Up to this size, copying batches into a response is cheaper than the extra system calls of `sendfile`.
+pub const COPY_LIMIT_BYTES: usize = 32 << 10;
 
 /// A segment. It opens its file and loads its indexes when they are needed, and gives them up when the caches ask.
 ///
@@ -116,24 +101,6 @@ impl Segment {
             is_void: AtomicBool::new(false),
             naming: Mutex::new(Naming::Named),
         })
-    }
-
-    /// Makes an empty segment's files.
-    pub(crate) fn create(
-        directory: &DataDir,
-        folder: &Path,
-        base: Offset,
-        caches: &Arc<Caches>,
-    ) -> Result<Arc<Self>, StorageError> {
-        let segment = Self::new(folder, base, &Summary::empty(base), caches);
-        // The log comes last, so that a failure leaves no segment behind.
-        for path in [OFFSET_INDEX, TIME_INDEX].map(|kind| segment.path_of(kind)) {
-            directory.using_reserve(|| File::create(&path)).doing("create", &path)?;
-        }
-        let file =
-            directory.using_reserve(|| File::options().read(true).write(true).create_new(true).open(&segment.path));
-        segment.keep_open(file.doing("create", &segment.path)?);
-        Ok(segment)
     }
 
     pub(crate) fn path(&self) -> &Path {
@@ -252,7 +219,7 @@ impl Segment {
         File::options().read(true).write(true).open(&self.path).doing("open", &self.path)
     }
 
-    fn keep_open(self: &Arc<Self>, file: File) -> Arc<File> {
+    pub(crate) fn keep_open(self: &Arc<Self>, file: File) -> Arc<File> {
         file.skip_access_times();
         // To a watch that outlived the last handle, this one is somebody else's.
         self.trust.end();

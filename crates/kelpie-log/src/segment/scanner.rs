@@ -4,10 +4,10 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use kelpie_wire::batch::{Batch, BatchError, HEADER_BYTES, Header, Marker};
-use kelpie_wire::crc32c;
+use kelpie_wire::{Offset, crc32c};
 
 use super::indexer::Mark;
-use super::{Checker, Segment};
+use super::{Checker, Segment, SegmentEnd};
 use crate::{Io, ReadError};
 
 /// One read of this size covers the batches between two marks, at the default index interval.
@@ -144,5 +144,42 @@ impl<'a> Scanner<'a> {
         }
         let within = |position: u64| (position - self.window_position) as usize;
         Ok(&self.window[within(needed.start)..within(needed.end)])
+    }
+}
+
+impl Segment {
+    /// Walks from `position` to `end`, and gives only batches that pass the check. The first probably begins at `asked`.
+    pub(crate) fn checked_batches(self: &Arc<Self>, position: u64, asked: Offset, end: SegmentEnd) -> Scanner<'_> {
+        Scanner::new(self, position..end.size, Io::Blocking)
+            .checking(Checker::new(self, end, asked, Io::Blocking), end.size)
+    }
+
+    /// Checks the batches that begin in `range`, itself beginning with one, and trusts the good ones from then on. Blocks.
+    ///
+    /// Each is shown to `visit` with the position after it. It ends at the first that is bad.
+    pub(crate) fn check_range(
+        self: &Arc<Self>,
+        range: Range<u64>,
+        end: SegmentEnd,
+        asked: Offset,
+        mut visit: impl FnMut(&Header, u64),
+    ) -> Result<(), ReadError> {
+        let (ticket, mut reached) = (self.trust.ticket(&*self.file()?), range.start);
+        let checker = Checker::new(self, end, asked, Io::Blocking);
+        let mut scanner = Scanner::new(self, range.start..end.size, Io::Blocking).checking(checker, range.end);
+        let mut walk = || {
+            while reached < range.end
+                && let Some((_, header)) = scanner.next_batch()?
+            {
+                reached += header.size as u64;
+                visit(&header, reached);
+            }
+            Ok(())
+        };
+        let outcome = walk();
+        if let Some(ticket) = ticket.filter(|_| reached > range.start) {
+            self.trust.note_checked(ticket, range.start..reached);
+        }
+        outcome
     }
 }

@@ -11,7 +11,7 @@ use kelpie_wire::{LeaderEpoch, Offset, Timestamp};
 use parking_lot::RwLock;
 
 use super::Segment;
-use crate::caches::Evictable;
+use crate::budget::Evictable;
 
 /// What the map, the queue, the budget and the allocator take for each trace.
 const OVERHEAD_BYTES: usize = 160;

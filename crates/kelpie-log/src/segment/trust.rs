@@ -12,8 +12,7 @@ use std::ops::Range;
 use kelpie_host::fs::{File, Watch};
 use parking_lot::Mutex;
 
-use super::Segment;
-use crate::COPY_LIMIT_BYTES;
+use super::{COPY_LIMIT_BYTES, Segment};
 
 /// One for the writer, and one for each reader that is going through what nobody has checked.
 const MAX_RANGES: usize = 32;

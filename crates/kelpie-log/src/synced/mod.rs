@@ -15,7 +15,8 @@ use kelpie_host::fs::File;
 use kelpie_wire::{Message, Offset};
 pub(crate) use table::{Slot, SyncedTable};
 
-use crate::segment::{self, LOG, SUMMARY, Summary};
+use crate::file_names::{self, LOG, SUMMARY};
+use crate::segment::Summary;
 use crate::{StorageError, checksummed, files};
 
 pub(crate) const FILE_NAME: &str = "kelpie-synced";
@@ -69,7 +70,7 @@ impl SyncedPoint {
 
     /// How far a segment was synced, by its summary alone. That holds after compaction too.
     pub(crate) fn of_summary(folder: &Path, base: Offset) -> Self {
-        let summary = Summary::read(&segment::path_for(folder, base, SUMMARY)).unwrap_or(Summary::empty(base));
+        let summary = Summary::read(&file_names::path_for(folder, base, SUMMARY)).unwrap_or(Summary::empty(base));
         Self { base, size: summary.size, next_offset: summary.next_offset }
     }
 
@@ -102,6 +103,6 @@ impl SyncedPoint {
     /// What to say of the point's segment if it has only `len` bytes.
     pub(crate) fn shortened(&self, folder: &Path, len: u64) -> StorageError {
         let cause = format!("it ends there, but {} bytes of it were synced", self.size);
-        StorageError::Damaged { path: segment::path_for(folder, self.base, LOG), position: len, cause }
+        StorageError::Damaged { path: file_names::path_for(folder, self.base, LOG), position: len, cause }
     }
 }

@@ -6,15 +6,53 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use kelpie_wire::Offset;
 use kelpie_wire::batch::{BatchError, HEADER_BYTES, Header};
+use kelpie_wire::{Bytes, Offset};
 
-use super::{Boundary, COPY_LIMIT_BYTES, Loaded, Span, View};
-use crate::segment::{Checker, Scanner};
-use crate::{FileRange, Io, ReadError};
+use super::{Boundary, Span, View};
+use crate::segment::{COPY_LIMIT_BYTES, Checker, Scanner};
+use crate::{FileRange, Io, ReadError, StorageError};
 
 /// Some batches and the boundary after them, or the size of a first batch that does not fit.
 type Fit<T> = Result<T, u64>;
+
+/// Whole batches, from one segment.
+#[derive(Debug, Clone)]
+pub enum Loaded {
+    /// In memory.
+    Bytes(Bytes),
+    /// Still in the file, to be sent from there.
+    File(FileRange),
+}
+
+impl Loaded {
+    pub(super) const NOTHING: Self = Self::Bytes(Bytes::new());
+
+    /// Their size.
+    pub fn len(&self) -> usize {
+        match self {
+            Self::Bytes(bytes) => bytes.len(),
+            Self::File(range) => range.len(),
+        }
+    }
+
+    /// Whether there are none.
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// The bytes themselves. Blocks if they are in the file.
+    pub fn into_bytes(self) -> Result<Bytes, StorageError> {
+        match self {
+            Self::Bytes(bytes) => Ok(bytes),
+            Self::File(range) => {
+                let mut bytes = Vec::new();
+                range.read(&mut bytes, Io::Blocking).map_err(ReadError::into_storage)?;
+                Ok(bytes.into())
+            }
+        }
+    }
+}
 
 /// One load from one segment. Ranges here are of the file, and boundaries are the log's.
 pub(super) struct Load<'a> {

@@ -1,10 +1,13 @@
 //! A log at one moment, as its readers see it.
 
 mod batches;
+mod cursor;
 mod damage;
+mod history;
 mod load;
 mod lookup;
 mod read;
+mod read_ahead;
 mod replay;
 mod scrub;
 mod sealed;
@@ -17,12 +20,15 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
+pub use cursor::{Cursor, ReadPosition, Source};
+pub(crate) use history::History;
 use kelpie_host::fs;
 use kelpie_wire::batch::Producer;
 use kelpie_wire::{Offset, Timestamp};
+pub use load::Loaded;
 pub use lookup::Found;
-pub use read::{COPY_LIMIT_BYTES, Cursor, Limit, Loaded, ReadPosition, Source};
-pub use replay::ReadAhead;
+pub use read::Limit;
+pub use read_ahead::ReadAhead;
 pub use scrub::Scrub;
 pub use sealed::Sealed;
 pub(crate) use tail::Tail;

@@ -1,73 +1,13 @@
 //! Reading batches, in two steps: find where they begin, and then load them from the cheapest source.
 
-use std::sync::Arc;
-
+use kelpie_wire::Offset;
 use kelpie_wire::batch::HEADER_BYTES;
-use kelpie_wire::{Bytes, Offset};
 
-use super::load::Load;
-use super::replay::Replay;
+use super::load::{Load, Loaded};
 use super::tail::Recent;
-use super::{Boundary, Span, View};
-use crate::segment::Scanner;
-use crate::{FileRange, Io, ReadError, StorageError};
-
-/// Up to this size, copying batches into a response is cheaper than the extra system calls of `sendfile`.
-pub const COPY_LIMIT_BYTES: usize = 32 << 10;
-
-/// Where a reader is in a log, which spares a sequential one the index. A stale cursor is ignored.
-#[derive(Debug, Clone, Default)]
-pub struct Cursor {
-    at: Option<(u64, Boundary)>,
-    pub(super) replay: Option<Arc<Replay>>,
-    /// If its last load was from the tail, the number there of the batch after.
-    next_in_tail: Option<usize>,
-    /// Whether a search has put it where it stands, which may then be inside a batch.
-    is_sought: bool,
-}
-
-/// Where loaded batches came from.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Source {
-    /// The broker's own memory, since they were appended recently.
-    Memory,
-    /// The page cache.
-    Cache,
-    /// The disk: the reader waited for it, or it was read ahead for the reader.
-    Disk,
-    /// Tiered storage, which no load from a view reaches.
-    Tier,
-}
-
-impl Cursor {
-    /// The offset that it stands at. After a load that gave batches, that is where they end.
-    pub fn offset(&self) -> Offset {
-        self.at.map_or(Offset(0), |(_, at)| at.offset)
-    }
-
-    /// Where its last load got its batches.
-    pub fn source(&self) -> Source {
-        match (self.next_in_tail, &self.replay) {
-            (Some(_), _) => Source::Memory,
-            (None, None) => Source::Cache,
-            (None, Some(_)) => Source::Disk,
-        }
-    }
-}
-
-/// Where a read begins, and how far it may go.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct ReadPosition {
-    pub(super) position: u64,
-    bound: Boundary,
-}
-
-impl ReadPosition {
-    /// The bytes that there are to read, in all segments.
-    pub fn available_bytes(self) -> u64 {
-        self.bound.position - self.position
-    }
-}
+use super::{Boundary, Cursor, ReadPosition, Span, View};
+use crate::segment::{COPY_LIMIT_BYTES, Scanner};
+use crate::{Io, ReadError};
 
 /// How much to load.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -76,44 +16,6 @@ pub struct Limit {
     pub max_bytes: usize,
     /// Whether the first batch is loaded even if it does not fit, so that a reader always progresses (KIP-74).
     pub at_least_one: bool,
-}
-
-/// Whole batches, from one segment.
-#[derive(Debug, Clone)]
-pub enum Loaded {
-    /// In memory.
-    Bytes(Bytes),
-    /// Still in the file, to be sent from there.
-    File(FileRange),
-}
-
-impl Loaded {
-    const NOTHING: Self = Self::Bytes(Bytes::new());
-
-    /// Their size.
-    pub fn len(&self) -> usize {
-        match self {
-            Self::Bytes(bytes) => bytes.len(),
-            Self::File(range) => range.len(),
-        }
-    }
-
-    /// Whether there are none.
-    pub fn is_empty(&self) -> bool {
-        self.len() == 0
-    }
-
-    /// The bytes themselves. Blocks if they are in the file.
-    pub fn into_bytes(self) -> Result<Bytes, StorageError> {
-        match self {
-            Self::Bytes(bytes) => Ok(bytes),
-            Self::File(range) => {
-                let mut bytes = Vec::new();
-                range.read(&mut bytes, Io::Blocking).map_err(ReadError::into_storage)?;
-                Ok(bytes.into())
-            }
-        }
-    }
 }
 
 impl View {

@@ -6,8 +6,7 @@ use std::time::UNIX_EPOCH;
 use kelpie_wire::batch::Batch;
 use kelpie_wire::{Offset, Timestamp};
 
-use super::{Span, View};
-use crate::producers::History;
+use super::{History, Span, View};
 use crate::{AbortedTransaction, Io, ReadError, StorageError};
 
 /// A closed segment below the last stable offset, so that nothing about it will change.

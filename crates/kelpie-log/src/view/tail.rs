@@ -7,7 +7,7 @@ use kelpie_wire::{Bytes, Offset};
 use parking_lot::RwLock;
 
 use super::Boundary;
-use crate::caches::Evictable;
+use crate::budget::Evictable;
 
 /// Some of a log's latest batches, oldest first. A large one leaves a gap, since it is sent from the page cache.
 #[derive(Debug, Default)]

@@ -5,8 +5,7 @@ use std::sync::Arc;
 use kelpie_wire::Offset;
 use kelpie_wire::batch::Producer;
 
-use super::View;
-use crate::producers::History;
+use super::{History, View};
 use crate::segment::Summary;
 use crate::{AbortedTransaction, Io, ReadError};
 

@@ -10,7 +10,8 @@ use kelpie_wire::Offset;
 use kelpie_wire::batch::Batch;
 
 use crate::error::Doing;
-use crate::segment::{self, DERIVED, Indexer, LOG, SUMMARY, Summary};
+use crate::file_names::{self, DERIVED, LOG, SUMMARY};
+use crate::segment::{Indexer, Summary};
 use crate::{Log, LogConfig, StorageError, files};
 
 pub(super) const CLEANED: &str = "cleaned";
@@ -77,5 +78,5 @@ impl Drop for Draft<'_> {
 }
 
 fn draft_path(log: &Log, base: Offset, kind: &str) -> PathBuf {
-    segment::path_for(&log.folder, base, kind).with_added_extension(CLEANED)
+    file_names::path_for(&log.folder, base, kind).with_added_extension(CLEANED)
 }

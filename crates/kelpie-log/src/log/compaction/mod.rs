@@ -6,18 +6,18 @@
 //! Groups are replaced in order, each durably before the next. So whenever a pass stops, a tombstone has outlived the
 //! values that it deletes, and a marker the records of its transaction.
 
+mod compactor;
 mod draft;
 mod due;
 mod key_map;
-mod pass;
 mod sieve;
 mod swap;
 
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
+use compactor::{Compactor, Halt};
 use kelpie_wire::{Offset, Timestamp};
-use pass::{Halt, Pass};
 pub(super) use swap::finish_interrupted_swaps;
 
 use super::{Log, LogConfig};
@@ -70,9 +70,9 @@ impl Log {
         self.sync_through(end)?;
 
         let is_cancelled = &|| self.awaits_compaction.load(Ordering::Relaxed) || is_cancelled();
-        let pass = Pass { log: self, settings, config, producers: &producers, now, is_cancelled };
+        let compactor = Compactor { log: self, settings, config, producers: &producers, now, is_cancelled };
         loop {
-            dirty.start = match pass.run(dirty.clone()) {
+            dirty.start = match compactor.run(dirty.clone()) {
                 Ok(reached) => reached,
                 Err(Halt::Abandoned) => return Ok(()),
                 Err(Halt::Failed(error)) => return Err(error),

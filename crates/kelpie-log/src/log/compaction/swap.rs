@@ -14,10 +14,11 @@ use std::sync::Arc;
 use kelpie_host::fs;
 use kelpie_wire::Offset;
 
+use super::compactor::Halt;
 use super::draft::{CLEANED, Draft};
-use super::pass::Halt;
 use crate::error::Doing;
-use crate::segment::{self, DERIVED, LOG, SNAPSHOT, Segment, Verifier};
+use crate::file_names::{self, DERIVED, LOG, SNAPSHOT};
+use crate::segment::{Segment, Verifier};
 use crate::view::Span;
 use crate::{DataDir, Log, StorageError, files};
 
@@ -46,7 +47,7 @@ impl Log {
             files::remove(&path).doing("remove", &path)?;
         }
         if group.len() > 1 {
-            self.shrink_manifest(closed[..=replaced.start].iter().chain(&closed[replaced.end..]))?;
+            self.shrink_segment_list(closed[..=replaced.start].iter().chain(&closed[replaced.end..]))?;
         }
         let summary = draft.write_derived()?;
         let swap = Swap { directory: &self.directory, folder: &self.folder, base, end: summary.next_offset };
@@ -69,7 +70,7 @@ impl Log {
 
 impl Swap<'_> {
     fn path(&self) -> PathBuf {
-        segment::path_for(self.folder, self.base, LOG).with_added_extension(SWAP)
+        file_names::path_for(self.folder, self.base, LOG).with_added_extension(SWAP)
     }
 
     /// `merged` are the bases of the old segments after the first, in order.
@@ -84,7 +85,7 @@ impl Swap<'_> {
             }
         }
         sync()?;
-        let (from, to) = (self.path(), segment::path_for(self.folder, self.base, LOG));
+        let (from, to) = (self.path(), file_names::path_for(self.folder, self.base, LOG));
         self.directory.using_reserve(|| fs::rename(&from, &to)).doing("rename", &from)?;
         sync()
     }
@@ -96,10 +97,10 @@ pub(in crate::log) fn finish_interrupted_swaps(
     folder: &Path,
     names: &[String],
 ) -> Result<bool, StorageError> {
-    let parsed = || names.iter().filter_map(|name| segment::parse_name(name));
+    let parsed = || names.iter().filter_map(|name| file_names::parse_name(name));
     let mut changed = false;
     for (base, kind) in parsed() {
-        let path = segment::path_for(folder, base, kind);
+        let path = file_names::path_for(folder, base, kind);
         match kind.split_once('.') {
             Some((LOG, SWAP)) => {
                 let end = end_of(&path, base)?;

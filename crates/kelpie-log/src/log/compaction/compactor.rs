@@ -30,7 +30,8 @@ impl From<StorageError> for Halt {
     }
 }
 
-pub(super) struct Pass<'a> {
+/// What the passes of one compaction share.
+pub(super) struct Compactor<'a> {
     pub(super) log: &'a Log,
     pub(super) settings: &'a Compaction,
     pub(super) config: &'a LogConfig,
@@ -46,7 +47,7 @@ struct Found {
     abort: Option<AbortedTransaction>,
 }
 
-impl Pass<'_> {
+impl Compactor<'_> {
     /// Compacts the log up to some offset in `dirty`, or to its end, and gives that offset.
     pub(super) fn run(&self, dirty: Range<Offset>) -> Result<Offset, Halt> {
         let mut keys = KeyMap::new((dirty.end - dirty.start) as usize, self.settings.key_map_bytes);

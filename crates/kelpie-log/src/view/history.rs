@@ -7,9 +7,9 @@ use std::sync::Arc;
 
 use kelpie_wire::Offset;
 
-use super::{Producers, Transition};
+use super::Span;
+use crate::producers::{Producers, Transition};
 use crate::segment::{Scanner, Segment, SegmentEnd, Summary};
-use crate::view::Span;
 use crate::{AbortedTransaction, ReadError};
 
 /// The producers as they were at some offset. Ask about segments in order, and each is followed only once.

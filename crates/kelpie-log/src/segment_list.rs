@@ -3,15 +3,15 @@
 //! Compaction leaves gaps in the offsets and retention takes the first segments, so the files alone cannot show that one
 //! has gone. The start is a second copy of the one in `log-start-offset-checkpoint`.
 //!
-//! The file is an int16 version, 0, the fields of [`Manifest`], and a CRC-32C of both. It may lag, or be lost, but never
-//! lists too much: a segment is added once it is synced, and taken out, with a sync, before it is removed.
+//! The file is an int16 version, 0, the fields of [`SegmentList`], and a CRC-32C of both. It may lag, or be lost, but
+//! never lists too much: a segment is added once it is synced, and taken out, with a sync, before it is removed.
 
 use std::ops::Range;
 use std::path::Path;
 
 use kelpie_wire::{Message, Offset};
 
-use crate::segment::LOG;
+use crate::file_names::LOG;
 use crate::synced::SyncedPoint;
 use crate::{StorageError, checksummed, files};
 
@@ -20,14 +20,14 @@ const VERSION: i16 = 0;
 
 #[derive(Message, Debug, Clone, PartialEq, Eq)]
 #[message(versions = 0..=0)]
-pub(crate) struct Manifest {
+pub(crate) struct SegmentList {
     /// The records before this have been deleted.
     pub(crate) start: Option<Offset>,
     /// In order.
     pub(crate) bases: Vec<Offset>,
 }
 
-impl Manifest {
+impl SegmentList {
     /// `None` if the file is missing, unreadable or damaged.
     pub(crate) fn read(folder: &Path) -> Option<Self> {
         checksummed::read(&folder.join(FILE_NAME), VERSION)
