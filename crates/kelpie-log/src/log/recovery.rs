@@ -13,7 +13,7 @@ use super::compaction::finish_interrupted_swaps;
 use super::opener::SegmentOpener;
 use super::{Log, LogConfig, Retention, Writer, tiering};
 use crate::error::Doing;
-use crate::file_names::{self, DERIVED, LOG, SNAPSHOT};
+use crate::file_names::{self, DERIVED, LOG, SNAPSHOT, SUMMARY};
 use crate::producers::{Producers, Transition};
 use crate::segment::Scanner;
 use crate::segment_list::SegmentList;
@@ -166,10 +166,21 @@ fn list(
             None => false,
         };
         if is_orphan {
-            files::remove(&folder.join(name)).doing("remove", &folder.join(name))?;
+            let path = folder.join(name);
+            if matches!(file_names::parse_name(name), Some((base, SUMMARY)) if Some(&base) > bases.last()) {
+                void_summary(directory, &path)?;
+            }
+            files::remove(&path).doing("remove", &path)?;
         }
     }
     Ok((bases, snapshots))
+}
+
+/// Empties a summary whose base a new segment may take. A power cut could undo its removal and keep that segment, which
+/// would then seem to have lost what was synced.
+fn void_summary(directory: &DataDir, path: &Path) -> Result<(), StorageError> {
+    let file = directory.using_reserve(|| File::create(path)).doing("empty", path)?;
+    directory.sync_data(&file, path)
 }
 
 /// Restores the producers and the epochs from their files, and from the batches that came after those were written.

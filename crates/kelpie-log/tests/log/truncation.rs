@@ -1,11 +1,14 @@
 //! A truncation, and the reads, syncs and compactions that are under way when it comes.
 
-use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::path::Path;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::SeqCst;
 use std::sync::mpsc;
 use std::thread;
 
-use kelpie_log::{Append, CacheLimits, Cursor, Io, Loaded, ReadError, StorageError, View};
-use kelpie_wire::Offset;
+use kelpie_host::fs::File;
+use kelpie_log::{Append, CacheLimits, Caches, Cursor, DataDir, Io, Loaded, Log, ReadError, StorageError, View};
+use kelpie_wire::{NodeId, Offset};
 
 use crate::clients::*;
 use crate::fixture::*;
@@ -133,4 +136,36 @@ fn truncations_race_with_syncs_checkpoints_and_a_reader() {
     });
     log.crash();
     assert_holds(&disk.open().view(), 0..ROUNDS);
+}
+
+#[test]
+fn a_power_cut_cannot_give_a_new_segment_the_summary_of_one_that_was_truncated() {
+    let config = Disk::with_segments_of(4).config;
+    let caches = Caches::new(CacheLimits { open_files: 10, index_bytes: 1 << 20, tail_bytes: 0 });
+    let lock = |path: &Path| DataDir::open_all(&[path.to_owned()], NodeId(1), None, 0).unwrap().remove(0);
+    for removed_bases in [&[4][..], &[4, 0]] {
+        let disk = kelpie_blackout::Disk::empty();
+        let log = Log::create(&lock(disk.path()), name(), TOPIC_ID, &caches, NOW).unwrap();
+        (0..6).for_each(|time| assert!(log.append(batch(time), PLAIN, &config).is_ok()));
+        log.close(&config).unwrap();
+        File::open(disk.path()).unwrap().sync_file_system().unwrap();
+        // What is left of a truncation that a power cut has interrupted.
+        let folder = log.directory().folder(&name());
+        let segments = removed_bases.iter().map(|base| format!("{base:020}.log"));
+        for file in segments.chain(["kelpie-synced".into(), "kelpie-segments".into()]) {
+            assert!(disk.lose(folder.join(file)));
+        }
+
+        disk.moments();
+        let log = Log::open(&lock(disk.path()), name(), &config, &caches, NOW).unwrap();
+        log.append(batch(9), PLAIN, &config).unwrap();
+        let ((mut moments, last), mut random) = (disk.moments(), fastrand::Rng::with_seed(1));
+        moments.push(last);
+        for moment in moments.iter().flat_map(|moment| [moment; 30]).map(|moment| moment.cut_power(&mut random)) {
+            let left = kelpie_blackout::Disk::unwatched(&moment);
+            if let Err(error) = Log::open(&lock(left.path()), name(), &config, &caches, NOW) {
+                panic!("{error}, with {moment}");
+            }
+        }
+    }
 }
