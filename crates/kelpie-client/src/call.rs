@@ -1,4 +1,4 @@
-//! A request and its response, with their types hidden, so that one copy of the code that sends and waits serves all APIs.
+//! A request and its response with their types hidden, so that one copy of the code that sends serves every API.
 
 use std::ops::{Bound, RangeBounds, RangeInclusive};
 

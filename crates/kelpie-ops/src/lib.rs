@@ -1,6 +1,6 @@
 //! What Kelpie's commands compute, against any Kafka cluster. Nothing here prints, or reads the wall clock.
 //!
-//! The larger operations return boxed futures, so that their code is generated here and not again in each caller's crate.
+//! The larger operations return boxed futures, so that their code is generated here and not again by each caller.
 
 mod application;
 mod batches;

@@ -1,7 +1,7 @@
 //! Aligned tables, for people.
 //!
-//! `comfy-table` (8.0) has no cell that spans columns. There, the error in one partition's row widens the offsets' column
-//! of every row to the length of the message.
+//! `comfy-table` (8.0) has no cell that spans columns. There, the error in one partition's row widens the offsets'
+//! column of every row to the length of the message.
 
 use std::fmt;
 

@@ -1,5 +1,6 @@
 //! A throttle is an order to wait. It is no answer, and no failure.
 
+use std::future;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::{Duration, Instant};
 
@@ -7,6 +8,7 @@ use futures_util::future::join_all;
 use kelpie_client::{Address, Client, Error, Fetched, Peers, Settings, Timeouts, TopicPartition};
 use kelpie_wire::messages::fetch::{FetchRequest, FetchResponse, FetchTopic, PartitionData, TopicResponse};
 use kelpie_wire::{Bytes, ErrorCode, Offset, Records};
+use tokio::{task, time};
 
 use crate::fake::{Cluster, TOPIC, client, without_retries};
 
@@ -73,7 +75,21 @@ async fn a_throttle_leaves_the_time_to_retry_whole_and_is_reported_once() {
     let settings = settings.reporting_throttles(|_| _ = REPORTS.fetch_add(1, Ordering::Relaxed));
     let moved = |time| FetchResponse { error_code: ErrorCode::NOT_LEADER_OR_FOLLOWER, ..throttled_by_kafka(time) };
     let (_cluster, client) = start([moved(3100), moved(100), response(0, "a")], settings).await;
-    assert_eq!(fetch(&client, Offset(0)).await, Ok("a".into()));
+    // The report comes as the wait begins. The clock runs again at once, since the sockets are real.
+    let skip_the_wait = async {
+        while REPORTS.load(Ordering::Relaxed) == 0 {
+            task::yield_now().await;
+        }
+        time::pause();
+        time::advance(Duration::from_secs(3)).await;
+        time::resume();
+        future::pending().await
+    };
+    let outcome = tokio::select! {
+        outcome = fetch(&client, Offset(0)) => outcome,
+        never = skip_the_wait => never,
+    };
+    assert_eq!(outcome, Ok("a".into()));
     assert_eq!(REPORTS.load(Ordering::Relaxed), 1);
 }
 

@@ -5,6 +5,7 @@ use kelpie_ops::replay::{Caveat, Error, Notice, Options, Plan, Query, Replay};
 use kelpie_ops::{Lateness, TopicIdentity, When};
 use kelpie_wire::batch::TxnResult;
 use kelpie_wire::{Offset, Timestamp, Uuid};
+use tokio::time;
 
 use crate::broker::{Broker, TOPIC};
 use crate::log::{DAWN, Log, MINUTE, NOW};
@@ -156,6 +157,10 @@ async fn a_new_partition_is_followed_from_its_start() {
         let mut replay = resume(&broker.client(), replay.remaining(), Options { is_ordered, ..options() }).await;
         take(&mut replay, 2, &mut given).await.unwrap();
         broker.state().logs.push(Log::of([vec![3]]));
+        // A replay looks for new partitions once a second. The clock runs again at once, since the sockets are real.
+        time::pause();
+        time::advance(Duration::from_secs(1)).await;
+        time::resume();
         take(&mut replay, 1, &mut given).await.unwrap();
         given.sort_unstable();
         assert_eq!(given, [(0, 1, 0), (1, 0, 1), (2, 0, 0), (3, 2, 0)]);
