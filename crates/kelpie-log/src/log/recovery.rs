@@ -66,6 +66,8 @@ impl Log {
         let start = self.directory.log_start(&self.name).unwrap_or_default().max(earliest);
         if start > writer.view.end.offset {
             // The records that were deleted have been lost as well. Their offsets must not be used again.
+            // The start is made safe first, or a power cut could move it back and leave them as a gap.
+            self.directory.save_log_starts()?;
             self.roll(writer, start, now)?;
         }
         if writer.replicated.is_some_and(|replicated| replicated.offset < start) {

@@ -1,11 +1,12 @@
 //! Deleting records, segments and partitions.
 
 use std::fs;
+use std::path::Path;
 use std::time::Duration;
 
-use kelpie_log::{Cursor, Log, Retention};
+use kelpie_log::{CacheLimits, Caches, Cursor, DataDir, Log, Retention};
 use kelpie_wire::batch::BatchBuilder;
-use kelpie_wire::{LeaderEpoch, Offset, Timestamp};
+use kelpie_wire::{LeaderEpoch, NodeId, Offset, Timestamp};
 
 use crate::fixture::*;
 
@@ -139,4 +140,39 @@ fn a_segment_that_could_not_be_removed_goes_before_any_later_one() {
     fs::remove_dir(&first).and_then(|()| fs::rename(&aside, &first)).unwrap();
     log.delete_records(4);
     assert_eq!(disk.offsets_of("log"), [4, 6]);
+}
+
+#[test]
+fn a_start_that_skips_deleted_records_which_were_lost_leaves_no_gap_after_a_power_cut() {
+    let config = Disk::with_segments_of(4).config;
+    let caches = Caches::new(CacheLimits { open_files: 10, index_bytes: 1 << 20, tail_bytes: 0 });
+    let lock = |path: &Path| DataDir::open_all(&[path.to_owned()], NodeId(1), None, 0).unwrap().remove(0);
+    let disk = kelpie_blackout::Disk::empty();
+    let log = Log::create(&lock(disk.path()), name(), TOPIC_ID, &caches, NOW).unwrap();
+    (0..6).for_each(|time| assert!(log.append(batch(time), PLAIN, &config).is_ok()));
+    disk.moments();
+    log.delete_before(Offset(6), NOW).unwrap();
+
+    let mut random = fastrand::Rng::with_seed(1);
+    let mut cuts_of = |disk: &kelpie_blackout::Disk| -> Vec<_> {
+        disk.moments().0.iter().flat_map(|moment| [moment; 10]).map(|moment| moment.cut_power(&mut random)).collect()
+    };
+    let mut skips = 0;
+    for first_cut in cuts_of(&disk) {
+        let disk = kelpie_blackout::Disk::watched(&first_cut);
+        let has_new_segment = || disk.files().iter().any(|(path, _)| path.ends_with(format!("{:020}.log", 6)));
+        let had_new_segment = has_new_segment();
+        Log::open(&lock(disk.path()), name(), &config, &caches, NOW).unwrap();
+        if had_new_segment || !has_new_segment() {
+            continue;
+        }
+        skips += 1;
+        for second_cut in cuts_of(&disk) {
+            let left = kelpie_blackout::Disk::unwatched(&second_cut);
+            let view = Log::open(&lock(left.path()), name(), &config, &caches, NOW).unwrap().view();
+            let count = view.batches(view.start()).count() as i64;
+            assert_eq!(count, view.end().offset() - view.start(), "{second_cut}");
+        }
+    }
+    assert!(skips > 0);
 }
