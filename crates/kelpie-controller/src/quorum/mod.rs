@@ -361,5 +361,7 @@ fn raft_config(settings: &ClusterSettings) -> openraft::Config {
 }
 
 pub(crate) fn now() -> Timestamp {
-    Timestamp(SystemTime::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_millis() as i64))
+    Timestamp(
+        kelpie_host::clock::wall().duration_since(SystemTime::UNIX_EPOCH).map_or(0, |since| since.as_millis() as i64),
+    )
 }

@@ -1,0 +1,32 @@
+//! The simulation's time, which moves in ticks.
+
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
+
+use kelpie_wire::Timestamp;
+
+/// How long each process runs before the next has its turn, and so the least that a message takes.
+pub(crate) const TICK: Duration = Duration::from_millis(10);
+
+/// What a correct wall clock says when a simulation begins.
+const BEGINNING: Timestamp = Timestamp(1_800_000_000_000);
+
+static TICKS: AtomicU64 = AtomicU64::new(0);
+
+/// How long the simulation has run.
+pub(crate) fn now() -> Duration {
+    millis(TICKS.load(Ordering::Relaxed) * TICK.as_millis() as u64)
+}
+
+/// What a correct wall clock says.
+pub(crate) fn timestamp() -> Timestamp {
+    Timestamp(BEGINNING.0 + now().as_millis() as i64)
+}
+
+pub(crate) fn tick() {
+    TICKS.fetch_add(1, Ordering::Relaxed);
+}
+
+pub(crate) const fn millis(count: u64) -> Duration {
+    Duration::from_millis(count)
+}

@@ -1,0 +1,87 @@
+//! Single files and folders that are lost, and bits that flip.
+
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+
+use kelpie_wire::batch::Batch;
+use kelpie_wire::{Bytes, NodeId};
+
+use super::{quorum, volumes};
+use crate::entropy::{any, number, one_in};
+use crate::report::tell;
+use crate::simulation::{MetadataDamage, Simulation};
+
+/// The bytes of a batch's base offset and leader epoch, which its checksum does not cover.
+const UNCHECKED: [Range<usize>; 2] = [0..8, 12..16];
+
+/// A file, with its node and the number of its disk. It is as often a segment as anything else.
+fn choose_file(simulation: &Simulation) -> Option<(NodeId, usize, PathBuf)> {
+    let (wants_segment, folder) = (one_in(2), if one_in(2) { simulation.scenario.target } else { "" });
+    let mut files = Vec::new();
+    for host in &simulation.world.hosts {
+        for (index, disk) in host.disks.iter().enumerate() {
+            files.extend(disk.files().into_iter().map(|(path, _)| (host.node, index, path)));
+        }
+    }
+    any(files.into_iter().filter(|(.., path)| path.starts_with(folder) && is_segment(path) == wants_segment))
+}
+
+fn is_segment(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension == "log")
+}
+
+/// Gives `None` if the quorum cannot bear damage to this path. Otherwise notes what the operator will need to know.
+fn claim(simulation: &mut Simulation, node: NodeId, disk: usize, path: &Path) -> Option<()> {
+    let is_of_directory =
+        path.components().count() == 1 && simulation.world.host(node).disks[disk].read(path).is_some();
+    if disk == 0 && (is_of_directory || path.starts_with("__cluster_metadata-0")) {
+        quorum::claim(simulation, node, MetadataDamage::Lasting)?;
+    }
+    let disk = &simulation.world.host(node).disks[disk];
+    if let Some(contents) = disk.read(path).filter(|_| path.ends_with("partition.metadata")) {
+        simulation.damage.topic_id_files.entry((node, disk.path().join(path))).or_insert(contents);
+    }
+    simulation.damage.corrupted.insert(node);
+    Some(())
+}
+
+/// While the node is down, since it is startup that notices.
+pub(super) fn lose(simulation: &mut Simulation) -> Option<()> {
+    let (node, disk, mut path) = choose_file(simulation)?;
+    if path.components().count() > 1 && one_in(4) {
+        path.pop();
+    }
+    claim(simulation, node, disk, &path)?;
+    volumes::take_down(simulation, node);
+    tell(format_args!(
+        "node {node} is stopped, and loses {:?}",
+        simulation.world.host(node).disks[disk].path().join(&path)
+    ));
+    simulation.destroy(node, |disks| disks[disk].lose(path)).then_some(())
+}
+
+pub(super) fn flip_bit(simulation: &mut Simulation) -> Option<()> {
+    let (node, disk, path) = choose_file(simulation)?;
+    claim(simulation, node, disk, &path)?;
+    let contents = simulation.world.host(node).disks[disk].read(&path).filter(|contents| !contents.is_empty())?;
+    let byte = number(0..contents.len() as u64);
+    (!is_segment(&path) || is_checked(contents.into(), byte as usize)).then_some(())?;
+    simulation.destroy(node, |disks| disks[disk].flip_bit(&path, 8 * byte + number(0..8))).then_some(())?;
+    let host = simulation.world.host_mut(node);
+    tell(format_args!("a bit flips in byte {byte} of {:?}", host.disks[disk].path().join(path)));
+    host.locally(|| host.disks[disk].drop_caches());
+    if one_in(3) {
+        tell(format_args!("kill -9 of {node}"));
+        host.kill();
+    }
+    Some(())
+}
+
+fn is_checked(mut segment: Bytes, mut byte: usize) -> bool {
+    while let Ok(batch) = Batch::split_from(&mut segment)
+        && byte >= batch.header.size
+    {
+        byte -= batch.header.size;
+    }
+    !UNCHECKED.iter().any(|field| field.contains(&byte))
+}
