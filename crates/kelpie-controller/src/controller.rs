@@ -6,6 +6,7 @@ use std::time::Duration;
 use kelpie_host::net::TcpListener;
 use kelpie_log::DataDir;
 use kelpie_metadata::Image;
+use kelpie_network::Hangup;
 use kelpie_security::{Authorizer, Security};
 use kelpie_settings::{Address, Settings};
 use kelpie_wire::messages::Request;
@@ -14,7 +15,7 @@ use tokio::sync::{Mutex, watch};
 use tokio::task::JoinSet;
 use tokio::time::timeout;
 
-use crate::api::{self, ControllerApis, Hangup, Observers};
+use crate::api::{self, ControllerApis, Observers};
 use crate::decider::Decider;
 use crate::duties::Duties;
 use crate::heartbeats::HeartbeatManager;
@@ -80,7 +81,7 @@ impl Controller {
         tasks.spawn(Arc::clone(&quorum).run());
         tasks.spawn(duties.run());
         if let Some((socket, listener)) = socket.zip(apis.settings.cluster.controller_listener.as_ref()) {
-            tasks.spawn(listener::serve(socket, apis.security.gate(&listener.name), Arc::clone(&apis)));
+            tasks.spawn(listener::serve(socket, listener.name.as_str().into(), Arc::clone(&apis)));
         }
         Ok(Self { quorum, decider, apis, tasks: Arc::new(Mutex::new(tasks)) })
     }

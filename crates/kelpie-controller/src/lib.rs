@@ -27,7 +27,6 @@ mod quorum;
 mod refusal;
 mod upgrade;
 
-pub use api::Hangup;
 pub use controller::{Config, Controller};
 pub use decide::offset_bounds::{LogEnd, RaiseOffsetBoundsRequest, RaiseOffsetBoundsResponse};
 pub use error::ControllerError;

@@ -7,21 +7,21 @@ mod elect_leaders;
 mod observe;
 mod voters;
 
-use std::io;
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use kelpie_metadata::Image;
 use kelpie_metadata::acl::Operation::{Alter, AlterConfigs, ClusterAction, Describe, DescribeConfigs};
 use kelpie_metadata::acl::{self, Resource};
-use kelpie_security::{Authorizer, EntryError, Identity, Security};
+use kelpie_network::Hangup;
+use kelpie_security::{Authorizer, Identity, Security};
 use kelpie_settings::Settings;
 use kelpie_wire::frame::{self, RequestFrame, SIZE_BYTES};
 use kelpie_wire::messages::api_versions::{ApiVersion, ApiVersionsRequest, ApiVersionsResponse};
 use kelpie_wire::messages::broker_heartbeat::BrokerHeartbeatRequest;
 use kelpie_wire::messages::envelope::{EnvelopeRequest, EnvelopeResponse};
 use kelpie_wire::messages::{self as m, ApiKey, Request};
-use kelpie_wire::{Bytes, DecodeError, ErrorCode, Message, NodeId, Writer};
+use kelpie_wire::{Bytes, ErrorCode, Message, NodeId, Writer};
 pub(crate) use observe::Observers;
 
 use self::Need::{OnCluster, OnEachItem};
@@ -39,22 +39,6 @@ pub(crate) struct ControllerApis {
     pub(crate) decider: Arc<Decider>,
     pub(crate) heartbeats: Arc<HeartbeatManager>,
     pub(crate) observers: Observers,
-}
-
-/// Why a request gets no answer, and its connection is closed.
-#[derive(Debug, thiserror::Error)]
-#[expect(missing_docs, reason = "the messages say what each variant means")]
-pub enum Hangup {
-    #[error(transparent)]
-    Socket(#[from] io::Error),
-    #[error(transparent)]
-    Entry(#[from] EntryError),
-    #[error("a request claims {size} bytes, and the limit is {limit}; the client may be using TLS")]
-    FrameSize { size: i32, limit: usize },
-    #[error("a request is malformed: {0}")]
-    Malformed(#[from] DecodeError),
-    #[error("API {0} is not served on a controller's listener; clients connect to a broker's")]
-    UnknownApi(i16),
 }
 
 impl Refusable for EnvelopeRequest {
@@ -167,7 +151,7 @@ pub(crate) async fn answer(
     }
     match route_for_node(apis, frame, authorizer).await? {
         Some(response) => Ok(response),
-        None => route_for_client(apis, frame, authorizer).await?.ok_or(Hangup::UnknownApi(key)),
+        None => route_for_client(apis, frame, authorizer).await?.ok_or(Hangup::NotForControllers(key)),
     }
 }
 

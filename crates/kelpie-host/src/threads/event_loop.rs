@@ -29,7 +29,7 @@ enum Threads {
 #[derive(Debug, Clone)]
 pub struct Spawner {
     runtime: Handle,
-    /// On a simulated machine all tasks share one runtime, so the loop ends those that are listed here.
+    /// If the runtime is not the loop's own, the tasks that it must end one by one.
     guests: Option<Arc<Mutex<Guests>>>,
 }
 
@@ -43,7 +43,7 @@ impl EventLoop {
     /// With one thread. Nothing is stolen or handed over, so a task that is woken wakes that thread, once.
     pub fn start(name: String) -> io::Result<Self> {
         if machine::simulated().is_some() {
-            return Ok(Self::simulated());
+            return Ok(Self::on_current_runtime());
         }
         let runtime = Builder::new_current_thread().enable_all().build()?;
         let spawner = Spawner { runtime: runtime.handle().clone(), guests: None };
@@ -55,14 +55,15 @@ impl EventLoop {
     /// With several threads, which share the tasks.
     pub fn start_with_threads(name: &str, count: usize) -> io::Result<Self> {
         if machine::simulated().is_some() {
-            return Ok(Self::simulated());
+            return Ok(Self::on_current_runtime());
         }
         let runtime = Builder::new_multi_thread().worker_threads(count).thread_name(name).enable_all().build()?;
         let spawner = Spawner { runtime: runtime.handle().clone(), guests: None };
         Ok(Self { spawner, threads: Some(Threads::Many(runtime)) })
     }
 
-    fn simulated() -> Self {
+    /// With no thread of its own: its tasks run on the current runtime, and end with it.
+    pub fn on_current_runtime() -> Self {
         Self { spawner: Spawner { runtime: Handle::current(), guests: Some(Arc::default()) }, threads: None }
     }
 
@@ -119,7 +120,11 @@ impl Guests {
         if self.has_ended {
             return task.abort();
         }
-        self.tasks.retain(|task| !task.is_finished());
+        if self.tasks.len() == self.tasks.capacity() {
+            // Leaving room for as many again keeps this sweep rare.
+            self.tasks.retain(|task| !task.is_finished());
+            self.tasks.reserve(self.tasks.len());
+        }
         self.tasks.push(task);
     }
 }
