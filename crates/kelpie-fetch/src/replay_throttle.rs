@@ -1,0 +1,103 @@
+//! Holding replays to a rate while live records flow, so that they leave those a share of the cores and the disk.
+//!
+//! Left alone, a few replays keep every core busy, and each step of a live record then queues behind them. A replaying
+//! consumer is answered at once, and its next request waits until the node has paid for the bytes.
+
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::{Duration, Instant};
+
+use kelpie_host::process;
+use parking_lot::Mutex;
+
+/// About what a core can read from a disk and send in a third of its time.
+const BYTES_PER_CORE_SECOND: u64 = 640 << 20;
+/// Records count as flowing for so long after a write was seen.
+const LIVE_FOR: Duration = Duration::from_secs(1);
+/// Timers fire up to this late, and the time is made up.
+const TIMER_SLACK: Duration = Duration::from_millis(2);
+/// Clients give up on a request after 30 s. What would take longer than this is forgiven.
+const MAX_THROTTLE_TIME: Duration = Duration::from_secs(5);
+
+/// What all of a node's consumers may read from its disks.
+#[derive(Debug)]
+pub struct ReplayThrottle {
+    bytes_per_second: u64,
+    has_written: AtomicBool,
+    account: Mutex<Account>,
+}
+
+#[derive(Debug)]
+struct Account {
+    live_until: Instant,
+    paid_at: Instant,
+}
+
+impl ReplayThrottle {
+    pub(crate) fn new(bytes_per_second: Option<u64>, now: Instant) -> Self {
+        let cores = process::cores() as u64;
+        Self {
+            bytes_per_second: bytes_per_second.unwrap_or(cores * BYTES_PER_CORE_SECOND),
+            has_written: AtomicBool::new(false),
+            account: Mutex::new(Account { live_until: now, paid_at: now }),
+        }
+    }
+
+    /// Notes that a producer has just written.
+    #[inline]
+    pub fn note_write(&self) {
+        // Reading first keeps the cache line shared among writers.
+        if !self.has_written.load(Relaxed) {
+            self.has_written.store(true, Relaxed);
+        }
+    }
+
+    /// Says how long a consumer that has just been given so many bytes from the disk is to wait.
+    pub(crate) fn charge(&self, bytes: usize, now: Instant) -> Duration {
+        let Account { live_until, paid_at } = &mut *self.account.lock();
+        if self.has_written.swap(false, Relaxed) {
+            *live_until = now + LIVE_FOR;
+        } else if *live_until <= now {
+            return Duration::ZERO;
+        }
+        let price = Duration::from_secs_f64(bytes as f64 / self.bytes_per_second as f64);
+        *paid_at = (now.checked_sub(TIMER_SLACK).unwrap_or(now).max(*paid_at) + price).min(now + MAX_THROTTLE_TIME);
+        paid_at.saturating_duration_since(now)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// What so many consumers read in ten seconds, in answers of 100 bytes that take them a millisecond each.
+    fn bytes_read(consumers: usize, is_live: bool) -> usize {
+        let start = Instant::now();
+        let (rate, mut ready, mut read) = (ReplayThrottle::new(Some(10_000), start), vec![start; consumers], 0);
+        while let Some(now) = ready.iter_mut().min().filter(|now| **now < start + Duration::from_secs(10)) {
+            if is_live {
+                rate.note_write();
+            }
+            *now += rate.charge(100, *now) + Duration::from_millis(1);
+            read += 100;
+        }
+        read
+    }
+
+    #[test]
+    fn replays_share_the_rate_only_while_records_are_written() {
+        for consumers in [1, 7] {
+            assert!((99_000..101_000).contains(&bytes_read(consumers, true)));
+            assert_eq!(bytes_read(consumers, false), consumers * 1_000_000);
+        }
+    }
+
+    #[test]
+    fn a_rest_never_outlasts_a_clients_timeout_nor_the_writes() {
+        let now = Instant::now();
+        let rate = ReplayThrottle::new(Some(1), now);
+        rate.note_write();
+        assert_eq!(rate.charge(50 << 20, now), MAX_THROTTLE_TIME);
+        assert_eq!(rate.charge(50 << 20, now + MAX_THROTTLE_TIME), Duration::ZERO);
+    }
+}
