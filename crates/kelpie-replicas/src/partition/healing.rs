@@ -1,0 +1,148 @@
+//! Replacing a damaged replica with a new copy of its leader's log.
+//!
+//! 1. The replica resigns: it has the controller take it out of the ISR and the eligible leader replicas, in a new leader
+//!    epoch. A leader does so only if it has a successor, and serves what it can until then. A follower that cannot open its
+//!    log first waits for [its leader's answer](crate::sources).
+//! 2. Once the image shows that, and another broker leads, its folder is set aside and an empty log takes its place.
+//!    The leader knows nothing of it from an earlier epoch, so it joins the ISR only when it has copied all.
+//! 3. Then the old folder is removed. Not before, since the leader's copy may turn out to be damaged somewhere else,
+//!    and not at all if it has records that the new copy lacks.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Weak};
+
+use kelpie_fetch::source::ReadableLog;
+use kelpie_host::fs;
+use kelpie_log::{Remains, StorageError};
+use kelpie_wire::{LeaderEpoch, NodeId, Offset};
+use parking_lot::Mutex;
+use tokio::sync::Notify;
+
+use super::Partition;
+
+/// The segments in which a read has failed, by their partitions' serial numbers and their base offsets.
+#[derive(Debug, Default)]
+pub(crate) struct Suspects {
+    segments: Mutex<BTreeMap<(u64, Offset), Weak<Partition>>>,
+    arrival: Notify,
+}
+
+/// How far a partition is from health.
+#[derive(Debug, Default)]
+pub(crate) struct Healing {
+    is_damaged: AtomicBool,
+    /// The damaged folders that this log is to replace.
+    superseded: Mutex<Option<(Vec<Superseded>, Room)>>,
+}
+
+/// A folder that was set aside, and how far its records reach if it has any.
+pub(crate) type Superseded = (PathBuf, Option<Remains>);
+
+/// The bytes of a disk that an unfinished copy may yet take. They are promised to it until this is dropped.
+pub(crate) type Room = Arc<u64>;
+
+impl Suspects {
+    /// Waits for one whose partition is not known to be damaged.
+    pub(crate) async fn next(&self) -> (Arc<Partition>, Offset) {
+        loop {
+            let first = self.segments.lock().pop_first();
+            match first.map(|((_, base), partition)| (partition.upgrade(), base)) {
+                Some((Some(partition), base)) if !partition.is_damaged() => return (partition, base),
+                Some(_) => {}
+                None => self.arrival.notified().await,
+            }
+        }
+    }
+}
+
+impl Partition {
+    /// Begins the healing if a batch has failed its check. Has its segment checked if the error only suggests damage.
+    pub fn suspect(&self, error: &StorageError) {
+        let Some(base) = error.damaged_segment().filter(|_| !self.is_damaged()) else { return };
+        let damage = self.log().peek().damage_in(base);
+        if let Some(damage) = damage {
+            return self.found_damage(&damage);
+        }
+        let Suspects { segments, arrival } = &self.agenda.suspects;
+        segments.lock().insert((self.serial, base), Weak::clone(&self.itself));
+        arrival.notify_one();
+    }
+
+    /// Whether it is damaged and about to be replaced, so that a client which tries again will find a good copy.
+    pub(crate) fn is_giving_way(&self) -> bool {
+        self.is_damaged() && self.leadership.lock().as_ref().is_none_or(|leadership| leadership.has_successor())
+    }
+
+    /// Reports damage that is certain, and begins the healing if there are other replicas.
+    pub(crate) fn condemn(&self, error: &StorageError) {
+        tracing::error!(partition = %self.log().name(), %error, "the partition is damaged");
+        self.healing.is_damaged.store(true, Ordering::SeqCst);
+        self.ask_for_review();
+    }
+
+    /// Begins the healing of a log that is [too old to be continued](super::staleness).
+    pub(crate) fn outdate(&self) {
+        if !self.healing.is_damaged.swap(true, Ordering::SeqCst) {
+            tracing::warn!(partition = %self.log().name(), "the replica may have missed tombstones; copying it afresh");
+            self.ask_for_review();
+        }
+    }
+
+    pub(crate) fn is_damaged(&self) -> bool {
+        self.healing.is_damaged.load(Ordering::SeqCst)
+    }
+
+    pub(crate) fn supersede(&self, folders: Vec<Superseded>, room: Room) {
+        *self.healing.superseded.lock() = Some((folders, room));
+    }
+
+    /// Removes the folders that this log replaces, if it has caught up with a leader. Blocks.
+    pub(crate) fn finish_healing(&self, node: NodeId, state: &kelpie_metadata::Partition) {
+        if !state.isr.contains(&node) {
+            return;
+        }
+        let superseded = self.healing.superseded.lock().take();
+        for (folder, remains) in superseded.into_iter().flat_map(|(folders, _room)| folders) {
+            let is_covered = remains.is_none_or(|old| {
+                let view = self.log().peek();
+                covers(old, view.end().offset(), view.epochs().at(old.end + -1))
+            });
+            // If it leads already, that may be by an unclean election, with less than the old folder has.
+            // A leader that was recovered since may have less too.
+            let is_given_up = remains.is_some_and(|old| state.is_before_recovery(old.end));
+            let is_copied = state.leader != Some(node) && !is_given_up && self.log().checkpoint().is_ok();
+            if is_copied && is_covered && fs::remove_dir_all(&folder).is_ok() {
+                tracing::info!(partition = %self.log().name(), "the partition has been copied again, and is whole");
+            } else {
+                tracing::warn!(?folder, "a damaged copy of a partition is left; delete it if it is not wanted");
+            }
+        }
+    }
+}
+
+/// Whether another broker leads, and nobody counts on this one's copy, not even to show how far the partition went.
+pub(crate) fn is_released(node: NodeId, state: &kelpie_metadata::Partition) -> bool {
+    let is_counted_on = [&state.isr, &state.elr, &state.last_known_elr].iter().any(|set| set.contains(&node));
+    state.leader.is_some_and(|leader| leader != node) && !is_counted_on
+}
+
+/// Whether a copy that ends at `end`, and has the offset of an old log's last record in `epoch`, has that log's records.
+fn covers(old: Remains, end: Offset, epoch: Option<LeaderEpoch>) -> bool {
+    // Compaction can make an epoch seem to start late, but never early.
+    end >= old.end && old.epoch.is_none_or(|own| epoch <= Some(own))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_old_folder_stays_if_the_copy_is_short_or_went_another_way() {
+        let old = Remains { end: Offset(200), epoch: Some(LeaderEpoch(3)) };
+        for (end, epoch, expected) in [(200, 3, true), (900, 3, true), (100, 3, false), (900, 4, false)] {
+            assert_eq!(covers(old, Offset(end), Some(LeaderEpoch(epoch))), expected, "to {end}, in epoch {epoch}");
+        }
+    }
+}

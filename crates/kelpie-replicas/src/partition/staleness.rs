@@ -1,0 +1,133 @@
+//! Finding that a follower's log is too old to be continued, so that it is [copied afresh](super::healing).
+//!
+//! The others [keep tombstones and markers](crate::cleaner) for a replica that is away. They cannot have kept them for
+//! a log that comes out of a backup, or from a time when this broker was last a replica. Such a log looks like any
+//! other that was away, so each is given up if it is older than `delete.retention.ms` and what follows has been compacted.
+
+use std::sync::atomic::{AtomicI32, Ordering};
+
+use kelpie_metadata::Partition;
+use kelpie_wire::batch::Batch;
+use kelpie_wire::messages::fetch::PartitionData;
+use kelpie_wire::{Bytes, LeaderEpoch, NodeId, Offset, Records};
+
+use super::Following;
+use crate::clock::{self, Now};
+
+/// Whether a log has been empty, or level with a leader's, since this broker last began to be a replica.
+#[derive(Debug)]
+pub(crate) struct Currency {
+    /// Leader epochs, so that an answer which was under way during a removal does not count after it.
+    level_in: AtomicI32,
+    returned_in: AtomicI32,
+}
+
+impl Default for Currency {
+    fn default() -> Self {
+        Self { level_in: AtomicI32::new(-1), returned_in: AtomicI32::new(0) }
+    }
+}
+
+impl Currency {
+    /// A broker that was paused or cut off may have lost the partition and got it back between two images.
+    pub(crate) fn review(&self, node: NodeId, before: &Partition, state: &Partition) {
+        let has_missed_changes = state.partition_epoch.saturating_sub(before.partition_epoch) > 1;
+        if has_missed_changes && state.leader_epoch > before.leader_epoch && state.adding.contains(&node) {
+            self.returned_in.store(state.leader_epoch.0, Ordering::Relaxed);
+        }
+    }
+
+    fn note_level(&self, epoch: LeaderEpoch) {
+        self.level_in.fetch_max(epoch.0, Ordering::Relaxed);
+    }
+
+    fn is_current(&self) -> bool {
+        self.level_in.load(Ordering::Relaxed) >= self.returned_in.load(Ordering::Relaxed)
+    }
+}
+
+impl Following<'_> {
+    /// Whether the leader may have purged something between the end of this log and the end of its answer.
+    pub(crate) fn is_stale(&self, answer: &PartitionData, now: Now) -> bool {
+        let (Some(compaction), currency) = (&self.rules.compaction, &self.partition.currency) else { return false };
+        if currency.is_current() || answer.diverging_epoch.end_offset.is_some() {
+            return false;
+        }
+        let view = self.partition.log().peek();
+        let end = view.end().offset();
+        if view.size() == 0 || answer.high_watermark.is_some_and(|committed| end >= committed) {
+            currency.note_level(self.epoch);
+            return false;
+        }
+        // Whatever this log lacks was written after its newest record, and has stayed for at least that long.
+        let is_old = clock::after(view.running_max_timestamp(), compaction.delete_retention) <= now.for_stamps();
+        is_old && matches!(&answer.records, Some(Records::Bytes(records)) if has_gap(records.clone(), end))
+    }
+}
+
+/// Whether any offset from `next` on is missing among these batches.
+fn has_gap(mut records: Bytes, mut next: Offset) -> bool {
+    while let Ok(Batch { header, .. }) = Batch::split_from(&mut records) {
+        if next + i64::from(header.record_count) < header.next_offset() {
+            return true;
+        }
+        next = header.next_offset();
+    }
+    false
+}
+
+#[cfg(test)]
+mod tests {
+    use kelpie_wire::batch::BatchBuilder;
+
+    use super::*;
+    use crate::fixture::TestReplicas;
+
+    /// A leader's answer with a record at each of these offsets.
+    fn answer(offsets: &[i64], high_watermark: i64) -> PartitionData {
+        let batch = |offset: &i64| {
+            let mut batch = BatchBuilder::default();
+            batch.push(clock::now(), Some(b"key"), None);
+            [&offset.to_be_bytes()[..], &batch.finish().to_vec()[8..]].concat()
+        };
+        let records = Some(Records::Bytes(offsets.iter().flat_map(batch).collect::<Vec<_>>().into()));
+        PartitionData { records, high_watermark: Some(Offset(high_watermark)), ..Default::default() }
+    }
+
+    #[test]
+    fn a_replica_that_may_have_been_removed_and_added_again_must_catch_up_anew() {
+        let node = NodeId(1);
+        for (why, leader_epoch, partition_epoch, adding, is_current) in [
+            ("removed and added", 1, 2, vec![node], false),
+            ("a new leader during its first copy", 1, 1, vec![node], true),
+            ("others have joined during it", 0, 2, vec![node], true),
+            ("it was only away", 1, 2, vec![], true),
+        ] {
+            let currency = Currency::default();
+            let state =
+                Partition { leader_epoch: LeaderEpoch(leader_epoch), partition_epoch, adding, ..Default::default() };
+            currency.review(node, &Partition::default(), &state);
+            currency.note_level(LeaderEpoch(0));
+            assert_eq!(currency.is_current(), is_current, "{why}");
+        }
+    }
+
+    #[tokio::test]
+    async fn an_old_log_is_not_continued_across_a_gap_unless_it_has_caught_up_since_it_was_opened() {
+        for (why, delete_retention_ms, answers, expected) in [
+            ("nothing was removed", "0", vec![answer(&[3, 4], 9)], false),
+            ("its next record was removed", "0", vec![answer(&[4], 9)], true),
+            ("a later one was", "0", vec![answer(&[3, 5], 9)], true),
+            ("no tombstone can be that old", "3600000", vec![answer(&[4], 9)], false),
+            ("the others have waited for it", "0", vec![answer(&[], 3), answer(&[4], 9)], false),
+        ] {
+            let configs = [("cleanup.policy", "compact"), ("delete.retention.ms", delete_retention_ms)];
+            let broker = TestReplicas::with_orders(&configs).await;
+            let topic = broker.orders();
+            let following =
+                Following { partition: topic.partition(0).unwrap(), rules: &topic.rules, epoch: LeaderEpoch(0) };
+            let is_stale = answers.iter().any(|answer| following.is_stale(answer, broker.clock().now()));
+            assert_eq!(is_stale, expected, "{why}");
+        }
+    }
+}

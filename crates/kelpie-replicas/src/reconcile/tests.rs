@@ -1,0 +1,97 @@
+//! Partitions whose work hangs, and the others meanwhile.
+
+use std::sync::{Arc, mpsc};
+
+use kelpie_fetch::Unavailable;
+use kelpie_metadata::records::{PartitionChangeRecord, Record};
+use kelpie_wire::LeaderEpoch;
+
+use crate::catalog::Changed;
+use crate::fixture::{NODE, ORDERS, TestReplicas, new_topic};
+use crate::{Partition, Reconciler};
+
+/// Keeps every job on the partition waiting, until it is dropped.
+fn hang(partition: &Arc<Partition>) -> mpsc::Sender<()> {
+    let ((release, released), (started, has_started)) = (mpsc::channel(), mpsc::channel());
+    let partition = Arc::clone(partition);
+    std::thread::spawn(move || {
+        let _leadership = partition.leadership.lock();
+        started.send(()).unwrap();
+        released.recv().unwrap_err();
+    });
+    has_started.recv().unwrap();
+    release
+}
+
+/// Applies the records, and goes on until `is_done`.
+async fn apply_until(broker: &TestReplicas, records: Vec<Record>, is_done: impl Fn() -> bool) {
+    let (image, reconciler): (_, &mut Reconciler) = (broker.image_with(records), &mut *broker.reconciler.lock().await);
+    loop {
+        reconciler.apply(Arc::clone(&image)).await;
+        reconciler.confirm();
+        if is_done() {
+            return;
+        }
+        reconciler.more_to_do().await;
+    }
+}
+
+/// The leader epoch in which a partition is served.
+fn served(broker: &TestReplicas, name: &str, index: i32) -> Result<LeaderEpoch, Unavailable> {
+    let catalog = broker.catalog();
+    catalog.led(catalog.topic(name), index, None).map(|led| led.state.leader_epoch)
+}
+
+fn election(broker: &TestReplicas, name: &str, partition_id: i32) -> Record {
+    let topic_id = broker.catalog().topic(name).unwrap().metadata.id;
+    PartitionChangeRecord { topic_id, partition_id, leader: Some(NODE), ..Default::default() }.into()
+}
+
+#[tokio::test]
+async fn a_deletion_that_hangs_holds_up_only_a_new_topic_of_the_same_name() {
+    let broker = TestReplicas::with_orders(&[]).await;
+    let (start, hung) = (broker.catalog().image.end_offset(), hang(broker.orders().partition(0).unwrap()));
+    apply_until(&broker, vec![broker.deletion_of(ORDERS)], || true).await;
+    let deletion = start..broker.catalog().image.end_offset();
+    assert_eq!(served(&broker, ORDERS, 0), Err(Unavailable::UnknownTopicOrPartition));
+
+    apply_until(&broker, new_topic("other", 1), || served(&broker, "other", 0).is_ok()).await;
+    let creation = deletion.end..broker.catalog().image.end_offset();
+    assert!(broker.applied().borrow().covers(&creation) && !broker.applied().borrow().covers(&deletion));
+
+    apply_until(&broker, new_topic(ORDERS, 2), || served(&broker, ORDERS, 1).is_ok()).await;
+    assert_eq!(served(&broker, ORDERS, 0), Err(Unavailable::NotLeader));
+
+    drop(hung);
+    apply_until(&broker, Vec::new(), || broker.applied().borrow().is_idle()).await;
+    assert_eq!((served(&broker, ORDERS, 0), broker.size_of_orders()), (Ok(LeaderEpoch(0)), 0));
+}
+
+#[tokio::test]
+async fn a_change_of_role_that_hangs_holds_up_no_other_partition_of_its_topic() {
+    let broker = TestReplicas::with_orders(&[]).await;
+    broker.create("wide", 2).await;
+    let hung = hang(broker.catalog().topic("wide").unwrap().partition(0).unwrap());
+    for epoch in [1, 2].map(LeaderEpoch) {
+        let elections = vec![election(&broker, "wide", 0), election(&broker, "wide", 1)];
+        apply_until(&broker, elections, || served(&broker, "wide", 1) == Ok(epoch)).await;
+        assert_eq!(served(&broker, "wide", 0), Err(Unavailable::NotLeader));
+    }
+
+    drop(hung);
+    apply_until(&broker, Vec::new(), || broker.applied().borrow().is_idle()).await;
+    assert_eq!(served(&broker, "wide", 0), Ok(LeaderEpoch(2)));
+    let partition = Arc::clone(broker.catalog().topic("wide").unwrap().partition(0).unwrap());
+    assert_eq!(partition.log().peek().epochs().latest(), Some(LeaderEpoch(2)));
+}
+
+#[tokio::test]
+async fn a_new_topic_is_all_that_anybody_looks_at() {
+    let broker = TestReplicas::with_orders(&[]).await;
+    let (orders, mut watch) = (broker.orders(), broker.catalogs.watch());
+    assert_eq!(watch.take().1, Changed::Everything);
+    broker.create("other", 1).await;
+    let (catalog, changed) = watch.take();
+    assert_eq!(changed, Changed::Topics([catalog.topic("other").unwrap().metadata.id].into()));
+    assert!(Arc::ptr_eq(&orders, &broker.orders()));
+}
