@@ -1,32 +1,15 @@
-//! The broker: it listens, answers Kafka's requests, and keeps the partitions that the controller gives it.
+//! Kafka's APIs, as a broker answers them.
 //!
-//! A request goes from `network` to its file in `api`, which only translates. The rules are in `replicas` and, for
-//! Fetch, in `fetch`. What it asks of other nodes is in `cluster`.
-//!
-//! Network threads touch only memory and cached pages. Whatever may block runs in one of the `pools`.
+//! Each has a file in `api`, whose handler authorizes, translates and calls the one part that it is handed. Most parts
+//! are other crates'. Those that join several of them are here: the [`Admin`], and the two coordinators as this broker
+//! hosts them.
 
+mod admin;
 mod api;
-mod broker;
-mod cleaner;
-mod clock;
-mod cluster;
-mod coordination;
-mod directories;
-mod error;
-mod fetch;
-#[cfg(test)]
-mod fixture;
-mod housekeeping;
-mod metrics;
-mod network;
-mod node;
-mod pools;
-mod producer_ids;
-mod purging;
-mod replicas;
-mod scrubber;
-mod serving;
-mod tiering;
+mod codes;
+mod coordinators;
+mod internal_topics;
 
-pub use error::NodeError;
-pub use node::Node;
+pub use admin::Admin;
+pub use api::{Apis, Appender, Connection, Inspector, Quotas};
+pub use coordinators::{Coordinators, GroupCoordinator, TransactionCoordinator};

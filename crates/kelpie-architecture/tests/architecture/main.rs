@@ -64,7 +64,6 @@ fn a_crate_depends_only_on_those_below_it() {
 }
 
 #[test]
-#[ignore = "some crates still have cycles"]
 fn no_modules_import_each_other_in_a_cycle() {
     let mut report = String::new();
     for package in workspace::packages() {

@@ -13,24 +13,33 @@ use kelpie_wire::messages::incremental_alter_configs::{
 };
 use kelpie_wire::{ErrorCode, Str};
 
-use super::controller::forward;
-use super::{Asker, Handle};
+use super::forwarded::forward;
+use super::{Handle, RequestContext};
+use crate::Admin;
 
 /// The name of a broker, one of its settings, and the new value.
 type Change<'a> = (&'a Str, &'a Str, Option<&'a Str>);
 
 impl Handle for AlterConfigsRequest {
-    async fn handle(self, asker: Asker<'_>, header: &RequestHeader) -> AlterConfigsResponse {
+    type Part = Admin;
+
+    async fn handle(self, context: RequestContext<'_, Self::Part>, header: &RequestHeader) -> AlterConfigsResponse {
         let mut changes = Vec::new();
         for broker in self.resources.iter().filter(|resource| resource.resource_type == ConfigRecord::BROKER) {
             changes.extend(broker.configs.iter().map(|it| (&broker.resource_name, &it.name, it.value.as_ref())));
         }
-        alter(&self, changes, true, asker, header).await
+        alter(&self, changes, true, context, header).await
     }
 }
 
 impl Handle for IncrementalAlterConfigsRequest {
-    async fn handle(self, asker: Asker<'_>, header: &RequestHeader) -> IncrementalAlterConfigsResponse {
+    type Part = Admin;
+
+    async fn handle(
+        self,
+        context: RequestContext<'_, Self::Part>,
+        header: &RequestHeader,
+    ) -> IncrementalAlterConfigsResponse {
         let mut changes = Vec::new();
         for broker in self.resources.iter().filter(|resource| resource.resource_type == ConfigRecord::BROKER) {
             for asked in &broker.configs {
@@ -38,7 +47,7 @@ impl Handle for IncrementalAlterConfigsRequest {
                 changes.push((&broker.resource_name, &asked.name, value));
             }
         }
-        alter(&self, changes, false, asker, header).await
+        alter(&self, changes, false, context, header).await
     }
 }
 
@@ -46,15 +55,14 @@ async fn alter<R: Refusable>(
     request: &R,
     mut changes: Vec<Change<'_>>,
     replaces_all: bool,
-    asker: Asker<'_>,
+    context: RequestContext<'_, Admin>,
     header: &RequestHeader,
 ) -> R::Response {
-    let node = asker.for_anyone().broker.settings.node_id;
+    let node = context.for_anyone().replicas.settings().node_id;
     changes.retain(|(broker, name, _)| broker.parse() == Ok(node.0) && name.contains(".ssl."));
     // One who may not change them learns nothing here of which files there are.
-    if let Some(Ok(caller)) = (!changes.is_empty()).then(|| asker.require(AlterConfigs, Resource::Cluster)) {
-        let (security, image) =
-            (Arc::clone(&caller.broker.security), Arc::clone(&caller.broker.replicas.catalog().image));
+    if let Some(Ok(admin)) = (!changes.is_empty()).then(|| context.require(AlterConfigs, Resource::Cluster)) {
+        let image = admin.replicas.with_image(Arc::clone);
         let mut configs = image.broker_configs(Some(node)).filter(|_| !replaces_all).cloned().unwrap_or_default();
         for (_, name, value) in changes {
             match value {
@@ -62,9 +70,9 @@ async fn alter<R: Refusable>(
                 None => configs.remove(&**name),
             };
         }
-        if let Err(cause) = caller.broker.pools.upkeep.run(move || security.check_stores(&configs, &image)).await {
+        if let Err(cause) = admin.check_key_stores(configs).await {
             return request.refused(ErrorCode::INVALID_REQUEST, &cause.to_string());
         }
     }
-    forward(request, asker, header.version, None).await
+    forward(request, context, header.version, None).await
 }

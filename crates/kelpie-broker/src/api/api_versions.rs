@@ -1,6 +1,8 @@
 //! ApiVersions, v0 to v5.
 
 use kelpie_metadata::FEATURES;
+use kelpie_network::Response;
+use kelpie_replicas::ReplicaManager;
 use kelpie_wire::frame::RequestHeader;
 use kelpie_wire::messages::ApiKey;
 use kelpie_wire::messages::api_versions::{
@@ -8,16 +10,21 @@ use kelpie_wire::messages::api_versions::{
 };
 use kelpie_wire::{ErrorCode, Message, Str};
 
-use super::{Asker, Caller, Handle, advertised, reply};
-use crate::network::Reply;
+use super::{Apis, Handle, RequestContext, encode};
 
 impl Handle for ApiVersionsRequest {
-    async fn handle(self, asker: Asker<'_>, &RequestHeader { version, .. }: &RequestHeader) -> ApiVersionsResponse {
-        let caller = asker.for_anyone();
-        if let Err(error_code) = check(&self, caller, version) {
+    type Part = ReplicaManager;
+
+    async fn handle(
+        self,
+        context: RequestContext<'_, Self::Part>,
+        &RequestHeader { version, .. }: &RequestHeader,
+    ) -> ApiVersionsResponse {
+        let replicas = context.for_anyone();
+        if let Err(error_code) = check(&self, replicas, version) {
             return ApiVersionsResponse { error_code, ..ApiVersionsResponse::default() };
         }
-        let catalog = caller.broker.replicas.catalog();
+        let catalog = replicas.catalog();
         let supported = FEATURES.map(|(name, levels)| SupportedFeature {
             name: name.into(),
             min_version: *levels.start(),
@@ -34,7 +41,7 @@ impl Handle for ApiVersionsRequest {
             api_keys: api_keys().collect(),
             supported_features: supported.collect(),
             finalized_features_epoch: catalog.image.last_offset().map_or(-1, |offset| offset.0),
-            time: self.wants_time.then(|| caller.broker.replicas.clock.believed()),
+            time: self.wants_time.then(|| replicas.clock().believed()),
             finalized_features: catalog.image.features().map(finalized).collect(),
             ..ApiVersionsResponse::default()
         }
@@ -42,26 +49,26 @@ impl Handle for ApiVersionsRequest {
 }
 
 /// A client that is newer than the broker is told, in version 0, which versions to try (KIP-511).
-pub(super) fn refuse_if_unsupported(header: &RequestHeader) -> Option<Reply> {
+pub(super) fn refuse_if_unsupported(header: &RequestHeader) -> Option<Response> {
     (header.api_key == ApiKey::ApiVersions as i16 && !ApiVersionsRequest::VERSIONS.contains(&header.version)).then(
         || {
             let api_keys = api_keys().filter(|api| api.api_key == header.api_key).collect();
             let response =
                 ApiVersionsResponse { error_code: ErrorCode::UNSUPPORTED_VERSION, api_keys, ..Default::default() };
-            reply::<ApiVersionsRequest>(&response, 0, header.correlation_id)
+            encode::<ApiVersionsRequest>(&response, 0, header.correlation_id)
         },
     )
 }
 
 fn api_keys() -> impl Iterator<Item = ApiVersion> {
-    advertised().into_iter().map(|(key, versions)| ApiVersion {
+    Apis::advertised().into_iter().map(|(key, versions)| ApiVersion {
         api_key: key as i16,
         min_version: *versions.start(),
         max_version: *versions.end(),
     })
 }
 
-fn check(request: &ApiVersionsRequest, caller: &Caller, version: i16) -> Result<(), ErrorCode> {
+fn check(request: &ApiVersionsRequest, replicas: &ReplicaManager, version: i16) -> Result<(), ErrorCode> {
     let is_word = |text: &str| {
         let is_edge = |letter: char| letter.is_ascii_alphanumeric();
         text.starts_with(is_edge)
@@ -74,9 +81,7 @@ fn check(request: &ApiVersionsRequest, caller: &Caller, version: i16) -> Result<
     // A client may say whom it means to reach, in case the address has passed to another broker (KIP-1242).
     match (&request.cluster_id, request.node_id) {
         (None, None) => Ok(()),
-        (Some(cluster), Some(node))
-            if **cluster == *caller.broker.cluster_id && node == caller.broker.settings.node_id =>
-        {
+        (Some(cluster), Some(node)) if **cluster == *replicas.cluster_id() && node == replicas.settings().node_id => {
             Ok(())
         }
         (Some(_), Some(_)) => Err(ErrorCode::REBOOTSTRAP_REQUIRED),

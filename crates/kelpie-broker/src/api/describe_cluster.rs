@@ -1,6 +1,7 @@
 //! DescribeCluster, v0 to v2.
 
 use kelpie_metadata::acl::Resource;
+use kelpie_replicas::ReplicaManager;
 use kelpie_wire::ErrorCode;
 use kelpie_wire::frame::RequestHeader;
 use kelpie_wire::messages::describe_cluster::{
@@ -9,10 +10,12 @@ use kelpie_wire::messages::describe_cluster::{
 use kelpie_wire::messages::leaders::NodeEndpoint;
 
 use super::describing::{self, operations_if};
-use super::{Asker, Handle};
+use super::{Handle, RequestContext};
 
 impl Handle for DescribeClusterRequest {
-    async fn handle(self, asker: Asker<'_>, _: &RequestHeader) -> DescribeClusterResponse {
+    type Part = ReplicaManager;
+
+    async fn handle(self, context: RequestContext<'_, Self::Part>, _: &RequestHeader) -> DescribeClusterResponse {
         if self.endpoint_type != BROKERS {
             let (error_code, message) = match self.endpoint_type {
                 CONTROLLERS => {
@@ -22,17 +25,17 @@ impl Handle for DescribeClusterRequest {
             };
             return DescribeClusterResponse { error_code, error_message: Some(message), ..Default::default() };
         }
-        let (caller, authorizer) = asker.item_by_item();
-        let catalog = caller.broker.replicas.catalog();
+        let (replicas, authorizer) = context.item_by_item();
+        let catalog = replicas.catalog();
         let brokers =
             catalog.image.brokers().filter(|broker| self.include_fenced_brokers || !broker.fenced).filter_map(
                 |broker| {
-                    let NodeEndpoint { node_id, host, port, rack } = describing::endpoint(caller, broker)?;
+                    let NodeEndpoint { node_id, host, port, rack } = describing::endpoint(context.listener(), broker)?;
                     Some(Broker { broker_id: node_id, host, port, rack, is_fenced: broker.fenced })
                 },
             );
         DescribeClusterResponse {
-            cluster_id: caller.broker.cluster_id.as_str().into(),
+            cluster_id: replicas.cluster_id().into(),
             controller_id: Some(catalog.node),
             brokers: brokers.collect(),
             cluster_authorized_operations: operations_if(

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use kelpie_metadata::records::ConfigRecord;
 use kelpie_metadata::{acl, validate_topic_name};
+use kelpie_replicas::Catalog;
 use kelpie_security::Authorizer;
 use kelpie_settings::{Described, Settings, describe_cluster_defaults};
 use kelpie_wire::frame::RequestHeader;
@@ -12,18 +13,19 @@ use kelpie_wire::messages::describe_configs::{
 };
 use kelpie_wire::{ErrorCode, Str};
 
-use super::{Asker, Handle};
-use crate::replicas::Catalog;
+use super::{Handle, Inspector, RequestContext};
 
 /// A description is a thousand times the size of its question, so a request may have only this many more than there
 /// are topics.
 const SPARE_DESCRIPTIONS: usize = 1000;
 
 impl Handle for DescribeConfigsRequest {
-    async fn handle(self, asker: Asker<'_>, _: &RequestHeader) -> DescribeConfigsResponse {
-        let (caller, authorizer) = asker.item_by_item();
+    type Part = Inspector;
+
+    async fn handle(self, context: RequestContext<'_, Self::Part>, _: &RequestHeader) -> DescribeConfigsResponse {
+        let (inspector, authorizer) = context.item_by_item();
         let (settings, catalog, authorizer) =
-            (Arc::clone(&caller.broker.settings), caller.broker.replicas.catalog(), authorizer.clone());
+            (Arc::clone(inspector.replicas.settings()), inspector.replicas.catalog(), authorizer.clone());
         let describe_all = move || {
             let mut room = catalog.topics().len() + SPARE_DESCRIPTIONS;
             let answer = |resource: &Resource| {
@@ -35,7 +37,7 @@ impl Handle for DescribeConfigsRequest {
             };
             self.resources.iter().map(answer).collect()
         };
-        DescribeConfigsResponse { throttle_time_ms: 0, results: caller.broker.pools.cold.run(describe_all).await }
+        DescribeConfigsResponse { throttle_time_ms: 0, results: inspector.pool.run(describe_all).await }
     }
 }
 

@@ -7,53 +7,55 @@ use kelpie_host::collections::HashSet;
 use kelpie_log::{DataDir, Space};
 use kelpie_metadata::acl::Operation::Describe;
 use kelpie_metadata::acl::Resource;
+use kelpie_replicas::{Catalog, Tiering};
 use kelpie_wire::frame::RequestHeader;
 use kelpie_wire::messages::describe_log_dirs::{
     DescribeLogDirsRequest, DescribeLogDirsResponse, Directory, Partition, Topic,
 };
 use kelpie_wire::{ErrorCode, Str};
 
-use super::{Asker, Handle};
-use crate::replicas::Catalog;
-use crate::tiering::Tiering;
+use super::{Handle, Inspector, RequestContext};
 
 impl Handle for DescribeLogDirsRequest {
-    async fn handle(self, asker: Asker<'_>, _: &RequestHeader) -> DescribeLogDirsResponse {
-        let caller = match asker.require(Describe, Resource::Cluster) {
-            Ok(caller) => caller,
+    type Part = Inspector;
+
+    async fn handle(self, context: RequestContext<'_, Self::Part>, _: &RequestHeader) -> DescribeLogDirsResponse {
+        let inspector = match context.require(Describe, Resource::Cluster) {
+            Ok(inspector) => inspector,
             Err(error_code) => return DescribeLogDirsResponse { error_code, ..Default::default() },
         };
-        let broker = Arc::clone(&caller.broker);
+        let (pool, inspector) = (&inspector.pool, Arc::clone(inspector));
         let describe_all = move || {
             let asked: Option<HashSet<(&str, i32)>> = self.topics.as_ref().map(|topics| {
                 topics.iter().flat_map(|asked| asked.partitions.iter().map(|&index| (&*asked.topic, index))).collect()
             });
-            let (catalog, is_asked) = (broker.replicas.catalog(), |name: &str, index| {
+            let (catalog, is_asked) = (inspector.replicas.catalog(), |name: &str, index| {
                 asked.as_ref().is_none_or(|asked| asked.contains(&(name, index)))
             });
-            let results = broker.replicas.directories().iter().map(|directory| describe(&catalog, directory, is_asked));
+            let results =
+                inspector.replicas.directories().iter().map(|directory| describe(&catalog, directory, is_asked));
             let replicas = (self.with_replicas && catalog.image.has_kelpie_version(1)).then(|| {
                 // A directory that cannot be listed is reported among the results.
-                let listed = broker.replicas.directories().iter().filter_map(|it| it.stray_folders().ok());
+                let listed = inspector.replicas.directories().iter().filter_map(|it| it.stray_folders().ok());
                 let strays = Vec::from_iter(listed.flatten());
                 let asked = catalog.states().filter(|(topic, index, _)| is_asked(&topic.metadata.name, *index));
                 asked
                     .filter_map(|(topic, index, _)| topic.describe_replica(catalog.node, index as usize, &strays))
                     .collect()
             });
-            let is_described = |path: &&Path| broker.replicas.directories().iter().any(|it| it.path() == *path);
-            let others = broker.directories.offline().filter(|path| !is_described(path));
+            let is_described = |path: &&Path| inspector.replicas.directories().iter().any(|it| it.path() == *path);
+            let others = inspector.directories.offline().filter(|path| !is_described(path));
             let results = results.chain(others.map(offline)).collect();
             let mut response = DescribeLogDirsResponse { results, replicas, ..Default::default() };
             if self.with_troubles {
                 let is_full = |it: &&Arc<DataDir>| it.is_full() || it.space().is_ok_and(Space::is_used_up);
-                let full = broker.directories.open().filter(is_full);
+                let full = inspector.directories.open().filter(is_full);
                 response.full_log_dirs = Some(full.map(|directory| name_of(directory.path())).collect());
-                response.store_trouble = broker.tiering.as_ref().and_then(Tiering::store_trouble).map(Str::from);
+                response.store_trouble = inspector.tiering.as_deref().and_then(Tiering::store_trouble).map(Str::from);
             }
             response
         };
-        caller.broker.pools.cold.run(describe_all).await
+        pool.run(describe_all).await
     }
 }
 

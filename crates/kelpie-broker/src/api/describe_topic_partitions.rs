@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use kelpie_metadata::acl::Operation::Describe;
 use kelpie_metadata::acl::Resource;
 use kelpie_metadata::is_internal_topic;
+use kelpie_replicas::{Catalog, HostedTopic, ReplicaManager};
 use kelpie_security::Authorizer;
 use kelpie_wire::frame::RequestHeader;
 use kelpie_wire::messages::describe_topic_partitions::{
@@ -13,11 +14,16 @@ use kelpie_wire::messages::describe_topic_partitions::{
 use kelpie_wire::{ErrorCode, Str};
 
 use super::describing::{self, missing_topic};
-use super::{Asker, Handle};
-use crate::replicas::{Catalog, HostedTopic};
+use super::{Handle, RequestContext};
 
 impl Handle for DescribeTopicPartitionsRequest {
-    async fn handle(self, asker: Asker<'_>, _: &RequestHeader) -> DescribeTopicPartitionsResponse {
+    type Part = ReplicaManager;
+
+    async fn handle(
+        self,
+        context: RequestContext<'_, Self::Part>,
+        _: &RequestHeader,
+    ) -> DescribeTopicPartitionsResponse {
         let asked: BTreeSet<Str> = self.topics.into_iter().map(|topic| topic.name).collect();
         let is_foreign =
             |cursor: &Cursor| cursor.partition_index < 0 || !asked.is_empty() && !asked.contains(&cursor.topic_name);
@@ -25,10 +31,10 @@ impl Handle for DescribeTopicPartitionsRequest {
             let topics = asked.into_iter().map(|name| failure(name, ErrorCode::INVALID_REQUEST)).collect();
             return DescribeTopicPartitionsResponse { topics, ..Default::default() };
         }
-        let (caller, authorizer) = asker.item_by_item();
-        let (catalog, cursor) = (caller.broker.replicas.catalog(), self.cursor.unwrap_or_default());
+        let (replicas, authorizer) = context.item_by_item();
+        let (catalog, cursor) = (replicas.catalog(), self.cursor.unwrap_or_default());
         let limit =
-            caller.broker.settings.max_request_partition_size_limit.min(self.response_partition_limit.max(1) as usize);
+            replicas.settings().max_request_partition_size_limit.min(self.response_partition_limit.max(1) as usize);
         if asked.is_empty() {
             let names = catalog.image.topics_from(&cursor.topic_name).map(|topic| &topic.name);
             page(

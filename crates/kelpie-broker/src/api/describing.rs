@@ -5,12 +5,10 @@ use std::collections::BTreeSet;
 use kelpie_metadata::acl::Operation::Describe;
 use kelpie_metadata::acl::Resource;
 use kelpie_metadata::{Broker, Image, Partition, validate_topic_name};
+use kelpie_replicas::{Catalog, HostedTopic};
 use kelpie_security::Authorizer;
 use kelpie_wire::messages::leaders::{LeaderIdAndEpoch, NodeEndpoint};
 use kelpie_wire::{ErrorCode, NodeId};
-
-use super::Caller;
-use crate::replicas::{Catalog, HostedTopic};
 
 /// All that a client may do to a resource, if it has asked for that.
 pub(super) fn operations_if(asked: bool, authorizer: &Authorizer, image: &Image, resource: Resource<'_>) -> i32 {
@@ -30,9 +28,9 @@ pub(super) fn missing_topic(name: &str) -> ErrorCode {
     }
 }
 
-/// A broker's address on the caller's listener, if it has that listener.
-pub(super) fn endpoint(caller: &Caller, broker: &Broker) -> Option<NodeEndpoint> {
-    let endpoint = broker.endpoint(&caller.listener)?;
+/// A broker's address on a listener, if it has that one.
+pub(super) fn endpoint(listener: &str, broker: &Broker) -> Option<NodeEndpoint> {
+    let endpoint = broker.endpoint(listener)?;
     Some(NodeEndpoint {
         node_id: broker.id,
         host: endpoint.host.clone(),
@@ -69,7 +67,7 @@ impl Redirects {
         LeaderIdAndEpoch::default()
     }
 
-    pub(super) fn endpoints(self, caller: &Caller, image: &Image) -> Vec<NodeEndpoint> {
-        self.0.into_iter().filter_map(|id| endpoint(caller, image.broker(id)?)).collect()
+    pub(super) fn endpoints(self, listener: &str, image: &Image) -> Vec<NodeEndpoint> {
+        self.0.into_iter().filter_map(|id| endpoint(listener, image.broker(id)?)).collect()
     }
 }

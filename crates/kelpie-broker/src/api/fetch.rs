@@ -6,8 +6,11 @@
 use std::pin::pin;
 use std::time::Duration;
 
+use kelpie_fetch::{Cursors, Fetch, FetchParams, Fetched, Naming, Outcome, PartitionResult, Reader, SessionRequest};
 use kelpie_log::Loaded;
 use kelpie_metadata::quota::Kind;
+use kelpie_network::{Answer, Hangup, Peer, Reply, Response};
+use kelpie_replicas::Catalog;
 use kelpie_security::Authorizer;
 use kelpie_settings::Settings;
 use kelpie_wire::frame::{self, RequestFrame};
@@ -17,11 +20,10 @@ use kelpie_wire::messages::fetch::{
 use kelpie_wire::{Bytes, ErrorCode, IsolationLevel, NodeId, Records, Writer};
 
 use super::describing::Redirects;
+use super::quotas::{self, QuotaAccount};
 use super::repeats::merge_repeats;
-use super::{Answered, Asker, Caller, codes, reply, tab};
-use crate::fetch::{self, Answer, Cursors, Fetch, Fetched, Outcome, SessionRequest, Terms};
-use crate::network::Reply;
-use crate::replicas::{Naming, Reader};
+use super::{Reads, RequestContext, encode};
+use crate::codes;
 
 /// The first version whose clients know `KAFKA_STORAGE_ERROR`.
 const STORAGE_ERROR_SINCE: i16 = 6;
@@ -35,45 +37,51 @@ const PARTITION_BYTES: usize = 64;
 const MAX_FRAMED_BYTES: usize = 256 << 10;
 
 pub(super) async fn answer(
-    asker: Asker<'_>,
+    context: RequestContext<'_, Reads>,
     frame: Bytes,
     cursors: &mut Cursors,
-    is_encrypted: bool,
-    abandoned: impl Future<Output = ()>,
-) -> Answered {
-    let (caller, authorizer) = asker.item_by_item();
-    let (mut request, tab, version, correlation_id) = {
+    peer: Peer<'_>,
+) -> Result<Answer, Hangup> {
+    let (reads, authorizer) = context.item_by_item();
+    let (mut request, account, version, correlation_id) = {
         let mut frame = RequestFrame::parse(&frame)?;
         let (version, correlation_id) = (frame.header.version, frame.header.correlation_id);
-        let request = translate(frame.decode()?, version, authorizer, &caller.broker.settings);
-        let tab = asker.tab(&frame.header, matches!(request.terms.reader, Reader::Replica(..)));
-        (request, tab, version, correlation_id)
+        let request = translate(frame.decode()?, version, authorizer, reads.source().settings());
+        let account = context.account(&frame.header, matches!(request.params.reader, Reader::Replica(..)));
+        (request, account, version, correlation_id)
     };
     // A fetch may wait for a long time.
     drop(frame);
     if let SessionRequest::Open { is_follower: is_follower @ true, .. } = &mut request.session {
-        *is_follower = asker.is_broker();
+        *is_follower = context.is_broker();
     }
-    let (room, terms) = (tab.room_to_fetch(), &mut request.terms);
-    terms.max_bytes = terms.max_bytes.min(room.unwrap_or(0));
-    terms.min_bytes = terms.min_bytes.min(terms.max_bytes as u64);
-    (terms.is_over_quota, terms.is_encrypted) = (room.is_err(), is_encrypted);
-    let terms = *terms;
-    let (fetched, throttle) = tab.run(pin!(fetch::fetch(&caller.broker, request, cursors, abandoned))).await;
-    let throttle = throttle.max(room.err().unwrap_or_default());
-    let response = FetchResponse { throttle_time_ms: tab::millis(throttle), ..FetchResponse::default() };
-    let rest = fetched.as_ref().map_or(Duration::ZERO, |fetched| fetched.rest);
-    let reply = match fetched {
-        Ok(fetched) => respond(caller, fetched, response, terms, version, correlation_id),
-        Err(error) => reply::<FetchRequest>(
-            &FetchResponse { error_code: codes::session(error), ..response },
-            version,
-            correlation_id,
-        ),
+    request.params.is_encrypted = peer.is_encrypted();
+    let owed_time = keep_within_quota(&mut request.params, &account);
+    let params = request.params;
+
+    let (fetched, busy_throttle) = account.run(pin!(reads.fetch(request, cursors, peer.gone()))).await;
+    let quota_throttle = busy_throttle.max(owed_time);
+    let replay_throttle = fetched.as_ref().map_or(Duration::ZERO, |fetched| fetched.throttle_time);
+    let blank = FetchResponse { throttle_time_ms: quotas::millis(quota_throttle), ..FetchResponse::default() };
+    let response = match fetched {
+        Ok(fetched) => respond(context.listener(), fetched, blank, params, version, correlation_id),
+        Err(error) => {
+            let refusal = FetchResponse { error_code: codes::session(error), ..blank };
+            encode::<FetchRequest>(&refusal, version, correlation_id)
+        }
     };
     // As in Kafka, a throttle for bytes comes without records. So it is the next fetch that is told of this debt.
-    tab.charge(Kind::Consume, if terms.is_over_quota { 0 } else { reply.len() });
-    Ok((reply, throttle.max(rest)))
+    account.charge(Kind::Consume, if params.is_over_quota { 0 } else { response.size() });
+    Ok(Answer { reply: Reply::Now(response), throttle_time: quota_throttle.max(replay_throttle) })
+}
+
+/// Lowers the limits to what the client's quota has left. If that is nothing, gives how long the client has to wait.
+fn keep_within_quota(params: &mut FetchParams, account: &QuotaAccount<'_>) -> Duration {
+    let quota_bytes = account.quota_bytes();
+    params.is_over_quota = quota_bytes.is_err();
+    params.max_bytes = params.max_bytes.min(quota_bytes.unwrap_or(0));
+    params.min_bytes = params.min_bytes.min(params.max_bytes as u64);
+    quota_bytes.err().unwrap_or_default()
 }
 
 fn translate(mut request: FetchRequest, version: i16, authorizer: &Authorizer, settings: &Settings) -> Fetch {
@@ -90,7 +98,7 @@ fn translate(mut request: FetchRequest, version: i16, authorizer: &Authorizer, s
         (closing, 0) => SessionRequest::Open { closing, is_follower: matches!(reader, Reader::Replica(..)) },
         (id, epoch) => SessionRequest::Continue { id, epoch },
     };
-    let terms = Terms {
+    let params = FetchParams {
         reader,
         from_any_replica,
         naming: if version >= TOPIC_IDS_SINCE { Naming::ById } else { Naming::ByName },
@@ -109,7 +117,7 @@ fn translate(mut request: FetchRequest, version: i16, authorizer: &Authorizer, s
         .min(settings.connections_max_idle.unwrap_or(Duration::MAX));
     Fetch {
         authorizer: authorizer.clone(),
-        terms,
+        params,
         max_wait,
         rack,
         session,
@@ -119,22 +127,22 @@ fn translate(mut request: FetchRequest, version: i16, authorizer: &Authorizer, s
 }
 
 fn respond(
-    caller: &Caller,
-    fetched: Fetched,
+    listener: &str,
+    fetched: Fetched<Catalog>,
     blank: FetchResponse,
-    terms: Terms,
+    params: FetchParams,
     version: i16,
     correlation_id: i32,
-) -> Reply {
-    let Fetched { session_id, topics, answers, catalog, share, .. } = fetched;
-    let (mut answers, mut responses) = (answers.into_iter(), Vec::with_capacity(topics.len()));
+) -> Response {
+    let Fetched { session_id, topics, results, catalog, permit, .. } = fetched;
+    let (mut results, mut responses) = (results.into_iter(), Vec::with_capacity(topics.len()));
     let (mut redirects, mut fillings, mut frame_bytes) = (Redirects::default(), Vec::new(), PARTITION_BYTES);
     for FetchTopic { topic, topic_id, partitions: wanted } in topics {
         let mut partitions = Vec::with_capacity(wanted.len());
-        for (wanted, answer) in wanted.iter().zip(&mut answers).filter(|(_, answer)| !answer.is_repeat) {
-            let mut data = partition_data(wanted.partition, answer, terms.reader, &mut fillings);
+        for (wanted, answer) in wanted.iter().zip(&mut results).filter(|(_, answer)| !answer.is_repeat) {
+            let mut data = partition_data(wanted.partition, answer, params.reader, &mut fillings);
             data.current_leader = redirects
-                .after(data.error_code, || catalog.find(terms.naming, &topic, topic_id).ok()?.state(wanted.partition));
+                .after(data.error_code, || catalog.find(params.naming, &topic, topic_id).ok()?.state(wanted.partition));
             data.error_code = codes::storage_error_since(STORAGE_ERROR_SINCE, version, data.error_code);
             frame_bytes +=
                 PARTITION_BYTES + if let Some(Records::Bytes(bytes)) = &data.records { bytes.len() } else { 0 };
@@ -146,16 +154,24 @@ fn respond(
         }
     }
     // A follower has the brokers' addresses from the metadata.
-    let node_endpoints =
-        if let Reader::Consumer(_) = terms.reader { redirects.endpoints(caller, &catalog.image) } else { Vec::new() };
+    let node_endpoints = if let Reader::Consumer(_) = params.reader {
+        redirects.endpoints(listener, &catalog.image)
+    } else {
+        Vec::new()
+    };
     let response = FetchResponse { session_id: session_id.unwrap_or(0), responses, node_endpoints, ..blank };
     let frame =
         frame::encode_response::<FetchRequest>(Writer::with_capacity(frame_bytes), &response, version, correlation_id);
-    Reply { frame, fillings, share }
+    Response { frame, fillings, permit }
 }
 
 #[inline]
-fn partition_data(partition_index: i32, answer: Answer, reader: Reader, fillings: &mut Vec<Loaded>) -> PartitionData {
+fn partition_data(
+    partition_index: i32,
+    answer: PartitionResult,
+    reader: Reader,
+    fillings: &mut Vec<Loaded>,
+) -> PartitionData {
     let mut data = PartitionData { partition_index, ..PartitionData::default() };
     let (bounds, outcome) = match answer.outcome {
         Ok(found) => found,

@@ -1,27 +1,32 @@
 //! FindCoordinator, v0 to v6, for groups and transactions. The first request for either makes its topic.
 
-use kelpie_groups::Groups;
 use kelpie_metadata::acl::Operation::Describe;
 use kelpie_metadata::acl::Resource;
-use kelpie_transactions::Transactions;
 use kelpie_wire::frame::RequestHeader;
 use kelpie_wire::messages::find_coordinator::{Coordinator, FindCoordinatorRequest, FindCoordinatorResponse};
 use kelpie_wire::messages::leaders::NodeEndpoint;
 use kelpie_wire::{ErrorCode, NodeId, Str};
 
-use super::{Asker, Handle, describing};
-use crate::coordination::{Hosted, Shards};
+use super::{Handle, RequestContext, describing};
+use crate::Admin;
+use crate::internal_topics::InternalTopic;
 
 const GROUP: i8 = 0;
 const TRANSACTION: i8 = 1;
 const SEVERAL_KEYS_SINCE: i16 = 4;
 
 impl Handle for FindCoordinatorRequest {
-    async fn handle(self, asker: Asker<'_>, &RequestHeader { version, .. }: &RequestHeader) -> FindCoordinatorResponse {
+    type Part = Admin;
+
+    async fn handle(
+        self,
+        context: RequestContext<'_, Self::Part>,
+        &RequestHeader { version, .. }: &RequestHeader,
+    ) -> FindCoordinatorResponse {
         let keys = if version >= SEVERAL_KEYS_SINCE { self.coordinator_keys } else { vec![self.key] };
         let coordinators = match self.key_type {
-            GROUP => find::<Groups>(asker, keys, |id| Resource::Group(id)).await,
-            TRANSACTION => find::<Transactions>(asker, keys, |id| Resource::TransactionalId(id)).await,
+            GROUP => find(context, InternalTopic::Offsets, keys, |id| Resource::Group(id)).await,
+            TRANSACTION => find(context, InternalTopic::Transactions, keys, |id| Resource::TransactionalId(id)).await,
             _ => keys.into_iter().map(|key| coordinator(key, Err(ErrorCode::INVALID_REQUEST))).collect(),
         };
         // The older versions have the one answer in fields of their own.
@@ -31,16 +36,20 @@ impl Handle for FindCoordinatorRequest {
     }
 }
 
-async fn find<C: Hosted>(asker: Asker<'_>, keys: Vec<Str>, resource: fn(&str) -> Resource<'_>) -> Vec<Coordinator> {
-    let (caller, authorizer) = asker.item_by_item();
-    if caller.broker.replicas.with_image(|image| keys.iter().any(|key| authorizer.may(image, Describe, resource(key))))
-    {
-        Shards::<C>::create_topic(&caller.broker).await;
+async fn find(
+    context: RequestContext<'_, Admin>,
+    topic: InternalTopic,
+    keys: Vec<Str>,
+    resource: fn(&str) -> Resource<'_>,
+) -> Vec<Coordinator> {
+    let (admin, authorizer) = context.item_by_item();
+    if admin.replicas.with_image(|image| keys.iter().any(|key| authorizer.may(image, Describe, resource(key)))) {
+        admin.create_internal_topic(topic).await;
     }
-    let catalog = caller.broker.replicas.catalog();
+    let catalog = admin.replicas.catalog();
     let locate = |key: &str| {
-        let leader = catalog.topic(C::TOPIC).ok()?.state(Shards::<C>::index_of(&catalog, key)?)?.leader?;
-        describing::endpoint(caller, catalog.image.broker(leader)?)
+        let leader = topic.coordinator_of(&catalog, key)?;
+        describing::endpoint(context.listener(), catalog.image.broker(leader)?)
     };
     let answer = |key: &str| {
         authorizer.require(&catalog.image, Describe, resource(key))?;

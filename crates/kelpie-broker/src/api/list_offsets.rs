@@ -6,9 +6,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::join_all;
+use kelpie_fetch::source::LogCatalog;
+use kelpie_fetch::{Cold, Listed, OffsetQuery, ReadFailure, Reader, Stop, TierLookup, Unavailable, finish};
 use kelpie_host::collections::HashSet;
 use kelpie_log::Io;
 use kelpie_metadata::acl::Operation::Describe;
+use kelpie_replicas::{Catalog, Partition};
 use kelpie_security::Authorizer;
 use kelpie_wire::frame::RequestHeader;
 use kelpie_wire::messages::list_offsets::{
@@ -18,23 +21,28 @@ use kelpie_wire::{ErrorCode, NodeId, Timestamp, Uuid};
 use tokio::time;
 
 use super::repeats::{Key, repeated};
-use super::{Asker, Handle, codes};
-use crate::pools::Cold;
-use crate::replicas::{Catalog, Listed, OffsetQuery, Question, ReadFailure, Reader, Stop, Unavailable};
+use super::{Handle, Reads, RequestContext};
+use crate::codes;
 
 const OFFSET_NOT_AVAILABLE_SINCE: i16 = 5;
 /// More searches than this would hold up a network thread's other connections.
 const MAX_CACHED_SEARCHES: usize = 32;
 
 impl Handle for ListOffsetsRequest {
-    async fn handle(self, asker: Asker<'_>, &RequestHeader { version, .. }: &RequestHeader) -> ListOffsetsResponse {
-        let (caller, authorizer) = asker.item_by_item();
+    type Part = Reads;
+
+    async fn handle(
+        self,
+        context: RequestContext<'_, Self::Part>,
+        &RequestHeader { version, .. }: &RequestHeader,
+    ) -> ListOffsetsResponse {
+        let (reads, authorizer) = context.item_by_item();
         let answers = |topic: &TopicQuery| TopicResponse {
             name: topic.name.clone(),
             partitions: Vec::with_capacity(topic.partitions.len()),
         };
         let listing = Listing {
-            catalog: caller.broker.replicas.catalog(),
+            catalog: reads.source().catalog(),
             authorizer: authorizer.clone(),
             version,
             from_any_replica: self.replica_id == wire::DEBUGGER,
@@ -46,16 +54,17 @@ impl Handle for ListOffsetsRequest {
             repeated: repeated(&self.topics),
             answers: self.topics.iter().map(answers).collect(),
             topics: self.topics,
-            questions: Vec::new(),
+            tier_lookups: Vec::new(),
         };
-        let Listing { answers: mut topics, questions, .. } =
-            crate::pools::finish(&caller.broker.pools.cold, listing, Listing::answer_rest).await;
-        if !questions.is_empty() {
-            let usual = caller.broker.settings.tier.as_ref().map_or(Duration::ZERO, |tier| tier.lookup_timeout);
+        let Listing { answers: mut topics, tier_lookups, .. } =
+            finish(reads.cold_pool(), listing, Listing::answer_rest).await;
+        if !tier_lookups.is_empty() {
+            let usual = reads.source().settings().tier.as_ref().map_or(Duration::ZERO, |tier| tier.lookup_timeout);
             let timeout = if self.timeout_ms > 0 { Duration::from_millis(self.timeout_ms as u64) } else { usual };
-            let ask =
-                async |(place, question): (Place, Question)| (place, time::timeout(timeout, question.answer()).await);
-            for ((topic, partition), listed) in join_all(questions.into_iter().map(ask)).await {
+            let ask = async |(slot, lookup): (Slot, TierLookup<Partition>)| {
+                (slot, time::timeout(timeout, lookup.run()).await)
+            };
+            for ((topic, partition), listed) in join_all(tier_lookups.into_iter().map(ask)).await {
                 let listed =
                     listed.map_or(Err(ErrorCode::REQUEST_TIMED_OUT), |it| it.map_err(|failure| code(failure, version)));
                 let answer = &mut topics[topic].partitions[partition];
@@ -77,11 +86,11 @@ struct Listing {
     topics: Vec<TopicQuery>,
     answers: Vec<TopicResponse>,
     /// For the answers that tiered storage may change.
-    questions: Vec<(Place, Question)>,
+    tier_lookups: Vec<(Slot, TierLookup<Partition>)>,
 }
 
 /// The numbers of a topic and of one of its partitions in the response.
-type Place = (usize, usize);
+type Slot = (usize, usize);
 
 impl Listing {
     fn answer_rest(&mut self, io: Io) -> Result<(), Cold> {
@@ -102,12 +111,18 @@ impl Listing {
                         if searches > MAX_CACHED_SEARCHES && io == Io::CachedOnly {
                             return Err(Cold);
                         }
-                        let find = if self.from_any_replica { Catalog::held } else { Catalog::led };
-                        let led = find(&self.catalog, topic, asked.partition_index, asked.current_leader_epoch);
-                        let local = Stop::reading(led, |led| led.list_offset(query, self.reader, io))?;
-                        if let Some(question) = led.ok().and_then(|led| led.question(query, self.reader, local)) {
-                            self.questions.push(((number, answers.partitions.len()), question));
-                        }
+                        let (index, epoch) = (asked.partition_index, asked.current_leader_epoch);
+                        let local =
+                            match topic.and_then(|it| self.catalog.readable(it, index, epoch, self.from_any_replica)) {
+                                Err(reason) => Err(ReadFailure::Unavailable(reason)),
+                                Ok(partition) => {
+                                    let local = Stop::unless_cold(partition.list_offset(query, self.reader, io))?;
+                                    if let Some(lookup) = partition.tier_lookup(query, self.reader, local) {
+                                        self.tier_lookups.push(((number, answers.partitions.len()), lookup));
+                                    }
+                                    local
+                                }
+                            };
                         local.map_err(|failure| code(failure, self.version))
                     }
                 };

@@ -8,7 +8,7 @@ use kelpie_wire::messages::list_offsets::{self, EARLIEST, LATEST, ListOffsetsReq
 use kelpie_wire::messages::{ApiKey, Request};
 use kelpie_wire::{ErrorCode, Message, Offset, Str};
 
-use super::{Asker, Handle};
+use super::{Handle, Reads, RequestContext};
 
 /// Means nothing in any version, and so gets `UNSUPPORTED_VERSION`.
 const UNANSWERABLE: i64 = i64::MIN;
@@ -59,7 +59,9 @@ impl Request for ListOffsetsV0Request {
 }
 
 impl Handle for ListOffsetsV0Request {
-    async fn handle(self, asker: Asker<'_>, header: &RequestHeader) -> ListOffsetsV0Response {
+    type Part = Reads;
+
+    async fn handle(self, context: RequestContext<'_, Self::Part>, header: &RequestHeader) -> ListOffsetsV0Response {
         let question = |PartitionQuery { partition_index, timestamp, .. }| list_offsets::PartitionQuery {
             partition_index,
             current_leader_epoch: None,
@@ -84,6 +86,8 @@ impl Handle for ListOffsetsV0Request {
             name,
             partitions: partitions.into_iter().map(answer).collect(),
         };
-        ListOffsetsV0Response { topics: request.handle(asker, header).await.topics.into_iter().map(answers).collect() }
+        ListOffsetsV0Response {
+            topics: request.handle(context, header).await.topics.into_iter().map(answers).collect(),
+        }
     }
 }

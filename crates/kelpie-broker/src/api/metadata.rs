@@ -1,41 +1,48 @@
 //! Metadata, v0 to v13. It creates the topics that it is asked about, if the request and the settings allow that.
 
-use kelpie_groups::Groups;
-use kelpie_host::collections::HashMap;
+use kelpie_fetch::{Naming, Unavailable};
+use kelpie_host::collections::{HashMap, HashSet};
 use kelpie_metadata::acl::Operation::{Create, Describe};
 use kelpie_metadata::acl::Resource;
 use kelpie_metadata::{OFFSETS_TOPIC, TRANSACTIONS_TOPIC, is_internal_topic};
+use kelpie_replicas::{Catalog, HostedTopic};
 use kelpie_security::Authorizer;
-use kelpie_transactions::Transactions;
 use kelpie_wire::frame::RequestHeader;
 use kelpie_wire::messages::create_topics::{CreateTopicsRequest, NewTopic};
 use kelpie_wire::messages::leaders::NodeEndpoint;
 use kelpie_wire::messages::metadata::{Broker, MetadataRequest, MetadataResponse, Partition, Topic, TopicQuery};
-use kelpie_wire::{ErrorCode, Str, Uuid};
+use kelpie_wire::{ErrorCode, Message, Str, Uuid};
 
 use super::describing::{self, missing_topic, operations_if};
-use super::{Asker, Caller, Handle, codes};
-use crate::coordination::Shards;
-use crate::replicas::{Catalog, HostedTopic, Naming, Unavailable};
+use super::{Handle, RequestContext};
+use crate::admin::AUTO_CREATE_TIMEOUT;
+use crate::internal_topics::InternalTopic;
+use crate::{Admin, codes};
 
 /// One request creates no more topics than this. The client asks again for the rest.
 const MAX_CREATED: usize = 1000;
 
 impl Handle for MetadataRequest {
-    async fn handle(self, asker: Asker<'_>, &RequestHeader { version, .. }: &RequestHeader) -> MetadataResponse {
-        let (caller, authorizer) = asker.item_by_item();
+    type Part = Admin;
+
+    async fn handle(
+        self,
+        context: RequestContext<'_, Self::Part>,
+        &RequestHeader { version, .. }: &RequestHeader,
+    ) -> MetadataResponse {
+        let (admin, authorizer) = context.item_by_item();
         let mut asked = self.topics.filter(|topics| version > 0 || !topics.is_empty());
         let mut refusals = HashMap::default();
         if let Some(asked) = &mut asked {
-            let mut seen = kelpie_host::collections::HashSet::default();
+            let mut seen = HashSet::default();
             asked.retain(|query| {
                 seen.insert((query.name.clone().filter(|_| query.topic_id == Uuid::ZERO), query.topic_id))
             });
-            if self.allow_auto_topic_creation && caller.broker.settings.auto_create_topics {
-                refusals = create_missing(caller, authorizer, asked).await;
+            if self.allow_auto_topic_creation && admin.replicas.settings().auto_create_topics {
+                refusals = create_missing(admin, authorizer, asked).await;
             }
         }
-        let catalog = caller.broker.replicas.catalog();
+        let catalog = admin.replicas.catalog();
         let found = |topic: &HostedTopic| {
             let (is_asked, resource) =
                 (self.include_topic_authorized_operations, Resource::Topic(&topic.metadata.name));
@@ -65,12 +72,12 @@ impl Handle for MetadataRequest {
             .image
             .brokers()
             .filter(|broker| !broker.fenced)
-            .filter_map(|broker| describing::endpoint(caller, broker));
+            .filter_map(|broker| describing::endpoint(context.listener(), broker));
         MetadataResponse {
             brokers: live
                 .map(|NodeEndpoint { node_id, host, port, rack }| Broker { node_id, host, port, rack })
                 .collect(),
-            cluster_id: Some(caller.broker.cluster_id.as_str().into()),
+            cluster_id: Some(admin.replicas.cluster_id().into()),
             // Clients send administrative requests there, and any broker passes them on.
             controller_id: Some(catalog.node),
             topics: asked.unwrap_or_else(|| all.collect()).into_iter().map(answer).collect(),
@@ -86,12 +93,12 @@ impl Handle for MetadataRequest {
 }
 
 /// Gives the error codes of the topics that could not be created.
-async fn create_missing(caller: &Caller, authorizer: &Authorizer, asked: &[TopicQuery]) -> HashMap<Str, ErrorCode> {
-    let catalog = caller.broker.replicas.catalog();
+async fn create_missing(admin: &Admin, authorizer: &Authorizer, asked: &[TopicQuery]) -> HashMap<Str, ErrorCode> {
+    let (settings, catalog) = (admin.replicas.settings(), admin.replicas.catalog());
     let names = asked.iter().filter(|query| query.topic_id == Uuid::ZERO).filter_map(|query| query.name.clone());
     let new_topic = |name: Str| match &*name {
-        OFFSETS_TOPIC => Some(Shards::<Groups>::new_topic(&caller.broker)),
-        TRANSACTIONS_TOPIC => Some(Shards::<Transactions>::new_topic(&caller.broker)),
+        OFFSETS_TOPIC => Some(InternalTopic::Offsets.new_topic(settings, &catalog.image)),
+        TRANSACTIONS_TOPIC => Some(InternalTopic::Transactions.new_topic(settings, &catalog.image)),
         other if is_internal_topic(other) => None,
         _ => Some(NewTopic { name, num_partitions: -1, replication_factor: -1, ..NewTopic::default() }),
     };
@@ -105,12 +112,15 @@ async fn create_missing(caller: &Caller, authorizer: &Authorizer, asked: &[Topic
         }
     }
     // Without a controller, the rest of the answer is worth more now than later. The client asks again.
-    if topics.is_empty() || caller.broker.controller.active().borrow().is_none() {
+    if topics.is_empty() || admin.controller.active().borrow().is_none() {
         return refusals;
     }
     let mut request = CreateTopicsRequest { topics, timeout_ms: 5000, validate_only: false };
-    caller.broker.state_own_defaults(&mut request);
-    let results = caller.broker.administer(&request, authorizer.identity()).await.topics;
+    admin.state_own_defaults(&mut request);
+    let results = admin
+        .forward(&request, *CreateTopicsRequest::VERSIONS.end(), authorizer.identity(), AUTO_CREATE_TIMEOUT)
+        .await
+        .topics;
     let is_refusal = |code| {
         !matches!(
             code,

@@ -1,10 +1,8 @@
-//! A file for each API, or for a few that belong together. Each only translates: from the wire to the broker's terms, and back.
+//! A file for each API, or for a few that belong together, and the table that routes requests to them.
 
 mod alter_configs;
 mod api_versions;
-mod asker;
-pub(crate) mod codes;
-mod controller;
+mod context;
 mod create_topics;
 mod delete_records;
 mod describe_cluster;
@@ -14,48 +12,73 @@ mod describe_topic_partitions;
 mod describing;
 mod fetch;
 mod find_coordinator;
+mod forwarded;
 mod groups;
+mod inspector;
 mod list_offsets;
 mod list_offsets_v0;
 mod metadata;
 mod offset_for_leader_epoch;
 mod produce;
+mod quotas;
 mod repeats;
 mod security;
-mod tab;
 mod transactions;
 
+use std::net::SocketAddr;
 use std::ops::RangeInclusive;
 use std::pin::pin;
 use std::sync::Arc;
-use std::time::Duration;
 
-pub(crate) use asker::Asker;
+use kelpie_fetch::{Cursors, FetchService};
+use kelpie_metadata::Image;
+use kelpie_network::{Answer, Handler, Hangup, Reply, Response};
+use kelpie_replicas::ReplicaManager;
 use kelpie_wire::frame::{self, RequestFrame, RequestHeader, is_for};
 use kelpie_wire::messages::{ApiKey, Request};
-use kelpie_wire::{Bytes, Message, Writer, messages};
-pub(crate) use produce::{LaterReply, produce};
+use kelpie_wire::{Message, Writer, messages};
 
-use crate::broker::Broker;
-use crate::fetch::Cursors;
-use crate::network::{Hangup, Inbound, Reply};
+use self::context::{Origin, RequestContext, Requester};
+pub use self::inspector::Inspector;
+pub use self::produce::Appender;
+pub use self::quotas::Quotas;
+use crate::{Admin, GroupCoordinator, TransactionCoordinator};
 
 /// Room for most responses that have no records.
 const RESPONSE_BYTES: usize = 256;
 
-/// Where a request comes from, and the broker that it comes to.
-#[derive(Clone)]
-pub(crate) struct Caller {
-    pub(crate) broker: Arc<Broker>,
-    /// The listener that it connected to, whose addresses it is given.
-    pub(crate) listener: Arc<str>,
-    /// Its address, as Kafka shows it: `/127.0.0.1`.
-    pub(crate) host: Arc<str>,
+type Reads = FetchService<ReplicaManager>;
+
+/// The parts that requests are routed to. No handler sees this: each is handed one of them.
+pub struct Apis {
+    /// What every request is charged to.
+    pub quotas: Arc<Quotas>,
+    /// For the requests about partitions and about the metadata.
+    pub replicas: Arc<ReplicaManager>,
+    /// For Fetch and ListOffsets.
+    pub reads: Arc<Reads>,
+    /// For Produce.
+    pub appender: Arc<Appender>,
+    /// For the requests that may change the cluster.
+    pub admin: Arc<Admin>,
+    /// For the requests that describe settings and disks.
+    pub inspector: Arc<Inspector>,
+    /// For the requests about consumer groups.
+    pub groups: Arc<GroupCoordinator>,
+    /// For the requests about transactions.
+    pub transactions: Arc<TransactionCoordinator>,
 }
 
 /// A request that is answered with a message and nothing else.
 trait Handle: Request + Send {
-    fn handle(self, asker: Asker<'_>, header: &RequestHeader) -> impl Future<Output = Self::Response> + Send;
+    /// The part of the broker that it is handed.
+    type Part;
+
+    fn handle(
+        self,
+        context: RequestContext<'_, Self::Part>,
+        header: &RequestHeader,
+    ) -> impl Future<Output = Self::Response> + Send;
 
     /// Whether only brokers send this version, so that it counts toward no quota.
     fn is_between_brokers(_version: i16) -> bool {
@@ -63,119 +86,142 @@ trait Handle: Request + Send {
     }
 }
 
-/// A response, and how long its connection is then muted.
-type Answered = Result<(Reply, Duration), Hangup>;
-
 /// One list both routes requests and advertises them, so that the two cannot differ.
 macro_rules! apis {
-    ($($module:ident::$request:ident,)*) => {
-        pub(crate) fn advertised() -> Vec<(ApiKey, RangeInclusive<i16>)> {
-            vec![
-                // Versions 0 to 2 are refused, as in Kafka. Older librdkafka does not compress unless it sees them.
-                (ApiKey::Produce, 0..=*messages::produce::ProduceRequest::VERSIONS.end()),
-                (ApiKey::Fetch, messages::fetch::FetchRequest::VERSIONS),
-                (ApiKey::ListOffsets, messages::list_offsets::ListOffsetsRequest::VERSIONS),
-                // A connection's login takes these two.
-                (ApiKey::SaslHandshake, messages::sasl_handshake::SaslHandshakeRequest::VERSIONS),
-                (ApiKey::SaslAuthenticate, messages::sasl_authenticate::SaslAuthenticateRequest::VERSIONS),
-                $((messages::$module::$request::KEY, messages::$module::$request::VERSIONS),)*
-            ]
-        }
+    ($($module:ident::$request:ident => $part:ident,)*) => {
+        impl Apis {
+            /// Every API that is served, with its versions.
+            pub fn advertised() -> Vec<(ApiKey, RangeInclusive<i16>)> {
+                vec![
+                    // Versions 0 to 2 are refused, as in Kafka. Older librdkafka does not compress unless it sees them.
+                    (ApiKey::Produce, 0..=*messages::produce::ProduceRequest::VERSIONS.end()),
+                    (ApiKey::Fetch, messages::fetch::FetchRequest::VERSIONS),
+                    (ApiKey::ListOffsets, messages::list_offsets::ListOffsetsRequest::VERSIONS),
+                    // The connection loop answers these two.
+                    (ApiKey::SaslHandshake, messages::sasl_handshake::SaslHandshakeRequest::VERSIONS),
+                    (ApiKey::SaslAuthenticate, messages::sasl_authenticate::SaslAuthenticateRequest::VERSIONS),
+                    $((messages::$module::$request::KEY, messages::$module::$request::VERSIONS),)*
+                ]
+            }
 
-        async fn route(asker: Asker<'_>, request: RequestFrame<'_>) -> Answered {
-            $(if request.header.api_key == messages::$module::$request::KEY as i16 {
-                // Boxed, or every connection would carry room for the largest of them.
-                return Box::pin(run::<messages::$module::$request>(asker, request)).await;
-            })*
-            Err(Hangup::UnknownApi(request.header.api_key))
+            async fn route(&self, requester: Requester<'_>, request: RequestFrame<'_>) -> Result<Answer, Hangup> {
+                $(if request.header.api_key == messages::$module::$request::KEY as i16 {
+                    // Boxed, or every connection would carry room for the largest of them.
+                    return Box::pin(run::<messages::$module::$request>(requester.to(&self.$part), request)).await;
+                })*
+                Err(Hangup::UnknownApi(request.header.api_key))
+            }
         }
     };
 }
 
 apis! {
-    metadata::MetadataRequest,
-    offset_commit::OffsetCommitRequest,
-    offset_fetch::OffsetFetchRequest,
-    find_coordinator::FindCoordinatorRequest,
-    join_group::JoinGroupRequest,
-    heartbeat::HeartbeatRequest,
-    leave_group::LeaveGroupRequest,
-    sync_group::SyncGroupRequest,
-    describe_groups::DescribeGroupsRequest,
-    list_groups::ListGroupsRequest,
-    api_versions::ApiVersionsRequest,
-    create_topics::CreateTopicsRequest,
-    delete_topics::DeleteTopicsRequest,
-    delete_records::DeleteRecordsRequest,
-    init_producer_id::InitProducerIdRequest,
-    offset_for_leader_epoch::OffsetForLeaderEpochRequest,
-    add_partitions_to_txn::AddPartitionsToTxnRequest,
-    add_offsets_to_txn::AddOffsetsToTxnRequest,
-    end_txn::EndTxnRequest,
-    write_txn_markers::WriteTxnMarkersRequest,
-    txn_offset_commit::TxnOffsetCommitRequest,
-    describe_acls::DescribeAclsRequest,
-    create_acls::CreateAclsRequest,
-    delete_acls::DeleteAclsRequest,
-    describe_configs::DescribeConfigsRequest,
-    alter_configs::AlterConfigsRequest,
-    describe_log_dirs::DescribeLogDirsRequest,
-    create_partitions::CreatePartitionsRequest,
-    delete_groups::DeleteGroupsRequest,
-    elect_leaders::ElectLeadersRequest,
-    incremental_alter_configs::IncrementalAlterConfigsRequest,
-    alter_partition_reassignments::AlterPartitionReassignmentsRequest,
-    list_partition_reassignments::ListPartitionReassignmentsRequest,
-    offset_delete::OffsetDeleteRequest,
-    describe_client_quotas::DescribeClientQuotasRequest,
-    alter_client_quotas::AlterClientQuotasRequest,
-    describe_user_scram_credentials::DescribeUserScramCredentialsRequest,
-    alter_user_scram_credentials::AlterUserScramCredentialsRequest,
-    describe_quorum::DescribeQuorumRequest,
-    describe_cluster::DescribeClusterRequest,
-    describe_producers::DescribeProducersRequest,
-    unregister_broker::UnregisterBrokerRequest,
-    describe_transactions::DescribeTransactionsRequest,
-    list_transactions::ListTransactionsRequest,
-    consumer_group_heartbeat::ConsumerGroupHeartbeatRequest,
-    consumer_group_describe::ConsumerGroupDescribeRequest,
-    describe_topic_partitions::DescribeTopicPartitionsRequest,
-    add_raft_voter::AddRaftVoterRequest,
-    remove_raft_voter::RemoveRaftVoterRequest,
+    metadata::MetadataRequest => admin,
+    offset_commit::OffsetCommitRequest => groups,
+    offset_fetch::OffsetFetchRequest => groups,
+    find_coordinator::FindCoordinatorRequest => admin,
+    join_group::JoinGroupRequest => groups,
+    heartbeat::HeartbeatRequest => groups,
+    leave_group::LeaveGroupRequest => groups,
+    sync_group::SyncGroupRequest => groups,
+    describe_groups::DescribeGroupsRequest => groups,
+    list_groups::ListGroupsRequest => groups,
+    api_versions::ApiVersionsRequest => replicas,
+    create_topics::CreateTopicsRequest => admin,
+    delete_topics::DeleteTopicsRequest => admin,
+    delete_records::DeleteRecordsRequest => replicas,
+    init_producer_id::InitProducerIdRequest => transactions,
+    offset_for_leader_epoch::OffsetForLeaderEpochRequest => replicas,
+    add_partitions_to_txn::AddPartitionsToTxnRequest => transactions,
+    add_offsets_to_txn::AddOffsetsToTxnRequest => transactions,
+    end_txn::EndTxnRequest => transactions,
+    write_txn_markers::WriteTxnMarkersRequest => transactions,
+    txn_offset_commit::TxnOffsetCommitRequest => transactions,
+    describe_acls::DescribeAclsRequest => replicas,
+    create_acls::CreateAclsRequest => admin,
+    delete_acls::DeleteAclsRequest => admin,
+    describe_configs::DescribeConfigsRequest => inspector,
+    alter_configs::AlterConfigsRequest => admin,
+    describe_log_dirs::DescribeLogDirsRequest => inspector,
+    create_partitions::CreatePartitionsRequest => admin,
+    delete_groups::DeleteGroupsRequest => groups,
+    elect_leaders::ElectLeadersRequest => admin,
+    incremental_alter_configs::IncrementalAlterConfigsRequest => admin,
+    alter_partition_reassignments::AlterPartitionReassignmentsRequest => admin,
+    list_partition_reassignments::ListPartitionReassignmentsRequest => admin,
+    offset_delete::OffsetDeleteRequest => groups,
+    describe_client_quotas::DescribeClientQuotasRequest => replicas,
+    alter_client_quotas::AlterClientQuotasRequest => admin,
+    describe_user_scram_credentials::DescribeUserScramCredentialsRequest => replicas,
+    alter_user_scram_credentials::AlterUserScramCredentialsRequest => admin,
+    describe_quorum::DescribeQuorumRequest => admin,
+    describe_cluster::DescribeClusterRequest => replicas,
+    describe_producers::DescribeProducersRequest => replicas,
+    unregister_broker::UnregisterBrokerRequest => admin,
+    describe_transactions::DescribeTransactionsRequest => transactions,
+    list_transactions::ListTransactionsRequest => transactions,
+    consumer_group_heartbeat::ConsumerGroupHeartbeatRequest => groups,
+    consumer_group_describe::ConsumerGroupDescribeRequest => groups,
+    describe_topic_partitions::DescribeTopicPartitionsRequest => replicas,
+    add_raft_voter::AddRaftVoterRequest => admin,
+    remove_raft_voter::RemoveRaftVoterRequest => admin,
 }
 
-/// Answers any request but Produce.
-pub(crate) async fn answer(
-    asker: Asker<'_>,
-    frame: Bytes,
-    cursors: &mut Cursors,
-    inbound: &mut Inbound<'_>,
-) -> Answered {
-    if is_for(ApiKey::Fetch, &frame) {
-        let is_encrypted = inbound.is_encrypted();
-        return fetch::answer(asker, frame, cursors, is_encrypted, inbound.closed()).await;
+/// A broker's side of one connection.
+pub struct Connection {
+    apis: Arc<Apis>,
+    origin: Origin,
+    cursors: Cursors,
+}
+
+impl Apis {
+    /// For a client that has connected to that listener.
+    pub fn connect(self: &Arc<Self>, listener: &Arc<str>, peer: SocketAddr) -> Connection {
+        let origin = Origin { listener: Arc::clone(listener), host: format!("/{}", peer.ip().to_canonical()).into() };
+        Connection { apis: Arc::clone(self), origin, cursors: Cursors::default() }
     }
-    let request = RequestFrame::parse(&frame)?;
-    if is_for(ApiKey::ListOffsets, &frame) {
-        if request.header.version == 0 && asker.for_anyone().broker.settings.groups.legacy_lag_monitors {
-            return Box::pin(run::<list_offsets_v0::ListOffsetsV0Request>(asker, request)).await;
+}
+
+impl Handler for Connection {
+    fn cluster(&self) -> (&str, Arc<Image>) {
+        (self.apis.replicas.cluster_id(), self.apis.replicas.with_image(Arc::clone))
+    }
+
+    fn is_pipelined(&self, frame: &[u8]) -> bool {
+        is_for(ApiKey::Produce, frame)
+    }
+
+    async fn answer(&mut self, request: kelpie_network::Request<'_>) -> Result<Answer, Hangup> {
+        let (kelpie_network::Request { frame, authorizer, peer }, apis) = (request, &*self.apis);
+        let requester = Requester { origin: &self.origin, authorizer, metadata: &apis.replicas, quotas: &apis.quotas };
+        if is_for(ApiKey::Fetch, &frame) {
+            return fetch::answer(requester.to(&apis.reads), frame, &mut self.cursors, peer).await;
+        } else if is_for(ApiKey::Produce, &frame) {
+            return produce::answer(requester.to(&apis.appender), &frame).await;
         }
-        run::<messages::list_offsets::ListOffsetsRequest>(asker, request).await
-    } else if let Some(refusal) = api_versions::refuse_if_unsupported(&request.header) {
-        Ok((refusal, Duration::ZERO))
-    } else {
-        route(asker, request).await
+        let request = RequestFrame::parse(&frame)?;
+        if is_for(ApiKey::ListOffsets, &frame) {
+            let context = requester.to(&apis.reads);
+            if request.header.version == 0 && apis.replicas.settings().groups.legacy_lag_monitors {
+                return Box::pin(run::<list_offsets_v0::ListOffsetsV0Request>(context, request)).await;
+            }
+            run::<messages::list_offsets::ListOffsetsRequest>(context, request).await
+        } else if let Some(refusal) = api_versions::refuse_if_unsupported(&request.header) {
+            Ok(refusal.into())
+        } else {
+            apis.route(requester, request).await
+        }
     }
 }
 
-async fn run<R: Handle>(asker: Asker<'_>, mut frame: RequestFrame<'_>) -> Answered {
+async fn run<R: Handle>(context: RequestContext<'_, R::Part>, mut frame: RequestFrame<'_>) -> Result<Answer, Hangup> {
     let (request, header) = (frame.decode::<R>()?, &frame.header);
-    let tab = asker.tab(header, R::is_between_brokers(header.version));
-    let (mut response, throttle) = tab.run(pin!(request.handle(asker, header))).await;
-    response.throttle_time_ms().into_iter().for_each(|field| *field = tab::millis(throttle));
-    Ok((reply::<R>(&response, header.version, header.correlation_id), throttle))
+    let account = context.account(header, R::is_between_brokers(header.version));
+    let (mut response, throttle_time) = account.run(pin!(request.handle(context, header))).await;
+    response.throttle_time_ms().into_iter().for_each(|field| *field = quotas::millis(throttle_time));
+    Ok(Answer { reply: Reply::Now(encode::<R>(&response, header.version, header.correlation_id)), throttle_time })
 }
 
-fn reply<R: Request>(response: &R::Response, version: i16, correlation_id: i32) -> Reply {
+fn encode<R: Request>(response: &R::Response, version: i16, correlation_id: i32) -> Response {
     frame::encode_response::<R>(Writer::with_capacity(RESPONSE_BYTES), response, version, correlation_id).into()
 }

@@ -2,21 +2,26 @@
 
 use std::sync::Arc;
 
+use kelpie_fetch::Unavailable;
+use kelpie_fetch::source::ReadableLog;
 use kelpie_log::EpochEnd;
 use kelpie_metadata::acl::Operation::{ClusterAction, Describe};
 use kelpie_metadata::acl::Resource;
+use kelpie_replicas::{Catalog, HostedTopic, ReplicaManager};
 use kelpie_wire::frame::RequestHeader;
 use kelpie_wire::messages::offset_for_leader_epoch::{
     OffsetForLeaderEpochRequest, OffsetForLeaderEpochResponse, PartitionQuery, PartitionResult, TopicQuery, TopicResult,
 };
 
-use super::{Asker, Handle, codes};
-use crate::replicas::{Catalog, HostedTopic, Unavailable};
+use super::{Handle, RequestContext};
+use crate::codes;
 
 impl Handle for OffsetForLeaderEpochRequest {
-    async fn handle(self, asker: Asker<'_>, _: &RequestHeader) -> OffsetForLeaderEpochResponse {
-        let (caller, authorizer) = asker.item_by_item();
-        let catalog = caller.broker.replicas.catalog();
+    type Part = ReplicaManager;
+
+    async fn handle(self, context: RequestContext<'_, Self::Part>, _: &RequestHeader) -> OffsetForLeaderEpochResponse {
+        let (replicas, authorizer) = context.item_by_item();
+        let catalog = replicas.catalog();
         let is_broker = authorizer.may(&catalog.image, ClusterAction, Resource::Cluster);
         let answer = |name: &str, asked: &PartitionQuery| {
             let unknown = PartitionResult { partition: asked.partition, ..PartitionResult::default() };
@@ -43,6 +48,6 @@ fn end_of_epoch(
     asked: &PartitionQuery,
 ) -> Result<Option<EpochEnd>, Unavailable> {
     let led = catalog.led(Ok(topic), asked.partition, asked.current_leader_epoch)?;
-    let view = led.view()?;
+    let view = led.partition.view()?;
     Ok(asked.leader_epoch.and_then(|epoch| view.epochs().end_of(epoch, view.end().offset())))
 }

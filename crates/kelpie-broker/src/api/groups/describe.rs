@@ -11,14 +11,17 @@ use kelpie_wire::messages::delete_groups::{DeleteGroupsRequest, DeleteGroupsResp
 use kelpie_wire::messages::describe_groups::{self, DescribeGroupsRequest, DescribeGroupsResponse};
 use kelpie_wire::messages::list_groups::{ListGroupsRequest, ListGroupsResponse};
 
+use crate::GroupCoordinator;
 use crate::api::describing::operations_if;
 use crate::api::repeats::distinct;
-use crate::api::{Asker, Handle};
+use crate::api::{Handle, RequestContext};
 
 impl Handle for ListGroupsRequest {
-    async fn handle(self, asker: Asker<'_>, _: &RequestHeader) -> ListGroupsResponse {
-        let (caller, authorizer) = asker.item_by_item();
-        let listed = caller.broker.groups.gather(|groups, step| {
+    type Part = GroupCoordinator;
+
+    async fn handle(self, context: RequestContext<'_, Self::Part>, _: &RequestHeader) -> ListGroupsResponse {
+        let (coordinator, authorizer) = context.item_by_item();
+        let listed = coordinator.shards.gather(|groups, step| {
             let mut listed = groups.list(&self);
             if !authorizer.may(step.image, Describe, Resource::Cluster) {
                 listed.retain(|group| authorizer.may(step.image, Describe, Resource::Group(&group.group_id)));
@@ -33,10 +36,12 @@ impl Handle for ListGroupsRequest {
 }
 
 impl Handle for DescribeGroupsRequest {
-    async fn handle(self, asker: Asker<'_>, header: &RequestHeader) -> DescribeGroupsResponse {
-        let ((_, authorizer), mut response) = (asker.item_by_item(), DescribeGroupsResponse::default());
+    type Part = GroupCoordinator;
+
+    async fn handle(self, context: RequestContext<'_, Self::Part>, header: &RequestHeader) -> DescribeGroupsResponse {
+        let ((_, authorizer), mut response) = (context.item_by_item(), DescribeGroupsResponse::default());
         for id in distinct(self.groups, |id| id) {
-            let described = asker.call_group(Describe, &id, |groups, step| {
+            let described = context.call_group(Describe, &id, |groups, step| {
                 let mut group = groups.describe(&id, header.version);
                 let is_asked = self.include_authorized_operations && group.error_code == ErrorCode::NONE;
                 group.authorized_operations = operations_if(is_asked, authorizer, step.image, Resource::Group(&id));
@@ -51,10 +56,12 @@ impl Handle for DescribeGroupsRequest {
 }
 
 impl Handle for ConsumerGroupDescribeRequest {
-    async fn handle(self, asker: Asker<'_>, _: &RequestHeader) -> ConsumerGroupDescribeResponse {
-        let ((_, authorizer), mut response) = (asker.item_by_item(), ConsumerGroupDescribeResponse::default());
+    type Part = GroupCoordinator;
+
+    async fn handle(self, context: RequestContext<'_, Self::Part>, _: &RequestHeader) -> ConsumerGroupDescribeResponse {
+        let ((_, authorizer), mut response) = (context.item_by_item(), ConsumerGroupDescribeResponse::default());
         for id in distinct(self.group_ids, |id| id) {
-            let described = asker.call_group(Describe, &id, |groups, step| {
+            let described = context.call_group(Describe, &id, |groups, step| {
                 let mut group = groups.describe_consumer(&id, step);
                 let assignments =
                     group.members.iter().flat_map(|member| [&member.assignment, &member.target_assignment]);
@@ -77,10 +84,12 @@ impl Handle for ConsumerGroupDescribeRequest {
 }
 
 impl Handle for DeleteGroupsRequest {
-    async fn handle(self, asker: Asker<'_>, _: &RequestHeader) -> DeleteGroupsResponse {
+    type Part = GroupCoordinator;
+
+    async fn handle(self, context: RequestContext<'_, Self::Part>, _: &RequestHeader) -> DeleteGroupsResponse {
         let mut response = DeleteGroupsResponse::default();
         for id in distinct(self.groups_names, |id| id) {
-            let deleted = asker.call_group(Delete, &id, |groups, step| groups.delete(&id, step)).await;
+            let deleted = context.call_group(Delete, &id, |groups, step| groups.delete(&id, step)).await;
             response.results.push(deleted.unwrap_or_else(|error_code| GroupResult {
                 group_id: id,
                 error_code,

@@ -13,12 +13,15 @@ use kelpie_wire::messages::join_group::{JoinGroupRequest, JoinGroupResponse};
 use kelpie_wire::messages::leave_group::{LeaveGroupRequest, LeaveGroupResponse};
 use kelpie_wire::messages::sync_group::{SyncGroupRequest, SyncGroupResponse};
 
-use crate::api::{Asker, Handle};
+use crate::GroupCoordinator;
+use crate::api::{Handle, RequestContext};
 
 impl Handle for JoinGroupRequest {
-    async fn handle(self, asker: Asker<'_>, header: &RequestHeader) -> JoinGroupResponse {
-        let client = asker.as_client(header);
-        match call_and_park(asker, &self.group_id, |groups, ticket, step| groups.join(ticket, &self, client, step))
+    type Part = GroupCoordinator;
+
+    async fn handle(self, context: RequestContext<'_, Self::Part>, header: &RequestHeader) -> JoinGroupResponse {
+        let client = context.as_client(header);
+        match call_and_park(context, &self.group_id, |groups, ticket, step| groups.join(ticket, &self, client, step))
             .await
         {
             Ok(Answer { response: Response::Joined(response), .. }) => response,
@@ -29,8 +32,10 @@ impl Handle for JoinGroupRequest {
 }
 
 impl Handle for SyncGroupRequest {
-    async fn handle(self, asker: Asker<'_>, _: &RequestHeader) -> SyncGroupResponse {
-        match call_and_park(asker, &self.group_id, |groups, ticket, step| groups.sync(ticket, &self, step)).await {
+    type Part = GroupCoordinator;
+
+    async fn handle(self, context: RequestContext<'_, Self::Part>, _: &RequestHeader) -> SyncGroupResponse {
+        match call_and_park(context, &self.group_id, |groups, ticket, step| groups.sync(ticket, &self, step)).await {
             Ok(Answer { response: Response::Synced(response), .. }) => response,
             Ok(Answer { response: Response::Joined(_), .. }) => unreachable!("a ticket is answered in kind"),
             Err(error_code) => SyncGroupResponse { error_code, ..Default::default() },
@@ -39,25 +44,35 @@ impl Handle for SyncGroupRequest {
 }
 
 impl Handle for HeartbeatRequest {
-    async fn handle(self, asker: Asker<'_>, _: &RequestHeader) -> HeartbeatResponse {
-        let answered = asker.call_group(Read, &self.group_id, |groups, step| groups.heartbeat(&self, step));
+    type Part = GroupCoordinator;
+
+    async fn handle(self, context: RequestContext<'_, Self::Part>, _: &RequestHeader) -> HeartbeatResponse {
+        let answered = context.call_group(Read, &self.group_id, |groups, step| groups.heartbeat(&self, step));
         answered.await.unwrap_or_else(|error_code| HeartbeatResponse { error_code, ..Default::default() })
     }
 }
 
 impl Handle for LeaveGroupRequest {
-    async fn handle(self, asker: Asker<'_>, header: &RequestHeader) -> LeaveGroupResponse {
-        let client = asker.as_client(header);
-        let answered = asker.call_group(Read, &self.group_id, |groups, step| groups.leave(&self, client, step));
+    type Part = GroupCoordinator;
+
+    async fn handle(self, context: RequestContext<'_, Self::Part>, header: &RequestHeader) -> LeaveGroupResponse {
+        let client = context.as_client(header);
+        let answered = context.call_group(Read, &self.group_id, |groups, step| groups.leave(&self, client, step));
         answered.await.unwrap_or_else(|error_code| LeaveGroupResponse { error_code, ..Default::default() })
     }
 }
 
 impl Handle for ConsumerGroupHeartbeatRequest {
-    async fn handle(self, asker: Asker<'_>, header: &RequestHeader) -> ConsumerGroupHeartbeatResponse {
-        let client = asker.as_client(header);
-        let (_, authorizer) = asker.item_by_item();
-        let answered = asker.call_group(Read, &self.group_id, |groups, step| {
+    type Part = GroupCoordinator;
+
+    async fn handle(
+        self,
+        context: RequestContext<'_, Self::Part>,
+        header: &RequestHeader,
+    ) -> ConsumerGroupHeartbeatResponse {
+        let client = context.as_client(header);
+        let (_, authorizer) = context.item_by_item();
+        let answered = context.call_group(Read, &self.group_id, |groups, step| {
             let (image, mut topics) = (step.image, self.subscribed_topic_names.iter().flatten());
             if image.feature(GROUP_VERSION_FEATURE) == 0 {
                 return Err(ErrorCode::UNSUPPORTED_VERSION);
@@ -78,10 +93,9 @@ impl Handle for ConsumerGroupHeartbeatRequest {
 }
 
 async fn call_and_park(
-    asker: Asker<'_>,
+    context: RequestContext<'_, GroupCoordinator>,
     id: &str,
     call: impl FnOnce(&mut Groups, Ticket, &mut Step<'_, Answer>),
 ) -> Result<Answer, ErrorCode> {
-    let broker = &asker.require(Read, Resource::Group(id))?.broker;
-    broker.groups.call_and_park(broker, id, call).await
+    context.require(Read, Resource::Group(id))?.of(id)?.call_and_park(call).await
 }

@@ -9,17 +9,17 @@ use kelpie_groups::{Answer, Groups};
 use kelpie_metadata::acl::{Operation, Resource};
 use kelpie_wire::ErrorCode;
 
-use super::Asker;
+use super::RequestContext;
+use crate::GroupCoordinator;
 
-impl Asker<'_> {
-    /// Calls the coordinator of a group that the client has a right to.
+impl RequestContext<'_, GroupCoordinator> {
+    /// Calls the coordinator of a group that the client is authorized for.
     async fn call_group<T>(
         self,
         operation: Operation,
         id: &str,
         call: impl FnOnce(&mut Groups, &mut Step<'_, Answer>) -> T,
     ) -> Result<T, ErrorCode> {
-        let broker = &self.require(operation, Resource::Group(id))?.broker;
-        broker.groups.call(broker, id, call).await
+        self.require(operation, Resource::Group(id))?.call(id, call).await
     }
 }

@@ -1,13 +1,8 @@
 //! OffsetCommit, TxnOffsetCommit, OffsetFetch and OffsetDelete.
 
-use std::sync::Arc;
-
-use kelpie_groups::Client;
-use kelpie_metadata::OFFSETS_TOPIC;
+use kelpie_fetch::{Naming, Unavailable};
 use kelpie_metadata::acl::Operation::{Delete, Describe, Read, Write};
 use kelpie_metadata::acl::{Operation, Resource};
-use kelpie_transactions::{AddPartitionsMode, Api};
-use kelpie_wire::batch::Producer;
 use kelpie_wire::frame::RequestHeader;
 use kelpie_wire::messages::offset_commit::{self, OffsetCommitRequest, OffsetCommitResponse, PartitionResult};
 use kelpie_wire::messages::offset_delete::{self, OffsetDeleteRequest, OffsetDeleteResponse};
@@ -18,36 +13,33 @@ use kelpie_wire::messages::txn_offset_commit::{self, TxnOffsetCommitRequest, Txn
 use kelpie_wire::{ErrorCode, Str, Uuid};
 
 use crate::api::repeats::distinct;
-use crate::api::{Asker, Handle, codes};
-use crate::broker::Broker;
-use crate::replicas::{Naming, Unavailable};
+use crate::api::{Handle, RequestContext};
+use crate::{GroupCoordinator, TransactionCoordinator};
 
 const GROUP_ERROR_SINCE: i16 = 2;
 const SEVERAL_GROUPS_SINCE: i16 = 8;
 
 impl Handle for OffsetCommitRequest {
-    async fn handle(mut self, asker: Asker<'_>, header: &RequestHeader) -> OffsetCommitResponse {
+    type Part = GroupCoordinator;
+
+    async fn handle(mut self, context: RequestContext<'_, Self::Part>, header: &RequestHeader) -> OffsetCommitResponse {
         let refuse = |topics: Vec<_>, code| {
             topics.into_iter().map(move |offset_commit::Topic { name, topic_id, partitions }| {
                 let partitions = refusals(partitions.iter().map(|partition| partition.partition_index), code);
                 offset_commit::TopicResult { name, topic_id, partitions }
             })
         };
-        let broker = match asker.require(Read, Resource::Group(&self.group_id)) {
-            Ok(caller) => &caller.broker,
+        let coordinator = match context.require(Read, Resource::Group(&self.group_id)) {
+            Ok(coordinator) => coordinator,
             Err(code) => {
                 return OffsetCommitResponse { throttle_time_ms: 0, topics: refuse(self.topics, code).collect() };
             }
         };
-        let denied = take_denied(asker, Read, &mut self.topics, |topic| (&topic.name, topic.topic_id));
+        let denied = take_denied(context, Read, &mut self.topics, |topic| (&topic.name, topic.topic_id));
         let mut response = OffsetCommitResponse::default();
         if denied.is_empty() || !self.topics.is_empty() {
-            let client = asker.as_client(header);
-            match broker
-                .groups
-                .call(broker, &self.group_id, |groups, step| groups.commit_offsets(&self, client, step))
-                .await
-            {
+            let client = context.as_client(header);
+            match coordinator.call(&self.group_id, |groups, step| groups.commit_offsets(&self, client, step)).await {
                 Ok(answered) => response = answered,
                 Err(code) => response.topics.extend(refuse(self.topics, code)),
             }
@@ -58,24 +50,30 @@ impl Handle for OffsetCommitRequest {
 }
 
 impl Handle for TxnOffsetCommitRequest {
-    async fn handle(mut self, asker: Asker<'_>, header: &RequestHeader) -> TxnOffsetCommitResponse {
+    type Part = TransactionCoordinator;
+
+    async fn handle(
+        mut self,
+        context: RequestContext<'_, Self::Part>,
+        header: &RequestHeader,
+    ) -> TxnOffsetCommitResponse {
         let refuse = |topics: Vec<_>, code| {
             topics.into_iter().map(move |txn_offset_commit::Topic { name, topic_id, partitions }| {
                 let partitions = refusals(partitions.iter().map(|partition| partition.partition_index), code);
                 txn_offset_commit::TopicResult { name, topic_id, partitions }
             })
         };
-        let may_transact = asker.require(Write, Resource::TransactionalId(&self.transactional_id));
-        let broker = match may_transact.and_then(|_| asker.require(Read, Resource::Group(&self.group_id))) {
-            Ok(caller) => &caller.broker,
+        let may_transact = context.require(Write, Resource::TransactionalId(&self.transactional_id));
+        let coordinator = match may_transact.and_then(|_| context.require(Read, Resource::Group(&self.group_id))) {
+            Ok(coordinator) => coordinator,
             Err(code) => {
                 return TxnOffsetCommitResponse { throttle_time_ms: 0, topics: refuse(self.topics, code).collect() };
             }
         };
-        let denied = take_denied(asker, Read, &mut self.topics, |topic| (&topic.name, topic.topic_id));
+        let denied = take_denied(context, Read, &mut self.topics, |topic| (&topic.name, topic.topic_id));
         let mut response = TxnOffsetCommitResponse::default();
         if denied.is_empty() || !self.topics.is_empty() {
-            match commit_in_transaction(&self, broker, asker.as_client(header)).await {
+            match coordinator.commit_offsets(&self, context.as_client(header)).await {
                 Ok(answered) => response = answered,
                 Err(code) => response.topics.extend(refuse(self.topics, code)),
             }
@@ -85,32 +83,18 @@ impl Handle for TxnOffsetCommitRequest {
     }
 }
 
-async fn commit_in_transaction(
-    request: &TxnOffsetCommitRequest,
-    broker: &Arc<Broker>,
-    client: Client<'_>,
-) -> Result<TxnOffsetCommitResponse, ErrorCode> {
-    let shard = broker.groups.of(broker, &request.group_id)?;
-    let (producer, how) = (
-        Producer { id: request.producer_id, epoch: request.producer_epoch },
-        AddPartitionsMode::for_offset_commit(client.version),
-    );
-    let enlisted =
-        broker.add_partitions(&request.transactional_id, producer, &[(OFFSETS_TOPIC.into(), shard.index())], how).await;
-    let verified_at = enlisted[0].map_err(|code| Api::TxnOffsetCommit.code(code, client.version))?;
-    let admission = shard.admit(producer, verified_at).await.map_err(codes::coordinators_write)?;
-    shard
-        .call_admitted(Some(admission), |groups, step| groups.commit_transactional_offsets(request, client, step))
-        .await
-}
-
-/// Takes out the topics that the client has no right to. Each has a name or an id, and an unknown id stays.
-fn take_denied<T>(asker: Asker<'_>, operation: Operation, topics: &mut Vec<T>, key: fn(&T) -> (&Str, Uuid)) -> Vec<T> {
-    let (caller, authorizer) = asker.item_by_item();
+/// Takes out the topics that the client is not authorized for. Each has a name or an id, and an unknown id stays.
+fn take_denied<P, T>(
+    context: RequestContext<'_, P>,
+    operation: Operation,
+    topics: &mut Vec<T>,
+    key: fn(&T) -> (&Str, Uuid),
+) -> Vec<T> {
+    let (_, authorizer) = context.item_by_item();
     if !authorizer.is_bound() {
         return Vec::new();
     }
-    let catalog = caller.broker.replicas.catalog();
+    let catalog = context.catalog();
     let is_denied = |topic: &mut T| {
         let (name, id) = key(topic);
         let naming = if id == Uuid::ZERO { Naming::ByName } else { Naming::ById };
@@ -124,16 +108,18 @@ fn refusals(indexes: impl Iterator<Item = i32>, error_code: ErrorCode) -> Vec<Pa
 }
 
 impl Handle for OffsetFetchRequest {
-    async fn handle(self, asker: Asker<'_>, header: &RequestHeader) -> OffsetFetchResponse {
+    type Part = GroupCoordinator;
+
+    async fn handle(self, context: RequestContext<'_, Self::Part>, header: &RequestHeader) -> OffsetFetchResponse {
         if header.version >= SEVERAL_GROUPS_SINCE {
             let mut response = OffsetFetchResponse::default();
             for query in distinct(self.groups, |query| &query.group_id) {
-                response.groups.push(fetch(query, self.require_stable, asker, header).await);
+                response.groups.push(fetch(query, self.require_stable, context, header).await);
             }
             return response;
         }
         let query = GroupQuery { group_id: self.group_id, topics: self.topics, ..GroupQuery::default() };
-        let Group { mut topics, error_code, .. } = fetch(query.clone(), self.require_stable, asker, header).await;
+        let Group { mut topics, error_code, .. } = fetch(query.clone(), self.require_stable, context, header).await;
         if header.version < GROUP_ERROR_SINCE && error_code != ErrorCode::NONE {
             topics = query.topics.into_iter().flatten().map(|topic| unfetched(topic, error_code)).collect();
         }
@@ -141,10 +127,16 @@ impl Handle for OffsetFetchRequest {
     }
 }
 
-async fn fetch(mut query: GroupQuery, require_stable: bool, asker: Asker<'_>, header: &RequestHeader) -> Group {
-    let ((_, authorizer), client) = (asker.item_by_item(), asker.as_client(header));
-    let denied = query.topics.as_mut().map(|topics| take_denied(asker, Describe, topics, |it| (&it.name, it.topic_id)));
-    let answered = asker.call_group(Describe, &query.group_id, |groups, step| {
+async fn fetch(
+    mut query: GroupQuery,
+    require_stable: bool,
+    context: RequestContext<'_, GroupCoordinator>,
+    header: &RequestHeader,
+) -> Group {
+    let ((_, authorizer), client) = (context.item_by_item(), context.as_client(header));
+    let denied =
+        query.topics.as_mut().map(|topics| take_denied(context, Describe, topics, |it| (&it.name, it.topic_id)));
+    let answered = context.call_group(Describe, &query.group_id, |groups, step| {
         let mut group = groups.fetch_offsets(&query, require_stable, client, step);
         let is_visible = |topic: &offset_fetch::Topic| {
             let name = step.image.topic_by_id(topic.topic_id).map_or(&topic.name, |found| &found.name);
@@ -180,9 +172,11 @@ fn unfetched(
 }
 
 impl Handle for OffsetDeleteRequest {
-    async fn handle(mut self, asker: Asker<'_>, _: &RequestHeader) -> OffsetDeleteResponse {
-        let denied = take_denied(asker, Read, &mut self.topics, |topic| (&topic.name, Uuid::ZERO));
-        let answered = asker.call_group(Delete, &self.group_id, |groups, step| groups.delete_offsets(&self, step));
+    type Part = GroupCoordinator;
+
+    async fn handle(mut self, context: RequestContext<'_, Self::Part>, _: &RequestHeader) -> OffsetDeleteResponse {
+        let denied = take_denied(context, Read, &mut self.topics, |topic| (&topic.name, Uuid::ZERO));
+        let answered = context.call_group(Delete, &self.group_id, |groups, step| groups.delete_offsets(&self, step));
         let mut response =
             answered.await.unwrap_or_else(|error_code| OffsetDeleteResponse { error_code, ..Default::default() });
         let refuse = |offset_delete::Topic { name, partitions }| {

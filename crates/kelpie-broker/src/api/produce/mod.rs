@@ -5,14 +5,18 @@
 mod verification;
 
 use std::pin::pin;
-use std::time::Duration;
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 
 use futures_util::FutureExt;
-use futures_util::future::BoxFuture;
+use kelpie_fetch::{Naming, ReplayThrottle, Unavailable};
 use kelpie_log::{AppendError, Appended};
 use kelpie_metadata::acl::Operation::Write;
 use kelpie_metadata::acl::Resource;
 use kelpie_metadata::quota::Kind;
+use kelpie_network::{Answer, Hangup, Reply};
+use kelpie_replicas::{Acks, LocalReplica, PendingAppend, ProducedBatch, ReplicaManager, WriteError, clock};
 use kelpie_security::Authorizer;
 use kelpie_wire::batch::Refusal;
 use kelpie_wire::frame::RequestFrame;
@@ -23,10 +27,8 @@ use kelpie_wire::{Bytes, ErrorCode, Records};
 
 use super::describing::Redirects;
 use super::repeats::merge_repeats;
-use super::{Asker, Caller, codes, reply, tab};
-use crate::clock;
-use crate::network::{Hangup, Reply};
-use crate::replicas::{Acks, Led, Naming, Receipt, Submission, Unavailable, WriteError};
+use super::{RequestContext, encode, quotas};
+use crate::{TransactionCoordinator, codes};
 
 const STORAGE_ERROR_SINCE: i16 = 4;
 const ZSTD_SINCE: i16 = 7;
@@ -35,24 +37,57 @@ const TOPIC_IDS_SINCE: i16 = 13;
 /// The most records that one response blames, since each can take less to send than to describe.
 const MAX_RECORD_ERRORS: usize = 10_000;
 
-/// The answer to a request whose batches are appended, and may be waiting for a sync or for followers.
-pub(crate) type LaterReply = BoxFuture<'static, Reply>;
+/// Appends what producers send.
+pub struct Appender {
+    replicas: Arc<ReplicaManager>,
+    /// Vouches for transactional batches.
+    transactions: Arc<TransactionCoordinator>,
+    replay_throttle: Arc<ReplayThrottle>,
+    produced_bytes: Option<AtomicU64>,
+}
+
+impl Appender {
+    /// The throttle is told of each write, since it holds replays back only while live records flow.
+    pub fn new(
+        replicas: &Arc<ReplicaManager>,
+        transactions: &Arc<TransactionCoordinator>,
+        replay_throttle: &Arc<ReplayThrottle>,
+    ) -> Arc<Self> {
+        Arc::new(Self {
+            replicas: Arc::clone(replicas),
+            transactions: Arc::clone(transactions),
+            replay_throttle: Arc::clone(replay_throttle),
+            produced_bytes: replicas.settings().metrics_listener.is_some().then(AtomicU64::default),
+        })
+    }
+
+    /// The bytes of records that it has taken. They are counted only on a node that serves metrics.
+    pub fn produced_bytes(&self) -> Option<u64> {
+        self.produced_bytes.as_ref().map(|bytes| bytes.load(Relaxed))
+    }
+
+    fn note_produced(&self, bytes: usize) {
+        self.produced_bytes.iter().for_each(|total| _ = total.fetch_add(bytes as u64, Relaxed));
+        self.replay_throttle.note_write();
+    }
+}
 
 /// The numbers of a topic and of one of its partitions, in the request and so in the response.
-type Place = (usize, usize);
+type Slot = (usize, usize);
 
 /// What a batch is waiting for, and the answer that this decides.
-type Waiting = (Place, Receipt);
+type Waiting = (Slot, PendingAppend);
 
-/// Appends the request's batches, and says how long its connection is to be muted. With `acks=0` there is no reply.
-pub(crate) async fn produce(asker: Asker<'_>, bytes: &Bytes) -> Result<(Option<LaterReply>, Duration), Hangup> {
-    let ((caller, authorizer), mut frame) = (asker.item_by_item(), RequestFrame::parse(bytes)?);
-    let (request, tab) = (frame.decode::<ProduceRequest>()?, asker.tab(&frame.header, false));
+/// Appends the request's batches. The reply waits for their syncs and for followers, and with `acks=0` there is none.
+pub(super) async fn answer(context: RequestContext<'_, Appender>, bytes: &Bytes) -> Result<Answer, Hangup> {
+    let ((appender, authorizer), mut frame) = (context.item_by_item(), RequestFrame::parse(bytes)?);
+    let (request, account) = (frame.decode::<ProduceRequest>()?, context.account(&frame.header, false));
     let (version, correlation_id, is_answered) = (frame.header.version, frame.header.correlation_id, request.acks != 0);
     let deadline = clock::deadline(request.timeout_ms);
-    let ((mut response, waiting), throttle) = tab.run(pin!(append(caller, authorizer, request, version))).await;
-    let throttle = throttle.max(tab.charge(Kind::Produce, bytes.len()));
-    response.throttle_time_ms = tab::millis(throttle);
+    let ((mut response, waiting), throttle_time) =
+        account.run(pin!(append(appender, authorizer, request, version))).await;
+    let throttle_time = throttle_time.max(account.charge(Kind::Produce, bytes.len()));
+    response.throttle_time_ms = quotas::millis(throttle_time);
 
     if !is_answered {
         let answers = response.responses.iter().flat_map(|topic| &topic.partition_responses);
@@ -60,12 +95,12 @@ pub(crate) async fn produce(asker: Asker<'_>, bytes: &Bytes) -> Result<(Option<L
             .map(|answer| answer.error_code)
             .try_for_each(ErrorCode::into_result)
             .map_err(Hangup::UnacknowledgedFailure)?;
-        return Ok((None, throttle));
+        return Ok(Answer { reply: Reply::Nothing, throttle_time });
     }
-    let caller = caller.clone();
+    let (replicas, listener) = (Arc::clone(&appender.replicas), Arc::clone(context.listener()));
     let later = async move {
-        for ((topic, partition), receipt) in waiting {
-            if let Err(error) = receipt.redeem(caller.broker.pools.sync.clone(), deadline).await {
+        for ((topic, partition), pending) in waiting {
+            if let Err(error) = pending.committed(replicas.pools().sync.clone(), deadline).await {
                 let answer = &mut response.responses[topic].partition_responses[partition];
                 *answer = PartitionResponse {
                     log_start_offset: answer.log_start_offset,
@@ -73,21 +108,21 @@ pub(crate) async fn produce(asker: Asker<'_>, bytes: &Bytes) -> Result<(Option<L
                 };
             }
         }
-        redirect(&caller, &mut response, version);
-        reply::<ProduceRequest>(&response, version, correlation_id)
+        redirect(&replicas, &listener, &mut response, version);
+        encode::<ProduceRequest>(&response, version, correlation_id)
     };
-    Ok((Some(later.boxed()), throttle))
+    Ok(Answer { reply: Reply::Later(later.boxed()), throttle_time })
 }
 
 async fn append(
-    caller: &Caller,
+    appender: &Arc<Appender>,
     authorizer: &Authorizer,
     mut request: ProduceRequest,
     version: i16,
 ) -> (ProduceResponse, Vec<Waiting>) {
     merge_repeats(&mut request.topic_data);
     let may_transact =
-        |id: &str| caller.broker.replicas.with_image(|it| authorizer.require(it, Write, Resource::TransactionalId(id)));
+        |id: &str| appender.replicas.with_image(|it| authorizer.require(it, Write, Resource::TransactionalId(id)));
     let is_barred = request
         .transactional_id
         .as_deref()
@@ -99,31 +134,31 @@ async fn append(
         _ => None,
     };
     let writing = Writing {
-        caller: caller.clone(),
+        appender: Arc::clone(appender),
         authorizer: (!is_barred).then(|| authorizer.clone()),
         version,
         acks,
-        verdicts: if is_barred {
+        verifications: if is_barred {
             Default::default()
         } else {
-            verification::verify(&caller.broker, authorizer, &request, version).await
+            verification::verify(&appender.transactions, authorizer, &request, version).await
         },
         waiting: Vec::new(),
         record_errors: 0,
     };
-    caller.broker.pools.write.run(move || writing.append_all(request.topic_data)).await
+    appender.replicas.pools().write.run(move || writing.append_all(request.topic_data)).await
 }
 
 /// Names the present leader of each partition that has another.
-fn redirect(caller: &Caller, response: &mut ProduceResponse, version: i16) {
-    let (catalog, mut redirects) = (caller.broker.replicas.catalog(), Redirects::default());
+fn redirect(replicas: &ReplicaManager, listener: &str, response: &mut ProduceResponse, version: i16) {
+    let (catalog, mut redirects) = (replicas.catalog(), Redirects::default());
     for TopicResponse { name, topic_id, partition_responses } in &mut response.responses {
         for answer in partition_responses {
             let state = || catalog.find(naming(version), name, *topic_id).ok()?.state(answer.index);
             answer.current_leader = redirects.after(answer.error_code, state);
         }
     }
-    response.node_endpoints = redirects.endpoints(caller, &catalog.image);
+    response.node_endpoints = redirects.endpoints(listener, &catalog.image);
 }
 
 fn naming(version: i16) -> Naming {
@@ -132,19 +167,19 @@ fn naming(version: i16) -> Naming {
 
 /// One request's appends, which run in the write thread pool.
 struct Writing {
-    caller: Caller,
+    appender: Arc<Appender>,
     /// `None` if the client may not use its transactional id, and so may write nothing.
     authorizer: Option<Authorizer>,
     version: i16,
     acks: Option<Acks>,
-    verdicts: verification::Verdicts,
+    verifications: verification::Verifications,
     waiting: Vec<Waiting>,
     record_errors: usize,
 }
 
 impl Writing {
     fn append_all(mut self, topics: Vec<TopicData>) -> (ProduceResponse, Vec<Waiting>) {
-        let catalog = self.caller.broker.replicas.catalog();
+        let catalog = self.appender.replicas.catalog();
         let mut responses = Vec::with_capacity(topics.len());
         for TopicData { name, topic_id, partition_data } in topics {
             let authorizer = self.authorizer.as_ref().ok_or(Unavailable::ForbiddenTransaction);
@@ -166,31 +201,33 @@ impl Writing {
             // A copy, so that the request's memory is free while the response waits.
             responses.push(TopicResponse { name: name.to_string().into(), topic_id, partition_responses: answers });
         }
-        Receipt::start_syncs(self.waiting.iter_mut().map(|(_, receipt)| receipt), &self.caller.broker.pools.sync);
+        PendingAppend::start_syncs(
+            self.waiting.iter_mut().map(|(_, pending)| pending),
+            &self.appender.replicas.pools().sync,
+        );
         (ProduceResponse { responses, ..ProduceResponse::default() }, self.waiting)
     }
 
     fn append(
         &mut self,
-        led: Led<'_>,
+        led: LocalReplica<'_>,
         records: Option<Records>,
-        place: Place,
+        slot: Slot,
     ) -> Result<PartitionResponse, WriteError> {
-        let (broker, acks) = (&self.caller.broker, self.acks.ok_or(WriteError::InvalidAcks)?);
-        let submission = Submission {
+        let acks = self.acks.ok_or(WriteError::InvalidAcks)?;
+        let produced = ProducedBatch {
             records: records.and_then(Records::into_bytes).unwrap_or_default(),
             acks,
             zstd_allowed: self.version >= ZSTD_SINCE,
-            verified_at: self.verdicts.remove(&place).transpose().map_err(WriteError::NotInTransaction)?.flatten(),
+            verified_at: self.verifications.remove(&slot).transpose().map_err(WriteError::NotInTransaction)?.flatten(),
             epoch_per_transaction: self.version >= EPOCH_PER_TRANSACTION_SINCE,
         };
-        let bytes = submission.records.len();
-        let now = broker.replicas.clock.now().for_stamps();
-        let (Appended { base_offset, max_timestamp, .. }, receipt) = led.append(submission, now)?;
-        broker.meters.iter().for_each(|meters| meters.count_produced(bytes));
-        broker.history_rate.note_write();
-        if receipt.is_pending() {
-            self.waiting.push((place, receipt));
+        let bytes = produced.records.len();
+        let now = self.appender.replicas.clock().now().for_stamps();
+        let (Appended { base_offset, max_timestamp, .. }, pending) = led.append(produced, now)?;
+        self.appender.note_produced(bytes);
+        if pending.is_pending() {
+            self.waiting.push((slot, pending));
         }
         Ok(PartitionResponse {
             base_offset: Some(base_offset),

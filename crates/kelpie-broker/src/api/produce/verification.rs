@@ -11,21 +11,21 @@ use kelpie_wire::batch::{Header, Producer};
 use kelpie_wire::messages::produce::{PartitionData, ProduceRequest};
 use kelpie_wire::{ErrorCode, Offset, Records};
 
-use super::{Place, naming};
-use crate::broker::Broker;
+use super::{Slot, naming};
+use crate::TransactionCoordinator;
 
-/// What the coordinator said of the batches that it was asked about. See [`Broker::add_partitions`].
-pub(super) type Verdicts = HashMap<Place, Result<Option<Offset>, ErrorCode>>;
+/// What the coordinator said of the batches that it was asked about. See [`TransactionCoordinator::add_partitions`].
+pub(super) type Verifications = HashMap<Slot, Result<Option<Offset>, ErrorCode>>;
 
 /// Asks about each transactional batch whose producer has no transaction open in its partition yet.
 pub(super) async fn verify(
-    broker: &Broker,
+    coordinator: &TransactionCoordinator,
     authorizer: &Authorizer,
     request: &ProduceRequest,
     version: i16,
-) -> Verdicts {
-    let (catalog, mut verdicts) = (broker.replicas.catalog(), Verdicts::default());
-    let (mut places, mut partitions, mut sender) = (Vec::new(), Vec::new(), None);
+) -> Verifications {
+    let (catalog, mut verifications) = (coordinator.replicas.catalog(), Verifications::default());
+    let (mut slots, mut partitions, mut sender) = (Vec::new(), Vec::new(), None);
     for (topic_number, topic) in request.topic_data.iter().enumerate() {
         let hosted = catalog.find(naming(version), &topic.name, topic.topic_id);
         if hosted.is_ok_and(|it| !authorizer.may(&catalog.image, Write, Resource::Topic(&it.metadata.name))) {
@@ -35,22 +35,23 @@ pub(super) async fn verify(
             let Some(producer) = transactional_producer(data) else { continue };
             let Ok(led) = catalog.led(hosted, data.index, None) else { continue };
             if request.transactional_id.is_none() {
-                verdicts.insert((topic_number, number), Err(ErrorCode::TRANSACTIONAL_ID_AUTHORIZATION_FAILED));
+                verifications.insert((topic_number, number), Err(ErrorCode::TRANSACTIONAL_ID_AUTHORIZATION_FAILED));
             } else if *sender.get_or_insert(producer) != producer {
-                verdicts.insert((topic_number, number), Err(ErrorCode::INVALID_PRODUCER_ID_MAPPING));
+                verifications.insert((topic_number, number), Err(ErrorCode::INVALID_PRODUCER_ID_MAPPING));
             } else if !led.partition.log().peek().has_open_transaction(producer) {
-                places.push((topic_number, number));
+                slots.push((topic_number, number));
                 partitions.push((led.topic.metadata.name.clone(), data.index));
             }
         }
     }
     if let (Some(id), Some(producer), false) = (&request.transactional_id, sender, partitions.is_empty()) {
         let outcomes =
-            Box::pin(broker.add_partitions(id, producer, &partitions, AddPartitionsMode::for_produce(version))).await;
+            Box::pin(coordinator.add_partitions(id, producer, &partitions, AddPartitionsMode::for_produce(version)))
+                .await;
         let for_client = outcomes.into_iter().map(|outcome| outcome.map_err(|code| Api::Produce.code(code, version)));
-        verdicts.extend(places.into_iter().zip(for_client));
+        verifications.extend(slots.into_iter().zip(for_client));
     }
-    verdicts
+    verifications
 }
 
 pub(super) fn is_transactional(request: &ProduceRequest) -> bool {

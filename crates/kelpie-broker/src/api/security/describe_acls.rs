@@ -4,16 +4,19 @@ use std::collections::BTreeMap;
 
 use kelpie_metadata::acl::Operation::Describe;
 use kelpie_metadata::acl::{self, Acl, Filter};
+use kelpie_replicas::ReplicaManager;
 use kelpie_wire::ErrorCode;
 use kelpie_wire::frame::RequestHeader;
 use kelpie_wire::messages::delete_acls;
 use kelpie_wire::messages::describe_acls::{DescribeAclsRequest, DescribeAclsResponse, Entry, Resource};
 
-use crate::api::{Asker, Handle};
+use crate::api::{Handle, RequestContext};
 
 impl Handle for DescribeAclsRequest {
-    async fn handle(self, asker: Asker<'_>, _: &RequestHeader) -> DescribeAclsResponse {
-        match describe(self, asker) {
+    type Part = ReplicaManager;
+
+    async fn handle(self, context: RequestContext<'_, Self::Part>, _: &RequestHeader) -> DescribeAclsResponse {
+        match describe(self, context) {
             Ok(resources) => DescribeAclsResponse { resources, ..Default::default() },
             Err((error_code, message)) => {
                 DescribeAclsResponse { error_code, error_message: message.map(Into::into), ..Default::default() }
@@ -24,10 +27,10 @@ impl Handle for DescribeAclsRequest {
 
 fn describe(
     request: DescribeAclsRequest,
-    asker: Asker<'_>,
+    context: RequestContext<'_, ReplicaManager>,
 ) -> Result<Vec<Resource>, (ErrorCode, Option<&'static str>)> {
-    let broker = &asker.require(Describe, acl::Resource::Cluster).map_err(|code| (code, None))?.broker;
-    if !broker.settings.security.has_authorizer {
+    let replicas = context.require(Describe, acl::Resource::Cluster).map_err(|code| (code, None))?;
+    if !replicas.settings().security.has_authorizer {
         return Err((ErrorCode::SECURITY_DISABLED, Some("No Authorizer is configured on the broker")));
     }
     let asked = delete_acls::Filter {
@@ -41,7 +44,7 @@ fn describe(
     };
     let filter = Filter::new(&asked).map_err(|flaw| (ErrorCode::INVALID_REQUEST, Some(flaw)))?;
     let mut by_pattern = BTreeMap::<_, Vec<_>>::new();
-    for rule in broker.replicas.catalog().image.acls().iter().filter(|rule| filter.matches(rule)).cloned() {
+    for rule in replicas.catalog().image.acls().iter().filter(|rule| filter.matches(rule)).cloned() {
         let Acl { id: _, resource_type, resource_name, pattern_type, principal, host, operation, permission_type } =
             rule;
         let entry = Entry { principal, host, operation, permission_type };

@@ -3,6 +3,7 @@
 use kelpie_metadata::acl::Operation::DescribeConfigs;
 use kelpie_metadata::acl::Resource;
 use kelpie_metadata::quota::{CLIENT_ID, USER};
+use kelpie_replicas::ReplicaManager;
 use kelpie_wire::ErrorCode;
 use kelpie_wire::frame::RequestHeader;
 use kelpie_wire::messages::alter_client_quotas::EntityPart;
@@ -10,7 +11,7 @@ use kelpie_wire::messages::describe_client_quotas::{
     Component, DescribeClientQuotasRequest, DescribeClientQuotasResponse, Entry, Value,
 };
 
-use crate::api::{Asker, Handle};
+use crate::api::{Handle, RequestContext};
 
 const IP: &str = "ip";
 const EXACT: i8 = 0;
@@ -20,8 +21,10 @@ const ANY: i8 = 2;
 type Refusal = (ErrorCode, &'static str);
 
 impl Handle for DescribeClientQuotasRequest {
-    async fn handle(self, asker: Asker<'_>, _: &RequestHeader) -> DescribeClientQuotasResponse {
-        match describe(&self, asker) {
+    type Part = ReplicaManager;
+
+    async fn handle(self, context: RequestContext<'_, Self::Part>, _: &RequestHeader) -> DescribeClientQuotasResponse {
+        match describe(&self, context) {
             Ok(entries) => DescribeClientQuotasResponse { entries: Some(entries), ..Default::default() },
             Err((error_code, message)) => {
                 DescribeClientQuotasResponse { error_code, error_message: Some(message.into()), ..Default::default() }
@@ -30,8 +33,12 @@ impl Handle for DescribeClientQuotasRequest {
     }
 }
 
-fn describe(request: &DescribeClientQuotasRequest, asker: Asker<'_>) -> Result<Vec<Entry>, Refusal> {
-    let caller = asker.require(DescribeConfigs, Resource::Cluster).map_err(|code| (code, "Authorization failed."))?;
+fn describe(
+    request: &DescribeClientQuotasRequest,
+    context: RequestContext<'_, ReplicaManager>,
+) -> Result<Vec<Entry>, Refusal> {
+    let replicas =
+        context.require(DescribeConfigs, Resource::Cluster).map_err(|code| (code, "Authorization failed."))?;
     check(&request.components)?;
     let fits = |wanted: &Component, part: &EntityPart| {
         part.entity_type == wanted.entity_type && (wanted.match_type == ANY || part.entity_name == wanted.r#match)
@@ -40,7 +47,7 @@ fn describe(request: &DescribeClientQuotasRequest, asker: Asker<'_>) -> Result<V
         request.components.iter().all(|wanted| entity.iter().any(|part| fits(wanted, part)))
             && !(request.strict && entity.len() > request.components.len())
     };
-    let catalog = caller.broker.replicas.catalog();
+    let catalog = replicas.catalog();
     let entries = catalog.image.quotas().iter().filter(|(entity, _)| is_asked(entity)).map(|(entity, values)| Entry {
         entity: entity.to_vec(),
         values: values.iter().map(|(key, &value)| Value { key: key.clone(), value }).collect(),

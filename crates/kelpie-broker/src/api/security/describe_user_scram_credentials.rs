@@ -6,19 +6,26 @@ use kelpie_client::mutual::Hash;
 use kelpie_metadata::Image;
 use kelpie_metadata::acl::Operation::Describe;
 use kelpie_metadata::acl::Resource;
+use kelpie_replicas::ReplicaManager;
 use kelpie_wire::frame::RequestHeader;
 use kelpie_wire::messages::describe_user_scram_credentials::{
     CredentialInfo, DescribeUserScramCredentialsRequest, DescribeUserScramCredentialsResponse, UserResult,
 };
 use kelpie_wire::{ErrorCode, Str};
 
-use crate::api::{Asker, Handle};
+use crate::api::{Handle, RequestContext};
 
 impl Handle for DescribeUserScramCredentialsRequest {
-    async fn handle(self, asker: Asker<'_>, _: &RequestHeader) -> DescribeUserScramCredentialsResponse {
+    type Part = ReplicaManager;
+
+    async fn handle(
+        self,
+        context: RequestContext<'_, Self::Part>,
+        _: &RequestHeader,
+    ) -> DescribeUserScramCredentialsResponse {
         let asked = self.users.unwrap_or_default();
-        let catalog = match asker.require(Describe, Resource::Cluster) {
-            Ok(caller) => caller.broker.replicas.catalog(),
+        let catalog = match context.require(Describe, Resource::Cluster) {
+            Ok(replicas) => replicas.catalog(),
             Err(error_code) => {
                 let results = vec![UserResult { error_code, ..UserResult::default() }; asked.len()];
                 return DescribeUserScramCredentialsResponse { error_code, results, ..Default::default() };

@@ -1,4 +1,4 @@
-//! Describing access rules, quotas and credentials. The controller decides their changes.
+//! Describing ACLs, quotas and credentials. The controller decides their changes.
 
 mod describe_acls;
 mod describe_client_quotas;

@@ -1,7 +1,6 @@
 //! AddPartitionsToTxn, v0 to v5, and AddOffsetsToTxn, v0 to v4.
 
 use kelpie_coordinator::partition_of;
-use kelpie_groups::Groups;
 use kelpie_metadata::acl::Operation::{ClusterAction, Read, Write};
 use kelpie_metadata::acl::Resource;
 use kelpie_transactions::{AddPartitionsMode, Api};
@@ -14,15 +13,18 @@ use kelpie_wire::messages::add_partitions_to_txn::{
     TransactionResult,
 };
 
-use crate::api::{Asker, Caller, Handle};
-use crate::coordination::Shards;
+use crate::TransactionCoordinator;
+use crate::api::{Handle, RequestContext};
+use crate::internal_topics::InternalTopic;
 
 const SEVERAL_TRANSACTIONS_SINCE: i16 = 4;
 
 impl Handle for AddPartitionsToTxnRequest {
+    type Part = TransactionCoordinator;
+
     async fn handle(
         self,
-        asker: Asker<'_>,
+        context: RequestContext<'_, Self::Part>,
         &RequestHeader { version, .. }: &RequestHeader,
     ) -> AddPartitionsToTxnResponse {
         let mut response = AddPartitionsToTxnResponse::default();
@@ -34,13 +36,13 @@ impl Handle for AddPartitionsToTxnRequest {
                 verify_only: false,
                 topics: self.v3_and_below_topics,
             };
-            response.results_by_topic_v3_and_below = add_for_client(asker, transaction, version).await;
+            response.results_by_topic_v3_and_below = add_for_client(context, transaction, version).await;
             return response;
         }
-        match asker.require(ClusterAction, Resource::Cluster) {
-            Ok(caller) => {
+        match context.require(ClusterAction, Resource::Cluster) {
+            Ok(coordinator) => {
                 for transaction in self.transactions {
-                    response.results_by_transaction.push(add(caller, transaction, version).await);
+                    response.results_by_transaction.push(add(coordinator, transaction, version).await);
                 }
             }
             Err(code) => response.error_code = code,
@@ -54,12 +56,16 @@ impl Handle for AddPartitionsToTxnRequest {
 }
 
 /// Adds all of the partitions or none.
-async fn add_for_client(asker: Asker<'_>, transaction: Transaction, version: i16) -> Vec<TopicResult> {
-    let admitted = asker.require(Write, Resource::TransactionalId(&transaction.transactional_id));
-    let denial = |topic: &Topic| admitted.and_then(|_| asker.require(Write, Resource::Topic(&topic.name))).err();
+async fn add_for_client(
+    context: RequestContext<'_, TransactionCoordinator>,
+    transaction: Transaction,
+    version: i16,
+) -> Vec<TopicResult> {
+    let admitted = context.require(Write, Resource::TransactionalId(&transaction.transactional_id));
+    let denial = |topic: &Topic| admitted.and_then(|_| context.require(Write, Resource::Topic(&topic.name))).err();
     let denials: Vec<_> = transaction.topics.iter().map(denial).collect();
-    if let (Ok(caller), true) = (admitted, denials.iter().all(Option::is_none)) {
-        return add(caller, transaction, version).await.topic_results;
+    if let (Ok(coordinator), true) = (admitted, denials.iter().all(Option::is_none)) {
+        return add(coordinator, transaction, version).await.topic_results;
     }
     let refuse = |(Topic { name, partitions }, denial): (Topic, Option<ErrorCode>)| {
         let partition_error_code = denial.unwrap_or(ErrorCode::OPERATION_NOT_ATTEMPTED);
@@ -70,7 +76,7 @@ async fn add_for_client(asker: Asker<'_>, transaction: Transaction, version: i16
     transaction.topics.into_iter().zip(denials).map(refuse).collect()
 }
 
-async fn add(caller: &Caller, transaction: Transaction, version: i16) -> TransactionResult {
+async fn add(coordinator: &TransactionCoordinator, transaction: Transaction, version: i16) -> TransactionResult {
     let Transaction { transactional_id, producer_id: id, producer_epoch: epoch, verify_only, topics } = transaction;
     let how = match (verify_only, version) {
         (true, _) => AddPartitionsMode::VerifyOnly,
@@ -80,11 +86,8 @@ async fn add(caller: &Caller, transaction: Transaction, version: i16) -> Transac
     };
     let partitions: Vec<_> =
         topics.iter().flat_map(|topic| topic.partitions.iter().map(|&index| (topic.name.clone(), index))).collect();
-    let mut outcomes = caller
-        .broker
-        .add_partitions_here(&transactional_id, Producer { id, epoch }, &partitions, how)
-        .await
-        .into_iter();
+    let mut outcomes =
+        coordinator.add_partitions_here(&transactional_id, Producer { id, epoch }, &partitions, how).await.into_iter();
     let result = |(partition_index, outcome): (i32, Result<_, _>)| PartitionResult {
         partition_index,
         partition_error_code: Api::AddPartitionsToTxn.code(outcome.err().unwrap_or_default(), version),
@@ -97,16 +100,24 @@ async fn add(caller: &Caller, transaction: Transaction, version: i16) -> Transac
 }
 
 impl Handle for AddOffsetsToTxnRequest {
-    async fn handle(self, asker: Asker<'_>, &RequestHeader { version, .. }: &RequestHeader) -> AddOffsetsToTxnResponse {
-        let may_transact = asker.require(Write, Resource::TransactionalId(&self.transactional_id));
-        let broker = match may_transact.and_then(|_| asker.require(Read, Resource::Group(&self.group_id))) {
-            Ok(caller) => &caller.broker,
+    type Part = TransactionCoordinator;
+
+    async fn handle(
+        self,
+        context: RequestContext<'_, Self::Part>,
+        &RequestHeader { version, .. }: &RequestHeader,
+    ) -> AddOffsetsToTxnResponse {
+        let may_transact = context.require(Write, Resource::TransactionalId(&self.transactional_id));
+        let coordinator = match may_transact.and_then(|_| context.require(Read, Resource::Group(&self.group_id))) {
+            Ok(coordinator) => coordinator,
             Err(error_code) => return AddOffsetsToTxnResponse { throttle_time_ms: 0, error_code },
         };
         let producer = Producer { id: self.producer_id, epoch: self.producer_epoch };
-        let once_made = || partition_of(&self.group_id, broker.settings.groups.topic.partitions as usize) as i32;
-        let index = Shards::<Groups>::index_of(&broker.replicas.catalog(), &self.group_id).unwrap_or_else(once_made);
-        let outcome = broker.call_transactions(
+        let once_made =
+            || partition_of(&self.group_id, coordinator.replicas.settings().groups.topic.partitions as usize) as i32;
+        let index =
+            InternalTopic::Offsets.index_of(&coordinator.replicas.catalog(), &self.group_id).unwrap_or_else(once_made);
+        let outcome = coordinator.call(
             &self.transactional_id,
             |transactions, step| {
                 transactions.add_offsets(&self.transactional_id, producer, index, step).err().unwrap_or_default()

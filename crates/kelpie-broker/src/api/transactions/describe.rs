@@ -2,7 +2,6 @@
 
 use kelpie_metadata::acl::Operation::Describe;
 use kelpie_metadata::acl::Resource;
-use kelpie_transactions::Filter;
 use kelpie_wire::ErrorCode;
 use kelpie_wire::frame::RequestHeader;
 use kelpie_wire::messages::describe_transactions::{
@@ -10,16 +9,19 @@ use kelpie_wire::messages::describe_transactions::{
 };
 use kelpie_wire::messages::list_transactions::{ListTransactionsRequest, ListTransactionsResponse};
 
+use crate::TransactionCoordinator;
 use crate::api::repeats::distinct;
-use crate::api::{Asker, Caller, Handle};
+use crate::api::{Handle, RequestContext};
 
 impl Handle for DescribeTransactionsRequest {
-    async fn handle(self, asker: Asker<'_>, _: &RequestHeader) -> DescribeTransactionsResponse {
-        let ((_, authorizer), mut response) = (asker.item_by_item(), DescribeTransactionsResponse::default());
+    type Part = TransactionCoordinator;
+
+    async fn handle(self, context: RequestContext<'_, Self::Part>, _: &RequestHeader) -> DescribeTransactionsResponse {
+        let ((_, authorizer), mut response) = (context.item_by_item(), DescribeTransactionsResponse::default());
         for id in distinct(self.transactional_ids, |id| id) {
             let described = async {
-                let broker = &asker.require(Describe, Resource::TransactionalId(&id))?.broker;
-                let described = broker.transactions.call(broker, &id, |transactions, step| {
+                let coordinator = context.require(Describe, Resource::TransactionalId(&id))?;
+                let described = coordinator.shards().call(&id, |transactions, step| {
                     let mut state = transactions.describe(&id);
                     state.topics.retain(|it| authorizer.may(step.image, Describe, Resource::Topic(&it.topic)));
                     state
@@ -35,23 +37,22 @@ impl Handle for DescribeTransactionsRequest {
 }
 
 impl Handle for ListTransactionsRequest {
-    async fn handle(self, asker: Asker<'_>, _: &RequestHeader) -> ListTransactionsResponse {
-        list(asker, self)
+    type Part = TransactionCoordinator;
+
+    async fn handle(self, context: RequestContext<'_, Self::Part>, _: &RequestHeader) -> ListTransactionsResponse {
+        list(context, self)
             .await
             .unwrap_or_else(|error_code| ListTransactionsResponse { error_code, ..Default::default() })
     }
 }
 
-async fn list(asker: Asker<'_>, request: ListTransactionsRequest) -> Result<ListTransactionsResponse, ErrorCode> {
-    let (Caller { broker, .. }, authorizer) = asker.item_by_item();
-    let filter = broker.pools.cold.run(move || Filter::new(&request)).await?;
-    let mut transaction_states =
-        broker.transactions.gather(|transactions, step| transactions.list(&filter, step.now.wall)).await?;
-    let image = &broker.replicas.catalog().image;
-    transaction_states.retain(|it| authorizer.may(image, Describe, Resource::TransactionalId(&it.transactional_id)));
-    Ok(ListTransactionsResponse {
-        unknown_state_filters: filter.unknown_states(),
-        transaction_states,
-        ..Default::default()
-    })
+async fn list(
+    context: RequestContext<'_, TransactionCoordinator>,
+    request: ListTransactionsRequest,
+) -> Result<ListTransactionsResponse, ErrorCode> {
+    let (coordinator, authorizer) = context.item_by_item();
+    let (mut response, catalog) = (coordinator.list(request).await?, context.catalog());
+    let is_visible = |id: &str| authorizer.may(&catalog.image, Describe, Resource::TransactionalId(id));
+    response.transaction_states.retain(|state| is_visible(&state.transactional_id));
+    Ok(response)
 }

@@ -1,7 +1,9 @@
 //! DescribeProducers, v0.
 
+use kelpie_fetch::Unavailable;
 use kelpie_log::ActiveProducer;
 use kelpie_metadata::acl::Operation::Read;
+use kelpie_replicas::{Catalog, ReplicaManager, WriteError};
 use kelpie_security::Authorizer;
 use kelpie_wire::frame::RequestHeader;
 use kelpie_wire::messages::describe_producers::{
@@ -10,14 +12,16 @@ use kelpie_wire::messages::describe_producers::{
 
 use crate::api::describing::missing_topic;
 use crate::api::repeats::merge_repeats;
-use crate::api::{Asker, Handle, codes};
-use crate::replicas::{Catalog, Unavailable, WriteError};
+use crate::api::{Handle, RequestContext};
+use crate::codes;
 
 impl Handle for DescribeProducersRequest {
-    async fn handle(mut self, asker: Asker<'_>, _: &RequestHeader) -> DescribeProducersResponse {
+    type Part = ReplicaManager;
+
+    async fn handle(mut self, context: RequestContext<'_, Self::Part>, _: &RequestHeader) -> DescribeProducersResponse {
         merge_repeats(&mut self.topics);
-        let (caller, authorizer) = asker.item_by_item();
-        let (catalog, authorizer) = (caller.broker.replicas.catalog(), authorizer.clone());
+        let (replicas, authorizer) = context.item_by_item();
+        let (catalog, authorizer) = (replicas.catalog(), authorizer.clone());
         let describe_topic = move |TopicQuery { name, partition_indexes }| Topic {
             partitions: partition_indexes
                 .into_iter()
@@ -26,7 +30,7 @@ impl Handle for DescribeProducersRequest {
             name,
         };
         // Only a log's writer knows its producers, so this waits for any append.
-        let topics = caller.broker.pools.write.run(move || self.topics.into_iter().map(describe_topic).collect()).await;
+        let topics = replicas.pools().write.run(move || self.topics.into_iter().map(describe_topic).collect()).await;
         DescribeProducersResponse { throttle_time_ms: 0, topics }
     }
 }

@@ -7,20 +7,31 @@ use kelpie_wire::ErrorCode;
 use kelpie_wire::frame::RequestHeader;
 use kelpie_wire::messages::end_txn::{EndTxnRequest, EndTxnResponse};
 
-use crate::api::{Asker, Handle};
+use crate::TransactionCoordinator;
+use crate::api::{Handle, RequestContext};
 
 impl Handle for EndTxnRequest {
-    async fn handle(self, asker: Asker<'_>, &RequestHeader { version, .. }: &RequestHeader) -> EndTxnResponse {
+    type Part = TransactionCoordinator;
+
+    async fn handle(
+        self,
+        context: RequestContext<'_, Self::Part>,
+        &RequestHeader { version, .. }: &RequestHeader,
+    ) -> EndTxnResponse {
         let refusal = |code| EndTxnResponse { error_code: Api::EndTxn.code(code, version), ..Default::default() };
-        end(asker, &self, version).await.unwrap_or_else(refusal)
+        end(context, &self, version).await.unwrap_or_else(refusal)
     }
 }
 
-async fn end(asker: Asker<'_>, request: &EndTxnRequest, version: i16) -> Result<EndTxnResponse, ErrorCode> {
-    let broker = &asker.require(Write, Resource::TransactionalId(&request.transactional_id))?.broker;
-    let mut spare = broker.producer_ids.lend(broker).await?;
-    broker
-        .call_transactions(
+async fn end(
+    context: RequestContext<'_, TransactionCoordinator>,
+    request: &EndTxnRequest,
+    version: i16,
+) -> Result<EndTxnResponse, ErrorCode> {
+    let coordinator = context.require(Write, Resource::TransactionalId(&request.transactional_id))?;
+    let mut spare = coordinator.producer_ids.lend().await?;
+    coordinator
+        .call(
             &request.transactional_id,
             |transactions, step| transactions.end(request, version, &mut spare.id, step),
             |response| response.error_code,

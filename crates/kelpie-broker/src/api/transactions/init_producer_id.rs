@@ -7,11 +7,18 @@ use kelpie_wire::ErrorCode;
 use kelpie_wire::frame::RequestHeader;
 use kelpie_wire::messages::init_producer_id::{InitProducerIdRequest, InitProducerIdResponse};
 
-use crate::api::{Asker, Caller, Handle};
+use crate::TransactionCoordinator;
+use crate::api::{Handle, RequestContext};
 
 impl Handle for InitProducerIdRequest {
-    async fn handle(self, asker: Asker<'_>, &RequestHeader { version, .. }: &RequestHeader) -> InitProducerIdResponse {
-        initialize(asker, &self, version).await.unwrap_or_else(|code| {
+    type Part = TransactionCoordinator;
+
+    async fn handle(
+        self,
+        context: RequestContext<'_, Self::Part>,
+        &RequestHeader { version, .. }: &RequestHeader,
+    ) -> InitProducerIdResponse {
+        initialize(context, &self, version).await.unwrap_or_else(|code| {
             let error_code = Api::InitProducerId.code(code, version);
             InitProducerIdResponse { error_code, producer_epoch: -1, ..Default::default() }
         })
@@ -19,12 +26,12 @@ impl Handle for InitProducerIdRequest {
 }
 
 async fn initialize(
-    asker: Asker<'_>,
+    context: RequestContext<'_, TransactionCoordinator>,
     request: &InitProducerIdRequest,
     version: i16,
 ) -> Result<InitProducerIdResponse, ErrorCode> {
-    let (Caller { broker, .. }, authorizer) = asker.item_by_item();
-    broker.replicas.with_image(|image| match &request.transactional_id {
+    let (coordinator, authorizer) = context.item_by_item();
+    coordinator.replicas.with_image(|image| match &request.transactional_id {
         Some(id) => authorizer.require(image, Write, Resource::TransactionalId(id)),
         None if authorizer.may_on_some_topic(image, Write) => Ok(()),
         None => authorizer.require(image, IdempotentWrite, Resource::Cluster),
@@ -34,12 +41,12 @@ async fn initialize(
     {
         return Err(ErrorCode::INVALID_REQUEST);
     }
-    let mut spare = broker.producer_ids.lend(broker).await?;
+    let mut spare = coordinator.producer_ids.lend().await?;
     let Some(transactional_id) = &request.transactional_id else {
         return Ok(InitProducerIdResponse { producer_id: spare.id.take(), producer_epoch: 0, ..Default::default() });
     };
-    broker
-        .call_transactions(
+    coordinator
+        .call(
             transactional_id,
             |transactions, step| transactions.init_producer(request, version, &mut spare.id, step),
             |response| response.error_code,

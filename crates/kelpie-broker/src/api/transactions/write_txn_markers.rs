@@ -12,23 +12,24 @@ use kelpie_wire::messages::write_txn_markers::{
     self, MarkerResult, Topic, WriteTxnMarkersRequest, WriteTxnMarkersResponse,
 };
 
+use crate::TransactionCoordinator;
 use crate::api::repeats::merge_repeats;
-use crate::api::{Asker, Handle};
-use crate::broker::Broker;
+use crate::api::{Handle, RequestContext};
 
 impl Handle for WriteTxnMarkersRequest {
-    async fn handle(self, asker: Asker<'_>, header: &RequestHeader) -> WriteTxnMarkersResponse {
-        let (caller, authorizer) = asker.item_by_item();
-        let may_alter = caller.broker.replicas.with_image(|image| authorizer.may(image, Alter, Resource::Cluster));
-        // Kafka's brokers and ours name themselves so. Among those who have the right, it guards against a slip.
-        let is_broker = asker.is_broker() && header.client_id.as_ref().is_some_and(|id| id.starts_with("broker-"));
-        let admitted = asker.require(if may_alter { Alter } else { ClusterAction }, Resource::Cluster);
+    type Part = TransactionCoordinator;
+
+    async fn handle(self, context: RequestContext<'_, Self::Part>, header: &RequestHeader) -> WriteTxnMarkersResponse {
+        let may_alter = context.may(Alter, Resource::Cluster);
+        // Kafka's brokers and ours name themselves so. Among those who are authorized, it guards against a slip.
+        let is_broker = context.is_broker() && header.client_id.as_ref().is_some_and(|id| id.starts_with("broker-"));
+        let admitted = context.require(if may_alter { Alter } else { ClusterAction }, Resource::Cluster);
         let origin = if is_broker { Origin::Coordinator } else { Origin::Client };
         let mut markers = Vec::new();
         for mut asked in self.markers {
             merge_repeats(&mut asked.topics);
             let mut codes = match admitted {
-                Ok(caller) => write(&caller.broker, &asked, origin).await.into_iter(),
+                Ok(coordinator) => write(coordinator, &asked, origin).await.into_iter(),
                 Err(code) => vec![code; asked.topics.iter().map(|it| it.partition_indexes.len()).sum()].into_iter(),
             };
             let results = |Topic { name, partition_indexes }| {
@@ -54,7 +55,11 @@ impl Handle for WriteTxnMarkersRequest {
 }
 
 /// Gives a code for each partition, in their order.
-async fn write(broker: &Broker, asked: &write_txn_markers::Marker, origin: Origin) -> Vec<ErrorCode> {
+async fn write(
+    coordinator: &TransactionCoordinator,
+    asked: &write_txn_markers::Marker,
+    origin: Origin,
+) -> Vec<ErrorCode> {
     let partitions: Vec<_> = (asked.topics.iter())
         .flat_map(|topic| topic.partition_indexes.iter().map(|&index| (topic.name.clone(), index)))
         .collect();
@@ -66,5 +71,5 @@ async fn write(broker: &Broker, asked: &write_txn_markers::Marker, origin: Origi
         txn_result: if asked.transaction_result { TxnResult::Commit } else { TxnResult::Abort },
         coordinator_epoch: asked.coordinator_epoch,
     };
-    broker.write_markers(marker, origin, asked.transaction_version, partitions).await
+    coordinator.write_markers(marker, origin, asked.transaction_version, partitions).await
 }

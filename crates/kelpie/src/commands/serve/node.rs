@@ -1,6 +1,6 @@
 //! Running one node in this process.
 
-use kelpie_broker::Node;
+use kelpie_node::Node;
 use kelpie_settings::Settings;
 
 use super::stop::{Dismissal, Signals};

@@ -1,0 +1,63 @@
+//! Keeping a coordinator's shards in step with the catalog, and finding the one that has an id.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use kelpie_coordinator::runtime::{Host, Shard, Shards};
+use kelpie_coordinator::{Coordinator, Step};
+use kelpie_replicas::{LocalReplica, ReplicaManager};
+use kelpie_wire::ErrorCode;
+use tokio::time::timeout;
+
+use super::log::PartitionLog;
+use crate::internal_topics::InternalTopic;
+
+/// How long a client waits for a commit that a follower holds up, before it is told to try again. This is Kafka's figure.
+const COMMIT_TIMEOUT: Duration = Duration::from_secs(5);
+
+/// The shards of one coordinator that this broker runs.
+pub struct Coordinators<H: Host> {
+    pub(crate) shards: Arc<Shards<H>>,
+    pub(crate) replicas: Arc<ReplicaManager>,
+    pub(super) topic: InternalTopic,
+}
+
+impl<H: Host<Log = PartitionLog>> Coordinators<H> {
+    /// Starts and ends shards to match the partitions that this broker now leads. Call it after each new catalog.
+    pub fn follow(&self) {
+        let catalog = self.replicas.catalog();
+        let topic = catalog.topic(self.topic.name());
+        let indexes = 0..topic.map_or(0, |topic| topic.metadata.partitions.len() as i32);
+        let log = |LocalReplica { partition, state, .. }| PartitionLog {
+            replicas: Arc::clone(&self.replicas),
+            partition: Arc::clone(partition),
+            epoch: state.leader_epoch,
+        };
+        self.shards.follow(indexes.filter_map(|index| catalog.led(topic, index, None).ok()).map(log));
+    }
+
+    /// Ends every shard.
+    pub fn stop(&self) {
+        self.shards.stop();
+    }
+
+    /// Every shard, in no order.
+    pub fn all(&self) -> Vec<Arc<Shard<H>>> {
+        self.shards.all()
+    }
+
+    /// The shard that has a group or a transactional id.
+    pub(crate) fn of(&self, id: &str) -> Result<Arc<Shard<H>>, ErrorCode> {
+        let index = self.topic.index_of(&self.replicas.catalog(), id);
+        index.and_then(|index| self.shards.at(index)).ok_or(ErrorCode::NOT_COORDINATOR)
+    }
+
+    /// Calls that shard.
+    pub(crate) async fn call<T>(
+        &self,
+        id: &str,
+        call: impl FnOnce(&mut H::Coordinator, &mut Step<'_, <H::Coordinator as Coordinator>::Effect>) -> T,
+    ) -> Result<T, ErrorCode> {
+        timeout(COMMIT_TIMEOUT, self.of(id)?.call(call)).await.unwrap_or(Err(ErrorCode::COORDINATOR_NOT_AVAILABLE))
+    }
+}

@@ -1,0 +1,17 @@
+//! The group and transaction coordinators, hosted on the partitions that this broker leads.
+
+mod add_partitions;
+mod groups;
+mod hosting;
+mod log;
+mod marker_delivery;
+mod marker_writer;
+mod partition_codes;
+mod producer_ids;
+#[cfg(test)]
+mod tests;
+mod transactions;
+
+pub use groups::GroupCoordinator;
+pub use hosting::Coordinators;
+pub use transactions::TransactionCoordinator;
