@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use futures_util::FutureExt;
 use kelpie_blackout::Disk;
-use kelpie_broker::{Node, NodeError};
+use kelpie_node::{Node, NodeError};
 use kelpie_settings::Settings;
 use kelpie_wire::NodeId;
 use object_store::ObjectStore;
