@@ -18,7 +18,7 @@ use tokio::runtime::{Builder, Runtime};
 use crate::{Target, pieces};
 
 /// The frames of a SASL login. Only one that has the password may succeed.
-pub const LOGINS: Target = Target { check: login, seeds: login_seeds };
+pub const LOGINS: Target = Target { check: authenticator, seeds: login_seeds };
 
 /// The value of `ssl.principal.mapping.rules`.
 pub const PRINCIPAL_RULES: Target = Target { check: principal_rules, seeds: principal_rules_seeds };
@@ -52,7 +52,7 @@ static NODE: LazyLock<Node> = LazyLock::new(|| {
         ("sasl.oauthbearer.expected.audience", "a"),
     ]);
     let (security, mut image) = (security.expect("the settings are valid"), Image::default());
-    image.apply(security.founders()[0].clone().into()).expect("a user follows from anything");
+    image.apply(security.bootstrap_users()[0].clone().into()).expect("a user follows from anything");
     let runtime = Builder::new_current_thread().enable_all().build().expect("a runtime can be made");
     let socket =
         runtime.block_on(async { TcpListener::bind(([127, 0, 0, 1], 0).into()) }).expect("there is a free port");
@@ -65,14 +65,14 @@ fn secure(pairs: &[(&str, &str)]) -> Result<Arc<Security>, String> {
     Security::new(&Arc::new(settings)).map_err(|error| error.to_string())
 }
 
-fn login(input: &[u8]) -> Option<()> {
+fn authenticator(input: &[u8]) -> Option<()> {
     let Node { runtime, socket, security, image } = &*NODE;
     runtime.block_on(async {
         let client = TcpStream::connect(socket.local_addr().expect("it is bound")).await.expect("it listens");
         // Otherwise closed connections would use up the ports.
         client.set_zero_linger().expect("it is open");
-        let arrival = security.gate("SASL_PLAINTEXT").accept(socket).await;
-        let (_stream, mut login) = arrival.open().await.expect("there is no TLS");
+        let pending = security.acceptor("SASL_PLAINTEXT").accept(socket).await;
+        let (_stream, mut authenticator) = pending.open().await.expect("there is no TLS");
         drop(client);
         let send = |answer: Vec<u8>| async move {
             if let Some((size, rest)) = answer.split_first_chunk() {
@@ -81,10 +81,10 @@ fn login(input: &[u8]) -> Option<()> {
             Ok::<(), EntryError>(())
         };
         for frame in pieces::split(input) {
-            login.answer(Bytes::copy_from_slice(frame), Realm { image, cluster_id: "c" }, send).await.ok()?;
-            if login.limits().is_none() {
+            authenticator.answer(Bytes::copy_from_slice(frame), Realm { image, cluster_id: "c" }, send).await.ok()?;
+            if authenticator.limits().is_none() {
                 assert!(input.windows(PROOF.len()).any(|window| window == PROOF), "a stranger has logged in");
-                assert_eq!(login.authorizer().identity().name(), "alice");
+                assert_eq!(authenticator.authorizer().identity().name(), "alice");
             }
         }
         Some(())

@@ -56,7 +56,8 @@ impl Controller {
         let Config { settings, security, directory, listener } = config;
         let (socket, advertised) = listener.unzip();
         let quorum = Quorum::start(&settings, &security, &directory, advertised.as_ref()).await?;
-        let decider = Arc::new(Decider::new(Arc::clone(&settings), Arc::clone(&quorum), security.founders().to_vec()));
+        let decider =
+            Arc::new(Decider::new(Arc::clone(&settings), Arc::clone(&quorum), security.bootstrap_users().to_vec()));
         let heartbeats = Arc::new(HeartbeatManager::new(
             Arc::clone(&quorum),
             Arc::clone(&decider),

@@ -28,7 +28,7 @@ mod refusal;
 mod upgrade;
 
 pub use controller::{Config, Controller};
-pub use decide::offset_bounds::{LogEnd, RaiseOffsetBoundsRequest, RaiseOffsetBoundsResponse};
+pub use decide::offset_bounds::{PartitionLogEnd, RaiseOffsetBoundsRequest, RaiseOffsetBoundsResponse};
 pub use error::ControllerError;
 pub use quorum::{ActiveController, Refounding};
 pub use refusal::Refusable;

@@ -8,7 +8,7 @@ use kelpie_log::{Io, Limit};
 use kelpie_metadata::acl::{Operation, Resource};
 use kelpie_network::ENCRYPTION_BYTES;
 use kelpie_security::Authorizer;
-use kelpie_tier::Arrival;
+use kelpie_tier::Wakeup;
 use kelpie_wire::messages::fetch::{FetchPartition, FetchTopic};
 
 use crate::read::{Location, Read};
@@ -29,7 +29,7 @@ pub(crate) struct FetchAttempt<C: LogCatalog> {
     /// Whether the followers that are throttled have had their share for now.
     pub(crate) is_throttled: bool,
     /// The downloads from tiered storage that the plan found it needed.
-    arrivals: Vec<Arrival>,
+    wakeups: Vec<Wakeup>,
     /// Whether a follower has yet to hear of a new high watermark or log start, or has asked not to wait.
     pub(crate) is_urgent: bool,
     /// One for each partition that has been planned, in their order.
@@ -56,7 +56,7 @@ impl<C: LogCatalog> FetchAttempt<C> {
             cursors,
             rack: None,
             is_throttled: false,
-            arrivals: Vec::new(),
+            wakeups: Vec::new(),
             is_urgent: false,
             results: Vec::new(),
             reads: Vec::new(),
@@ -130,8 +130,8 @@ impl<C: LogCatalog> FetchAttempt<C> {
             FetchPosition::MovedToTier => return Ok((bounds, Outcome::MovedToTier)),
             _ if is_over_quota => None,
             FetchPosition::Behind(..) if throttled_rate.is_some() && self.is_throttled => None,
-            FetchPosition::Awaiting(arrival) => {
-                self.arrivals.push(arrival);
+            FetchPosition::Awaiting(wakeup) => {
+                self.wakeups.push(wakeup);
                 None
             }
             FetchPosition::Behind(view, position) => Some(Location::Local(view, position)),
@@ -177,10 +177,10 @@ impl<C: LogCatalog> FetchAttempt<C> {
     }
 
     /// Lets go of the views, so that a parked fetch keeps no segment alive. Gives the downloads to wait for.
-    pub(crate) fn forget_plan(&mut self) -> Vec<Arrival> {
+    pub(crate) fn forget_plan(&mut self) -> Vec<Wakeup> {
         self.results.clear();
         self.reads.clear();
-        std::mem::take(&mut self.arrivals)
+        std::mem::take(&mut self.wakeups)
     }
 
     /// About how much memory the records will take: those that are copied, once as read and once in the frame.

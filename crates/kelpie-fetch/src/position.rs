@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use kelpie_log::{Cursor, EpochEnd, Io, ReadPosition, View};
-use kelpie_tier::{Arrival, Miss, Reading};
+use kelpie_tier::{Miss, Reading, Wakeup};
 use kelpie_wire::messages::fetch::FetchPartition;
 use kelpie_wire::{LeaderEpoch, NodeId, Offset};
 
@@ -20,7 +20,7 @@ pub enum FetchPosition {
     /// The same, in what has been downloaded from tiered storage.
     InTier(Box<Reading>),
     /// Its records are on their way from there.
-    Awaiting(Arrival),
+    Awaiting(Wakeup),
     /// It is a follower, and should skip the records that are only there (KIP-405).
     MovedToTier,
     /// Its log differs from this one, and agrees at most up to here (KIP-595).
@@ -114,7 +114,7 @@ impl<L: ReadableLog> Readable<'_, L> {
         }
         match self.archive()?.read(offset..reader.tiered_end(view)) {
             Ok(reading) => Ok(reading.map(|reading| FetchPosition::InTier(Box::new(reading)))),
-            Err(Miss::Pending(arrival)) => Ok(Some(FetchPosition::Awaiting(arrival))),
+            Err(Miss::Pending(wakeup)) => Ok(Some(FetchPosition::Awaiting(wakeup))),
             Err(Miss::Failed(error)) => Err(error.into()),
         }
     }

@@ -10,7 +10,7 @@ use kelpie_host::threads::ThreadPool;
 use kelpie_log::Source;
 use kelpie_network::MemoryPool;
 use kelpie_settings::Settings;
-use kelpie_tier::Arrival;
+use kelpie_tier::Wakeup;
 use tokio::time::{Instant, sleep, sleep_until};
 
 use crate::attempt::FetchAttempt;
@@ -182,7 +182,7 @@ impl<S: LogSource> FetchService<S> {
     }
 }
 
-async fn first_of(mut downloads: Vec<Arrival>) {
+async fn first_of(mut downloads: Vec<Wakeup>) {
     if downloads.is_empty() {
         return std::future::pending().await;
     }

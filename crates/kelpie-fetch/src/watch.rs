@@ -14,13 +14,13 @@ use tokio::sync::futures::Notified;
 #[derive(Debug, Default)]
 pub(crate) struct Inbox {
     changed: Mutex<Vec<usize>>,
-    arrival: Notify,
+    wakeup: Notify,
 }
 
 impl Inbox {
     /// Completes at the first change after this call. So call it before looking, and await it after.
     pub(crate) fn next_change(&self) -> Notified<'_> {
-        self.arrival.notified()
+        self.wakeup.notified()
     }
 
     /// Visits the partitions that changed since this was last called. Call it before renewing their subscriptions.
@@ -29,7 +29,7 @@ impl Inbox {
     }
 
     pub(crate) fn wake(&self) {
-        self.arrival.notify_waiters();
+        self.wakeup.notify_waiters();
     }
 }
 

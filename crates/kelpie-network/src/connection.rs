@@ -7,7 +7,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use futures_util::future::BoxFuture;
-use kelpie_security::{Arrival, EntryError, Login, Realm};
+use kelpie_security::{Authenticator, EntryError, PendingConnection, Realm};
 use kelpie_wire::{Bytes, Encoded};
 use tokio::time::{Instant, timeout_at};
 
@@ -18,15 +18,20 @@ use crate::{Answer, Handler, Hangup, Peer, Reply, Request, Response, Transport, 
 /// Past this many unanswered requests, the connection is not read.
 const MAX_UNANSWERED: usize = 64;
 
-pub(crate) async fn serve(transport: Arc<Transport>, listener: Arc<str>, arrival: Arrival, mut handler: impl Handler) {
-    let peer = arrival.peer;
-    let outcome = match arrival.open().await {
-        Ok((stream, login)) => {
+pub(crate) async fn serve(
+    transport: Arc<Transport>,
+    listener: Arc<str>,
+    pending: PendingConnection,
+    mut handler: impl Handler,
+) {
+    let peer = pending.peer;
+    let outcome = match pending.open().await {
+        Ok((stream, authenticator)) => {
             let mut connection = Connection {
                 inbound: Inbound::new(stream, Arc::clone(&transport)),
                 transport: &transport,
                 handler: &mut handler,
-                login,
+                authenticator,
                 unanswered: VecDeque::new(),
                 muted_until: None,
             };
@@ -47,7 +52,7 @@ struct Connection<'a, H> {
     inbound: Inbound,
     transport: &'a Transport,
     handler: &'a mut H,
-    login: Login,
+    authenticator: Authenticator,
     /// The replies that are not ready yet, or are behind one that is not.
     unanswered: VecDeque<(BoxFuture<'static, Response>, Option<Stopwatch<'a>>)>,
     /// A throttled client is answered at once, and then not listened to for a time.
@@ -64,7 +69,7 @@ impl<H: Handler> Connection<'_, H> {
 
     /// Waits for a request, and meanwhile sends the replies that become ready.
     async fn next_frame(&mut self) -> Result<Option<Frame>, Hangup> {
-        if let Some((deadline, limit)) = self.login.limits() {
+        if let Some((deadline, limit)) = self.authenticator.limits() {
             let frame = Box::pin(timeout_at(deadline, self.inbound.next_frame(Some(limit)))).await;
             return frame.map_err(|_| EntryError::TooSlow)?;
         }
@@ -92,7 +97,7 @@ impl<H: Handler> Connection<'_, H> {
 
     async fn handle(&mut self, Frame { bytes, mut permit }: Frame) -> Result<(), Hangup> {
         let stopwatch = self.transport.latencies.as_ref().and_then(|latencies| latencies.start(&bytes));
-        if self.login.takes(&bytes) {
+        if self.authenticator.takes(&bytes) {
             return Box::pin(self.authenticate(bytes)).await;
         }
         if !self.handler.is_pipelined(&bytes) {
@@ -100,7 +105,8 @@ impl<H: Handler> Connection<'_, H> {
             drop(std::mem::take(&mut permit));
             self.answer_all().await?;
         }
-        let request = Request { frame: bytes, authorizer: self.login.authorizer(), peer: Peer(&mut self.inbound) };
+        let request =
+            Request { frame: bytes, authorizer: self.authenticator.authorizer(), peer: Peer(&mut self.inbound) };
         let Answer { reply, throttle_time } = self.handler.answer(request).await?;
         self.muted_until = (!throttle_time.is_zero()).then(|| Instant::now() + throttle_time);
         match reply {
@@ -117,7 +123,7 @@ impl<H: Handler> Connection<'_, H> {
         let (stream, transport) = (&mut self.inbound.stream, self.transport);
         let response = |bytes| Encoded { bytes, gaps: Vec::new() }.into();
         let realm = Realm { image: &image, cluster_id };
-        self.login.answer(frame, realm, |bytes| outbound::send(stream, transport, response(bytes))).await
+        self.authenticator.answer(frame, realm, |bytes| outbound::send(stream, transport, response(bytes))).await
     }
 
     async fn answer_all(&mut self) -> Result<(), Hangup> {

@@ -58,11 +58,11 @@ pub async fn accept<H: Handler>(
     event_loops: Vec<Spawner>,
     new_handler: impl Fn(SocketAddr) -> H,
 ) -> Infallible {
-    let gate = transport.security.gate(&listener);
+    let acceptor = transport.security.acceptor(&listener);
     for event_loop in event_loops.iter().cycle() {
-        let arrival = gate.accept(&socket).await;
-        let handler = new_handler(arrival.peer);
-        event_loop.spawn(connection::serve(Arc::clone(&transport), Arc::clone(&listener), arrival, handler));
+        let pending = acceptor.accept(&socket).await;
+        let handler = new_handler(pending.peer);
+        event_loop.spawn(connection::serve(Arc::clone(&transport), Arc::clone(&listener), pending, handler));
     }
     unreachable!("there is at least one event loop")
 }

@@ -51,7 +51,7 @@ impl Node {
         let metrics_listener =
             settings.metrics_listener.as_ref().map(|address| bind(address, "metrics.listener")).transpose()?;
         for BoundListener { name, address, .. } in listeners.iter().chain(&controller_listener) {
-            if !address.ip().to_canonical().is_loopback() && security.gate(name).admits_strangers() {
+            if !address.ip().to_canonical().is_loopback() && security.acceptor(name).allows_anonymous() {
                 tracing::warn!(listener = %name, %address, "listening beyond this machine without authentication");
             }
         }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use futures_util::future::{BoxFuture, join_all};
 use kelpie_client::{Broker, Client, Metadata, Partition, TopicPartition};
 use kelpie_wire::messages::describe_log_dirs::{Replica, SetAside};
-use kelpie_wire::messages::elect_leaders::Recovery;
+use kelpie_wire::messages::elect_leaders::RecoveryElection;
 use kelpie_wire::{ErrorCode, NodeId, Offset, Uuid};
 
 use crate::Target;
@@ -40,7 +40,7 @@ pub struct PartitionRecovery {
     /// What each of its brokers has. `None` for one that is down or cannot open its log, which may have every record.
     pub replicas: Vec<(NodeId, Option<Replica>)>,
     /// `None` if no replica could lead.
-    pub recovery: Option<Recovery>,
+    pub recovery: Option<RecoveryElection>,
 }
 
 /// Looks at the replicas of the targets or, with none, of every partition. None is to go on before `min_offset`.
@@ -104,7 +104,7 @@ impl PartitionRecovery {
         let next_offset = next_offset.fold(min_offset, Offset::max);
         // Of those that are alike, the last is taken, which is then the preferred one.
         let best = answers().rev().max_by_key(|(_, it)| (it.last_epoch, it.log_end_offset, it.missing.is_none()));
-        let recovery = best.map(|(leader, it)| Recovery {
+        let recovery = best.map(|(leader, it)| RecoveryElection {
             topic_id: it.topic_id,
             partition_index: it.partition_index,
             leader_epoch: it.leader_epoch,

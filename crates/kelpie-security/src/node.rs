@@ -11,13 +11,13 @@ use kelpie_settings::{Configs, Listener, Protocol, Settings};
 use tokio::sync::{Mutex, watch};
 use tokio::time::{Instant, timeout_at};
 
+use crate::acceptor::Common;
 use crate::authorizer::StandardAuthorizer;
 use crate::connection_quotas::ConnectionQuotas;
-use crate::gate::Common;
 use crate::link::Link;
 use crate::sasl::scram;
 use crate::tally::Tally;
-use crate::{Authorizer, EntryError, Gate, Identity, SetupError};
+use crate::{Acceptor, Authorizer, EntryError, Identity, SetupError};
 
 /// How often the files of key stores are looked at.
 const POLL_INTERVAL: Duration = Duration::from_secs(1);
@@ -25,13 +25,13 @@ const POLL_INTERVAL: Duration = Duration::from_secs(1);
 /// The settings that clients have put on this node, and on all of them.
 type Changes = [Configs; 2];
 
-/// A node's gates, and its own ways through those of others.
+/// A node's acceptors, and the settings with which it connects to other nodes.
 pub struct Security {
     settings: Arc<Settings>,
     common: Arc<Common>,
-    founders: Vec<UserScramCredentialRecord>,
+    bootstrap_users: Vec<UserScramCredentialRecord>,
     failed_logins: Tally,
-    gates: Vec<Arc<Gate>>,
+    acceptors: Vec<Arc<Acceptor>>,
     /// The broker's and the controller's, which are apart so that clients cannot crowd out the quorum.
     connection_quotas: [Arc<ConnectionQuotas>; 2],
     to_brokers: Link,
@@ -65,20 +65,21 @@ impl Security {
         let connection_quotas = sides
             .map(|listeners| listeners.iter().map(|listener| listener.name.clone()).collect())
             .map(|names| ConnectionQuotas::new(names, &cluster.inter_broker_listener));
-        let mut gates = Vec::new();
+        let mut acceptors = Vec::new();
         for (listeners, connection_quotas) in sides.into_iter().zip(&connection_quotas) {
             connection_quotas.set_limits(&view)?;
             for (number, listener) in listeners.iter().enumerate() {
                 let (name, is_for_controllers) =
                     (&listener.name, Some(listener) == cluster.controller_listener.as_ref());
-                let gate = Gate::new(
+                let acceptor = Acceptor::new(
                     listener,
                     &view.of_listener(name),
                     is_for_controllers,
                     &common,
                     (Arc::clone(connection_quotas), number),
                 );
-                gates.push(Arc::new(gate.map_err(|cause| SetupError::Listener { listener: name.clone(), cause })?));
+                acceptors
+                    .push(Arc::new(acceptor.map_err(|cause| SetupError::Listener { listener: name.clone(), cause })?));
             }
         }
         let link = |way: Option<(&str, Protocol)>, mechanism_setting| match way {
@@ -102,17 +103,22 @@ impl Security {
             to_controllers: link(to_controllers, "sasl.mechanism.controller.protocol")?,
             settings: Arc::clone(settings),
             common,
-            founders: scram::founders(&view)?,
+            bootstrap_users: scram::bootstrap_users(&view)?,
             failed_logins: Tally::default(),
-            gates,
+            acceptors,
             connection_quotas,
             in_force: Mutex::default(),
         }))
     }
 
-    /// The gate of one of the settings' listeners.
-    pub fn gate(&self, listener: &str) -> Arc<Gate> {
-        Arc::clone(self.gates.iter().find(|gate| gate.listener == listener).expect("each listener has a gate"))
+    /// The acceptor of one of the settings' listeners.
+    pub fn acceptor(&self, listener: &str) -> Arc<Acceptor> {
+        Arc::clone(
+            self.acceptors
+                .iter()
+                .find(|acceptor| acceptor.listener == listener)
+                .expect("each listener has an acceptor"),
+        )
     }
 
     /// How to connect to other brokers.
@@ -131,8 +137,8 @@ impl Security {
     }
 
     /// The users that a new cluster begins with.
-    pub fn founders(&self) -> &[UserScramCredentialRecord] {
-        &self.founders
+    pub fn bootstrap_users(&self) -> &[UserScramCredentialRecord] {
+        &self.bootstrap_users
     }
 
     /// Counts and logs a client that was not let in.
@@ -156,7 +162,9 @@ impl Security {
     pub fn check_stores(&self, own: &Configs, image: &Image) -> Result<(), SetupError> {
         let view = self.settings.view([own].into_iter().chain(image.broker_configs(None)));
         let cluster = &self.settings.cluster;
-        for (listener, tls) in self.gates.iter().filter_map(|gate| Some((&gate.listener, gate.tls.as_ref()?))) {
+        for (listener, tls) in
+            self.acceptors.iter().filter_map(|acceptor| Some((&acceptor.listener, acceptor.tls.as_ref()?)))
+        {
             let is_for_nodes = *listener == cluster.inter_broker_listener
                 || cluster.controller_listener.as_ref().is_some_and(|own| own.name == *listener);
             let checked = tls.check(&view.of_listener(listener), is_for_nodes);
@@ -167,7 +175,8 @@ impl Security {
 
     /// Takes up changes of settings and of key stores, for as long as there are images.
     pub async fn follow(self: Arc<Self>, mut images: watch::Receiver<Arc<Image>>) {
-        let has_stores = self.gates.iter().any(|gate| gate.tls.is_some()) || self.to_controllers.has_stores();
+        let has_stores =
+            self.acceptors.iter().any(|acceptor| acceptor.tls.is_some()) || self.to_controllers.has_stores();
         let interval = if has_stores { POLL_INTERVAL } else { Duration::from_hours(24) };
         let mut next_poll = Instant::now() + interval;
         loop {
@@ -203,7 +212,9 @@ impl Security {
         {
             tracing::error!(%cause, "keeping the old limits on connections");
         }
-        for (listener, tls) in self.gates.iter().filter_map(|gate| Some((&gate.listener, gate.tls.as_ref()?))) {
+        for (listener, tls) in
+            self.acceptors.iter().filter_map(|acceptor| Some((&acceptor.listener, acceptor.tls.as_ref()?)))
+        {
             match tls.renew(&view.of_listener(listener)) {
                 Ok(true) => tracing::info!(%listener, "loaded new key stores"),
                 Ok(false) => {}

@@ -14,7 +14,7 @@ use crate::catalogue::{Catalogue, INDEX};
 use crate::index::Index;
 use crate::manifest::{Entry, RemoteManifest};
 use crate::read_ahead::ReadAhead;
-use crate::{Arrival, Miss, Tier, TierError, frame};
+use crate::{Miss, Tier, TierError, Wakeup, frame};
 
 /// One partition's part in the store. Reading it never blocks, and needs a [`TierManager`](crate::TierManager) at work.
 #[derive(Debug)]
@@ -83,7 +83,7 @@ impl Archive {
         match &known.failure {
             _ if is_enough(&known.manifest) => Ok(Arc::clone(&known.manifest)),
             Some(failure) => Err(Miss::Failed(failure.clone())),
-            None => Err(Miss::Pending(Arrival(self.changes.subscribe()))),
+            None => Err(Miss::Pending(Wakeup(self.changes.subscribe()))),
         }
     }
 
@@ -166,7 +166,7 @@ pub(crate) async fn retrying<T>(mut ask: impl FnMut() -> Result<T, Miss>) -> Res
         match ask() {
             Ok(answer) => return Ok(answer),
             Err(Miss::Failed(error)) => return Err(error),
-            Err(Miss::Pending(mut arrival)) => arrival.wait().await,
+            Err(Miss::Pending(mut wakeup)) => wakeup.wait().await,
         }
     }
 }

@@ -35,16 +35,16 @@ pub(crate) type Download<V> = BoxFuture<'static, Result<V, TierError>>;
 #[derive(Debug)]
 pub enum Miss {
     /// What it needs is on its way.
-    Pending(Arrival),
+    Pending(Wakeup),
     /// It could not be had.
     Failed(TierError),
 }
 
 /// Tells a reader when to ask again.
 #[derive(Debug)]
-pub struct Arrival(pub(crate) watch::Receiver<()>);
+pub struct Wakeup(pub(crate) watch::Receiver<()>);
 
-impl Arrival {
+impl Wakeup {
     /// Waits for that.
     pub async fn wait(&mut self) {
         // A download ends by dropping its sender, and a reservation runs out without a word.
@@ -129,7 +129,7 @@ impl<V: Clone + Send + 'static> Cache<V> {
     ) -> Result<V, Miss> {
         let slots = &mut *self.slots.lock();
         match slots.by_key.get_mut(&key) {
-            Some(Slot { state: State::Downloading(ending), .. }) => return Err(Miss::Pending(Arrival(ending.clone()))),
+            Some(Slot { state: State::Downloading(ending), .. }) => return Err(Miss::Pending(Wakeup(ending.clone()))),
             Some(Slot { state: State::Here(value), is_used, tick }) => {
                 self.store.meters.cache_hits.add(std::mem::replace(is_used, true).into());
                 let (value, stays_reserved) = (value.clone(), returns && slots.unread.contains_key(tick));
@@ -155,7 +155,7 @@ impl<V: Clone + Send + 'static> Cache<V> {
             self.store.meters.cache_misses.add(1);
             Err(Miss::Pending(self.begin(slots, key, download())))
         } else {
-            Err(Miss::Pending(Arrival(self.room.subscribe())))
+            Err(Miss::Pending(Wakeup(self.room.subscribe())))
         }
     }
 
@@ -200,7 +200,7 @@ impl<V: Clone + Send + 'static> Cache<V> {
         None
     }
 
-    fn begin(self: &Arc<Self>, slots: &mut Slots<V>, key: Key, download: Download<V>) -> Arrival {
+    fn begin(self: &Arc<Self>, slots: &mut Slots<V>, key: Key, download: Download<V>) -> Wakeup {
         while slots.bytes + cost(key) > self.capacity
             && let Some((_, &oldest)) = slots.read.first_key_value()
         {
@@ -218,7 +218,7 @@ impl<V: Clone + Send + 'static> Cache<V> {
             cache.slots.lock().finish(key, state);
             drop(sender);
         });
-        Arrival(ending)
+        Wakeup(ending)
     }
 
     fn failed(&self, error: TierError) -> State<V> {

@@ -31,7 +31,7 @@ mod trace;
 mod upload;
 
 pub use archive::Archive;
-pub use cache::{Arrival, Miss};
+pub use cache::{Miss, Wakeup};
 pub use error::TierError;
 pub use identity::Expected;
 pub use location::LocationError;

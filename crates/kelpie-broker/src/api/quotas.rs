@@ -6,18 +6,18 @@ use std::time::Duration;
 
 use kelpie_host::{clock, threads};
 use kelpie_metadata::quota::Kind;
-use kelpie_security::{Account, Accounts};
+use kelpie_security::{ClientQuota, ClientQuotas};
 use kelpie_settings::Settings;
 
 const EXPIRY_INTERVAL: Duration = Duration::from_secs(60);
 
 /// What each client has used of its quotas.
-pub struct Quotas(pub(super) Accounts);
+pub struct Quotas(pub(super) ClientQuotas);
 
 impl Quotas {
     /// The quotas themselves are in the metadata.
     pub fn new(settings: &Settings) -> Arc<Self> {
-        Arc::new(Self(Accounts::new(&settings.security)))
+        Arc::new(Self(ClientQuotas::new(&settings.security)))
     }
 
     /// Forgets the clients that go quiet, until it is dropped.
@@ -30,7 +30,7 @@ impl Quotas {
 }
 
 /// Without an account, nothing is measured and nothing throttled.
-pub(super) struct QuotaAccount<'a>(pub(super) Option<Account<'a>>);
+pub(super) struct QuotaAccount<'a>(pub(super) Option<ClientQuota<'a>>);
 
 impl QuotaAccount<'_> {
     /// Charges for the time that threads spend on `work`.

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use futures_util::future::BoxFuture;
 use kelpie_wire::messages::describe_log_dirs::{DescribeLogDirsRequest, Replica, TopicQuery};
-use kelpie_wire::messages::elect_leaders::{ElectLeadersRequest, RECOVERY, Recovery};
+use kelpie_wire::messages::elect_leaders::{ElectLeadersRequest, RECOVERY, RecoveryElection};
 use kelpie_wire::{ErrorCode, Str};
 
 use crate::{Broker, Client, Error, TopicPartition};
@@ -31,7 +31,7 @@ impl Client {
     }
 
     /// Has a partition go on without what it has lost. Asks only once, since a second request would be refused.
-    pub fn recover(&self, recovery: Recovery) -> BoxFuture<'_, Result<(), Error>> {
+    pub fn recover(&self, recovery: RecoveryElection) -> BoxFuture<'_, Result<(), Error>> {
         Box::pin(async move {
             let request = ElectLeadersRequest {
                 election_type: RECOVERY,

@@ -15,12 +15,12 @@ pub struct RaiseOffsetBoundsRequest {
     /// The epoch of its registration.
     pub broker_epoch: i64,
     /// The logs that need one.
-    pub log_ends: Vec<LogEnd>,
+    pub log_ends: Vec<PartitionLogEnd>,
 }
 
 /// Where a partition's log ends.
 #[derive(Message, Debug, Clone, Copy, PartialEq, Eq)]
-pub struct LogEnd {
+pub struct PartitionLogEnd {
     /// Its topic.
     pub topic_id: Uuid,
     /// Its index.
@@ -47,7 +47,7 @@ impl Operation for RaiseOffsetBoundsRequest {
         context.sender(self.broker_id, self.broker_epoch)?;
         super::recover_partitions::require_support(context)?;
         // A higher bound is never wrong, so it does not matter whether the sender still leads.
-        let raise = |&LogEnd { topic_id, partition_index, offset }: &LogEnd| {
+        let raise = |&PartitionLogEnd { topic_id, partition_index, offset }: &PartitionLogEnd| {
             let bound = context.image.topic_by_id(topic_id)?.partition(partition_index)?.next_offset_bound(offset)?;
             let unchanged = PartitionChangeRecord { topic_id, partition_id: partition_index, ..Default::default() };
             Some(PartitionChangeRecord { offset_bound: Some(bound), ..unchanged }.into())

@@ -4,7 +4,7 @@
 
 use kelpie_metadata::records::{PartitionChangeRecord, Record};
 use kelpie_wire::ErrorCode;
-use kelpie_wire::messages::elect_leaders::{ElectLeadersResponse, PartitionResult, Recovery, TopicResult};
+use kelpie_wire::messages::elect_leaders::{ElectLeadersResponse, PartitionResult, RecoveryElection, TopicResult};
 
 use super::leadership::Reviser;
 use super::{Context, Decision, Refusal, tally};
@@ -18,7 +18,10 @@ pub(super) fn require_support(context: &Context<'_>) -> Result<(), Refusal> {
     context.image.has_kelpie_version(1).then_some(()).ok_or_else(refusal)
 }
 
-pub(super) fn decide(context: &Context<'_>, asked: &[Recovery]) -> Result<Decision<ElectLeadersResponse>, Refusal> {
+pub(super) fn decide(
+    context: &Context<'_>,
+    asked: &[RecoveryElection],
+) -> Result<Decision<ElectLeadersResponse>, Refusal> {
     require_support(context)?;
     if tally(asked.iter().map(|it| (it.topic_id, it.partition_index))).len() < asked.len() {
         return Err(Refusal::invalid_request("A partition is named twice."));
@@ -36,8 +39,8 @@ pub(super) fn decide(context: &Context<'_>, asked: &[Recovery]) -> Result<Decisi
     Decision::for_client(records, reply, false)
 }
 
-fn recover(context: &Context<'_>, asked: &Recovery) -> Result<Record, Refusal> {
-    let &Recovery { topic_id, partition_index, leader_epoch, leader, next_offset } = asked;
+fn recover(context: &Context<'_>, asked: &RecoveryElection) -> Result<Record, Refusal> {
+    let &RecoveryElection { topic_id, partition_index, leader_epoch, leader, next_offset } = asked;
     let topic = context.image.topic_by_id(topic_id).ok_or_else(Refusal::unknown_topic)?;
     let before = topic.partition(partition_index).ok_or_else(Refusal::unknown_topic)?;
     let refuse = |message| Err(Refusal::invalid_request(message));
@@ -69,13 +72,13 @@ mod tests {
     use kelpie_wire::{LeaderEpoch, NodeId, Offset};
 
     use super::super::fixture::Cluster;
-    use super::super::offset_bounds::{LogEnd, RaiseOffsetBoundsRequest};
+    use super::super::offset_bounds::{PartitionLogEnd, RaiseOffsetBoundsRequest};
     use super::*;
 
     const BILLION: i64 = 1_000_000_000;
 
     fn recover(cluster: &mut Cluster, leader: i32, epoch: i32, next_offset: i64) -> ErrorCode {
-        let recovery = Recovery {
+        let recovery = RecoveryElection {
             topic_id: cluster.image.topic("t").unwrap().id,
             partition_index: 0,
             leader_epoch: LeaderEpoch(epoch),
@@ -94,7 +97,7 @@ mod tests {
     fn a_recovery_goes_on_past_the_bound_and_only_as_it_was_planned() {
         let mut cluster = Cluster::of(3).with_topic("t", &[&[1, 2]]);
         let (topic_id, broker_id) = (cluster.image.topic("t").unwrap().id, NodeId(1));
-        let log_ends = vec![LogEnd { topic_id, partition_index: 0, offset: Offset(BILLION - 1) }];
+        let log_ends = vec![PartitionLogEnd { topic_id, partition_index: 0, offset: Offset(BILLION - 1) }];
         let broker_epoch = cluster.image.broker(broker_id).unwrap().epoch;
         cluster.run(RaiseOffsetBoundsRequest { broker_id, broker_epoch, log_ends });
 

@@ -46,9 +46,9 @@ pub(super) fn run(
     for lack @ Lack { feature, .. } in stored.image.lacks().iter().filter(|lack| lack.nearest == 0) {
         tracing::warn!("turning {feature} off: {}", lack.cost());
     }
-    let founders = security.founders().iter().filter(|_| stored.image.brokers().next().is_none());
+    let bootstrap_users = security.bootstrap_users().iter().filter(|_| stored.image.brokers().next().is_none());
     let mut image = stored.image.clone();
-    for record in stored.adoption().into_iter().chain(founders.cloned().map(Into::into)) {
+    for record in stored.adoption().into_iter().chain(bootstrap_users.cloned().map(Into::into)) {
         image.apply(record).expect("the records were made from this image");
     }
 

@@ -8,8 +8,8 @@ use kelpie_wire::{Bytes, LeaderEpoch, NodeId, Offset, Str, Uuid};
 use super::{Broker, Image, Partition, Topic};
 use crate::acl::Acl;
 use crate::records::{
-    BrokerEndpoint, BrokerFeature, BrokerRegistrationChangeRecord, ConfigRecord, FormerReplica, PartitionChangeRecord,
-    PartitionRecord, Record, Recovery, RegisterBrokerRecord, TopicRecord, UserScramCredentialRecord,
+    BrokerEndpoint, BrokerFeature, BrokerRegistrationChangeRecord, ConfigRecord, FormerReplica, LastRecovery,
+    PartitionChangeRecord, PartitionRecord, Record, RegisterBrokerRecord, TopicRecord, UserScramCredentialRecord,
 };
 
 /// Of one topic.
@@ -191,7 +191,7 @@ impl Image {
         partition.release(removed);
         partition.raised_offset_bound = partition.raised_offset_bound.max(record.offset_bound);
         if let Some(next_offset) = record.recovered_at {
-            partition.recovery = Some(Recovery { leader_epoch: partition.leader_epoch, next_offset });
+            partition.recovery = Some(LastRecovery { leader_epoch: partition.leader_epoch, next_offset });
         }
         if record.may_lag_store != 0 {
             partition.may_lag_store = record.may_lag_store > 0;

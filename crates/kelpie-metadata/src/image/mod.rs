@@ -21,7 +21,7 @@ pub use self::delta::MetadataDelta;
 pub use self::log_end::LogEnd;
 use crate::acl::Acls;
 use crate::quota::Quotas;
-use crate::records::{BrokerEndpoint, BrokerFeature, FormerReplica, Recovery, UserScramCredentialRecord};
+use crate::records::{BrokerEndpoint, BrokerFeature, FormerReplica, LastRecovery, UserScramCredentialRecord};
 
 #[derive(Clone, Default, PartialEq, Eq)]
 struct BrokerConfigs(Configs);
@@ -106,7 +106,7 @@ pub struct Partition {
     /// See [`Self::offset_bound`].
     pub raised_offset_bound: Option<Offset>,
     /// The last time that it went on without lost records.
-    pub recovery: Option<Recovery>,
+    pub recovery: Option<LastRecovery>,
     /// Whether tiered storage may have offsets that the leader's log lacks, until a leader has compared the two.
     pub may_lag_store: bool,
 }

@@ -133,7 +133,7 @@ pub struct PartitionRecord {
     #[field(tag = 10001)]
     pub offset_bound: Option<Offset>,
     #[field(tag = 10002)]
-    pub recovery: Option<Recovery>,
+    pub recovery: Option<LastRecovery>,
     #[field(tag = 10003)]
     pub may_lag_store: bool,
     /// Only in a snapshot. In the log they follow from the elections.
@@ -143,7 +143,7 @@ pub struct PartitionRecord {
 
 /// An operator's agreement that a partition goes on without records that it has lost.
 #[derive(Message, Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Recovery {
+pub struct LastRecovery {
     /// The epoch of the leader that is to do so. The agreement does not cover a later loss.
     pub leader_epoch: LeaderEpoch,
     /// Every offset before this may have been given to a record.
@@ -183,7 +183,7 @@ pub struct PartitionChangeRecord {
     pub last_known_elr: Option<Vec<NodeId>>,
     #[field(tag = 10001)]
     pub offset_bound: Option<Offset>,
-    /// Makes the leader epoch that this record starts that of a [`Recovery`], which goes on at this offset.
+    /// Makes the leader epoch that this record starts that of a [`LastRecovery`], which goes on at this offset.
     #[field(tag = 10002)]
     pub recovered_at: Option<Offset>,
     /// Sets [`PartitionRecord::may_lag_store`] if it is 1, and clears it if it is -1.

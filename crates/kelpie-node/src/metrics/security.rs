@@ -20,7 +20,7 @@ fn is_guarded(settings: &Settings, security: &Security) -> bool {
     let cluster = &settings.cluster;
     let mut listeners =
         settings.listeners.iter().chain(cluster.controller_listener.iter().filter(|_| !cluster.is_broker));
-    settings.security.has_authorizer || listeners.any(|listener| !security.gate(&listener.name).admits_strangers())
+    settings.security.has_authorizer || listeners.any(|listener| !security.acceptor(&listener.name).allows_anonymous())
 }
 
 pub(super) fn write(page: &mut Page, Counts { connections, turned_away, failed_logins, denials }: Counts) {

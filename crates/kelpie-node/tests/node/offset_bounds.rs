@@ -1,7 +1,7 @@
 //! The controller's bound on a log's end keeps ahead of the log.
 
 use kelpie_wire::messages::describe_log_dirs::{DescribeLogDirsRequest, Replica};
-use kelpie_wire::messages::elect_leaders::{ElectLeadersRequest, RECOVERY, Recovery};
+use kelpie_wire::messages::elect_leaders::{ElectLeadersRequest, RECOVERY, RecoveryElection};
 use kelpie_wire::{ErrorCode, NodeId, Offset, Timestamp};
 
 use crate::fixture::{Connection, TestNode, eventually};
@@ -26,7 +26,7 @@ async fn a_leader_has_its_bound_raised_once_it_is_within_half_a_step() {
     // A recovery is the quick way to so high an offset.
     let Replica { topic_id, partition_index, leader_epoch, .. } = sole_replica(&mut client).await.unwrap();
     let next_offset = Offset(3 * BILLION / 2 - 1);
-    let recoveries = vec![Recovery { topic_id, partition_index, leader_epoch, leader: NodeId(1), next_offset }];
+    let recoveries = vec![RecoveryElection { topic_id, partition_index, leader_epoch, leader: NodeId(1), next_offset }];
     let response =
         client.call(&ElectLeadersRequest { election_type: RECOVERY, recoveries, ..Default::default() }, 2).await;
     assert_eq!(response.replica_election_results[0].partition_result[0].error_code, ErrorCode::NONE);

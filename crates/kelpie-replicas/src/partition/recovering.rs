@@ -65,7 +65,7 @@ impl Partition {
 #[cfg(test)]
 mod tests {
     use kelpie_log::Origin;
-    use kelpie_metadata::records::Recovery;
+    use kelpie_metadata::records::LastRecovery;
     use kelpie_wire::ProducerId;
     use kelpie_wire::batch::{Attributes, BatchBuilder, Producer, ProducerStamp};
 
@@ -79,7 +79,7 @@ mod tests {
     fn recovered(broker: &TestReplicas) -> kelpie_metadata::Partition {
         let state = broker.orders().metadata.partitions[0].clone();
         kelpie_metadata::Partition {
-            recovery: Some(Recovery { leader_epoch: state.leader_epoch, next_offset: NEXT }),
+            recovery: Some(LastRecovery { leader_epoch: state.leader_epoch, next_offset: NEXT }),
             ..state
         }
     }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use kelpie_controller::{LogEnd, RaiseOffsetBoundsRequest};
+use kelpie_controller::{PartitionLogEnd, RaiseOffsetBoundsRequest};
 use kelpie_wire::ErrorCode;
 use tokio::time::sleep;
 
@@ -36,15 +36,19 @@ pub async fn keep_offset_bounds(replicas: Arc<ReplicaManager>, membership: Arc<M
 }
 
 /// Followers count too, since a log that is older than bounds may have no leader that is running.
-fn near_their_bounds(catalog: &Catalog) -> Vec<LogEnd> {
+fn near_their_bounds(catalog: &Catalog) -> Vec<PartitionLogEnd> {
     let near = catalog.states().filter_map(|(topic, partition_index, state)| {
         let offset = topic.partition(partition_index)?.log().peek().end().offset();
-        state.next_offset_bound(offset).map(|_| LogEnd { topic_id: topic.metadata.id, partition_index, offset })
+        state.next_offset_bound(offset).map(|_| PartitionLogEnd {
+            topic_id: topic.metadata.id,
+            partition_index,
+            offset,
+        })
     });
     near.collect()
 }
 
-async fn raise(membership: &Membership, log_ends: &[LogEnd]) -> Result<(), ErrorCode> {
+async fn raise(membership: &Membership, log_ends: &[PartitionLogEnd]) -> Result<(), ErrorCode> {
     let (broker_id, broker_epoch) = (membership.broker_id, membership.broker_epoch);
     let request = RaiseOffsetBoundsRequest { broker_id, broker_epoch, log_ends: log_ends.to_vec() };
     let response = membership.call(&request, |it| it.error_code).await;

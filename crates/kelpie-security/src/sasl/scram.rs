@@ -56,21 +56,22 @@ pub fn credential(asked: &Upsertion) -> Result<Credential, (ErrorCode, &'static 
 }
 
 /// The users that a new cluster begins with.
-pub(crate) fn founders(view: &View<'_>) -> Result<Vec<Credential>, Flaw> {
+pub(crate) fn bootstrap_users(view: &View<'_>) -> Result<Vec<Credential>, Flaw> {
     static ENTRY: LazyLock<Regex> = LazyLock::new(|| {
         let value = r#"("[^"]*"|[^,\]"]*)"#;
         Regex::new(&format!(r"^(SCRAM-SHA-\d+)=\[name={value},\s*password={value}\][,;\s]*")).expect("it is valid")
     });
-    let (text, mut founders) = (view.secret(FOUNDERS), Vec::new());
+    let (text, mut bootstrap_users) = (view.secret(FOUNDERS), Vec::new());
     let malformed = || Flaw::Invalid(FOUNDERS, "a list of SCRAM-SHA-512=[name=NAME,password=PASSWORD]".into());
     let mut rest = text.as_ref().map_or("", |text| text.expose());
     while !rest.is_empty() {
         let (entry, parts) = ENTRY.captures(rest).ok_or_else(malformed)?.extract();
         let [mechanism, name, password] = parts.map(|part| part.trim_matches('"'));
-        founders.push(Hash::named(mechanism).and_then(|hash| salted(hash, name, password)).ok_or_else(malformed)?);
+        bootstrap_users
+            .push(Hash::named(mechanism).and_then(|hash| salted(hash, name, password)).ok_or_else(malformed)?);
         rest = &rest[entry.len()..];
     }
-    Ok(founders)
+    Ok(bootstrap_users)
 }
 
 /// The user that a node itself logs in as, by its JAAS entry.
@@ -175,12 +176,14 @@ mod tests {
 
     #[test]
     fn the_first_users_are_a_list_and_a_flaw_quotes_none_of_it() {
-        let founders = |text: &str| founders(&Settings::new([(FOUNDERS.into(), text.into())]).unwrap().0.view([]));
-        let listed = founders(r#"SCRAM-SHA-256=[name=a,password="x,]y"], SCRAM-SHA-512=[name="b c",password=z]"#);
+        let bootstrap_users =
+            |text: &str| bootstrap_users(&Settings::new([(FOUNDERS.into(), text.into())]).unwrap().0.view([]));
+        let listed =
+            bootstrap_users(r#"SCRAM-SHA-256=[name=a,password="x,]y"], SCRAM-SHA-512=[name="b c",password=z]"#);
         let read: Vec<_> = listed.unwrap().iter().map(|it| (it.mechanism, it.name.to_string())).collect();
         assert_eq!(read, [(1, "a".into()), (2, "b c".into())]);
         for text in ["SCRAM-SHA-1=[name=a,password=hunter2]", "SCRAM-SHA-256=[name=,password=hunter2]", "hunter2"] {
-            assert!(!founders(text).unwrap_err().to_string().contains("hunter2"));
+            assert!(!bootstrap_users(text).unwrap_err().to_string().contains("hunter2"));
         }
     }
 

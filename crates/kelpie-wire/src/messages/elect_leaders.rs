@@ -15,7 +15,7 @@ pub struct ElectLeadersRequest {
     pub timeout_ms: i32,
     /// Kelpie's own, with the type [`RECOVERY`] and no `topic_partitions`.
     #[field(since = 2, tag = 10000)]
-    pub recoveries: Vec<Recovery>,
+    pub recoveries: Vec<RecoveryElection>,
 }
 
 /// The `election_type` of `kelpie recover`. A controller that lacks it refuses it.
@@ -23,7 +23,7 @@ pub const RECOVERY: i8 = 100;
 
 /// Has a replica lead with what it has left, and go on at `next_offset`.
 #[derive(Message, Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Recovery {
+pub struct RecoveryElection {
     pub topic_id: Uuid,
     pub partition_index: i32,
     /// As it was when the replicas were looked at.

@@ -21,7 +21,7 @@ const MAX_WAIT: Duration = Duration::from_millis(i32::MAX as u64);
 
 /// The balances of a broker's clients.
 #[derive(Debug)]
-pub struct Accounts {
+pub struct ClientQuotas {
     savings: Duration,
     window: Duration,
     /// Keyed with a secret, so that no client can choose an id that lands on another's balance.
@@ -39,13 +39,13 @@ struct Balance {
 
 /// The quotas that bind one client.
 #[derive(Debug)]
-pub struct Account<'a> {
-    accounts: &'a Accounts,
+pub struct ClientQuota<'a> {
+    client_quotas: &'a ClientQuotas,
     /// For each kind, the balance's key, and its rate in bytes or seconds a second.
     quotas: [Option<(u64, f64)>; Kind::ALL.len()],
 }
 
-impl Accounts {
+impl ClientQuotas {
     /// With no balances yet.
     pub fn new(settings: &SecuritySettings) -> Self {
         let (savings, window) = (settings.quota_savings, settings.quota_window);
@@ -54,7 +54,7 @@ impl Accounts {
 
     /// `None` for a client that has no quota.
     #[inline]
-    pub fn of(&self, image: &Image, user: &str, client_id: &str) -> Option<Account<'_>> {
+    pub fn of(&self, image: &Image, user: &str, client_id: &str) -> Option<ClientQuota<'_>> {
         if image.quotas().is_empty() {
             return None;
         }
@@ -64,7 +64,7 @@ impl Accounts {
             let key = self.hasher.hash_one((kind, is_by_user.then_some(user), is_by_client_id.then_some(client_id)));
             Some((key, if kind == Kind::Request { value / 100.0 } else { value }))
         };
-        limits.iter().any(Option::is_some).then(|| Account { accounts: self, quotas: Kind::ALL.map(quota) })
+        limits.iter().any(Option::is_some).then(|| ClientQuota { client_quotas: self, quotas: Kind::ALL.map(quota) })
     }
 
     /// Forgets the clients that have been quiet for long enough.
@@ -73,13 +73,13 @@ impl Accounts {
     }
 }
 
-impl Account<'_> {
+impl ClientQuota<'_> {
     /// How many bytes a fetch may take now, or else how long its client must wait.
     pub fn room_to_fetch(&self, now: Instant) -> Result<usize, Duration> {
         match self.spend(Kind::Consume, 0.0, now) {
             None => Ok(usize::MAX),
             // Asking again does no harm, and lets a higher quota take effect.
-            Some((amount, rate)) if amount < 0.0 => Err(time_to_earn(-amount, rate).min(self.accounts.savings)),
+            Some((amount, rate)) if amount < 0.0 => Err(time_to_earn(-amount, rate).min(self.client_quotas.savings)),
             // On credit, or a client that is at its limit would get its records a batch at a time.
             Some((amount, rate)) => Ok((amount + rate / 4.0) as usize),
         }
@@ -93,14 +93,14 @@ impl Account<'_> {
     /// Charges for the time of the broker's threads. As in Kafka, that holds a client back for one window at most.
     pub fn charge_time(&self, busy: Duration, now: Instant) -> Duration {
         let spent = self.spend(Kind::Request, busy.as_secs_f64(), now);
-        spent.map_or(Duration::ZERO, |(amount, rate)| time_to_earn(-amount, rate).min(self.accounts.window))
+        spent.map_or(Duration::ZERO, |(amount, rate)| time_to_earn(-amount, rate).min(self.client_quotas.window))
     }
 
     /// Gives what is left, and the rate.
     fn spend(&self, kind: Kind, cost: f64, now: Instant) -> Option<(f64, f64)> {
-        let ((key, rate), mut balances) = (self.quotas[kind as usize]?, self.accounts.balances.lock());
+        let ((key, rate), mut balances) = (self.quotas[kind as usize]?, self.client_quotas.balances.lock());
         let key = if balances.len() < MAX_BALANCES || balances.contains_key(&key) { key } else { kind as u64 };
-        let most = rate * self.accounts.savings.as_secs_f64();
+        let most = rate * self.client_quotas.savings.as_secs_f64();
         let balance = balances.entry(key).or_insert(Balance {
             amount: if kind == Kind::Consume { MAX_OPENING_BYTES } else { most },
             at: now,
@@ -130,11 +130,11 @@ mod tests {
 
     use super::*;
 
-    fn with_default_quota(key: &str, value: f64) -> (Accounts, Image) {
+    fn with_default_quota(key: &str, value: f64) -> (ClientQuotas, Image) {
         let entity = vec![EntityPart { entity_type: CLIENT_ID.into(), entity_name: None }];
         let mut image = Image::default();
         image.apply(ClientQuotaRecord { entity, key: key.into(), value: Float(value), remove: false }.into()).unwrap();
-        (Accounts::new(&Settings::new([]).unwrap().0.security), image)
+        (ClientQuotas::new(&Settings::new([]).unwrap().0.security), image)
     }
 
     #[test]
@@ -142,14 +142,14 @@ mod tests {
         for seed in 0..20 {
             let mut random = fastrand::Rng::with_seed(seed);
             let (rate, batch_bytes) = (random.usize(1 << 20..100 << 20), random.usize(1..1 << 20));
-            let (accounts, image) = with_default_quota("consumer_byte_rate", rate as f64);
-            let (account, start) = (accounts.of(&image, "u", "c").unwrap(), Instant::now());
+            let (client_quotas, image) = with_default_quota("consumer_byte_rate", rate as f64);
+            let (quota, start) = (client_quotas.of(&image, "u", "c").unwrap(), Instant::now());
             let (mut now, mut fetched) = (start, 0);
             while now - start < Duration::from_secs(60) {
-                match account.room_to_fetch(now) {
+                match quota.room_to_fetch(now) {
                     Ok(room) => {
                         let bytes = (room.min(8 << 20) / batch_bytes).max(1) * batch_bytes;
-                        account.charge_bytes(Kind::Consume, bytes, now);
+                        quota.charge_bytes(Kind::Consume, bytes, now);
                         fetched += bytes;
                         now += Duration::from_millis(random.u64(1..10));
                     }
@@ -158,27 +158,27 @@ mod tests {
             }
             let ratio = fetched as f64 / (now - start).as_secs_f64() / rate as f64;
             assert!((0.99..1.04).contains(&ratio), "seed {seed}: {ratio}");
-            assert!(accounts.of(&image, "u", "neighbour").unwrap().room_to_fetch(now).is_ok());
+            assert!(client_quotas.of(&image, "u", "neighbour").unwrap().room_to_fetch(now).is_ok());
         }
     }
 
     #[test]
     fn a_debt_is_remembered_until_it_is_paid() {
-        let ((accounts, image), now) = (with_default_quota("producer_byte_rate", 1000.0), Instant::now());
-        let charge = |bytes, at| accounts.of(&image, "u", "c").unwrap().charge_bytes(Kind::Produce, bytes, at);
+        let ((client_quotas, image), now) = (with_default_quota("producer_byte_rate", 1000.0), Instant::now());
+        let charge = |bytes, at| client_quotas.of(&image, "u", "c").unwrap().charge_bytes(Kind::Produce, bytes, at);
         assert_eq!(charge(110_000, now), Duration::from_secs(100));
-        accounts.expire(now + Duration::from_secs(60));
+        client_quotas.expire(now + Duration::from_secs(60));
         assert_eq!(charge(0, now + Duration::from_secs(60)), Duration::from_secs(40));
-        accounts.expire(now + Duration::from_secs(110));
-        assert!(accounts.balances.lock().is_empty());
+        client_quotas.expire(now + Duration::from_secs(110));
+        assert!(client_quotas.balances.lock().is_empty());
     }
 
     #[test]
     fn new_client_ids_do_not_grow_memory_without_end() {
-        let ((accounts, image), now) = (with_default_quota("request_percentage", 1.0), Instant::now());
+        let ((client_quotas, image), now) = (with_default_quota("request_percentage", 1.0), Instant::now());
         for id in 0..MAX_BALANCES + 10 {
-            accounts.of(&image, "u", &id.to_string()).unwrap().charge_time(Duration::from_millis(1), now);
+            client_quotas.of(&image, "u", &id.to_string()).unwrap().charge_time(Duration::from_millis(1), now);
         }
-        assert_eq!(accounts.balances.lock().len(), MAX_BALANCES + 1);
+        assert_eq!(client_quotas.balances.lock().len(), MAX_BALANCES + 1);
     }
 }

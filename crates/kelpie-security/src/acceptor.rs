@@ -1,4 +1,4 @@
-//! The way in through one listener: a place, then the TLS handshake, then a login.
+//! Accepts the connections of one listener: the connection limits first, then the TLS handshake, then authentication.
 
 use std::net::SocketAddr;
 use std::sync::Arc;
@@ -8,27 +8,27 @@ use kelpie_host::net::{Accepted, TcpListener};
 use kelpie_settings::{Listener, SecuritySettings, View};
 use tokio::time::{Instant, sleep, timeout_at};
 
+use crate::authenticator::AuthenticationConfig;
 use crate::authorizer::StandardAuthorizer;
 use crate::connection_quotas::{ConnectionPermit, ConnectionQuotas};
 use crate::error::Flaw;
-use crate::login::AuthenticationConfig;
 use crate::sasl::Sasl;
 use crate::tally::Tally;
 use crate::tls::Tls;
-use crate::{EntryError, Identity, Login, Stream};
+use crate::{Authenticator, EntryError, Identity, Stream};
 
 /// Accepting fails when the process is out of file descriptors, and would fail again at once.
 const ACCEPT_BACKOFF: Duration = Duration::from_millis(100);
 
-/// What all the gates of a node share.
+/// What all the acceptors of a node share.
 pub(crate) struct Common {
     pub(crate) settings: SecuritySettings,
     pub(crate) authorizer: Arc<StandardAuthorizer>,
     pub(crate) turned_away: Tally,
 }
 
-/// What one listener asks of its clients.
-pub struct Gate {
+/// Accepts the connections of one listener.
+pub struct Acceptor {
     pub(crate) listener: String,
     pub(crate) common: Arc<Common>,
     pub(crate) tls: Option<Tls>,
@@ -37,16 +37,16 @@ pub struct Gate {
     connection_quotas: (Arc<ConnectionQuotas>, usize),
 }
 
-/// A connection that has a place, and has yet to say anything. It may be moved to another runtime.
-pub struct Arrival {
+/// A connection that is within the limits, and has yet to say anything. It may be moved to another runtime.
+pub struct PendingConnection {
     /// Where it comes from.
     pub peer: SocketAddr,
     socket: Accepted,
     permit: ConnectionPermit,
-    gate: Arc<Gate>,
+    acceptor: Arc<Acceptor>,
 }
 
-impl Gate {
+impl Acceptor {
     pub(crate) fn new(
         Listener { name, protocol, .. }: &Listener,
         view: &View<'_>,
@@ -68,13 +68,13 @@ impl Gate {
         })
     }
 
-    /// The next connection that the limits allow. Cancelling this may drop one that is waiting for a place.
-    pub async fn accept(self: &Arc<Self>, socket: &TcpListener) -> Arrival {
+    /// The next connection that the limits allow. Cancelling this may drop one that is waiting at a limit.
+    pub async fn accept(self: &Arc<Self>, socket: &TcpListener) -> PendingConnection {
         let (connection_quotas, number) = &self.connection_quotas;
         loop {
             match socket.accept().await {
                 Ok((socket, peer)) => match connection_quotas.take(*number, peer.ip().to_canonical()).await {
-                    Some(permit) => return Arrival { peer, socket, permit, gate: Arc::clone(self) },
+                    Some(permit) => return PendingConnection { peer, socket, permit, acceptor: Arc::clone(self) },
                     None if self.common.turned_away.add() => {
                         tracing::warn!(%peer, "closed a connection, because its address is at max.connections.per.ip");
                     }
@@ -88,25 +88,25 @@ impl Gate {
         }
     }
 
-    /// Whether a client can come in without saying who it is.
-    pub fn admits_strangers(&self) -> bool {
+    /// Whether a client can connect without authenticating.
+    pub fn allows_anonymous(&self) -> bool {
         self.authentication.sasl.is_none() && !self.tls.as_ref().is_some_and(Tls::requires_certificate)
     }
 }
 
-impl Arrival {
+impl PendingConnection {
     /// Runs the TLS handshake, if the listener has one.
-    pub async fn open(self) -> Result<(Stream, Login), EntryError> {
-        let Self { peer, socket, permit, gate } = self;
+    pub async fn open(self) -> Result<(Stream, Authenticator), EntryError> {
+        let Self { peer, socket, permit, acceptor } = self;
         let (socket, address) = (socket.register()?, peer.ip().to_canonical());
-        let deadline = Instant::now() + gate.authentication.timeout;
-        let (stream, user) = match &gate.tls {
+        let deadline = Instant::now() + acceptor.authentication.timeout;
+        let (stream, user) = match &acceptor.tls {
             None => (Stream::Plain(socket), None),
             Some(tls) => {
                 (Box::pin(timeout_at(deadline, tls.accept(socket))).await).unwrap_or(Err(EntryError::TooSlow))?
             }
         };
         let identity = user.map_or(Identity::anonymous(address), |user| Identity::user(&user, address));
-        Ok((stream, Login::new(Arc::clone(&gate.authentication), permit, identity, deadline)))
+        Ok((stream, Authenticator::new(Arc::clone(&acceptor.authentication), permit, identity, deadline)))
     }
 }

@@ -1,4 +1,5 @@
-//! A connection's SASL login: both handshakes (KIP-43, KIP-152), and logging in again (KIP-368). It does no IO of its own.
+//! A connection's SASL authentication: both handshakes (KIP-43, KIP-152), and re-authentication (KIP-368).
+//! It does no IO of its own.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -26,8 +27,8 @@ pub(crate) struct AuthenticationConfig {
     pub(crate) failure_delay: Duration,
 }
 
-/// Who is at the other end of a connection, as far as that is known.
-pub struct Login {
+/// Authenticates the client of one connection, and knows how far that has got.
+pub struct Authenticator {
     config: Arc<AuthenticationConfig>,
     authorizer: Authorizer,
     stage: Stage,
@@ -67,7 +68,7 @@ impl<E: Into<EntryError>> From<E> for Rejection {
     }
 }
 
-impl Login {
+impl Authenticator {
     pub(crate) fn new(
         config: Arc<AuthenticationConfig>,
         permit: ConnectionPermit,
@@ -240,15 +241,15 @@ mod tests {
             ("connection.failed.authentication.delay.ms", "0"),
         ];
         let (settings, _) = Settings::new(pairs.map(|(name, value)| (name.into(), value.into()))).unwrap();
-        let gate = Security::new(&Arc::new(settings)).unwrap().gate("SASL_PLAINTEXT");
+        let acceptor = Security::new(&Arc::new(settings)).unwrap().acceptor("SASL_PLAINTEXT");
         let socket = TcpListener::bind(([127, 0, 0, 1], 0).into()).unwrap();
         let _client = TcpStream::connect(socket.local_addr().unwrap()).await.unwrap();
-        let (_stream, mut login) = gate.accept(&socket).await.open().await.unwrap();
+        let (_stream, mut authenticator) = acceptor.accept(&socket).await.open().await.unwrap();
 
         let request = frame::encode_request(&SaslHandshakeRequest { mechanism: "GSSAPI".into() }, 1, 0, "");
         let (request, image) = (Bytes::from(request).slice(frame::SIZE_BYTES..), Image::default());
         let gone = |_| async { Err(EntryError::Socket(ErrorKind::BrokenPipe.into())) };
-        let outcome = login.answer(request, Realm { image: &image, cluster_id: "test" }, gone).await;
+        let outcome = authenticator.answer(request, Realm { image: &image, cluster_id: "test" }, gone).await;
         assert!(matches!(outcome, Err(EntryError::UnknownMechanism(_))), "{outcome:?}");
     }
 }
