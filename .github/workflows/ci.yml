@@ -36,5 +36,5 @@ jobs:
           init-shell: none
       - name: Make room for the builds
         run: sudo rm -rf /usr/local/lib/android /usr/share/dotnet
-      - run: rustup toolchain install 1.95 --profile minimal --component clippy,rustfmt && rustup default 1.95
+      - run: rustup toolchain install
       - run: .ci/run full

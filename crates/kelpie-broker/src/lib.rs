@@ -4,6 +4,8 @@
 //! are other crates'. Those that join several of them are here: the [`Admin`], and the two coordinators as this broker
 //! hosts them.
 
+#![cfg_attr(not(test), warn(clippy::disallowed_methods))]
+
 mod admin;
 mod api;
 mod codes;
@@ -11,5 +13,5 @@ mod coordinators;
 mod internal_topics;
 
 pub use admin::Admin;
-pub use api::{Apis, Appender, Connection, Inspector, Quotas};
+pub use api::{Apis, Appender, Inspector, Quotas};
 pub use coordinators::{Coordinators, GroupCoordinator, TransactionCoordinator};

@@ -7,6 +7,8 @@
 //! Most calls return boxed futures. The compiler generates the body of an `async fn`, with all that it awaits, again in
 //! every crate that awaits it, and behind a box it is generated once.
 
+#![cfg_attr(not(test), warn(clippy::disallowed_methods))]
+
 mod address;
 mod answers;
 mod api;

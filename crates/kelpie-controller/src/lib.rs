@@ -14,6 +14,8 @@
 //! | `decide` | The decisions themselves, with no IO and no clock |
 //! | `quorum` | Raft, its files, and the image that it applies the records to |
 
+#![cfg_attr(not(test), warn(clippy::disallowed_methods))]
+
 mod api;
 mod controller;
 mod decide;

@@ -3,6 +3,8 @@
 //! A [`Coordinator`] is a state machine over one partition of an internal topic. The [`runtime`] hosts it on the broker
 //! that leads that partition.
 
+#![cfg_attr(not(test), warn(clippy::disallowed_methods))]
+
 mod contract;
 mod deadlines;
 mod entry;

@@ -6,6 +6,8 @@
 //!
 //! It reads whatever is behind the traits in [`source`], and knows nothing of how logs are written or replicated.
 
+#![cfg_attr(not(test), warn(clippy::disallowed_methods))]
+
 mod attempt;
 mod cursors;
 mod failure;

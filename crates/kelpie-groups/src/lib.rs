@@ -12,6 +12,8 @@
 //! | `offsets` | Commits, plain and transactional |
 //! | `records` | Kafka's formats for all of that |
 
+#![cfg_attr(not(test), warn(clippy::disallowed_methods))]
+
 mod api;
 mod assignor;
 mod classic;

@@ -8,6 +8,8 @@
 //!
 //! Everything here blocks, except reads with [`Io::CachedOnly`]. Time is passed in.
 
+#![cfg_attr(not(test), warn(clippy::disallowed_methods))]
+
 mod append;
 mod budget;
 mod checksummed;

@@ -2,6 +2,8 @@
 //!
 //! Nothing here touches a socket, a clock or a file.
 
+#![cfg_attr(not(test), warn(clippy::disallowed_methods))]
+
 pub mod acl;
 mod batches;
 mod features;

@@ -1,5 +1,7 @@
 //! Pages of metrics, and a server for them that answers in time. The broker and `kelpie lag --serve` both use them.
 
+#![cfg_attr(not(test), warn(clippy::disallowed_methods))]
+
 mod connections;
 mod flight;
 mod lag;

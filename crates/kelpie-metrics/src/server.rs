@@ -39,6 +39,7 @@ impl Server {
     }
 }
 
+#[expect(clippy::disallowed_methods, reason = "a simulated node serves no metrics")]
 fn runtime(name: &str) -> io::Result<Runtime> {
     Builder::new_multi_thread().worker_threads(1).thread_name(name).enable_all().build()
 }

@@ -5,6 +5,8 @@
 //!
 //! A connection stays on one event loop, which touches only memory and cached pages.
 
+#![cfg_attr(not(test), warn(clippy::disallowed_methods))]
+
 mod connection;
 mod handler;
 mod hangup;

@@ -1,10 +1,11 @@
 //! Binding the listeners that the settings name.
 
 use std::io;
-use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, ToSocketAddrs};
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::sync::Arc;
 
-use kelpie_host::net::TcpListener;
+use futures_util::future::OptionFuture;
+use kelpie_host::net::{self, TcpListener};
 use kelpie_settings::{Address, Listener, Protocol, Settings};
 use tokio::sync::OnceCell;
 
@@ -38,8 +39,12 @@ pub struct BoundListener {
 impl BoundListener {
     /// Binds the listeners for clients, and the controller's.
     pub async fn bind_all(settings: &Settings) -> Result<(Vec<Self>, Option<Self>), ListenError> {
-        let mut listeners = settings.listeners.iter().map(Self::bind).collect::<Result<Vec<_>, _>>()?;
-        let mut controller = settings.cluster.controller_listener.as_ref().map(Self::bind).transpose()?;
+        let mut listeners = Vec::new();
+        for listener in &settings.listeners {
+            listeners.push(Self::bind(listener).await?);
+        }
+        let controller = settings.cluster.controller_listener.as_ref().map(Self::bind);
+        let mut controller = OptionFuture::from(controller).await.transpose()?;
         let this_machine = OnceCell::new();
         for Self { advertised, .. } in listeners.iter_mut().chain(&mut controller) {
             if advertised.host.is_empty() || advertised.host.parse().is_ok_and(|ip: IpAddr| ip.is_unspecified()) {
@@ -49,8 +54,8 @@ impl BoundListener {
         Ok((listeners, controller))
     }
 
-    fn bind(listener: &Listener) -> Result<Self, ListenError> {
-        let (socket, address) = bind(&listener.address, "listeners")?;
+    async fn bind(listener: &Listener) -> Result<Self, ListenError> {
+        let (socket, address) = bind(&listener.address, "listeners").await?;
         let mut advertised = listener.advertised.as_ref().unwrap_or(&listener.address).clone();
         if advertised.port == 0 {
             advertised.port = address.port();
@@ -60,19 +65,19 @@ impl BoundListener {
 }
 
 /// Listens on an address that the named setting gives.
-pub fn bind(address: &Address, setting: &'static str) -> Result<(TcpListener, SocketAddr), ListenError> {
-    listen(address).map_err(|cause| match cause.kind() {
+pub async fn bind(address: &Address, setting: &'static str) -> Result<(TcpListener, SocketAddr), ListenError> {
+    listen(address).await.map_err(|cause| match cause.kind() {
         io::ErrorKind::AddrInUse => ListenError::PortTaken { address: address.to_string(), setting },
         _ => ListenError::Other { address: address.to_string(), cause },
     })
 }
 
-fn listen(address: &Address) -> io::Result<(TcpListener, SocketAddr)> {
+async fn listen(address: &Address) -> io::Result<(TcpListener, SocketAddr)> {
     let candidates: Vec<SocketAddr> = if address.host.is_empty() {
         vec![(Ipv6Addr::UNSPECIFIED, address.port).into(), (Ipv4Addr::UNSPECIFIED, address.port).into()]
     } else {
         // As in Java, `localhost` is 127.0.0.1 first.
-        let mut resolved: Vec<_> = (address.host.as_str(), address.port).to_socket_addrs()?.collect();
+        let mut resolved = net::resolve(&address.host, address.port).await?;
         resolved.sort_by_key(SocketAddr::is_ipv6);
         resolved
     };

@@ -3,6 +3,7 @@
 use std::net::SocketAddr;
 use std::sync::Arc;
 
+use futures_util::future::{BoxFuture, OptionFuture};
 use kelpie_controller::{Config, Controller};
 use kelpie_host::net::TcpListener;
 use kelpie_host::process;
@@ -39,17 +40,21 @@ impl Node {
     }
 
     /// As [`Self::start`]. If there are `objects`, they stand for the store that `remote.log.storage.url` names.
-    pub async fn start_with_store(
+    pub fn start_with_store(
         settings: Settings,
         objects: Option<Arc<dyn ObjectStore>>,
-    ) -> Result<Self, NodeError> {
+    ) -> BoxFuture<'static, Result<Self, NodeError>> {
+        Box::pin(Self::open(settings, objects))
+    }
+
+    async fn open(settings: Settings, objects: Option<Arc<dyn ObjectStore>>) -> Result<Self, NodeError> {
         let (settings, cluster) = (Arc::new(settings.clone()), settings.cluster);
         process::raise_open_file_limit();
         let security = Security::new(&settings)?;
         // Early, so that a taken port leaves no data directory behind. Early clients wait in the backlog.
         let (listeners, controller_listener) = BoundListener::bind_all(&settings).await?;
-        let metrics_listener =
-            settings.metrics_listener.as_ref().map(|address| bind(address, "metrics.listener")).transpose()?;
+        let metrics_listener = settings.metrics_listener.as_ref().map(|address| bind(address, "metrics.listener"));
+        let metrics_listener = OptionFuture::from(metrics_listener).await.transpose()?;
         for BoundListener { name, address, .. } in listeners.iter().chain(&controller_listener) {
             if !address.ip().to_canonical().is_loopback() && security.acceptor(name).allows_anonymous() {
                 tracing::warn!(listener = %name, %address, "listening beyond this machine without authentication");
@@ -125,7 +130,11 @@ impl Node {
     }
 
     /// Hands its roles to other nodes, closes the connections, syncs every log, and records that the stop was clean.
-    pub async fn stop(mut self) -> Result<(), NodeError> {
+    pub fn stop(self) -> BoxFuture<'static, Result<(), NodeError>> {
+        Box::pin(self.close())
+    }
+
+    async fn close(mut self) -> Result<(), NodeError> {
         let stopped = match self.serving {
             Some(serving) => serving.stop(&mut self.observer).await,
             None => Ok(()),

@@ -96,7 +96,7 @@ impl Serving {
         // No client should meet a certificate that has been replaced since the settings were written.
         security.take_up(&replicas.catalog().image, false).await;
 
-        let apis = Arc::new(Apis {
+        let apis = Apis {
             quotas,
             replicas: Arc::clone(&replicas),
             reads: Arc::clone(&reads),
@@ -105,7 +105,7 @@ impl Serving {
             inspector: Inspector::new(&replicas, directories, tiering.clone(), reads.cold_pool()),
             groups: Arc::clone(&groups),
             transactions: Arc::clone(&transactions),
-        });
+        };
         let new_latencies = || Arc::new(Latencies::new(Apis::advertised().into_iter().map(|(key, _)| key)));
         let latencies = settings.metrics_listener.is_some().then(new_latencies);
         let cold_reads = reads.cold_pool().clone();
@@ -123,9 +123,8 @@ impl Serving {
 
         let addresses = listeners.iter().map(|listener| listener.address).collect();
         let transport = Transport { settings, security, memory, cold_reads, latencies };
-        let server = SocketServer::start(transport, listeners, move |listener, peer| apis.connect(listener, peer));
         Ok(Self {
-            server: server.map_err(NodeError::Threads)?,
+            server: apis.serve(transport, listeners).map_err(NodeError::Threads)?,
             addresses,
             gauges,
             membership,

@@ -12,6 +12,8 @@
 //! | [`Scrubber`] | Looks for damage |
 //! | [`Tiering`] | Moves segments to tiered storage |
 
+#![cfg_attr(not(test), warn(clippy::disallowed_methods))]
+
 mod catalog;
 mod cleaner;
 pub mod clock;

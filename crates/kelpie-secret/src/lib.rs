@@ -1,5 +1,7 @@
 //! Text that must never be shown.
 
+#![cfg_attr(not(test), warn(clippy::disallowed_methods))]
+
 mod url;
 
 use std::fmt;

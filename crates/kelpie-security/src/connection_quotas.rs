@@ -137,6 +137,7 @@ impl Drop for ConnectionPermit {
     }
 }
 
+#[expect(clippy::disallowed_methods, reason = "it may block, and a simulated node has no overrides")]
 fn overrides(view: &View<'_>) -> Result<HashMap<IpAddr, usize>, Flaw> {
     let mut limits = HashMap::new();
     for entry in view.list(OVERRIDES) {

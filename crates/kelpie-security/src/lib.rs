@@ -4,6 +4,8 @@
 //! connection's [`Authenticator`] takes every frame until the client has authenticated, and then gives the
 //! [`Authorizer`] for its requests. [`ClientQuotas`] throttles them.
 
+#![cfg_attr(not(test), warn(clippy::disallowed_methods))]
+
 mod acceptor;
 mod authenticator;
 mod authorizer;

@@ -3,6 +3,8 @@
 //! A topic's value is the first of: its own; this broker's dynamic one; the cluster's dynamic one; the one that the
 //! node started with; the default.
 
+#![cfg_attr(not(test), warn(clippy::disallowed_methods))]
+
 mod budgets;
 mod cluster;
 mod cluster_view;

@@ -4,6 +4,8 @@
 //! [`TierManager`] works in rounds that bring a replica and its archive in line: uploads, retention, and dropping
 //! local segments.
 
+#![cfg_attr(not(test), warn(clippy::disallowed_methods))]
+
 mod archive;
 mod cache;
 mod catalogue;

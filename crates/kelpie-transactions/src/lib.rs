@@ -14,6 +14,8 @@
 //! Two protocols share these states. In the classic one (KIP-98) a producer adds its partitions itself and keeps its
 //! epoch. In that of KIP-890 a write adds its partition, and every end raises the epoch, which shuts out late writes.
 
+#![cfg_attr(not(test), warn(clippy::disallowed_methods))]
+
 mod add_partitions;
 mod codes;
 mod coordinator;

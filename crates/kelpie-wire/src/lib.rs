@@ -3,6 +3,8 @@
 //! Nothing here touches a socket, a clock or a file. Decoding never trusts a length: it shares the frame's bytes, and
 //! charges whatever it allocates to a budget.
 
+#![cfg_attr(not(test), warn(clippy::disallowed_methods))]
+
 // Lets the derive name this crate in the same way inside and outside it.
 extern crate self as kelpie_wire;
 

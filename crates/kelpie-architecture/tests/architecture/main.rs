@@ -76,3 +76,16 @@ fn no_modules_import_each_other_in_a_cycle() {
     }
     assert!(report.is_empty(), "{report}");
 }
+
+#[test]
+fn each_of_the_nodes_crates_is_kept_from_the_ambient_machine() {
+    const LINT: &str = "#![cfg_attr(not(test), warn(clippy::disallowed_methods))]";
+    const EXEMPT: [&str; 3] = ["kelpie-wire-derive", "kelpie-blackout", "kelpie-host"];
+    let of_the_node: Vec<_> = LAYERS.top_to_bottom.iter().copied().skip_while(|&name| name != "kelpie-node").collect();
+    for package in workspace::packages() {
+        if of_the_node.contains(&&*package.name) && !EXEMPT.contains(&&*package.name) {
+            let root = fs::read_to_string(&package.roots[0]).expect("a crate has its root");
+            assert!(root.contains(LINT), "{} needs {LINT}", package.name);
+        }
+    }
+}

@@ -25,6 +25,7 @@ mod repeats;
 mod security;
 mod transactions;
 
+use std::io;
 use std::net::SocketAddr;
 use std::ops::RangeInclusive;
 use std::pin::pin;
@@ -32,11 +33,11 @@ use std::sync::Arc;
 
 use kelpie_fetch::{Cursors, FetchService};
 use kelpie_metadata::Image;
-use kelpie_network::{Answer, Handler, Hangup, Reply, Response};
+use kelpie_network::{Answer, BoundListener, Handler, Hangup, Reply, Response, SocketServer, Transport};
 use kelpie_replicas::ReplicaManager;
 use kelpie_wire::frame::{self, RequestFrame, RequestHeader, is_for};
-use kelpie_wire::messages::{ApiKey, Request};
-use kelpie_wire::{Message, Writer, messages};
+use kelpie_wire::messages::{self, ApiKey, Request};
+use kelpie_wire::{Message, Writer};
 
 use self::context::{Origin, RequestContext, Requester};
 pub use self::inspector::Inspector;
@@ -168,15 +169,20 @@ apis! {
 }
 
 /// A broker's side of one connection.
-pub struct Connection {
+struct Connection {
     apis: Arc<Apis>,
     origin: Origin,
     cursors: Cursors,
 }
 
 impl Apis {
-    /// For a client that has connected to that listener.
-    pub fn connect(self: &Arc<Self>, listener: &Arc<str>, peer: SocketAddr) -> Connection {
+    /// Starts answering the clients of these listeners.
+    pub fn serve(self, transport: Transport, listeners: Vec<BoundListener>) -> io::Result<SocketServer> {
+        let apis = Arc::new(self);
+        SocketServer::start(transport, listeners, move |listener, peer| apis.connect(listener, peer))
+    }
+
+    fn connect(self: &Arc<Self>, listener: &Arc<str>, peer: SocketAddr) -> Connection {
         let origin = Origin { listener: Arc::clone(listener), host: format!("/{}", peer.ip().to_canonical()).into() };
         Connection { apis: Arc::clone(self), origin, cursors: Cursors::default() }
     }

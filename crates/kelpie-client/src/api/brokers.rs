@@ -9,9 +9,11 @@ use crate::{Address, Broker, Client, Error};
 /// From this version of DescribeCluster on, fenced brokers can be listed (KIP-1073).
 const WITH_FENCED: i16 = 2;
 
+type BrokerInRack = (Broker, Option<Str>);
+
 impl Client {
     /// Lists the brokers that are registered and not serving, each with its rack. It takes Kafka 4.0.
-    pub fn fenced_brokers(&self) -> BoxFuture<'_, Result<Vec<(Broker, Option<Str>)>, Error>> {
+    pub fn fenced_brokers(&self) -> BoxFuture<'_, Result<Vec<BrokerInRack>, Error>> {
         Box::pin(async move {
             let request = DescribeClusterRequest { include_fenced_brokers: true, ..DescribeClusterRequest::default() };
             let response = self.ask_any(&request, WITH_FENCED..).await?;

@@ -5,6 +5,7 @@ use std::time::{Duration, SystemTime};
 
 use base64::Engine;
 use base64::prelude::BASE64_URL_SAFE_NO_PAD;
+use kelpie_host::clock;
 use kelpie_secret::Secret;
 use serde_json::{Map, Value};
 
@@ -58,7 +59,7 @@ impl TokenSource {
                 Err(error) => Err(format!("{} cannot be read ({})", path.display(), error.kind())),
             },
             Self::Unsecured { claims, lifetime } => {
-                let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
+                let now = clock::wall().duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default();
                 Ok(unsecured_jwt(claims.clone(), now, *lifetime).as_str().into())
             }
             Self::Endpoint(endpoint) => endpoint.token(backoff).await,

@@ -1,5 +1,7 @@
 //! The `ssl.*` settings.
 
+#![cfg_attr(not(test), expect(clippy::disallowed_methods, reason = "key stores are not on a simulated disk"))]
+
 use std::path::Path;
 use std::{fs, io};
 

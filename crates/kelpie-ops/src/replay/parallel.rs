@@ -68,7 +68,7 @@ impl Parallel {
     fn request(&mut self, fetcher: &Fetcher) -> Option<Round> {
         let added = self.readers..fetcher.plan.readers.len();
         self.readers = added.end;
-        self.width = self.width + added.len();
+        self.width += added.len();
         self.turns.extend(added);
         let mut readers = Vec::new();
         let mut due = 0;

@@ -50,7 +50,7 @@ pub(super) async fn nth_back(client: &Client, ranges: Each<(Range<Offset>, i64)>
             };
             let window = search.window(stride);
             search.unread.end = window.start;
-            search.passed = search.passed + records;
+            search.passed += records;
             if search.passed >= search.n {
                 located.insert(partition, (window, search.passed - search.n + 1));
             } else if search.unread.is_empty() {

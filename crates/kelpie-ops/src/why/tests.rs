@@ -53,7 +53,7 @@ impl Sample {
 
     fn without_read(self) -> Self {
         self.with(|partition_lag| {
-            partition_lag.next = Err(Error::Partition(ErrorCode::TOPIC_AUTHORIZATION_FAILED).into())
+            partition_lag.next = Err(Error::Partition(ErrorCode::TOPIC_AUTHORIZATION_FAILED).into());
         })
     }
 

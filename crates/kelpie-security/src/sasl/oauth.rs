@@ -3,6 +3,7 @@
 use std::slice;
 use std::time::{Duration, SystemTime};
 
+use kelpie_host::clock;
 use kelpie_settings::View;
 use serde_json::Value;
 
@@ -108,7 +109,7 @@ fn time(claim: &Value) -> Result<Option<Duration>, &'static str> {
 }
 
 fn since_1970() -> Duration {
-    SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default()
+    clock::wall().duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default()
 }
 
 #[cfg(test)]

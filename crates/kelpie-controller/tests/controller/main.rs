@@ -1,4 +1,4 @@
-//! Real controllers, each on a thread and a loopback port of its own.
+//! Real controllers: alone, going on from Kafka's log, and in quorums where each has a thread and a loopback port.
 
 #![cfg(test)]
 
@@ -6,6 +6,8 @@ mod bad_frames;
 mod cluster;
 mod elections;
 mod fencing;
+mod import;
+mod lifecycle;
 mod node;
 mod refounding;
 mod restored;

@@ -1,7 +1,5 @@
 //! Going on from a metadata log that Apache Kafka has left.
 
-#![cfg(test)]
-
 use std::fs;
 use std::sync::Arc;
 
