@@ -52,6 +52,12 @@ impl Past {
             && (self.is_copy() || self.last_run.as_ref().is_some_and(has_missed))
     }
 
+    /// The same for a directory that no registration names, as after it was replaced or its broker was unregistered.
+    /// Nothing then shows that a copy is of its last state.
+    fn may_be_outdated(&self, registered: Option<&Broker>) -> bool {
+        registered.map_or_else(|| self.is_copy(), |registered| self.is_outdated(registered))
+    }
+
     /// Whether the registered incarnation held the very lock that this process has now.
     fn proves_gone(&self, registered: &Broker, is_at_its_address: bool) -> bool {
         let is_same_lock = match (&self.last_run, &self.site) {
@@ -122,10 +128,10 @@ impl Lineage {
         if let Some(refusal) = image.live_broker(node).and_then(|registered| self.rivalry(registered)) {
             return Err(refusal);
         }
-        let Some(registered) = image.broker(node) else { return Ok(false) };
         let mut is_outdated = false;
-        for (directory, past) in self.shared_with(registered) {
-            if past.is_outdated(registered) {
+        for (directory, past) in &self.directories {
+            let registered = image.broker(node).filter(|registered| registered.log_dirs.contains(&directory.id()));
+            if past.may_be_outdated(registered) {
                 tracing::warn!(directory = ?directory.path(), "this is a copy or a backup, which may lack acknowledged records; it counts as a new disk");
                 is_outdated = true;
                 // Before an upgrade is complete, nothing could take the marks off again.
@@ -133,7 +139,7 @@ impl Lineage {
                     directory.mark_outdated(&sole_replicas(&image, node))?;
                 }
             }
-            if let Some(run) = &past.last_run {
+            if let Some((run, registered)) = past.last_run.as_ref().zip(registered) {
                 let broker_epoch = if past.is_outdated(registered) { run.broker_epoch } else { registered.epoch };
                 Run { broker_epoch, incarnation_id, ..run.clone() }.write(directory);
             }
@@ -248,6 +254,14 @@ mod tests {
             let registered = image.broker(broker_id).unwrap();
             let verdict = (past.proves_gone(registered, is_at_its_address), past.is_outdated(registered));
             assert_eq!(verdict, (proves_gone, is_outdated), "{why}");
+        }
+
+        for (why, past, is_outdated) in [
+            ("its own disk", past(&run, &rebooted, None), false),
+            ("a backup", past(&run, &copied, None), true),
+            ("a copy after some clean stop", past(&run, &copied, Some(20)), true),
+        ] {
+            assert_eq!(past.may_be_outdated(None), is_outdated, "{why}, which no registration names");
         }
     }
 }
