@@ -83,6 +83,7 @@ impl TieredReplica {
             epoch,
             metadata_offset: catalog.image.end_offset(),
             recovered_to: held.state.recovery.map(|recovery| recovery.next_offset),
+            recovered_in: held.state.recovery.map(|recovery| recovery.leader_epoch),
             config: rules.log,
             retention: rules.retention,
             local_retention: rules.tiering.and_then(|tiering| tiering.local_retention),

@@ -115,13 +115,23 @@ impl TierManager {
         }
         // As between replicas, records give way to those of a later leader.
         let is_outdated = view.epochs().at(end + -1) < manifest.last_epoch();
-        // A log that has only just been recovered is long by the offsets that it skipped, and not by any record.
-        let gives_way = is_short || is_outdated || Some(end) == params.recovered_to;
         Ok(match parting {
             None if !is_short => Comparison::Whole,
-            Some(at) if !gives_way => Comparison::Forked { at },
+            Some(at) if !is_short && !is_outdated && !self.is_just_recovered(params).await => Comparison::Forked { at },
             _ => Comparison::Behind { shared },
         })
+    }
+
+    /// Whether the log is long only by the offsets that a recovery skipped, and the markers that it wrote.
+    async fn is_just_recovered(&self, params: TierParams) -> bool {
+        let view = self.view();
+        let local = view.local_start()..=view.end().offset();
+        let Some(resumed) = params.recovered_to.filter(|offset| local.contains(offset)) else { return false };
+        let has_only_markers = move |_: &Log| {
+            resumed == view.end().offset()
+                || view.batches(resumed).all(|batch| batch.is_ok_and(|it| it.header.attributes.is_marker()))
+        };
+        self.with_log(has_only_markers).await
     }
 
     async fn adopt(&mut self, manifest: &RemoteManifest, shared: Offset, params: TierParams) -> Result<(), TierError> {
@@ -152,6 +162,9 @@ impl TierManager {
         let Some(last) = manifest.entries.last().filter(|last| !last.is_cut) else { return Ok(()) };
         for active in self.with_log(Log::producers).await? {
             let Some(first_offset) = active.transaction_start.filter(|&start| start < last.end) else { continue };
+            if !self.pass_recovered_offsets(params).await? {
+                break;
+            }
             let index = retrying(|| self.archive.index(last)).await?;
             let is_aborted =
                 index.aborts.iter().any(|it| it.producer == active.producer.id && it.first_offset == first_offset);
@@ -164,6 +177,17 @@ impl TierManager {
                 .await?;
         }
         Ok(())
+    }
+
+    /// Takes the log past the offsets that a recovery gave up, which the store's end may be before. Says whether it may
+    /// be written to. One that has gone back since that recovery waits for another.
+    async fn pass_recovered_offsets(&self, params: TierParams) -> Result<bool, TierError> {
+        let Some(next) = params.recovered_to.filter(|&next| self.view().end().offset() < next) else { return Ok(true) };
+        if params.recovered_in != Some(params.epoch) {
+            return Ok(false);
+        }
+        self.with_log(move |log| log.skip_to(next, params.epoch, &params.config, params.now)).await?;
+        Ok(true)
     }
 }
 

@@ -27,6 +27,8 @@ pub struct TierParams {
     pub metadata_offset: Offset,
     /// Where the log went on when an operator last agreed to the loss of what it lacked.
     pub recovered_to: Option<Offset>,
+    /// The leader epoch that began with that agreement. Only its leader may skip to there.
+    pub recovered_in: Option<LeaderEpoch>,
     /// How the log is cut into segments.
     pub config: LogConfig,
     /// For the whole log.

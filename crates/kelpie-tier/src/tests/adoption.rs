@@ -187,30 +187,60 @@ async fn records_that_were_deleted_stay_deleted_for_a_log_that_adopts() {
     }
 }
 
+/// An empty leader of epoch 1. The store has offsets 0 and 1, and lacks the marker of the transaction at 0.
+async fn successor_without_marker(store: &TempDir, txn_result: TxnResult) -> Replica {
+    let (mut lost, mut successor) = (Replica::new(store), Replica::new(store));
+    let producer = Producer { id: ProducerId(7), epoch: 0 };
+    let stamp = ProducerStamp { id: producer.id, epoch: 0, base_sequence: 0 };
+    let mut batch = BatchBuilder::new(Attributes::TRANSACTIONAL, stamp);
+    batch.push(Timestamp(1), None, Some(&[0; 1000]));
+    let append = Append { verified_at: Some(Offset(0)), ..Append::new(LeaderEpoch(0), NOW) };
+    lost.log.0.append(batch.finish(), append, &CONFIG).unwrap();
+    lost.fill(2);
+    let marker = Marker { producer, txn_result, coordinator_epoch: LeaderEpoch(3) };
+    lost.log.0.append_marker(marker, append, &CONFIG).unwrap();
+    lost.settle().await.unwrap();
+    successor.take_over(1);
+    successor
+}
+
 #[tokio::test]
 async fn a_transaction_whose_marker_was_lost_ends_as_it_did() {
     for txn_result in [TxnResult::Commit, TxnResult::Abort] {
         let store = scratch();
-        let (mut lost, mut successor) = (Replica::new(&store), Replica::new(&store));
-        let producer = Producer { id: ProducerId(7), epoch: 0 };
-        let stamp = ProducerStamp { id: producer.id, epoch: 0, base_sequence: 0 };
-        let mut batch = BatchBuilder::new(Attributes::TRANSACTIONAL, stamp);
-        batch.push(Timestamp(1), None, Some(&[0; 1000]));
-        let append = Append { verified_at: Some(Offset(0)), ..Append::new(LeaderEpoch(0), NOW) };
-        lost.log.0.append(batch.finish(), append, &CONFIG).unwrap();
-        lost.fill(2);
-        lost.log
-            .0
-            .append_marker(Marker { producer, txn_result, coordinator_epoch: LeaderEpoch(3) }, append, &CONFIG)
-            .unwrap();
-        lost.settle().await.unwrap();
-
-        successor.take_over(1);
+        let mut successor = successor_without_marker(&store, txn_result).await;
         successor.settle().await.unwrap();
         let view = successor.log.0.view();
         let marker = Marker::from_batch(&view.batches(Offset(2)).next().unwrap().unwrap()).unwrap().unwrap();
         assert_eq!((marker.txn_result, view.last_stable().offset()), (txn_result, Offset(3)));
     }
+}
+
+#[tokio::test]
+async fn a_marker_that_is_written_again_takes_no_offset_that_a_recovery_gave_up() {
+    for (why, recovered_in, end) in [("just recovered", 1, 101), ("gone back since its recovery", 0, 2)] {
+        let store = scratch();
+        let mut successor = successor_without_marker(&store, TxnResult::Commit).await;
+        successor.params.recovered_to = Some(Offset(100));
+        successor.params.recovered_in = Some(LeaderEpoch(recovered_in));
+        successor.settle().await.unwrap();
+        assert_eq!(successor.end(), Offset(end), "{why}");
+    }
+}
+
+#[tokio::test]
+async fn a_recovered_log_goes_on_from_the_store_though_it_has_aborted_a_transaction() {
+    let store = scratch();
+    let (lost, mut successor) = (uploader(&store).await, Replica::new(&store));
+    successor.copy(&lost, 2);
+    successor.take_over(1);
+    let (log, epoch, producer) = (&successor.log.0, LeaderEpoch(1), Producer { id: ProducerId(7), epoch: 0 });
+    log.skip_to(Offset(100), epoch, &CONFIG, NOW).unwrap();
+    let marker = Marker { producer, txn_result: TxnResult::Abort, coordinator_epoch: LeaderEpoch(0) };
+    log.append_marker(marker, Append::new(epoch, NOW), &CONFIG).unwrap();
+    (successor.params.recovered_to, successor.params.recovered_in) = (Some(Offset(100)), Some(epoch));
+    successor.settle().await.unwrap();
+    assert_eq!(successor.replay(Offset(0), 1).await.unwrap(), lost.batches[..6]);
 }
 
 #[tokio::test]

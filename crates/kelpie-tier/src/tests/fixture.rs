@@ -58,6 +58,7 @@ impl Replica {
             epoch: LeaderEpoch(0),
             metadata_offset: Offset(5),
             recovered_to: None,
+            recovered_in: None,
             config: CONFIG,
             retention: Retention::default(),
             local_retention: Some(KEEP_LITTLE),
