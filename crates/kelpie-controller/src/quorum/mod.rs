@@ -284,7 +284,7 @@ impl Quorum {
         let voters: Vec<_> = voters.await.map_err(ControllerError::quorum)?;
         let (Voter { node_id, directory_id }, path) = (self.voter, self.layout.root());
         let is_alone = self.settings.cluster.is_alone(node_id);
-        if voters == [self.voter] {
+        if voters == [self.voter] && !self.may_have_been_joined() {
             self.raft.trigger().elect(false).await.map_err(ControllerError::quorum)?;
         } else if is_alone && voters.is_empty() {
             let founder = BTreeMap::from([(self.voter, self.address.clone().unwrap_or_default())]);

@@ -6,7 +6,7 @@
 //!
 //! `raft/birth` holds its own time of birth, which a copy of it does not share.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, Write};
 use std::time::{Duration, UNIX_EPOCH};
 
@@ -77,6 +77,11 @@ impl Quorum {
         Ok(())
     }
 
+    /// Whether a copy in which this is the only voter may be from before the others in its settings joined.
+    pub(super) fn may_have_been_joined(&self) -> bool {
+        self.floor.get().is_none() && self.network.seeds.len() > 1
+    }
+
     /// Returns once this voter has all that it may have forgotten.
     pub(super) async fn catch_up_if_copied(&self) -> Result<(), ControllerError> {
         if self.floor.get().is_some() {
@@ -122,6 +127,10 @@ impl Quorum {
         let recorded = members.nodes().map(|(&voter, address)| self.network.address_of(voter, address));
         let addresses = Vec::from_iter(recorded.chain(self.network.seeds.iter().map(|seed| seed.address.clone())));
         let answers = join_all(addresses.iter().map(|address| self.network.greet(address))).await;
+        let heard = BTreeSet::from_iter(
+            answers.iter().flatten().map(|it| Voter::from(it.voter).node_id).chain([self.voter.node_id]),
+        );
+        let silent_seeds = self.network.seeds.len().saturating_sub(heard.len());
         let witnesses = answers.into_iter().flatten().filter(|greeting| !greeting.is_pristine);
         let mut others = BTreeMap::from_iter(witnesses.map(|it| (Voter::from(it.voter).node_id, it)));
         others.remove(&self.voter.node_id);
@@ -131,6 +140,10 @@ impl Quorum {
         // The voters may have changed since the copy was made.
         let latest = best.filter(|greeting| floor > self.log.last() && greeting.voter_count > 0);
         let voters = latest.map_or(members.voter_ids().count(), |greeting| greeting.voter_count as usize);
+        if voters == 1 && latest.is_none() && self.may_have_been_joined() && silent_seeds > 0 {
+            // Any of them may be in a quorum that has gone on since, and this voter would found a second.
+            return Err(silent_seeds);
+        }
         let needed = if voters > 1 { voters.div_ceil(2) } else { 0 };
         if others.len() >= needed { Ok(floor) } else { Err(needed - others.len()) }
     }

@@ -1,6 +1,6 @@
 //! Voters that come back on copies of their disks.
 
-use crate::cluster::{Cluster, ELECTION_TIMEOUT};
+use crate::cluster::{BROKER, Cluster, ELECTION_TIMEOUT};
 use crate::waiting::never;
 
 #[tokio::test]
@@ -43,6 +43,31 @@ async fn voters_that_are_all_on_copies_go_on_from_the_best() {
         cluster[index].restore(copy);
     }
     for index in 0..3 {
+        cluster.start(index).await;
+    }
+    cluster.commit(1).await;
+    cluster.agree().await;
+}
+
+#[tokio::test]
+async fn a_backup_from_when_it_was_the_only_voter_founds_no_second_quorum() {
+    let mut cluster = Cluster::of_three("").await;
+    (0..3).for_each(|index| cluster[index].kill());
+    cluster[0].plan_refounding().unwrap().execute().unwrap();
+    let backup = cluster[0].back_up();
+    for index in 0..3 {
+        cluster.start(index).await;
+    }
+    cluster.has_voters(&[0, 1, 2]).await;
+    cluster.register_broker(BROKER, None).await;
+    cluster.commit(1).await;
+    cluster.agree().await;
+    (0..3).for_each(|index| cluster[index].kill());
+
+    cluster[0].restore(backup);
+    cluster.start(0).await;
+    never("the backup led alone", 6 * ELECTION_TIMEOUT, || cluster.present_leader().is_some()).await;
+    for index in [1, 2] {
         cluster.start(index).await;
     }
     cluster.commit(1).await;
