@@ -60,6 +60,8 @@ impl Log {
         let mut slot = self.writer.lock();
         slot.as_ref().ok_or(StorageError::Closed)?.check_epoch(epoch)?;
         self.directory.check_online()?;
+        // Running out of room half way would take the whole directory offline.
+        self.directory.check_room_in_reserve()?;
         let mut old = slot.take().ok_or(StorageError::Closed)?;
         let reopen = || {
             self.sync_names(&mut old.saved)?;

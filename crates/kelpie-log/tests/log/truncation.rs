@@ -169,3 +169,21 @@ fn a_power_cut_cannot_give_a_new_segment_the_summary_of_one_that_was_truncated()
         }
     }
 }
+
+#[test]
+fn a_truncation_waits_for_room_and_leaves_the_directory_online() {
+    let (disk, config) = (kelpie_blackout::Disk::empty(), Disk::with_segments_of(4).config);
+    let caches = Caches::new(CacheLimits { open_files: 10, index_bytes: 1 << 20, tail_bytes: 0 });
+    let directory = DataDir::open_all(&[disk.path().to_owned()], NodeId(1), None, 4096).unwrap().remove(0);
+    let log = Log::create(&directory, name(), TOPIC_ID, &caches, NOW).unwrap();
+    (0..6).for_each(|time| assert!(log.append(batch(time), PLAIN, &config).is_ok()));
+    let truncate = || log.truncate(Offset(2), PLAIN.leader_epoch, &config, NOW);
+
+    // Not even the reserve makes room.
+    disk.set_capacity(1);
+    assert!(log.append(batch(6), PLAIN, &config).is_err());
+    assert!(truncate().is_err() && !directory.is_offline());
+    disk.set_capacity(1 << 30);
+    truncate().unwrap();
+    assert_holds(&log.view(), 0..2);
+}
