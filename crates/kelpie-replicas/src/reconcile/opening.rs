@@ -134,6 +134,10 @@ impl Opening {
             match (directory.topic_id_near(name, self.topic_id)?, found) {
                 // A power cut has taken the id, so nothing says whose records they are.
                 (None, _) if directory.has_records(name)? => Disposal::SetAside.of_folder(directory, name)?,
+                // It has lost its records too. A removal would strike it from the ledger, and it would begin again at 0.
+                (None, _) if directory.has_held(name, self.topic_id) => {
+                    Disposal::SetAside.of_folder(directory, name)?
+                }
                 (None, _) => directory.remove(name)?,
                 (Some(id), _) if id != self.topic_id => Disposal::SetAside.of_folder(directory, name)?,
                 (Some(_), None) => found = Some(directory),
@@ -165,15 +169,17 @@ mod tests {
 
     use super::*;
 
-    #[test]
-    fn a_log_in_an_old_format_is_not_taken_for_damaged() {
-        const FORMAT_0: &[u8] = b"\0\0\0\0\0\0\0\0\0\0\0\x13\x87\xa7z\xb2\0\0\xff\xff\xff\xff\0\0\0\x05hello";
-        let (root, name) = (tempfile::tempdir().unwrap(), PartitionName { topic: "orders".into(), index: 0 });
-        let directories = DataDir::open_all(&[root.path().to_owned()], NodeId(1), Some("cluster"), 0).unwrap();
-        let open = || Opening {
+    const TOPIC_ID: Uuid = Uuid([7; 16]);
+
+    fn name() -> PartitionName {
+        PartitionName { topic: "orders".into(), index: 0 }
+    }
+
+    fn opening(directory: &Arc<DataDir>) -> Opening {
+        Opening {
             now: crate::clock::now(),
-            name: name.clone(),
-            topic_id: Uuid([7; 16]),
+            name: name(),
+            topic_id: TOPIC_ID,
             config: LogConfig {
                 segment_bytes: 1 << 20,
                 segment_age: Duration::MAX,
@@ -181,8 +187,8 @@ mod tests {
                 index_bytes: 1 << 20,
                 index_interval_bytes: 0,
             },
-            directories: directories.clone(),
-            home: directories.first().cloned(),
+            directories: vec![Arc::clone(directory)],
+            home: Some(Arc::clone(directory)),
             caches: Caches::new(CacheLimits { open_files: 4, index_bytes: 1 << 20, tail_bytes: 0 }),
             agenda: Arc::default(),
             copies: Arc::default(),
@@ -190,11 +196,31 @@ mod tests {
             before: Replica::Elsewhere,
             may_start_over: true,
             agreed_offset: None,
-        };
-        assert!(matches!(open().run(), Replica::Open(_)));
-        let segment = directories[0].folder(&name).join("00000000000000000000.log");
+        }
+    }
+
+    fn directory_in(root: &Path) -> Arc<DataDir> {
+        DataDir::open_all(&[root.to_owned()], NodeId(1), Some("cluster"), 0).unwrap().remove(0)
+    }
+
+    #[test]
+    fn a_log_in_an_old_format_is_not_taken_for_damaged() {
+        const FORMAT_0: &[u8] = b"\0\0\0\0\0\0\0\0\0\0\0\x13\x87\xa7z\xb2\0\0\xff\xff\xff\xff\0\0\0\x05hello";
+        let root = tempfile::tempdir().unwrap();
+        let directory = directory_in(root.path());
+        assert!(matches!(opening(&directory).run(), Replica::Open(_)));
+        let segment = directory.folder(&name()).join("00000000000000000000.log");
         std::fs::write(&segment, FORMAT_0).unwrap();
-        assert!(matches!(open().run(), Replica::Obsolete));
+        assert!(matches!(opening(&directory).run(), Replica::Obsolete));
         assert_eq!(std::fs::read(&segment).unwrap(), FORMAT_0);
+    }
+
+    #[test]
+    fn a_folder_that_has_lost_its_id_and_its_segments_does_not_begin_again() {
+        let root = tempfile::tempdir().unwrap();
+        let directory = directory_in(root.path());
+        directory.begin_ledger(1, |_, _| true, vec![(name(), TOPIC_ID)]);
+        std::fs::create_dir(directory.folder(&name())).unwrap();
+        assert!(matches!(Opening { may_start_over: false, ..opening(&directory) }.run(), Replica::Missing(_)));
     }
 }
