@@ -65,6 +65,26 @@ impl Log {
         Ok(self.checkpoint()?)
     }
 
+    /// Appends a batch without records, if a repair has given up the log's last offsets. Says whether it did.
+    ///
+    /// A follower moves only over batches, so it could otherwise never reach the end.
+    pub fn mark_end_after_gap(
+        &self,
+        epoch: LeaderEpoch,
+        config: &LogConfig,
+        now: Timestamp,
+    ) -> Result<bool, AppendError> {
+        let view = self.view();
+        let end = view.end.offset;
+        let ends_in_gap = view.active.size == 0
+            && end > view.local_start().max(view.start)
+            && view.batches(end + -1).next().is_none();
+        if ends_in_gap {
+            self.skip_to(end + 1, epoch, config, now)?;
+        }
+        Ok(ends_in_gap)
+    }
+
     /// Brings the segment list up to date. A failure leaves one that is behind, which does no harm.
     pub(super) fn update_segment_list(&self, closed: &[Span]) {
         if let Err(error) = self.write_segment_list(self.segment_list_of(closed.iter())) {

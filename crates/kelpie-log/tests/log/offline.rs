@@ -140,3 +140,15 @@ fn a_power_cut_at_any_step_of_a_repair_leaves_a_log_that_a_second_repair_mends()
         assert_eq!((bytes, end), (5 * BATCH_BYTES, Offset(6)), "{moment}");
     }
 }
+
+#[test]
+fn a_log_whose_end_was_given_up_gets_a_batch_that_followers_can_reach() {
+    let disk = stopped();
+    flip(&disk.file(8, "log"), BATCH_BYTES + 500);
+    Repair::plan(disk.root(), &name()).unwrap().execute().unwrap();
+    let log = disk.open();
+    let mark = || log.mark_end_after_gap(PLAIN.leader_epoch, &disk.config, NOW).unwrap();
+    assert_eq!([mark(), mark()], [true, false]);
+    let view = log.view();
+    assert_eq!(view.batches(Offset(9)).next().unwrap().unwrap().header.next_offset(), view.end().offset());
+}

@@ -42,6 +42,30 @@ impl Partition {
         self.note_change();
     }
 
+    /// Lets followers catch up with a leader whose last offsets `kelpie repair` has given up. Blocks.
+    ///
+    /// No write could do that for them, since `acks=all` is refused until they have.
+    pub(crate) fn follow_repair(
+        &self,
+        node: NodeId,
+        state: &kelpie_metadata::Partition,
+        config: &LogConfig,
+        now: Timestamp,
+    ) {
+        let has_followers = state.leader == Some(node) && state.replicas.len() > 1;
+        if !has_followers || state.is_before_recovery(self.log().peek().end().offset()) {
+            return;
+        }
+        match self.log().mark_end_after_gap(state.leader_epoch, config, now) {
+            Ok(false) => {}
+            Ok(true) => self.note_change(),
+            Err(AppendError::Storage(error)) => self.report(&error),
+            Err(error) => {
+                tracing::error!(partition = %self.log().name(), %error, "cannot mark the end of a repaired log")
+            }
+        }
+    }
+
     /// Aborts the open transactions, if their markers may have gone with the log's end.
     ///
     /// Otherwise one would hold readers up for ever, or take the result of its producer's next transaction.

@@ -84,6 +84,8 @@ fn take_role(replicas: &ReplicaManager, partition: &Partition, assignment: &Assi
     let took_tier_rules = partition.take_tier_rules(rules);
     let took_role = partition.take_role(node, state, rules.min_insync_replicas(), settings.cluster.max_lag);
     took_role.and(took_tier_rules).unwrap_or_else(|error| partition.report(&error));
-    partition.follow_recovery(node, state, &rules.log, replicas.clock().now().for_stamps());
+    let now = replicas.clock().now().for_stamps();
+    partition.follow_recovery(node, state, &rules.log, now);
+    partition.follow_repair(node, state, &rules.log, now);
     partition.finish_healing(node, state);
 }
