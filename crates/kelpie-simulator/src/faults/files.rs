@@ -3,6 +3,7 @@
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
+use kelpie_blackout::Disk;
 use kelpie_wire::batch::Batch;
 use kelpie_wire::{Bytes, NodeId};
 
@@ -30,8 +31,17 @@ fn is_segment(path: &Path) -> bool {
     path.extension().is_some_and(|extension| extension == "log")
 }
 
-/// Gives `None` if the quorum cannot bear damage to this path. Otherwise notes what the operator will need to know.
+fn is_last_segment(disk: &Disk, path: &Path) -> bool {
+    let segments = disk.files().into_iter().filter(|(other, length)| *length > 0 && is_segment(other));
+    segments.rev().find(|(other, _)| other.parent() == path.parent()).is_some_and(|(last, _)| last == path)
+}
+
+/// Gives `None` if the docs do not promise to bear damage to this path. Otherwise notes what the operator must know.
 fn claim(simulation: &mut Simulation, node: NodeId, disk: usize, path: &Path) -> Option<()> {
+    // A power cut can take the recovery point back, and damage beyond that looks like a write that was never synced.
+    if simulation.damage.has_power_cuts && is_last_segment(&simulation.world.host(node).disks[disk], path) {
+        return None;
+    }
     let is_of_directory =
         path.components().count() == 1 && simulation.world.host(node).disks[disk].read(path).is_some();
     if disk == 0 && (is_of_directory || path.starts_with("__cluster_metadata-0")) {
@@ -66,6 +76,7 @@ pub(super) fn flip_bit(simulation: &mut Simulation) -> Option<()> {
     let contents = simulation.world.host(node).disks[disk].read(&path).filter(|contents| !contents.is_empty())?;
     let byte = number(0..contents.len() as u64);
     (!is_segment(&path) || is_checked(contents.into(), byte as usize)).then_some(())?;
+
     simulation.destroy(node, |disks| disks[disk].flip_bit(&path, 8 * byte + number(0..8))).then_some(())?;
     let host = simulation.world.host_mut(node);
     tell(format_args!("a bit flips in byte {byte} of {:?}", host.disks[disk].path().join(path)));

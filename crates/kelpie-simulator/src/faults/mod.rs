@@ -32,7 +32,7 @@ const FAULTS: [Fault; 27] = [
     passing("restarts", processes::restart),
     passing("pauses", processes::pause),
     passing("power cuts", processes::cut_power),
-    passing("power cuts between two writes", processes::cut_power_between_writes),
+    passing("power cuts set to come between two writes", processes::cut_power_between_writes),
     passing("partitions", network::partition),
     passing("one-way partitions", network::partition_one_way),
     passing("congestion", network::congest),
@@ -70,6 +70,7 @@ pub(crate) fn strike(simulation: &mut Simulation) {
     if simulation.scenario.risk == Risk::StoredData {
         kinds.extend(sample(FAULTS.iter().filter(|fault| fault.is_destructive), number(1..4) as usize));
     }
+    simulation.damage.has_power_cuts = kinds.iter().any(|fault| fault.name.starts_with("power cuts"));
     simulation.world.run_for(duration(500..2500));
     let (end, longest_rest) = (clock::now() + duration(8000..16000), number(500..3000));
     while clock::now() < end {

@@ -153,6 +153,7 @@ impl Host {
         run.process.step();
         if self.disks.iter().any(Disk::is_stopped) {
             report::tell(format_args!("node {} loses power in the middle of its writes", self.node));
+            report::count(report::Kind::Faults, "power cuts that came between two writes", 1);
             self.cut_power();
             self.down_until = self.down_until.max(clock::now() + entropy::duration(200..3000));
         } else if run.exit.is_finished() {
