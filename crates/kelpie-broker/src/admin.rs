@@ -4,12 +4,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use kelpie_controller::Refusable;
-use kelpie_replicas::ReplicaManager;
+use kelpie_host::collections::HashSet;
 use kelpie_replicas::cluster::ControllerLink;
+use kelpie_replicas::{Applied, ReplicaManager};
 use kelpie_security::{Identity, Security, SetupError};
 use kelpie_settings::{Configs, DEFAULT_MIN_ISR_CONFIG};
-use kelpie_wire::ErrorCode;
 use kelpie_wire::messages::create_topics::{CreateTopicsRequest, CreateTopicsResponse, NewConfig};
+use kelpie_wire::{ErrorCode, Str};
+use tokio::time;
 
 use crate::internal_topics::InternalTopic;
 
@@ -37,7 +39,7 @@ impl Admin {
         })
     }
 
-    /// Has the controller carry out a client's request.
+    /// Has the controller carry out a client's request, and waits until this broker has acted on the result.
     pub(crate) async fn forward<R: Refusable>(
         &self,
         request: &R,
@@ -45,7 +47,27 @@ impl Admin {
         client: &Identity,
         timeout: Duration,
     ) -> R::Response {
-        self.and_see_result(self.controller.forward(request, version, client, timeout)).await
+        let before = self.controller.images().borrow().end_offset();
+        let response = self.controller.forward(request, version, client, timeout).await;
+        if let Some(decided) = self.controller.receive_all_decided().await {
+            // The records may include another client's, whose work hangs. The change is made either way.
+            let _ = time::timeout(timeout, self.wait_until(|applied| applied.covers(&(before..decided)))).await;
+        }
+        response
+    }
+
+    /// Has the controller create topics for a client, and waits until this broker can serve them.
+    pub(crate) async fn create_topics(
+        &self,
+        mut request: CreateTopicsRequest,
+        version: i16,
+        client: &Identity,
+        timeout: Duration,
+    ) -> CreateTopicsResponse {
+        self.state_own_defaults(&mut request);
+        let response = self.controller.forward(&request, version, client, timeout).await;
+        self.see_created(&response).await;
+        response
     }
 
     /// Makes a coordinator's topic, unless it exists. If that fails, the catalog goes on lacking it.
@@ -57,8 +79,9 @@ impl Admin {
         let request = CreateTopicsRequest { topics, timeout_ms: 5000, validate_only: false };
         let code =
             |response: &CreateTopicsResponse| response.topics.first().map_or(ErrorCode::NONE, |it| it.error_code);
-        let response = self.and_see_result(self.controller.call(&request, AUTO_CREATE_TIMEOUT, code)).await;
-        if let Some(result) = response.and_then(|mut response| response.topics.pop())
+        let Some(response) = self.controller.call(&request, AUTO_CREATE_TIMEOUT, code).await else { return };
+        self.see_created(&response).await;
+        if let Some(result) = response.topics.first()
             && !matches!(result.error_code, ErrorCode::NONE | ErrorCode::TOPIC_ALREADY_EXISTS)
         {
             let (topic, cause) = (topic.name(), result.error_message.as_deref().unwrap_or_default());
@@ -74,7 +97,7 @@ impl Admin {
 
     /// Controllers that run apart from the brokers may lack the settings that those were given, and would put their own
     /// defaults in their place.
-    pub(crate) fn state_own_defaults(&self, request: &mut CreateTopicsRequest) {
+    fn state_own_defaults(&self, request: &mut CreateTopicsRequest) {
         let (settings, image) = (self.replicas.settings(), &self.replicas.catalog().image);
         if settings.cluster.is_controller || !image.has_kelpie_version(1) {
             return;
@@ -90,15 +113,16 @@ impl Admin {
         }
     }
 
-    /// Makes a call to the controller, and then waits until this broker has acted on all that was decided meanwhile. So a
-    /// client can use what it has just been told exists.
-    async fn and_see_result<T>(&self, call: impl Future<Output = T>) -> T {
-        let before = self.controller.images().borrow().end_offset();
-        let response = call.await;
-        if let Some(decided) = self.controller.receive_all_decided().await {
-            // It fails only if the broker is stopping.
-            let _ = self.replicas.applied().wait_for(|applied| applied.covers(&(before..decided))).await;
-        }
-        response
+    /// Waits until the topics that have just been created are ready here, so that a client can use them at once.
+    async fn see_created(&self, response: &CreateTopicsResponse) {
+        let Some(decided) = self.controller.receive_all_decided().await else { return };
+        let created = response.topics.iter().filter(|topic| topic.error_code == ErrorCode::NONE);
+        let names: HashSet<&Str> = created.map(|topic| &topic.name).collect();
+        self.wait_until(|applied| applied.end >= decided && !applied.is_busy_with(|name| names.contains(name))).await;
+    }
+
+    async fn wait_until(&self, is_done: impl FnMut(&Applied) -> bool) {
+        // It fails only if the broker is stopping.
+        let _ = self.replicas.applied().wait_for(is_done).await;
     }
 }

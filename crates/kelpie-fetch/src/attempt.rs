@@ -27,7 +27,7 @@ pub(crate) struct FetchAttempt<C: LogCatalog> {
     pub(crate) cursors: Cursors,
     pub(crate) rack: Option<Box<str>>,
     /// Whether the followers that are throttled have had their share for now.
-    pub(crate) is_throttled: bool,
+    pub(crate) is_throttle_closed: bool,
     /// The downloads from tiered storage that the plan found it needed.
     wakeups: Vec<Wakeup>,
     /// Whether a follower has yet to hear of a new high watermark or log start, or has asked not to wait.
@@ -55,7 +55,7 @@ impl<C: LogCatalog> FetchAttempt<C> {
             topics,
             cursors,
             rack: None,
-            is_throttled: false,
+            is_throttle_closed: false,
             wakeups: Vec::new(),
             is_urgent: false,
             results: Vec::new(),
@@ -113,13 +113,13 @@ impl<C: LogCatalog> FetchAttempt<C> {
         let FetchParams { reader, from_any_replica, is_over_quota, .. } = self.params;
         let partition = catalog.readable(topic, wanted.partition, wanted.current_leader_epoch, from_any_replica)?;
         let (bounds, position) = partition.locate(wanted, reader, || self.cursors.of(partition.log.serial()), io)?;
-        let mut throttled_rate = None;
+        let mut is_throttled = false;
         if let Reader::Replica(id, _) = reader {
             let knows_less = wanted.high_watermark < bounds.high_watermark;
             let starts_earlier = wanted.log_start_offset.is_some_and(|start| start < bounds.start);
             // One that is behind, and so cannot take all of the news in, gets it with its records.
             self.is_urgent |= matches!(position, FetchPosition::CaughtUp) && (knows_less || starts_earlier);
-            throttled_rate = catalog.follower_rate(topic, wanted.partition, id);
+            is_throttled = catalog.throttles(topic, wanted.partition, id);
         }
         if let Some(nearer) = self.rack.as_ref().and_then(|rack| partition.nearer_replica(rack, wanted.fetch_offset)) {
             return Ok((bounds, Outcome::Nearer(nearer)));
@@ -129,7 +129,7 @@ impl<C: LogCatalog> FetchAttempt<C> {
             FetchPosition::Diverged(agreed) => return Ok((bounds, Outcome::Diverged(agreed))),
             FetchPosition::MovedToTier => return Ok((bounds, Outcome::MovedToTier)),
             _ if is_over_quota => None,
-            FetchPosition::Behind(..) if throttled_rate.is_some() && self.is_throttled => None,
+            FetchPosition::Behind(..) if is_throttled && self.is_throttle_closed => None,
             FetchPosition::Awaiting(wakeup) => {
                 self.wakeups.push(wakeup);
                 None
@@ -144,7 +144,7 @@ impl<C: LogCatalog> FetchAttempt<C> {
                 location,
                 offset: wanted.fetch_offset,
                 max_bytes: wanted.partition_max_bytes.max(0) as usize,
-                throttled_rate,
+                is_throttled,
             });
         }
         Ok((bounds, Outcome::NoRoom))

@@ -119,8 +119,8 @@ impl LogCatalog for Orders {
         Ok(Readable { log, image: &self.image, state: &self.state, is_tiered: false })
     }
 
-    fn follower_rate(&self, _: &Self, _: i32, _: NodeId) -> Option<u64> {
-        None
+    fn throttles(&self, _: &Self, _: i32, _: NodeId) -> bool {
+        false
     }
 }
 

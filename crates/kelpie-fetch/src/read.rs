@@ -17,8 +17,8 @@ pub(crate) struct Read<L> {
     pub(crate) location: Location,
     pub(crate) offset: Offset,
     pub(crate) max_bytes: usize,
-    /// The bytes a second, if the reader is a follower that is throttled.
-    pub(crate) throttled_rate: Option<u64>,
+    /// Whether the reader is a follower that is throttled.
+    pub(crate) is_throttled: bool,
 }
 
 pub(crate) enum Location {

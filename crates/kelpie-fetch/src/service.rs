@@ -113,7 +113,7 @@ impl<S: LogSource> FetchService<S> {
             let inbox = scope.inbox();
             let change = inbox.as_deref().map(|inbox| inbox.next_change());
             let left_out = scope.prepare(&mut attempt, &*self.source)?;
-            attempt.is_throttled = is_follower && self.source.leader_throttle().opens_at(clock::now()).is_some();
+            attempt.is_throttle_closed = is_follower && self.source.leader_throttle().opens_at(clock::now()).is_some();
             attempt = finish(pool, attempt, FetchAttempt::plan).await;
             if !may_wait || attempt.is_worth_sending() {
                 break;
@@ -171,8 +171,8 @@ impl<S: LogSource> FetchService<S> {
             if cursor.source() == Source::Disk && position.available_bytes() > records.len() as u64 {
                 replayed_bytes += records.len();
             }
-            if let Some(rate) = read.throttled_rate {
-                self.source.leader_throttle().charge(records.len(), rate, clock::now());
+            if read.is_throttled {
+                self.source.leader_throttle().charge(records.len(), clock::now());
             }
             if let Some(step) = view.read_ahead(*position, records.len(), cursor, self.read_ahead_bytes) {
                 self.read_ahead_pool.spawn(move || step.run());

@@ -23,7 +23,7 @@ pub trait LogSource: Send + Sync + 'static {
     /// Whether that is still the latest.
     fn is_latest(&self, catalog: &Arc<Self::Catalog>) -> bool;
 
-    /// What the [throttled followers](LogCatalog::follower_rate) are charged to.
+    /// What the [throttled followers](LogCatalog::throttles) are charged to.
     fn leader_throttle(&self) -> &ReplicationThrottle;
 }
 
@@ -61,8 +61,8 @@ pub trait LogCatalog: Send + Sync + 'static {
         from_any_replica: bool,
     ) -> Result<Readable<'a, Self::Log>, Unavailable>;
 
-    /// The bytes a second that a follower gets of this partition, if it is throttled (KIP-73).
-    fn follower_rate(&self, topic: &Self::Topic, index: i32, follower: NodeId) -> Option<u64>;
+    /// Whether what a follower gets of this partition is throttled (KIP-73).
+    fn throttles(&self, topic: &Self::Topic, index: i32, follower: NodeId) -> bool;
 }
 
 /// A log that can be read: its local part, and any part that is in tiered storage.

@@ -50,8 +50,8 @@ impl Inbound {
     /// The next frame, or `None` if the client has closed the connection. Nothing is lost if this is cancelled.
     ///
     /// A client that has yet to log in has a limit of its own on the size.
-    pub(crate) async fn next_frame(&mut self, strangers_limit: Option<usize>) -> Result<Option<Frame>, Hangup> {
-        let limit = strangers_limit.unwrap_or(self.transport.settings.socket_request_max_bytes);
+    pub(crate) async fn next_frame(&mut self, unauthenticated_limit: Option<usize>) -> Result<Option<Frame>, Hangup> {
+        let limit = unauthenticated_limit.unwrap_or(self.transport.settings.socket_request_max_bytes);
         loop {
             let Some(Partial { bytes, size, permit, pace }) = &mut self.partial else {
                 let idle = self.transport.settings.connections_max_idle.unwrap_or(Duration::MAX);
@@ -67,7 +67,8 @@ impl Inbound {
                     .take()
                     .map(|Partial { bytes, permit, .. }| Frame { bytes: bytes.into(), permit }));
             }
-            let covered = self.transport.memory.cover_request(permit, arrived, *size, strangers_limit.is_some()).await;
+            let covered =
+                self.transport.memory.cover_request(permit, arrived, *size, unauthenticated_limit.is_some()).await;
             if covered > bytes.capacity() {
                 bytes.reserve_exact(covered.max(2 * arrived).min(*size) - arrived);
             }

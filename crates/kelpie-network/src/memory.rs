@@ -14,7 +14,7 @@ pub(crate) const ALLOWANCE_BYTES: usize = 64 << 10;
 const USUAL_REQUEST_BYTES: usize = 2 << 20;
 /// What a fetch makes do with when there is no room for all that it found. Many of those fit, so the queue moves.
 const MODEST_RESPONSE_BYTES: usize = 1 << 20;
-const STRANGERS_BYTES: usize = 8 << 20;
+const UNAUTHENTICATED_BYTES: usize = 8 << 20;
 
 /// One server's budgets.
 #[derive(Debug)]
@@ -24,7 +24,7 @@ pub struct MemoryPool {
     /// Lets one large request at a time finish without a budget. Otherwise half-read ones could hold all of it for good.
     overdraft: Arc<Semaphore>,
     /// For clients that have yet to log in, who must not hold up those that have. A deadline ends their waits.
-    strangers: Arc<Budget>,
+    unauthenticated: Arc<Budget>,
     /// For consumers, and as much again for followers, whom no consumer may keep waiting.
     responses: [Arc<Budget>; 2],
 }
@@ -61,7 +61,7 @@ impl MemoryPool {
             usual_requests: Budget::new(request_bytes.div_ceil(2)),
             large_requests: Budget::new(request_bytes.div_ceil(2)),
             overdraft: Arc::new(Semaphore::new(1)),
-            strangers: Budget::new(STRANGERS_BYTES),
+            unauthenticated: Budget::new(UNAUTHENTICATED_BYTES),
             responses: [response_bytes; 2].map(Budget::new),
         }
     }
@@ -74,12 +74,13 @@ impl MemoryPool {
         permit: &mut MemoryPermit,
         arrived: usize,
         size: usize,
-        is_strangers: bool,
+        is_unauthenticated: bool,
     ) -> usize {
         if arrived >= ALLOWANCE_BYTES + permit.bytes {
             let missing = size - arrived;
-            if is_strangers || size <= USUAL_REQUEST_BYTES {
-                *permit = if is_strangers { &self.strangers } else { &self.usual_requests }.take(missing).await;
+            if is_unauthenticated || size <= USUAL_REQUEST_BYTES {
+                *permit =
+                    if is_unauthenticated { &self.unauthenticated } else { &self.usual_requests }.take(missing).await;
             } else {
                 tokio::select! {
                     biased;

@@ -17,7 +17,7 @@ use tokio::task::JoinSet;
 
 use crate::NodeError;
 use crate::directories::open_directories;
-use crate::metrics::Watched;
+use crate::metrics::NodeMetrics;
 use crate::serving::Serving;
 
 /// A running node. Dropping it without [`Self::stop`] leaves the data as a crash would.
@@ -29,7 +29,7 @@ pub struct Node {
     addresses: Vec<SocketAddr>,
     metrics: Option<(Server, SocketAddr)>,
     /// Renews key stores, and looks for room on a full disk.
-    attendants: JoinSet<()>,
+    background: JoinSet<()>,
 }
 
 impl Node {
@@ -61,15 +61,15 @@ impl Node {
             }
         }
         // Before any disk is touched, since a slow start is no reason to fail a liveness probe.
-        let watched = Watched::new(&settings, &security);
+        let page_source = NodeMetrics::new(&settings, &security);
         let serve = |(listener, address): (TcpListener, _)| {
-            Ok((Server::start(listener.into_std()?, Arc::clone(&watched))?, address))
+            Ok((Server::start(listener.into_std()?, Arc::clone(&page_source))?, address))
         };
         let metrics = metrics_listener.map(serve).transpose().map_err(NodeError::Threads)?;
 
         let directories = Arc::new(open_directories(&settings)?);
         let metadata_directory = Arc::clone(&directories.for_metadata);
-        watched.directories.get_or_init(|| Arc::clone(&directories));
+        page_source.directories.get_or_init(|| Arc::clone(&directories));
         for directory in &directories.for_partitions {
             tracing::info!(directory = ?directory.path(), "opening a data directory");
         }
@@ -88,24 +88,24 @@ impl Node {
         };
         let controller = if cluster.is_controller { Some(Controller::start(config).await?) } else { None };
         if let Some(controller) = &controller {
-            watched.controller.get_or_init(|| controller.clone());
+            page_source.controller.get_or_init(|| controller.clone());
         }
-        let (observer, attendants) = Default::default();
-        let mut node = Self { controller, serving: None, observer, addresses, metrics, attendants };
-        node.attendants.spawn(Arc::clone(&directories).watch_room());
+        let (observer, background) = Default::default();
+        let mut node = Self { controller, serving: None, observer, addresses, metrics, background };
+        node.background.spawn(Arc::clone(&directories).watch_room());
         if let Some(controller) = node.controller.as_ref().filter(|_| !cluster.is_broker) {
-            node.attendants.spawn(security.follow(controller.images()));
+            node.background.spawn(security.follow(controller.images()));
             return Ok(node);
         }
 
         let link = Arc::new(ControllerLink::new(node.controller.clone(), settings.node_id, Arc::clone(&security)));
-        node.attendants.spawn(Arc::clone(&security).follow(link.images()));
+        node.background.spawn(Arc::clone(&security).follow(link.images()));
         node.observer.spawn(follow_metadata(Arc::clone(&link), Arc::clone(&settings), metadata_directory));
         let serving = tokio::select! {
             serving = Serving::start(settings, security, link, listeners, directories, objects) => serving?,
             failure = node.failure() => return Err(failure),
         };
-        watched.broker.get_or_init(|| Arc::clone(&serving.gauges));
+        page_source.broker.get_or_init(|| Arc::clone(&serving.gauges));
         Ok(Self { addresses: serving.addresses.clone(), serving: Some(serving), ..node })
     }
 
@@ -142,7 +142,7 @@ impl Node {
         if let Some(controller) = self.controller {
             controller.shutdown().await;
         }
-        self.attendants.shutdown().await;
+        self.background.shutdown().await;
         if let Some((server, _)) = self.metrics {
             server.stop().await;
         }

@@ -26,7 +26,7 @@ const CONTROLLED_SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(5);
 /// How long clients then have to be told where the partitions went, and to get their last answers.
 const LAST_ANSWERS: Duration = Duration::from_millis(100);
 
-/// A broker that has joined its cluster. It keeps of the parts only what stopping them takes.
+/// A broker that has joined its cluster. It keeps the parts that have to be stopped.
 pub(crate) struct Serving {
     pub(crate) addresses: Vec<SocketAddr>,
     pub(crate) gauges: Arc<BrokerGauges>,
@@ -185,18 +185,19 @@ impl Serving {
 
 /// Starts the background work on the replicas that nothing else has to reach.
 async fn attend_to_replicas(tasks: &mut JoinSet<()>, replicas: &Arc<ReplicaManager>, membership: &Arc<Membership>) {
-    let (replicas, controller) = (|| Arc::clone(replicas), || Arc::clone(&membership.controller));
-    tasks.spawn(replicas().run());
-    tasks.spawn(Scrubber::run(replicas()));
-    tasks.spawn(reports::compare_clocks(replicas(), controller()));
-    tasks.spawn(reports::confirm_sources(replicas(), controller()));
-    tasks.spawn(reports::keep_isr(replicas(), Arc::clone(membership)));
-    tasks.spawn(reports::keep_offset_bounds(replicas(), Arc::clone(membership)));
+    let controller = &membership.controller;
+    tasks.spawn(Arc::clone(replicas).run());
+    tasks.spawn(Scrubber::run(Arc::clone(replicas)));
+    tasks.spawn(reports::compare_clocks(Arc::clone(replicas), Arc::clone(controller)));
+    tasks.spawn(reports::confirm_sources(Arc::clone(replicas), Arc::clone(controller)));
+    tasks.spawn(reports::keep_isr(Arc::clone(replicas), Arc::clone(membership)));
+    tasks.spawn(reports::keep_offset_bounds(Arc::clone(replicas), Arc::clone(membership)));
     if membership.is_under_kafka {
         // Its first round comes before the broker is unfenced, which is when Kafka holds its elections.
-        tasks.spawn(reports::DirectoryAssigner::start(replicas(), Arc::clone(membership)).await.run());
+        let assigner = reports::DirectoryAssigner::start(Arc::clone(replicas), Arc::clone(membership)).await;
+        tasks.spawn(assigner.run());
     } else {
-        tasks.spawn(reports::report_log_ends(replicas(), Arc::clone(membership)));
+        tasks.spawn(reports::report_log_ends(Arc::clone(replicas), Arc::clone(membership)));
     }
 }
 

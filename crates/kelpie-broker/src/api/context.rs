@@ -15,7 +15,7 @@ use kelpie_wire::frame::RequestHeader;
 use super::quotas::{QuotaAccount, Quotas};
 
 /// Where a connection comes from.
-pub(super) struct Origin {
+pub(super) struct ClientAddress {
     /// The listener that it came to, whose addresses it is given.
     pub(super) listener: Arc<str>,
     /// Its address, as Kafka shows it: `/127.0.0.1`.
@@ -25,7 +25,7 @@ pub(super) struct Origin {
 /// Who is asking, and what they are judged by.
 #[derive(Clone, Copy)]
 pub(super) struct Requester<'a> {
-    pub(super) origin: &'a Origin,
+    pub(super) address: &'a ClientAddress,
     pub(super) authorizer: &'a Authorizer,
     /// Has the image, and so the ACLs and the quotas.
     pub(super) metadata: &'a ReplicaManager,
@@ -88,7 +88,7 @@ impl<'a, P> RequestContext<'a, P> {
     }
 
     pub(super) fn listener(self) -> &'a Arc<str> {
-        &self.requester.origin.listener
+        &self.requester.address.listener
     }
 
     /// Other brokers have no quotas.
@@ -101,6 +101,6 @@ impl<'a, P> RequestContext<'a, P> {
 
     pub(super) fn as_client(self, header: &'a RequestHeader) -> Client<'a> {
         let id = header.client_id.as_deref().unwrap_or_default();
-        Client { id, host: &self.requester.origin.host, version: header.version }
+        Client { id, host: &self.requester.address.host, version: header.version }
     }
 }

@@ -22,11 +22,15 @@ pub(super) async fn forward<R: Refusable>(
     version: i16,
     timeout_ms: Option<i32>,
 ) -> R::Response {
+    let (admin, authorizer) = context.item_by_item();
+    admin.forward(request, version, authorizer.identity(), time_for_controller(timeout_ms)).await
+}
+
+/// How long the controller has for a request with this timeout.
+pub(super) fn time_for_controller(timeout_ms: Option<i32>) -> Duration {
     let asked = timeout_ms.map(|millis| Duration::from_millis(millis.max(0) as u64));
     // A little early, so that the answer reaches a client whose own timer runs for just as long.
-    let timeout = asked.map_or(USUAL_TIMEOUT, |asked| (asked - asked / 10).max(LEAST_TIMEOUT));
-    let (admin, authorizer) = context.item_by_item();
-    admin.forward(request, version, authorizer.identity(), timeout).await
+    asked.map_or(USUAL_TIMEOUT, |asked| (asked - asked / 10).max(LEAST_TIMEOUT))
 }
 
 macro_rules! forwarded {

@@ -115,10 +115,9 @@ async fn create_missing(admin: &Admin, authorizer: &Authorizer, asked: &[TopicQu
     if topics.is_empty() || admin.controller.active().borrow().is_none() {
         return refusals;
     }
-    let mut request = CreateTopicsRequest { topics, timeout_ms: 5000, validate_only: false };
-    admin.state_own_defaults(&mut request);
+    let request = CreateTopicsRequest { topics, timeout_ms: 5000, validate_only: false };
     let results = admin
-        .forward(&request, *CreateTopicsRequest::VERSIONS.end(), authorizer.identity(), AUTO_CREATE_TIMEOUT)
+        .create_topics(request, *CreateTopicsRequest::VERSIONS.end(), authorizer.identity(), AUTO_CREATE_TIMEOUT)
         .await
         .topics;
     let is_refusal = |code| {

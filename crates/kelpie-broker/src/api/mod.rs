@@ -39,7 +39,7 @@ use kelpie_wire::frame::{self, RequestFrame, RequestHeader, is_for};
 use kelpie_wire::messages::{self, ApiKey, Request};
 use kelpie_wire::{Message, Writer};
 
-use self::context::{Origin, RequestContext, Requester};
+use self::context::{ClientAddress, RequestContext, Requester};
 pub use self::inspector::Inspector;
 pub use self::produce::Appender;
 pub use self::quotas::Quotas;
@@ -171,7 +171,7 @@ apis! {
 /// A broker's side of one connection.
 struct Connection {
     apis: Arc<Apis>,
-    origin: Origin,
+    address: ClientAddress,
     cursors: Cursors,
 }
 
@@ -183,8 +183,9 @@ impl Apis {
     }
 
     fn connect(self: &Arc<Self>, listener: &Arc<str>, peer: SocketAddr) -> Connection {
-        let origin = Origin { listener: Arc::clone(listener), host: format!("/{}", peer.ip().to_canonical()).into() };
-        Connection { apis: Arc::clone(self), origin, cursors: Cursors::default() }
+        let address =
+            ClientAddress { listener: Arc::clone(listener), host: format!("/{}", peer.ip().to_canonical()).into() };
+        Connection { apis: Arc::clone(self), address, cursors: Cursors::default() }
     }
 }
 
@@ -199,7 +200,8 @@ impl Handler for Connection {
 
     async fn answer(&mut self, request: kelpie_network::Request<'_>) -> Result<Answer, Hangup> {
         let (kelpie_network::Request { frame, authorizer, peer }, apis) = (request, &*self.apis);
-        let requester = Requester { origin: &self.origin, authorizer, metadata: &apis.replicas, quotas: &apis.quotas };
+        let requester =
+            Requester { address: &self.address, authorizer, metadata: &apis.replicas, quotas: &apis.quotas };
         if is_for(ApiKey::Fetch, &frame) {
             return fetch::answer(requester.to(&apis.reads), frame, &mut self.cursors, peer).await;
         } else if is_for(ApiKey::Produce, &frame) {

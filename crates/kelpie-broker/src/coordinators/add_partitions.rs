@@ -104,7 +104,7 @@ impl TransactionCoordinator {
                 .collect(),
         };
         let request = AddPartitionsToTxnRequest { transactions: vec![transaction], ..Default::default() };
-        let response = self.coordinators.ask(coordinator, &request, COORDINATOR_TIMEOUT).await;
+        let response = self.to_coordinators.ask(coordinator, &request, COORDINATOR_TIMEOUT).await;
         let topics =
             response.iter().flat_map(|response| &response.results_by_transaction).flat_map(|it| &it.topic_results);
         let answers = topics.flat_map(|topic| {

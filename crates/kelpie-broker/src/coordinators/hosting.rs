@@ -17,7 +17,7 @@ const COMMIT_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// The shards of one coordinator that this broker runs.
 pub struct Coordinators<H: Host> {
-    pub(crate) shards: Arc<Shards<H>>,
+    pub(super) shards: Arc<Shards<H>>,
     pub(crate) replicas: Arc<ReplicaManager>,
     pub(super) topic: InternalTopic,
 }
@@ -52,7 +52,24 @@ impl<H: Host<Log = PartitionLog>> Coordinators<H> {
         index.and_then(|index| self.shards.at(index)).ok_or(ErrorCode::NOT_COORDINATOR)
     }
 
-    /// Calls that shard.
+    /// Calls every shard, and joins the lists that they give. It fails if this broker leads a partition whose shard has yet
+    /// to start, since the list would then be short.
+    pub(crate) async fn gather<T>(
+        &self,
+        call: impl FnMut(&mut H::Coordinator, &mut Step<'_, <H::Coordinator as Coordinator>::Effect>) -> Vec<T>,
+    ) -> Result<Vec<T>, ErrorCode> {
+        let catalog = self.replicas.catalog();
+        if let Ok(topic) = catalog.topic(self.topic.name()) {
+            let mut led =
+                topic.metadata.partitions.iter().enumerate().filter(|(_, it)| it.leader == Some(catalog.node));
+            if led.any(|(index, _)| !topic.is_offline(index) && self.shards.at(index as i32).is_none()) {
+                return Err(ErrorCode::COORDINATOR_LOAD_IN_PROGRESS);
+            }
+        }
+        self.shards.gather(call).await
+    }
+
+    /// Calls the shard that has an id.
     pub(crate) async fn call<T>(
         &self,
         id: &str,

@@ -33,7 +33,7 @@ pub struct TransactionHost {
     /// Hears of the markers that end transactional offset commits.
     pub(super) groups: Arc<GroupCoordinator>,
     /// Apart from the connections to coordinators, because a question to one of those may wait for a marker.
-    pub(super) leaders: BrokerClient,
+    pub(super) to_leaders: BrokerClient,
 }
 
 impl Host for TransactionHost {
@@ -124,7 +124,7 @@ impl TransactionHost {
             transaction_version: markers.transaction_version,
         };
         let response =
-            self.leaders.ask(leader, &WriteTxnMarkersRequest { markers: vec![marker] }, LEADER_TIMEOUT).await;
+            self.to_leaders.ask(leader, &WriteTxnMarkersRequest { markers: vec![marker] }, LEADER_TIMEOUT).await;
         let topics = response.iter().flat_map(|response| &response.markers).flat_map(|marker| &marker.topics);
         let answers = topics
             .flat_map(|topic| topic.partitions.iter().map(|it| ((&topic.name, it.partition_index), it.error_code)));

@@ -137,3 +137,12 @@ async fn a_marker_is_appended_once_however_long_its_shard_takes_to_load() {
     });
     assert_eq!(log_end(&groups), Offset(1));
 }
+
+#[tokio::test]
+async fn groups_are_not_listed_while_a_partition_that_is_led_here_has_no_shard() {
+    let (groups, _, _directory) = start().await;
+    let list = async || groups.gather(|_, _| vec![()]).await;
+    assert_eq!(list().await, Ok(vec![()]));
+    groups.stop();
+    assert_eq!(list().await, Err(ErrorCode::COORDINATOR_LOAD_IN_PROGRESS));
+}

@@ -31,7 +31,7 @@ pub struct TransactionCoordinator {
     pub(crate) producer_ids: ProducerIds,
     pub(crate) replicas: Arc<ReplicaManager>,
     pub(super) groups: Arc<GroupCoordinator>,
-    pub(super) coordinators: BrokerClient,
+    pub(super) to_coordinators: BrokerClient,
     /// For compiling a client's pattern, which may take long.
     pool: ThreadPool,
 }
@@ -45,14 +45,14 @@ impl TransactionCoordinator {
         pool: &ThreadPool,
     ) -> Arc<Self> {
         let client = |purpose| BrokerClient::new(purpose, replicas.settings(), &membership.controller);
-        let host = TransactionHost { groups: Arc::clone(groups), leaders: client("markers") };
+        let host = TransactionHost { groups: Arc::clone(groups), to_leaders: client("markers") };
         let shards = Shards::new(host, |shard, markers| drop(tokio::spawn(deliver(Arc::clone(shard), markers))));
         Arc::new(Self {
             shards: Coordinators { shards, replicas: Arc::clone(replicas), topic: InternalTopic::Transactions },
             producer_ids: ProducerIds::new(membership),
             replicas: Arc::clone(replicas),
             groups: Arc::clone(groups),
-            coordinators: client("verifier"),
+            to_coordinators: client("verifier"),
             pool: pool.clone(),
         })
     }
@@ -84,7 +84,7 @@ impl TransactionCoordinator {
     /// All of this broker's transactions that pass the request's filters.
     pub(crate) async fn list(&self, request: ListTransactionsRequest) -> Result<ListTransactionsResponse, ErrorCode> {
         let filter = self.pool.run(move || Filter::new(&request)).await?;
-        let listed = self.shards.shards.gather(|transactions, step| transactions.list(&filter, step.now.wall));
+        let listed = self.shards.gather(|transactions, step| transactions.list(&filter, step.now.wall));
         let (transaction_states, unknown_state_filters) = (listed.await?, filter.unknown_states());
         Ok(ListTransactionsResponse { unknown_state_filters, transaction_states, ..Default::default() })
     }

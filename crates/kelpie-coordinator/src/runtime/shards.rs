@@ -20,16 +20,16 @@ pub struct Shards<H: Host> {
     host: Arc<H>,
     perform: Perform<H>,
     /// By partition index.
-    tenures: RwLock<HashMap<i32, Tenure<H>>>,
+    by_index: RwLock<HashMap<i32, Running<H>>>,
 }
 
 /// One spell of leading one partition.
-struct Tenure<H: Host> {
+struct Running<H: Host> {
     shard: Arc<Shard<H>>,
     task: AbortHandle,
 }
 
-impl<H: Host> Drop for Tenure<H> {
+impl<H: Host> Drop for Running<H> {
     fn drop(&mut self) {
         self.task.abort();
         self.shard.unload();
@@ -39,7 +39,7 @@ impl<H: Host> Drop for Tenure<H> {
 impl<H: Host> Shards<H> {
     /// `perform` carries out each effect of a shard, once the writes before it are committed.
     pub fn new(host: H, perform: Perform<H>) -> Arc<Self> {
-        Arc::new(Self { host: Arc::new(host), perform, tenures: RwLock::default() })
+        Arc::new(Self { host: Arc::new(host), perform, by_index: RwLock::default() })
     }
 
     /// What they run on.
@@ -49,12 +49,12 @@ impl<H: Host> Shards<H> {
 
     /// The shard of one partition.
     pub fn at(&self, index: i32) -> Option<Arc<Shard<H>>> {
-        self.tenures.read().get(&index).map(|tenure| Arc::clone(&tenure.shard))
+        self.by_index.read().get(&index).map(|running| Arc::clone(&running.shard))
     }
 
     /// Every shard, in no order.
     pub fn all(&self) -> Vec<Arc<Shard<H>>> {
-        self.tenures.read().values().map(|tenure| Arc::clone(&tenure.shard)).collect()
+        self.by_index.read().values().map(|running| Arc::clone(&running.shard)).collect()
     }
 
     /// Calls every shard, and joins the lists that they give.
@@ -73,29 +73,30 @@ impl<H: Host> Shards<H> {
     /// Starts and ends shards to match the partitions that the broker now leads, and tells the rest of new metadata.
     pub fn follow(self: &Arc<Self>, led: impl IntoIterator<Item = H::Log>) {
         let led: HashMap<_, _> = led.into_iter().map(|log| (log.index(), log)).collect();
-        let mut tenures = self.tenures.write();
-        tenures.retain(|index, tenure| led.get(index) == Some(tenure.shard.log()));
-        tenures.values().for_each(|tenure| tenure.shard.nudge());
+        let mut by_index = self.by_index.write();
+        by_index.retain(|index, running| led.get(index) == Some(running.shard.log()));
+        by_index.values().for_each(|running| running.shard.nudge());
         for (index, log) in led {
-            tenures.entry(index).or_insert_with(|| {
+            by_index.entry(index).or_insert_with(|| {
                 let shard = Shard::new(&self.host, log, self.perform);
                 let task = tokio::spawn(keep_running(Arc::downgrade(self), Arc::clone(&shard))).abort_handle();
-                Tenure { shard, task }
+                Running { shard, task }
             });
         }
     }
 
     /// Ends every shard.
     pub fn stop(&self) {
-        self.tenures.write().clear();
+        self.by_index.write().clear();
     }
 
-    /// Puts a new shard in the place of one that has stopped, unless its tenure has ended meanwhile.
+    /// Puts a new shard in the place of one that has stopped, unless its leadership has ended meanwhile.
     pub(super) fn replace(&self, stopped: &Arc<Shard<H>>) -> Option<Arc<Shard<H>>> {
-        let mut tenures = self.tenures.write();
-        let tenure = tenures.get_mut(&stopped.log().index()).filter(|tenure| Arc::ptr_eq(&tenure.shard, stopped))?;
-        tenure.shard = stopped.successor();
-        Some(Arc::clone(&tenure.shard))
+        let mut by_index = self.by_index.write();
+        let running =
+            by_index.get_mut(&stopped.log().index()).filter(|running| Arc::ptr_eq(&running.shard, stopped))?;
+        running.shard = stopped.successor();
+        Some(Arc::clone(&running.shard))
     }
 }
 

@@ -10,15 +10,15 @@ use parking_lot::Mutex;
 use tokio::time::Instant;
 
 /// A measurement for each shard, by its index.
-pub(super) struct Coordinators<T>(Mutex<HashMap<i32, Arc<Measurement<Option<T>>>>>);
+pub(super) struct ShardMeasurements<T>(Mutex<HashMap<i32, Arc<Measurement<Option<T>>>>>);
 
-impl<T> Default for Coordinators<T> {
+impl<T> Default for ShardMeasurements<T> {
     fn default() -> Self {
         Self(Mutex::default())
     }
 }
 
-impl<T: Send + 'static> Coordinators<T> {
+impl<T: Send + 'static> ShardMeasurements<T> {
     /// The answers that came in time, and how many did not.
     pub(super) async fn ask<H: Host>(
         &self,

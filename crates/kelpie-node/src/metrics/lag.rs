@@ -11,7 +11,7 @@ use kelpie_wire::Offset;
 use tokio::time::Instant;
 
 use super::ages::{Ages, Position, Wanted};
-use super::coordinators::Coordinators;
+use super::coordinators::ShardMeasurements;
 use super::{BrokerGauges, SHORT_WAIT, Skipped};
 
 /// From the start of a scrape, when it stops reading logs,
@@ -22,7 +22,7 @@ const TOTAL_TIME: Duration = Duration::from_millis(750);
 #[derive(Default)]
 pub(super) struct Lag {
     whole: Measurement<Section>,
-    commits: Coordinators<Vec<Commit>>,
+    commits: ShardMeasurements<Vec<Commit>>,
     ages: Ages,
 }
 

@@ -26,7 +26,7 @@ use kelpie_transactions::Transactions;
 use tokio::time::Instant;
 
 pub(crate) use self::broker::BrokerGauges;
-use self::coordinators::Coordinators;
+use self::coordinators::ShardMeasurements;
 use self::disks::Disks;
 use self::lag::Lag;
 
@@ -34,7 +34,7 @@ use self::lag::Lag;
 const SHORT_WAIT: Duration = Duration::from_millis(250);
 
 /// A node, as a scraper sees it. Its parts are set as they start.
-pub(crate) struct Watched {
+pub(crate) struct NodeMetrics {
     settings: Arc<Settings>,
     security: Arc<Security>,
     pub(crate) directories: OnceLock<Arc<Directories>>,
@@ -42,7 +42,7 @@ pub(crate) struct Watched {
     /// Set once it serves.
     pub(crate) broker: OnceLock<Arc<BrokerGauges>>,
     disks: Disks,
-    transactions: Coordinators<Option<kelpie_wire::Timestamp>>,
+    transactions: ShardMeasurements<Option<kelpie_wire::Timestamp>>,
     lag: Arc<Lag>,
 }
 
@@ -56,7 +56,7 @@ struct Skipped {
     tiered_ages: usize,
 }
 
-impl Source for Watched {
+impl Source for NodeMetrics {
     fn admit(&self, bearer_token: Option<&str>) -> Result<(), &'static str> {
         security::admit(&self.settings, &self.security, bearer_token)
     }
@@ -116,7 +116,7 @@ impl Source for Watched {
     }
 }
 
-impl Watched {
+impl NodeMetrics {
     pub(crate) fn new(settings: &Arc<Settings>, security: &Arc<Security>) -> Arc<Self> {
         Arc::new(Self {
             settings: Arc::clone(settings),
@@ -125,7 +125,7 @@ impl Watched {
             controller: OnceLock::new(),
             broker: OnceLock::new(),
             disks: Disks::default(),
-            transactions: Coordinators::default(),
+            transactions: ShardMeasurements::default(),
             lag: Arc::default(),
         })
     }

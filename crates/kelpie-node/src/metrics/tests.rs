@@ -6,7 +6,7 @@ use kelpie_metrics::Source;
 use kelpie_security::Security;
 use parking_lot::RwLock;
 
-use super::Watched;
+use super::NodeMetrics;
 use crate::fixture::TestNode;
 
 const OLDEST_OPEN: &str = "kelpie_oldest_open_transaction_seconds";
@@ -21,8 +21,8 @@ fn value<'a>(page: &'a str, series: &str) -> Option<&'a str> {
 async fn coordinators_behind_a_stuck_pool_are_left_out_and_counted() {
     let broker = TestNode::with_orders().await;
     let settings = broker.gauges().replicas.settings();
-    let watched = Watched::new(settings, &Security::new(settings).unwrap());
-    watched.broker.get_or_init(|| Arc::clone(broker.gauges()));
+    let page_source = NodeMetrics::new(settings, &Security::new(settings).unwrap());
+    page_source.broker.get_or_init(|| Arc::clone(broker.gauges()));
     let disk = Arc::new(RwLock::new(()));
     let hang = disk.write();
     for _ in 0..settings.recovery_threads_per_dir {
@@ -31,15 +31,15 @@ async fn coordinators_behind_a_stuck_pool_are_left_out_and_counted() {
     }
     broker.create_coordinators_topics().await;
 
-    let page = Arc::clone(&watched).metrics().await.unwrap();
+    let page = Arc::clone(&page_source).metrics().await.unwrap();
     assert_eq!([value(&page, SKIPPED_GROUPS), value(&page, OLDEST_OPEN)], [Some("1"), None]);
     assert_eq!(value(&page, "kelpie_live_brokers"), Some("1"));
-    assert_eq!(watched.health().await, Ok(()));
+    assert_eq!(page_source.health().await, Ok(()));
 
     drop(hang);
     let recovery = async {
         loop {
-            let page = Arc::clone(&watched).metrics().await.unwrap();
+            let page = Arc::clone(&page_source).metrics().await.unwrap();
             if [value(&page, SKIPPED_GROUPS), value(&page, OLDEST_OPEN)] == [Some("0"); 2] {
                 break;
             }

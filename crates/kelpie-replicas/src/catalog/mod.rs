@@ -56,7 +56,7 @@ impl Catalog {
         self.by_id.insert(topic.metadata.id, topic);
     }
 
-    /// Likewise. It must come before the insertion of another topic with the same name.
+    /// Takes a topic out of a catalog that has yet to be published. It must come before the insertion of another topic with the same name.
     pub(crate) fn remove(&mut self, id: Uuid) {
         if let Some(topic) = self.by_id.remove(&id) {
             self.by_name.remove(&topic.metadata.name);
@@ -98,7 +98,7 @@ impl Catalog {
         found
     }
 
-    /// As [`Self::topic`], likewise.
+    /// As [`Self::topic`], for a client that must be authorized.
     #[inline]
     pub fn topic_for(&self, need: (&Authorizer, Operation), name: &str) -> Result<&Arc<HostedTopic>, Unavailable> {
         self.find_for(need, Naming::ByName, name, Uuid::ZERO)
@@ -127,7 +127,7 @@ impl Catalog {
         }
     }
 
-    /// As [`Self::states`], likewise.
+    /// As [`Self::states`], for the topics that have changed and are still there.
     pub(crate) fn states_among<'a>(
         &'a self,
         changed: &Changed,

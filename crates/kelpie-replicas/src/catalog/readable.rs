@@ -58,8 +58,8 @@ impl LogCatalog for Catalog {
     }
 
     #[inline]
-    fn follower_rate(&self, topic: &Arc<HostedTopic>, index: i32, follower: NodeId) -> Option<u64> {
+    fn throttles(&self, topic: &Arc<HostedTopic>, index: i32, follower: NodeId) -> bool {
         let is_catching_up = || topic.state(index).is_some_and(|state| !state.isr.contains(&follower));
-        self.leader_rate.filter(|_| topic.rules.is_throttled_as_leader(index) && is_catching_up())
+        self.leader_rate.is_some() && topic.rules.is_throttled_as_leader(index) && is_catching_up()
     }
 }

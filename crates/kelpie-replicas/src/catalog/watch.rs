@@ -100,7 +100,7 @@ impl CatalogWatch {
         self.edit(|unseen| unseen.add(again));
     }
 
-    /// Likewise, for some topics.
+    /// Puts these topics among the next changes.
     pub(crate) fn revisit_topics(&self, ids: impl IntoIterator<Item = Uuid>) {
         self.revisit(&Changed::Topics(ids.into_iter().collect()));
     }

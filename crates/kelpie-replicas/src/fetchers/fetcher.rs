@@ -256,8 +256,8 @@ impl Fetcher {
     }
 
     async fn copy(&self, followed: &Followed, answer: PartitionData, address: &Address) -> Result<(), FetchError> {
-        if let (Some(rate), Some(Records::Bytes(records))) = (followed.rate, &answer.records) {
-            self.replicas.follower_throttle.charge(records.len(), rate, Instant::now().into());
+        if let (Some(_), Some(Records::Bytes(records))) = (followed.rate, &answer.records) {
+            self.replicas.follower_throttle.charge(records.len(), Instant::now().into());
         }
         let (replicas, now) = (&self.replicas, self.replicas.clock().now());
         match answer.error_code {

@@ -20,6 +20,7 @@ use tokio::sync::watch;
 use tokio::time::sleep;
 
 pub use self::applied::Applied;
+pub(crate) use self::applied::Unfinished;
 use crate::catalog::CatalogCell;
 use crate::clock::{self, Clock};
 use crate::partition::{Agenda, SYNC_THREADS};

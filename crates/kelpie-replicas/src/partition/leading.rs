@@ -26,7 +26,7 @@ impl Partition {
     ) -> Result<(), StorageError> {
         if state.leader != Some(node) {
             // First, so that nobody takes a high watermark that is copied from the next leader for their own.
-            *self.leadership.lock() = None;
+            self.stop_leading();
             self.log().set_replicated(state.replicas.len() > 1)?;
             return self.log().follow(state.leader_epoch);
         }
@@ -43,6 +43,12 @@ impl Partition {
             none => *none = Some(Box::new(Leadership::begin(node, state, min_isr, max_lag, log, monotonic::now()))),
         }
         Ok(())
+    }
+
+    /// Those who wait for a commit are told at once, since the rest of a deletion or a change of role may take long.
+    pub(super) fn stop_leading(&self) {
+        *self.leadership.lock() = None;
+        self.progress.notify_waiters();
     }
 
     /// Moves the high watermark if that is due, and gives the change of the ISR that is. Blocks.

@@ -175,14 +175,14 @@ impl Partition {
     /// Blocks.
     pub(crate) fn delete(&self) -> Result<(), StorageError> {
         self.deleted.store(true, Ordering::SeqCst);
-        *self.leadership.lock() = None;
+        self.stop_leading();
         self.log.delete()
     }
 
     /// As [`Self::delete`], but leaves the folder. Blocks.
     pub(crate) fn abandon(&self) {
         self.deleted.store(true, Ordering::SeqCst);
-        *self.leadership.lock() = None;
+        self.stop_leading();
         self.log.abandon();
     }
 

@@ -46,19 +46,20 @@ impl Draft {
     /// Shows it to requests, and tells the fetches and the background work that it concerns.
     pub(super) fn publish(self, replicas: &ReplicaManager) {
         let Self { old, image, topics, removed, affects_all, .. } = self;
-        let changed: BTreeSet<Uuid> = topics.keys().chain(&removed).copied().collect();
+        let ids: BTreeSet<Uuid> = topics.keys().chain(&removed).copied().collect();
         let mut catalog = Catalog::clone(&old);
         removed.into_iter().for_each(|id| catalog.remove(id));
         topics.into_values().for_each(|topic| catalog.insert(topic));
-        [catalog.leader_rate, catalog.follower_rate] = replicas.settings().replication_rates(&image);
-        if (catalog.leader_rate, catalog.follower_rate) != (old.leader_rate, old.follower_rate) {
-            replicas.leader_throttle.reset();
-            replicas.follower_throttle.reset();
-        }
+        let [leader_rate, follower_rate] = replicas.settings().replication_rates(&image);
+        replicas.leader_throttle.set_rate(leader_rate);
+        replicas.follower_throttle.set_rate(follower_rate);
+        catalog.leader_rate = leader_rate;
+        catalog.follower_rate = follower_rate;
         catalog.image = image;
 
-        let replaced = Vec::from_iter(changed.iter().filter_map(|&id| old.topic_by_id(id).ok()));
-        replicas.catalogs.publish(catalog, &if affects_all { Changed::Everything } else { Changed::Topics(changed) });
+        let replaced = Vec::from_iter(ids.iter().filter_map(|&id| old.topic_by_id(id).ok()));
+        let changed = if affects_all { Changed::Everything } else { Changed::Topics(ids) };
+        replicas.catalogs.publish(catalog, &changed);
         replaced.into_iter().flat_map(|topic| topic.partitions()).for_each(|partition| partition.announce());
     }
 }

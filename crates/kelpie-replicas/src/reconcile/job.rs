@@ -7,28 +7,28 @@ use kelpie_log::{DataDir, PartitionName};
 use super::copies::Copies;
 use super::disposal::Disposal;
 use super::opening::Opening;
-use super::step::{Assignment, Held, Step};
+use super::step::{Holding, Step, Target};
 use crate::catalog::Replica;
 use crate::{Partition, ReplicaManager};
 
 pub(super) struct Job {
     pub(super) step: Step,
     /// `None` if the broker has nothing under the partition's name.
-    pub(super) held: Option<Held>,
+    pub(super) holding: Option<Holding>,
     /// What the step is for. If that drops a topic, the last that was known of it.
-    pub(super) assignment: Assignment,
+    pub(super) target: Target,
     /// See [`Opening::home`].
     pub(super) home: Option<Arc<DataDir>>,
 }
 
 impl Job {
     pub(super) fn before(&self) -> &Replica {
-        self.held.as_ref().map_or(&Replica::Elsewhere, |held| &held.replica)
+        self.holding.as_ref().map_or(&Replica::Elsewhere, |holding| &holding.replica)
     }
 
     /// Gives what the replica is afterwards.
     pub(super) fn run(&self, replicas: &ReplicaManager, copies: &Arc<Copies>) -> Replica {
-        let Assignment { topic, rules, index } = &self.assignment;
+        let Target { topic, rules, index } = &self.target;
         let name = || PartitionName { topic: (*topic.name).into(), index: *index as i32 };
         let replica = match self.step {
             Step::DropTopic(disposal) | Step::MoveAway(disposal) => {
@@ -58,7 +58,7 @@ impl Job {
                     caches: Arc::clone(&replicas.caches),
                     agenda: Arc::clone(&replicas.agenda),
                     copies: Arc::clone(copies),
-                    is_replicated: self.assignment.state().replicas.len() > 1,
+                    is_replicated: self.target.state().replicas.len() > 1,
                     before: self.before().clone(),
                     may_start_over,
                     agreed_offset,
@@ -66,19 +66,21 @@ impl Job {
                 opening.run()
             }
             Step::TakeRole => {
-                if let Some(Held { replica: Replica::Open(partition), assignment: before }) = &self.held {
-                    partition.currency.review(replicas.settings().node_id, before.state(), self.assignment.state());
+                if let Some(Holding { replica: Replica::Open(partition), target: before }) = &self.holding {
+                    partition.currency.review(replicas.settings().node_id, before.state(), self.target.state());
                 }
                 self.before().clone()
             }
         };
-        replica.partition().inspect(|partition| take_role(replicas, partition, &self.assignment));
+        replica.partition().inspect(|partition| take_role(replicas, partition, &self.target));
+        // The catalog may have been published before this ended.
+        self.before().partition().inspect(|partition| partition.announce());
         replica
     }
 }
 
-fn take_role(replicas: &ReplicaManager, partition: &Partition, assignment: &Assignment) {
-    let (settings, rules, state) = (replicas.settings(), &assignment.rules, assignment.state());
+fn take_role(replicas: &ReplicaManager, partition: &Partition, target: &Target) {
+    let (settings, rules, state) = (replicas.settings(), &target.rules, target.state());
     let node = settings.node_id;
     partition.doubt.review(node, state, settings.tier.is_some() && rules.tiering.is_some());
     let took_tier_rules = partition.take_tier_rules(rules);

@@ -1,23 +1,30 @@
 //! The jobs that are under way: at most one for each partition's name, since a name is a folder.
 
+use std::convert::Infallible;
 use std::ops::Range;
 use std::sync::Arc;
+use std::time::Duration;
 
-use kelpie_host::collections::HashMap;
+use kelpie_host::collections::{HashMap, HashSet};
 use kelpie_host::threads::ThreadPool;
 use kelpie_metadata::Image;
 use kelpie_wire::{Offset, Str};
+use tokio::sync::oneshot;
 use tokio::task::JoinSet;
+use tokio::time::sleep;
 
 use super::copies::Copies;
 use super::disposal::remove_strays;
 use super::job::Job;
-use super::step::{Assignment, Step};
+use super::step::{Step, Target};
 use crate::ReplicaManager;
 use crate::catalog::Replica;
+use crate::manager::Unfinished;
 
 /// So many partitions may hang in the same kind of work before any other has to wait.
 const LEAST_THREADS: usize = 8;
+/// A job is reported after this long, and again whenever its time has doubled.
+const SLOW_AFTER: Duration = Duration::from_secs(10);
 
 /// A topic's name and a partition's index.
 pub(super) type Name = (Str, usize);
@@ -42,7 +49,7 @@ pub(super) struct Jobs {
 #[derive(Debug)]
 pub(super) struct Busy {
     /// The latest that is known for it. `None` if its topic is gone.
-    pub(super) wanted: Option<Assignment>,
+    pub(super) wanted: Option<Target>,
     /// Whether it needs another look once the job has ended.
     pub(super) is_outdated: bool,
     /// The records of the metadata that have called for the work.
@@ -50,8 +57,8 @@ pub(super) struct Busy {
 }
 
 impl Busy {
-    /// Notes the latest assignment, for when the job has ended. Says whether it calls for anything new.
-    pub(super) fn want(&mut self, wanted: Option<Assignment>, cause: Range<Offset>) -> bool {
+    /// Notes the latest target, for when the job has ended. Says whether it calls for anything new.
+    pub(super) fn want(&mut self, wanted: Option<Target>, cause: Range<Offset>) -> bool {
         let is_news = match (&self.wanted, &wanted) {
             (Some(before), Some(now)) => before.differs_from(now),
             (before, now) => before.is_some() || now.is_some(),
@@ -110,12 +117,12 @@ impl Jobs {
         self.busy.remove(name).expect("a job keeps its partition busy")
     }
 
-    /// The causes of all that is unfinished, each once.
-    pub(super) fn causes(&self) -> Vec<Range<Offset>> {
-        let mut causes: Vec<_> = self.busy.values().map(|busy| &busy.cause).chain(&self.sweeps).cloned().collect();
-        causes.sort_unstable_by_key(|cause| (cause.start, cause.end));
-        causes.dedup();
-        causes
+    /// What is under way, with the partitions of one topic and one cause counted once.
+    pub(super) fn unfinished(&self) -> Vec<Unfinished> {
+        let work = |topic, cause: &Range<Offset>| Unfinished { topic, cause: cause.clone() };
+        let partitions = self.busy.iter().map(|((topic, _), busy)| work(Some(topic.clone()), &busy.cause));
+        let sweeps = self.sweeps.iter().map(|cause| work(None, cause));
+        partitions.chain(sweeps).collect::<HashSet<_>>().into_iter().collect()
     }
 
     pub(super) fn start(&mut self, name: Name, job: Job, busy: Busy) {
@@ -126,8 +133,18 @@ impl Jobs {
         };
         let (replicas, copies) = (Arc::clone(&self.replicas), Arc::clone(&self.copies));
         self.busy.insert(name.clone(), busy);
-        let work = move || Outcome::Partition(Finished { name, replica: job.run(&replicas, &copies), job });
-        self.tasks.spawn(async move { pool.run(work).await });
+        let ((begun, has_begun), (partition, step)) = (oneshot::channel::<()>(), (name.clone(), job.step));
+        let work = move || {
+            drop(begun);
+            let replica = job.run(&replicas, &copies);
+            Outcome::Partition(Finished { name, job, replica })
+        };
+        self.tasks.spawn(async move {
+            tokio::select! {
+                outcome = pool.run(work) => outcome,
+                never = report_if_slow(partition, step, has_begun) => match never {},
+            }
+        });
     }
 
     /// Starts removing what was once set aside of the topics that have been deleted.
@@ -152,6 +169,20 @@ impl Jobs {
             // There is none, or the runtime is shutting down.
             Some(Err(_)) | None => std::future::pending().await,
         }
+    }
+}
+
+/// Names a partition whose job has been running for long, since its clients are told only to try again.
+async fn report_if_slow((topic, index): Name, step: Step, has_begun: oneshot::Receiver<()>) -> Infallible {
+    // It ends when the job drops the sender.
+    let _ = has_begun.await;
+    let mut waited = Duration::ZERO;
+    loop {
+        let pause = waited.max(SLOW_AFTER);
+        sleep(pause).await;
+        waited += pause;
+        let (partition, seconds) = (format!("{topic}-{index}"), waited.as_secs());
+        tracing::warn!(%partition, ?step, seconds, "the partition is still waiting for its disk");
     }
 }
 

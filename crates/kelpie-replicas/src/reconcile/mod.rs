@@ -2,7 +2,8 @@
 //!
 //! Each image is compared with the last, and only the topics that differ are looked at. A replica that has something to
 //! do gets a job of its own. The next catalog waits a moment for those jobs, so that a change is usually seen whole. One
-//! that is slow is left behind: its replica is shown as changing, and joins a later catalog when it is done.
+//! that is slow is left behind: its replica is shown as changing, and joins a later catalog when it is done. No catalog
+//! waits for a replica that is going away.
 
 mod copies;
 mod disposal;
@@ -32,7 +33,7 @@ use self::draft::Draft;
 use self::job::Job;
 use self::jobs::{Busy, Finished, Jobs, Name};
 use self::placement::Placement;
-use self::step::{Assignment, Held, Step};
+use self::step::{Holding, Step, Target};
 use crate::catalog::Replica;
 use crate::{Applied, HostedTopic, ReplicaManager, TopicRules};
 
@@ -51,6 +52,8 @@ pub struct Reconciler {
     /// The topics with a log that has failed in a way that may pass, and when those are tried again.
     failed: BTreeSet<Uuid>,
     retry_at: Instant,
+    /// The deleted topics whose logs are still being removed.
+    deleting: Vec<Arc<Topic>>,
     has_reported_missing_store: bool,
 }
 
@@ -79,6 +82,7 @@ impl Reconciler {
             finished: Vec::new(),
             failed: BTreeSet::new(),
             retry_at: Instant::now(),
+            deleting: Vec::new(),
             has_reported_missing_store: false,
         };
         reconciler.apply_wholly(image).await;
@@ -110,7 +114,7 @@ impl Reconciler {
     /// Tells those who wait for the metadata to be applied. Call it once the rest of the broker has followed the catalog.
     pub fn confirm(&self) {
         let end = self.replicas.with_image(|image| image.end_offset());
-        self.replicas.applied.send_replace(Applied { end, unfinished: self.jobs.causes() });
+        self.replicas.applied.send_replace(Applied { end, unfinished: self.jobs.unfinished() });
     }
 
     /// Completes when the same image is worth applying again. Nothing is lost if this is cancelled.
@@ -166,7 +170,7 @@ impl Reconciler {
         }
         draft.removed.insert(metadata.id);
         if draft.image.is_topic_deleted(metadata.id) {
-            tracing::info!(topic = %metadata.name, "deleted a topic");
+            self.deleting.push(Arc::clone(&topic.metadata));
         }
     }
 
@@ -182,14 +186,14 @@ impl Reconciler {
         let mut topic = HostedTopic { metadata: Arc::clone(metadata), rules, replicas: Vec::new() };
         for index in 0..metadata.partitions.len() {
             let shown = before.as_ref().and_then(|before| shown(before, index));
-            let replica = self.assign(draft, (metadata.name.clone(), index), shown, Assignment::of(&topic, index));
+            let replica = self.assign(draft, (metadata.name.clone(), index), shown, Target::of(&topic, index));
             topic.replicas.push(replica);
         }
         draft.topics.insert(metadata.id, topic);
     }
 
     /// Sets a partition on its way to what is wanted. Gives what the catalog is to show, unless its job ends in time.
-    fn assign(&mut self, draft: &mut Draft, name: Name, shown: Option<Held>, wanted: Option<Assignment>) -> Replica {
+    fn assign(&mut self, draft: &mut Draft, name: Name, shown: Option<Holding>, wanted: Option<Target>) -> Replica {
         let meanwhile = self.meanwhile(shown.as_ref(), wanted.as_ref());
         let is_news = match self.jobs.busy(&name) {
             Some(busy) => busy.want(wanted, draft.cause()),
@@ -205,13 +209,13 @@ impl Reconciler {
     }
 
     /// What requests are to see of a replica while it has a job.
-    fn meanwhile(&self, shown: Option<&Held>, wanted: Option<&Assignment>) -> Replica {
+    fn meanwhile(&self, shown: Option<&Holding>, wanted: Option<&Target>) -> Replica {
         let node = self.replicas.settings().node_id;
         match (shown, wanted.filter(|wanted| wanted.state().replicas.contains(&node))) {
             (_, None) => Replica::Elsewhere,
-            (Some(Held { replica: Replica::Failed, .. }), _) => Replica::Failed,
-            (Some(Held { replica: open @ Replica::Open(_), assignment }), Some(wanted))
-                if assignment.has_same_role(wanted) =>
+            (Some(Holding { replica: Replica::Failed, .. }), _) => Replica::Failed,
+            (Some(Holding { replica: open @ Replica::Open(_), target }), Some(wanted))
+                if target.has_same_role(wanted) =>
             {
                 open.clone()
             }
@@ -224,27 +228,27 @@ impl Reconciler {
         &mut self,
         draft: &Draft,
         name: &Name,
-        held: Option<Held>,
-        wanted: Option<Assignment>,
+        holding: Option<Holding>,
+        wanted: Option<Target>,
         cause: Range<Offset>,
     ) -> Option<Replica> {
-        let Some(step) = step::next(&self.replicas, &draft.image, held.as_ref(), wanted.as_ref()) else {
-            return Some(held.map_or(Replica::Elsewhere, |held| held.replica));
+        let Some(step) = step::next(&self.replicas, &draft.image, holding.as_ref(), wanted.as_ref()) else {
+            return Some(holding.map_or(Replica::Elsewhere, |holding| holding.replica));
         };
         let is_dropping = matches!(step, Step::DropTopic(_));
-        let assignment = if is_dropping { held.as_ref().map(|held| &held.assignment) } else { wanted.as_ref() };
-        let assignment = assignment.expect("a step is for what is held or wanted").clone();
-        let needs_home = matches!(step, Step::Open { .. }) && !self.may_be_lost(draft, &assignment);
-        let job = Job { step, held, assignment, home: needs_home.then(|| self.placement.reserve()) };
+        let target = if is_dropping { holding.as_ref().map(|holding| &holding.target) } else { wanted.as_ref() };
+        let target = target.expect("a step is for what is held or wanted").clone();
+        let needs_home = matches!(step, Step::Open { .. }) && !self.may_be_lost(draft, &target);
+        let job = Job { step, holding, target, home: needs_home.then(|| self.placement.reserve()) };
         // A new topic of the same name comes after.
         self.jobs.start(name.clone(), job, Busy { is_outdated: is_dropping && wanted.is_some(), wanted, cause });
         None
     }
 
     /// Whether its log may be in a directory that had failed before the start.
-    fn may_be_lost(&self, draft: &Draft, assignment: &Assignment) -> bool {
+    fn may_be_lost(&self, draft: &Draft, target: &Target) -> bool {
         let (settings, directories) = (self.replicas.settings(), self.replicas.directories());
-        let believed = assignment.state().directory_of(settings.node_id);
+        let believed = target.state().directory_of(settings.node_id);
         // Only a partition that the broker had before this start can be in a directory that it has not had since.
         let is_starting = draft.old.image.last_offset().is_none();
         is_starting
@@ -255,12 +259,12 @@ impl Reconciler {
     fn take_in(&mut self, draft: &mut Draft, Finished { name, job, replica }: Finished) {
         let Busy { wanted, is_outdated, cause } = self.jobs.release(&name);
         self.placement.settle(job.home.as_ref(), job.before(), &replica);
-        if matches!(job.step, Step::DropTopic(_)) && draft.image.topic_by_id(job.assignment.topic.id).is_none() {
-            draft.removed.insert(job.assignment.topic.id);
+        if matches!(job.step, Step::DropTopic(_)) && draft.image.topic_by_id(job.target.topic.id).is_none() {
+            draft.removed.insert(job.target.topic.id);
         }
         let is_wanted = wanted.is_some();
         let settled = match is_outdated {
-            true => self.advance(draft, &name, Some(Held { replica, assignment: job.assignment }), wanted, cause),
+            true => self.advance(draft, &name, Some(Holding { replica, target: job.target }), wanted, cause),
             false => Some(replica),
         };
         if let Some(replica) = settled {
@@ -281,6 +285,12 @@ impl Reconciler {
             }
             self.report_missing_store(topic);
         }
+        let is_gone = |topic: &mut Arc<Topic>| {
+            (0..topic.partitions.len()).all(|index| self.jobs.busy(&(topic.name.clone(), index)).is_none())
+        };
+        for topic in self.deleting.extract_if(.., is_gone) {
+            tracing::info!(topic = %topic.name, "deleted a topic");
+        }
         draft.publish(&self.replicas);
     }
 
@@ -297,6 +307,6 @@ impl Reconciler {
 }
 
 /// What a catalog shows of a partition. Unless that has a job, it is what the broker holds.
-fn shown(topic: &HostedTopic, index: usize) -> Option<Held> {
-    Some(Held { replica: topic.replicas.get(index)?.clone(), assignment: Assignment::of(topic, index)? })
+fn shown(topic: &HostedTopic, index: usize) -> Option<Holding> {
+    Some(Holding { replica: topic.replicas.get(index)?.clone(), target: Target::of(topic, index)? })
 }

@@ -12,13 +12,13 @@ use crate::{HostedTopic, ReplicaManager, TopicRules};
 
 /// One partition as one image has it.
 #[derive(Debug, Clone)]
-pub(super) struct Assignment {
+pub(super) struct Target {
     pub(super) topic: Arc<Topic>,
     pub(super) rules: Arc<TopicRules>,
     pub(super) index: usize,
 }
 
-impl Assignment {
+impl Target {
     pub(super) fn of(topic: &HostedTopic, index: usize) -> Option<Self> {
         let (metadata, rules) = (Arc::clone(&topic.metadata), Arc::clone(&topic.rules));
         (index < metadata.partitions.len()).then_some(Self { topic: metadata, rules, index })
@@ -43,11 +43,11 @@ impl Assignment {
     }
 }
 
-/// What this broker has under one partition's name, and the assignment that this was last made to agree with.
+/// What this broker has under one partition's name, and the target that this was last made to agree with.
 #[derive(Debug, Clone)]
-pub(super) struct Held {
+pub(super) struct Holding {
     pub(super) replica: Replica,
-    pub(super) assignment: Assignment,
+    pub(super) target: Target,
 }
 
 /// Work on one replica.
@@ -69,38 +69,38 @@ pub(super) enum Step {
 pub(super) fn next(
     replicas: &ReplicaManager,
     image: &Image,
-    held: Option<&Held>,
-    wanted: Option<&Assignment>,
+    holding: Option<&Holding>,
+    wanted: Option<&Target>,
 ) -> Option<Step> {
-    let held = held.filter(|held| !matches!(held.replica, Replica::Elsewhere));
-    if let Some(Held { assignment, .. }) = held
-        && wanted.is_none_or(|wanted| wanted.topic.id != assignment.topic.id)
+    let holding = holding.filter(|holding| !matches!(holding.replica, Replica::Elsewhere));
+    if let Some(Holding { target, .. }) = holding
+        && wanted.is_none_or(|wanted| wanted.topic.id != target.topic.id)
     {
-        return Some(Step::DropTopic(Disposal::given(image.is_topic_deleted(assignment.topic.id))));
+        return Some(Step::DropTopic(Disposal::given(image.is_topic_deleted(target.topic.id))));
     }
     let (node, wanted) = (replicas.settings().node_id, wanted?);
     let state = wanted.state();
     if !state.replicas.contains(&node) {
-        return held.map(|_| Step::MoveAway(Disposal::given(state.removed_in(node).is_some())));
+        return holding.map(|_| Step::MoveAway(Disposal::given(state.removed_in(node).is_some())));
     }
     let has_source = || replicas.sources.has(image, (wanted.topic.id, wanted.index as i32), state);
     let is_refused = replicas.is_under_kafka && wanted.rules.tiering.is_some();
-    next_for_own(node, held, wanted, is_refused, has_source)
+    next_for_own(node, holding, wanted, is_refused, has_source)
 }
 
 /// For a partition that is this broker's.
 fn next_for_own(
     node: NodeId,
-    held: Option<&Held>,
-    wanted: &Assignment,
+    holding: Option<&Holding>,
+    wanted: &Target,
     is_refused: bool,
     has_source: impl Fn() -> bool,
 ) -> Option<Step> {
-    let (replica, state) = (held.map_or(&Replica::Elsewhere, |held| &held.replica), wanted.state());
+    let (replica, state) = (holding.map_or(&Replica::Elsewhere, |holding| &holding.replica), wanted.state());
     let may_start_over = is_released(node, state) && (replica.partition().is_some() || has_source());
     let agreed_offset = agreed_offset(node, state);
     // A fetch in the leader's present epoch could still get this replica into the ISR, emptied or not.
-    let is_forgotten = held.is_some_and(|held| held.assignment.state().leader_epoch < state.leader_epoch);
+    let is_forgotten = holding.is_some_and(|holding| holding.target.state().leader_epoch < state.leader_epoch);
     match replica {
         Replica::Lost | Replica::Obsolete => None,
         Replica::Damaged if !may_start_over || is_refused => None,
@@ -108,7 +108,7 @@ fn next_for_own(
         Replica::Refused if is_refused => None,
         _ if is_refused => Some(Step::Refuse),
         Replica::Open(partition) if !(partition.is_damaged() && may_start_over && is_forgotten) => {
-            held.is_some_and(|held| held.assignment.differs_from(wanted)).then_some(Step::TakeRole)
+            holding.is_some_and(|holding| holding.target.differs_from(wanted)).then_some(Step::TakeRole)
         }
         Replica::Open(_)
         | Replica::Damaged

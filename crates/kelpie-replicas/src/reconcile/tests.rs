@@ -4,11 +4,12 @@ use std::sync::{Arc, mpsc};
 
 use kelpie_fetch::Unavailable;
 use kelpie_metadata::records::{PartitionChangeRecord, Record};
-use kelpie_wire::LeaderEpoch;
+use kelpie_wire::batch::BatchBuilder;
+use kelpie_wire::{LeaderEpoch, NodeId};
 
 use crate::catalog::Changed;
 use crate::fixture::{NODE, ORDERS, TestReplicas, new_topic};
-use crate::{Partition, Reconciler};
+use crate::{Partition, Reconciler, WriteError, clock};
 
 /// Keeps every job on the partition waiting, until it is dropped.
 fn hang(partition: &Arc<Partition>) -> mpsc::Sender<()> {
@@ -94,4 +95,31 @@ async fn a_new_topic_is_all_that_anybody_looks_at() {
     let (catalog, changed) = watch.take();
     assert_eq!(changed, Changed::Topics([catalog.topic("other").unwrap().metadata.id].into()));
     assert!(Arc::ptr_eq(&orders, &broker.orders()));
+}
+
+#[tokio::test]
+async fn a_write_that_waits_for_a_follower_hears_at_once_that_its_partition_has_gone() {
+    for is_deleted in [true, false] {
+        let broker = TestReplicas::with_orders(&[]).await;
+        let (topic_id, other) = (broker.orders().metadata.id, NodeId(2));
+        let assign = |replicas: Vec<NodeId>| {
+            let (leader, isr) = (Some(replicas[0]), Some(replicas.clone()));
+            PartitionChangeRecord { topic_id, leader, isr, replicas: Some(replicas), ..Default::default() }.into()
+        };
+        broker.apply([assign(vec![NODE, other])]).await;
+        let catalog = broker.catalog();
+        let mut batch = BatchBuilder::default();
+        batch.push(clock::now(), None, None);
+        let led = catalog.led(catalog.topic(ORDERS), 0, None).unwrap();
+        led.append_own(batch.finish(), None, clock::now()).unwrap();
+        let (partition, epoch) = (Arc::clone(led.partition), led.state.leader_epoch);
+        let write = tokio::spawn(async move { partition.all_committed(epoch).await });
+        tokio::task::yield_now().await;
+        assert!(!write.is_finished());
+
+        // The catalog is published, and the write has looked again, before the partition's job gets anywhere.
+        let record = if is_deleted { broker.deletion_of(ORDERS) } else { assign(vec![other]) };
+        apply_until(&broker, vec![record], || true).await;
+        assert!(matches!(write.await.unwrap(), Err(WriteError::Unavailable(Unavailable::NotLeader))));
+    }
 }

@@ -22,7 +22,7 @@ const MAX_ASSIGNMENTS: usize = 2250;
 const ASSIGNMENT_INTERVAL: Duration = Duration::from_millis(500);
 
 /// A directory's id, a topic's id and a partition's index.
-type Assignment = (Uuid, Uuid, i32);
+type Correction = (Uuid, Uuid, i32);
 
 /// Corrects what the controller believes.
 pub struct DirectoryAssigner {
@@ -53,7 +53,7 @@ impl DirectoryAssigner {
     /// Says how many were wrong.
     async fn assign(&mut self) -> usize {
         let (catalog, changed) = self.watch.take();
-        let misplaced: Vec<Assignment> = (catalog.states_among(&changed))
+        let misplaced: Vec<Correction> = (catalog.states_among(&changed))
             .filter_map(|(topic, index, state)| Some((self.correction(topic, index, state)?, topic.metadata.id, index)))
             .collect();
         self.watch.revisit_topics(misplaced.iter().map(|&(_, topic_id, _)| topic_id));
@@ -80,7 +80,7 @@ impl DirectoryAssigner {
         (actual != believed).then_some(actual)
     }
 
-    async fn send(&self, assignments: &[Assignment]) {
+    async fn send(&self, assignments: &[Correction]) {
         let mut grouped = BTreeMap::<Uuid, BTreeMap<Uuid, Vec<_>>>::new();
         for &(directory, topic, partition_index) in assignments {
             grouped.entry(directory).or_default().entry(topic).or_default().push(wire::Partition { partition_index });

@@ -76,7 +76,7 @@ fn review(replicas: &ReplicaManager, catalog: &Catalog, topics: &[Arc<HostedTopi
             None => {
                 let partition = topic.partition(index)?;
                 let change = partition.review(&catalog.image);
-                // Kafka's controller takes no set without its leader.
+                // Kafka's controller takes no ISR without its leader.
                 if is_under_kafka { change } else { partition.hand_over().or(change) }?
             }
         };

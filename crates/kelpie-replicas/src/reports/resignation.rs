@@ -24,7 +24,7 @@ impl Catalog {
         let should = match &topic.replicas[index] {
             _ if is_leader && topic.is_offline(index) => true,
             _ if is_under_kafka => false,
-            // Even if it is in no set, since the leader may be about to add it.
+            // Even if it is not in the ISR, since the leader may be about to add it.
             Replica::Open(partition) => partition.is_damaged(),
             Replica::Damaged | Replica::Missing(_) => {
                 !is_released(node, state) && sources.has(&self.image, (topic.metadata.id, index as i32), state)

@@ -10,7 +10,7 @@ use kelpie_wire::messages::report_store::ReportStoreRequest;
 use tokio::sync::Notify;
 use tokio::time::timeout;
 
-use super::pace::Pace;
+use super::schedule::Schedule;
 use crate::cluster::Membership;
 use crate::{Catalog, Partition, ReplicaManager};
 
@@ -45,7 +45,7 @@ impl StoreIdentity {
     }
 
     pub(super) async fn watch(self: Arc<Self>, interval: Duration) {
-        let mut pace = Pace::new(interval);
+        let mut schedule = Schedule::new(interval);
         loop {
             let outcome = self.tier.identify().await;
             let is_wrong = matches!(outcome, Err(TierError::WrongStore { .. } | TierError::Damaged { .. }));
@@ -62,7 +62,7 @@ impl StoreIdentity {
             {
                 self.send(id, ReportStoreRequest::default()).await;
             }
-            let pause = pace.after(outcome, |error| tracing::warn!(%error, "cannot use the store"));
+            let pause = schedule.after(outcome, |error| tracing::warn!(%error, "cannot use the store"));
             // Either way, it is time to look again.
             let _ = timeout(pause, self.unrecorded.notified()).await;
         }

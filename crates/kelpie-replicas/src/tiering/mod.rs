@@ -3,8 +3,8 @@
 //! They and all requests to the store run on threads of their own, so a store that hangs holds nothing else up.
 
 mod identity;
-mod pace;
 mod replica;
+mod schedule;
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Weak};
@@ -22,8 +22,8 @@ use tokio::task::AbortHandle;
 use tokio::time::timeout;
 
 use self::identity::StoreIdentity;
-use self::pace::Pace;
 use self::replica::TieredReplica;
+use self::schedule::Schedule;
 use crate::catalog::{CatalogWatch, Changed};
 use crate::cluster::Membership;
 use crate::partition::Tiered;
@@ -162,19 +162,20 @@ impl Tiering {
                 let handle = self.spawner.spawn(replica.give_turns(self.interval)).abort_handle();
                 Task { partition: Arc::clone(partition), seen: Arc::downgrade(topic), handle }
             });
-            if !std::mem::replace(&mut task.seen, Arc::downgrade(topic)).ptr_eq(&task.seen) {
+            if task.seen.as_ptr() != Arc::as_ptr(topic) {
+                task.seen = Arc::downgrade(topic);
                 tiered.attention.notify_one();
             }
         }
     }
 
     async fn delete_leftovers(self: Arc<Self>) {
-        let mut pace = Pace::new(self.interval.saturating_mul(INTERVALS_BETWEEN_SEARCHES));
+        let mut schedule = Schedule::new(self.interval.saturating_mul(INTERVALS_BETWEEN_SEARCHES));
         let mut unknown = HashSet::default();
         loop {
             let outcome = self.search(&mut unknown).await;
             let pause =
-                pace.after(outcome, |error| tracing::warn!(%error, "cannot look for deleted topics in the store"));
+                schedule.after(outcome, |error| tracing::warn!(%error, "cannot look for deleted topics in the store"));
             // Either way, it is time to look again.
             let _ = timeout(pause, self.deletion.notified()).await;
         }

@@ -11,7 +11,7 @@ use kelpie_wire::{Offset, Uuid};
 use tokio::time::{sleep, timeout};
 
 use super::identity::StoreIdentity;
-use super::pace::Pace;
+use super::schedule::Schedule;
 use crate::partition::Tiered;
 use crate::{LocalReplica, Partition, ReplicaManager};
 
@@ -31,8 +31,8 @@ impl TieredReplica {
     pub(super) async fn give_turns(self, interval: Duration) {
         let partition = &self.partition;
         let Some(tiered) = partition.tiered.get() else { return };
-        let (mut manager, mut pace) =
-            (TierManager::new(&tiered.archive, Arc::clone(partition) as _), Pace::new(interval));
+        let (mut manager, mut schedule) =
+            (TierManager::new(&tiered.archive, Arc::clone(partition) as _), Schedule::new(interval));
         loop {
             let outcome = tokio::select! {
                 outcome = self.take_turn(&mut manager, tiered) => outcome,
@@ -49,7 +49,7 @@ impl TieredReplica {
                     partition.log().name(),
                     if partition.awaits_store() { AWAITS_STORE } else { "tiering is held up" },
                 );
-                let pause = pace.after(outcome, |error| tracing::warn!(partition = %name, %error, "{trouble}"));
+                let pause = schedule.after(outcome, |error| tracing::warn!(partition = %name, %error, "{trouble}"));
                 // Either way, it is time to look again.
                 let _ = timeout(pause, tiered.attention.notified()).await;
             }

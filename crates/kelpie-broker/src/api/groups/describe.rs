@@ -21,7 +21,7 @@ impl Handle for ListGroupsRequest {
 
     async fn handle(self, context: RequestContext<'_, Self::Part>, _: &RequestHeader) -> ListGroupsResponse {
         let (coordinator, authorizer) = context.item_by_item();
-        let listed = coordinator.shards.gather(|groups, step| {
+        let listed = coordinator.gather(|groups, step| {
             let mut listed = groups.list(&self);
             if !authorizer.may(step.image, Describe, Resource::Cluster) {
                 listed.retain(|group| authorizer.may(step.image, Describe, Resource::Group(&group.group_id)));

@@ -11,13 +11,13 @@ const BACKOFF: ExponentialBuilder = ExponentialBuilder::new()
     .without_max_times();
 
 /// Failures are tried again soon, and reported once they have outlasted a change of leader.
-pub(super) struct Pace {
+pub(super) struct Schedule {
     interval: Duration,
     failures: u32,
     backoff: ExponentialBackoff,
 }
 
-impl Pace {
+impl Schedule {
     pub(super) fn new(interval: Duration) -> Self {
         Self { interval, failures: 0, backoff: BACKOFF.build() }
     }
