@@ -61,7 +61,7 @@ impl Partition {
             Ok(true) => self.note_change(),
             Err(AppendError::Storage(error)) => self.report(&error),
             Err(error) => {
-                tracing::error!(partition = %self.log().name(), %error, "cannot mark the end of a repaired log")
+                tracing::error!(partition = %self.log().name(), %error, "cannot mark the end of a repaired log");
             }
         }
     }

@@ -136,7 +136,7 @@ impl Opening {
                 (None, _) if directory.has_records(name)? => Disposal::SetAside.of_folder(directory, name)?,
                 // It has lost its records too. A removal would strike it from the ledger, and it would begin again at 0.
                 (None, _) if directory.has_held(name, self.topic_id) => {
-                    Disposal::SetAside.of_folder(directory, name)?
+                    Disposal::SetAside.of_folder(directory, name)?;
                 }
                 (None, _) => directory.remove(name)?,
                 (Some(id), _) if id != self.topic_id => Disposal::SetAside.of_folder(directory, name)?,
