@@ -58,7 +58,8 @@ impl Client {
     pub async fn within<T>(&self, limit: Duration, work: impl Future<Output = T>) -> Option<T> {
         let stopwatch = self.stopwatch();
         let mut work = pin!(work);
-        while let Some(time_left) = limit.checked_sub(stopwatch.elapsed()) {
+        let time_left = || limit.checked_sub(stopwatch.elapsed()).filter(|left| !left.is_zero());
+        while let Some(time_left) = time_left() {
             if let Ok(outcome) = time::timeout(time_left, &mut work).await {
                 return Some(outcome);
             }

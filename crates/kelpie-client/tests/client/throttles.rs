@@ -68,6 +68,12 @@ async fn every_connection_waits_and_none_times_out() {
     assert!(script.fetched[1].0 - script.fetched[0].0 >= Duration::from_millis(1500));
 }
 
+#[tokio::test(start_paused = true)]
+async fn work_is_given_up_when_exactly_no_time_is_left() {
+    let client = Client::new(Vec::new(), Settings::from(without_retries()));
+    assert_eq!(client.within(Duration::from_secs(1), future::pending::<()>()).await, None);
+}
+
 #[tokio::test]
 async fn a_throttle_leaves_the_time_to_retry_whole_and_is_reported_once() {
     static REPORTS: AtomicU32 = AtomicU32::new(0);
