@@ -46,8 +46,9 @@ impl Past {
 
     /// Whether the registered incarnation may have written what is not here, even though it was synced.
     fn is_outdated(&self, registered: &Broker) -> bool {
-        let has_missed =
-            |run: &Run| run.broker_epoch < registered.epoch && run.incarnation_id != registered.incarnation_id;
+        let has_missed = |run: &Run| {
+            run.broker_epoch < registered.epoch && !run.incarnation_ids.contains(&registered.incarnation_id)
+        };
         self.clean_stop_epoch != Some(registered.epoch)
             && (self.is_copy() || self.last_run.as_ref().is_some_and(has_missed))
     }
@@ -56,6 +57,17 @@ impl Past {
     /// Nothing then shows that a copy is of its last state.
     fn may_be_outdated(&self, registered: Option<&Broker>) -> bool {
         registered.map_or_else(|| self.is_copy(), |registered| self.is_outdated(registered))
+    }
+
+    /// What to note before a new incarnation asks for its registration.
+    fn while_registering(&self, registered: Option<&Broker>, incarnation_id: Uuid) -> Option<Run> {
+        let run = self.last_run.as_ref()?;
+        let seen = registered.filter(|registered| !self.is_outdated(registered));
+        Some(Run {
+            broker_epoch: seen.map_or(run.broker_epoch, |registered| registered.epoch),
+            incarnation_ids: Run::incarnations_after(Some(run), incarnation_id),
+            ..run.clone()
+        })
     }
 
     /// Whether the registered incarnation held the very lock that this process has now.
@@ -139,9 +151,8 @@ impl Lineage {
                     directory.mark_outdated(&sole_replicas(&image, node))?;
                 }
             }
-            if let Some((run, registered)) = past.last_run.as_ref().zip(registered) {
-                let broker_epoch = if past.is_outdated(registered) { run.broker_epoch } else { registered.epoch };
-                Run { broker_epoch, incarnation_id, ..run.clone() }.write(directory);
+            if let Some(run) = past.while_registering(registered, incarnation_id) {
+                run.write(directory);
             }
         }
         Ok(is_outdated)
@@ -156,7 +167,8 @@ impl Lineage {
     pub(super) fn record(&self, broker_epoch: i64, incarnation_id: Uuid) {
         for (directory, past) in &self.directories {
             if let Some(site) = past.site.clone() {
-                Run { broker_epoch, incarnation_id, site, addresses: self.addresses.clone() }.write(directory);
+                let incarnation_ids = Run::incarnations_after(past.last_run.as_ref(), incarnation_id);
+                Run { broker_epoch, incarnation_ids, site, addresses: self.addresses.clone() }.write(directory);
             }
         }
     }
@@ -211,8 +223,9 @@ mod tests {
         let registration = RegisterBrokerRecord { broker_id, broker_epoch: 20, incarnation_id, ..Default::default() };
         image.apply(registration.into()).unwrap();
         let site = Site { boot_id: "first".into(), device: 1, inode: 2, born_nanos: 3 };
-        let run = Run { broker_epoch: 20, incarnation_id, site: site.clone(), addresses: Vec::new() };
-        let earlier = Run { broker_epoch: 10, incarnation_id: Uuid([2; 16]), ..run.clone() };
+        let run =
+            Run { broker_epoch: 20, incarnation_ids: vec![incarnation_id], site: site.clone(), addresses: Vec::new() };
+        let earlier = Run { broker_epoch: 10, incarnation_ids: vec![Uuid([2; 16])], ..run.clone() };
         let past = |run: &Run, site: &Site, clean_stop_epoch| Past {
             last_run: Some(run.clone()),
             site: Some(site.clone()),
@@ -224,6 +237,8 @@ mod tests {
             Site { device: 2, ..site.clone() },
         );
         let unrecorded = Past { last_run: None, ..past(&run, &site, None) };
+        let start = |run: &Run, id| past(run, &site, None).while_registering(None, id).unwrap();
+        let overtaken = start(&start(&earlier, incarnation_id), Uuid([3; 16]));
         for (why, past, is_at_its_address, proves_gone, is_outdated) in [
             ("a crash, and a new address", past(&run, &site, None), false, true, false),
             (
@@ -233,6 +248,7 @@ mod tests {
                 true,
                 false,
             ),
+            ("a registration that took effect after the next start", past(&overtaken, &site, None), true, true, false),
             ("a power cut, or a machine's clone", past(&run, &rebooted, None), true, false, false),
             ("a disk that was mounted again", past(&run, &snapshot, None), true, true, false),
             ("a snapshot beside the original", past(&run, &snapshot, None), false, false, false),

@@ -2,6 +2,7 @@
 //!
 //! It is one line for each field, in order, and then a CRC-32C of those. One that is lost or damaged says nothing.
 
+use std::iter;
 use std::path::Path;
 use std::time::UNIX_EPOCH;
 
@@ -10,12 +11,15 @@ use kelpie_log::DataDir;
 use kelpie_wire::{Uuid, crc32c};
 
 const FILE_NAME: &str = "kelpie.run";
+/// Far more starts than fit in the time that a registration can be under way.
+const MAX_INCARNATIONS: usize = 32;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(super) struct Run {
     pub(super) broker_epoch: i64,
-    /// The last one to ask for a registration, which it may have been given without living to note the epoch.
-    pub(super) incarnation_id: Uuid,
+    /// The last few to ask for a registration, newest first. Any may have been given one without living to note the
+    /// epoch, even after the next had started.
+    pub(super) incarnation_ids: Vec<Uuid>,
     pub(super) site: Site,
     /// The advertised `host:port` of each listener.
     pub(super) addresses: Vec<String>,
@@ -53,6 +57,12 @@ impl Site {
 }
 
 impl Run {
+    /// The incarnations to note when another has started after the `last` run.
+    pub(super) fn incarnations_after(last: Option<&Self>, incarnation_id: Uuid) -> Vec<Uuid> {
+        let earlier = last.into_iter().flat_map(|run| &run.incarnation_ids).copied();
+        iter::once(incarnation_id).chain(earlier).take(MAX_INCARNATIONS).collect()
+    }
+
     pub(super) fn read(directory: &Path) -> Option<Self> {
         Self::parse(&fs::read_to_string(directory.join(FILE_NAME)).ok()?)
     }
@@ -67,9 +77,10 @@ impl Run {
     }
 
     fn to_text(&self) -> String {
-        let Self { broker_epoch, incarnation_id, site: Site { boot_id, device, inode, born_nanos }, addresses } = self;
+        let Self { broker_epoch, incarnation_ids, site: Site { boot_id, device, inode, born_nanos }, addresses } = self;
+        let incarnation_ids = Vec::from_iter(incarnation_ids.iter().map(Uuid::to_string)).join(",");
         let fields = format!(
-            "broker.epoch={broker_epoch}\nincarnation.id={incarnation_id}\nboot.id={boot_id}\ndevice={device}\n\
+            "broker.epoch={broker_epoch}\nincarnation.id={incarnation_ids}\nboot.id={boot_id}\ndevice={device}\n\
              inode={inode}\nborn={born_nanos}\naddresses={}\n",
             addresses.join(",")
         );
@@ -82,7 +93,7 @@ impl Run {
         let get = |key: &str| fields.lines().find_map(|line| line.strip_prefix(key)?.strip_prefix('='));
         Some(Self {
             broker_epoch: get("broker.epoch")?.parse().ok()?,
-            incarnation_id: get("incarnation.id")?.parse().ok()?,
+            incarnation_ids: get("incarnation.id")?.split(',').map(|id| id.parse().ok()).collect::<Option<_>>()?,
             site: Site {
                 boot_id: get("boot.id")?.to_owned(),
                 device: get("device")?.parse().ok()?,
@@ -102,7 +113,7 @@ mod tests {
     fn a_record_is_read_back_unless_it_is_damaged() {
         let site = Site { boot_id: "b".into(), device: 1, inode: 2, born_nanos: 3 };
         let addresses = vec!["a:1".into(), "[::1]:2".into()];
-        let run = Run { broker_epoch: 7, incarnation_id: Uuid([9; 16]), site, addresses };
+        let run = Run { broker_epoch: 7, incarnation_ids: vec![Uuid([9; 16]), Uuid([8; 16])], site, addresses };
         assert_eq!(Run::parse(&run.to_text()), Some(run.clone()));
         assert_eq!(Run::parse(&run.to_text().replace("epoch=7", "epoch=6")), None);
         assert_eq!(Run::parse(""), None);
