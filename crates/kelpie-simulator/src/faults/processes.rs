@@ -67,9 +67,9 @@ pub(super) fn cut_power(simulation: &mut Simulation) -> Option<()> {
     for &node in nodes.iter().chain(&crashed) {
         let host = simulation.world.host_mut(node);
         if nodes.contains(&node) {
-            host.cut_power()
+            host.cut_power();
         } else {
-            host.kill()
+            host.kill();
         }
         host.keep_down_for(duration(100..3000));
     }

@@ -9,12 +9,13 @@ use super::health;
 use crate::connections::{Connections, KeyType};
 use crate::scenario::Topic;
 use crate::simulation::Simulation;
+use crate::world::Host;
 
 const TIMEOUT: Duration = Duration::from_secs(30);
 
 pub(crate) fn deploy(simulation: &mut Simulation) {
     let deployed = health::persist(simulation, TIMEOUT, |simulation| {
-        if !simulation.world.run_until(TIMEOUT, |world| world.hosts.iter().all(|host| host.is_serving())) {
+        if !simulation.world.run_until(TIMEOUT, |world| world.hosts.iter().all(Host::is_serving)) {
             return Err("a node does not serve".into());
         }
         let creation = create_topics(simulation.connections(), &simulation.scenario.topics);

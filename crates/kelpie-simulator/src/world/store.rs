@@ -81,7 +81,8 @@ impl Store {
     }
 
     fn may_fail(&self, must: bool) -> Result<()> {
-        if !must && !(self.weather() == Weather::Flaky && one_in(4)) {
+        let fails = must || self.weather() == Weather::Flaky && one_in(4);
+        if !fails {
             return Ok(());
         }
         let status = pick(["503 Service Unavailable", "500 Internal Server Error", "403 Forbidden"]);
