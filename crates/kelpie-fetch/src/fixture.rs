@@ -153,6 +153,10 @@ impl ReadableLog for PlainLog {
         true
     }
 
+    fn relies_on(&self, _: NodeId, _: i64) -> bool {
+        false
+    }
+
     fn note_fetch(&self, _: FollowerFetch<'_>, _: Offset, _: Io) -> Result<(), Stop> {
         Err(Unavailable::NotLeader.into())
     }

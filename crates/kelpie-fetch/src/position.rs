@@ -87,7 +87,12 @@ impl<L: ReadableLog> Readable<'_, L> {
             .filter(|&epoch| epoch >= registered)
             .ok_or(Unavailable::NotLeader)?;
         let view = Arc::clone(&*self.log.view()?);
-        let agreed = divergence(&view, wanted.fetch_offset, wanted.last_fetched_epoch).map_err(Stop::Failed)?;
+        let agreed = if hides_its_history(&view, wanted) && !self.log.relies_on(id, broker_epoch) {
+            let epoch = view.epochs().at(view.start()).unwrap_or(self.state.leader_epoch);
+            Some(EpochEnd { epoch, offset: view.start() })
+        } else {
+            divergence(&view, wanted.fetch_offset, wanted.last_fetched_epoch).map_err(Stop::Failed)?
+        };
         if agreed.is_none() {
             let position = FollowerPosition {
                 broker_epoch,
@@ -124,6 +129,14 @@ impl<L: ReadableLog> Readable<'_, L> {
         self.image.broker(self.state.leader?).filter(|leader| leader.rack.as_deref() != Some(rack))?;
         self.log.follower_in_rack(self.image, rack, offset)
     }
+}
+
+/// Whether a follower's log is empty, and so names no epoch, although it is past records that this one has.
+///
+/// What it had at those offsets may have been another leader's, so it would lack these unless it started over.
+fn hides_its_history(view: &View, wanted: &FetchPartition) -> bool {
+    let is_empty = wanted.last_fetched_epoch.is_none() && wanted.log_start_offset == Some(wanted.fetch_offset);
+    is_empty && wanted.fetch_offset > view.start()
 }
 
 /// Checks that a fetcher's position is in the log. If its history differs, gives the last point where they may agree.

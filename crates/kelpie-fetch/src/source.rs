@@ -88,6 +88,9 @@ pub trait ReadableLog: Send + Sync + 'static {
     /// Whether this node leads it in that epoch, at this very moment.
     fn leads_in(&self, epoch: LeaderEpoch) -> bool;
 
+    /// Whether this run of a follower is known to agree with the log, or may be elected as it is.
+    fn relies_on(&self, follower: NodeId, broker_epoch: i64) -> bool;
+
     /// Takes a follower's word for how much it has. Its position agrees with the log, which ends at `log_end`.
     fn note_fetch(&self, fetch: FollowerFetch<'_>, log_end: Offset, io: Io) -> Result<(), Stop>;
 

@@ -21,7 +21,7 @@ impl HostedTopic {
             Replica::Open(partition) if !self.is_offline(index) => {
                 let view = partition.log().view();
                 let end = view.end().offset();
-                let missing = if state.leader == Some(node) && state.is_before_recovery(end) {
+                let missing = if state.isr.contains(&node) && state.is_before_recovery(end) {
                     Some("its log is from before the last recovery".to_owned())
                 } else {
                     state

@@ -136,6 +136,14 @@ impl Leadership {
         (follower.position, follower.last_fetch) = (Some(position), Some((now, log_end)));
     }
 
+    /// Whether a follower's log is known to agree with this one, or could be elected on the strength of where it ends.
+    pub(crate) fn relies_on(&self, id: NodeId, broker_epoch: i64) -> bool {
+        let position = self.follower(id).and_then(|follower| follower.position);
+        self.is_in_sync(id)
+            || self.state.elr.contains(&id)
+            || position.is_some_and(|it| it.broker_epoch == broker_epoch)
+    }
+
     /// Moves the high watermark as far as it may go, and gives it.
     pub(crate) fn commit(&mut self, image: &Image, log_end: Offset, now: Instant) -> Offset {
         // One that is about to join is waited for too, or it could never reach the high watermark under load.
@@ -253,6 +261,8 @@ impl Leadership {
         !self.state.isr.contains(&follower.id)
             && follower.is_current(image)
             && follower.reaches(self.committed.max(self.epoch_start))
+            // Such a log could take no writes if it were elected.
+            && follower.position.is_some_and(|position| !self.state.is_before_recovery(position.end))
             && self.keeps_up(follower, log_end, now)
     }
 }
@@ -282,7 +292,7 @@ pub fn has_enough_in_sync(state: &Partition, min_insync_replicas: usize) -> bool
 
 #[cfg(test)]
 mod tests {
-    use kelpie_metadata::records::{BrokerRegistrationChangeRecord, RegisterBrokerRecord};
+    use kelpie_metadata::records::{BrokerRegistrationChangeRecord, LastRecovery, RegisterBrokerRecord};
 
     use super::*;
 
@@ -383,6 +393,17 @@ mod tests {
         leader.append();
         leader.fetch(2, 11);
         assert_eq!((leader.propose(), leader.commit()), (None, 11));
+    }
+
+    #[test]
+    fn a_follower_joins_only_with_the_offsets_that_a_recovery_skips() {
+        let recovery = Some(LastRecovery { leader_epoch: LeaderEpoch(0), next_offset: Offset(1000) });
+        let mut leader = Leader::of(&Partition { recovery, ..state(&[1], 0) });
+        leader.fetch(2, 10);
+        assert_eq!(leader.propose(), None);
+        leader.end = Offset(1000);
+        leader.fetch(2, 1000);
+        assert_eq!(leader.propose(), Some(vec![1, 2]));
     }
 
     #[test]
