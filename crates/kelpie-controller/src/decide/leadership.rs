@@ -95,12 +95,18 @@ impl<'a> Reviser<'a> {
         let is_enough = complete.is_empty() || next.isr.len() >= next.min_isr(self.settings.min_insync_replicas);
         next.elr = if is_enough { Vec::new() } else { complete };
         match (next.leader, before.leader) {
+            (Some(_), Some(_)) if self.can_commit(&next) => next.last_known_elr.clear(),
             (Some(_), Some(_)) => next.last_known_elr.retain(|id| next.replicas.contains(id) && !next.isr.contains(id)),
             (Some(_), None) => next.last_known_elr.clear(),
             (None, Some(last)) => next.last_known_elr.insert(0, last),
             (None, None) => {}
         }
         next
+    }
+
+    /// Whether the high watermark may move, after which a replica outside the ISR no longer shows how far the log went.
+    fn can_commit(&self, partition: &Partition) -> bool {
+        partition.isr.len() >= partition.min_isr(self.settings.min_insync_replicas)
     }
 
     /// Who leads if no replica that is known to be whole can. `is_none_whole` says that there is none to wait for.
@@ -219,6 +225,7 @@ pub(super) fn with_consequences(context: &Context<'_>, record: Record, id: NodeI
             } else if loss == Loss::Unsynced
                 && (before.isr.contains(&id) || before.elr.contains(&id))
                 && !next.last_known_elr.contains(&id)
+                && !reviser.can_commit(&next)
                 && image.can_compare_logs(before)
             {
                 next.last_known_elr.push(id);
@@ -240,7 +247,8 @@ pub(super) fn settle_topics<'a>(
         let reviser = Reviser::new(context.image, context.settings, topic);
         for (before, index) in topic.partitions.iter().zip(0..) {
             let is_displaced = election == Election::Preferred && before.leader != before.replicas.first().copied();
-            if is_displaced || before.leader.is_none() || !before.elr.is_empty() || before.is_moving() {
+            let is_short = !before.elr.is_empty() || !before.last_known_elr.is_empty();
+            if is_displaced || before.leader.is_none() || is_short || before.is_moving() {
                 records.extend(reviser.change_if_any(
                     index,
                     before,

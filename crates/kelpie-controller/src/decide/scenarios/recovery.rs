@@ -71,6 +71,19 @@ fn a_replica_that_was_behind_is_not_elected_unasked_when_those_in_sync_are_gone(
 }
 
 #[test]
+fn a_replica_that_crashed_shows_how_far_the_log_went_only_until_writes_go_on_without_it() {
+    for (why, min_in_sync, steps, leader) in [
+        ("writes have stopped", 2, &[Fence(3), Crash(2)][..], Some(2)),
+        ("the leader goes on alone", 1, &[Fence(3), Crash(2)], None),
+        ("it goes on with another", 2, &[Fence(3), Crash(2), Unfence(3), InSync(&[1, 3]), Fence(3)], None),
+        ("the minimum is lowered", 2, &[Fence(3), Crash(2), MinInSync(1)], None),
+    ] {
+        let cluster = Cluster::with_partition(&[1, 2, 3], min_in_sync).after(steps);
+        assert_eq!(cluster.after(&[Unregister(3), Unregister(1)]).partition().leader, leader.map(node), "{why}");
+    }
+}
+
+#[test]
 fn the_bounds_of_a_broker_that_is_away_go_with_their_topic() {
     let mut cluster = Cluster::with_partition(&[1, 2], 1).after(&[Fence(2)]);
     let bounds = |cluster: &Cluster| cluster.image.broker(node(2)).unwrap().log_end_bounds.len();
