@@ -147,7 +147,7 @@ impl Log {
         writer.saved.note_new_segment(base);
         // Whatever the caller does next may fail, and what was waiting for a sync has had one.
         self.publish(writer);
-        self.update_segment_list(&writer.view.closed);
+        self.extend_segment_list(&writer.view.closed);
         // The checkpoint's snapshot is before the gap, and will go with the old segment.
         if is_after_gap { self.save_epochs_and_producers(writer) } else { Ok(()) }
     }

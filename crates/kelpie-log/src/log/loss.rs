@@ -1,6 +1,7 @@
 //! Keeping the [`SegmentList`] true, so that a lost segment shows, and going on without what is lost once that is
 //! agreed.
 
+use std::path::Path;
 use std::sync::Arc;
 
 use kelpie_host::fs;
@@ -92,6 +93,14 @@ impl Log {
         }
     }
 
+    /// The same for a segment that has just been closed. This is synced, since nothing else would show its loss.
+    pub(super) fn extend_segment_list(&self, closed: &[Span]) {
+        self.update_segment_list(closed);
+        if let Err(error) = sync_if_present(&self.directory, &self.folder.join(segment_list::FILE_NAME)) {
+            tracing::warn!(%error, "cannot record which segments a log has");
+        }
+    }
+
     /// Must come before any closed segment is removed, or a start would take that for lost.
     pub(super) fn shrink_segment_list<'a>(&self, kept: impl Iterator<Item = &'a Span>) -> Result<(), StorageError> {
         self.secure_segment_list(self.segment_list_of(kept))
@@ -125,4 +134,16 @@ impl Log {
         }
         self.directory.using_reserve(|| segment_list.write(&self.folder)).doing("write", &path)
     }
+}
+
+/// Syncs the files that show a loss, so that a power cut cannot make the next start overlook it.
+pub(super) fn secure_evidence(directory: &DataDir, folder: &Path) {
+    let paths = [folder.join(segment_list::FILE_NAME), folder.join(synced::FILE_NAME), folder.to_owned()];
+    if let Err(error) = paths.iter().try_for_each(|path| sync_if_present(directory, path)) {
+        tracing::warn!(%error, "cannot record that a log has lost a segment");
+    }
+}
+
+fn sync_if_present(directory: &DataDir, path: &Path) -> Result<(), StorageError> {
+    if fs::exists(path) { directory.sync_path(path) } else { Ok(()) }
 }

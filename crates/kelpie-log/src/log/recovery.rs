@@ -10,6 +10,7 @@ use kelpie_wire::batch::{Header, Marker};
 use kelpie_wire::{Offset, Timestamp};
 
 use super::compaction::finish_interrupted_swaps;
+use super::loss::secure_evidence;
 use super::opener::SegmentOpener;
 use super::{Log, LogConfig, Retention, Writer, tiering};
 use crate::error::Doing;
@@ -155,7 +156,7 @@ fn list(
     let (bases, mut snapshots) = (offsets_of(LOG), offsets_of(SNAPSHOT));
     let (segment_list, start) = (SegmentList::read(folder).unwrap_or_default(), directory.log_start(partition));
     // Before anything is tidied away, so that the log is whole again if the files come back.
-    segment_list.check(folder, &bases, start)?;
+    segment_list.check(folder, &bases, start).inspect_err(|_| secure_evidence(directory, folder))?;
     if let Some(later) = segment_list.start.filter(|&later| Some(later) > start) {
         directory.set_log_start(partition, later);
     }

@@ -38,6 +38,30 @@ fn a_lost_segment_keeps_the_log_closed_until_it_is_back() {
 }
 
 #[test]
+fn a_power_cut_hides_no_lost_segment_that_was_closed_or_has_been_missed() {
+    let config = Disk::with_segments_of(2).config;
+    let caches = || Caches::new(CacheLimits { open_files: 4, index_bytes: 1 << 20, tail_bytes: 0 });
+    for (seed, (base, is_missed_first)) in (0..20).zip([(4, false), (6, true)].into_iter().cycle()) {
+        let disk = kelpie_blackout::Disk::at("/simulated", seed);
+        let directory = || DataDir::open_all(&[disk.path().to_owned()], NodeId(1), None, 64).unwrap().remove(0);
+        let is_missed = || {
+            disk.restart();
+            matches!(Log::open(&directory(), name(), &config, &caches(), NOW), Err(StorageError::Missing { .. }))
+        };
+        let log = Log::create(&directory(), name(), TOPIC_ID, &caches(), NOW).unwrap();
+        for number in 0..7 {
+            log.sync_through(log.append(batch(number), SYNCED, &config).unwrap().next_offset).unwrap();
+        }
+        disk.kill_process();
+        drop(log);
+        assert!(disk.lose(format!("{}/{base:020}.log", name())));
+        assert!(!is_missed_first || is_missed());
+        disk.cut_power();
+        assert!(is_missed(), "segment {base}, with seed {seed}");
+    }
+}
+
+#[test]
 fn a_log_whose_loss_is_accepted_keeps_the_rest_and_skips_ahead() {
     const NEXT: i64 = 5_000_000_000;
     for (lost, start, first_from_2) in
