@@ -1,5 +1,6 @@
 //! Making sure that a disk has room for the second copies of its damaged replicas.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 use std::sync::{Arc, Weak};
 
@@ -9,9 +10,13 @@ use parking_lot::Mutex;
 
 use crate::partition::Room;
 
-/// The bytes of the disks that the unfinished copies may yet take.
 #[derive(Debug, Default)]
-pub(super) struct Copies(Mutex<Vec<Weak<u64>>>);
+pub(super) struct Copies {
+    /// The bytes of the disks that the unfinished copies may yet take.
+    rooms: Mutex<Vec<Weak<u64>>>,
+    /// The partitions whose copies could not begin, and are being tried again.
+    failing: Mutex<BTreeSet<PartitionName>>,
+}
 
 impl Copies {
     /// Fails unless the disk can take a second copy of the folder. A full one would stop the writes to every partition.
@@ -20,8 +25,17 @@ impl Copies {
             .ok_or_else(|| StorageError::Full { directory: directory.path().to_owned() })
     }
 
+    /// Says whether it is the first failure in a row.
+    pub(super) fn note_failure(&self, name: &PartitionName) -> bool {
+        self.failing.lock().insert(name.clone())
+    }
+
+    pub(super) fn note_success(&self, name: &PartitionName) {
+        self.failing.lock().remove(name);
+    }
+
     fn take(&self, bytes: u64, free_bytes: u64) -> Option<Room> {
-        let rooms = &mut *self.0.lock();
+        let rooms = &mut *self.rooms.lock();
         rooms.retain(|room| room.strong_count() > 0);
         let promised: u64 = rooms.iter().filter_map(Weak::upgrade).map(|bytes| *bytes).sum();
         (promised + bytes < free_bytes).then(|| Arc::new(bytes)).inspect(|room| rooms.push(Arc::downgrade(room)))

@@ -25,7 +25,7 @@ use std::time::Duration;
 use kelpie_log::StorageError;
 use kelpie_metadata::{Image, METADATA_TOPIC, MetadataDelta, Topic};
 use kelpie_settings::Scope;
-use kelpie_wire::{Offset, Uuid};
+use kelpie_wire::{NodeId, Offset, Uuid};
 use tokio::time::{Instant, sleep_until, timeout, timeout_at};
 
 use self::disposal::{Disposal, remove_strays};
@@ -35,6 +35,7 @@ use self::jobs::{Busy, Finished, Jobs, Name};
 use self::placement::Placement;
 use self::step::{Holding, Step, Target};
 use crate::catalog::Replica;
+use crate::partition::is_released;
 use crate::{Applied, HostedTopic, ReplicaManager, TopicRules};
 
 /// How long a catalog waits for the jobs that its image has called for.
@@ -277,7 +278,7 @@ impl Reconciler {
 
     fn publish(&mut self, draft: Draft) {
         for topic in draft.topics.values() {
-            if topic.replicas.iter().any(|replica| matches!(replica, Replica::Failed)) {
+            if awaits_retry(topic, self.replicas.settings().node_id) {
                 if self.failed.is_empty() {
                     self.retry_at = Instant::now() + RETRY_INTERVAL;
                 }
@@ -304,6 +305,14 @@ impl Reconciler {
             );
         }
     }
+}
+
+/// Whether a replica has failed in a way that may pass. A damaged one that is free to be copied has lacked the room.
+fn awaits_retry(topic: &HostedTopic, node: NodeId) -> bool {
+    topic.replicas.iter().zip(&topic.metadata.partitions).any(|(replica, state)| match replica {
+        Replica::Damaged => is_released(node, state),
+        replica => matches!(replica, Replica::Failed),
+    })
 }
 
 /// What a catalog shows of a partition. Unless that has a job, it is what the broker holds.

@@ -120,10 +120,13 @@ impl Opening {
             self.directories.iter().for_each(|directory| directory.strike_from_ledger(name));
             let partition = self.host(Log::create(home, name.clone(), self.topic_id, &self.caches, self.now)?)?;
             partition.supersede(folders.into_iter().zip(remains).collect(), room);
+            self.copies.note_success(name);
             Ok(Replica::Open(partition))
         };
         replace().unwrap_or_else(|error: StorageError| {
-            tracing::error!(partition = %name, %error, "cannot begin a second copy of a damaged partition");
+            if self.copies.note_failure(name) {
+                tracing::error!(partition = %name, %error, "cannot begin a second copy of a damaged partition");
+            }
             Replica::Damaged
         })
     }

@@ -1,13 +1,16 @@
 //! Partitions whose work hangs, and the others meanwhile.
 
+use std::fs::File;
 use std::sync::{Arc, mpsc};
+use std::time::Duration;
 
 use kelpie_fetch::Unavailable;
-use kelpie_metadata::records::{PartitionChangeRecord, Record};
+use kelpie_metadata::records::{PartitionChangeRecord, Record, RegisterBrokerRecord};
 use kelpie_wire::batch::BatchBuilder;
 use kelpie_wire::{LeaderEpoch, NodeId};
+use tokio::time::timeout;
 
-use crate::catalog::Changed;
+use crate::catalog::{Changed, Replica};
 use crate::fixture::{NODE, ORDERS, TestReplicas, new_topic};
 use crate::{Partition, Reconciler, WriteError, clock};
 
@@ -87,6 +90,38 @@ async fn a_change_of_role_that_hangs_holds_up_no_other_partition_of_its_topic() 
 }
 
 #[tokio::test]
+async fn a_copy_that_had_no_room_begins_once_there_is_some() {
+    let broker = TestReplicas::with_orders(&[]).await;
+    let (topic, leader) = (broker.orders(), NodeId(2));
+    let (topic_id, partition) = (topic.metadata.id, topic.partition(0).unwrap());
+    let (directory, name) = (partition.log().directory(), partition.log().name());
+    // A sparse file makes the folder larger than the disk's free space.
+    let ballast = directory.folder(name).join("ballast");
+    File::create(&ballast).unwrap().set_len(2 * directory.space().unwrap().usable_bytes).unwrap();
+    partition.outdate();
+    let (isr, replicas) = (Some(vec![leader]), Some(vec![leader, NODE]));
+    let directories = Some(vec![kelpie_metadata::Partition::UNASSIGNED_DIRECTORY; 2]);
+    let release = PartitionChangeRecord {
+        topic_id,
+        partition_id: 0,
+        leader: Some(leader),
+        isr,
+        replicas,
+        directories,
+        ..Default::default()
+    };
+    broker.apply([RegisterBrokerRecord { broker_id: leader, ..Default::default() }.into(), release.into()]).await;
+    broker.sources.confirm((topic_id, 0), (leader, broker.catalog().image.broker(leader).unwrap().epoch));
+    broker.apply([]).await;
+    assert!(matches!(broker.orders().replicas[0], Replica::Damaged));
+
+    std::fs::remove_file(ballast).unwrap();
+    let copying = apply_until(&broker, Vec::new(), || broker.orders().partition(0).is_some());
+    timeout(Duration::from_secs(30), copying).await.unwrap();
+    assert_eq!(broker.size_of_orders(), 0);
+}
+
+#[tokio::test]
 async fn a_new_topic_is_all_that_anybody_looks_at() {
     let broker = TestReplicas::with_orders(&[]).await;
     let (orders, mut watch) = (broker.orders(), broker.catalogs.watch());
@@ -104,7 +139,15 @@ async fn a_write_that_waits_for_a_follower_hears_at_once_that_its_partition_has_
         let (topic_id, other) = (broker.orders().metadata.id, NodeId(2));
         let assign = |replicas: Vec<NodeId>| {
             let (leader, isr) = (Some(replicas[0]), Some(replicas.clone()));
-            PartitionChangeRecord { topic_id, leader, isr, replicas: Some(replicas), ..Default::default() }.into()
+            PartitionChangeRecord {
+                topic_id,
+                partition_id: 0,
+                leader,
+                isr,
+                replicas: Some(replicas),
+                ..Default::default()
+            }
+            .into()
         };
         broker.apply([assign(vec![NODE, other])]).await;
         let catalog = broker.catalog();
