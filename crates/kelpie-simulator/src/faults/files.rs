@@ -8,7 +8,7 @@ use kelpie_wire::batch::Batch;
 use kelpie_wire::{Bytes, NodeId};
 
 use super::{quorum, volumes};
-use crate::entropy::{any, number, one_in};
+use crate::entropy::{any, number, one_in, pick};
 use crate::report::tell;
 use crate::simulation::{MetadataDamage, Simulation};
 
@@ -70,8 +70,44 @@ pub(super) fn lose(simulation: &mut Simulation) -> Option<()> {
     simulation.destroy(node, |disks| disks[disk].lose(path)).then_some(())
 }
 
+/// Every broker loses the same small file. [`lose`] seldom picks one of these, and hardly ever the leader's.
+pub(super) fn lose_everywhere(simulation: &mut Simulation) -> Option<()> {
+    let name = pick(["kelpie-tiered", "log-start-offset-checkpoint"]);
+    for node in simulation.scenario.brokers.clone() {
+        volumes::take_down(simulation, node);
+        tell(format_args!("node {node} is stopped, and loses each {name}"));
+        let host = simulation.world.host(node);
+        for disk in &host.disks {
+            for (path, _) in disk.files().into_iter().filter(|(path, _)| path.ends_with(name)) {
+                host.locally(|| disk.lose(path));
+            }
+        }
+    }
+    Some(())
+}
+
+/// After a crash, a bit flips where it looks most like a torn write, in the topic that has the fewest replicas.
+pub(super) fn flip_bit_in_last_segment(simulation: &mut Simulation) -> Option<()> {
+    let mut last_segments = Vec::new();
+    for host in &simulation.world.hosts {
+        for (index, disk) in host.disks.iter().enumerate() {
+            let paths = disk.files().into_iter().map(|(path, _)| path);
+            let last = paths.filter(|path| path.starts_with("frail-0") && is_segment(path)).max();
+            last_segments.extend(last.map(|path| (host.node, index, path)));
+        }
+    }
+    let (node, disk, path) = any(last_segments)?;
+    tell(format_args!("kill -9 of {node}"));
+    simulation.world.host_mut(node).kill();
+    flip_bit_in(simulation, node, disk, path)
+}
+
 pub(super) fn flip_bit(simulation: &mut Simulation) -> Option<()> {
     let (node, disk, path) = choose_file(simulation)?;
+    flip_bit_in(simulation, node, disk, path)
+}
+
+fn flip_bit_in(simulation: &mut Simulation, node: NodeId, disk: usize, path: PathBuf) -> Option<()> {
     claim(simulation, node, disk, &path)?;
     let contents = simulation.world.host(node).disks[disk].read(&path).filter(|contents| !contents.is_empty())?;
     let byte = number(0..contents.len() as u64);

@@ -26,7 +26,7 @@ struct Fault {
     is_destructive: bool,
 }
 
-const FAULTS: [Fault; 27] = [
+const FAULTS: [Fault; 29] = [
     passing("kills", processes::kill),
     passing("long absences", processes::keep_away),
     passing("restarts", processes::restart),
@@ -52,7 +52,9 @@ const FAULTS: [Fault; 27] = [
     destructive("restored backups", volumes::restore),
     destructive("unmounted volumes", volumes::unmount),
     destructive("lost files", files::lose),
+    destructive("files lost everywhere", files::lose_everywhere),
     destructive("flipped bits", files::flip_bit),
+    destructive("flipped bits in a last segment", files::flip_bit_in_last_segment),
     destructive("lost quorums", quorum::lose),
 ];
 
