@@ -93,7 +93,9 @@ impl TierManager {
         let Some(stored) = headers(&batches).find(holds_last) else { return Ok(None) };
         // A batch that cannot be read shows nothing, and is the scrub's to report.
         let own = self.with_log(move |_| view.batches(last).next()?.ok()).await;
-        Ok(own.map(|own| own.header == stored))
+        // Nor does a gap with records after it. But the empty batch that ends a skip does: the log stopped short.
+        let is_after_gap = |own: &Header| own.base_offset > last && own.record_count > 0;
+        Ok(own.map(|own| own.header).filter(|own| !is_after_gap(own)).map(|own| own == stored))
     }
 
     async fn compare(

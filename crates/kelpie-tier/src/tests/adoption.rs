@@ -284,3 +284,21 @@ async fn a_recovery_gives_up_only_what_is_in_neither_place() {
     assert_eq!(replica.starts(), [0, 10]);
     assert_eq!(replica.replay(Offset(0), 1).await.unwrap(), replica.batches);
 }
+
+#[tokio::test]
+async fn a_recovered_log_keeps_the_records_after_a_lost_segment_that_the_store_ends_with() {
+    let store = scratch();
+    let mut replica = Replica::new(&store);
+    replica.params.local_retention = None;
+    replica.fill(7);
+    replica.settle().await.unwrap();
+    replica.fill(4);
+
+    let mut replica = replica.crash_and(|folder| lose_segment(folder, 4));
+    let epoch = replica.params.epoch;
+    replica.log.0.skip_to(Offset(100), epoch, &CONFIG, NOW).unwrap();
+    (replica.params.recovered_to, replica.params.recovered_in) = (Some(Offset(100)), Some(epoch));
+    replica.settle().await.unwrap();
+    assert!(replica.set_aside().is_empty());
+    assert_eq!(replica.replay(Offset(6), 1).await.unwrap()[..5], replica.batches[6..]);
+}
