@@ -40,7 +40,7 @@ pub use directories::Directories;
 pub use error::WriteError;
 pub use fetchers::Fetchers;
 pub use manager::{Applied, Pools, ReplicaManager};
-pub use partition::{Partition, PendingAppend, has_enough_in_sync};
+pub use partition::{Partition, PendingAppend, has_min_isr};
 pub use reconcile::Reconciler;
 pub use rules::{Acks, TopicRules};
 pub use scrubber::Scrubber;

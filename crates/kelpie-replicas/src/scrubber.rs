@@ -57,7 +57,7 @@ impl Scrubber {
 
     async fn investigate(&self) {
         loop {
-            let (partition, offset) = self.replicas.agenda.suspects.next().await;
+            let (partition, offset) = self.replicas.queues.suspects.next().await;
             self.check(&partition, offset, URGENT_BYTES_PER_SECOND).await;
         }
     }

@@ -3,11 +3,11 @@
 use kelpie_controller::Controller;
 use kelpie_metrics::{Kind, Page};
 use kelpie_replicas::cluster::ControllerLink;
-use kelpie_replicas::{Catalog, has_enough_in_sync};
+use kelpie_replicas::{Catalog, has_min_isr};
 
 pub(super) fn write_broker(page: &mut Page, catalog: &Catalog, controller: &ControllerLink) {
     let led = || catalog.states().filter(|(_, _, state)| state.leader == Some(catalog.node));
-    let too_few = led().filter(|(topic, _, state)| !has_enough_in_sync(state, topic.rules.min_insync_replicas()));
+    let too_few = led().filter(|(topic, _, state)| !has_min_isr(state, topic.rules.min_insync_replicas()));
     let fenced = catalog.image.brokers().filter(|broker| broker.fenced).count();
     for (name, help, value) in [
         ("kelpie_led_partitions", "Partitions that this broker leads.", led().count()),

@@ -10,7 +10,7 @@ use kelpie_wire::batch::{self, Batch, Marker};
 use kelpie_wire::{Bytes, LeaderEpoch, Offset, Timestamp};
 
 use super::HostedTopic;
-use crate::{Acks, Partition, PendingAppend, WriteError, has_enough_in_sync};
+use crate::{Acks, Partition, PendingAppend, WriteError, has_min_isr};
 
 /// A larger batch is copied into the tail only if a fetch is waiting for it. Whoever comes later pays one read of the page
 /// cache, which is little beside sending so much.
@@ -53,7 +53,7 @@ impl LocalReplica<'_> {
         }
         let batch = batch::validate(records, &self.topic.rules.for_batch(now, zstd_allowed))?;
         let keep_in_tail = batch.header.size <= ALWAYS_KEPT_BYTES || !self.partition.watchers.is_empty();
-        let append = Append { verified_at, epoch_per_transaction, keep_in_tail, ..self.circumstances(acks, now) };
+        let append = Append { verified_at, epoch_per_transaction, keep_in_tail, ..self.append_params(acks, now) };
         self.write(acks, || self.partition.log().append(batch, append, &self.topic.rules.log))
     }
 
@@ -64,7 +64,7 @@ impl LocalReplica<'_> {
         verified_at: Option<Offset>,
         now: Timestamp,
     ) -> Result<(Appended, PendingAppend), WriteError> {
-        let usual = self.circumstances(Acks::All, now);
+        let usual = self.append_params(Acks::All, now);
         let append = Append { origin: Origin::Coordinator, verified_at, keep_in_tail: false, ..usual };
         self.write(Acks::All, || self.partition.log().append(batch, append, &self.topic.rules.log))
     }
@@ -81,7 +81,7 @@ impl LocalReplica<'_> {
             let current = self.partition.log().coordinator_epoch_of(marker.producer.id)?;
             marker.coordinator_epoch = marker.coordinator_epoch.min(current.unwrap_or(LeaderEpoch(0)));
         }
-        let append = Append { epoch_per_transaction, ..self.circumstances(Acks::All, now) };
+        let append = Append { epoch_per_transaction, ..self.append_params(Acks::All, now) };
         self.write(Acks::All, || self.partition.log().append_marker(marker, append, &self.topic.rules.log))
     }
 
@@ -107,7 +107,7 @@ impl LocalReplica<'_> {
         acks: Acks,
         append: impl FnOnce() -> Result<Appended, AppendError>,
     ) -> Result<(Appended, PendingAppend), WriteError> {
-        if acks == Acks::All && !has_enough_in_sync(self.state, self.topic.rules.min_insync_replicas()) {
+        if acks == Acks::All && !has_min_isr(self.state, self.topic.rules.min_insync_replicas()) {
             return Err(WriteError::NotEnoughReplicas);
         }
         self.check_offset_bounds()?;
@@ -127,7 +127,7 @@ impl LocalReplica<'_> {
         Ok((appended, pending))
     }
 
-    fn circumstances(&self, acks: Acks, now: Timestamp) -> Append {
+    fn append_params(&self, acks: Acks, now: Timestamp) -> Append {
         let sync_every = self.topic.rules.sync_every(acks);
         Append { sync_every, keep_in_tail: true, ..Append::new(self.state.leader_epoch, now) }
     }
@@ -138,7 +138,7 @@ impl LocalReplica<'_> {
         let end = self.partition.log().peek().end().offset();
         let is_near_bound = self.state.next_offset_bound(end).is_some() && self.image.has_kelpie_version(1);
         if is_near_bound {
-            self.partition.agenda.near_offset_bound.notify_one();
+            self.partition.queues.near_offset_bound.notify_one();
         }
         let must_wait = is_near_bound && self.state.is_at_offset_bound(end);
         if must_wait || self.state.is_before_recovery(end) { Err(Unavailable::Offline) } else { Ok(()) }

@@ -22,13 +22,13 @@ const ROUNDS_FOR_ALL: usize = 20;
 impl ReplicaManager {
     pub(crate) async fn checkpoint_changed(&self) {
         let pool = &self.pools.upkeep;
-        let changed = std::mem::take(&mut *self.agenda.changed.lock());
+        let changed = std::mem::take(&mut *self.queues.changed.lock());
         let changed: Vec<_> = changed.iter().filter_map(Weak::upgrade).collect();
         let has_changes = !changed.is_empty();
         let (due, waiting) = pool.run(move || split_off_due(changed)).await;
 
         // They keep their places, ahead of those that change from now on.
-        self.agenda.changed.lock().splice(..0, waiting.iter().map(Arc::downgrade));
+        self.queues.changed.lock().splice(..0, waiting.iter().map(Arc::downgrade));
         let unsynced = pool.run(move || record_high_watermarks(waiting)).await;
         // A failure has been logged, and the next round tries again.
         join_all(SyncTicket::for_each(unsynced, &self.pools.sync).into_iter().map(SyncTicket::wait)).await;
@@ -69,12 +69,12 @@ impl ReplicaManager {
             let catalog = self.catalog();
             let offline = catalog.partitions().filter(|(_, partition)| partition.log().directory().is_offline());
             offline.for_each(|(_, partition)| partition.announce());
-            self.agenda.review.notify_one();
+            self.queues.review.notify_one();
         }
         for directory in self.directories.iter().filter(|directory| directory.is_full()) {
             let directory = directory.clone();
             pool.run(move || directory.look_for_room()).await;
-            self.agenda.review.notify_one();
+            self.queues.review.notify_one();
         }
         if self.caches.has_deleted() {
             let caches = Arc::clone(&self.caches);
@@ -136,7 +136,7 @@ mod tests {
             assert!((0..COUNT).all(|number| !log(number).needs_sync(Some(1))));
             Vec::from_iter((0..COUNT).filter(|&number| log(number).bytes_since_checkpoint() > 0))
         };
-        while !broker.agenda.changed.lock().is_empty() {
+        while !broker.queues.changed.lock().is_empty() {
             round().await;
         }
 

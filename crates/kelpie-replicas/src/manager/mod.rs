@@ -23,7 +23,7 @@ pub use self::applied::Applied;
 pub(crate) use self::applied::Unfinished;
 use crate::catalog::CatalogCell;
 use crate::clock::{self, Clock};
-use crate::partition::{Agenda, SYNC_THREADS};
+use crate::partition::{SYNC_THREADS, WorkQueues};
 use crate::sources::Sources;
 use crate::{Catalog, HostedTopic};
 
@@ -39,7 +39,7 @@ pub struct ReplicaManager {
     pub(crate) caches: Arc<Caches>,
     pub(crate) catalogs: Arc<CatalogCell>,
     pub(crate) applied: watch::Sender<Applied>,
-    pub(crate) agenda: Arc<Agenda>,
+    pub(crate) queues: Arc<WorkQueues>,
     pub(crate) sources: Sources,
     pub(crate) leader_throttle: ReplicationThrottle,
     pub(crate) follower_throttle: ReplicationThrottle,
@@ -79,7 +79,7 @@ impl ReplicaManager {
             caches,
             catalogs: CatalogCell::new(Catalog::empty(settings.node_id)),
             applied: watch::Sender::default(),
-            agenda: Arc::default(),
+            queues: Arc::default(),
             sources: Sources::default(),
             leader_throttle: ReplicationThrottle::default(),
             follower_throttle: ReplicationThrottle::default(),

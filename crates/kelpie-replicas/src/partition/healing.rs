@@ -34,14 +34,14 @@ pub(crate) struct Suspects {
 pub(crate) struct Healing {
     is_damaged: AtomicBool,
     /// The damaged folders that this log is to replace.
-    superseded: Mutex<Option<(Vec<Superseded>, Room)>>,
+    superseded: Mutex<Option<(Vec<Superseded>, SpaceReservation)>>,
 }
 
 /// A folder that was set aside, and how far its records reach if it has any.
 pub(crate) type Superseded = (PathBuf, Option<Remains>);
 
 /// The bytes of a disk that an unfinished copy may yet take. They are promised to it until this is dropped.
-pub(crate) type Room = Arc<u64>;
+pub(crate) type SpaceReservation = Arc<u64>;
 
 impl Suspects {
     /// Waits for one whose partition is not known to be damaged.
@@ -65,7 +65,7 @@ impl Partition {
         if let Some(damage) = damage {
             return self.found_damage(&damage);
         }
-        let Suspects { segments, arrival } = &self.agenda.suspects;
+        let Suspects { segments, arrival } = &self.queues.suspects;
         segments.lock().insert((self.serial, base), Weak::clone(&self.itself));
         arrival.notify_one();
     }
@@ -94,7 +94,7 @@ impl Partition {
         self.healing.is_damaged.load(Ordering::SeqCst)
     }
 
-    pub(crate) fn supersede(&self, folders: Vec<Superseded>, room: Room) {
+    pub(crate) fn supersede(&self, folders: Vec<Superseded>, room: SpaceReservation) {
         *self.healing.superseded.lock() = Some((folders, room));
     }
 

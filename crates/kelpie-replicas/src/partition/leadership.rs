@@ -151,7 +151,7 @@ impl Leadership {
             self.is_in_sync(follower.id) || follower.is_current(image) && self.keeps_up(follower, log_end, now)
         };
         let ends = self.followers.iter().filter(counts).map(|follower| follower.position.map(|position| position.end));
-        let reached = ends.fold(Some(log_end), Option::min).filter(|_| has_enough_in_sync(&self.state, self.min_isr));
+        let reached = ends.fold(Some(log_end), Option::min).filter(|_| has_min_isr(&self.state, self.min_isr));
         self.committed = self.committed.max(reached.unwrap_or_default());
         self.committed
     }
@@ -286,7 +286,7 @@ impl Follower {
 
 /// Whether anything may be committed. While the controller counts on eligible leader replicas, nothing may, whatever
 /// this broker takes `min.insync.replicas` to be.
-pub fn has_enough_in_sync(state: &Partition, min_insync_replicas: usize) -> bool {
+pub fn has_min_isr(state: &Partition, min_insync_replicas: usize) -> bool {
     state.isr.len() >= state.min_isr(min_insync_replicas) && state.elr.is_empty()
 }
 

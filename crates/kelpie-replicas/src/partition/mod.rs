@@ -23,23 +23,23 @@ use tokio::sync::Notify;
 
 pub(crate) use self::following::{CopyError, Following};
 use self::healing::{Healing, Suspects};
-pub(crate) use self::healing::{Room, is_released};
+pub(crate) use self::healing::{SpaceReservation, is_released};
 use self::leadership::Leadership;
 pub(crate) use self::leadership::Proposal;
-pub use self::leadership::has_enough_in_sync;
+pub use self::leadership::has_min_isr;
 pub use self::pending_append::PendingAppend;
 pub(crate) use self::recovering::agreed_offset;
-use self::staleness::Currency;
+use self::staleness::CatchUp;
 use self::syncing::SyncQueues;
 pub(crate) use self::syncing::{SYNC_THREADS, SyncTicket};
 pub(crate) use self::tiered::Tiered;
-use self::vetting::Doubt;
+use self::vetting::Vetting;
 use crate::clock::{self, Now};
 use crate::{TopicRules, WriteError};
 
 /// Where partitions ask for background work, so that idle ones are never visited.
 #[derive(Debug, Default)]
-pub(crate) struct Agenda {
+pub(crate) struct WorkQueues {
     /// Those that have changed since their last checkpoint.
     pub(crate) changed: Mutex<Vec<Weak<Partition>>>,
     /// Rung when a follower is ready to join an ISR, or a replica should leave one.
@@ -54,7 +54,7 @@ pub(crate) struct Agenda {
 #[derive(Debug)]
 pub struct Partition {
     itself: Weak<Self>,
-    pub(crate) agenda: Arc<Agenda>,
+    pub(crate) queues: Arc<WorkQueues>,
     log: Log,
     /// Tells it from every other partition that this process has opened.
     pub serial: u64,
@@ -65,13 +65,13 @@ pub struct Partition {
     /// Whether the last write to the log failed, so that a run of failures is logged once.
     failing: AtomicBool,
     healing: Healing,
-    pub(crate) currency: Currency,
+    pub(crate) catch_up: CatchUp,
     /// Whether it is a sole replica that has lost only earlier segments. See [`recovering`].
     pub(crate) has_kept_its_end: AtomicBool,
     /// Never held across IO. `None` unless this broker leads.
     pub(crate) leadership: Mutex<Option<Box<Leadership>>>,
     pub(crate) tiered: OnceLock<Tiered>,
-    pub(crate) doubt: Doubt,
+    pub(crate) vetting: Vetting,
     pub(crate) watchers: Watchers,
     /// Wakes the requests that wait for other replicas.
     progress: Notify,
@@ -84,12 +84,12 @@ impl AsRef<Log> for Partition {
 }
 
 impl Partition {
-    pub(crate) fn new(log: Log, agenda: &Arc<Agenda>) -> Arc<Self> {
+    pub(crate) fn new(log: Log, queues: &Arc<WorkQueues>) -> Arc<Self> {
         static SERIALS: AtomicU64 = AtomicU64::new(0);
 
         Arc::new_cyclic(|itself| Self {
             itself: Weak::clone(itself),
-            agenda: Arc::clone(agenda),
+            queues: Arc::clone(queues),
             log,
             serial: SERIALS.fetch_add(1, Ordering::Relaxed),
             deleted: AtomicBool::new(false),
@@ -97,11 +97,11 @@ impl Partition {
             bytes_at_last_round: AtomicU64::new(0),
             failing: AtomicBool::new(false),
             healing: Healing::default(),
-            currency: Currency::default(),
+            catch_up: CatchUp::default(),
             has_kept_its_end: AtomicBool::new(false),
             leadership: Mutex::default(),
             tiered: OnceLock::new(),
-            doubt: Doubt::default(),
+            vetting: Vetting::default(),
             watchers: Watchers::default(),
             progress: Notify::new(),
         })
@@ -120,7 +120,7 @@ impl Partition {
     }
 
     pub(crate) fn ask_for_review(&self) {
-        self.agenda.review.notify_one();
+        self.queues.review.notify_one();
     }
 
     /// Tells the watchers of an append, and logs its failure if that was the disk's.
@@ -168,7 +168,7 @@ impl Partition {
     /// Puts it on the list for the next checkpoint.
     pub(crate) fn note_change(&self) {
         if !self.changed.swap(true, Ordering::SeqCst) {
-            self.agenda.changed.lock().push(Weak::clone(&self.itself));
+            self.queues.changed.lock().push(Weak::clone(&self.itself));
         }
     }
 

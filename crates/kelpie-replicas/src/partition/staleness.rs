@@ -16,19 +16,19 @@ use crate::clock::{self, Now};
 
 /// Whether a log has been empty, or level with a leader's, since this broker last began to be a replica.
 #[derive(Debug)]
-pub(crate) struct Currency {
+pub(crate) struct CatchUp {
     /// Leader epochs, so that an answer which was under way during a removal does not count after it.
     level_in: AtomicI32,
     returned_in: AtomicI32,
 }
 
-impl Default for Currency {
+impl Default for CatchUp {
     fn default() -> Self {
         Self { level_in: AtomicI32::new(-1), returned_in: AtomicI32::new(0) }
     }
 }
 
-impl Currency {
+impl CatchUp {
     /// A broker that was paused or cut off may have lost the partition and got it back between two images.
     pub(crate) fn review(&self, node: NodeId, before: &Partition, state: &Partition) {
         let has_missed_changes = state.partition_epoch.saturating_sub(before.partition_epoch) > 1;
@@ -49,14 +49,14 @@ impl Currency {
 impl Following<'_> {
     /// Whether the leader may have purged something between the end of this log and the end of its answer.
     pub(crate) fn is_stale(&self, answer: &PartitionData, now: Now) -> bool {
-        let (Some(compaction), currency) = (&self.rules.compaction, &self.partition.currency) else { return false };
-        if currency.is_current() || answer.diverging_epoch.end_offset.is_some() {
+        let (Some(compaction), catch_up) = (&self.rules.compaction, &self.partition.catch_up) else { return false };
+        if catch_up.is_current() || answer.diverging_epoch.end_offset.is_some() {
             return false;
         }
         let view = self.partition.log().peek();
         let end = view.end().offset();
         if view.size() == 0 || answer.high_watermark.is_some_and(|committed| end >= committed) {
-            currency.note_level(self.epoch);
+            catch_up.note_level(self.epoch);
             return false;
         }
         // Whatever this log lacks was written after its newest record, and has stayed for at least that long.
@@ -103,12 +103,12 @@ mod tests {
             ("others have joined during it", 0, 2, vec![node], true),
             ("it was only away", 1, 2, vec![], true),
         ] {
-            let currency = Currency::default();
+            let catch_up = CatchUp::default();
             let state =
                 Partition { leader_epoch: LeaderEpoch(leader_epoch), partition_epoch, adding, ..Default::default() };
-            currency.review(node, &Partition::default(), &state);
-            currency.note_level(LeaderEpoch(0));
-            assert_eq!(currency.is_current(), is_current, "{why}");
+            catch_up.review(node, &Partition::default(), &state);
+            catch_up.note_level(LeaderEpoch(0));
+            assert_eq!(catch_up.is_current(), is_current, "{why}");
         }
     }
 

@@ -62,7 +62,7 @@ impl SyncTicket {
         }
         let Some(first) = tickets.first() else { return tickets };
         // All are queued before any is begun, so that their number decides how.
-        let (mut queues, mut one_in_each) = (first.partition.agenda.syncs.0.lock(), HashMap::default());
+        let (mut queues, mut one_in_each) = (first.partition.queues.syncs.0.lock(), HashMap::default());
         for (Self { partition, .. }, waiter) in tickets.iter().zip(waiters) {
             let directory = partition.log().directory().id();
             queues.entry(directory).or_default().push(partition, waiter);
@@ -88,7 +88,7 @@ impl SyncTicket {
 fn advance(partition: &Partition, pool: &ThreadPool, change: impl FnOnce(&mut Queue)) {
     let directory = partition.log().directory();
     let jobs = {
-        let mut queues = partition.agenda.syncs.0.lock();
+        let mut queues = partition.queues.syncs.0.lock();
         let queue = queues.entry(directory.id()).or_default();
         change(queue);
         queue.take_jobs(directory.can_sync_together())
@@ -165,7 +165,7 @@ mod tests {
     /// Each has one record, which readers may not see until it is synced.
     fn written(disk: &kelpie_blackout::Disk, count: usize) -> Vec<Arc<Partition>> {
         let directory = DataDir::open_all(&[disk.path().to_owned()], NodeId(1), None, 0).unwrap().remove(0);
-        let (caches, agenda) =
+        let (caches, queues) =
             (Caches::new(CacheLimits { open_files: 4, index_bytes: 1 << 20, tail_bytes: 0 }), Arc::default());
         let config = LogConfig {
             segment_bytes: 1 << 20,
@@ -181,7 +181,7 @@ mod tests {
             batch.push(NOW, None, None);
             let append = Append { sync_every: Some(1), ..Append::new(LeaderEpoch(0), NOW) };
             log.append(batch.finish(), append, &config).unwrap();
-            Partition::new(log, &agenda)
+            Partition::new(log, &queues)
         };
         (0..count as i32).map(create).collect()
     }

@@ -14,16 +14,16 @@ const NONE: i32 = i32::MAX;
 
 /// The last leader epoch in which a replica was not known to be whole, unless it has been vetted since.
 #[derive(Debug)]
-pub(crate) struct Doubt(AtomicI32);
+pub(crate) struct Vetting(AtomicI32);
 
-impl Default for Doubt {
+impl Default for Vetting {
     /// That of a log which has just been opened.
     fn default() -> Self {
         Self(AtomicI32::new(-1))
     }
 }
 
-impl Doubt {
+impl Vetting {
     /// `has_store` says whether the topic is tiered, and this broker has a store to ask.
     pub(crate) fn review(&self, node: NodeId, state: &kelpie_metadata::Partition, has_store: bool) {
         // In its first epoch, a partition has had no earlier leader to upload anything.
@@ -36,11 +36,11 @@ impl Doubt {
     }
 
     #[inline]
-    fn is_raised(&self) -> bool {
+    fn is_due(&self) -> bool {
         self.0.load(Ordering::Acquire) != NONE
     }
 
-    fn dispel(&self, led_in: LeaderEpoch) {
+    fn complete(&self, led_in: LeaderEpoch) {
         // One that was raised in that epoch or later is about another leadership.
         let _ = self.0.fetch_update(Ordering::AcqRel, Ordering::Acquire, |raised| (raised < led_in.0).then_some(NONE));
     }
@@ -50,12 +50,12 @@ impl Partition {
     /// Whether a leader must not serve yet.
     #[inline]
     pub(crate) fn awaits_store(&self) -> bool {
-        self.doubt.is_raised() || self.tiered.get().is_some_and(|tiered| tiered.archive.is_ahead())
+        self.vetting.is_due() || self.tiered.get().is_some_and(|tiered| tiered.archive.is_ahead())
     }
 
     /// Notes that the store has had its chance to answer this broker as the leader of `epoch`.
     pub(crate) fn note_vetted(&self, epoch: LeaderEpoch) {
-        self.doubt.dispel(epoch);
+        self.vetting.complete(epoch);
         self.announce();
     }
 
@@ -97,23 +97,23 @@ mod tests {
             ("a new disk", &[(Some(1), 7, &[1])], true),
         ];
         for ((why, history, waits), has_store) in histories.into_iter().flat_map(|it| [(it, true), (it, false)]) {
-            let doubt = Doubt::default();
+            let vetting = Vetting::default();
             for &(leader, epoch, isr) in history {
                 let (leader, isr) = (leader.map(NodeId), isr.iter().copied().map(NodeId).collect());
                 let state =
                     kelpie_metadata::Partition { leader, leader_epoch: LeaderEpoch(epoch), isr, ..Default::default() };
-                doubt.review(NodeId(1), &state, has_store);
+                vetting.review(NodeId(1), &state, has_store);
             }
-            assert_eq!(doubt.is_raised(), waits && has_store, "{why}");
+            assert_eq!(vetting.is_due(), waits && has_store, "{why}");
         }
     }
 
     #[test]
     fn a_turn_from_an_earlier_leadership_dispels_no_doubt() {
-        let doubt = Doubt(AtomicI32::new(4));
-        doubt.dispel(LeaderEpoch(3));
-        assert!(doubt.is_raised());
-        doubt.dispel(LeaderEpoch(5));
-        assert!(!doubt.is_raised());
+        let vetting = Vetting(AtomicI32::new(4));
+        vetting.complete(LeaderEpoch(3));
+        assert!(vetting.is_due());
+        vetting.complete(LeaderEpoch(5));
+        assert!(!vetting.is_due());
     }
 }

@@ -8,7 +8,7 @@ use kelpie_host::fs;
 use kelpie_log::{DataDir, PartitionName, StorageError};
 use parking_lot::Mutex;
 
-use crate::partition::Room;
+use crate::partition::SpaceReservation;
 
 #[derive(Debug, Default)]
 pub(super) struct Copies {
@@ -20,7 +20,7 @@ pub(super) struct Copies {
 
 impl Copies {
     /// Fails unless the disk can take a second copy of the folder. A full one would stop the writes to every partition.
-    pub(super) fn reserve(&self, directory: &DataDir, name: &PartitionName) -> Result<Room, StorageError> {
+    pub(super) fn reserve(&self, directory: &DataDir, name: &PartitionName) -> Result<SpaceReservation, StorageError> {
         self.take(size_of_folder(&directory.folder(name)), directory.space()?.usable_bytes)
             .ok_or_else(|| StorageError::Full { directory: directory.path().to_owned() })
     }
@@ -34,7 +34,7 @@ impl Copies {
         self.failing.lock().remove(name);
     }
 
-    fn take(&self, bytes: u64, free_bytes: u64) -> Option<Room> {
+    fn take(&self, bytes: u64, free_bytes: u64) -> Option<SpaceReservation> {
         let rooms = &mut *self.rooms.lock();
         rooms.retain(|room| room.strong_count() > 0);
         let promised: u64 = rooms.iter().filter_map(Weak::upgrade).map(|bytes| *bytes).sum();

@@ -56,7 +56,7 @@ impl Job {
                     directories: replicas.directories().to_vec(),
                     home: self.home.clone(),
                     caches: Arc::clone(&replicas.caches),
-                    agenda: Arc::clone(&replicas.agenda),
+                    queues: Arc::clone(&replicas.queues),
                     copies: Arc::clone(copies),
                     is_replicated: self.target.state().replicas.len() > 1,
                     before: self.before().clone(),
@@ -67,7 +67,7 @@ impl Job {
             }
             Step::TakeRole => {
                 if let Some(Holding { replica: Replica::Open(partition), target: before }) = &self.holding {
-                    partition.currency.review(replicas.settings().node_id, before.state(), self.target.state());
+                    partition.catch_up.review(replicas.settings().node_id, before.state(), self.target.state());
                 }
                 self.before().clone()
             }
@@ -82,7 +82,7 @@ impl Job {
 fn take_role(replicas: &ReplicaManager, partition: &Partition, target: &Target) {
     let (settings, rules, state) = (replicas.settings(), &target.rules, target.state());
     let node = settings.node_id;
-    partition.doubt.review(node, state, settings.tier.is_some() && rules.tiering.is_some());
+    partition.vetting.review(node, state, settings.tier.is_some() && rules.tiering.is_some());
     let took_tier_rules = partition.take_tier_rules(rules);
     let took_role = partition.take_role(node, state, rules.min_insync_replicas(), settings.cluster.max_lag);
     took_role.and(took_tier_rules).unwrap_or_else(|error| partition.report(&error));

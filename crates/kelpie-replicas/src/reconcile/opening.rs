@@ -11,7 +11,7 @@ use super::copies::Copies;
 use super::disposal::{Disposal, holders};
 use crate::Partition;
 use crate::catalog::{Missing, Replica};
-use crate::partition::Agenda;
+use crate::partition::WorkQueues;
 
 /// Opening a partition's log wherever it is, or making it.
 pub(super) struct Opening {
@@ -23,7 +23,7 @@ pub(super) struct Opening {
     /// Where to make it. `None` if it may be in a directory that has failed, where an empty log must not replace it.
     pub(super) home: Option<Arc<DataDir>>,
     pub(super) caches: Arc<Caches>,
-    pub(super) agenda: Arc<Agenda>,
+    pub(super) queues: Arc<WorkQueues>,
     pub(super) copies: Arc<Copies>,
     pub(super) is_replicated: bool,
     /// What the replica has been so far. If that is open, it is damaged.
@@ -68,7 +68,7 @@ impl Opening {
         if self.is_replicated {
             log.recall_high_watermark()?;
         }
-        Ok(Partition::new(log, &self.agenda))
+        Ok(Partition::new(log, &self.queues))
     }
 
     /// See [`super::ledgers`].
@@ -193,7 +193,7 @@ mod tests {
             directories: vec![Arc::clone(directory)],
             home: Some(Arc::clone(directory)),
             caches: Caches::new(CacheLimits { open_files: 4, index_bytes: 1 << 20, tail_bytes: 0 }),
-            agenda: Arc::default(),
+            queues: Arc::default(),
             copies: Arc::default(),
             is_replicated: true,
             before: Replica::Elsewhere,

@@ -27,8 +27,8 @@ pub async fn compare_clocks(replicas: Arc<ReplicaManager>, controller: Arc<Contr
     let brokers = BrokerClient::new("clock", replicas.settings(), &controller);
     let (mut images, mut was_in_doubt, mut recorded) = (controller.images(), false, None::<Instant>);
     loop {
-        let asked = witnesses(&images.borrow_and_update(), node);
-        join_all(asked.iter().map(|&witness| ask(clock, &brokers, witness))).await;
+        let asked = peers(&images.borrow_and_update(), node);
+        join_all(asked.iter().map(|&peer| ask(clock, &brokers, peer))).await;
         clock.review();
 
         let doubt = clock.now().doubt();
@@ -47,7 +47,7 @@ pub async fn compare_clocks(replicas: Arc<ReplicaManager>, controller: Arc<Contr
         }
         // Either way, it is time to look again.
         if let Ok(Err(_controller_is_gone)) =
-            timeout(REVIEW_INTERVAL, images.wait_for(|image| witnesses(image, node) != asked)).await
+            timeout(REVIEW_INTERVAL, images.wait_for(|image| peers(image, node) != asked)).await
         {
             return;
         }
@@ -55,12 +55,12 @@ pub async fn compare_clocks(replicas: Arc<ReplicaManager>, controller: Arc<Contr
 }
 
 /// The live brokers that follow this one in the order of their ids, going round.
-fn witnesses(image: &Image, node: NodeId) -> Vec<NodeId> {
+fn peers(image: &Image, node: NodeId) -> Vec<NodeId> {
     let live = || image.brokers().filter(|broker| !broker.fenced).map(|broker| broker.id);
     live().filter(|&id| id > node).chain(live().filter(|&id| id < node)).take(MAX_WITNESSES).collect()
 }
 
-async fn ask(clock: &Clock, brokers: &BrokerClient, witness: NodeId) {
+async fn ask(clock: &Clock, brokers: &BrokerClient, peer: NodeId) {
     let request = ApiVersionsRequest {
         client_software_name: "kelpie".into(),
         client_software_version: env!("CARGO_PKG_VERSION").into(),
@@ -69,8 +69,8 @@ async fn ask(clock: &Clock, brokers: &BrokerClient, witness: NodeId) {
     };
     let sent = monotonic::now();
     // A slower answer could not tell a wrong clock from a long way.
-    if let Some(time) = brokers.ask(witness, &request, TOLERANCE).await.and_then(|response| response.time) {
-        clock.hear(witness, time, sent + monotonic::since(sent) / 2);
+    if let Some(time) = brokers.ask(peer, &request, TOLERANCE).await.and_then(|response| response.time) {
+        clock.hear(peer, time, sent + monotonic::since(sent) / 2);
     }
 }
 

@@ -51,14 +51,14 @@ pub async fn keep_isr(replicas: Arc<ReplicaManager>, membership: Arc<Membership>
         if proposals.is_empty() {
             tokio::select! {
                 () = watch.changed() => {}
-                () = replicas.agenda.review.notified() => watch.revisit(&Changed::Everything),
+                () = replicas.queues.review.notified() => watch.revisit(&Changed::Everything),
                 () = sleep_until(next_full_review.unwrap_or_else(Instant::now)), if next_full_review.is_some() => {}
             }
         } else {
             watch.revisit_topics(proposals.iter().map(|&(topic_id, ..)| topic_id));
             // Either way, it is time to look again.
             let _ = time::timeout(OUTCOME_TIMEOUT, watch.changed()).await;
-            if replicas.agenda.review.notified().now_or_never().is_some() {
+            if replicas.queues.review.notified().now_or_never().is_some() {
                 watch.revisit(&Changed::Everything);
             }
         }

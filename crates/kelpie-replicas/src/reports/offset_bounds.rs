@@ -30,7 +30,7 @@ pub async fn keep_offset_bounds(replicas: Arc<ReplicaManager>, membership: Arc<M
         }
         sleep(PAUSE).await;
         if !has_failed {
-            replicas.agenda.near_offset_bound.notified().await;
+            replicas.queues.near_offset_bound.notified().await;
         }
     }
 }
