@@ -87,7 +87,8 @@ func clusterIdle(b *bench) []figure {
 			})
 		}
 	}
-	time.Sleep(*warmUp)
+	// The writes leave work behind, such as each replica's checkpoint, which takes longer than a native broker's warm-up.
+	time.Sleep(max(*warmUp, 45*time.Second))
 	before, started := b.cpuTime(), time.Now()
 	time.Sleep(3 * *window)
 	cpu := micros(b.cpuTime()-before) / time.Since(started).Seconds()
