@@ -5,7 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use fastrand::Rng;
-use kelpie_log::Append;
+use kelpie_log::{Append, Retention};
 use kelpie_wire::batch::{Attributes, BatchBuilder, Codec, Marker, Producer, ProducerStamp, TxnResult};
 use kelpie_wire::{LeaderEpoch, Offset, ProducerId, Timestamp};
 use tempfile::TempDir;
@@ -289,9 +289,10 @@ async fn a_recovery_gives_up_only_what_is_in_neither_place() {
 async fn a_recovered_log_keeps_the_records_after_a_lost_segment_that_the_store_ends_with() {
     let store = scratch();
     let mut replica = Replica::new(&store);
-    replica.params.local_retention = None;
+    replica.params.local_retention = Some(Retention::default());
     replica.fill(7);
     replica.settle().await.unwrap();
+    assert_eq!((replica.starts(), replica.archive.uploaded().end), ([0, 0], Offset(6)));
     replica.fill(4);
 
     let mut replica = replica.crash_and(|folder| lose_segment(folder, 4));
