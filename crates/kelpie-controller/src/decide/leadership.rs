@@ -92,7 +92,7 @@ impl<'a> Reviser<'a> {
             self.complete_move(&mut next);
         }
         complete.retain(|id| next.replicas.contains(id) && !next.isr.contains(id));
-        let is_enough = complete.is_empty() || next.isr.len() >= next.min_isr(self.settings.min_insync_replicas);
+        let is_enough = complete.is_empty() || self.can_commit(&next);
         next.elr = if is_enough { Vec::new() } else { complete };
         match (next.leader, before.leader) {
             (Some(_), Some(_)) if self.can_commit(&next) => next.last_known_elr.clear(),
