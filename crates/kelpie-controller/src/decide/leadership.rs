@@ -78,9 +78,12 @@ impl<'a> Reviser<'a> {
         next.leader = next.leader.or_else(|| complete.iter().copied().find(can_serve));
         if next.leader.is_none() {
             next.leader = self.last_resort(before, &next, election, complete.is_empty());
-            if next.leader.is_none() {
-                next.leader = self.unclean_leader(before, &next, election);
-                next.may_lag_store |= next.leader.is_some() && self.has_store();
+            if next.leader.is_none()
+                && let Some(leader) = self.unclean_leader(before, &next, election)
+            {
+                next.leader = Some(leader);
+                next.may_lag_store |= self.has_store();
+                next.last_known_elr.clear();
             }
             if next.leader.is_some() {
                 complete.clear();
@@ -95,9 +98,14 @@ impl<'a> Reviser<'a> {
         let is_enough = complete.is_empty() || self.can_commit(&next);
         next.elr = if is_enough { Vec::new() } else { complete };
         match (next.leader, before.leader) {
-            (Some(_), Some(_)) if self.can_commit(&next) => next.last_known_elr.clear(),
-            (Some(_), Some(_)) => next.last_known_elr.retain(|id| next.replicas.contains(id) && !next.isr.contains(id)),
-            (Some(_), None) => next.last_known_elr.clear(),
+            (Some(_), _) if self.can_commit(&next) || !self.image.can_compare_logs(&next) => {
+                next.last_known_elr.clear();
+            }
+            // Nothing has been committed without them, so they still show how far the log went should the leader be lost.
+            (Some(_), _) => {
+                let is_outside = |id: &NodeId| !next.isr.contains(id) && !next.elr.contains(id);
+                next.last_known_elr.retain(|id| next.replicas.contains(id) && is_outside(id));
+            }
             (None, Some(last)) => next.last_known_elr.insert(0, last),
             (None, None) => {}
         }

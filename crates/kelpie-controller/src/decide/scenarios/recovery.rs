@@ -84,6 +84,23 @@ fn a_replica_that_crashed_shows_how_far_the_log_went_only_until_writes_go_on_wit
 }
 
 #[test]
+fn a_replica_that_crashed_still_shows_that_after_an_election_which_has_committed_nothing() {
+    for (why, steps, leader) in [
+        ("the leader has restarted", &[Crash(2), Restart(1)][..], Some(2)),
+        ("the best log was elected", &[Crash(2), Crash(1)], Some(2)),
+        (
+            "the operator gave its records up",
+            &[Crash(2), Fence(2), Fence(1), NewDisks(3), ElectUnclean, Unfence(2)],
+            None,
+        ),
+    ] {
+        let cluster = Cluster::with_partition(&[1, 2, 3], 2).after(&[Fence(3)]).after(steps);
+        assert!(cluster.partition().leader.is_some(), "{why}");
+        assert_eq!(cluster.after(&[Unregister(3), Unregister(1)]).partition().leader, leader.map(node), "{why}");
+    }
+}
+
+#[test]
 fn the_bounds_of_a_broker_that_is_away_go_with_their_topic() {
     let mut cluster = Cluster::with_partition(&[1, 2], 1).after(&[Fence(2)]);
     let bounds = |cluster: &Cluster| cluster.image.broker(node(2)).unwrap().log_end_bounds.len();
