@@ -2,7 +2,8 @@
 //!
 //! Two things differ from Kafka. An accepted request always raises the partition epoch, which is how a leader makes
 //! sure that an earlier one cannot take effect late. And a replica that cannot use its log may resign, whether or not it
-//! leads: it asks for a set without itself, and is then neither in sync nor eligible, from a new leader epoch on.
+//! leads: it asks for a set without itself, and is then neither in sync nor eligible, from a new leader epoch on. A
+//! leader with a full disk asks for such a set too, but keeps its log and so may stay eligible.
 
 use kelpie_metadata::records::Record;
 use kelpie_metadata::{Partition, Topic};
@@ -65,7 +66,7 @@ fn alter(
     };
     let has_leader = !isr.is_empty() || before.elr.iter().any(|&id| context.image.live_broker(id).is_some());
     let is_sound = has_leader && before.replicas.iter().filter(|id| isr.contains(id)).count() == isr.len();
-    let resigned = Some(request.broker_id).filter(|sender| !isr.contains(sender));
+    let resigned = Some(request.broker_id).filter(|sender| !isr.contains(sender) && !asked.keeps_log);
     let is_entitled = match before.leader {
         Some(leader) if leader != request.broker_id => {
             before.replicas.contains(&request.broker_id)

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use kelpie_fetch::FollowerPosition;
 use kelpie_metadata::{Image, Partition};
-use kelpie_wire::messages::alter_partition::BrokerState;
+use kelpie_wire::messages::alter_partition::{BrokerState, PartitionData};
 use kelpie_wire::{LeaderEpoch, NodeId, Offset};
 
 #[derive(Debug)]
@@ -53,6 +53,21 @@ pub(crate) struct Proposal {
     pub(crate) leader_epoch: LeaderEpoch,
     pub(crate) partition_epoch: i32,
     pub(crate) isr: Vec<BrokerState>,
+    /// Whether this broker leaves the ISR with all its log.
+    pub(crate) keeps_log: bool,
+}
+
+impl Proposal {
+    pub(crate) fn to_request(&self, partition_index: i32) -> PartitionData {
+        PartitionData {
+            partition_index,
+            leader_epoch: self.leader_epoch,
+            new_isr_with_epochs: self.isr.clone(),
+            leader_recovery_state: 0,
+            partition_epoch: self.partition_epoch,
+            keeps_log: self.keeps_log,
+        }
+    }
 }
 
 impl Leadership {
@@ -176,7 +191,7 @@ impl Leadership {
         let member = |broker_id| BrokerState { broker_id, broker_epoch: -1 };
         let isr = self.successors(log_end)?.into_iter().map(member).collect();
         self.is_asking = true;
-        Some(Proposal { leader_epoch: self.epoch(), partition_epoch: self.state.partition_epoch, isr })
+        Some(Proposal { leader_epoch: self.epoch(), partition_epoch: self.state.partition_epoch, isr, keeps_log: true })
     }
 
     /// The followers in sync that have room, once each has the whole log, so that no write with `acks=1` is lost.
@@ -208,6 +223,7 @@ impl Leadership {
             leader_epoch: self.epoch(),
             partition_epoch: self.state.partition_epoch,
             isr: ids.into_iter().map(member).collect(),
+            keeps_log: false,
         })
     }
 

@@ -6,7 +6,7 @@ use std::time::Duration;
 use futures_util::FutureExt;
 use kelpie_host::collections::HashSet;
 use kelpie_host::threads::ThreadPool;
-use kelpie_wire::messages::alter_partition::{AlterPartitionRequest, PartitionData, TopicData, TopicResult};
+use kelpie_wire::messages::alter_partition::{AlterPartitionRequest, TopicData, TopicResult};
 use kelpie_wire::{ErrorCode, Uuid};
 use tokio::time::{self, Instant, sleep_until};
 
@@ -94,13 +94,7 @@ fn review(replicas: &ReplicaManager, catalog: &Catalog, topics: &[Arc<HostedTopi
 }
 
 async fn ask(replicas: &ReplicaManager, membership: &Membership, proposals: &[Change]) {
-    let partition = |(_, index, proposal): &Change| PartitionData {
-        partition_index: *index,
-        leader_epoch: proposal.leader_epoch,
-        new_isr_with_epochs: proposal.isr.clone(),
-        leader_recovery_state: 0,
-        partition_epoch: proposal.partition_epoch,
-    };
+    let partition = |(_, index, proposal): &Change| proposal.to_request(*index);
     let topics = proposals.chunk_by(|one, next| one.0 == next.0);
     let request = AlterPartitionRequest {
         broker_id: membership.broker_id,

@@ -43,6 +43,7 @@ impl Catalog {
             leader_epoch: state.leader_epoch,
             partition_epoch: state.partition_epoch,
             isr,
+            keeps_log: false,
         })
     }
 }

@@ -6,12 +6,12 @@ use std::sync::Arc;
 use kelpie_fetch::source::LogCatalog;
 use kelpie_fetch::{FetchPosition, OffsetQuery, ReadFailure, Reader, Stop};
 use kelpie_log::{AppendError, Cursor, Io, Limit, ReadError, StorageError};
-use kelpie_wire::messages::alter_partition::{self, AlterPartitionRequest, TopicData};
+use kelpie_wire::messages::alter_partition::{AlterPartitionRequest, TopicData};
 use kelpie_wire::messages::fetch::{EpochEndOffset, FetchPartition, PartitionData};
 use kelpie_wire::{LeaderEpoch, NodeId, Offset, Records};
 
 use super::{Event, Simulation, TOPIC};
-use crate::partition::{CopyError, Following, Proposal};
+use crate::partition::{CopyError, Following};
 use crate::{Catalog, HostedTopic, LocalReplica, clock};
 
 #[derive(Default)]
@@ -87,14 +87,8 @@ impl Simulation {
         let as_leader = || catalog.led(Ok(topic), 0, None).ok()?.partition.review(&catalog.image);
         let proposal =
             catalog.resignation(topic, 0, &self.brokers[&broker_id].replicas.sources, false).or_else(as_leader);
-        let Some(Proposal { leader_epoch, partition_epoch, isr }) = proposal else { return };
-        let asked = alter_partition::PartitionData {
-            leader_epoch,
-            partition_epoch,
-            new_isr_with_epochs: isr,
-            ..Default::default()
-        };
-        let topics = vec![TopicData { topic_id: topic.metadata.id, partitions: vec![asked] }];
+        let Some(proposal) = proposal else { return };
+        let topics = vec![TopicData { topic_id: topic.metadata.id, partitions: vec![proposal.to_request(0)] }];
         let request = AlterPartitionRequest { broker_id, broker_epoch: self.brokers[&broker_id].epoch, topics };
         self.network.under_way.push_back(Message::AlterPartition(request));
     }

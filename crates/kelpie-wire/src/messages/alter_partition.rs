@@ -25,6 +25,9 @@ pub struct PartitionData {
     pub leader_recovery_state: i8,
     /// That of the state which the change was worked out from.
     pub partition_epoch: i32,
+    /// Kelpie's own. The sender leaves the ISR for lack of room alone, and still has all its log.
+    #[field(tag = 10000)]
+    pub keeps_log: bool,
 }
 
 #[derive(Message, Debug, Clone, PartialEq, Eq)]

@@ -72,6 +72,16 @@ fn the_reply_is_the_new_state_and_the_request_cannot_take_effect_twice() {
 }
 
 #[test]
+fn a_full_leader_that_hands_over_stays_eligible() {
+    let mut cluster = Cluster::with_partition(&[1, 2, 3], 2).after(&[Fence(3)]);
+    let mut request = cluster.proposal(&[2]);
+    asked(&mut request).keeps_log = true;
+    cluster.run(request);
+    assert_eq!(cluster.state(), "on 123, led by 2, isr 2, elr 1");
+    assert_eq!(cluster.after(&[NewDisks(2)]).state(), "on 123, led by 1, isr 1");
+}
+
+#[test]
 fn a_follower_may_take_itself_out_and_nobody_else() {
     for (why, steps, sender, isr, expected) in [
         ("from the ISR", &[][..], 3, &[1, 2][..], Some("on 123, led by 1, isr 12")),
