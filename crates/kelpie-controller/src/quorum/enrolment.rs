@@ -16,7 +16,7 @@ use tokio::time::{Instant, sleep};
 use super::Quorum;
 use super::network::CallError;
 use super::protocol::{Greeting, RaftRequest};
-use super::types::Voter;
+use super::types::{LogId, Voter};
 use super::voters::CATCH_UP_TIMEOUT;
 use crate::ControllerError;
 
@@ -70,13 +70,15 @@ impl Quorum {
         }
 
         let silent = answers.iter().find_map(|answer| Some(answer.as_ref().err()?.to_string()));
+        // A log that is behind may be an old disk's, whose vote has since gone to a new one.
+        let is_up_to_date = greetings().all(|(_, it)| it.last.map(LogId::from) <= self.log.last());
         // One that names itself is believed first. The others may remember an earlier leader.
         let named = greetings().filter_map(|(_, it)| Some((Voter::from(it.voter), it.leader.clone()?.into())));
         let named = named.chain(self.leader_in(&metrics).map(|leader| (self.voter, leader)));
         if let Some((_, (_, leader))) = named.max_by_key(|(by, (leader, _))| (by == leader, *by != self.voter)) {
             if has_moved || found.contains_key(&self.voter) || self.settings.cluster.auto_join {
                 return self.apply_to(&leader, own_address).await;
-            } else if is_voter {
+            } else if is_voter && (silent.is_none() || is_up_to_date) {
                 return Ok(None);
             } else if silent.is_none() {
                 let directory_id = self.voter.directory_id;

@@ -118,8 +118,13 @@ impl Node {
     }
 
     pub(crate) fn wipe(&mut self) {
+        self.unmount();
+    }
+
+    /// Takes its disk away, and leaves an empty one.
+    pub(crate) fn unmount(&mut self) -> TempDir {
         self.kill();
-        self.disk = TempDir::new().unwrap();
+        std::mem::replace(&mut self.disk, TempDir::new().unwrap())
     }
 
     /// A copy of its disk. It must not be running.

@@ -4,7 +4,11 @@
 
 use std::env;
 
+use tokio::io::copy_bidirectional;
+use tokio::net::TcpStream;
+
 use crate::cluster::{Cluster, ELECTION_TIMEOUT, MANY};
+use crate::node::{HOST, Port};
 use crate::waiting::{never, until};
 
 #[tokio::test]
@@ -71,4 +75,27 @@ async fn two_wiped_voters_found_no_second_quorum() {
         cluster.present_leader().is_some() || cluster[0].controller().voters().0 > 0
     })
     .await;
+}
+
+#[tokio::test]
+async fn an_old_disk_gets_its_vote_back_though_its_node_cannot_reach_itself_at_first() {
+    let mut cluster = Cluster::of_three("").await;
+    let old_disk = cluster[0].unmount();
+    cluster.start(0).await;
+    cluster.has_voters(&[0, 1, 2]).await;
+    cluster[0].restore(old_disk);
+    cluster.commit(1).await;
+
+    let (proxy, own_port) = (Port::new(), cluster[0].port.number());
+    let listener = proxy.listen();
+    tokio::spawn(async move {
+        drop(listener.accept().await);
+        while let Ok((mut client, _)) = listener.accept().await {
+            let mut node = TcpStream::connect((HOST, own_port)).await.unwrap();
+            tokio::spawn(async move { copy_bidirectional(&mut client, &mut node).await });
+        }
+    });
+    let seeds = [&proxy, &cluster[1].port, &cluster[2].port].map(|port| port.address().to_string());
+    cluster[0].start(&format!("controller.quorum.bootstrap.servers={}", seeds.join(","))).await;
+    cluster.has_voters(&[0, 1, 2]).await;
 }
