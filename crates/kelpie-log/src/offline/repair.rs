@@ -1,8 +1,8 @@
 //! Cutting the damage out of a log that has no other replica, and keeping all that is sure to be good.
 //!
-//! A bad batch is dropped by itself if its length leads to a good one. Otherwise the rest of its segment goes, because what
-//! looks like a batch there may be the value of a record. No offset is ever given to another record. A torn end is no
-//! damage: a start cuts that by itself.
+//! Bad batches are dropped by themselves if their lengths lead to a good one. Otherwise the rest of the segment goes,
+//! because what looks like a batch there may be the value of a record. No offset is ever given to another record. A torn end
+//! is no damage: a start cuts that by itself.
 
 use std::ops::Range;
 use std::path::{Path, PathBuf};
@@ -14,7 +14,7 @@ use super::Folder;
 use crate::directory::{self, CLEAN_STOP_FILE};
 use crate::error::Doing;
 use crate::file_names::{self, DERIVED, LOG, SNAPSHOT};
-use crate::segment::{Damage, Verifier};
+use crate::segment::Verifier;
 use crate::segment_list::{self, SegmentList};
 use crate::synced::SyncedPoint;
 use crate::{DirectoryError, PartitionName, StorageError, files};
@@ -129,7 +129,10 @@ impl Repair {
             if has_crashed && !is_closed && damage.position >= synced_bytes {
                 break;
             }
-            let (position, offset) = batch_after(&mut verifier, &damage, end).unwrap_or((len, limit.max(end)));
+            let (position, offset) = match verifier.good_batch_after(&damage, end) {
+                Some((position, header)) => (position, header.base_offset),
+                None => (len, limit.max(end)),
+            };
             let cause = damage.cause.to_string();
             self.losses.push(Loss {
                 path: path.clone(),
@@ -179,11 +182,4 @@ impl Repair {
         }
         Ok(())
     }
-}
-
-/// The position and the offset of the batch that a bad one's length leads to, if that is good.
-fn batch_after(verifier: &mut Verifier, damage: &Damage, lowest: Offset) -> Option<(u64, Offset)> {
-    let next = verifier.skip(damage).ok()?;
-    let header = verifier.next_batch(lowest).ok()?.ok()??;
-    Some((next, header.base_offset))
 }

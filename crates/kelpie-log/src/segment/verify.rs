@@ -62,6 +62,22 @@ impl Verifier {
         self.resume_at(damage.position + PREFIX_BYTES + u64::from(u32::from_be_bytes(length)))
     }
 
+    /// The position and the header of the first good batch that the lengths of bad ones lead to.
+    ///
+    /// It passes only batches whose headers make sense. Any other bytes may be the value of a record.
+    pub(crate) fn good_batch_after(&mut self, damage: &Damage, lowest: Offset) -> Option<(u64, Header)> {
+        let mut position = self.skip(damage).ok()?;
+        loop {
+            match self.next_batch(lowest).ok()? {
+                Ok(header) => return Some((position, header?)),
+                Err(next) if [BatchError::Checksum, MISPLACED].contains(&next.cause) => {
+                    position = self.skip(&next).ok()?;
+                }
+                Err(_) => return None,
+            }
+        }
+    }
+
     /// Goes on from a position, and gives it.
     pub(crate) fn resume_at(&mut self, position: u64) -> io::Result<u64> {
         self.position = position;

@@ -86,7 +86,8 @@ fn a_repair_loses_what_it_says_and_no_offset_is_used_again() {
     const OFFSET: u64 = 6;
     const LENGTH: u64 = 9;
     type Harm = fn(&std::path::Path);
-    let cases: [(i64, Harm, _); 8] = [
+    let cases: [(i64, Harm, _); 9] = [
+        (4, |path| [500, BATCH_BYTES + 500].into_iter().for_each(|position| flip(path, position)), 4..6),
         (4, |path| flip(path, BATCH_BYTES + OFFSET), 5..6),
         (4, |path| flip(path, 3 * BATCH_BYTES + OFFSET), 7..8),
         (8, |path| flip(path, BATCH_BYTES + OFFSET), 9..10),
