@@ -155,7 +155,11 @@ impl Repair {
     /// Rewrites the damaged segments. Each stays beside its successor, as `.log.damaged`, until an operator removes it.
     pub fn execute(self) -> Result<(), StorageError> {
         let sync_folder = || fs::sync_dir(&self.folder);
-        // First, since the summary that says how far the log went is about to go.
+        if !self.losses.is_empty() {
+            let path = self.folder.join(file_names::REPAIRED);
+            File::create(&path).and_then(|_| sync_folder()).doing("create", &path)?;
+        }
+        // Before the segments, since the summary that says how far the log went is about to go.
         if let Some(path) = self.next_base.map(|base| file_names::path_for(&self.folder, base, LOG)) {
             File::create_new(&path).and_then(|_| sync_folder()).doing("create", &path)?;
         }

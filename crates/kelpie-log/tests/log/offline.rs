@@ -110,8 +110,10 @@ fn a_repair_loses_what_it_says_and_no_offset_is_used_again() {
         let Audit { bytes, faults, .. } = audit(&disk);
         assert!(faults.is_empty(), "{faults:?}");
         assert_eq!(bytes, (10 - lost.count() as u64) * BATCH_BYTES);
-        assert_eq!(disk.open().offsets(), 2..10);
+        let log = disk.open();
+        assert_eq!((log.offsets(), log.is_repaired()), (2..10, true));
     }
+    assert!(!stopped().open().is_repaired());
 }
 
 #[test]

@@ -22,7 +22,7 @@ use super::assignment::{Assignment, Followed};
 use super::session::{Key, Session};
 use crate::ReplicaManager;
 use crate::cluster::Membership;
-use crate::partition::{CopyError, SyncTicket};
+use crate::partition::{CopyError, Staleness, SyncTicket};
 
 /// The first is short, because most failures only mean that the leader has yet to see the same metadata.
 const FIRST_BACKOFF: Duration = Duration::from_millis(5);
@@ -54,8 +54,8 @@ pub(super) struct Fetcher {
 enum FetchError {
     #[error("the leader answered {0}")]
     Refused(ErrorCode),
-    #[error("the replica is too old to be continued, and is waiting to be copied afresh")]
-    Stale,
+    #[error("{0}, and is waiting to be copied afresh")]
+    Stale(#[from] Staleness),
     #[error(transparent)]
     Unreachable(#[from] kelpie_client::Error),
     #[error(transparent)]
@@ -261,12 +261,16 @@ impl Fetcher {
         }
         let (replicas, now) = (&self.replicas, self.replicas.clock().now());
         match answer.error_code {
-            // Kafka's controllers do not let a replica resign, which is how a new copy begins.
-            ErrorCode::NONE if !replicas.is_under_kafka && followed.following().is_stale(&answer, now) => {
-                followed.partition.outdate();
-                Err(FetchError::Stale)
+            ErrorCode::NONE => {
+                // Kafka's controllers do not let a replica resign, which is how a new copy begins.
+                if !replicas.is_under_kafka
+                    && let Some(staleness) = followed.following().staleness(&answer, now)
+                {
+                    followed.partition.outdate(staleness);
+                    return Err(staleness.into());
+                }
+                Ok(followed.following().copy(answer, now.for_stamps())?)
             }
-            ErrorCode::NONE => Ok(followed.following().copy(answer, now.for_stamps())?),
             ErrorCode::OFFSET_OUT_OF_RANGE => {
                 let (end, start) = (
                     self.list_offset(followed, LATEST, address).await?,

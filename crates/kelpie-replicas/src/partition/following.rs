@@ -55,17 +55,21 @@ impl Following<'_> {
 
     /// Takes in an answer without an error.
     pub(crate) fn copy(&self, answer: PartitionData, now: Timestamp) -> Result<(), CopyError> {
-        let copied = match answer.diverging_epoch.epoch.zip(answer.diverging_epoch.end_offset) {
-            Some((epoch, leaders_end)) => {
-                let view = self.partition.log().view();
-                let own_end = view.epochs().end_of(epoch, view.end().offset()).map_or(leaders_end, |end| end.offset);
-                self.truncate(own_end.min(leaders_end), now)
-            }
+        let copied = match self.divergence(&answer) {
+            Some(offset) => self.truncate(offset, now),
             None => self.extend(answer, now),
         };
         self.partition.announce();
         self.partition.note_change();
         copied
+    }
+
+    /// Where the log is to be cut, if the leader says that it has gone another way.
+    pub(super) fn divergence(&self, answer: &PartitionData) -> Option<Offset> {
+        let (epoch, leaders_end) = answer.diverging_epoch.epoch.zip(answer.diverging_epoch.end_offset)?;
+        let view = self.partition.log().peek();
+        let own_end = view.epochs().end_of(epoch, view.end().offset()).map_or(leaders_end, |end| end.offset);
+        Some(own_end.min(leaders_end))
     }
 
     /// Must come between a copy and the next fetch, on which the leader may acknowledge a deletion. One call does the

@@ -20,7 +20,7 @@ use kelpie_wire::{LeaderEpoch, NodeId, Offset};
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
-use super::Partition;
+use super::{Partition, Staleness};
 
 /// The segments in which a read has failed, by their partitions' serial numbers and their base offsets.
 #[derive(Debug, Default)]
@@ -82,10 +82,10 @@ impl Partition {
         self.ask_for_review();
     }
 
-    /// Begins the healing of a log that is [too old to be continued](super::staleness).
-    pub(crate) fn outdate(&self) {
+    /// Begins the healing of a log that cannot be continued.
+    pub(crate) fn outdate(&self, staleness: Staleness) {
         if !self.healing.is_damaged.swap(true, Ordering::SeqCst) {
-            tracing::warn!(partition = %self.log().name(), "the replica may have missed tombstones; copying it afresh");
+            tracing::warn!(partition = %self.log().name(), "{staleness}; copying it afresh");
             self.ask_for_review();
         }
     }

@@ -30,6 +30,7 @@ pub use self::leadership::has_min_isr;
 pub use self::pending_append::PendingAppend;
 pub(crate) use self::recovering::agreed_offset;
 use self::staleness::CatchUp;
+pub(crate) use self::staleness::Staleness;
 use self::syncing::SyncQueues;
 pub(crate) use self::syncing::{SYNC_THREADS, SyncTicket};
 pub(crate) use self::tiered::Tiered;
@@ -66,6 +67,8 @@ pub struct Partition {
     failing: AtomicBool,
     healing: Healing,
     pub(crate) catch_up: CatchUp,
+    /// See [`Log::is_repaired`].
+    is_repaired: bool,
     /// Whether it is a sole replica that has lost only earlier segments. See [`recovering`].
     pub(crate) has_kept_its_end: AtomicBool,
     /// Never held across IO. `None` unless this broker leads.
@@ -90,6 +93,7 @@ impl Partition {
         Arc::new_cyclic(|itself| Self {
             itself: Weak::clone(itself),
             queues: Arc::clone(queues),
+            is_repaired: log.is_repaired(),
             log,
             serial: SERIALS.fetch_add(1, Ordering::Relaxed),
             deleted: AtomicBool::new(false),

@@ -1,11 +1,10 @@
-//! Finding that a follower's log is too old to be continued, so that it is [copied afresh](super::healing).
+//! Finding that a follower's log cannot be continued, so that it is [copied afresh](super::healing).
 //!
-//! The others [keep tombstones and markers](crate::cleaner) for a replica that is away. They cannot have kept them for
-//! a log that comes out of a backup, or from a time when this broker was last a replica. Such a log looks like any
-//! other that was away, so each is given up if it is older than `delete.retention.ms` and what follows has been compacted.
+//! A follower only ever asks for what comes after its end. So it would never mend a log that is wrong before there.
 
 use std::sync::atomic::{AtomicI32, Ordering};
 
+use kelpie_log::Compaction;
 use kelpie_metadata::Partition;
 use kelpie_wire::batch::Batch;
 use kelpie_wire::messages::fetch::PartitionData;
@@ -13,6 +12,22 @@ use kelpie_wire::{Bytes, LeaderEpoch, NodeId, Offset, Records};
 
 use super::Following;
 use crate::clock::{self, Now};
+
+/// Why a log that agrees with its leader's at its end may differ before that.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
+pub(crate) enum Staleness {
+    /// The others [keep tombstones and markers](crate::cleaner) for a replica that is away. They cannot have kept them
+    /// for a log that comes out of a backup, or from a time when this broker was last a replica. Such a log looks like
+    /// any other that was away, so each is given up if it is older than `delete.retention.ms` and what follows has been
+    /// compacted.
+    #[error("the replica may have missed tombstones")]
+    MissedTombstones,
+    /// An election has given up its last records, and compaction may have removed the earlier values of their keys.
+    #[error("the replica was compacted by records that the leader lacks")]
+    CompactedByLostRecords,
+    #[error("the replica lacks the records that a repair gave up")]
+    Repaired,
+}
 
 /// Whether a log has been empty, or level with a leader's, since this broker last began to be a replica.
 #[derive(Debug)]
@@ -47,10 +62,26 @@ impl CatchUp {
 }
 
 impl Following<'_> {
+    /// Why the log must not go on with this answer, if it must not.
+    pub(crate) fn staleness(&self, answer: &PartitionData, now: Now) -> Option<Staleness> {
+        if self.partition.is_repaired {
+            return Some(Staleness::Repaired);
+        }
+        let (compaction, log) = (self.rules.compaction.as_ref()?, self.partition.log());
+        match self.divergence(answer) {
+            Some(cut) => {
+                // The batches that it has copied may have been compacted by any record that was committed.
+                let relied_on = log.compacted_before().max(log.peek().high_watermark().offset());
+                (cut < relied_on).then_some(Staleness::CompactedByLostRecords)
+            }
+            None => self.may_have_missed_tombstones(answer, compaction, now).then_some(Staleness::MissedTombstones),
+        }
+    }
+
     /// Whether the leader may have purged something between the end of this log and the end of its answer.
-    pub(crate) fn is_stale(&self, answer: &PartitionData, now: Now) -> bool {
-        let (Some(compaction), catch_up) = (&self.rules.compaction, &self.partition.catch_up) else { return false };
-        if catch_up.is_current() || answer.diverging_epoch.end_offset.is_some() {
+    fn may_have_missed_tombstones(&self, answer: &PartitionData, compaction: &Compaction, now: Now) -> bool {
+        let catch_up = &self.partition.catch_up;
+        if catch_up.is_current() {
             return false;
         }
         let view = self.partition.log().peek();
@@ -79,6 +110,7 @@ fn has_gap(mut records: Bytes, mut next: Offset) -> bool {
 #[cfg(test)]
 mod tests {
     use kelpie_wire::batch::BatchBuilder;
+    use kelpie_wire::messages::fetch::EpochEndOffset;
 
     use super::*;
     use crate::fixture::TestReplicas;
@@ -126,8 +158,36 @@ mod tests {
             let topic = broker.orders();
             let following =
                 Following { partition: topic.partition(0).unwrap(), rules: &topic.rules, epoch: LeaderEpoch(0) };
-            let is_stale = answers.iter().any(|answer| following.is_stale(answer, broker.clock().now()));
+            let is_stale = answers.iter().any(|answer| following.staleness(answer, broker.clock().now()).is_some());
             assert_eq!(is_stale, expected, "{why}");
         }
+    }
+
+    #[tokio::test]
+    async fn a_compacted_log_is_not_cut_among_its_committed_records() {
+        for (policy, leaders_end, expected) in
+            [("compact", 2, Some(Staleness::CompactedByLostRecords)), ("compact", 3, None), ("delete", 2, None)]
+        {
+            let broker = TestReplicas::with_orders(&[("cleanup.policy", policy)]).await;
+            let (topic, epoch) = (broker.orders(), LeaderEpoch(0));
+            let following = Following { partition: topic.partition(0).unwrap(), rules: &topic.rules, epoch };
+            let diverging_epoch = EpochEndOffset { epoch: Some(epoch), end_offset: Some(Offset(leaders_end)) };
+            let answer = PartitionData { diverging_epoch, ..Default::default() };
+            assert_eq!(following.staleness(&answer, broker.clock().now()), expected, "{policy}, at {leaders_end}");
+        }
+    }
+
+    #[tokio::test]
+    async fn a_repaired_log_follows_no_leader() {
+        let broker = TestReplicas::with_orders(&[]).await;
+        let (topic, now) = (broker.orders(), broker.clock().now());
+        let log = topic.partition(0).unwrap().log();
+        log.close(&topic.rules.log).unwrap();
+        std::fs::write(log.directory().folder(log.name()).join("kelpie-repaired"), "").unwrap();
+        let log =
+            kelpie_log::Log::open(log.directory(), log.name().clone(), &topic.rules.log, &broker.caches, clock::now());
+        let partition = crate::Partition::new(log.unwrap(), &broker.queues);
+        let following = Following { partition: &partition, rules: &topic.rules, epoch: LeaderEpoch(0) };
+        assert_eq!(following.staleness(&answer(&[3], 9), now), Some(Staleness::Repaired));
     }
 }

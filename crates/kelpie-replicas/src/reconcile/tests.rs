@@ -12,6 +12,7 @@ use tokio::time::timeout;
 
 use crate::catalog::{Changed, Replica};
 use crate::fixture::{NODE, ORDERS, TestReplicas, new_topic};
+use crate::partition::Staleness;
 use crate::{Partition, Reconciler, WriteError, clock};
 
 /// Keeps every job on the partition waiting, until it is dropped.
@@ -98,7 +99,7 @@ async fn a_copy_that_had_no_room_begins_once_there_is_some() {
     // A sparse file makes the folder larger than the disk's free space.
     let ballast = directory.folder(name).join("ballast");
     File::create(&ballast).unwrap().set_len(2 * directory.space().unwrap().usable_bytes).unwrap();
-    partition.outdate();
+    partition.outdate(Staleness::Repaired);
     let (isr, replicas) = (Some(vec![leader]), Some(vec![leader, NODE]));
     let directories = Some(vec![kelpie_metadata::Partition::UNASSIGNED_DIRECTORY; 2]);
     let release = PartitionChangeRecord {

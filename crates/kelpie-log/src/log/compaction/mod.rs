@@ -84,6 +84,11 @@ impl Log {
         }
     }
 
+    /// How far this replica's own compactions are known to have gone.
+    pub fn compacted_before(&self) -> Offset {
+        self.directory.compacted(&self.name).unwrap_or_default()
+    }
+
     fn record_compacted(&self, end: Offset) -> Result<(), StorageError> {
         // Only while the log is open is its name certain to be its own.
         self.writer().map(|_open| self.directory.set_compacted(&self.name, Some(end)))?;
