@@ -232,8 +232,12 @@ impl DataDir {
         self.clean_stop_epoch
     }
 
-    /// Withdraws the record of a clean stop. Call it before the first append.
+    /// Withdraws the record of a clean stop. Call it once the logs are open, and before the first append.
     pub fn mark_in_use(&self) -> Result<(), StorageError> {
+        // If the checkpoint was lost, they have just been restored from copies that may not be synced.
+        if let Err(error) = self.save_log_starts() {
+            tracing::warn!(%error, "cannot record where the logs start");
+        }
         if self.clean_stop_epoch.is_some() {
             let path = self.path.join(CLEAN_STOP_FILE);
             files::remove(&path).doing("remove", &path)?;

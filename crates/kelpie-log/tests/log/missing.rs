@@ -119,6 +119,18 @@ fn deleted_records_stay_deleted_if_either_record_of_the_start_is_lost() {
 }
 
 #[test]
+fn a_lost_checkpoint_of_the_starts_is_written_again_at_once() {
+    let disk = Disk::with_segments_of(10);
+    let log = disk.filled(5);
+    log.delete_records(3);
+    log.stop();
+    for path in [disk.root().join("log-start-offset-checkpoint"), disk.folder().join("kelpie-segments")] {
+        fs::remove_file(path).unwrap();
+        assert_eq!(disk.open().offsets(), 3..5);
+    }
+}
+
+#[test]
 fn the_ledger_has_a_partition_from_its_first_sync_until_its_deletion() {
     let disk = Disk::with_segments_of(10);
     let log = disk.create();
