@@ -14,6 +14,8 @@ use crate::report::{self, Kind};
 use crate::simulation::Simulation;
 
 const TIMEOUT: Duration = Duration::from_secs(20);
+/// The size of a whole `partition.metadata`.
+const TOPIC_ID_FILE_BYTES: usize = 43;
 
 /// Each partition's batches, on each of its brokers.
 type Logs = BTreeMap<TopicPartition, Vec<(NodeId, Vec<Batch>)>>;
@@ -73,7 +75,8 @@ fn check_deleted_topics(simulation: &Simulation) -> Result<(), String> {
         // A power cut can take a new folder's topic id. Nothing then shows that its stray was of the deleted topic.
         let is_nameless_stray = |folder: &Path| {
             let identity = disk.read(folder.join("partition.metadata")).unwrap_or_default();
-            folder.to_string_lossy().ends_with("-stray") && (identity.is_empty() || identity.contains(&0))
+            folder.to_string_lossy().ends_with("-stray")
+                && (identity.len() < TOPIC_ID_FILE_BYTES || identity.contains(&0))
         };
         let is_left = |folder: &&PathBuf| folder.to_str().is_some_and(is_deleted) && !is_nameless_stray(folder);
         if let Some(folder) = disk.folders().iter().find(is_left) {

@@ -98,10 +98,12 @@ pub(super) fn start_copy(simulation: &mut Simulation) -> Option<()> {
     let copy = Host::new(&simulation.scenario, node, Ipv4Addr::new(10, 0, 2, 1).into(), &world.network, &world.store);
     let original = world.host(node);
     original.locally(|| copy.disks.iter().zip(&original.disks).for_each(|(own, other)| own.restore(&other.backup())));
+    let earlier_errors = original.errors.len();
     world.hosts.push(copy);
     world.run_until(TIMEOUT, |world| world.hosts.last().is_some_and(|copy| !copy.errors.is_empty()));
     let mut copy = world.hosts.pop()?;
     copy.kill();
+    assert!(world.host(node).errors.len() <= earlier_errors, "a copy of node {node} has put it out of service");
     assert!(!copy.errors.is_empty() || !world.host(node).is_serving(), "a copy of node {node} runs beside it");
     Some(())
 }
