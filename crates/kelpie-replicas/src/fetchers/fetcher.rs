@@ -8,7 +8,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use kelpie_client::{Address, Peers};
-use kelpie_fetch::HURRY_EPOCH;
+use kelpie_fetch::{HURRY_EPOCH, ReplicationThrottle};
 use kelpie_host::collections::HashMap;
 use kelpie_wire::messages::fetch::{FetchRequest, FetchResponse, PartitionData, ReplicaState};
 use kelpie_wire::messages::list_offsets::{
@@ -34,6 +34,7 @@ const HURRY_TIMEOUT: Duration = Duration::from_millis(25);
 
 pub(super) struct Fetcher {
     replicas: Arc<ReplicaManager>,
+    throttle: Arc<ReplicationThrottle>,
     broker_epoch: i64,
     leader: NodeId,
     peers: Peers,
@@ -63,9 +64,15 @@ enum FetchError {
 }
 
 impl Fetcher {
-    pub(super) fn new(replicas: &Arc<ReplicaManager>, membership: &Membership, leader: NodeId) -> Self {
+    pub(super) fn new(
+        replicas: &Arc<ReplicaManager>,
+        membership: &Membership,
+        throttle: &Arc<ReplicationThrottle>,
+        leader: NodeId,
+    ) -> Self {
         Self {
             replicas: Arc::clone(replicas),
+            throttle: Arc::clone(throttle),
             broker_epoch: membership.broker_epoch,
             leader,
             peers: Peers::new(
@@ -214,10 +221,7 @@ impl Fetcher {
     fn ask_for(&mut self, key: Key) {
         let (followed, max_bytes) =
             (self.assignment.partitions.get(&key), self.replicas.settings().cluster.fetch_partition_bytes);
-        match followed
-            .and_then(|followed| followed.rate)
-            .and_then(|_| self.replicas.follower_throttle.opens_at(Instant::now().into()))
-        {
+        match followed.and_then(|followed| followed.rate).and_then(|_| self.throttle.opens_at(Instant::now().into())) {
             Some(opens_at) => self.delay(key, opens_at.into()),
             None => self.session.set(key, followed.map(|followed| followed.following().wanted(max_bytes))),
         }
@@ -257,7 +261,7 @@ impl Fetcher {
 
     async fn copy(&self, followed: &Followed, answer: PartitionData, address: &Address) -> Result<(), FetchError> {
         if let (Some(_), Some(Records::Bytes(records))) = (followed.rate, &answer.records) {
-            self.replicas.follower_throttle.charge(records.len(), Instant::now().into());
+            self.throttle.charge(records.len(), Instant::now().into());
         }
         let (replicas, now) = (&self.replicas, self.replicas.clock().now());
         match answer.error_code {

@@ -9,6 +9,7 @@ use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
+use kelpie_fetch::ReplicationThrottle;
 use kelpie_host::threads::EventLoop;
 use kelpie_wire::NodeId;
 use parking_lot::Mutex;
@@ -29,6 +30,8 @@ const RETRY_INTERVAL: Duration = Duration::from_secs(1);
 pub struct Fetchers {
     replicas: Arc<ReplicaManager>,
     membership: Arc<Membership>,
+    /// Shared by all of them.
+    throttle: Arc<ReplicationThrottle>,
     /// By their leaders.
     running: Mutex<BTreeMap<NodeId, Running>>,
 }
@@ -42,7 +45,7 @@ struct Running {
 impl Fetchers {
     /// None runs until [`Self::run`] does.
     pub fn new(replicas: Arc<ReplicaManager>, membership: Arc<Membership>) -> Arc<Self> {
-        Arc::new(Self { replicas, membership, running: Mutex::default() })
+        Arc::new(Self { replicas, membership, throttle: Arc::default(), running: Mutex::default() })
     }
 
     /// Keeps each fetcher's partitions in step with the catalog, until it is dropped.
@@ -50,6 +53,7 @@ impl Fetchers {
         let (mut watch, mut assignments) = (self.replicas.catalogs.watch(), BTreeMap::new());
         loop {
             let (catalog, changed) = watch.take();
+            self.throttle.set_rate(catalog.follower_rate);
             reassign(&mut assignments, &catalog, &changed);
             let started = self.hand_out(&assignments, &catalog);
             // It would keep the logs of deleted topics open.
@@ -78,7 +82,8 @@ impl Fetchers {
             } else if !assignment.partitions.is_empty() {
                 let thread = EventLoop::start(format!("follow-{leader}"))?;
                 let (assignment, updates) = watch::channel(assignment);
-                let task = thread.spawner().spawn(Fetcher::new(&self.replicas, &self.membership, leader).run(updates));
+                let fetcher = Fetcher::new(&self.replicas, &self.membership, &self.throttle, leader);
+                let task = thread.spawner().spawn(fetcher.run(updates));
                 running.insert(leader, Running { assignment, task, thread });
             }
         }

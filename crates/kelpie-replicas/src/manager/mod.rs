@@ -42,7 +42,6 @@ pub struct ReplicaManager {
     pub(crate) queues: Arc<WorkQueues>,
     pub(crate) sources: Sources,
     pub(crate) leader_throttle: ReplicationThrottle,
-    pub(crate) follower_throttle: ReplicationThrottle,
 }
 
 /// Where the work on open logs is done.
@@ -82,7 +81,6 @@ impl ReplicaManager {
             queues: Arc::default(),
             sources: Sources::default(),
             leader_throttle: ReplicationThrottle::default(),
-            follower_throttle: ReplicationThrottle::default(),
         })
     }
 

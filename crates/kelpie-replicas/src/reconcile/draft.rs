@@ -52,7 +52,6 @@ impl Draft {
         topics.into_values().for_each(|topic| catalog.insert(topic));
         let [leader_rate, follower_rate] = replicas.settings().replication_rates(&image);
         replicas.leader_throttle.set_rate(leader_rate);
-        replicas.follower_throttle.set_rate(follower_rate);
         catalog.leader_rate = leader_rate;
         catalog.follower_rate = follower_rate;
         catalog.image = image;
