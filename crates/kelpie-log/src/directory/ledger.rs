@@ -23,6 +23,8 @@ pub(super) struct Ledger {
     epoch: Option<i64>,
     pub(super) entries: BTreeMap<PartitionName, Uuid>,
     unsaved: bool,
+    /// The file, while it has entries that were appended and are not synced.
+    appended: Option<File>,
 }
 
 impl Ledger {
@@ -38,6 +40,7 @@ impl Ledger {
             epoch: text.lines().next().and_then(|line| line.strip_prefix("epoch ")?.parse().ok()),
             entries: text.lines().filter_map(entry).collect(),
             unsaved: false,
+            appended: None,
         })
     }
 }
@@ -87,7 +90,7 @@ impl DataDir {
             let entries: String = ledger.entries.iter().map(|(name, &id)| line(name, id)).collect();
             self.replace(&self.path.join(FILE_NAME), format!("epoch {epoch}\n{entries}").as_bytes())?;
         }
-        ledger.unsaved = false;
+        (ledger.unsaved, ledger.appended) = (false, None);
         Ok(())
     }
 
@@ -97,10 +100,20 @@ impl DataDir {
         let ledger = &mut *self.ledger.lock();
         if ledger.epoch.is_some() && ledger.entries.insert(name.clone(), id) != Some(id) {
             ledger.unsaved = true;
-            // This is for a crash of the process. The next save makes up for a failure.
-            let file = File::options().append(true).open(self.path.join(FILE_NAME));
-            let _ = file.and_then(|mut file| file.write_all(line(name, id).as_bytes()));
+            // The next save makes up for a failure.
+            if let Ok(mut file) = File::options().append(true).open(self.path.join(FILE_NAME))
+                && file.write_all(line(name, id).as_bytes()).is_ok()
+            {
+                ledger.appended = Some(file);
+            }
         }
+    }
+
+    /// Makes the partitions that were entered survive a power cut, at less cost than [`Self::save_ledger`].
+    pub(crate) fn sync_ledger(&self) -> Result<(), StorageError> {
+        let _syncing = self.syncing_ledger.lock();
+        let appended = self.ledger.lock().appended.take();
+        appended.map_or(Ok(()), |file| self.sync_data(&file, &self.path.join(FILE_NAME)))
     }
 
     /// Notes that a partition is deleted, has moved away, or is to be copied afresh.

@@ -97,6 +97,8 @@ pub struct DataDir {
     compacted: Mutex<Offsets>,
     high_watermarks: Mutex<Offsets>,
     ledger: Mutex<Ledger>,
+    /// Held around a sync of the ledger, so that those who need one wait for it, and nobody else does.
+    syncing_ledger: Mutex<()>,
     synced_table: SyncedTable,
     _lock: File,
 }
@@ -172,6 +174,7 @@ impl DataDir {
             compacted: Mutex::new(Offsets::read_compacted(&path)),
             high_watermarks: Mutex::new(Offsets::read_high_watermarks(&path)),
             ledger: Mutex::new(Ledger::read(&path)?),
+            syncing_ledger: Mutex::default(),
             synced_table: SyncedTable::open(&path).doing("read the synced points in", &path)?,
             clean_stop_epoch: read_clean_stop(&path)?,
             offline: AtomicBool::new(false),

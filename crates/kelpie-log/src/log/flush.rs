@@ -70,12 +70,27 @@ impl DataDir {
             (log, log.writer().ok().filter(|_| is_shared).map(|writer| writer.covered()))
         };
         let begun: Vec<_> = logs.into_iter().map(begin).collect();
-        let is_synced = self.sync_file_system().is_ok();
+        let shared = begun.iter().filter(|(_, covered)| covered.is_some()).map(|&(log, _)| log);
+        let is_synced = self.sync_file_system().and_then(|()| self.enter_new_logs(shared)).is_ok();
         let finish = |(log, covered): (&Log, Option<Covered>)| match covered {
-            Some(covered) => is_synced && log.writer().map(|mut writer| log.finish_sync(&mut writer, &covered)).is_ok(),
+            Some(covered) => {
+                is_synced && log.writer().and_then(|mut writer| log.finish_sync(&mut writer, &covered)).is_ok()
+            }
             None => log.sync_through(log.view().end.offset).is_ok(),
         };
         begun.into_iter().map(finish).collect()
+    }
+
+    /// Spares each log a sync of the ledger after its first.
+    fn enter_new_logs<'a>(&self, logs: impl Iterator<Item = &'a Log>) -> Result<(), StorageError> {
+        for log in logs {
+            if let Ok(writer) = log.writer()
+                && writer.saved.synced_point.is_none()
+            {
+                self.enter_in_ledger(&log.name);
+            }
+        }
+        self.sync_ledger()
     }
 }
 
@@ -101,8 +116,7 @@ impl Log {
         let pending = writer.pending_sync()?;
         drop(writer);
         self.run_sync(&pending)?;
-        self.finish_sync(&mut *self.writer()?, &pending.covered);
-        Ok(())
+        self.finish_sync(&mut *self.writer()?, &pending.covered)
     }
 
     /// How much a start after a crash would have to read. Waits for any change under way.
@@ -157,7 +171,7 @@ impl Log {
         summary: Summary,
     ) -> Result<(), StorageError> {
         let segment = &pending.covered.segment;
-        self.finish_sync(writer, &pending.covered);
+        self.finish_sync(writer, &pending.covered)?;
         let is_overtaken = writer.saved.summary.is_some_and(|saved| saved.size > summary.size);
         if is_overtaken || !Arc::ptr_eq(segment, &writer.view.active.segment) {
             return Ok(());
@@ -236,18 +250,20 @@ impl Log {
         self.directory.sync_data(file, pending.covered.segment.path())
     }
 
-    fn finish_sync(&self, writer: &mut Writer, covered: &Covered) {
+    fn finish_sync(&self, writer: &mut Writer, covered: &Covered) -> Result<(), StorageError> {
         if covered.segment.is_void() {
             // The log has been truncated since, so this end is no place in it.
-            return;
+            return Ok(());
+        }
+        if writer.saved.synced_point.is_none() {
+            self.directory.enter_in_ledger(&self.name);
+            self.directory.sync_ledger()?;
         }
         writer.saved.names_synced |= Arc::ptr_eq(&covered.segment, &writer.view.active.segment);
         writer.synced = writer.synced.max(covered.end);
-        if writer.saved.synced_point.is_none() {
-            self.directory.enter_in_ledger(&self.name);
-        }
         self.record_synced_point(&mut writer.saved, covered.point);
         self.publish(writer);
+        Ok(())
     }
 
     /// A failure leaves an earlier point, which is still true, and so does not fail the sync.

@@ -38,6 +38,26 @@ fn a_lost_segment_keeps_the_log_closed_until_it_is_back() {
 }
 
 #[test]
+fn a_power_cut_hides_no_lost_folder_that_was_synced() {
+    let config = Disk::with_segments_of(2).config;
+    for (seed, is_synced_with_others) in (0..20).zip([false, true].into_iter().cycle()) {
+        let disk = kelpie_blackout::Disk::at("/simulated", seed);
+        let open = || DataDir::open_all(&[disk.path().to_owned()], NodeId(1), None, 64).unwrap().remove(0);
+        let (directory, caches) =
+            (open(), Caches::new(CacheLimits { open_files: 4, index_bytes: 1 << 20, tail_bytes: 0 }));
+        directory.begin_ledger(1, |_, _| true, Vec::new());
+        directory.save_ledger().unwrap();
+        let log = Log::create(&directory, name(), TOPIC_ID, &caches, NOW).unwrap();
+        let end = log.append(batch(0), SYNCED, &config).unwrap().next_offset;
+        assert!(if is_synced_with_others { directory.sync_together([&log])[0] } else { log.sync_through(end).is_ok() });
+        disk.cut_power();
+        drop((log, directory));
+        disk.restart();
+        assert!(open().has_held(&name(), TOPIC_ID), "seed {seed}");
+    }
+}
+
+#[test]
 fn a_power_cut_hides_no_lost_segment_that_was_closed_or_has_been_missed() {
     let config = Disk::with_segments_of(2).config;
     let caches = || Caches::new(CacheLimits { open_files: 4, index_bytes: 1 << 20, tail_bytes: 0 });
