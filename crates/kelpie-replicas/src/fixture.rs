@@ -12,6 +12,7 @@ use kelpie_wire::{NodeId, Uuid};
 use tempfile::TempDir;
 use tokio::sync::Mutex;
 
+use crate::partition::Following;
 use crate::{HostedTopic, Reconciler, ReplicaManager, clock};
 
 pub(crate) const ORDERS: &str = "orders";
@@ -96,6 +97,11 @@ impl TestReplicas {
     pub(crate) fn size_of_orders(&self) -> u64 {
         self.orders().partition(0).unwrap().log().peek().size()
     }
+}
+
+/// The first partition of a topic, as if another broker led it.
+pub(crate) fn following(topic: &HostedTopic) -> Following<'_> {
+    Following { partition: topic.partition(0).unwrap(), rules: &topic.rules, state: &topic.metadata.partitions[0] }
 }
 
 /// The records of a topic that this broker alone holds.

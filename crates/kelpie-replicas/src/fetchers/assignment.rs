@@ -52,7 +52,8 @@ pub(super) struct Followed {
 
 impl Followed {
     pub(super) fn following(&self) -> Following<'_> {
-        Following { partition: &self.partition, rules: &self.topic.rules, epoch: self.epoch }
+        let state = &self.topic.metadata.partitions[self.partition.log().name().index as usize];
+        Following { partition: &self.partition, rules: &self.topic.rules, state }
     }
 }
 

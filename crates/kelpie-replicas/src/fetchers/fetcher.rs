@@ -281,8 +281,7 @@ impl Fetcher {
                     self.list_offset(followed, EARLIEST, address).await?,
                 );
                 let before = followed.partition.log().peek().end();
-                let state = &followed.topic.metadata.partitions[followed.partition.log().name().index as usize];
-                followed.following().come_into_range(start..end, state, now.for_stamps())?;
+                followed.following().come_into_range(start..end, now.for_stamps())?;
                 if followed.partition.log().peek().end() == before {
                     Err(FetchError::Refused(answer.error_code))
                 } else {

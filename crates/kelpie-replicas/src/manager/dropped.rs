@@ -33,16 +33,14 @@ mod tests {
     use kelpie_wire::messages::fetch::{EpochEndOffset, PartitionData};
     use kelpie_wire::{Offset, Timestamp};
 
-    use crate::fixture::{ORDERS, TestReplicas};
-    use crate::partition::Following;
+    use crate::fixture::{ORDERS, TestReplicas, following};
 
     /// With a topic that keeps its records for ever, of which two in three were dropped at the time 1000.
     async fn with_dropped_records() -> TestReplicas {
         let broker = TestReplicas::with_orders(&[("retention.ms", "-1")]).await;
         let (topic, size) = (broker.orders(), broker.size_of_orders());
-        let (partition, epoch) = (topic.partition(0).unwrap(), topic.metadata.partitions[0].leader_epoch);
-        let diverging_epoch = EpochEndOffset { epoch: Some(epoch), end_offset: Some(Offset(1)) };
-        let following = Following { partition, rules: &topic.rules, epoch };
+        let following = following(&topic);
+        let diverging_epoch = EpochEndOffset { epoch: Some(following.state.leader_epoch), end_offset: Some(Offset(1)) };
         following.copy(PartitionData { diverging_epoch, ..Default::default() }, Timestamp(1000)).unwrap();
         assert_eq!(broker.size_of_orders(), size / 3);
         broker

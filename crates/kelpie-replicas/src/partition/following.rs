@@ -6,7 +6,7 @@ use kelpie_fetch::NO_ROOM;
 use kelpie_log::{Append, AppendError, Io, ReadError, SetAside, StorageError};
 use kelpie_wire::batch::{Batch, BatchError, Marker};
 use kelpie_wire::messages::fetch::{FetchPartition, PartitionData};
-use kelpie_wire::{Bytes, LeaderEpoch, Offset, Records, Timestamp};
+use kelpie_wire::{Bytes, Offset, Records, Timestamp};
 
 use super::Partition;
 use crate::{Acks, TopicRules};
@@ -27,7 +27,7 @@ pub(crate) enum CopyError {
 pub(crate) struct Following<'a> {
     pub(crate) partition: &'a Partition,
     pub(crate) rules: &'a TopicRules,
-    pub(crate) epoch: LeaderEpoch,
+    pub(crate) state: &'a kelpie_metadata::Partition,
 }
 
 impl Following<'_> {
@@ -36,7 +36,7 @@ impl Following<'_> {
         let view = self.partition.log().peek();
         FetchPartition {
             partition: self.partition.log().name().index,
-            current_leader_epoch: Some(self.epoch),
+            current_leader_epoch: Some(self.state.leader_epoch),
             fetch_offset: view.end().offset(),
             last_fetched_epoch: view.epochs().latest(),
             log_start_offset: Some(view.start()),
@@ -79,25 +79,27 @@ impl Following<'_> {
     }
 
     /// Moves the log's end into the range that the leader has, after the leader has said that it is outside.
-    pub(crate) fn come_into_range(
-        &self,
-        Range { start, end }: Range<Offset>,
-        state: &kelpie_metadata::Partition,
-        now: Timestamp,
-    ) -> Result<(), CopyError> {
-        let (log, view) = (self.partition.log(), self.partition.log().view());
-        let own_end = view.end().offset();
+    pub(crate) fn come_into_range(&self, Range { start, end }: Range<Offset>, now: Timestamp) -> Result<(), CopyError> {
+        let log = self.partition.log();
+        let own_end = log.peek().end().offset();
         if own_end > end {
             self.truncate(end, now)?;
         } else if own_end < start {
-            // The leader may start there because it lost what came before, and not because that was deleted.
-            if state.is_before_recovery(own_end) {
-                self.set_aside(view.start(), view.high_watermark().offset(), now)?;
-            }
+            self.save_what_leader_lost(start, now)?;
             tracing::info!(partition = %log.name(), %start, "the leader's log starts after this one ends; copying from there");
-            log.restart_at(start, self.epoch, &self.rules.log, now)?;
+            log.restart_at(start, self.state.leader_epoch, &self.rules.log, now)?;
         }
         self.partition.announce();
+        Ok(())
+    }
+
+    /// Must come before the log's start moves up to the leader's. After a recovery, the leader may start there because
+    /// it has lost what came before, and not because that was deleted.
+    fn save_what_leader_lost(&self, leaders_start: Offset, now: Timestamp) -> Result<(), CopyError> {
+        let view = self.partition.log().view();
+        if leaders_start > view.start() && self.state.is_before_recovery(view.end().offset()) {
+            self.set_aside(view.start(), view.high_watermark().offset(), now)?;
+        }
         Ok(())
     }
 
@@ -108,6 +110,7 @@ impl Following<'_> {
 
     fn extend(&self, answer: PartitionData, now: Timestamp) -> Result<(), CopyError> {
         let (log, mut appended) = (self.partition.log(), Ok(()));
+        self.save_what_leader_lost(answer.log_start_offset.unwrap_or_default(), now)?;
         let batches = whole_batches(answer.records.and_then(Records::into_bytes).unwrap_or_default())?;
         if let Some((first, _)) = batches.first() {
             // The log was begun at the leader's start, which a deletion can put inside a batch.
@@ -115,12 +118,15 @@ impl Following<'_> {
                 self.truncate_or_restart(first.header.base_offset, now)?;
             }
             let sync_every = self.sync_every();
-            let append =
-                Append { sync_every, keep_in_tail: self.rules.is_read_from_followers, ..Append::new(self.epoch, now) };
+            let append = Append {
+                sync_every,
+                keep_in_tail: self.rules.is_read_from_followers,
+                ..Append::new(self.state.leader_epoch, now)
+            };
             appended = log.append_copies(&batches, append, &self.rules.log).map(drop);
         }
         // Even if the append has failed, since a deletion is what makes room on a full disk.
-        log.raise_high_watermark(answer.high_watermark.unwrap_or_default(), self.epoch, Io::Blocking)?;
+        log.raise_high_watermark(answer.high_watermark.unwrap_or_default(), self.state.leader_epoch, Io::Blocking)?;
         if let Some(start) = answer.log_start_offset.filter(|&start| start > log.peek().start()) {
             log.delete_before(start, now).map_err(AppendError::from)?;
         }
@@ -130,7 +136,7 @@ impl Following<'_> {
     fn truncate_or_restart(&self, offset: Offset, now: Timestamp) -> Result<(), CopyError> {
         let log = self.partition.log();
         if log.peek().size() == 0 {
-            Ok(log.restart_at(offset, self.epoch, &self.rules.log, now)?)
+            Ok(log.restart_at(offset, self.state.leader_epoch, &self.rules.log, now)?)
         } else {
             self.truncate(offset, now)
         }
@@ -141,7 +147,7 @@ impl Following<'_> {
         let (partition, high_watermark) = (log.name(), log.peek().high_watermark().offset());
         let truncated = self
             .set_aside(offset, high_watermark, now)
-            .and_then(|()| log.truncate(offset.max(Offset(0)), self.epoch, &self.rules.log, now));
+            .and_then(|()| log.truncate(offset.max(Offset(0)), self.state.leader_epoch, &self.rules.log, now));
         match &truncated {
             // The log cannot be cut there, and may be closed by now.
             Err(AppendError::Storage(error)) if error.is_damage() => self.partition.condemn(error),
@@ -159,7 +165,9 @@ impl Following<'_> {
     /// crash, so a record beyond it may have been committed too.
     fn set_aside(&self, offset: Offset, high_watermark: Offset, now: Timestamp) -> Result<(), AppendError> {
         let log = self.partition.log();
-        let Some(SetAside { folder, offsets }) = log.set_aside_from(offset, self.epoch, now)? else { return Ok(()) };
+        let Some(SetAside { folder, offsets }) = log.set_aside_from(offset, self.state.leader_epoch, now)? else {
+            return Ok(());
+        };
         let (partition, first, last) = (log.name(), offsets.start, offsets.end + -1);
         let records = if first < high_watermark { "committed records" } else { "records" };
         tracing::warn!(%partition, %first, %last, %high_watermark, ?folder, "set aside {records} that the leader lacks");

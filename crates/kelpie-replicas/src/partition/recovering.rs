@@ -92,10 +92,11 @@ mod tests {
     use kelpie_metadata::records::LastRecovery;
     use kelpie_wire::ProducerId;
     use kelpie_wire::batch::{Attributes, BatchBuilder, Producer, ProducerStamp};
+    use kelpie_wire::messages::fetch::PartitionData;
 
     use super::*;
     use crate::clock;
-    use crate::fixture::TestReplicas;
+    use crate::fixture::{TestReplicas, following};
     use crate::partition::Following;
 
     const NEXT: Offset = Offset(1000);
@@ -132,14 +133,18 @@ mod tests {
 
     #[tokio::test]
     async fn a_follower_sets_aside_what_its_recovered_leader_starts_after() {
-        for is_recovered in [false, true] {
+        for (is_recovered, overlaps) in [(false, false), (false, true), (true, false), (true, true)] {
             let broker = TestReplicas::with_orders(&[]).await;
-            let topic = broker.orders();
-            let state = if is_recovered { recovered(&broker) } else { topic.metadata.partitions[0].clone() };
-            let following =
-                Following { partition: topic.partition(0).unwrap(), rules: &topic.rules, epoch: state.leader_epoch };
-            following.come_into_range(NEXT + -1..NEXT, &state, clock::now()).unwrap();
-            assert_eq!(broker.size_of_orders(), 0);
+            let (topic, size) = (broker.orders(), broker.size_of_orders());
+            let state = if is_recovered { &recovered(&broker) } else { &topic.metadata.partitions[0] };
+            let following = Following { state, ..following(&topic) };
+            if overlaps {
+                let answer = PartitionData { log_start_offset: Some(Offset(2)), ..Default::default() };
+                following.copy(answer, clock::now()).unwrap();
+            } else {
+                following.come_into_range(NEXT + -1..NEXT, clock::now()).unwrap();
+            }
+            assert_eq!(broker.size_of_orders(), if overlaps { size / 3 } else { 0 });
             assert_eq!(broker.directories()[0].dropped_folders().unwrap().len(), usize::from(is_recovered));
         }
     }

@@ -87,7 +87,7 @@ impl Following<'_> {
         let view = self.partition.log().peek();
         let end = view.end().offset();
         if view.size() == 0 || answer.high_watermark.is_some_and(|committed| end >= committed) {
-            catch_up.note_level(self.epoch);
+            catch_up.note_level(self.state.leader_epoch);
             return false;
         }
         // Whatever this log lacks was written after its newest record, and has stayed for at least that long.
@@ -113,7 +113,7 @@ mod tests {
     use kelpie_wire::messages::fetch::EpochEndOffset;
 
     use super::*;
-    use crate::fixture::TestReplicas;
+    use crate::fixture::{TestReplicas, following};
 
     /// A leader's answer with a record at each of these offsets.
     fn answer(offsets: &[i64], high_watermark: i64) -> PartitionData {
@@ -156,8 +156,7 @@ mod tests {
             let configs = [("cleanup.policy", "compact"), ("delete.retention.ms", delete_retention_ms)];
             let broker = TestReplicas::with_orders(&configs).await;
             let topic = broker.orders();
-            let following =
-                Following { partition: topic.partition(0).unwrap(), rules: &topic.rules, epoch: LeaderEpoch(0) };
+            let following = following(&topic);
             let is_stale = answers.iter().any(|answer| following.staleness(answer, broker.clock().now()).is_some());
             assert_eq!(is_stale, expected, "{why}");
         }
@@ -169,9 +168,9 @@ mod tests {
             [("compact", 2, Some(Staleness::CompactedByLostRecords)), ("compact", 3, None), ("delete", 2, None)]
         {
             let broker = TestReplicas::with_orders(&[("cleanup.policy", policy)]).await;
-            let (topic, epoch) = (broker.orders(), LeaderEpoch(0));
-            let following = Following { partition: topic.partition(0).unwrap(), rules: &topic.rules, epoch };
-            let diverging_epoch = EpochEndOffset { epoch: Some(epoch), end_offset: Some(Offset(leaders_end)) };
+            let topic = broker.orders();
+            let following = following(&topic);
+            let diverging_epoch = EpochEndOffset { epoch: Some(LeaderEpoch(0)), end_offset: Some(Offset(leaders_end)) };
             let answer = PartitionData { diverging_epoch, ..Default::default() };
             assert_eq!(following.staleness(&answer, broker.clock().now()), expected, "{policy}, at {leaders_end}");
         }
@@ -187,7 +186,7 @@ mod tests {
         let log =
             kelpie_log::Log::open(log.directory(), log.name().clone(), &topic.rules.log, &broker.caches, clock::now());
         let partition = crate::Partition::new(log.unwrap(), &broker.queues);
-        let following = Following { partition: &partition, rules: &topic.rules, epoch: LeaderEpoch(0) };
+        let following = Following { partition: &partition, ..following(&topic) };
         assert_eq!(following.staleness(&answer(&[3], 9), now), Some(Staleness::Repaired));
     }
 }

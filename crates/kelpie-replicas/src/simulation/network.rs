@@ -8,9 +8,10 @@ use kelpie_fetch::{FetchPosition, OffsetQuery, ReadFailure, Reader, Stop};
 use kelpie_log::{AppendError, Cursor, Io, Limit, ReadError, StorageError};
 use kelpie_wire::messages::alter_partition::{AlterPartitionRequest, TopicData};
 use kelpie_wire::messages::fetch::{EpochEndOffset, FetchPartition, PartitionData};
-use kelpie_wire::{LeaderEpoch, NodeId, Offset, Records};
+use kelpie_wire::{NodeId, Offset, Records};
 
 use super::{Event, Simulation, TOPIC};
+use crate::fixture::following;
 use crate::partition::{CopyError, Following};
 use crate::{Catalog, HostedTopic, LocalReplica, clock};
 
@@ -27,7 +28,6 @@ pub(super) struct Network {
 struct Awaited {
     number: u64,
     topic: Arc<HostedTopic>,
-    epoch: LeaderEpoch,
 }
 
 #[derive(Clone)]
@@ -70,14 +70,14 @@ impl Simulation {
         if network.awaited.contains_key(&(follower, leader)) && self.random.u8(..4) > 0 {
             return;
         }
-        let following = Following { partition, rules: &topic.rules, epoch: state.leader_epoch };
+        let following = Following { partition, rules: &topic.rules, state };
         if following.needs_sync() {
             partition.sync().unwrap();
         }
         network.fetches += 1;
         let call = Call { number: network.fetches, follower, broker_epoch: broker.epoch, leader };
         let topic = Arc::clone(catalog.topic(TOPIC).unwrap());
-        network.awaited.insert((follower, leader), Awaited { number: call.number, topic, epoch: state.leader_epoch });
+        network.awaited.insert((follower, leader), Awaited { number: call.number, topic });
         network.under_way.push_back(Message::Fetch(call, following.wanted(self.random.i32(1..2000))));
     }
 
@@ -125,18 +125,16 @@ impl Simulation {
 
     fn take_in(&mut self, call: Call, answer: Answer) {
         let key = (call.follower, call.leader);
-        let Some((_, Awaited { topic, epoch, .. })) =
+        let Some((_, Awaited { topic, .. })) =
             self.network.awaited.extract_if(key..=key, |_, awaited| awaited.number == call.number).next()
         else {
             return;
         };
         let partition = topic.partition(0).unwrap();
-        let (following, end) = (Following { partition, rules: &topic.rules, epoch }, partition.log().peek().end());
+        let (following, end) = (following(&topic), partition.log().peek().end());
         let outcome = match answer {
             Answer::Data(data) => following.copy(data, clock::now()).and_then(|()| following.save_start()),
-            Answer::OutOfRange(start, end) => {
-                following.come_into_range(start..end, &topic.metadata.partitions[0], clock::now())
-            }
+            Answer::OutOfRange(start, end) => following.come_into_range(start..end, clock::now()),
         };
         match outcome {
             Ok(()) => {
