@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use kelpie_coordinator::partition_of;
+use kelpie_metadata::{Image, TRANSACTIONS_TOPIC};
 use kelpie_wire::batch::Producer;
 use kelpie_wire::messages::init_producer_id::{InitProducerIdRequest, InitProducerIdResponse};
 use kelpie_wire::{ErrorCode, ProducerId};
@@ -12,7 +14,7 @@ use crate::{Api, Transactions};
 
 impl Transactions {
     /// Answers an InitProducerId that has a transactional id. It takes `spare_id`, a producer id that was never used,
-    /// if the transactional id is new or has run out of epochs.
+    /// if the transactional id is new or has no epoch that is sure to be unused.
     ///
     /// An ongoing transaction is aborted first, and the answer is `CONCURRENT_TRANSACTIONS` until it has its markers.
     pub fn init_producer(
@@ -60,7 +62,10 @@ impl Transactions {
             State::Ongoing => self.fence(id, step).and(Err(ErrorCode::CONCURRENT_TRANSACTIONS)),
             State::Prepared(_) => Err(ErrorCode::CONCURRENT_TRANSACTIONS),
             State::Empty | State::Complete(_) => {
-                let producer = status.successor(claim, spare_id)?;
+                let producer = match claim {
+                    None if may_have_forgotten_epochs(step.image, id) => Producer { id: take_id(spare_id)?, epoch: 0 },
+                    _ => status.successor(claim, spare_id)?,
+                };
                 let next = Status {
                     previous_id: Some(status.producer.id),
                     previous_epoch: claim.map(|claim| claim.epoch),
@@ -71,6 +76,15 @@ impl Transactions {
             }
         }
     }
+}
+
+/// After `kelpie recover`, the next epoch may have been used before. The partitions would then fence the new producer,
+/// or take its first batches for repeats of the old one's, and acknowledge them unwritten.
+fn may_have_forgotten_epochs(image: &Image, transactional_id: &str) -> bool {
+    let Some(topic) = image.topic(TRANSACTIONS_TOPIC).filter(|topic| !topic.partitions.is_empty()) else {
+        return false;
+    };
+    topic.partitions[partition_of(transactional_id, topic.partitions.len())].recovery.is_some()
 }
 
 impl Status {

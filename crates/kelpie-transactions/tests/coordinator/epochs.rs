@@ -29,6 +29,15 @@ fn a_repeated_recovery_gets_the_same_answer() {
 }
 
 #[test]
+fn a_coordinator_that_has_lost_records_gives_no_epoch_twice() {
+    let mut host = Host::new();
+    assert_eq!([host.init(ID, None), host.init(ID, None)], [Ok(producer(1, 0)), Ok(producer(1, 1))]);
+    host.recover(1);
+    assert_eq!(host.init(ID, None), Ok(producer(2, 0)));
+    assert_eq!(host.init(ID, Some(producer(1, 1))), Err(ErrorCode::PRODUCER_FENCED));
+}
+
+#[test]
 fn a_producer_cannot_recover_the_epoch_of_its_successor() {
     let mut host = Host::new();
     let zombie = host.init(ID, None).unwrap();

@@ -3,14 +3,14 @@
 use std::time::{Duration, Instant};
 
 use kelpie_coordinator::{Coordinator, Entry, Now, Step};
-use kelpie_metadata::Image;
-use kelpie_metadata::records::{FeatureLevelRecord, PartitionRecord, Record, TopicRecord};
+use kelpie_metadata::records::{FeatureLevelRecord, PartitionChangeRecord, PartitionRecord, Record, TopicRecord};
+use kelpie_metadata::{Image, TRANSACTIONS_TOPIC};
 use kelpie_settings::Settings;
 use kelpie_transactions::{AddPartitionsMode, Markers, Transactions};
 use kelpie_wire::batch::{Producer, TxnResult};
 use kelpie_wire::messages::end_txn::EndTxnRequest;
 use kelpie_wire::messages::init_producer_id::InitProducerIdRequest;
-use kelpie_wire::{ErrorCode, LeaderEpoch, ProducerId, Str, Timestamp, Uuid};
+use kelpie_wire::{ErrorCode, LeaderEpoch, Offset, ProducerId, Str, Timestamp, Uuid};
 
 pub(crate) const ID: &str = "app";
 pub(crate) const TIMEOUT: Duration = Duration::from_secs(60);
@@ -104,6 +104,18 @@ impl Host {
         self.epoch.0 += 1;
         let epoch = self.epoch;
         self.call(|coordinator, _, step| coordinator.begin(epoch, step));
+    }
+
+    /// `kelpie recover` gives up all but so many entries of the log.
+    pub(crate) fn recover(&mut self, kept: usize) {
+        let (name, topic_id) = (TRANSACTIONS_TOPIC.into(), Uuid([3; 16]));
+        let recovery =
+            PartitionChangeRecord { topic_id, partition_id: 0, recovered_at: Some(Offset(1000)), ..Default::default() };
+        self.image.apply(TopicRecord { name, topic_id }.into()).unwrap();
+        self.image.apply(PartitionRecord { topic_id, partition_id: 0, ..Default::default() }.into()).unwrap();
+        self.image.apply(recovery.into()).unwrap();
+        self.log.truncate(kept);
+        self.reload();
     }
 
     pub(crate) fn wait(&mut self, duration: Duration) {
