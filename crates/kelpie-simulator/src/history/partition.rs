@@ -261,8 +261,9 @@ impl PartitionHistory {
     /// How far a log with these batches is known to agree with the list.
     pub(crate) fn end_of_agreement(&self, batches: &[Batch]) -> Offset {
         let entries = batches.iter().flat_map(|batch| self.entries_in(batch));
-        let agreed = entries.filter(|(offset, entry)| self.log.get(offset) == Some(entry));
-        agreed.map(|(offset, _)| offset + 1).max().unwrap_or_default()
+        let known = entries.filter_map(|(offset, entry)| Some((offset, *self.log.get(&offset)? == entry)));
+        // A retry can put the same record at the same offset in a log that has already gone another way.
+        known.take_while(|&(_, agrees)| agrees).last().map_or(Offset(0), |(offset, _)| offset + 1)
     }
 
     /// Lets the offsets from `end` on be given out again, as after an unclean election.
