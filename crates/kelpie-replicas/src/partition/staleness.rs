@@ -91,8 +91,11 @@ impl Following<'_> {
             return false;
         }
         // Whatever this log lacks was written after its newest record, and has stayed for at least that long.
-        let is_old = clock::after(view.running_max_timestamp(), compaction.delete_retention) <= now.for_stamps();
-        is_old && matches!(&answer.records, Some(Records::Bytes(records)) if has_gap(records.clone(), end))
+        // If that record seems to lie as far ahead, a clock is wrong, and its age is unknown.
+        let (newest, retention) = (view.running_max_timestamp(), compaction.delete_retention);
+        let is_recent =
+            clock::before(newest, retention) < now.for_expiry() && now.for_stamps() < clock::after(newest, retention);
+        !is_recent && matches!(&answer.records, Some(Records::Bytes(records)) if has_gap(records.clone(), end))
     }
 }
 
@@ -109,6 +112,8 @@ fn has_gap(mut records: Bytes, mut next: Offset) -> bool {
 
 #[cfg(test)]
 mod tests {
+    use std::time::Duration;
+
     use kelpie_wire::batch::BatchBuilder;
     use kelpie_wire::messages::fetch::EpochEndOffset;
 
@@ -160,6 +165,14 @@ mod tests {
             let is_stale = answers.iter().any(|answer| following.staleness(answer, broker.clock().now()).is_some());
             assert_eq!(is_stale, expected, "{why}");
         }
+    }
+
+    #[tokio::test]
+    async fn a_log_is_not_taken_for_recent_by_a_clock_that_is_behind() {
+        let broker = TestReplicas::with_orders(&[("cleanup.policy", "compact")]).await;
+        let (topic, month) = (broker.orders(), Duration::from_hours(30 * 24));
+        let behind = clock::Clock::new(Duration::MAX, Some(clock::before(clock::now(), month)));
+        assert_eq!(following(&topic).staleness(&answer(&[4], 9), behind.now()), Some(Staleness::MissedTombstones));
     }
 
     #[tokio::test]
