@@ -14,6 +14,7 @@ use crate::simulation::{MetadataDamage, Simulation};
 
 /// The bytes of a batch's base offset and leader epoch, which its checksum does not cover.
 const UNCHECKED: [Range<usize>; 2] = [0..8, 12..16];
+const LOG_STARTS: &str = "log-start-offset-checkpoint";
 
 /// A file, with its node and the number of its disk. It is as often a segment as anything else.
 fn choose_file(simulation: &Simulation) -> Option<(NodeId, usize, PathBuf)> {
@@ -36,10 +37,18 @@ fn is_last_segment(disk: &Disk, path: &Path) -> bool {
     segments.rev().find(|(other, _)| other.parent() == path.parent()).is_some_and(|(last, _)| last == path)
 }
 
+/// The copies of the log start offsets are not synced, so a power cut can take them.
+fn is_last_record_of_deletions(simulation: &Simulation, path: &Path) -> bool {
+    simulation.damage.has_power_cuts && path.ends_with(LOG_STARTS)
+}
+
 /// Gives `None` if the docs do not promise to bear damage to this path. Otherwise notes what the operator must know.
 fn claim(simulation: &mut Simulation, node: NodeId, disk: usize, path: &Path) -> Option<()> {
     // A power cut can take the recovery point back, and damage beyond that looks like a write that was never synced.
     if simulation.damage.has_power_cuts && is_last_segment(&simulation.world.host(node).disks[disk], path) {
+        return None;
+    }
+    if is_last_record_of_deletions(simulation, path) {
         return None;
     }
     let is_of_directory =
@@ -72,7 +81,8 @@ pub(super) fn lose(simulation: &mut Simulation) -> Option<()> {
 
 /// Every broker loses the same small file. [`lose`] seldom picks one of these, and hardly ever the leader's.
 pub(super) fn lose_everywhere(simulation: &mut Simulation) -> Option<()> {
-    let name = pick(["kelpie-tiered", "log-start-offset-checkpoint"]);
+    let name = pick(["kelpie-tiered", LOG_STARTS]);
+    (!is_last_record_of_deletions(simulation, name.as_ref())).then_some(())?;
     for node in simulation.scenario.brokers.clone() {
         volumes::take_down(simulation, node);
         tell(format_args!("node {node} is stopped, and loses each {name}"));
