@@ -128,6 +128,10 @@ impl Following<'_> {
         // Even if the append has failed, since a deletion is what makes room on a full disk.
         log.raise_high_watermark(answer.high_watermark.unwrap_or_default(), self.state.leader_epoch, Io::Blocking)?;
         if let Some(start) = answer.log_start_offset.filter(|&start| start > log.peek().start()) {
+            // A deletion stops at the high watermark, which waits for a sync. The leader will not name the start again.
+            if start > log.peek().high_watermark().offset() {
+                self.partition.sync().map_err(AppendError::from)?;
+            }
             log.delete_before(start, now).map_err(AppendError::from)?;
         }
         Ok(appended?)
@@ -186,5 +190,32 @@ fn whole_batches(mut records: Bytes) -> Result<Vec<(Batch, Option<Marker>)>, Bat
         batch.verify()?;
         let marker = Marker::from_batch(&batch)?;
         batches.push((batch, marker));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use kelpie_wire::batch::BatchBuilder;
+
+    use super::*;
+    use crate::clock;
+    use crate::fixture::{TestReplicas, following};
+
+    #[tokio::test]
+    async fn a_log_that_is_begun_inside_a_batch_starts_where_its_leaders_does() {
+        let broker = TestReplicas::with_orders(&[]).await;
+        let (topic, now, mut batch) = (broker.orders(), clock::now(), BatchBuilder::default());
+        (0..3).for_each(|_| batch.push(now, None, None));
+        let mut batch = batch.finish();
+        (batch.header.base_offset, batch.header.leader_epoch) = (Offset(5), following(&topic).state.leader_epoch);
+        let answer = PartitionData {
+            records: Some(Records::Bytes(batch.to_vec().into())),
+            log_start_offset: Some(Offset(6)),
+            high_watermark: Some(Offset(8)),
+            ..Default::default()
+        };
+        following(&topic).come_into_range(Offset(6)..Offset(8), now).unwrap();
+        following(&topic).copy(answer, now).unwrap();
+        assert_eq!(topic.partition(0).unwrap().log().peek().start(), Offset(6));
     }
 }
