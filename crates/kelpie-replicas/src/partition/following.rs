@@ -117,6 +117,9 @@ impl Following<'_> {
             if first.header.base_offset < log.peek().end().offset() {
                 self.truncate_or_restart(first.header.base_offset, now)?;
             }
+            if self.rules.compaction.is_none() && has_gap(log.peek().end().offset(), &batches) {
+                self.partition.note_gap();
+            }
             let sync_every = self.sync_every();
             let append = Append {
                 sync_every,
@@ -177,6 +180,13 @@ impl Following<'_> {
         tracing::warn!(%partition, %first, %last, %high_watermark, ?folder, "set aside {records} that the leader lacks");
         Ok(())
     }
+}
+
+/// Whether any of the batches begins after the end of the one before it. The first should begin at `next`.
+fn has_gap(mut next: Offset, batches: &[(Batch, Option<Marker>)]) -> bool {
+    batches
+        .iter()
+        .any(|(Batch { header, .. }, _)| header.base_offset > std::mem::replace(&mut next, header.next_offset()))
 }
 
 /// Verified, and each with its marker. Kafka's leaders cut the last batch at the byte limit, and that part is left out.

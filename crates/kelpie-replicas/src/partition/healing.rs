@@ -33,6 +33,8 @@ pub(crate) struct Suspects {
 #[derive(Debug, Default)]
 pub(crate) struct Healing {
     is_damaged: AtomicBool,
+    /// Whether the leader has lacked offsets that no compaction can have removed.
+    has_met_gap: AtomicBool,
     /// The damaged folders that this log is to replace.
     superseded: Mutex<Option<(Vec<Superseded>, SpaceReservation)>>,
 }
@@ -94,6 +96,11 @@ impl Partition {
         self.healing.is_damaged.load(Ordering::SeqCst)
     }
 
+    /// Notes that the leader has given up some records, which a folder that this log replaces may have.
+    pub(super) fn note_gap(&self) {
+        self.healing.has_met_gap.store(true, Ordering::Relaxed);
+    }
+
     pub(crate) fn supersede(&self, folders: Vec<Superseded>, room: SpaceReservation) {
         *self.healing.superseded.lock() = Some((folders, room));
     }
@@ -104,14 +111,15 @@ impl Partition {
             return;
         }
         let superseded = self.healing.superseded.lock().take();
+        let has_met_gap = self.healing.has_met_gap.load(Ordering::Relaxed);
         for (folder, remains) in superseded.into_iter().flat_map(|(folders, _room)| folders) {
             let is_covered = remains.is_none_or(|old| {
                 let view = self.log().peek();
                 covers(old, view.end().offset(), view.epochs().at(old.end + -1))
             });
             // If it leads already, that may be by an unclean election, with less than the old folder has.
-            // A leader that was recovered since may have less too.
-            let is_given_up = remains.is_some_and(|old| state.is_before_recovery(old.end));
+            // A leader that was recovered or repaired since may have less too.
+            let is_given_up = remains.is_some_and(|old| has_met_gap || state.is_before_recovery(old.end));
             let is_copied = state.leader != Some(node) && !is_given_up && self.log().checkpoint().is_ok();
             if is_copied && is_covered && fs::remove_dir_all(&folder).is_ok() {
                 tracing::info!(partition = %self.log().name(), "the partition has been copied again, and is whole");
@@ -136,13 +144,41 @@ fn covers(old: Remains, end: Offset, epoch: Option<LeaderEpoch>) -> bool {
 
 #[cfg(test)]
 mod tests {
+    use kelpie_wire::Records;
+    use kelpie_wire::batch::BatchBuilder;
+    use kelpie_wire::messages::fetch::PartitionData;
+
     use super::*;
+    use crate::clock;
+    use crate::fixture::{NODE, TestReplicas, following};
 
     #[test]
     fn an_old_folder_stays_if_the_copy_is_short_or_went_another_way() {
         let old = Remains { end: Offset(200), epoch: Some(LeaderEpoch(3)) };
         for (end, epoch, expected) in [(200, 3, true), (900, 3, true), (100, 3, false), (900, 4, false)] {
             assert_eq!(covers(old, Offset(end), Some(LeaderEpoch(epoch))), expected, "to {end}, in epoch {epoch}");
+        }
+    }
+
+    #[tokio::test]
+    async fn an_old_folder_stays_if_the_leader_has_a_gap_that_is_not_compactions() {
+        for (policy, next, stays) in [("delete", 3, false), ("delete", 4, true), ("compact", 4, false)] {
+            let (broker, old) =
+                (TestReplicas::with_orders(&[("cleanup.policy", policy)]).await, tempfile::tempdir().unwrap());
+            let topic = broker.orders();
+            let following = following(&topic);
+            let remains = Remains { end: Offset(next + 1), epoch: None };
+            following.partition.supersede(vec![(old.path().to_owned(), Some(remains))], Arc::new(0));
+
+            let mut batch = BatchBuilder::default();
+            batch.push(clock::now(), Some(b"key"), None);
+            let mut batch = batch.finish();
+            (batch.header.base_offset, batch.header.leader_epoch) = (Offset(next), LeaderEpoch(0));
+            let records = Some(Records::Bytes(batch.to_vec().into()));
+            following.copy(PartitionData { records, ..Default::default() }, clock::now()).unwrap();
+            let state = kelpie_metadata::Partition { leader: Some(NodeId(2)), ..following.state.clone() };
+            following.partition.finish_healing(NODE, &state);
+            assert_eq!(old.path().exists(), stays, "{policy}, at {next}");
         }
     }
 }
