@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 
 use kelpie_blackout::Disk;
 use kelpie_client::TopicPartition;
-use kelpie_wire::Bytes;
 use kelpie_wire::batch::Batch;
+use kelpie_wire::{Bytes, Offset};
 
 use crate::history::RecordId;
 use crate::world::{Host, Store};
@@ -24,8 +24,12 @@ pub(crate) struct Replica {
 impl Replica {
     /// It has no batches if the host has no such folder.
     pub(crate) fn read(host: &Host, partition: &TopicPartition) -> Self {
-        let (folder, mut replica) = (folder_of(partition), Self::default());
-        let is_segment = |path: &Path| path.parent() == Some(&folder) && path.extension().is_some_and(|it| it == "log");
+        Self::in_folder(host, &folder_of(partition))
+    }
+
+    fn in_folder(host: &Host, folder: &Path) -> Self {
+        let mut replica = Self::default();
+        let is_segment = |path: &Path| path.parent() == Some(folder) && path.extension().is_some_and(|it| it == "log");
         for disk in &host.disks {
             for segment in read_files(disk, is_segment) {
                 replica.directory = disk.path().to_owned();
@@ -33,6 +37,10 @@ impl Replica {
             }
         }
         replica
+    }
+
+    pub(crate) fn end(&self) -> Offset {
+        self.batches.last().map_or(Offset(0), |last| last.header.next_offset())
     }
 
     /// Whether offsets are missing between its batches.
@@ -53,6 +61,14 @@ impl Replica {
 
 pub(crate) fn folder_of(partition: &TopicPartition) -> PathBuf {
     format!("{}-{}", partition.topic, partition.partition).into()
+}
+
+/// Where the log ends in each of a machine's folders.
+pub(crate) fn log_ends(host: &Host) -> impl Iterator<Item = (PathBuf, Offset)> {
+    host.disks.iter().flat_map(Disk::folders).map(|folder| {
+        let end = Replica::in_folder(host, &folder).end();
+        (folder, end)
+    })
 }
 
 /// The records on a machine's disks, including those that were set aside.

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use kelpie_blackout::{Backup, Disk};
 use kelpie_client::TopicPartition;
-use kelpie_wire::NodeId;
+use kelpie_wire::{NodeId, Offset};
 
 use crate::connections::{Connections, Leaders};
 use crate::copies;
@@ -33,6 +33,8 @@ pub(crate) struct Simulation {
 pub(crate) struct Damage {
     /// How often a replica has been put out of the reckoning, as by the loss of its files.
     pub(crate) losses: usize,
+    /// How far each partition's folder reached on any node, just before a fault struck that node's disks.
+    pub(crate) furthest_ends: BTreeMap<PathBuf, Offset>,
     /// The nodes on which files were lost or bits flipped.
     pub(crate) corrupted: BTreeSet<NodeId>,
     pub(crate) metadata: MetadataDamage,
@@ -89,6 +91,10 @@ impl Simulation {
     pub(crate) fn destroy<T>(&mut self, node: NodeId, strike: impl FnOnce(&[Disk]) -> T) -> T {
         let host = self.world.host(node);
         let before = copies::on_host(host);
+        for (folder, end) in copies::log_ends(host) {
+            let furthest = self.damage.furthest_ends.entry(folder).or_default();
+            *furthest = end.max(*furthest);
+        }
         let outcome = host.locally(|| strike(&host.disks));
         self.history.destroy_copies(&(&before - &copies::on_host(host)));
         self.damage.losses += 1;

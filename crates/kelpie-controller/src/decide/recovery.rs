@@ -77,6 +77,13 @@ impl<'a> UncleanRecovery<'a> {
         self.logs().any(|(id, end)| self.partition.last_known_elr.contains(&id) && (has_records(end) || is_unused))
     }
 
+    /// Those of the last known replicas that could stand in for `leader`, because they have all that it has.
+    pub(super) fn equals_of(&self, leader: NodeId) -> Vec<NodeId> {
+        let end_of = |wanted| self.logs().find(|&(id, _)| id == wanted).map(|(_, end)| end);
+        let is_equal = |&id: &NodeId| end_of(id).zip(end_of(leader)).is_some_and(|(own, best)| own.covers(best));
+        self.partition.last_known_elr.iter().copied().filter(is_equal).collect()
+    }
+
     /// The best of the live replicas, once they have all reported. It may lack acknowledged records.
     pub(super) fn unclean_choice(&self) -> Option<NodeId> {
         let is_live = |id| self.image.live_broker(id).is_some();

@@ -64,8 +64,12 @@ fn recover(
 ) -> Result<Option<Record>, Obstacle> {
     let (index, reviser) = (report.partition_index, Reviser::new(context.image, context.settings, topic));
     let recovery = UncleanRecovery::new(context, topic, index, before);
+    let mut next = before.clone();
     let election = match recovery.safe_choice() {
-        Ok(leader) if recovery.has_witness() => Election::Recovered(leader),
+        Ok(leader) if recovery.has_witness() => {
+            next.last_known_elr = recovery.equals_of(leader);
+            Election::Recovered(leader)
+        }
         // It has all that is left, which may not be all that was acknowledged.
         Ok(leader) => Election::UncleanOf(leader),
         Err(obstacle) if report.leaderless_ms >= UNCLEAN_DELAY_MS && reviser.allows_unclean_election() => {
@@ -73,5 +77,5 @@ fn recover(
         }
         Err(obstacle) => return Err(obstacle),
     };
-    Ok(reviser.change_if_any(index, before, reviser.settle(before, before.clone(), election, None)))
+    Ok(reviser.change_if_any(index, before, reviser.settle(before, next, election, None)))
 }

@@ -12,7 +12,7 @@ use kelpie_wire::{ErrorCode, NodeId, Offset};
 
 use super::health;
 use crate::connections::BROKER_TIMEOUT_MS;
-use crate::copies::Replica;
+use crate::copies::{Replica, folder_of};
 use crate::history::Doubt;
 use crate::report::{self, Kind};
 use crate::simulation::Simulation;
@@ -36,13 +36,12 @@ pub(crate) fn recover(
         recovery.leader
     ));
     report::count(Kind::Remedies, "kelpie recover", 1);
+    let kept = Replica::read(simulation.world.host(recovery.leader), partition);
     let (losses, copies) = (simulation.damage.losses, case.replicas.len().div_ceil(2));
     assert!(
-        is_doubtful || losses >= copies.min(2),
+        is_doubtful || losses >= copies.min(2) || losses > 0 && kept.end() < furthest_end(simulation, partition),
         "{partition} waits for an operator after {losses} losses: {case:?}"
     );
-
-    let kept = Replica::read(simulation.world.host(recovery.leader), partition);
     simulation.history.forfeit(partition, |history| {
         // The transactions that are open at the log's end are aborted. One whose marker was in a gap counts as committed.
         let may_have_gap = kept.has_gap() || history.topic.is_tiered;
@@ -57,6 +56,12 @@ pub(crate) fn recover(
         report::tell(format_args!("that fails: {error}"));
     }
     true
+}
+
+/// How far any of a partition's logs has reached. After a crash, nothing shows that a shorter one has all that was committed.
+fn furthest_end(simulation: &Simulation, partition: &TopicPartition) -> Offset {
+    let present = simulation.world.hosts.iter().map(|host| Replica::read(host, partition).end());
+    present.chain(simulation.damage.furthest_ends.get(&folder_of(partition)).copied()).max().unwrap_or_default()
 }
 
 /// `kafka-leader-election.sh --election-type unclean`, for a partition whose old leaders have been down for a while.

@@ -87,7 +87,8 @@ fn a_replica_that_crashed_shows_how_far_the_log_went_only_until_writes_go_on_wit
 fn a_replica_that_crashed_still_shows_that_after_an_election_which_has_committed_nothing() {
     for (why, steps, leader) in [
         ("the leader has restarted", &[Crash(2), Restart(1)][..], Some(2)),
-        ("the best log was elected", &[Crash(2), Crash(1)], Some(2)),
+        ("its equal was elected", &[Holds(2, 0, 9), Crash(2), Crash(1)], Some(2)),
+        ("a better log was elected", &[Crash(2), Crash(1)], None),
         (
             "the operator gave its records up",
             &[Crash(2), Fence(2), Fence(1), NewDisks(3), ElectUnclean, Unfence(2)],
