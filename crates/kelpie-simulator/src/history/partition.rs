@@ -286,6 +286,13 @@ impl PartitionHistory {
         self.doubt(doubt, clock::now());
     }
 
+    /// Notes that one copy of these cannot be read. They may have been written behind damage that was there already.
+    pub(crate) fn note_unreadable(&mut self, offsets: Range<Offset>) {
+        for sent in self.sent.iter_mut().filter(|sent| sent.offset.is_some_and(|offset| offsets.contains(&offset))) {
+            sent.copies_destroyed = sent.copies_destroyed.max(1);
+        }
+    }
+
     pub(super) fn destroy_copies(&mut self, records: &BTreeSet<RecordId>) {
         for id in records.iter().filter(|id| id.partition == self.number) {
             self.sent[usize::from(id.serial)].copies_destroyed += 1;

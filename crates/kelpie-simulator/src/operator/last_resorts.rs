@@ -103,13 +103,19 @@ pub(crate) fn repair(simulation: &mut Simulation, node: NodeId, partition: &Topi
     let host = simulation.world.host(node);
     let directory = Replica::read(host, partition).directory;
     let name = PartitionName { topic: (*partition.topic).into(), index: partition.partition };
-    let repaired = host.locally(|| Ok::<_, Box<dyn std::error::Error>>(Repair::plan(&directory, &name)?.execute()?));
+    let mut lost = Vec::new();
+    let repaired = host.locally(|| {
+        let repair = Repair::plan(&directory, &name)?;
+        lost.extend(repair.losses.iter().map(|loss| loss.offsets.clone()));
+        Ok::<_, Box<dyn std::error::Error>>(repair.execute()?)
+    });
     if let Err(error) = repaired {
         report::tell(format_args!("that fails: {error}"));
     }
     let kept = Replica::read(host, partition);
     simulation.history.forfeit(partition, |history| {
         let end = history.offsets().next_back().map_or(Offset(0), |last| last + 1);
+        lost.into_iter().for_each(|offsets| history.note_unreadable(offsets));
         history.give_up_all_but(&kept.batches, end, Doubt::EitherWay);
     });
     simulation.world.host_mut(node).release();
