@@ -266,6 +266,14 @@ impl Log {
         Ok(())
     }
 
+    /// For a log that has just been opened, and so is synced. Nothing but that file would show the loss of its last segment.
+    pub(super) fn restore_synced_point(&self, writer: &mut Writer) {
+        let point = writer.covered().point;
+        if point.size > 0 && SyncedPoint::read(&self.folder).is_none() {
+            self.record_synced_point(&mut writer.saved, point);
+        }
+    }
+
     /// A failure leaves an earlier point, which is still true, and so does not fail the sync.
     fn record_synced_point(&self, saved: &mut Saved, point: SyncedPoint) {
         if saved.synced_point >= Some(point) {

@@ -40,6 +40,7 @@ impl Log {
         log.settle(&mut *log.writer()?, files_are_behind, now)?;
         if log.peek().end.offset > Offset(0) {
             directory.enter_in_ledger(&log.name);
+            log.restore_synced_point(&mut *log.writer()?);
         }
         Ok(log)
     }

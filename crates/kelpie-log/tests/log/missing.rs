@@ -38,6 +38,15 @@ fn a_lost_segment_keeps_the_log_closed_until_it_is_back() {
 }
 
 #[test]
+fn a_lost_recovery_point_is_written_again_before_the_last_segment_can_go() {
+    let disk = disk_without(&[]);
+    fs::remove_file(disk.folder().join(crate::fixture::SYNCED_POINT)).unwrap();
+    disk.open().crash();
+    fs::remove_file(disk.file(6, "log")).unwrap();
+    assert!(matches!(disk.refusal(), StorageError::Missing { .. }));
+}
+
+#[test]
 fn a_power_cut_hides_no_lost_folder_that_was_synced() {
     let config = Disk::with_segments_of(2).config;
     for (seed, is_synced_with_others) in (0..20).zip([false, true].into_iter().cycle()) {
