@@ -162,6 +162,7 @@ impl Image {
     }
 
     fn change_partition(&mut self, record: PartitionChangeRecord) -> Result<(), ApplyError> {
+        let metadata_offset = self.end_offset;
         let may_lose_records = self.may_lose_records(&record);
         let partitions = &mut self.topic_mut(record.topic_id)?.partitions;
         let partition = usize::try_from(record.partition_id).ok().and_then(|index| partitions.get_mut(index));
@@ -188,7 +189,7 @@ impl Image {
                 *list = change;
             }
         }
-        partition.release(removed);
+        partition.release(removed, metadata_offset);
         partition.raised_offset_bound = partition.raised_offset_bound.max(record.offset_bound);
         if let Some(next_offset) = record.recovered_at {
             partition.recovery = Some(LastRecovery { leader_epoch: partition.leader_epoch, next_offset });
@@ -274,10 +275,10 @@ impl Image {
 
 impl Partition {
     /// Records which of the replicas that a change has removed may delete their logs.
-    fn release(&mut self, removed: Vec<NodeId>) {
+    fn release(&mut self, removed: Vec<NodeId>, metadata_offset: Offset) {
         let (has_whole_replica, leader_epoch) = (!self.isr.is_empty() || !self.elr.is_empty(), self.leader_epoch);
         let spare = removed.into_iter().filter(|id| has_whole_replica && !self.passed_over.contains(id));
-        self.former_replicas.extend(spare.map(|broker_id| FormerReplica { broker_id, leader_epoch }));
+        self.former_replicas.extend(spare.map(|broker_id| FormerReplica { broker_id, leader_epoch, metadata_offset }));
         self.former_replicas.retain(|former| !self.replicas.contains(&former.broker_id));
         self.passed_over.retain(|id| self.replicas.contains(id) && !self.isr.contains(id));
     }

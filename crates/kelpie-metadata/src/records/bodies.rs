@@ -155,6 +155,8 @@ pub struct LastRecovery {
 pub struct FormerReplica {
     pub broker_id: NodeId,
     pub leader_epoch: LeaderEpoch,
+    /// Where in the metadata it was removed.
+    pub metadata_offset: Offset,
 }
 
 /// Changes a partition. It has no epochs: whoever applies it counts them. A list that is `None` stays as it is.

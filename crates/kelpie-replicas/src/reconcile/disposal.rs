@@ -102,7 +102,11 @@ mod tests {
 
     /// With the topic `orders`, which is on one broker, and was perhaps taken from this one.
     fn with_orders(mut image: Image, id: Uuid, replica: i32, removed_in: Option<i32>) -> Image {
-        let former = removed_in.map(|epoch| FormerReplica { broker_id: NODE, leader_epoch: LeaderEpoch(epoch) });
+        let former = removed_in.map(|epoch| FormerReplica {
+            broker_id: NODE,
+            leader_epoch: LeaderEpoch(epoch),
+            ..Default::default()
+        });
         let state = Partition {
             replicas: vec![NodeId(replica)],
             former_replicas: Vec::from_iter(former),

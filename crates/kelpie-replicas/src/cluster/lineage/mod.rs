@@ -12,8 +12,8 @@ use std::time::Duration;
 
 use kelpie_host::net::TcpStream;
 use kelpie_log::{DataDir, PartitionName};
-use kelpie_metadata::records::BrokerEndpoint;
-use kelpie_metadata::{Broker, Image};
+use kelpie_metadata::records::{BrokerEndpoint, FormerReplica};
+use kelpie_metadata::{Broker, Image, Partition};
 use kelpie_settings::{Address, Settings};
 use kelpie_wire::{NodeId, Uuid};
 use run::{Run, Site};
@@ -148,7 +148,12 @@ impl Lineage {
                 is_outdated = true;
                 // Before an upgrade is complete, nothing could take the marks off again.
                 if image.has_kelpie_version(1) {
-                    directory.mark_outdated(&sole_replicas(&image, node))?;
+                    directory.mark_outdated(&sole_replicas(&image, node, |_| true))?;
+                }
+            } else if registered.is_none() && past.last_run.is_some() {
+                let overtaken = moved_to_other_disks(&image, node);
+                if !overtaken.is_empty() && image.has_kelpie_version(1) {
+                    directory.mark_outdated(&overtaken)?;
                 }
             }
             if let Some(run) = past.while_registering(registered, incarnation_id) {
@@ -190,13 +195,21 @@ impl Lineage {
 }
 
 /// The partitions that no other broker has. Any other is compared with its replicas, and copies what it lacks.
-fn sole_replicas(image: &Image, node: NodeId) -> Vec<PartitionName> {
+fn sole_replicas(image: &Image, node: NodeId, is_meant: impl Fn(&Partition) -> bool) -> Vec<PartitionName> {
     let mut names = Vec::new();
     for topic in image.topics() {
-        let sole = topic.partitions.iter().zip(0..).filter(|(state, _)| state.replicas == [node]);
+        let sole = topic.partitions.iter().zip(0..).filter(|(state, _)| state.replicas == [node] && is_meant(state));
         names.extend(sole.map(|(_, index)| PartitionName { topic: (*topic.name).into(), index }));
     }
     names
+}
+
+/// The partitions that became this broker's alone while it had its latest set of disks. An earlier disk that comes back
+/// has, at best, a part of each.
+fn moved_to_other_disks(image: &Image, node: NodeId) -> Vec<PartitionName> {
+    let Some(broker) = image.broker(node) else { return Vec::new() };
+    let is_recent = |former: &FormerReplica| former.metadata_offset >= broker.log_dirs_since;
+    sole_replicas(image, node, |state| state.former_replicas.iter().any(is_recent))
 }
 
 /// Whether a process other than this one, which listens on `own`, takes connections there.
@@ -213,7 +226,9 @@ async fn is_listened_on(address: &str, own: &[SocketAddr]) -> bool {
 
 #[cfg(test)]
 mod tests {
+    use kelpie_metadata::Topic;
     use kelpie_metadata::records::RegisterBrokerRecord;
+    use kelpie_wire::Offset;
 
     use super::*;
 
@@ -279,5 +294,19 @@ mod tests {
         ] {
             assert_eq!(past.may_be_outdated(None), is_outdated, "{why}, which no registration names");
         }
+    }
+
+    #[test]
+    fn a_disk_that_comes_back_lacks_what_has_moved_to_its_stand_in() {
+        let (mut image, node) = (Image::default(), NodeId(1));
+        image.apply(RegisterBrokerRecord { broker_id: node, broker_epoch: 20, ..Default::default() }.into()).unwrap();
+        let moved_at = |offset| {
+            let former = FormerReplica { broker_id: NodeId(2), metadata_offset: Offset(offset), ..Default::default() };
+            Partition { replicas: vec![node], former_replicas: vec![former], ..Default::default() }
+        };
+        let partitions = vec![moved_at(19), moved_at(21)];
+        let topic = Topic { name: "orders".into(), id: Uuid([7; 16]), partitions, configs: Default::default() };
+        topic.records().for_each(|record| image.apply(record).unwrap());
+        assert_eq!(moved_to_other_disks(&image, node), [PartitionName { topic: "orders".into(), index: 1 }]);
     }
 }
