@@ -67,10 +67,10 @@ async fn ask(clock: &Clock, brokers: &BrokerClient, peer: NodeId) {
         wants_time: true,
         ..Default::default()
     };
-    let sent = monotonic::now();
     // A slower answer could not tell a wrong clock from a long way.
     if let Some(time) = brokers.ask(peer, &request, TOLERANCE).await.and_then(|response| response.time) {
-        clock.hear(peer, time, sent + monotonic::since(sent) / 2);
+        // However long the answer took, this does not put the other clock ahead, so nothing expires early by it.
+        clock.hear(peer, time, monotonic::now());
     }
 }
 
