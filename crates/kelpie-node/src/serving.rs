@@ -55,7 +55,7 @@ impl Serving {
         let (store, tier_threads) = open_store(&settings, log_dirs[0].cluster_id(), objects)?.unzip();
         let membership = Arc::new(Membership::register(&controller, &settings, &listeners, &log_dirs).await?);
         let replicas = ReplicaManager::new(&settings, log_dirs, membership.is_under_kafka);
-        let reconciler = Reconciler::open(&replicas, membership.first_image().await).await?;
+        let reconciler = Reconciler::open(&replicas, membership.first_image().await?).await?;
 
         let tiering = store.zip(settings.tier.as_ref()).zip(tier_threads.as_ref()).map(|((store, tier), threads)| {
             Tiering::start(store, tier, threads.spawner().clone(), Arc::clone(&replicas), Arc::clone(&membership))

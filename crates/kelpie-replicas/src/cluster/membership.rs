@@ -107,10 +107,14 @@ impl Membership {
     }
 
     /// The first image that has this registration. An older one would lack partitions that the broker has.
-    pub async fn first_image(&self) -> Arc<Image> {
+    pub async fn first_image(&self) -> Result<Arc<Image>, MembershipError> {
         let mut images = self.controller.images();
-        let registered = images.wait_for(|image| image.end_offset().0 > self.broker_epoch).await;
-        Arc::clone(&registered.expect("the link has the sender"))
+        let later = images.wait_for(|image| image.end_offset().0 > self.broker_epoch).await;
+        let image = Arc::clone(&later.expect("the link has the sender"));
+        match image.broker(self.broker_id) {
+            Some(registered) if registered.epoch == self.broker_epoch => Ok(image),
+            _ => Err(MembershipError::Expelled(self.broker_id)),
+        }
     }
 
     /// As [`ControllerLink::call`], for as long as a session lasts.
