@@ -1,7 +1,7 @@
 //! The replicas agree, no last copy has been destroyed, and no deleted topic is left.
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::Duration;
 
 use kelpie_client::{Metadata, TopicPartition};
@@ -14,8 +14,6 @@ use crate::report::{self, Kind};
 use crate::simulation::Simulation;
 
 const TIMEOUT: Duration = Duration::from_secs(20);
-/// The size of a whole `partition.metadata`.
-const TOPIC_ID_FILE_BYTES: usize = 43;
 
 /// Each partition's batches, on each of its brokers.
 type Logs = BTreeMap<TopicPartition, Vec<(NodeId, Vec<Batch>)>>;
@@ -71,14 +69,13 @@ fn compare_batches(partition: &TopicPartition, logs: &[(NodeId, Vec<Batch>)]) {
 fn check_deleted_topics(simulation: &Simulation) -> Result<(), String> {
     let deleted = simulation.history.deleted_topics.lock();
     for disk in simulation.world.hosts.iter().flat_map(|host| &host.disks) {
-        let is_deleted = |name: &str| name.split_once('-').is_some_and(|(topic, _)| deleted.contains(topic));
         // A power cut can take a new folder's topic id. Nothing then shows that its stray was of the deleted topic.
-        let is_nameless_stray = |folder: &Path| {
-            let identity = disk.read(folder.join("partition.metadata")).unwrap_or_default();
-            folder.to_string_lossy().ends_with("-stray")
-                && (identity.len() < TOPIC_ID_FILE_BYTES || identity.contains(&0))
+        let is_left = |folder: &&PathBuf| {
+            let identity =
+                String::from_utf8_lossy(&disk.read(folder.join("partition.metadata")).unwrap_or_default()).into_owned();
+            let id = identity.rsplit(' ').next().and_then(|id| id.parse().ok());
+            id.is_some_and(|id| deleted.contains(&id))
         };
-        let is_left = |folder: &&PathBuf| folder.to_str().is_some_and(is_deleted) && !is_nameless_stray(folder);
         if let Some(folder) = disk.folders().iter().find(is_left) {
             return Err(format!("{:?} is of a deleted topic", disk.path().join(folder)));
         }

@@ -3,8 +3,8 @@
 use kelpie_client::TopicPartition;
 use kelpie_wire::batch::{Attributes, ProducerStamp, Record};
 use kelpie_wire::messages::create_topics::{CreateTopicsRequest, NewTopic};
-use kelpie_wire::messages::delete_topics::DeleteTopicsRequest;
-use kelpie_wire::{ErrorCode, Offset, Str};
+use kelpie_wire::messages::delete_topics::{DeleteTopicsRequest, DoomedTopic};
+use kelpie_wire::{ErrorCode, Offset, Str, Uuid};
 use tokio::task::AbortHandle;
 use tokio::time::sleep;
 
@@ -47,10 +47,13 @@ async fn create_and_write(client: &mut Client, topic: &Str) -> Result<Offset, Er
 }
 
 async fn delete(client: &mut Client, topic: &Str) -> Result<(), ErrorCode> {
-    let request =
-        DeleteTopicsRequest { topic_names: vec![topic.clone()], timeout_ms: BROKER_TIMEOUT_MS, ..Default::default() };
-    client.connections.call_any(&request, 5).await?.responses[0].error_code.into_result()?;
-    client.history.deleted_topics.lock().insert(topic.clone());
+    let topics = vec![DoomedTopic { name: Some(topic.clone()), ..Default::default() }];
+    let request = DeleteTopicsRequest { topics, timeout_ms: BROKER_TIMEOUT_MS, ..Default::default() };
+    let deleted = client.connections.call_any(&request, 6).await?.responses.remove(0);
+    deleted.error_code.into_result()?;
+    assert!(deleted.topic_id != Uuid::ZERO, "the deletion of {topic} names no id");
+    // By its id, since a creation that was held up may yet make another topic of that name.
+    client.history.deleted_topics.lock().insert(deleted.topic_id);
     report::count(Kind::Work, "topics deleted", 1);
     Ok(())
 }
