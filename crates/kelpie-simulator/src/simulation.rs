@@ -40,6 +40,8 @@ pub(crate) struct Damage {
     pub(crate) metadata: MetadataDamage,
     /// Whether power cuts are among this seed's kinds of fault.
     pub(crate) has_power_cuts: bool,
+    /// Whether a clock has been behind by more than `offsets.retention.minutes`.
+    pub(crate) has_had_slow_clock: bool,
     /// What each `partition.metadata` held before it was struck, by node and path.
     pub(crate) topic_id_files: BTreeMap<(NodeId, PathBuf), Vec<u8>>,
     /// The partitions whose replicas have been chosen anew, which a stale copy of the metadata may not know.

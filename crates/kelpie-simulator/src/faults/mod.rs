@@ -89,4 +89,8 @@ pub(crate) fn strike(simulation: &mut Simulation) {
     simulation.world.run_for(duration(0..1000));
     report::tell("the faults stop");
     simulation.world.mend_now();
+    // A node with a new disk remembers no time. With one other broker up, nothing shows whose clock is wrong.
+    if simulation.damage.has_had_slow_clock && simulation.damage.losses > 0 {
+        simulation.history.commits.lock().forfeit();
+    }
 }

@@ -40,8 +40,8 @@ impl Commits {
         report::count(Kind::Work, "commits acknowledged", 1);
     }
 
-    /// An operator has given up records of `__consumer_offsets`.
-    pub(super) fn forfeit(&mut self) {
+    /// The commits so far may rightly be gone, as when an operator has given up records of `__consumer_offsets`.
+    pub(crate) fn forfeit(&mut self) {
         self.all.iter_mut().for_each(|commit| commit.acknowledged = None);
     }
 

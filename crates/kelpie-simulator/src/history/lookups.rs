@@ -5,6 +5,7 @@ use kelpie_wire::messages::list_offsets::{self, PartitionResponse};
 use kelpie_wire::{IsolationLevel, Offset, Timestamp};
 
 use super::partition::{Bounds, Content, PartitionHistory};
+use super::records::Sent;
 use crate::report::{self, Kind};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -56,13 +57,23 @@ impl PartitionHistory {
     /// Checks an answer that has no error.
     pub(crate) fn end_lookup(&mut self, lookup: &Lookup, answer: &PartitionResponse) {
         report::count(Kind::Work, "lookups answered", 1);
-        if let Err(flaw) = self.judge(lookup, answer) {
-            let (Lookup { query, isolation, .. }, PartitionResponse { offset, timestamp, .. }) = (lookup, answer);
+        let (&Lookup { query, isolation, mut known }, PartitionResponse { offset, timestamp, .. }) = (lookup, answer);
+        tracing::debug!(partition = %self.name, ?query, ?isolation, ?offset, epoch = ?answer.leader_epoch, "a lookup");
+        if self.may_hide_open_transaction() {
+            known.last_stable = Offset(0);
+        }
+        if let Err(flaw) = self.judge(&Lookup { query, isolation, known }, answer) {
             panic!(
                 "ListOffsets of {} for {query:?}, {isolation:?}, gave {offset:?} at {timestamp:?}: {flaw}",
                 self.name
             );
         }
+    }
+
+    /// A replica that began after a transaction's last record does not know that it is open, and the others do.
+    fn may_hide_open_transaction(&self) -> bool {
+        let is_gone = |sent: &Sent| self.has_expired(sent.offset.unwrap_or_default(), sent.record.timestamp);
+        self.sent.iter().any(|sent| sent.transaction.is_some() && is_gone(sent))
     }
 
     fn judge(&mut self, lookup: &Lookup, answer: &PartitionResponse) -> Result<(), String> {

@@ -125,6 +125,7 @@ impl PartitionHistory {
     }
 
     pub(crate) fn request_deletion(&mut self, before: Offset) {
+        tracing::debug!(partition = %self.name, %before, "deleting records");
         self.deletable_before = self.deletable_before.max(before);
     }
 
@@ -167,6 +168,9 @@ impl PartitionHistory {
 
     /// Takes in that an offset is committed with this entry.
     pub(super) fn learn(&mut self, offset: Offset, entry: Entry) {
+        if !self.log.contains_key(&offset) {
+            tracing::debug!(partition = %self.name, %offset, "committed: {}", self.describe(entry));
+        }
         let (name, known) = (&self.name, *self.log.entry(offset).or_insert(entry));
         assert!(
             known == entry,
