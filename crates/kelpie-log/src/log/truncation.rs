@@ -73,6 +73,10 @@ impl Log {
             let (mut writer, files_are_behind) =
                 Writer::recover(&self.directory, &self.name, config, &self.caches, now)?;
             writer.led_in = old.led_in;
+            if old.view.start < old.view.local_start() {
+                // It may only have been presumed, so that no file says it.
+                writer.view.start = writer.view.start.min(old.view.start);
+            }
             writer.lower_high_watermark(old.view.high_watermark.offset)?;
             restore_ending_transactions(&mut writer)?;
             self.settle(&mut writer, files_are_behind, now)?;

@@ -187,3 +187,16 @@ fn a_truncation_waits_for_room_and_leaves_the_directory_online() {
     truncate().unwrap();
     assert_holds(&log.view(), 0..2);
 }
+
+#[test]
+fn a_truncation_keeps_a_start_that_is_presumed_to_be_in_the_store() {
+    let disk = Disk::with_segments_of(4);
+    let log = disk.filled(10);
+    log.offload(Offset(4), KEEP_NOTHING, NOW).unwrap();
+    log.stop();
+    std::fs::remove_file(disk.folder().join("kelpie-tiered")).unwrap();
+    let log = disk.open_replica();
+    log.presume_tier().unwrap();
+    log.cut_at(9);
+    assert_eq!((log.peek().start(), log.peek().local_start()), (Offset(0), Offset(4)));
+}
