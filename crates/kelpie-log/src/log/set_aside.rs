@@ -10,6 +10,7 @@ use super::Log;
 use crate::error::Doing;
 use crate::file_names::{self, LOG};
 use crate::segment::Scanner;
+use crate::view::Span;
 use crate::{AppendError, Io, ReadError, StorageError, View};
 
 /// Records that have been set aside.
@@ -38,7 +39,30 @@ impl Log {
         Ok(self.set_aside_in(&writer.view, offset, now)?)
     }
 
-    /// The same, for a caller who holds the writer.
+    /// Does that with the segments that have records before `offset`, which are about to be deleted.
+    pub fn set_aside_before(&self, offset: Offset, now: Timestamp) -> Result<Option<SetAside>, StorageError> {
+        let writer = self.writer()?;
+        self.directory.check_online()?;
+        let view = &writer.view;
+        let offsets = view.start.max(view.local_start())..offset.min(view.end.offset);
+        if offsets.is_empty() {
+            return Ok(None);
+        }
+        let folder = self.directory.create_dropped_folder(&self.name, now, |folder| {
+            view.spans_from(0).take_while(|span| span.segment.base < offsets.end).try_for_each(|span| {
+                let (from, to) = (span.segment.path(), file_names::path_for(folder, span.segment.base, LOG));
+                // The active one goes on changing.
+                if span.segment.base == view.active.segment.base {
+                    copy(from, 0..span.size, &to)
+                } else {
+                    link(span, &to)
+                }
+            })
+        })?;
+        Ok(Some(SetAside { folder, offsets }))
+    }
+
+    /// As [`Self::set_aside_from`], for a caller who holds the writer.
     pub(super) fn set_aside_in(
         &self,
         view: &View,
@@ -56,13 +80,14 @@ impl Log {
         let folder = self.directory.create_dropped_folder(&self.name, now, |folder| {
             // The first will be cut in place. The others only lose their names, so a link keeps them at no cost.
             copy(first.segment.path(), tail, &file_names::path_for(folder, base, LOG))?;
-            spans.try_for_each(|span| {
-                let (from, to) = (span.segment.path(), file_names::path_for(folder, span.segment.base, LOG));
-                fs::hard_link(from, &to).or_else(|_| copy(from, 0..span.size, &to))
-            })
+            spans.try_for_each(|span| link(span, &file_names::path_for(folder, span.segment.base, LOG)))
         })?;
         Ok(Some(SetAside { folder, offsets: base..view.end.offset }))
     }
+}
+
+fn link(span: &Span, to: &Path) -> Result<(), StorageError> {
+    fs::hard_link(span.segment.path(), to).or_else(|_| copy(span.segment.path(), 0..span.size, to))
 }
 
 fn copy(from: &Path, bytes: Range<u64>, to: &Path) -> Result<(), StorageError> {

@@ -90,3 +90,16 @@ fn what_is_set_aside_survives_a_power_cut() {
         assert_eq!(offsets_in(&left.path().join(folder.file_name().unwrap())), [2, 3, 4, 5]);
     }
 }
+
+#[test]
+fn the_start_of_a_log_is_set_aside_by_whole_segments() {
+    for (before, kept) in [(4, 0..4), (5, 0..8), (9, 0..10), (99, 0..10)] {
+        let disk = Disk::with_segments_of(4);
+        let log = disk.filled(10);
+        assert_eq!(log.set_aside_before(Offset(0), NOW).unwrap(), None);
+        let SetAside { folder, offsets } = log.set_aside_before(Offset(before), NOW).unwrap().unwrap();
+        log.fill(1);
+        log.delete_records(11);
+        assert_eq!((offsets, offsets_in(&folder)), (Offset(0)..Offset(before.min(10)), Vec::from_iter(kept)));
+    }
+}

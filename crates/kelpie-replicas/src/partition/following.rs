@@ -1,6 +1,7 @@
 //! The rules for copying one partition from its leader. Everything here that changes the log blocks.
 
 use std::ops::Range;
+use std::sync::atomic::Ordering;
 
 use kelpie_fetch::NO_ROOM;
 use kelpie_log::{Append, AppendError, Io, ReadError, SetAside, StorageError};
@@ -96,10 +97,13 @@ impl Following<'_> {
     /// Must come before the log's start moves up to the leader's. After a recovery, the leader may start there because
     /// it has lost what came before, and not because that was deleted.
     fn save_what_leader_lost(&self, leaders_start: Offset, now: Timestamp) -> Result<(), CopyError> {
-        let view = self.partition.log().view();
-        if leaders_start > view.start() && self.state.is_before_recovery(view.end().offset()) {
-            self.set_aside(view.start(), view.high_watermark().offset(), now)?;
+        let (log, heard_in) = (self.partition.log(), &self.partition.heard_start_in);
+        // From its first answer on, that leader's start moves only by deletions.
+        let is_first = self.state.recovery.is_some_and(|it| heard_in.load(Ordering::Relaxed) < it.leader_epoch.0);
+        if is_first && self.state.is_before_recovery(log.peek().end().offset()) {
+            self.report(log.set_aside_before(leaders_start, now).map_err(AppendError::from)?);
         }
+        heard_in.store(self.state.leader_epoch.0, Ordering::Relaxed);
         Ok(())
     }
 
@@ -110,7 +114,7 @@ impl Following<'_> {
 
     fn extend(&self, answer: PartitionData, now: Timestamp) -> Result<(), CopyError> {
         let (log, mut appended) = (self.partition.log(), Ok(()));
-        self.save_what_leader_lost(answer.log_start_offset.unwrap_or_default(), now)?;
+        answer.log_start_offset.map_or(Ok(()), |start| self.save_what_leader_lost(start, now))?;
         let batches = whole_batches(answer.records.and_then(Records::into_bytes).unwrap_or_default())?;
         if let Some((first, _)) = batches.first() {
             // The log was begun at the leader's start, which a deletion can put inside a batch.
@@ -153,7 +157,7 @@ impl Following<'_> {
         let log = self.partition.log();
         let (partition, high_watermark) = (log.name(), log.peek().high_watermark().offset());
         let truncated = self
-            .set_aside(offset, high_watermark, now)
+            .set_aside_from(offset, now)
             .and_then(|()| log.truncate(offset.max(Offset(0)), self.state.leader_epoch, &self.rules.log, now));
         match &truncated {
             // The log cannot be cut there, and may be closed by now.
@@ -170,15 +174,16 @@ impl Following<'_> {
 
     /// Keeps all that is about to be dropped. A follower hears of the high watermark late, and forgets some of it in a
     /// crash, so a record beyond it may have been committed too.
-    fn set_aside(&self, offset: Offset, high_watermark: Offset, now: Timestamp) -> Result<(), AppendError> {
-        let log = self.partition.log();
-        let Some(SetAside { folder, offsets }) = log.set_aside_from(offset, self.state.leader_epoch, now)? else {
-            return Ok(());
-        };
-        let (partition, first, last) = (log.name(), offsets.start, offsets.end + -1);
+    pub(super) fn set_aside_from(&self, offset: Offset, now: Timestamp) -> Result<(), AppendError> {
+        self.partition.log().set_aside_from(offset, self.state.leader_epoch, now).map(|saved| self.report(saved))
+    }
+
+    fn report(&self, saved: Option<SetAside>) {
+        let Some(SetAside { folder, offsets }) = saved else { return };
+        let (partition, first, last) = (self.partition.log().name(), offsets.start, offsets.end + -1);
+        let high_watermark = self.partition.log().peek().high_watermark().offset();
         let records = if first < high_watermark { "committed records" } else { "records" };
         tracing::warn!(%partition, %first, %last, %high_watermark, ?folder, "set aside {records} that the leader lacks");
-        Ok(())
     }
 }
 

@@ -12,7 +12,7 @@ mod syncing;
 mod tiered;
 mod vetting;
 
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicI32, AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock, Weak};
 use std::time::Duration;
 
@@ -69,6 +69,8 @@ pub struct Partition {
     pub(crate) catch_up: CatchUp,
     /// See [`Log::is_repaired`].
     is_repaired: bool,
+    /// The last leader epoch in which it has heard where a leader's log starts.
+    heard_start_in: AtomicI32,
     /// Whether it is a sole replica that has lost only earlier segments. See [`recovering`].
     pub(crate) has_kept_its_end: AtomicBool,
     /// Never held across IO. `None` unless this broker leads.
@@ -102,6 +104,7 @@ impl Partition {
             failing: AtomicBool::new(false),
             healing: Healing::default(),
             catch_up: CatchUp::default(),
+            heard_start_in: AtomicI32::new(-1),
             has_kept_its_end: AtomicBool::new(false),
             leadership: Mutex::default(),
             tiered: OnceLock::new(),

@@ -139,8 +139,11 @@ mod tests {
             let state = if is_recovered { &recovered(&broker) } else { &topic.metadata.partitions[0] };
             let following = Following { state, ..following(&topic) };
             if overlaps {
-                let answer = PartitionData { log_start_offset: Some(Offset(2)), ..Default::default() };
-                following.copy(answer, clock::now()).unwrap();
+                // The second move is a deletion.
+                for start in [1, 2] {
+                    let answer = PartitionData { log_start_offset: Some(Offset(start)), ..Default::default() };
+                    following.copy(answer, clock::now()).unwrap();
+                }
             } else {
                 following.come_into_range(NEXT + -1..NEXT, clock::now()).unwrap();
             }
