@@ -12,8 +12,6 @@ pub(crate) const SUMMARY: &str = "kelpie";
 pub(crate) const SNAPSHOT: &str = "snapshot";
 /// The files that describe one segment.
 pub(crate) const DERIVED: [&str; 4] = [OFFSET_INDEX, TIME_INDEX, ABORT_INDEX, SUMMARY];
-/// An empty file, which says that a repair has given some of the log up.
-pub(crate) const REPAIRED: &str = "kelpie-repaired";
 
 /// The file of the given kind for an offset, in a partition's folder.
 pub(crate) fn path_for(folder: &Path, offset: Offset, kind: &str) -> PathBuf {

@@ -21,6 +21,7 @@ mod files;
 mod log;
 mod offline;
 mod producers;
+mod repaired;
 mod segment;
 mod segment_list;
 mod synced;

@@ -13,7 +13,7 @@ use crate::error::Doing;
 use crate::segment_list::{self, SegmentList};
 use crate::synced::{self, SyncedPoint};
 use crate::view::Span;
-use crate::{Append, AppendError, Caches, DataDir, PartitionName, StorageError, file_names};
+use crate::{Append, AppendError, Caches, DataDir, PartitionName, StorageError, repaired};
 
 impl Log {
     /// Lets a partition open without the segments, or the folder, that it has lost. It is then to skip to `next_offset`.
@@ -66,9 +66,9 @@ impl Log {
         Ok(self.checkpoint()?)
     }
 
-    /// Whether a [repair](crate::Repair) has given up records, which other replicas may still have. Blocks.
-    pub fn is_repaired(&self) -> bool {
-        fs::exists(self.folder.join(file_names::REPAIRED))
+    /// Where the last records end that a [repair](crate::Repair) has given up, and other replicas may have. Blocks.
+    pub fn repaired_before(&self) -> Option<Offset> {
+        repaired::read(&self.folder)
     }
 
     /// Appends a batch without records, if a repair has given up the log's last offsets. Says whether it did.

@@ -17,7 +17,7 @@ use crate::file_names::{self, DERIVED, LOG, SNAPSHOT};
 use crate::segment::Verifier;
 use crate::segment_list::{self, SegmentList};
 use crate::synced::SyncedPoint;
-use crate::{DirectoryError, PartitionName, StorageError, files};
+use crate::{DirectoryError, PartitionName, StorageError, files, repaired};
 
 /// What it takes to make a partition open again. Its directory is locked for as long as this exists.
 #[derive(Debug)]
@@ -155,9 +155,8 @@ impl Repair {
     /// Rewrites the damaged segments. Each stays beside its successor, as `.log.damaged`, until an operator removes it.
     pub fn execute(self) -> Result<(), StorageError> {
         let sync_folder = || fs::sync_dir(&self.folder);
-        if !self.losses.is_empty() {
-            let path = self.folder.join(file_names::REPAIRED);
-            File::create(&path).and_then(|_| sync_folder()).doing("create", &path)?;
+        if let Some(gap_end) = self.losses.iter().map(|loss| loss.offsets.end).max() {
+            repaired::extend(&self.folder, gap_end).doing("write in", &self.folder)?;
         }
         // Before the segments, since the summary that says how far the log went is about to go.
         if let Some(path) = self.next_base.map(|base| file_names::path_for(&self.folder, base, LOG)) {

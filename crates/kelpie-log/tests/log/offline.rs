@@ -109,11 +109,11 @@ fn a_repair_loses_what_it_says_and_no_offset_is_used_again() {
         repair.execute().unwrap();
         let Audit { bytes, faults, .. } = audit(&disk);
         assert!(faults.is_empty(), "{faults:?}");
-        assert_eq!(bytes, (10 - lost.count() as u64) * BATCH_BYTES);
+        assert_eq!(bytes, (10 - lost.clone().count() as u64) * BATCH_BYTES);
         let log = disk.open();
-        assert_eq!((log.offsets(), log.is_repaired()), (2..10, true));
+        assert_eq!((log.offsets(), log.repaired_before()), (2..10, Some(Offset(lost.end))));
     }
-    assert!(!stopped().open().is_repaired());
+    assert_eq!(stopped().open().repaired_before(), None);
 }
 
 #[test]

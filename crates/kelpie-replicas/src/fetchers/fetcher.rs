@@ -22,7 +22,7 @@ use super::assignment::{Assignment, Followed};
 use super::session::{Key, Session};
 use crate::ReplicaManager;
 use crate::cluster::Membership;
-use crate::partition::{CopyError, Staleness, SyncTicket};
+use crate::partition::{CopyError, SyncTicket};
 
 /// The first is short, because most failures only mean that the leader has yet to see the same metadata.
 const FIRST_BACKOFF: Duration = Duration::from_millis(5);
@@ -55,8 +55,6 @@ pub(super) struct Fetcher {
 enum FetchError {
     #[error("the leader answered {0}")]
     Refused(ErrorCode),
-    #[error("{0}, and is waiting to be copied afresh")]
-    Stale(#[from] Staleness),
     #[error(transparent)]
     Unreachable(#[from] kelpie_client::Error),
     #[error(transparent)]
@@ -267,11 +265,8 @@ impl Fetcher {
         match answer.error_code {
             ErrorCode::NONE => {
                 // Kafka's controllers do not let a replica resign, which is how a new copy begins.
-                if !replicas.is_under_kafka
-                    && let Some(staleness) = followed.following().staleness(&answer, now)
-                {
-                    followed.partition.outdate(staleness);
-                    return Err(staleness.into());
+                if !replicas.is_under_kafka {
+                    followed.following().check_not_stale(&answer, now)?;
                 }
                 Ok(followed.following().copy(answer, now.for_stamps())?)
             }

@@ -9,7 +9,7 @@ use kelpie_wire::batch::{Batch, BatchError, Marker};
 use kelpie_wire::messages::fetch::{FetchPartition, PartitionData};
 use kelpie_wire::{Bytes, Offset, Records, Timestamp};
 
-use super::Partition;
+use super::{Partition, Staleness};
 use crate::{Acks, TopicRules};
 
 /// Why a leader's answer was not taken in.
@@ -21,6 +21,8 @@ pub(crate) enum CopyError {
     Append(#[from] AppendError),
     #[error(transparent)]
     Read(#[from] ReadError),
+    #[error("{0}, and is waiting to be copied afresh")]
+    Stale(#[from] Staleness),
 }
 
 /// A partition that this broker follows, in one epoch of its leader.

@@ -18,6 +18,7 @@ use std::time::Duration;
 
 use kelpie_fetch::Watchers;
 use kelpie_log::{AppendError, Appended, Log, Retention, StorageError, View};
+use kelpie_wire::Offset;
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
@@ -67,8 +68,8 @@ pub struct Partition {
     failing: AtomicBool,
     healing: Healing,
     pub(crate) catch_up: CatchUp,
-    /// See [`Log::is_repaired`].
-    is_repaired: bool,
+    /// See [`Log::repaired_before`].
+    repaired_before: Option<Offset>,
     /// The last leader epoch in which it has heard where a leader's log starts.
     heard_start_in: AtomicI32,
     /// Whether it is a sole replica that has lost only earlier segments. See [`recovering`].
@@ -95,7 +96,7 @@ impl Partition {
         Arc::new_cyclic(|itself| Self {
             itself: Weak::clone(itself),
             queues: Arc::clone(queues),
-            is_repaired: log.is_repaired(),
+            repaired_before: log.repaired_before(),
             log,
             serial: SERIALS.fetch_add(1, Ordering::Relaxed),
             deleted: AtomicBool::new(false),

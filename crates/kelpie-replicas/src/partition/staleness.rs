@@ -10,7 +10,7 @@ use kelpie_wire::batch::Batch;
 use kelpie_wire::messages::fetch::PartitionData;
 use kelpie_wire::{Bytes, LeaderEpoch, NodeId, Offset, Records};
 
-use super::Following;
+use super::{CopyError, Following};
 use crate::clock::{self, Now};
 
 /// Why a log that agrees with its leader's at its end may differ before that.
@@ -62,12 +62,23 @@ impl CatchUp {
 }
 
 impl Following<'_> {
-    /// Why the log must not go on with this answer, if it must not.
-    pub(crate) fn staleness(&self, answer: &PartitionData, now: Now) -> Option<Staleness> {
-        if self.partition.is_repaired {
+    /// Begins the healing, and fails, if the log must not go on with this answer. Blocks.
+    pub(crate) fn check_not_stale(&self, answer: &PartitionData, now: Now) -> Result<(), CopyError> {
+        let Some(staleness) = self.staleness(answer, now) else { return Ok(()) };
+        // Once the leader has compacted, nothing shows that the new copy lacks these, and the old folder would go.
+        if let Some(cut) = self.divergence(answer).filter(|_| !self.partition.is_damaged()) {
+            self.set_aside_from(cut, now.for_stamps())?;
+        }
+        self.partition.outdate(staleness);
+        Err(staleness.into())
+    }
+
+    fn staleness(&self, answer: &PartitionData, now: Now) -> Option<Staleness> {
+        let log = self.partition.log();
+        if Some(log.peek().local_start()) < self.partition.repaired_before {
             return Some(Staleness::Repaired);
         }
-        let (compaction, log) = (self.rules.compaction.as_ref()?, self.partition.log());
+        let compaction = self.rules.compaction.as_ref()?;
         match self.divergence(answer) {
             Some(cut) => {
                 // The batches that it has copied may have been compacted by any record that was committed.
@@ -186,20 +197,26 @@ mod tests {
             let diverging_epoch = EpochEndOffset { epoch: Some(LeaderEpoch(0)), end_offset: Some(Offset(leaders_end)) };
             let answer = PartitionData { diverging_epoch, ..Default::default() };
             assert_eq!(following.staleness(&answer, broker.clock().now()), expected, "{policy}, at {leaders_end}");
+            for _ in 0..2 {
+                assert_eq!(following.check_not_stale(&answer, broker.clock().now()).is_err(), expected.is_some());
+            }
+            assert_eq!(broker.directories()[0].dropped_folders().unwrap().len(), usize::from(expected.is_some()));
         }
     }
 
     #[tokio::test]
-    async fn a_repaired_log_follows_no_leader() {
+    async fn a_repaired_log_follows_no_leader_while_it_has_the_gap() {
         let broker = TestReplicas::with_orders(&[]).await;
         let (topic, now) = (broker.orders(), broker.clock().now());
         let log = topic.partition(0).unwrap().log();
         log.close(&topic.rules.log).unwrap();
-        std::fs::write(log.directory().folder(log.name()).join("kelpie-repaired"), "").unwrap();
+        std::fs::write(log.directory().folder(log.name()).join("kelpie-repaired"), "1\n").unwrap();
         let log =
             kelpie_log::Log::open(log.directory(), log.name().clone(), &topic.rules.log, &broker.caches, clock::now());
         let partition = crate::Partition::new(log.unwrap(), &broker.queues);
         let following = Following { partition: &partition, ..following(&topic) };
         assert_eq!(following.staleness(&answer(&[3], 9), now), Some(Staleness::Repaired));
+        partition.log().delete_before(Offset(1), clock::now()).unwrap();
+        assert_eq!(following.staleness(&answer(&[3], 9), now), None);
     }
 }
