@@ -123,7 +123,7 @@ impl Following<'_> {
             if first.header.base_offset < log.peek().end().offset() {
                 self.truncate_or_restart(first.header.base_offset, now)?;
             }
-            if self.rules.compaction.is_none() && has_gap(log.peek().end().offset(), &batches) {
+            if self.rules.compaction.is_none() && self.skips_offsets(&batches) {
                 self.partition.note_gap();
             }
             let sync_every = self.sync_every();
@@ -144,6 +144,15 @@ impl Following<'_> {
             log.delete_before(start, now).map_err(AppendError::from)?;
         }
         Ok(appended?)
+    }
+
+    /// Whether any of the batches begins after the end of the one before it, other than where a recovery went on.
+    fn skips_offsets(&self, batches: &[(Batch, Option<Marker>)]) -> bool {
+        let (mut next, recovered_at) =
+            (self.partition.log().peek().end().offset(), self.state.recovery.map(|it| it.next_offset));
+        batches.iter().any(|(Batch { header, .. }, _)| {
+            header.base_offset > std::mem::replace(&mut next, header.next_offset()) && Some(next) != recovered_at
+        })
     }
 
     fn truncate_or_restart(&self, offset: Offset, now: Timestamp) -> Result<(), CopyError> {
@@ -187,13 +196,6 @@ impl Following<'_> {
         let records = if first < high_watermark { "committed records" } else { "records" };
         tracing::warn!(%partition, %first, %last, %high_watermark, ?folder, "set aside {records} that the leader lacks");
     }
-}
-
-/// Whether any of the batches begins after the end of the one before it. The first should begin at `next`.
-fn has_gap(mut next: Offset, batches: &[(Batch, Option<Marker>)]) -> bool {
-    batches
-        .iter()
-        .any(|(Batch { header, .. }, _)| header.base_offset > std::mem::replace(&mut next, header.next_offset()))
 }
 
 /// Verified, and each with its marker. Kafka's leaders cut the last batch at the byte limit, and that part is left out.
