@@ -40,8 +40,9 @@ pub(crate) struct Damage {
     pub(crate) metadata: MetadataDamage,
     /// Whether power cuts are among this seed's kinds of fault.
     pub(crate) has_power_cuts: bool,
-    /// Whether a clock has been behind by more than `offsets.retention.minutes`.
-    pub(crate) has_had_slow_clock: bool,
+    /// The nodes whose disks have been struck, and those whose clocks have been slow by more than a commit is kept.
+    pub(crate) struck: BTreeSet<NodeId>,
+    pub(crate) slow_clocks: BTreeSet<NodeId>,
     /// What each `partition.metadata` held before it was struck, by node and path.
     pub(crate) topic_id_files: BTreeMap<(NodeId, PathBuf), Vec<u8>>,
     /// The partitions whose replicas have been chosen anew, which a stale copy of the metadata may not know.
@@ -100,6 +101,7 @@ impl Simulation {
         let outcome = host.locally(|| strike(&host.disks));
         self.history.destroy_copies(&(&before - &copies::on_host(host)));
         self.damage.losses += 1;
+        self.damage.struck.insert(node);
         outcome
     }
 }

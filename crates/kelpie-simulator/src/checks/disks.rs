@@ -69,12 +69,17 @@ fn compare_batches(partition: &TopicPartition, logs: &[(NodeId, Vec<Batch>)]) {
 fn check_deleted_topics(simulation: &Simulation) -> Result<(), String> {
     let deleted = simulation.history.deleted_topics.lock();
     for disk in simulation.world.hosts.iter().flat_map(|host| &host.disks) {
-        // A power cut can take a new folder's topic id. Nothing then shows that its stray was of the deleted topic.
         let is_left = |folder: &&PathBuf| {
             let identity =
                 String::from_utf8_lossy(&disk.read(folder.join("partition.metadata")).unwrap_or_default()).into_owned();
-            let id = identity.rsplit(' ').next().and_then(|id| id.parse().ok());
-            id.is_some_and(|id| deleted.contains(&id))
+            let name = folder.to_string_lossy();
+            match identity.rsplit(' ').next().and_then(|id| id.parse().ok()) {
+                Some(id) => deleted.contains_key(&id),
+                // A power cut can take a new folder's topic id. Nothing then shows that its stray was of the deleted topic.
+                None => {
+                    !name.ends_with("-stray") && deleted.values().any(|topic| name.starts_with(&format!("{topic}-")))
+                }
+            }
         };
         if let Some(folder) = disk.folders().iter().find(is_left) {
             return Err(format!("{:?} is of a deleted topic", disk.path().join(folder)));

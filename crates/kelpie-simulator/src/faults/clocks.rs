@@ -13,7 +13,7 @@ pub(super) fn jump(simulation: &mut Simulation) -> Option<()> {
     let (node, time) = (any(simulation.scenario.nodes())?, duration(500..8000));
     let millis = pick([30 * DAY_MS, 30 * DAY_MS, -30 * DAY_MS, 60_000, -60_000]);
     tell(format_args!("node {node}'s clock is {} s ahead for {time:?}", millis / 1000));
-    simulation.damage.has_had_slow_clock |= millis < -DAY_MS;
+    simulation.damage.slow_clocks.extend((millis < -DAY_MS).then_some(node));
     simulation.world.host(node).set_clock_ahead(millis);
     simulation.world.mend_after(time, move |world| world.host(node).set_clock_ahead(0));
     Some(())

@@ -90,7 +90,7 @@ pub(crate) fn strike(simulation: &mut Simulation) {
     report::tell("the faults stop");
     simulation.world.mend_now();
     // A node with a new disk remembers no time. With one other broker up, nothing shows whose clock is wrong.
-    if simulation.damage.has_had_slow_clock && simulation.damage.losses > 0 {
+    if !simulation.damage.slow_clocks.is_disjoint(&simulation.damage.struck) {
         simulation.history.commits.lock().forfeit();
     }
 }

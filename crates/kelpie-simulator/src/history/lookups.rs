@@ -59,7 +59,7 @@ impl PartitionHistory {
         report::count(Kind::Work, "lookups answered", 1);
         let (&Lookup { query, isolation, mut known }, PartitionResponse { offset, timestamp, .. }) = (lookup, answer);
         tracing::debug!(partition = %self.name, ?query, ?isolation, ?offset, epoch = ?answer.leader_epoch, "a lookup");
-        if self.may_hide_open_transaction() {
+        if self.may_hide_open_transaction(known.last_stable) {
             known.last_stable = Offset(0);
         }
         if let Err(flaw) = self.judge(&Lookup { query, isolation, known }, answer) {
@@ -71,9 +71,14 @@ impl PartitionHistory {
     }
 
     /// A replica that began after a transaction's last record does not know that it is open, and the others do.
-    fn may_hide_open_transaction(&self) -> bool {
+    fn may_hide_open_transaction(&self, last_stable: Offset) -> bool {
+        let mut stable = self.log.range(..last_stable);
+        let last_marker =
+            stable.rfind(|(_, entry)| matches!(entry.content, Content::Marker(_))).map(|(&offset, _)| offset);
         let is_gone = |sent: &Sent| self.has_expired(sent.offset.unwrap_or_default(), sent.record.timestamp);
-        self.sent.iter().any(|sent| sent.transaction.is_some() && is_gone(sent))
+        let may_be_open =
+            |sent: &Sent| sent.transaction.is_some() && sent.offset.is_none_or(|it| Some(it) > last_marker);
+        self.sent.iter().any(|sent| may_be_open(sent) && is_gone(sent))
     }
 
     fn judge(&mut self, lookup: &Lookup, answer: &PartitionResponse) -> Result<(), String> {

@@ -13,7 +13,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use kelpie_client::TopicPartition;
-use kelpie_wire::Uuid;
+use kelpie_wire::{Str, Uuid};
 use parking_lot::{Mutex, MutexGuard};
 
 pub(crate) use self::commits::Commits;
@@ -29,7 +29,7 @@ pub(crate) struct History {
     partitions: BTreeMap<TopicPartition, Mutex<PartitionHistory>>,
     pub(crate) commits: Mutex<Commits>,
     /// The topics whose deletion was acknowledged.
-    pub(crate) deleted_topics: Mutex<BTreeSet<Uuid>>,
+    pub(crate) deleted_topics: Mutex<BTreeMap<Uuid, Str>>,
 }
 
 impl History {

@@ -290,10 +290,13 @@ impl PartitionHistory {
         self.doubt(doubt, clock::now());
     }
 
-    /// Notes that one copy of these cannot be read. They may have been written behind damage that was there already.
-    pub(crate) fn note_unreadable(&mut self, offsets: Range<Offset>) {
-        for sent in self.sent.iter_mut().filter(|sent| sent.offset.is_some_and(|offset| offsets.contains(&offset))) {
-            sent.copies_destroyed = sent.copies_destroyed.max(1);
+    /// Notes that a copy of those that were not `readable` is destroyed. They may have been written behind older damage.
+    pub(crate) fn note_unreadable(&mut self, offsets: Range<Offset>, readable: &BTreeSet<RecordId>) {
+        for serial in 0..self.sent.len() {
+            if self.sent[serial].offset.is_some_and(|it| offsets.contains(&it)) && !readable.contains(&self.id(serial))
+            {
+                self.sent[serial].copies_destroyed = self.sent[serial].copies_destroyed.max(1);
+            }
         }
     }
 

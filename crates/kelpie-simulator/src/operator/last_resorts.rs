@@ -12,7 +12,7 @@ use kelpie_wire::{ErrorCode, NodeId, Offset};
 
 use super::health;
 use crate::connections::BROKER_TIMEOUT_MS;
-use crate::copies::{Replica, folder_of};
+use crate::copies::{self, Replica, folder_of};
 use crate::history::Doubt;
 use crate::report::{self, Kind};
 use crate::simulation::Simulation;
@@ -37,9 +37,9 @@ pub(crate) fn recover(
     ));
     report::count(Kind::Remedies, "kelpie recover", 1);
     let kept = Replica::read(simulation.world.host(recovery.leader), partition);
-    let (losses, copies) = (simulation.damage.losses, case.replicas.len().div_ceil(2));
+    let (losses, majority) = (simulation.damage.losses, case.replicas.len().div_ceil(2));
     assert!(
-        is_doubtful || losses >= copies.min(2) || losses > 0 && kept.end() < furthest_end(simulation, partition),
+        is_doubtful || losses >= majority.min(2) || losses > 0 && kept.end() < furthest_end(simulation, partition),
         "{partition} waits for an operator after {losses} losses: {case:?}"
     );
     simulation.history.forfeit(partition, |history| {
@@ -103,7 +103,7 @@ pub(crate) fn repair(simulation: &mut Simulation, node: NodeId, partition: &Topi
     let host = simulation.world.host(node);
     let directory = Replica::read(host, partition).directory;
     let name = PartitionName { topic: (*partition.topic).into(), index: partition.partition };
-    let mut lost = Vec::new();
+    let (mut lost, readable) = (Vec::new(), copies::on_host(host));
     let repaired = host.locally(|| {
         let repair = Repair::plan(&directory, &name)?;
         lost.extend(repair.losses.iter().map(|loss| loss.offsets.clone()));
@@ -115,7 +115,7 @@ pub(crate) fn repair(simulation: &mut Simulation, node: NodeId, partition: &Topi
     let kept = Replica::read(host, partition);
     simulation.history.forfeit(partition, |history| {
         let end = history.offsets().next_back().map_or(Offset(0), |last| last + 1);
-        lost.into_iter().for_each(|offsets| history.note_unreadable(offsets));
+        lost.into_iter().for_each(|offsets| history.note_unreadable(offsets, &readable));
         history.give_up_all_but(&kept.batches, end, Doubt::EitherWay);
     });
     simulation.world.host_mut(node).release();

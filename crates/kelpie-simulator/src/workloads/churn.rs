@@ -53,7 +53,7 @@ async fn delete(client: &mut Client, topic: &Str) -> Result<(), ErrorCode> {
     deleted.error_code.into_result()?;
     assert!(deleted.topic_id != Uuid::ZERO, "the deletion of {topic} names no id");
     // By its id, since a creation that was held up may yet make another topic of that name.
-    client.history.deleted_topics.lock().insert(deleted.topic_id);
+    client.history.deleted_topics.lock().insert(deleted.topic_id, topic.clone());
     report::count(Kind::Work, "topics deleted", 1);
     Ok(())
 }
