@@ -20,7 +20,23 @@ use kelpie_wire::{LeaderEpoch, NodeId, Offset};
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
-use super::{Partition, Staleness};
+use super::Partition;
+
+/// Why a log that agrees with its leader's at its end may differ before that.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
+pub(crate) enum Staleness {
+    /// The others [keep tombstones and markers](crate::cleaner) for a replica that is away. They cannot have kept them
+    /// for a log that comes out of a backup, or from a time when this broker was last a replica. Such a log looks like
+    /// any other that was away, so each is given up if it is older than `delete.retention.ms` and what follows has been
+    /// compacted.
+    #[error("the replica may have missed tombstones")]
+    MissedTombstones,
+    /// An election has given up its last records, and compaction may have removed the earlier values of their keys.
+    #[error("the replica was compacted by records that the leader lacks")]
+    CompactedByLostRecords,
+    #[error("the replica lacks the records that a repair gave up")]
+    Repaired,
+}
 
 /// The segments in which a read has failed, by their partitions' serial numbers and their base offsets.
 #[derive(Debug, Default)]

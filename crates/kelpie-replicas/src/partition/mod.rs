@@ -24,14 +24,13 @@ use tokio::sync::Notify;
 
 pub(crate) use self::following::{CopyError, Following};
 use self::healing::{Healing, Suspects};
-pub(crate) use self::healing::{SpaceReservation, is_released};
+pub(crate) use self::healing::{SpaceReservation, Staleness, is_released};
 use self::leadership::Leadership;
 pub(crate) use self::leadership::Proposal;
 pub use self::leadership::has_min_isr;
 pub use self::pending_append::PendingAppend;
 pub(crate) use self::recovering::agreed_offset;
 use self::staleness::CatchUp;
-pub(crate) use self::staleness::Staleness;
 use self::syncing::SyncQueues;
 pub(crate) use self::syncing::{SYNC_THREADS, SyncTicket};
 pub(crate) use self::tiered::Tiered;

@@ -10,24 +10,8 @@ use kelpie_wire::batch::Batch;
 use kelpie_wire::messages::fetch::PartitionData;
 use kelpie_wire::{Bytes, LeaderEpoch, NodeId, Offset, Records};
 
-use super::{CopyError, Following};
+use super::{CopyError, Following, Staleness};
 use crate::clock::{self, Now};
-
-/// Why a log that agrees with its leader's at its end may differ before that.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
-pub(crate) enum Staleness {
-    /// The others [keep tombstones and markers](crate::cleaner) for a replica that is away. They cannot have kept them
-    /// for a log that comes out of a backup, or from a time when this broker was last a replica. Such a log looks like
-    /// any other that was away, so each is given up if it is older than `delete.retention.ms` and what follows has been
-    /// compacted.
-    #[error("the replica may have missed tombstones")]
-    MissedTombstones,
-    /// An election has given up its last records, and compaction may have removed the earlier values of their keys.
-    #[error("the replica was compacted by records that the leader lacks")]
-    CompactedByLostRecords,
-    #[error("the replica lacks the records that a repair gave up")]
-    Repaired,
-}
 
 /// Whether a log has been empty, or level with a leader's, since this broker last began to be a replica.
 #[derive(Debug)]
