@@ -18,6 +18,34 @@ impl Api {
         Self { key: R::KEY, known: R::VERSIONS, usable: (usable.start_bound().cloned(), usable.end_bound().cloned()) }
     }
 
+    /// Whether it is known to change nothing. An API that is added counts as a change until it is named here.
+    pub(crate) fn only_reads(&self) -> bool {
+        use ApiKey::*;
+        matches!(
+            self.key,
+            Fetch
+                | ListOffsets
+                | Metadata
+                | OffsetFetch
+                | FindCoordinator
+                | DescribeGroups
+                | ListGroups
+                | ApiVersions
+                | OffsetForLeaderEpoch
+                | DescribeConfigs
+                | DescribeLogDirs
+                | ListPartitionReassignments
+                | DescribeQuorum
+                | DescribeCluster
+                | DescribeProducers
+                | DescribeTransactions
+                | ListTransactions
+                | ConsumerGroupDescribe
+                | DescribeTopicPartitions
+                | StreamsGroupDescribe
+        )
+    }
+
     pub(crate) fn newest_version(&self, served: RangeInclusive<i16>) -> Option<i16> {
         self.known.clone().rfind(|version| self.usable.contains(version) && served.contains(version))
     }

@@ -69,6 +69,9 @@ pub enum Error {
         /// The broker's sentence.
         reason: String,
     },
+    /// The client's own settings forbid a change, so it was not sent.
+    #[error("{0}")]
+    ReadOnly(String),
     /// A response left out something that the request named.
     #[error("the broker's response left out what was asked for")]
     Unanswered,
@@ -84,7 +87,9 @@ impl Error {
             | Self::Transaction { code, .. }
             | Self::Cluster(code)
             | Self::Rejected { code, .. } => Some(code),
-            Self::NoAddress | Self::Broker { .. } | Self::Advertised { .. } | Self::Unanswered => None,
+            Self::NoAddress | Self::Broker { .. } | Self::Advertised { .. } | Self::ReadOnly(_) | Self::Unanswered => {
+                None
+            }
         }
     }
 
@@ -166,6 +171,7 @@ fn known_meaning(code: ErrorCode) -> Option<&'static str> {
         | ErrorCode::UNKNOWN_TOPIC_ID
         | ErrorCode::GROUP_ID_NOT_FOUND
         | ErrorCode::TRANSACTIONAL_ID_NOT_FOUND => "does not exist",
+        ErrorCode::NON_EMPTY_GROUP => "has members; stop them first",
         ErrorCode::TOPIC_ALREADY_EXISTS => "already exists",
         ErrorCode::TOPIC_AUTHORIZATION_FAILED
         | ErrorCode::GROUP_AUTHORIZATION_FAILED

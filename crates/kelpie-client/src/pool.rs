@@ -144,6 +144,9 @@ impl Lease {
 
     fn make<'a>(&'a mut self, call: &'a mut dyn AnyCall) -> BoxFuture<'a, Result<(), Error>> {
         Box::pin(async move {
+            if !call.api().only_reads() {
+                self.broker.settings.ensure_writable()?;
+            }
             self.wait_out_throttle().await?;
             let is_first = self.connection.as_ref().is_some_and(Connection::is_untried);
             match self.exchange(call).await {

@@ -29,6 +29,11 @@ impl<'a> Survey<'a> {
         Self { client, healthy: partitions, failed: Each::new() }
     }
 
+    /// Those that have not failed.
+    pub(crate) fn partitions(&self) -> impl Iterator<Item = &TopicPartition> {
+        self.healthy.iter()
+    }
+
     /// Gives every partition's failure, or else its row. `row` sees only partitions that are in every full answer.
     pub(crate) fn finish<T>(self, mut row: impl FnMut(&TopicPartition) -> T) -> Each<Result<T, Error>> {
         let rows = self.healthy.iter().map(|partition| (partition.clone(), Ok(row(partition))));

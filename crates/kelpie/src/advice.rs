@@ -22,6 +22,24 @@ pub(crate) struct Advice {
 }
 
 impl Advice {
+    /// Brokers or a context that cannot be read stop the command before it advises anything.
+    pub(crate) fn of(cluster: &Cluster) -> Self {
+        let naming = |file: &Path| ["--command-config".to_owned(), file.to_string_lossy().into_owned()];
+        let has_overrides = cluster.has_overrides();
+        // A selected context is named too, since another may be selected by the time that a command is pasted.
+        if let Ok(Some((name, context))) = cluster.context() {
+            let for_kafka = context.config_file.as_deref().into_iter().flat_map(naming).collect();
+            return Self { for_kelpie: vec!["--context".to_owned(), name], for_kafka, has_overrides };
+        }
+        let brokers = cluster.typed_brokers().ok().filter(|brokers| !brokers.is_empty());
+        let brokers = brokers.map(|brokers| ["--bootstrap-server".to_owned(), list(&brokers)]);
+        Self {
+            for_kelpie: brokers.into_iter().chain(cluster.typed_config_file().map(naming)).flatten().collect(),
+            for_kafka: cluster.config_file().as_deref().into_iter().flat_map(naming).collect(),
+            has_overrides,
+        }
+    }
+
     /// One of Kelpie's commands about a group.
     pub(crate) fn kelpie(&self, command: &str, group: &str, options: &[&str]) -> String {
         self.kelpie_on(command, &[group], options)
@@ -60,16 +78,7 @@ impl Advice {
 
 impl clap::FromArgMatches for Advice {
     fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
-        let cluster = Cluster::from_arg_matches(matches)?;
-        let naming = |file: &Path| ["--command-config".to_owned(), file.to_string_lossy().into_owned()];
-        // Brokers that cannot be read stop the command before it advises anything.
-        let brokers = cluster.typed_brokers().ok().filter(|brokers| !brokers.is_empty());
-        let brokers = brokers.map(|brokers| ["--bootstrap-server".to_owned(), list(&brokers)]);
-        Ok(Self {
-            for_kelpie: brokers.into_iter().chain(cluster.typed_config_file().map(naming)).flatten().collect(),
-            for_kafka: cluster.config_file().as_deref().into_iter().flat_map(naming).collect(),
-            has_overrides: cluster.has_overrides(),
-        })
+        Cluster::from_arg_matches(matches).map(|cluster| Self::of(&cluster))
     }
 
     fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {

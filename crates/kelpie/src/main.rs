@@ -8,9 +8,11 @@ mod exit;
 mod local_cluster;
 mod logging;
 mod overrides;
+mod selecting;
 mod signals;
 mod table;
 mod terminal;
+mod xdg;
 
 use std::process::ExitCode;
 
@@ -20,19 +22,19 @@ use rustix::process::umask;
 
 use crate::commands::{Arguments, Command};
 
-fn run(command: Command) -> anyhow::Result<()> {
+fn run(arguments: Arguments) -> anyhow::Result<()> {
     // A broker listens for signals from its start.
-    if !matches!(command, Command::Serve(_)) {
+    if !matches!(arguments.command, Command::Serve(_)) {
         signals::obey_as_pid_1()?;
     }
-    command.run()
+    arguments.run()
 }
 
 fn main() -> ExitCode {
     // Whatever this process creates is closed to other users. The group gets what the umask gave it.
     umask(umask(Mode::RWXO) | Mode::RWXO);
     match Arguments::try_parse() {
-        Ok(arguments) => exit::report(run(arguments.command)),
+        Ok(arguments) => exit::report(run(arguments)),
         Err(error) => exit::report_parsing(error),
     }
 }

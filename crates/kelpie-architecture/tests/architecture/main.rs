@@ -22,6 +22,7 @@ const LAYERS: Layers = Layers {
         // The command line
         "kelpie",
         "kelpie-ops",
+        "kelpie-records",
         // A node and its parts
         "kelpie-node",
         "kelpie-broker",
@@ -50,7 +51,8 @@ const LAYERS: Layers = Layers {
     ],
     restricted: &[
         // The commands work on any Kafka cluster, so they know nothing of our broker.
-        ("kelpie-ops", &["kelpie-client", "kelpie-wire", "kelpie-host"]),
+        ("kelpie-ops", &["kelpie-records", "kelpie-client", "kelpie-wire", "kelpie-host"]),
+        ("kelpie-records", &["kelpie-wire"]),
         // These tests must run while the other crates do not compile.
         ("kelpie-architecture", &[]),
     ],

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use futures_util::future::BoxFuture;
 use kelpie_wire::messages::consumer_group_describe::{self as consumer, ConsumerGroupDescribeRequest};
 use kelpie_wire::messages::consumer_protocol::ConsumerProtocolAssignment;
+use kelpie_wire::messages::delete_groups::DeleteGroupsRequest;
 use kelpie_wire::messages::describe_groups::{self as classic, DescribeGroupsRequest};
 use kelpie_wire::messages::list_groups::ListGroupsRequest;
 use kelpie_wire::messages::streams_group_describe::{self as streams, StreamsGroupDescribeRequest};
@@ -22,6 +23,8 @@ const STREAMS: &str = "streams";
 pub struct ListedGroup {
     /// As in [`Group::protocol_type`].
     pub protocol_type: Str,
+    /// As in [`Group::state`].
+    pub state: Str,
 }
 
 /// A group as its coordinator sees it.
@@ -72,6 +75,11 @@ impl Client {
         })
     }
 
+    /// Deletes groups and their commits. A coordinator refuses one that has members.
+    pub fn delete_groups<'a>(&'a self, groups: &'a BTreeSet<Str>) -> BoxFuture<'a, ByName<()>> {
+        Box::pin(async move { self.ask_coordinators(CoordinatorType::Group, groups, delete).await })
+    }
+
     /// A task reads the partition with its number in each of its topics, but some of those may have fewer.
     async fn drop_missing_partitions(&self, members: &mut [Member]) {
         let topics = members.iter().flat_map(|member| &member.assignment).map(|it| it.topic.clone()).collect();
@@ -88,7 +96,13 @@ async fn list(mut lease: Lease) -> Result<Vec<(Str, ListedGroup)>, Error> {
     let response = lease.call(&ListGroupsRequest::default(), ..).await?;
     response.error_code.into_result().map_err(Error::Cluster)?;
     let groups = response.groups.into_iter();
-    Ok(groups.map(|g| (g.group_id, ListedGroup { protocol_type: g.protocol_type })).collect())
+    Ok(groups.map(|g| (g.group_id, ListedGroup { protocol_type: g.protocol_type, state: g.group_state })).collect())
+}
+
+async fn delete(mut lease: Lease, groups_names: Vec<Str>) -> Result<ByName<()>, Error> {
+    let results = lease.call(&DeleteGroupsRequest { groups_names }, ..).await?.results.into_iter();
+    let outcome = |group: &Str, code: ErrorCode| code.into_result().map_err(|code| Error::group(group, code));
+    Ok(results.map(|it| (it.group_id.clone(), outcome(&it.group_id, it.error_code))).collect())
 }
 
 /// Each protocol has its own request, which denies the others' groups. So they are tried in turn.

@@ -1,10 +1,12 @@
 //! What DescribeLogDirs tells of a broker's disks and, with Kelpie's additions, of its object store.
 
+use std::collections::BTreeMap;
+
 use futures_util::future::BoxFuture;
 use kelpie_wire::messages::describe_log_dirs::{DescribeLogDirsRequest, DescribeLogDirsResponse, Directory};
 use kelpie_wire::{ErrorCode, Str};
 
-use crate::{Broker, Client, Error};
+use crate::{Broker, Client, Error, TopicPartition};
 
 /// Where a broker does not say which disks are full, one with less room than this counts as full.
 const MIN_USABLE_BYTES: i64 = 4 << 20;
@@ -21,6 +23,25 @@ pub enum StorageTrouble {
 }
 
 impl Client {
+    /// The bytes that each of a broker's replicas has on its disks. Those in tiered storage do not count.
+    pub fn replica_bytes<'a>(
+        &'a self,
+        broker: &'a Broker,
+    ) -> BoxFuture<'a, Result<BTreeMap<TopicPartition, i64>, Error>> {
+        Box::pin(async move {
+            let request = DescribeLogDirsRequest { topics: None, with_replicas: false, with_troubles: false };
+            let response = self.connect(broker).await?.call(&request, 1..).await?;
+            ensure_answered(&response).map_err(Error::Cluster)?;
+            let mut sizes = BTreeMap::new();
+            for topic in response.results.iter().flat_map(|directory| &directory.topics) {
+                let current = topic.partitions.iter().filter(|it| !it.is_future_key);
+                sizes
+                    .extend(current.map(|it| (TopicPartition::of(&topic.name, it.partition_index), it.partition_size)));
+            }
+            Ok(sizes)
+        })
+    }
+
     /// Kafka tells nothing of its store, nor before 3.3 of the room on its disks.
     pub fn storage_troubles<'a>(&'a self, broker: &'a Broker) -> BoxFuture<'a, Result<Vec<StorageTrouble>, Error>> {
         Box::pin(async move {
@@ -31,13 +52,15 @@ impl Client {
     }
 }
 
+/// Every broker has a directory. Before version 3 a refusal had no code.
+fn ensure_answered(response: &DescribeLogDirsResponse) -> Result<(), ErrorCode> {
+    response.error_code.into_result()?;
+    if response.results.is_empty() { Err(ErrorCode::CLUSTER_AUTHORIZATION_FAILED) } else { Ok(()) }
+}
+
 fn troubles(response: DescribeLogDirsResponse) -> Result<Vec<StorageTrouble>, ErrorCode> {
-    let DescribeLogDirsResponse { error_code, results, full_log_dirs, store_trouble, .. } = response;
-    error_code.into_result()?;
-    // Every broker has a directory. Before version 3 a refusal had no code.
-    if results.is_empty() {
-        return Err(ErrorCode::CLUSTER_AUTHORIZATION_FAILED);
-    }
+    ensure_answered(&response)?;
+    let DescribeLogDirsResponse { results, full_log_dirs, store_trouble, .. } = response;
     let paths = |is_wanted: fn(&Directory) -> bool| {
         Vec::from_iter(results.iter().filter(|it| is_wanted(it)).map(|it| it.log_dir.clone()))
     };

@@ -1,11 +1,13 @@
-//! Creating and deleting topics, and reading their settings.
+//! Creating, changing and deleting topics, and reading their settings.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use futures_util::future::BoxFuture;
+use kelpie_wire::messages::create_partitions::{CreatePartitionsRequest, Growth};
 use kelpie_wire::messages::create_topics::{self, CreateTopicsRequest, NewConfig};
 use kelpie_wire::messages::delete_topics::{DeleteTopicsRequest, DoomedTopic};
 use kelpie_wire::messages::describe_configs::{self, DescribeConfigsRequest, Resource};
+use kelpie_wire::messages::incremental_alter_configs::{self as alter, IncrementalAlterConfigsRequest};
 use kelpie_wire::{ErrorCode, Str};
 
 use crate::{ByName, Client, Error};
@@ -24,6 +26,15 @@ pub struct NewTopic {
     pub replication_factor: Option<i16>,
     /// Its own settings.
     pub configs: BTreeMap<Str, Str>,
+}
+
+/// A change to a topic.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Alteration {
+    /// How many partitions it is to have in all.
+    pub partitions: Option<i32>,
+    /// Its own settings to set, or with `None` to remove.
+    pub configs: BTreeMap<Str, Option<Str>>,
 }
 
 /// One of a topic's settings.
@@ -69,6 +80,50 @@ impl Client {
             };
             self.retry_each(topics.clone(), delete).await
         })
+    }
+
+    /// Changes a topic's settings, and then its partitions. With `validate_only`, it only says whether it would.
+    pub fn alter_topic<'a>(
+        &'a self,
+        name: &'a Str,
+        change: &'a Alteration,
+        validate_only: bool,
+    ) -> BoxFuture<'a, Result<(), Error>> {
+        Box::pin(async move {
+            if !change.configs.is_empty() {
+                self.retry_one(|| self.alter_configs(name, &change.configs, validate_only)).await?;
+            }
+            match change.partitions {
+                Some(count) => self.retry_one(|| self.create_partitions(name, count, validate_only)).await,
+                None => Ok(()),
+            }
+        })
+    }
+
+    async fn alter_configs(
+        &self,
+        name: &Str,
+        configs: &BTreeMap<Str, Option<Str>>,
+        validate_only: bool,
+    ) -> Result<(), Error> {
+        let alteration = |(name, value): (&Str, &Option<Str>)| {
+            let config_operation = if value.is_some() { alter::SET } else { alter::DELETE };
+            alter::Alteration { name: name.clone(), config_operation, value: value.clone() }
+        };
+        let configs = configs.iter().map(alteration).collect();
+        let resources = vec![alter::Resource { resource_type: TOPIC_RESOURCE, resource_name: name.clone(), configs }];
+        let request = IncrementalAlterConfigsRequest { resources, validate_only };
+        let result =
+            self.connect_to_controller().await?.call(&request, ..).await?.responses.pop().ok_or(Error::Unanswered)?;
+        topic_result(result.resource_name, result.error_code, result.error_message, ()).1
+    }
+
+    async fn create_partitions(&self, name: &Str, count: i32, validate_only: bool) -> Result<(), Error> {
+        let topics = vec![Growth { name: name.clone(), count, assignments: None }];
+        let request = CreatePartitionsRequest { topics, timeout_ms: self.broker_timeout_ms(), validate_only };
+        let result =
+            self.connect_to_controller().await?.call(&request, ..).await?.results.pop().ok_or(Error::Unanswered)?;
+        topic_result(result.name, result.error_code, result.error_message, ()).1
     }
 
     /// Gives every setting of each topic, by its name.

@@ -106,6 +106,14 @@ impl TokenEndpoint {
         spare(latest).ok_or_else(|| format!("the token endpoint {why}"))
     }
 
+    /// A new token, for a caller that has no runtime and asks seldom. It blocks.
+    pub(crate) fn token_now(&self) -> Result<(Secret, Duration), String> {
+        match self.grant.request() {
+            Ok(token) => Ok((token.text, token.lifetime)),
+            Err(Failure::Passing(why) | Failure::Lasting(why)) => Err(why),
+        }
+    }
+
     async fn fetch(&self, backoff: Backoff) -> Result<Token, String> {
         let start = Instant::now();
         let time_left = || backoff.total.saturating_sub(start.elapsed());

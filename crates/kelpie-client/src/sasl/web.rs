@@ -7,7 +7,7 @@ use ureq::{Agent, Body};
 
 use crate::tls::{Roots, explain_handshake, https};
 
-const TIMEOUT: Duration = Duration::from_secs(10);
+pub(crate) const TIMEOUT: Duration = Duration::from_secs(10);
 const MAX_RESPONSE_BYTES: u64 = 1 << 20;
 
 /// The way to an identity provider. Its calls block, and an error continues a sentence that begins with the provider.
@@ -35,7 +35,7 @@ pub(super) fn body(response: Result<Response<Body>, ureq::Error>) -> Result<Vec<
     response?.body_mut().with_config().limit(MAX_RESPONSE_BYTES).read_to_vec()
 }
 
-pub(super) fn explain(error: &ureq::Error) -> String {
+pub(crate) fn explain(error: &ureq::Error) -> String {
     match error {
         ureq::Error::StatusCode(status) => format!("answered HTTP {status}"),
         ureq::Error::Timeout(_) => format!("did not answer within {TIMEOUT:?}"),

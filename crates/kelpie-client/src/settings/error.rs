@@ -48,6 +48,9 @@ pub enum SettingsError {
         /// A sentence about the password's setting.
         slip: String,
     },
+    /// A setting for the schema registry's TLS is wrong. It is named without its prefix.
+    #[error("for the schema registry, {0}")]
+    Registry(Box<SettingsError>),
     /// One of the brokers to start from is no address.
     #[error("bootstrap.servers is wrong: {0}")]
     Address(#[from] InvalidAddress),

@@ -5,6 +5,7 @@ mod iam;
 pub mod jaas;
 mod names;
 mod properties;
+mod registry;
 mod sasl;
 mod slip;
 mod tls;
@@ -16,11 +17,11 @@ use kelpie_wire::batch::Codec;
 
 pub use self::error::SettingsError;
 pub use self::properties::Properties;
-use crate::Address;
 use crate::release::Release;
 use crate::sasl::Sasl;
 use crate::sasl::token_endpoint::Backoff;
 use crate::tls::Tls;
+use crate::{Address, Error};
 
 /// A request's header has room for no more.
 const MAX_CLIENT_ID_BYTES: usize = i16::MAX as usize;
@@ -49,6 +50,8 @@ pub struct Settings {
     /// What to say if a login fails, where a setting for it looks mistyped.
     pub(crate) login_slip: Option<String>,
     pub(crate) report_throttle: Option<fn(&Address)>,
+    /// Why no change may be asked for, if none may.
+    pub(crate) read_only: Option<String>,
 }
 
 impl Default for Settings {
@@ -69,6 +72,7 @@ impl From<Timeouts> for Settings {
             login_backoff: Backoff::default(),
             login_slip: None,
             report_throttle: None,
+            read_only: None,
         }
     }
 }
@@ -104,12 +108,23 @@ impl Settings {
             login_backoff: logs_in.then(|| sasl::backoff(properties)).transpose()?.unwrap_or_default(),
             login_slip: properties.slip_in(sasl::LOGIN),
             report_throttle: None,
+            read_only: None,
         })
     }
 
     /// Has a client call `report` once, with a broker that is throttling it, when its waits come to a few seconds.
     pub fn reporting_throttles(self, report: fn(&Address)) -> Self {
         Self { report_throttle: Some(report), ..self }
+    }
+
+    /// Has a client refuse every request that could change the cluster, with this sentence.
+    pub fn read_only(self, reason: String) -> Self {
+        Self { read_only: Some(reason), ..self }
+    }
+
+    /// Fails if no change may be asked for.
+    pub fn ensure_writable(&self) -> Result<(), Error> {
+        self.read_only.clone().map_or(Ok(()), |reason| Err(Error::ReadOnly(reason)))
     }
 
     /// How long the client waits.

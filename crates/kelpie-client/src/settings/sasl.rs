@@ -97,7 +97,7 @@ pub(super) fn backoff(properties: &Properties) -> Result<Backoff, SettingsError>
 }
 
 /// Puts the JAAS entry's options in its place, so that they and librdkafka's names override each other in order.
-fn with_jaas_options(properties: &Properties) -> Result<Properties, SettingsError> {
+pub(super) fn with_jaas_options(properties: &Properties) -> Result<Properties, SettingsError> {
     let Some(entry) = properties.value(names::JAAS).map(jaas::parse).transpose()? else {
         return Ok(properties.clone());
     };

@@ -1,9 +1,10 @@
-//! TLS under ureq, so that an identity provider is judged like a broker. ureq's own takes roots, and no verifier.
+//! TLS under ureq, so that an identity provider or a schema registry is judged like a broker. ureq's own takes roots, and no verifier.
 
 use std::io::{Read, Write};
 use std::sync::Arc;
 
 use rustls::pki_types::ServerName;
+use rustls::sign::SingleCertAndKey;
 use rustls::{ClientConfig, ClientConnection, DEFAULT_VERSIONS, StreamOwned};
 use ureq::config::Config;
 use ureq::unversioned::resolver::DefaultResolver;
@@ -13,11 +14,21 @@ use ureq::unversioned::transport::{
 };
 use ureq::{Agent, Error};
 
-use super::{Checks, Roots, Verifier, client_config};
+use super::{Checks, Roots, TlsMaterial, Verifier, client_config};
 
 /// An agent for HTTP and HTTPS that trusts these roots.
 pub(crate) fn agent(config: Config, roots: &Roots) -> Agent {
-    let tls = Https(Arc::new(client_config(Verifier::new(roots, Checks::IssuerAndName), DEFAULT_VERSIONS)));
+    let verifier = Verifier::new(roots, Checks::IssuerAndName);
+    agent_with(config, TlsMaterial { identity: None, verifier, versions: DEFAULT_VERSIONS.to_vec() })
+}
+
+/// An agent for HTTP and HTTPS that may have a certificate of its own.
+pub(crate) fn agent_with(config: Config, TlsMaterial { identity, verifier, versions }: TlsMaterial) -> Agent {
+    let mut tls = client_config(verifier, &versions);
+    if let Some(identity) = identity {
+        tls.client_auth_cert_resolver = Arc::new(SingleCertAndKey::from(identity));
+    }
+    let tls = Https(Arc::new(tls));
     let connector = ().chain(ConnectProxyConnector::default()).chain(TcpConnector::default()).chain(tls);
     Agent::with_parts(config, connector, DefaultResolver::default())
 }

@@ -6,17 +6,18 @@
 use std::ops::{ControlFlow, Range};
 
 use kelpie_client::{Client, TopicPartition};
+use kelpie_records::Entry;
 use kelpie_wire::batch::{Batch, BatchError, HEADER_BYTES, Moment};
 use kelpie_wire::{Offset, Str};
 use parking_lot::Mutex;
 
-use super::{Admission, Evidence, Overflow, Partitioning, Router, Undecided, Unwelcome, Volume};
+use super::{Admission, Evidence, Foreign, Overflow, Partitioning, Router, SchemaCheck, Undecided, Unwelcome, Volume};
 use crate::cutoff::{Cutoff, Outlook};
 use crate::produce::{Limits, Packing, Producer, TooLarge};
 use crate::replay::{self, PartitionReader, Plan};
 use crate::scan::{self, Scan, View, Visitor};
 use crate::survey::{Each, Survey};
-use crate::{Error, Lateness, topics};
+use crate::{Error, Lateness, Selection, topics};
 
 /// The keys that show a source's hash are those at each end of some of its partitions.
 const SAMPLED_PARTITIONS: usize = 64;
@@ -32,6 +33,8 @@ pub enum Refusal {
     Record(TopicPartition, Offset, Unwelcome),
     /// The record at this offset is too large for the destination.
     Size(TopicPartition, Offset, TooLarge),
+    /// The record at this offset would mean something else in the destination.
+    Schema(TopicPartition, Offset, Foreign),
     /// Nothing says where the keys belong.
     Keys(Undecided),
 }
@@ -45,6 +48,10 @@ pub struct LookAhead<'a> {
     pub topic: &'a Str,
     /// What is to be copied.
     pub plan: &'a Plan,
+    /// Which of those records are.
+    pub selection: &'a Selection,
+    /// The destination's registry, if it has one of its own.
+    pub schemas: Option<&'a SchemaCheck>,
     /// How late the source's records can be.
     pub lateness: Option<Lateness>,
     /// What the destination takes and keeps.
@@ -130,6 +137,7 @@ impl LookAhead<'_> {
             limits.max_batch_bytes < source.max_batch_bytes || limits.codec.is_some() && limits.codec != source.codec;
         self.admission.earliest().is_some_and(|earliest| self.plan.times.start < earliest)
             || limits.retention_bytes.is_some()
+            || self.schemas.is_some()
             || limits.is_compacted && !source.is_compacted
             || is_tighter && !self.is_resumable
     }
@@ -163,7 +171,15 @@ impl Visitor for Inspector<'_> {
             let mut records = batch.unpack()?;
             let mut wanted = 0;
             let packing = Packing { codec: header.attributes.codec()?, may_change_codec: true };
+            let Selection { decoder, filter } = self.copy.selection;
+            let mut session = decoder.session();
             while let Some(record) = records.next_where(is_wanted)? {
+                let entry =
+                    Entry { topic: &self.partition.topic, partition: self.partition.partition, record: &record };
+                // The copy itself reports a record that the filter has trouble with.
+                if filter.test(&mut session, entry) != Ok(true) {
+                    continue;
+                }
                 wanted += 1;
                 if let Err(why) = admission.judge(record.timestamp, record.key.is_some(), admission.started) {
                     findings.refusal = Some(Refusal::Record(self.partition.clone(), record.offset, why));
@@ -172,6 +188,9 @@ impl Visitor for Inspector<'_> {
                     && let Err(why) = self.copy.producer.check_size(&record, packing)
                 {
                     findings.refusal = Some(Refusal::Size(self.partition.clone(), record.offset, why));
+                    break;
+                } else if let Some(Err(why)) = self.copy.schemas.map(|schemas| schemas.judge(&record)) {
+                    findings.refusal = Some(Refusal::Schema(self.partition.clone(), record.offset, why));
                     break;
                 } else if let Some(key) = record.key.filter(|_| findings.needs_keys) {
                     findings.evidence.observe(&key, self.partition.partition);

@@ -4,8 +4,10 @@ mod admission;
 mod evidence;
 mod look_ahead;
 mod router;
+mod schemas;
 
 pub use admission::{Admission, Overflow, Unwelcome, Volume};
 pub use evidence::{Evidence, Undecided};
 pub use look_ahead::{LookAhead, Refusal};
 pub use router::{Choice, Partitioning, Router};
+pub use schemas::{Foreign, SchemaCheck};

@@ -17,7 +17,8 @@ use tokio::time::Instant;
 pub use self::bounds::{Bounds, bounds};
 pub use self::partition_lag::{Flag, PartitionLag};
 pub use self::trend::{CatchUp, Rates, Trend};
-use crate::Error;
+use crate::patterns::{expand, is_pattern};
+use crate::{Error, Target, target};
 
 /// The lag of some groups at one moment.
 #[derive(Debug)]
@@ -44,9 +45,18 @@ impl GroupLag {
     }
 }
 
-/// Measures the named groups, or every consumer group if none is named.
-pub async fn measure(client: &Client, names: &BTreeSet<Str>) -> Result<Report, Error> {
-    measure_within(client, names, |_| Duration::MAX).await
+/// Which groups to measure, and in which partitions.
+#[derive(Debug, Clone, Default)]
+pub struct Scope {
+    /// Names and [patterns](crate::is_pattern). None means every consumer group.
+    pub groups: BTreeSet<Str>,
+    /// None means all. A group that was not named, and reads none of these, is left out.
+    pub targets: Vec<Target>,
+}
+
+/// Measures groups.
+pub async fn measure(client: &Client, scope: &Scope) -> Result<Report, Error> {
+    measure_within(client, scope, |_| Duration::MAX).await
 }
 
 /// As [`measure`], but gives up on the records that it has not read in time. Their rows keep their offsets, and fail.
@@ -54,20 +64,28 @@ pub async fn measure(client: &Client, names: &BTreeSet<Str>) -> Result<Report, E
 /// `reading_time` is told how long the offsets took, which says how large and how far away the cluster is.
 pub fn measure_within<'a>(
     client: &'a Client,
-    names: &'a BTreeSet<Str>,
+    Scope { groups: words, targets }: &'a Scope,
     reading_time: fn(Duration) -> Duration,
 ) -> BoxFuture<'a, Result<Report, Error>> {
     Box::pin(async move {
-        if !names.is_empty() {
-            // An unreachable cluster is one failure, found at once, and not one for each group after its retries.
-            client.metadata(&BTreeSet::new()).await?;
-            return Ok(Report { groups: measure_named(client, names, reading_time).await?, unlisted: vec![] });
-        }
-        let (names, unlisted) = consumer_groups(client).await?;
-        let mut groups = measure_named(client, &names, reading_time).await?;
-        groups.retain(|_, lag| !lag.as_ref().is_err_and(is_unknown_group));
+        // An unreachable cluster or a misspelt topic is one failure, found at once, and not one for each group.
+        target::resolve(client, targets).await?;
+        let needs_list = words.is_empty() || words.iter().any(|word| is_pattern(word));
+        let (listed, unlisted) = if needs_list { consumer_groups(client).await? } else { Default::default() };
+        let names = if words.is_empty() { listed } else { expand(words, listed.iter()) };
+        let mut groups = measure_named(client, &names, targets, reading_time).await?;
+        groups.retain(|name, lag| {
+            let is_shown = |lag: &GroupLag| targets.is_empty() || !lag.partitions.is_empty();
+            words.contains(name) || lag.as_ref().map_or_else(|error| !is_unknown_group(error), is_shown)
+        });
         Ok(Report { groups, unlisted })
     })
+}
+
+/// Measures one group, whose name is no pattern whatever it has in it.
+pub(crate) async fn measure_one(client: &Client, name: &Str) -> Result<GroupLag, Error> {
+    client.metadata(&BTreeSet::new()).await?;
+    Ok(sole(measure_named(client, &[name.clone()].into(), &[], |_| Duration::MAX).await?)?)
 }
 
 /// The groups that can have commits, and why any broker did not list its own.
@@ -91,12 +109,14 @@ type Positions = BTreeMap<TopicPartition, Option<Offset>>;
 async fn measure_named(
     client: &Client,
     names: &BTreeSet<Str>,
+    targets: &[Target],
     reading_time: fn(Duration) -> Duration,
 ) -> Result<ByName<GroupLag>, Error> {
     let start = Instant::now();
     // The commits are read before the bounds, so that a busy group never seems to be past the end.
     let mut groups = positions(client, names).await;
     add_uncommitted(client, groups.values_mut().flatten().map(|(_, positions)| positions).collect()).await?;
+    groups.values_mut().flatten().for_each(|(_, positions)| positions.retain(|it, _| target::is_chosen(targets, it)));
     let all = || groups.values().flatten().flat_map(|(_, positions)| positions);
     let bounds = bounds(client, &all().map(|(partition, _)| partition.clone()).collect()).await;
     let cursors = all().filter_map(|(partition, &committed)| {

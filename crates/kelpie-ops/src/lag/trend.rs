@@ -26,8 +26,8 @@ pub struct Rates {
     pub catch_up: CatchUp,
 }
 
-/// When a group will have caught up.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+/// When a group will have caught up. The later is the greater.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum CatchUp {
     /// It has.
     CaughtUp,

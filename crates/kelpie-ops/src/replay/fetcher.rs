@@ -82,6 +82,12 @@ pub(super) struct Round {
     answers: Task<Answers<Fetched>>,
 }
 
+impl Round {
+    pub(super) fn has_arrived(&self) -> bool {
+        self.answers.is_finished()
+    }
+}
+
 /// What a round gave one reader.
 #[derive(Debug)]
 pub(super) struct PartitionData {

@@ -9,7 +9,7 @@ mod ordered;
 mod parallel;
 mod plan;
 mod reader;
-mod sorter;
+mod sieve;
 
 use std::time::Duration;
 use std::{env, io};
@@ -17,15 +17,16 @@ use std::{env, io};
 use fetcher::Fetcher;
 use futures_util::future::BoxFuture;
 use kelpie_client::{Client, TopicPartition};
-use kelpie_wire::Offset;
 use kelpie_wire::batch::{Codec, Record};
+use kelpie_wire::{Bytes, Offset, Str};
 use ordered::Ordered;
 use parallel::Parallel;
 pub use plan::{Caveat, Plan, Query};
 pub use reader::PartitionReader;
-pub use sorter::SortKey;
+pub use sieve::{Searched, Sifting, Skipped};
 use tokio::time::Instant;
 
+pub use crate::sorter::SortKey;
 use crate::{Lateness, TopicIdentity};
 
 /// Why a replay cannot go on. It never passes over what it cannot read.
@@ -42,6 +43,12 @@ pub enum Error {
     Truncated(TopicPartition, Offset),
     #[error("a transaction is still open at offset {1} of {0}, and hides records in the range")]
     OpenTransaction(TopicPartition, Offset),
+    #[error("the record at offset {1} of {0} cannot be decoded: {2}")]
+    Undecodable(TopicPartition, Offset, String),
+    #[error("{0} ends before offset {1}, where it was to be read from")]
+    Beyond(TopicPartition, Offset),
+    #[error("group {0} has no commit in topic {1}")]
+    NoCommits(Str, Str),
     #[error("cannot sort in {}: {}; TMPDIR chooses another place", env::temp_dir().display(), .0)]
     Spill(io::Error),
 }
@@ -65,6 +72,8 @@ pub struct Options {
     pub closes_at: Option<Instant>,
     /// Whether a plan that follows takes in partitions that the topic gains.
     pub is_whole_topic: bool,
+    /// Without it, every record is given.
+    pub sifting: Option<Sifting>,
 }
 
 /// Something that whoever waits for a replay should hear of.
@@ -101,7 +110,7 @@ pub struct Replay {
 
 #[derive(Debug)]
 enum Order {
-    Parallel(Parallel),
+    Parallel(Box<Parallel>),
     Ordered(Box<Ordered>),
 }
 
@@ -114,9 +123,10 @@ impl Replay {
         options: Options,
     ) -> BoxFuture<'_, Result<Self, Error>> {
         Box::pin(async move {
+            let parallel = Parallel::new(options.sifting.clone());
             let order = match options.is_ordered {
-                true => Order::Ordered(Box::new(Ordered::new(&plan))),
-                false => Order::Parallel(Parallel::default()),
+                true => Order::Ordered(Box::new(Ordered::new(&plan, parallel))),
+                false => Order::Parallel(Box::new(parallel)),
             };
             Ok(Self { fetcher: Fetcher::open(client, topic, plan, options).await?, order })
         })
@@ -132,11 +142,31 @@ impl Replay {
         Ok(next.map(|(reader, record, codec)| Replayed { source: &plan.readers[reader].partition, record, codec }))
     }
 
-    /// Counts the record that [`Self::peek`] gave as replayed.
-    pub fn advance(&mut self) {
+    /// Counts the record that [`Self::peek`] gave as replayed. Gives its rendering, which a sort does not keep.
+    pub fn advance(&mut self) -> Bytes {
         match &mut self.order {
             Order::Parallel(parallel) => parallel.advance(),
-            Order::Ordered(ordered) => ordered.advance(),
+            Order::Ordered(ordered) => {
+                ordered.advance();
+                Bytes::new()
+            }
+        }
+    }
+
+    /// Takes the records that the filter has had trouble with, up to the next one that is to be given.
+    pub fn skipped(&mut self) -> Vec<Skipped> {
+        self.sieve().map(|sieve| std::mem::take(&mut sieve.skipped)).unwrap_or_default()
+    }
+
+    /// Takes how much the filter has looked at since this was last called.
+    pub fn searched(&mut self) -> Searched {
+        self.sieve().map(|sieve| std::mem::take(&mut sieve.searched)).unwrap_or_default()
+    }
+
+    fn sieve(&mut self) -> Option<&mut sieve::Sieve> {
+        match &mut self.order {
+            Order::Parallel(parallel) => parallel.sieve.as_mut(),
+            Order::Ordered(ordered) => ordered.parallel.sieve.as_mut(),
         }
     }
 

@@ -11,14 +11,14 @@ use kelpie_wire::{Bytes, Offset, Timestamp};
 
 use super::fetcher::Fetcher;
 use super::parallel::Parallel;
-use super::sorter::{SortKey, Sorted, Sorter};
 use super::{AtHand, Error, Plan};
+use crate::sorter::{SortKey, Sorted, Sorter};
 
 const BUDGET_BYTES: usize = 24 << 20;
 
 #[derive(Debug)]
 pub(super) struct Ordered {
-    parallel: Parallel,
+    pub(super) parallel: Parallel,
     stage: Stage,
     /// For each reader, offsets that the wave has passed, each with the latest time before it. The first is its start.
     marks: Vec<Vec<(Offset, Timestamp)>>,
@@ -35,9 +35,9 @@ enum Stage {
 type Entry = (usize, Record, Codec);
 
 impl Ordered {
-    pub(super) fn new(plan: &Plan) -> Self {
+    pub(super) fn new(plan: &Plan, parallel: Parallel) -> Self {
         let stage = Stage::Gathering(Sorter::new(BUDGET_BYTES));
-        Self { parallel: Parallel::default(), stage, marks: starts(plan).collect(), last_given: plan.last_given }
+        Self { parallel, stage, marks: starts(plan).collect(), last_given: plan.last_given }
     }
 
     pub(super) fn peek(&mut self) -> Result<Option<AtHand<'_>>, Error> {
@@ -73,6 +73,9 @@ impl Ordered {
         }
         let has_more = self.parallel.fill(fetcher).await?;
         self.gather(&fetcher.plan)?;
+        while self.parallel.sift(&fetcher.plan).await {
+            self.gather(&fetcher.plan)?;
+        }
         let has_caught_up =
             fetcher.open_readers().all(|(reader, state)| reader.limit().is_none() && state.has_caught_up);
         if (!has_more || has_caught_up)
@@ -88,7 +91,7 @@ impl Ordered {
         fetcher.plan.last_given = None;
         fetcher.plan.readers.iter_mut().for_each(|reader| reader.sorted_end = None);
         fetcher.states.iter_mut().for_each(|state| state.has_caught_up = false);
-        *self = Self { parallel: mem::take(&mut self.parallel), ..Self::new(&fetcher.plan) };
+        *self = Self::new(&fetcher.plan, mem::take(&mut self.parallel));
     }
 
     /// Moves the records at hand into the sorter, but for those that an earlier run has given.

@@ -2,7 +2,10 @@
 
 use std::collections::VecDeque;
 
+use kelpie_wire::Bytes;
+
 use super::fetcher::{Fetcher, PartitionData, Round};
+use super::sieve::{Sieve, Sifting};
 use super::{AtHand, Error, Plan};
 
 #[derive(Debug, Default)]
@@ -17,10 +20,21 @@ pub(super) struct Parallel {
     idle_readers: usize,
     ahead: Option<Round>,
     at_hand: VecDeque<PartitionData>,
+    /// With a sieve, what is at hand goes through that first.
+    pub(super) sieve: Option<Sieve>,
+    /// Why no more can be fetched. It is told once the sieve has given all that was fetched before.
+    failure: Option<Error>,
 }
 
 impl Parallel {
+    pub(super) fn new(sifting: Option<Sifting>) -> Self {
+        Self { sieve: sifting.map(Sieve::new), ..Self::default() }
+    }
+
     pub(super) fn peek(&mut self, plan: &Plan) -> Result<Option<AtHand<'_>>, Error> {
+        if let Some(sieve) = &mut self.sieve {
+            return sieve.peek(plan);
+        }
         while let Some(PartitionData { reader, records, .. }) = self.at_hand.front_mut() {
             if records.decode(&plan.times).map_err(|error| Error::of(&plan.readers[*reader].partition, error))? {
                 break;
@@ -31,19 +45,53 @@ impl Parallel {
         Ok(data.and_then(|data| data.records.peek().map(|(record, codec)| (data.reader, record, *codec))))
     }
 
-    pub(super) fn advance(&mut self) {
-        if let Some(data) = self.at_hand.front_mut() {
+    /// Passes a record, and gives its rendering if it has one.
+    pub(super) fn advance(&mut self) -> Bytes {
+        if let Some(sieve) = &mut self.sieve {
+            return sieve.advance();
+        } else if let Some(data) = self.at_hand.front_mut() {
             data.records.advance();
         }
+        Bytes::new()
     }
 
     /// Puts the readers with records at hand back to the first of those.
     pub(super) fn rewind(&self, plan: &mut Plan) {
-        self.at_hand.iter().for_each(|data| plan.readers[data.reader].position = data.records.position());
+        self.at_hand.iter().rev().for_each(|data| plan.readers[data.reader].position = data.records.position());
+        self.sieve.iter().for_each(|sieve| sieve.rewind(plan));
     }
 
-    /// Receives a round, or gives `false` if every reader is at its limit.
+    /// Brings more records to hand, or gives `false` if every reader is at its limit.
     pub(super) async fn fill(&mut self, fetcher: &mut Fetcher) -> Result<bool, Error> {
+        // The next round is taken in as the sieve begins on the last of this one, so that no core waits for it.
+        let is_sifting = self.sieve.as_ref().is_some_and(Sieve::is_busy);
+        if is_sifting
+            && self.at_hand.is_empty()
+            && self.failure.is_none()
+            && self.ahead.as_ref().is_some_and(Round::has_arrived)
+        {
+            self.failure = self.receive(fetcher).await.err();
+        }
+        if self.sift(&fetcher.plan).await {
+            return Ok(true);
+        }
+        match self.failure.take() {
+            Some(error) => Err(error),
+            None => self.receive(fetcher).await,
+        }
+    }
+
+    /// Waits for more of what has been fetched to come through the sieve, or gives `false` if all has.
+    pub(super) async fn sift(&mut self, plan: &Plan) -> bool {
+        let Some(sieve) = &mut self.sieve else { return false };
+        sieve.feed(&mut self.at_hand, plan);
+        let is_busy = sieve.is_busy();
+        sieve.wait(plan).await;
+        sieve.feed(&mut self.at_hand, plan);
+        is_busy
+    }
+
+    async fn receive(&mut self, fetcher: &mut Fetcher) -> Result<bool, Error> {
         fetcher.watch_topic().await?;
         let Some(round) = self.ahead.take().or_else(|| self.request(fetcher)) else {
             return Ok(fetcher.turn_to_the_rest());

@@ -4,13 +4,13 @@ use std::ops::Range;
 use std::{fmt, slice};
 
 use futures_util::future::BoxFuture;
-use kelpie_client::{Bound, Client, TopicPartition};
-use kelpie_wire::{Offset, Timestamp};
+use kelpie_client::{Bound, Client, Commits, TopicPartition};
+use kelpie_wire::{Offset, Str, Timestamp};
 
 use super::{Error, PartitionReader, SortKey};
 use crate::offsets::{self, Position};
 use crate::survey::{Each, Survey};
-use crate::{Target, When};
+use crate::{Target, When, lag};
 
 /// What to replay.
 #[derive(Debug, Clone)]
@@ -21,10 +21,47 @@ pub struct Query {
     pub from: When,
     /// What to stop before.
     pub until: When,
+    /// Only these offsets, in each partition.
+    pub offsets: Option<Range<Offset>>,
+    /// Only what this group has yet to read.
+    pub group: Option<Str>,
     /// Whether to trust no lookup, and read the whole log.
     pub scan: bool,
     /// Whether to wait for new records.
     pub follow: bool,
+}
+
+impl Query {
+    /// All that a target holds now.
+    pub fn of(target: Target) -> Self {
+        Self {
+            target,
+            from: When::Earliest,
+            until: When::Latest,
+            offsets: None,
+            group: None,
+            scan: false,
+            follow: false,
+        }
+    }
+
+    /// The offset that each partition is to start at, if the query or its group names one.
+    async fn starts(
+        &self,
+        client: &Client,
+        partitions: impl Iterator<Item = &TopicPartition>,
+    ) -> Result<Each<Offset>, Error> {
+        let mut commits = Commits::new();
+        if let Some(group) = &self.group {
+            commits = lag::sole(client.committed(&[group.clone()].into()).await).map_err(crate::Error::from)?;
+            if !commits.keys().any(|partition| partition.topic == *self.target.topic()) {
+                return Err(Error::NoCommits(group.clone(), self.target.topic().clone()));
+            }
+        }
+        let start =
+            |partition| commits.get(partition).map(|it| it.offset).max(self.offsets.as_ref().map(|it| it.start));
+        Ok(partitions.filter_map(|partition| Some((partition.clone(), start(partition)?))).collect())
+    }
 }
 
 /// What a replay has yet to read.
@@ -47,8 +84,10 @@ pub struct Plan {
 pub enum Caveat {
     /// The broker's lookup missed the start.
     Missed(TopicPartition),
-    /// The log starts, at this offset, after the time that was asked for.
+    /// The log starts, at this offset, after the time or the offset that was asked for.
     Deleted(TopicPartition, Offset),
+    /// The group has no commit here.
+    NoCommit(TopicPartition),
 }
 
 impl fmt::Display for Caveat {
@@ -60,6 +99,9 @@ impl fmt::Display for Caveat {
             Self::Deleted(partition, offset) => {
                 write!(formatter, "{partition} has lost its records before offset {offset}, which may be in the range.")
             }
+            Self::NoCommit(partition) => {
+                write!(formatter, "The group has no commit in {partition}, so that is read from its start.")
+            }
         }
     }
 }
@@ -69,6 +111,8 @@ impl Plan {
     pub fn make<'a>(client: &'a Client, query: &'a Query) -> BoxFuture<'a, Result<(Self, Vec<Caveat>), Error>> {
         Box::pin(async move {
             let mut survey = Survey::of(client, slice::from_ref(&query.target)).await?;
+            // Asked before the bounds, so that a busy group never seems to be past the end.
+            let starts = query.starts(client, survey.partitions()).await?;
             // Asked first, so that appends in between cannot put it past the latest offset.
             let last_stable = survey.bound(Bound::LastStable).await;
             let extents = survey.extents().await;
@@ -92,7 +136,9 @@ impl Plan {
                     None if query.from == When::Latest => extent.end,
                     None => extent.start,
                 };
+                let position = starts.get(partition).map_or(position, |&start| position.max(start));
                 let end = if query.until == When::Earliest || times.is_empty() { extent.start } else { extent.end };
+                let end = query.offsets.as_ref().map_or(end, |offsets| end.min(offsets.end));
                 let likely_end =
                     likely_ends.get(partition).copied().flatten().map_or(end, |found| found.offset.min(end));
                 let end = (!query.follow).then_some(end);
@@ -100,16 +146,59 @@ impl Plan {
             };
             let readers =
                 survey.finish(reader).into_iter().map(|(it, reader)| reader.map_err(|error| Error::of(&it, error)));
-            let readers = readers.collect::<Result<_, _>>()?;
-            let deleted = match query.from {
+            let readers: Vec<_> = readers.collect::<Result<_, _>>()?;
+            // A range of offsets may lie past the end of some partitions, but nothing can be followed from there.
+            let must_exist = query.follow || query.offsets.is_none();
+            if let Some((partition, &start)) =
+                starts.iter().find(|(it, start)| must_exist && **start > extents[*it].end)
+            {
+                return Err(Error::Beyond(partition.clone(), start));
+            }
+            let mut deleted = match query.from {
                 When::Time(time) => offsets::deleted_since(client, &extents, time).await,
-                When::Earliest | When::Latest => Each::new(),
+                When::Earliest => starts.keys().map(|it| (it.clone(), extents[it].start)).collect(),
+                When::Latest => Each::new(),
             };
+            deleted.retain(|partition, log_start| starts.get(partition).is_none_or(|start| start < log_start));
             let missed = firsts.into_iter().filter(|(_, first)| matches!(first, Position::Missed(_)));
             let deleted = deleted.into_iter().map(|(partition, start)| Caveat::Deleted(partition, start));
-            let caveats = missed.map(|(partition, _)| Caveat::Missed(partition)).chain(deleted).collect();
+            let uncommitted = readers.iter().filter(|it| query.group.is_some() && !starts.contains_key(&it.partition));
+            let uncommitted =
+                uncommitted.filter(|it| !it.is_finished()).map(|it| Caveat::NoCommit(it.partition.clone()));
+            let caveats =
+                missed.map(|(partition, _)| Caveat::Missed(partition)).chain(deleted).chain(uncommitted).collect();
             Ok((Self { times, scan: query.scan, follow: query.follow, readers, last_given: None }, caveats))
         })
+    }
+
+    /// Leaves out the times before this one, and moves each reader past the records that a lookup shows to have them.
+    pub(crate) async fn skip_before(&mut self, client: &Client, time: Timestamp) {
+        if time <= self.times.start {
+            return;
+        }
+        self.times.start = time;
+        // The negative times stand for other lookups.
+        if self.scan || time < Timestamp(0) {
+            return;
+        }
+        let unfinished = self.readers.iter().filter(|it| !it.is_finished()).map(|it| it.partition.clone());
+        let mut survey = Survey::new(client, unfinished.collect());
+        let extents = survey.extents().await;
+        let firsts = offsets::first_at_or_after(&mut survey, &extents, time).await;
+        // A partition that gives no answer is only read further.
+        for reader in &mut self.readers {
+            let start = match firsts.get(&reader.partition) {
+                Some(Position::NoMatch) => reader.end,
+                first => first.and_then(|first| first.offset()),
+            };
+            reader.position = reader.position.max(start.unwrap_or(reader.position));
+        }
+    }
+
+    /// How many offsets the readers with an end have left.
+    pub fn unread_offsets(&self) -> u64 {
+        let unread = |reader: &PartitionReader| u64::try_from(reader.end? - reader.position).ok();
+        self.readers.iter().filter_map(unread).fold(0, u64::saturating_add)
     }
 
     /// Moves a reader's end to where its log ends now, if it is among `short` or has reached a record past the range.

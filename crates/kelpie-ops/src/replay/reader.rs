@@ -110,6 +110,30 @@ impl FetchedRecords {
         }
     }
 
+    /// Takes the next record whose time is wanted.
+    pub(super) fn take(&mut self, times: &Range<Timestamp>) -> Result<Option<(Record, Codec)>, BatchError> {
+        self.decode(times)?;
+        Ok(self.next.take().inspect(|(record, _)| self.untaken = record.offset + 1))
+    }
+
+    pub(super) fn is_exhausted(&self) -> bool {
+        self.batches.is_empty()
+    }
+
+    /// Splits off the first batch, and those after it that fit into so many bytes. None may have been opened.
+    pub(super) fn split_front(&mut self, max_bytes: usize) -> Option<Self> {
+        let mut bytes = self.batches.front()?.header.size;
+        let fits = |batch: &&Batch| {
+            bytes += batch.header.size;
+            bytes <= max_bytes
+        };
+        let count = 1 + self.batches.iter().skip(1).take_while(fits).count();
+        let batches = self.batches.drain(..count).collect();
+        let offsets = self.untaken..self.position();
+        self.untaken = offsets.end;
+        Some(Self { untaken: offsets.start, offsets, batches, front: None, next: None })
+    }
+
     /// Where to fetch from to get all that has not been taken.
     pub(super) fn position(&self) -> Offset {
         let next = self.next.as_ref().map(|(record, _)| record.offset);

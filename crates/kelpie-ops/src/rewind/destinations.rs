@@ -30,6 +30,7 @@ pub(super) async fn find(client: &Client, request: &Request, origins: Each<Origi
         &Destination::Offset(offset) => each(origins, |_, origin| origin.at_listed(Listed::At(offset))),
         Destination::Listed(listed) => each(origins, |partition, origin| origin.at_listed(listed[partition])),
         Destination::Saved(saved) => each(origins, |it, origin| Ok(origin.back_at(saved.positions[it].clone()))),
+        Destination::Copied(commits) => each(origins, |it, origin| Ok(origin.back_at(commits.get(it).cloned()))),
         &Destination::Skip(records) => shifted(client, origins, records.into()).await,
         &Destination::Shift(by) => {
             let (placed, others) = origins.into_iter().partition(|(_, origin)| origin.commit.is_some());

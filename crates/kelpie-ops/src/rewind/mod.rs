@@ -51,6 +51,8 @@ pub enum Error {
     ForeignTopic { group: Str, topic: Str },
     #[error("the file has no offset for {0}")]
     Unlisted(crate::Target),
+    #[error("the other group has no commit in {0}")]
+    NothingToCopy(crate::Target),
     #[error("nothing was changed, because {partition} failed: {cause}")]
     Incomplete { partition: TopicPartition, cause: String },
     #[error("nothing was changed, because the group has committed in {0} since the plan was made")]

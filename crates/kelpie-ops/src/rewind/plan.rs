@@ -96,7 +96,9 @@ impl Plan {
         let origins = plan.origins(client, &commits, &partitions).await;
         plan.moves.append(&mut destinations::find(client, &plan.request, origins).await?);
         plan.count(client).await;
-        if plan.application == Some(Application::Streams) && !plan.is_undo() {
+        if plan.application == Some(Application::Streams)
+            && !matches!(plan.request.destination, Destination::Saved(_) | Destination::Copied(_))
+        {
             plan.moves.values_mut().flatten().for_each(keep_stream_time);
         }
         Ok(plan)
@@ -108,8 +110,8 @@ impl Plan {
         read: &BTreeSet<Str>,
     ) -> Result<BTreeSet<TopicPartition>, Error> {
         let Request { group, targets, destination, .. } = &self.request;
-        let can_start =
-            matches!(destination, Destination::Listed(_)) || !(targets.is_empty() || destination.is_relative());
+        let can_start = matches!(destination, Destination::Listed(_) | Destination::Copied(_))
+            || !(targets.is_empty() || destination.is_relative());
         if self.application.is_none() && read.is_empty() && !can_start {
             return Err(Error::NoGroup(group.clone()));
         }

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use kelpie_client::TopicPartition;
+use kelpie_client::{Commits, TopicPartition};
 use kelpie_wire::{Offset, Str};
 
 use super::{Budget, Error, Saved};
@@ -40,6 +40,8 @@ pub enum Destination {
     Skip(u32),
     /// To what a file says.
     Listed(BTreeMap<TopicPartition, Listed>),
+    /// To where another group stands, in each topic that the other has commits in.
+    Copied(Commits),
     /// Back to where it stood before a rewind.
     Saved(Saved),
 }
@@ -78,6 +80,14 @@ impl Request {
     pub(super) fn scope(&self, read: &BTreeSet<Str>) -> Result<Scope, Error> {
         let named = match &self.destination {
             Destination::Listed(listed) => self.narrow(listed.keys())?,
+            Destination::Copied(commits) => {
+                let topics: BTreeSet<_> = commits.keys().map(|partition| &partition.topic).collect();
+                match self.targets.iter().find(|target| !topics.contains(target.topic())) {
+                    Some(missing) => return Err(Error::NothingToCopy(missing.clone())),
+                    None if self.targets.is_empty() => topics.into_iter().cloned().map(Target::from).collect(),
+                    None => self.targets.clone(),
+                }
+            }
             _ => self.targets.clone(),
         };
         if named.is_empty() {

@@ -99,55 +99,95 @@ pub enum TimeSlot {
 /// One partition's records at each place that has any.
 type Counts = BTreeMap<TimeSlot, i64>;
 
-/// Charts a topic, or one partition.
+/// Charts every record of a topic, or of one partition.
 pub fn chart<'a>(client: &'a Client, target: &'a Target, frame: &'a Frame) -> BoxFuture<'a, Result<Chart, Error>> {
     Box::pin(async move {
-        let partitions = target::resolve(client, std::slice::from_ref(target)).await?;
-        let mut samples = Samples::new(client, lag::bounds(client, &partitions).await, frame.now);
-        let extents = samples.logs.iter().map(|(partition, log)| (partition.clone(), log.earliest..log.end)).collect();
-        let deleted = match frame.from {
-            When::Time(time) => offsets::deleted_since(client, &extents, time).await.into_keys().collect(),
-            When::Earliest | When::Latest => BTreeSet::new(),
-        };
-        let Some(span) = span::resolve(&mut samples, frame).await else {
-            let Samples { is_read_denied, failed, .. } = samples;
-            return Ok(Chart { is_read_denied, deleted, failed, ..Chart::default() });
-        };
-        let edges = Edges::divide(span, frame);
-        let counted = count::count(&mut samples, &edges, frame.count_bytes).await;
-        let is_estimate = counted.is_none();
-        let (mut counts, cuts) = match counted {
-            Some(counts) => (counts, Each::new()),
-            None => estimate::estimate(&mut samples, &edges).await,
-        };
-
-        let (commits, unlisted) = commits(client, &samples).await?;
-        samples
-            .take(commits.values().flatten().map(|(partition, &offset)| (partition.clone(), offset)).collect())
-            .await;
-        let slot = |(partition, &offset): (&TopicPartition, &Offset)| match samples.time_at(partition, offset) {
-            _ if samples.is_at_end(partition, offset) => Some(TimeSlot::CaughtUp),
-            Some(time) => Some(edges.slot_of(time)),
-            None => cuts.get(partition).map(|cuts| cuts.slot_of(offset, &edges)),
-        };
-        // A group stands where it is furthest behind.
-        let groups = commits.iter().filter_map(|(name, it)| Some((name.clone(), it.iter().filter_map(slot).min()?)));
-
-        counts.retain(|partition, _| !samples.failed.contains_key(partition));
-        let sum = |slot| counts.values().filter_map(|counts| counts.get(&slot).copied()).fold(0, i64::saturating_add);
-        let bucket = |(index, times)| Bucket { times, records: sum(TimeSlot::Bucket(index)) };
-        Ok(Chart {
-            buckets: edges.buckets().enumerate().map(bucket).collect(),
-            earlier: sum(TimeSlot::Earlier),
-            later: sum(TimeSlot::Later),
-            is_estimate,
-            is_read_denied: samples.is_read_denied,
-            deleted,
-            groups: groups.collect(),
-            failed: samples.failed,
-            unlisted,
-        })
+        let mut canvas = Canvas::prepare(client, target, frame).await?;
+        let Canvas { samples, edges: Some(edges), .. } = &mut canvas else { return canvas.finish().await };
+        match count::count(samples, edges, frame.count_bytes).await {
+            Some(counts) => canvas.counts = counts,
+            None => {
+                let (counts, cuts) = estimate::estimate(samples, edges).await;
+                canvas.counts = counts;
+                canvas.cuts = Some(cuts);
+            }
+        }
+        canvas.finish().await
     })
+}
+
+/// A chart whose buckets are known, and whose records have yet to be counted.
+pub struct Canvas<'a> {
+    samples: Samples<'a>,
+    edges: Option<Edges>,
+    deleted: BTreeSet<TopicPartition>,
+    counts: Each<Counts>,
+    /// Where an estimate took the edges to be.
+    cuts: Option<Each<estimate::Cuts>>,
+}
+
+impl<'a> Canvas<'a> {
+    /// Chooses the buckets, by all the records.
+    pub fn prepare(client: &'a Client, target: &'a Target, frame: &'a Frame) -> BoxFuture<'a, Result<Self, Error>> {
+        Box::pin(async move {
+            let partitions = target::resolve(client, std::slice::from_ref(target)).await?;
+            let mut samples = Samples::new(client, lag::bounds(client, &partitions).await, frame.now);
+            let extents =
+                samples.logs.iter().map(|(partition, log)| (partition.clone(), log.earliest..log.end)).collect();
+            let deleted = match frame.from {
+                When::Time(time) => offsets::deleted_since(client, &extents, time).await.into_keys().collect(),
+                When::Earliest | When::Latest => BTreeSet::new(),
+            };
+            let edges = span::resolve(&mut samples, frame).await.map(|span| Edges::divide(span, frame));
+            Ok(Self { samples, edges, deleted, counts: Each::new(), cuts: None })
+        })
+    }
+
+    /// Counts one record.
+    pub fn add(&mut self, partition: TopicPartition, time: Timestamp) {
+        if let Some(edges) = &self.edges {
+            *self.counts.entry(partition).or_default().entry(edges.slot_of(time)).or_default() += 1;
+        }
+    }
+
+    /// Adds up the counts, and finds where the groups stand.
+    pub fn finish(self) -> BoxFuture<'a, Result<Chart, Error>> {
+        Box::pin(async move {
+            let Self { mut samples, edges, deleted, mut counts, cuts } = self;
+            let Some(edges) = edges else {
+                let Samples { is_read_denied, failed, .. } = samples;
+                return Ok(Chart { is_read_denied, deleted, failed, ..Chart::default() });
+            };
+            let (commits, unlisted) = commits(samples.client, &samples).await?;
+            samples
+                .take(commits.values().flatten().map(|(partition, &offset)| (partition.clone(), offset)).collect())
+                .await;
+            let slot = |(partition, &offset): (&TopicPartition, &Offset)| match samples.time_at(partition, offset) {
+                _ if samples.is_at_end(partition, offset) => Some(TimeSlot::CaughtUp),
+                Some(time) => Some(edges.slot_of(time)),
+                None => cuts.as_ref()?.get(partition).map(|cuts| cuts.slot_of(offset, &edges)),
+            };
+            // A group stands where it is furthest behind.
+            let groups =
+                commits.iter().filter_map(|(name, it)| Some((name.clone(), it.iter().filter_map(slot).min()?)));
+
+            counts.retain(|partition, _| !samples.failed.contains_key(partition));
+            let sum =
+                |slot| counts.values().filter_map(|counts| counts.get(&slot).copied()).fold(0, i64::saturating_add);
+            let bucket = |(index, times)| Bucket { times, records: sum(TimeSlot::Bucket(index)) };
+            Ok(Chart {
+                buckets: edges.buckets().enumerate().map(bucket).collect(),
+                earlier: sum(TimeSlot::Earlier),
+                later: sum(TimeSlot::Later),
+                is_estimate: cuts.is_some(),
+                is_read_denied: samples.is_read_denied,
+                deleted,
+                groups: groups.collect(),
+                failed: samples.failed,
+                unlisted,
+            })
+        })
+    }
 }
 
 /// Where each group that this user may see will go on in the charted partitions, and why some may be missing.

@@ -5,16 +5,19 @@
 
 mod causes;
 mod observation;
+mod records;
 mod replicas;
 mod status;
 #[cfg(test)]
 mod tests;
 mod transactions;
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
-use kelpie_client::Client;
+use kelpie_client::{Client, TopicPartition};
 use kelpie_wire::Str;
+use kelpie_wire::batch::Record;
 use tokio::time::{Instant, sleep};
 
 pub use self::causes::{Cause, Finding};
@@ -42,6 +45,8 @@ pub struct Diagnosis {
     pub advanced: i64,
     /// What holds it back, the cluster's faults before its own. There is none if all is well.
     pub findings: Vec<Finding>,
+    /// The next record in the first few partitions where the group itself does not move.
+    pub next_records: BTreeMap<TopicPartition, Record>,
 }
 
 /// Why there is no diagnosis.
@@ -81,5 +86,6 @@ pub async fn diagnose(
     // Members may have come meanwhile, and they tell most.
     let application = Application::of(group, &seen.last.lag.group, &commits)?;
     let findings = causes::find(&seen, &application, &holders, &replication);
-    Ok(Diagnosis { application, watched, advanced: seen.advanced(), findings, lag: seen.last.lag })
+    let next_records = records::next(client, &findings, &seen.last.lag).await;
+    Ok(Diagnosis { application, watched, advanced: seen.advanced(), findings, next_records, lag: seen.last.lag })
 }

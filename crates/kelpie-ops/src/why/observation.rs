@@ -27,7 +27,7 @@ pub(super) struct Layout {
 
 impl Sample {
     pub(super) async fn take(client: &Client, group: &Str) -> Result<Self, Error> {
-        let lag = lag::sole(lag::measure(client, &[group.clone()].into()).await?.groups)?;
+        let lag = lag::measure_one(client, group).await?;
         let topics = lag.partitions.keys().map(|partition| partition.topic.clone()).collect();
         let layout = Layout::of(client.metadata(&topics).await?);
         let answering = lag.partitions.iter().filter(|(_, partition_lag)| partition_lag.bounds.is_some());

@@ -73,7 +73,14 @@ fn watch(samples: impl IntoIterator<Item = Sample>) -> Observation {
 fn diagnose(application: Application, seconds: u64, samples: impl IntoIterator<Item = Sample>) -> (Status, Vec<Cause>) {
     let (seen, watched) = (watch(samples), Duration::from_secs(seconds));
     let findings = causes::find(&seen, &application, &Each::new(), &Each::new());
-    let diagnosis = Diagnosis { application, watched, advanced: seen.advanced(), findings, lag: seen.last.lag };
+    let diagnosis = Diagnosis {
+        application,
+        watched,
+        advanced: seen.advanced(),
+        findings,
+        next_records: Default::default(),
+        lag: seen.last.lag,
+    };
     (diagnosis.status(), diagnosis.findings.into_iter().map(|finding| finding.cause).collect())
 }
 

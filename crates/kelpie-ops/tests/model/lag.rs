@@ -9,8 +9,12 @@ use crate::broker::{Broker, GROUP};
 use crate::log::{DAWN, Log, NOW};
 use crate::{for_each_seed, partition};
 
+fn scope() -> lag::Scope {
+    lag::Scope { groups: [GROUP.into()].into(), targets: vec![] }
+}
+
 async fn measure(client: &Client) -> GroupLag {
-    lag::measure(client, &[GROUP.into()].into()).await.unwrap().groups.remove(GROUP).unwrap().unwrap()
+    lag::measure(client, &scope()).await.unwrap().groups.remove(GROUP).unwrap().unwrap()
 }
 
 #[tokio::test]
@@ -61,7 +65,7 @@ async fn a_record_that_is_not_read_in_time_costs_only_its_age() {
     let broker = Broker::start(vec![Log::of([vec![DAWN, DAWN]])], 0).await;
     broker.state().commits.insert(0, 1);
     broker.state().empty_percent = 100;
-    let report = lag::measure_within(&broker.client(), &[GROUP.into()].into(), |_| Duration::from_millis(20)).await;
+    let report = lag::measure_within(&broker.client(), &scope(), |_| Duration::from_millis(20)).await;
     let partition_lag =
         report.unwrap().groups.remove(GROUP).unwrap().unwrap().partitions.remove(&partition(0)).unwrap();
     assert_eq!((partition_lag.records(), partition_lag.age(NOW)), (Some(1), None));

@@ -8,12 +8,14 @@ mod log;
 mod offsets;
 mod replay;
 mod rewind;
+mod search;
 mod timeline;
 
 use fastrand::Rng;
 use futures_util::stream::{self, StreamExt};
 use kelpie_client::TopicPartition;
-use kelpie_ops::Target;
+use kelpie_ops::{Selection, Target};
+use kelpie_records::{Conditions, Decoder, Filter};
 
 use self::broker::{Broker, TOPIC};
 use self::log::{DAWN, Log, MINUTE};
@@ -65,6 +67,12 @@ async fn for_each_seed(check: impl AsyncFn(World)) {
 
 fn target() -> Target {
     TOPIC.parse().unwrap()
+}
+
+/// Each record's value is its offset.
+fn selection(jq: &str) -> Selection {
+    let filter = Filter::new(&Conditions { wheres: vec![jq.into()], ..Conditions::default() }, &Decoder::default());
+    Selection { filter: filter.unwrap().into(), ..Selection::default() }
 }
 
 fn partition(partition: i32) -> TopicPartition {

@@ -1,7 +1,7 @@
 use std::time::Duration;
 
 use kelpie_client::Client;
-use kelpie_ops::replay::{Caveat, Error, Notice, Options, Plan, Query, Replay};
+use kelpie_ops::replay::{Caveat, Error, Notice, Options, Plan, Query, Replay, Sifting};
 use kelpie_ops::{Lateness, TopicIdentity, When};
 use kelpie_wire::batch::TxnResult;
 use kelpie_wire::{Offset, Timestamp, Uuid};
@@ -9,18 +9,18 @@ use tokio::time;
 
 use crate::broker::{Broker, TOPIC};
 use crate::log::{DAWN, Log, MINUTE, NOW};
-use crate::{for_each_seed, partition, target};
+use crate::{for_each_seed, partition, selection, target};
 
 /// A record's time, partition and offset.
 type Given = (i64, i32, i64);
 
 fn query(from: i64, until: i64) -> Query {
     let (from, until) = (When::Time(Timestamp(from)), When::Time(Timestamp(until)));
-    Query { target: target(), from, until, scan: false, follow: false }
+    Query { from, until, ..Query::of(target()) }
 }
 
 fn following() -> Query {
-    Query { target: target(), from: When::Earliest, until: When::Latest, scan: false, follow: true }
+    Query { follow: true, ..Query::of(target()) }
 }
 
 fn options() -> Options {
@@ -30,6 +30,7 @@ fn options() -> Options {
         transaction_wait: Duration::ZERO,
         closes_at: None,
         is_whole_topic: true,
+        sifting: None,
     }
 }
 
@@ -61,13 +62,16 @@ async fn take(replay: &mut Replay, count: usize, given: &mut Vec<Given>) -> Resu
 async fn exactly_the_range_is_given_however_often_a_replay_is_resumed() {
     for_each_seed(async |mut world| {
         let (seed, client) = (world.seed, world.broker.client());
-        for is_ordered in [false, true] {
+        for (is_ordered, is_filtered) in [(false, false), (true, false), (false, true), (true, true)] {
+            let sifting = Sifting { selection: selection(".value % 3 > 0"), render: None, stops_at_undecodable: true };
+            let sifting = is_filtered.then_some(sifting);
             let (one, other) = (world.time(), world.time());
             let times = one.min(other)..one.max(other);
             let query = Query { scan: world.random.u8(..4) == 0, ..query(times.start, times.end) };
             let (mut plan, mut given) = (Plan::make(&client, &query).await.unwrap().0, Vec::new());
             let outcome = loop {
-                let mut replay = resume(&client, plan, Options { is_ordered, ..options() }).await;
+                let mut replay =
+                    resume(&client, plan, Options { is_ordered, sifting: sifting.clone(), ..options() }).await;
                 match take(&mut replay, world.random.usize(1..40), &mut given).await {
                     Ok(true) => plan = replay.remaining(),
                     outcome => break outcome,
@@ -79,6 +83,7 @@ async fn exactly_the_range_is_given_however_often_a_replay_is_resumed() {
             });
             let (stable, hidden): (Vec<_>, Vec<_>) = wanted.partition(|&(_, is_stable)| is_stable);
             let mut expected: Vec<_> = stable.into_iter().map(|(record, _)| record).collect();
+            expected.retain(|(.., offset)| !is_filtered || offset % 3 > 0);
             match outcome {
                 Err(Error::OpenTransaction(..)) if !hidden.is_empty() => expected.retain(|_| !is_ordered),
                 outcome => assert!(outcome.is_ok() && hidden.is_empty(), "seed {seed}: {outcome:?}"),

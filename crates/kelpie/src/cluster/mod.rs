@@ -1,15 +1,19 @@
 //! The arguments that say which cluster a command is to ask, and how to connect to it.
 
 mod config_file;
+mod contexts;
+mod destination;
 
 use std::collections::BTreeSet;
 use std::env;
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
-use anyhow::Context;
-use kelpie_client::{Address, Client, Properties, Settings, SettingsError};
+use anyhow::{Context as _, bail};
+use kelpie_client::{Address, Client, Properties, SchemaRegistry, Settings, SettingsError};
 
+pub(crate) use self::contexts::{Context, Contexts};
+pub(crate) use self::destination::Destination;
 use crate::exit::UsageError;
 use crate::local_cluster;
 use crate::overrides::{Override, OverrideParser};
@@ -24,11 +28,11 @@ const DEFAULT_DIRECTORY: &str = "kelpie-data";
 #[derive(Debug, Clone, Default, clap::Args)]
 pub(crate) struct Cluster {
     /// Any of the cluster's brokers, separated by commas [default: bootstrap.servers from -X or --command-config, or
-    /// else $KELPIE_BOOTSTRAP_SERVER, or else localhost:9092]
+    /// else $KELPIE_BOOTSTRAP_SERVER, or else the selected context's, or else localhost:9092]
     #[arg(short, long, value_name = "HOST:PORT", value_delimiter = ',', help_heading = HEADING)]
     bootstrap_server: Vec<Address>,
 
-    /// Settings for TLS and SASL: a client.properties of Java's, or a config file of librdkafka's or kcat's [default:
+    /// Settings for TLS, SASL and a schema registry: a client.properties of Java's, or a config file of librdkafka's or kcat's [default:
     /// $KELPIE_COMMAND_CONFIG]
     #[arg(long, value_name = "FILE", help_heading = HEADING)]
     command_config: Option<PathBuf>,
@@ -36,6 +40,52 @@ pub(crate) struct Cluster {
     /// One setting, over those in the file; may be repeated
     #[arg(short = 'X', value_name = "KEY=VALUE", value_parser = OverrideParser("-X"), help_heading = HEADING)]
     overrides: Vec<Override>,
+
+    /// Connect as this context says; see kelpie context
+    #[arg(long, value_name = "NAME", help_heading = HEADING)]
+    context: Option<String>,
+}
+
+/// A client of a cluster, and the settings that it was made from.
+#[derive(Debug)]
+pub(crate) struct Connection {
+    pub(crate) client: Client,
+    properties: Properties,
+}
+
+impl Connection {
+    /// Lends `work` the client, and runs it to its end on this thread.
+    pub(crate) fn run<T, E: Into<anyhow::Error>>(
+        &self,
+        work: impl AsyncFnOnce(&Client) -> Result<T, E>,
+    ) -> anyhow::Result<T> {
+        let runtime =
+            tokio::runtime::Builder::new_current_thread().enable_all().build().context("cannot start the runtime")?;
+        let outcome = runtime.block_on(work(&self.client));
+        // Dropping the runtime would wait for any name lookup that has timed out and is still running.
+        runtime.shutdown_background();
+        outcome.map_err(Into::into)
+    }
+
+    /// Only a command that decodes records reads these settings, so a mistake in them stops no other.
+    pub(crate) fn registry(&self) -> Result<Option<SchemaRegistry>, SettingsError> {
+        SchemaRegistry::read(&self.properties)
+    }
+
+    /// `overrides` come after the context's own.
+    pub(crate) fn of_context(name: &str, context: &Context, overrides: &[Override]) -> anyhow::Result<Self> {
+        let open = || {
+            let properties = properties(context.config_file.as_deref(), &[&context.overrides, overrides].concat())?;
+            let brokers = brokers(&context.brokers, &properties)?;
+            anyhow::ensure!(!brokers.is_empty(), "no broker is named, by -b or by bootstrap.servers");
+            let mut settings = settings(&properties)?;
+            if context.is_read_only {
+                settings = settings.read_only(format!("context {name} is read-only, so nothing was changed"));
+            }
+            Ok(Self { client: Client::new(brokers, settings), properties })
+        };
+        open().with_context(|| format!("in context {name}"))
+    }
 }
 
 impl Cluster {
@@ -44,13 +94,47 @@ impl Cluster {
         &self,
         work: impl AsyncFnOnce(&Client) -> Result<T, E>,
     ) -> anyhow::Result<T> {
-        let client = self.client()?;
-        let runtime =
-            tokio::runtime::Builder::new_current_thread().enable_all().build().context("cannot start the runtime")?;
-        let outcome = runtime.block_on(work(&client));
-        // Dropping the runtime would wait for any name lookup that has timed out and is still running.
-        runtime.shutdown_background();
-        outcome.map_err(Into::into)
+        self.connect()?.run(work)
+    }
+
+    /// Reads the settings. Nothing is asked of the cluster yet.
+    pub(crate) fn connect(&self) -> anyhow::Result<Connection> {
+        if let Some((name, context)) = self.context()? {
+            return Connection::of_context(&name, &context, &self.overrides);
+        }
+        if let Some(variable) = bypassing_variable().filter(|_| !self.is_typed())
+            && let Some(name) = Contexts::load().ok().and_then(|contexts| contexts.selected)
+        {
+            terminal::note(&format!("Warning: {variable} is set, so the selected context, {name}, is not used."));
+        }
+        let properties = properties(self.config_file().as_deref(), &self.overrides)?;
+        let brokers = self.choose_brokers(&properties, env::var_os(BOOTSTRAP_VARIABLE).as_deref())?;
+        Ok(Connection { client: Client::new(brokers, settings(&properties)?), properties })
+    }
+
+    /// The context that is named, or else the selected one, unless something else says where to connect.
+    pub(crate) fn context(&self) -> anyhow::Result<Option<(String, Context)>> {
+        match (&self.context, self.is_typed()) {
+            // A context's login must not go to some other broker.
+            (Some(_), true) => {
+                bail!(UsageError("--context says where to connect, so leave out -b and --command-config".into()))
+            }
+            (None, is_typed) if is_typed || bypassing_variable().is_some() => return Ok(None),
+            _ => {}
+        }
+        let contexts = Contexts::load()?;
+        let name = self.context.as_ref().or(contexts.selected.as_ref());
+        name.map(|name| Ok((name.clone(), contexts.get(name)?.clone()))).transpose()
+    }
+
+    /// These arguments, as a context that works from any directory.
+    pub(crate) fn into_context(self, is_read_only: bool) -> anyhow::Result<Context> {
+        let config_file = self.command_config.map(std::path::absolute).transpose()?;
+        Ok(Context { brokers: self.bootstrap_server, config_file, overrides: self.overrides, is_read_only })
+    }
+
+    fn is_typed(&self) -> bool {
+        self.command_config.is_some() || !self.typed_brokers().is_ok_and(|brokers| brokers.is_empty())
     }
 
     /// Adds the arguments from further along the same command line.
@@ -62,6 +146,7 @@ impl Cluster {
             bootstrap_server: [self.bootstrap_server, later.bootstrap_server].concat(),
             command_config: self.command_config.or(later.command_config),
             overrides: [self.overrides, later.overrides].concat(),
+            context: later.context.or(self.context),
         })
     }
 
@@ -84,12 +169,6 @@ impl Cluster {
         !self.overrides.is_empty()
     }
 
-    fn client(&self) -> anyhow::Result<Client> {
-        let properties = properties(self.config_file().as_deref(), &self.overrides)?;
-        let brokers = self.choose_brokers(&properties, env::var_os(BOOTSTRAP_VARIABLE).as_deref())?;
-        Ok(Client::new(brokers, settings(&properties)?))
-    }
-
     /// Whatever was typed for this run beats what the shell was left with.
     fn choose_brokers(&self, properties: &Properties, variable: Option<&OsStr>) -> anyhow::Result<Vec<Address>> {
         let typed = match self.command_config {
@@ -106,30 +185,9 @@ impl Cluster {
     }
 }
 
-/// A second cluster, for a command that copies.
-#[derive(Debug, clap::Args)]
-pub(crate) struct Destination {
-    /// Brokers of another cluster to write to
-    #[arg(long, value_name = "HOST:PORT", value_delimiter = ',', help_heading = HEADING)]
-    to_bootstrap_server: Vec<Address>,
-
-    /// Settings for that cluster, which takes none from --command-config or -X
-    #[arg(long, value_name = "FILE", help_heading = HEADING)]
-    to_command_config: Option<PathBuf>,
-}
-
-impl Destination {
-    /// A client of the second cluster, if one was named. It can be made before the runtime that will use it.
-    pub(crate) fn client(&self) -> anyhow::Result<Option<Client>> {
-        let properties = properties(self.to_command_config.as_deref(), &[])?;
-        let brokers = brokers(&self.to_bootstrap_server, &properties)?;
-        if brokers.is_empty() {
-            let missing = "--to-command-config needs --to-bootstrap-server, or bootstrap.servers in its file";
-            anyhow::ensure!(self.to_command_config.is_none(), missing);
-            return Ok(None);
-        }
-        Ok(Some(Client::new(brokers, settings(&properties).context("in --to-command-config")?)))
-    }
+/// A variable that says where to connect. A script that relies on one must not be sent elsewhere by a selected context.
+pub(crate) fn bypassing_variable() -> Option<&'static str> {
+    [BOOTSTRAP_VARIABLE, CONFIG_VARIABLE].into_iter().find(|name| env::var_os(name).is_some_and(|it| !it.is_empty()))
 }
 
 /// Names the cluster that a client reaches, as in `cluster xUsQU5xR at kafka-1:9092`, for a command that changes it.

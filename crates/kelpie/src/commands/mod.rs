@@ -2,6 +2,9 @@
 
 mod cluster;
 mod completions;
+mod context;
+mod deleting;
+mod groups;
 mod inspect;
 mod lag;
 mod offsets;
@@ -11,6 +14,8 @@ mod refound;
 mod repair;
 mod replay;
 mod rewind;
+mod rows;
+mod search;
 mod serve;
 mod skip;
 mod timeline;
@@ -18,18 +23,36 @@ mod topics;
 mod why;
 mod writing;
 
+use crate::exit::UsageError;
+
 /// A Kafka-compatible broker built for reading, and tools that work with any Kafka cluster.
 #[derive(Debug, clap::Parser)]
 #[command(version)]
 pub(crate) struct Arguments {
     #[command(subcommand)]
     pub(crate) command: Command,
+    // It lets the option come before the command too. Each command that connects has its own, and gets this value.
+    #[arg(long, global = true, hide = true, value_name = "NAME")]
+    context: Option<String>,
+}
+
+impl Arguments {
+    pub(crate) fn run(self) -> anyhow::Result<()> {
+        use Command::{Context, Inspect, Refound, Repair, Serve};
+        if self.context.is_some() && matches!(self.command, Serve(_) | Inspect(_) | Repair(_) | Refound(_) | Context(_))
+        {
+            anyhow::bail!(UsageError("this command connects to no cluster, so it takes no --context".into()));
+        }
+        self.command.run()
+    }
 }
 
 #[derive(Debug, clap::Subcommand)]
 pub(crate) enum Command {
     /// Run a broker, or a cluster on this machine
     Serve(serve::Serve),
+    /// Find records by their text, key, headers or fields, and print, count or export them
+    Search(Box<search::Search>),
     /// Show what each partition holds, or find the offset at a time
     Offsets(offsets::Offsets),
     /// Show how far behind consumer groups are, in records and in seconds
@@ -41,13 +64,15 @@ pub(crate) enum Command {
     /// Move a group past the record that it is stuck on, after showing the plan, with a way back
     Skip(skip::Skip),
     /// Print or copy the committed records between two times
-    Replay(replay::Replay),
+    Replay(Box<replay::Replay>),
     /// Chart a topic's records over time
     Timeline(timeline::Timeline),
     /// Write lines, or what replay printed, to a topic
     Produce(produce::Produce),
     /// List, create, describe and delete topics
     Topics(topics::Topics),
+    /// List, describe and delete consumer groups, or copy one's offsets to another
+    Groups(groups::Groups),
     /// Show the brokers, the quorum, and the partitions that are unhealthy
     Cluster(cluster::ClusterHealth),
     /// Check a stopped broker's data directory, Kafka's or Kelpie's, and change nothing
@@ -58,14 +83,17 @@ pub(crate) enum Command {
     Recover(recover::Recover),
     /// Found the quorum again on one controller's metadata, after most have lost their disks
     Refound(refound::Refound),
+    /// Keep names for clusters, and select one
+    Context(context::ContextCommand),
     /// Print a script that completes commands in a shell
     Completions(completions::Completions),
 }
 
 impl Command {
-    pub(crate) fn run(self) -> anyhow::Result<()> {
+    fn run(self) -> anyhow::Result<()> {
         match self {
             Self::Serve(command) => command.run(),
+            Self::Search(command) => command.run(),
             Self::Offsets(command) => command.run(),
             Self::Lag(command) => command.run(),
             Self::Why(command) => command.run(),
@@ -75,11 +103,13 @@ impl Command {
             Self::Timeline(command) => command.run(),
             Self::Produce(command) => command.run(),
             Self::Topics(command) => command.run(),
+            Self::Groups(command) => command.run(),
             Self::Cluster(command) => command.run(),
             Self::Inspect(command) => command.run(),
             Self::Repair(command) => command.run(),
             Self::Recover(command) => command.run(),
             Self::Refound(command) => command.run(),
+            Self::Context(command) => command.run(),
             Self::Completions(command) => command.run(),
         }
     }

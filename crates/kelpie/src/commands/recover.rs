@@ -54,6 +54,9 @@ type Outcomes = BTreeMap<TopicPartition, Result<(), recover::Error>>;
 impl Recover {
     pub(crate) fn run(self) -> anyhow::Result<()> {
         self.cluster.ask(async |client| {
+            if self.execute {
+                client.settings().ensure_writable()?;
+            }
             let targets = if self.all { &[][..] } else { &self.targets };
             let plan = recover::plan(client, targets, Offset(self.min_offset.unwrap_or(0))).await?;
             let mut outcomes = Outcomes::new();

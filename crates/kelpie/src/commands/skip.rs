@@ -31,7 +31,7 @@ pub(crate) struct Skip {
 impl Skip {
     pub(crate) fn run(self) -> anyhow::Result<()> {
         let request = Request::new(self.group.as_str().into(), Destination::Skip(self.count));
-        self.mover.run(&self.group, |_| Ok(Request { targets: vec![self.partition], ..request }))
+        self.mover.run(&self.group, async |_, _| Ok(Request { targets: vec![self.partition], ..request }))
     }
 }
 

@@ -69,6 +69,7 @@ fn partitioning() -> impl TypedValueParser<Value = Partitioning> {
 
 /// Opens a topic for writing. A misspelt name must not create one.
 pub(super) async fn open(client: &Client, topic: &Str) -> anyhow::Result<Producer> {
+    client.settings().ensure_writable()?;
     Producer::open(client, topic).await.map_err(|error| advise(error.into()))
 }
 

@@ -1,5 +1,6 @@
 //! What reaches the terminal. Text from users and brokers must stay text there, and never act as a command to it.
 
+mod outlet;
 pub(crate) mod words;
 
 use std::env;
@@ -8,6 +9,8 @@ use std::io::{self, IsTerminal, Write};
 use anstyle::{AnsiColor, Style};
 use anyhow::Context;
 
+pub(crate) use self::outlet::Outlet;
+
 /// What a piece of text is to the reader. Colour only repeats what the words say, since a pipe gets none.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Tone {
@@ -15,6 +18,10 @@ pub(crate) enum Tone {
     Heading,
     Warning,
     Failure,
+    /// What was searched for.
+    Found,
+    /// What stands around the part that matters.
+    Aside,
 }
 
 /// Turns tones into colours, or leaves text alone.
@@ -33,12 +40,18 @@ impl Palette {
         Self { has_colour: io::stdout().is_terminal() && !is_declined && !is_dumb }
     }
 
+    pub(crate) fn has_colour(self) -> bool {
+        self.has_colour
+    }
+
     /// Colours text that has been [escaped](escape).
     pub(crate) fn paint(self, tone: Tone, text: &str) -> String {
         let style = match tone {
             Tone::Heading if self.has_colour => Style::new().bold(),
             Tone::Warning if self.has_colour => AnsiColor::Yellow.on_default(),
             Tone::Failure if self.has_colour => AnsiColor::Red.on_default(),
+            Tone::Found if self.has_colour => AnsiColor::Red.on_default().bold(),
+            Tone::Aside if self.has_colour => AnsiColor::Cyan.on_default(),
             _ => Style::new(),
         };
         format!("{style}{text}{style:#}")
@@ -105,6 +118,20 @@ pub(crate) fn escape(text: &str) -> String {
     escaped
 }
 
+/// As [`escape`], and spells out the bytes that are not UTF-8.
+pub(crate) fn escape_bytes(value: &[u8]) -> String {
+    value.utf8_chunks().map(|chunk| format!("{}{}", escape(chunk.valid()), chunk.invalid().escape_ascii())).collect()
+}
+
+/// JSON leaves some characters alone that a terminal obeys. They get JSON's own escapes, so the line means the same.
+pub(crate) fn escape_json(line: &[u8]) -> String {
+    let spell = |character: char| match character.to_string() {
+        plain if escape(&plain) == plain => plain,
+        _ => format!("\\u{:04x}", u32::from(character)),
+    };
+    String::from_utf8_lossy(line).chars().map(spell).collect()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -122,5 +149,7 @@ mod tests {
     fn only_what_a_terminal_would_obey_is_escaped() {
         assert_eq!(escape("a\x1b[2J\r\n\u{9b}\u{202e}"), r"a\u{1b}[2J\r\n\u{9b}\u{202e}");
         assert_eq!(escape(r#"größe "注文" \n"#), r#"größe "注文" \n"#);
+        assert_eq!(escape_bytes(b"\x1b[2J\xff gr\xc3\xbc\n"), r"\u{1b}[2J\xff grü\n");
+        assert_eq!(escape_json("\"\u{9b}ü\u{202e}\"".as_bytes()), r#""\u009bü\u202e""#);
     }
 }

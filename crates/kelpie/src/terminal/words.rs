@@ -25,6 +25,11 @@ pub(crate) fn duration(length: Duration) -> String {
     }
 }
 
+/// A size, such as `512 B` or `1.50 MiB`.
+pub(crate) fn size(bytes: u64) -> String {
+    indicatif::HumanBytes(bytes).to_string()
+}
+
 /// A number with a noun whose plural ends in s.
 pub(crate) fn count<N: Display + PartialEq + From<u8>>(number: N, noun: &str) -> String {
     format!("{number} {noun}{}", if number == N::from(1) { "" } else { "s" })

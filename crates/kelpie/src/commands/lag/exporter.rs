@@ -8,8 +8,8 @@ use std::time::Duration;
 use anyhow::Context;
 use kelpie_client::{Answers, Client, Metadata, Partition, TopicPartition};
 use kelpie_metrics::{Kind, Measurement, Page, PartitionLag, Server, Source};
-use kelpie_ops::lag::{self, Bounds};
-use kelpie_wire::{Offset, Str};
+use kelpie_ops::lag::{self, Bounds, Scope};
+use kelpie_wire::Offset;
 use tokio::net::TcpListener;
 use tokio::time::Instant;
 
@@ -32,12 +32,12 @@ pub(super) fn parse_address(text: &str) -> Result<String, &'static str> {
 }
 
 /// Serves until SIGTERM or Ctrl-C. The cluster may be down at any time, the start included.
-pub(super) async fn serve(address: &str, client: Client, groups: BTreeSet<Str>) -> anyhow::Result<()> {
+pub(super) async fn serve(address: &str, client: Client, scope: Scope) -> anyhow::Result<()> {
     let mut signals = Signals::take_over()?;
     let listener = TcpListener::bind(address).await.with_context(|| format!("cannot listen on {address}"))?;
     let address = listener.local_addr()?;
     let (cluster, bounds, lag) = Default::default();
-    let exporter = Arc::new(Exporter { client: client.retrying_for(RETRY_TIME), groups, cluster, bounds, lag });
+    let exporter = Arc::new(Exporter { client: client.retrying_for(RETRY_TIME), scope, cluster, bounds, lag });
     // Opens the connections, so that logging in takes none of the first scrape's time. That scrape reports any failure.
     let _ = Arc::clone(&exporter).metrics().await;
     let _server = Server::start(listener.into_std()?, exporter).context("cannot start threads")?;
@@ -50,7 +50,7 @@ pub(super) async fn serve(address: &str, client: Client, groups: BTreeSet<Str>) 
 #[derive(Debug)]
 struct Exporter {
     client: Client,
-    groups: BTreeSet<Str>,
+    scope: Scope,
     cluster: Measurement<Result<Section, String>>,
     bounds: Measurement<Result<Section, String>>,
     lag: Measurement<Result<Section, String>>,
@@ -116,7 +116,7 @@ impl Exporter {
     }
 
     async fn measure_lag(self: Arc<Self>) -> Result<Section, String> {
-        let report = lag::measure_within(&self.client, &self.groups, reading_time).await.map_err(sentence)?;
+        let report = lag::measure_within(&self.client, &self.scope, reading_time).await.map_err(sentence)?;
         Ok(Section::write(move |page| {
             let view = View { report: &report, now: clock::now(), trend: None };
             write_groups(page, &view);

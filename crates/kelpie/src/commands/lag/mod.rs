@@ -1,27 +1,28 @@
 //! `kelpie lag`: how far behind consumer groups are.
 
 mod exporter;
+mod summary;
 mod view;
 
-use std::collections::BTreeSet;
 use std::io::{self, IsTerminal};
 use std::time::{Duration, Instant};
 
 use anyhow::bail;
 use kelpie_client::Client;
-use kelpie_ops::lag::{self, Flag, Report, Trend};
-use kelpie_wire::Str;
+use kelpie_ops::lag::{self, Flag, Report, Scope, Trend};
+use kelpie_ops::{Target, is_pattern};
 use tokio::time::MissedTickBehavior;
 
 use self::view::{Row, View};
 use crate::clock::now;
 use crate::cluster::Cluster;
 use crate::exit::CheckFailed;
-use crate::terminal::{self, Palette, words};
+use crate::terminal::{self, Palette, Tone, words};
 
 const EXAMPLES: &str = "\
 Examples:
   kelpie lag                          every group's lag, in records and in time
+  kelpie lag 'bill*' --topic orders   only those groups, in that topic
   kelpie lag billing --watch          with rates and the time to catch up
   kelpie lag billing --max 5m         exit 3 if a record has waited longer
   kelpie lag --serve 0.0.0.0:9308     a Prometheus exporter";
@@ -33,9 +34,15 @@ const CLEAR_SCREEN: &str = "\x1b[H\x1b[2J";
 #[derive(Debug, clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(crate) struct Lag {
-    /// The groups to show; without one, all
+    /// The groups to show, by name or by a pattern such as 'billing-*'; without one, all
     #[arg(value_name = "GROUP")]
     groups: Vec<String>,
+    /// Show only this topic or partition; may be repeated
+    #[arg(short, long = "topic", value_name = "TOPIC[:P]", value_delimiter = ',')]
+    targets: Vec<Target>,
+    /// On a terminal, show each partition even of groups that are not named
+    #[arg(short, long)]
+    partitions: bool,
     /// Keep measuring, and add rates and the time to catch up
     #[arg(short, long)]
     watch: bool,
@@ -62,22 +69,25 @@ pub(crate) struct Lag {
 
 impl Lag {
     pub(crate) fn run(self) -> anyhow::Result<()> {
-        let names: BTreeSet<Str> = self.groups.iter().map(|name| name.as_str().into()).collect();
+        let scope = Scope {
+            groups: self.groups.iter().map(|name| name.as_str().into()).collect(),
+            targets: self.targets.clone(),
+        };
         self.cluster.ask(async |client| match &self.serve {
-            Some(address) => exporter::serve(address, client.clone(), names).await,
-            None if self.watch => self.watch(client, &names).await,
-            None => self.show_once(client, &names).await,
+            Some(address) => exporter::serve(address, client.clone(), scope).await,
+            None if self.watch => self.watch(client, &scope).await,
+            None => self.show_once(client, &scope).await,
         })
     }
 
-    async fn show_once(&self, client: &Client, names: &BTreeSet<Str>) -> anyhow::Result<()> {
-        let report = lag::measure(client, names).await?;
+    async fn show_once(&self, client: &Client, scope: &Scope) -> anyhow::Result<()> {
+        let report = lag::measure(client, scope).await?;
         ensure_any_group(&report)?;
         let view = View { report: &report, now: now(), trend: None };
         if self.json {
             terminal::print(&format!("{:#}\n", view.json()))?;
         } else if view.rows().next().is_some() {
-            view.table().print()?;
+            terminal::print(&self.tables(&view))?;
         } else if report.unlisted.is_empty() {
             terminal::note("There are no committed offsets to show.");
         }
@@ -87,17 +97,17 @@ impl Lag {
     }
 
     /// Runs until it is interrupted or the check fails. Only the first measurement has to succeed.
-    async fn watch(&self, client: &Client, names: &BTreeSet<Str>) -> anyhow::Result<()> {
+    async fn watch(&self, client: &Client, scope: &Scope) -> anyhow::Result<()> {
         let mut ticks = tokio::time::interval(self.interval.clamp(SHORTEST_INTERVAL, LONGEST_INTERVAL));
         ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
         ticks.tick().await;
         let mut trend = Trend::default();
-        let first = lag::measure(client, names).await?;
+        let first = lag::measure(client, scope).await?;
         ensure_any_group(&first)?;
         self.draw(&first, &mut trend)?;
         loop {
             ticks.tick().await;
-            match lag::measure(client, names).await {
+            match lag::measure(client, scope).await {
                 Ok(report) => self.draw(&report, &mut trend)?,
                 Err(error) => terminal::note(&format!("Cannot measure, and will try again: {error}")),
             }
@@ -111,11 +121,25 @@ impl Lag {
             format!("{}\n", view.json())
         } else {
             let (before, after) = if io::stdout().is_terminal() { (CLEAR_SCREEN, "") } else { ("", "\n") };
-            [before, &view.table().render(Palette::for_stdout()), after].concat()
+            [before, &self.tables(&view), after].concat()
         });
         report.unlisted.iter().for_each(|error| terminal::note(&format!("Some groups may be missing: {error}")));
         note_unread(&view);
         self.check(&view).and(shown)
+    }
+
+    /// A terminal gets a row for each group first, and each partition's only if those are few or asked for.
+    fn tables(&self, view: &View<'_>) -> String {
+        let palette = Palette::for_stdout();
+        if !io::stdout().is_terminal() {
+            return view.table().render(palette);
+        }
+        let are_named = !self.groups.is_empty() && !self.groups.iter().any(|word| is_pattern(word));
+        let details = match self.partitions || are_named || view.report.groups.len() == 1 {
+            true => view.table().render(palette),
+            false => palette.paint(Tone::Aside, "Name a group, or add --partitions, to see each partition.") + "\n",
+        };
+        format!("{}\n{details}", summary::table(view).render(palette))
     }
 
     /// Holds the rows that have something to read to `--max`. One of unknown age cannot be shown to be within it.

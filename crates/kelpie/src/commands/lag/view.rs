@@ -19,7 +19,7 @@ const COLUMNS: [Column; 7] = [
     Column::Right("LAG"),
     Column::Right("BEHIND"),
 ];
-const RATE_COLUMNS: [Column; 3] = [Column::Right("IN/S"), Column::Right("OUT/S"), Column::Right("CATCH-UP")];
+pub(super) const RATE_COLUMNS: [Column; 3] = [Column::Right("IN/S"), Column::Right("OUT/S"), Column::Right("CATCH-UP")];
 
 #[derive(Debug)]
 pub(super) struct View<'a> {
@@ -64,18 +64,22 @@ impl<'a> View<'a> {
         let rate_columns = RATE_COLUMNS.into_iter().filter(|_| self.trend.is_some());
         let mut table = Table::new(COLUMNS.into_iter().chain(rate_columns).collect());
         for row in self.rows() {
-            let (tone, remark) = match (row.partition_lag.failure(), row.partition_lag.flag(self.now)) {
-                (Some(error), _) => (Tone::Failure, format!("failed: {error}")),
-                (_, Some(flag @ (Flag::NoCommit(0) | Flag::ReadDenied))) => (Tone::Plain, remark(flag)),
-                (_, Some(flag)) => (Tone::Warning, remark(flag)),
-                (None, None) => (Tone::Plain, String::new()),
-            };
+            let (tone, remark) = self.remark(row.partition_lag);
             table.push_in(tone, self.cells(row), &remark);
         }
         for (group, error) in self.failed_groups() {
             table.push_in(Tone::Failure, [group.to_string()], &format!("failed: {error}"));
         }
         table
+    }
+
+    pub(super) fn remark(&self, partition_lag: &PartitionLag) -> (Tone, String) {
+        match (partition_lag.failure(), partition_lag.flag(self.now)) {
+            (Some(error), _) => (Tone::Failure, format!("failed: {error}")),
+            (_, Some(flag @ (Flag::NoCommit(0) | Flag::ReadDenied))) => (Tone::Plain, remark(flag)),
+            (_, Some(flag)) => (Tone::Warning, remark(flag)),
+            (None, None) => (Tone::Plain, String::new()),
+        }
     }
 
     fn cells(&self, Row { group, partition, partition_lag }: Row<'_>) -> Vec<String> {
@@ -89,15 +93,7 @@ impl<'a> View<'a> {
             cell(partition_lag.age(self.now).map(words::duration)),
         ];
         if let Some(trend) = self.trend {
-            let rates = trend.rates(group, partition);
-            let catch_up = rates.map(|rates| match rates.catch_up {
-                CatchUp::CaughtUp => "done".to_owned(),
-                CatchUp::In(time) => words::duration(time),
-                CatchUp::Never => "never".to_owned(),
-            });
-            let speeds = [rates.map(|rates| rates.produced), rates.map(|rates| rates.consumed)];
-            cells.extend(speeds.map(|speed| cell(speed.map(|speed| format!("{speed:.1}")))));
-            cells.push(cell(catch_up));
+            cells.extend(rate_cells(trend.rates(group, partition)));
         }
         cells
     }
@@ -136,6 +132,16 @@ impl<'a> View<'a> {
         }
         object
     }
+}
+
+pub(super) fn rate_cells(rates: Option<Rates>) -> [String; 3] {
+    let speed = |speed: fn(Rates) -> f64| cell(rates.map(|rates| format!("{:.1}", speed(rates))));
+    let catch_up = rates.map(|rates| match rates.catch_up {
+        CatchUp::CaughtUp => "done".to_owned(),
+        CatchUp::In(time) => words::duration(time),
+        CatchUp::Never => "never".to_owned(),
+    });
+    [speed(|rates| rates.produced), speed(|rates| rates.consumed), cell(catch_up)]
 }
 
 /// Seconds to the millisecond. Dividing last keeps the digits short.

@@ -4,18 +4,19 @@ use std::borrow::Cow;
 use std::collections::BTreeSet;
 
 use anyhow::{Context, anyhow, bail};
-use kelpie_client::{Client, TopicPartition};
-use kelpie_ops::copy::{Admission, LookAhead, Partitioning, Refusal, Router, Unwelcome};
+use kelpie_client::{Client, SchemaRegistry, TopicPartition};
+use kelpie_ops::copy::{Admission, LookAhead, Partitioning, Refusal, Router, SchemaCheck, Unwelcome};
 use kelpie_ops::produce::{Packing, Producer};
 use kelpie_ops::replay::{Plan, Replayed};
-use kelpie_ops::{Lateness, TopicIdentity, topic_name};
+use kelpie_ops::{Lateness, Selection, TopicIdentity, topic_name};
 use kelpie_wire::batch::{Codec, Record};
 use kelpie_wire::{Offset, Str};
 
 use crate::clock;
-use crate::cluster::Destination;
+use crate::cluster::{Connection, Destination};
 use crate::commands::writing::{self, WriteOptions};
 use crate::exit::UsageError;
+use crate::selecting;
 use crate::terminal::{self, words};
 
 /// Checking fewer offsets than this is over before anyone wonders.
@@ -33,6 +34,14 @@ pub(super) struct CopyOptions {
     destination: Destination,
 }
 
+/// What a copy has of another cluster.
+#[derive(Debug, Default)]
+pub(super) struct OtherCluster {
+    client: Option<Client>,
+    /// Its registry, if it names one that is not the source's.
+    pub(super) registry: Option<SchemaRegistry>,
+}
+
 #[derive(Debug)]
 pub(super) struct Copier {
     pub(super) destination: TopicIdentity,
@@ -42,6 +51,7 @@ pub(super) struct Copier {
     options: WriteOptions,
     admission: Admission,
     router: Router,
+    schemas: Option<SchemaCheck>,
     /// The user's `compression.type`. Without one, each record keeps the codec that it had.
     codec: Option<Codec>,
     is_resumable: bool,
@@ -57,14 +67,26 @@ impl CopyOptions {
         partitioner.into_iter().chain(self.writing.new_timestamps.then(|| "--new-timestamps".to_owned())).collect()
     }
 
+    pub(super) fn connect(&self, source: &Connection) -> anyhow::Result<OtherCluster> {
+        let Some(other) = self.destination.connect()? else { return Ok(OtherCluster::default()) };
+        let mut registry = other.registry().context("for the destination")?;
+        if let Some(own) = &registry
+            && source.registry()?.is_some_and(|sources| sources.is_same(own))
+        {
+            registry = None;
+        }
+        Ok(OtherCluster { client: Some(other.client), registry })
+    }
+
     /// Opens the destination, if the arguments name one. It writes nothing.
     pub(super) async fn open(
         &self,
         source_client: &Client,
+        OtherCluster { client: other, registry }: OtherCluster,
         source: &TopicIdentity,
+        selection: &Selection,
         is_resumable: bool,
     ) -> anyhow::Result<Option<Copier>> {
-        let other = self.destination.client()?;
         if self.to_topic.is_none() && other.is_none() {
             let idle = "--partitioner, --new-timestamps and --ignore-retention are for a copy, so add --to-topic";
             anyhow::ensure!(self.writing == WriteOptions::default(), UsageError(idle.into()));
@@ -80,6 +102,10 @@ impl CopyOptions {
         if is_itself {
             bail!(UsageError(format!("{name} cannot be copied onto itself")));
         }
+        // A read-only context is about its cluster, under whichever address.
+        if found.cluster_id.is_some() && found.cluster_id == source.cluster_id {
+            source_client.settings().ensure_writable()?;
+        }
         let producer = writing::open(&client, name).await?;
         Ok(Some(Copier {
             destination: producer.topic().clone(),
@@ -87,6 +113,7 @@ impl CopyOptions {
             options: self.writing,
             admission: self.writing.admission(producer.limits()),
             router: Router::fixed(producer.partitions(), Partitioning::Keep),
+            schemas: registry.map(|it| SchemaCheck::new(selection.decoder.clone(), selecting::schemas(it))),
             codec: client.settings().compression().or(source_client.settings().compression()),
             client,
             producer,
@@ -108,14 +135,21 @@ impl Copier {
         &mut self,
         client: &Client,
         plan: &Plan,
+        selection: &Selection,
         lateness: Option<Lateness>,
     ) -> anyhow::Result<()> {
-        self.router = self.look_ahead(client, plan, lateness).await.context("nothing was copied")?;
+        self.router = self.look_ahead(client, plan, selection, lateness).await.context("nothing was copied")?;
         self.options.note_limits(&self.destination.name, self.producer.limits());
         writing::announce(&self.client, &self.destination.name).await
     }
 
-    async fn look_ahead(&self, client: &Client, plan: &Plan, lateness: Option<Lateness>) -> anyhow::Result<Router> {
+    async fn look_ahead(
+        &self,
+        client: &Client,
+        plan: &Plan,
+        selection: &Selection,
+        lateness: Option<Lateness>,
+    ) -> anyhow::Result<Router> {
         let destination = &self.destination.name;
         let admission = self.admission;
         let producer = &self.producer;
@@ -127,12 +161,23 @@ impl Copier {
                 terminal::note(&format!("Checking up to {records} against the settings of {destination} first."));
             }
         };
-        let look_ahead =
-            LookAhead { client, topic: &self.source, plan, lateness, admission, producer, is_resumable, partitioning };
+        let look_ahead = LookAhead {
+            client,
+            topic: &self.source,
+            plan,
+            selection,
+            schemas: self.schemas.as_ref(),
+            lateness,
+            admission,
+            producer,
+            is_resumable,
+            partitioning,
+        };
         let (router, overflow) = look_ahead.run(announce).await.map_err(|refusal| match refusal {
             Refusal::Source(error) => error.into(),
             Refusal::Record(source, offset, why) => self.unwelcome(&source, offset, why),
             Refusal::Size(source, offset, why) => anyhow!("the record at offset {offset} of {source} {why}"),
+            Refusal::Schema(source, offset, why) => anyhow!("the record at offset {offset} of {source} {why}"),
             Refusal::Keys(why) => writing::undecided(&why, destination),
         })?;
         let may_shrink = admission.limits.codec.or(self.codec).is_some_and(|codec| codec != Codec::None);
@@ -149,6 +194,9 @@ impl Copier {
         self.admission
             .judge(record.timestamp, key.is_some(), now)
             .map_err(|why| self.unwelcome(source, offset, why))?;
+        if let Some(Err(why)) = self.schemas.as_ref().map(|schemas| schemas.judge(record)) {
+            bail!("the record at offset {offset} of {source} {why}");
+        }
         let placement = self.router.place(key, Some(source.partition));
         let placement = placement.map_err(|why| writing::undecided(&why, &self.destination.name))?;
         self.router.news().into_iter().for_each(writing::note_choice);

@@ -8,25 +8,23 @@ mod resume;
 mod sink;
 
 use std::path::PathBuf;
-use std::time::Duration;
 
 use anyhow::bail;
 use copier::CopyOptions;
 use kelpie_client::Client;
-use kelpie_ops::replay::{self, Options, Plan, Query};
-use kelpie_ops::{Lateness, Target, TopicIdentity, When};
+use kelpie_ops::replay::{self, Options, Plan, Query, Sifting};
+use kelpie_ops::{Selection, Target, TopicIdentity};
 use kelpie_wire::Timestamp;
 use pace::Pace;
 use printer::Printer;
 use pump::{Ending, Pump};
 use resume::ResumeFile;
 use sink::Sink;
-use tokio::time::Instant;
 
-use crate::clock::{Clock, now};
+use crate::clock::Clock;
 use crate::cluster::Cluster;
-use crate::exit::UsageError;
-use crate::terminal::{self, words};
+use crate::selecting::{FilterOptions, RangeOptions, note_caveats};
+use crate::terminal;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -34,10 +32,8 @@ Examples:
   kelpie replay orders --from 14:05 --until 14:20 --late 5m          sooner, if no record comes over 5m late
   kelpie replay orders --from -2h --ordered --json > orders.jsonl    whole records, sorted by time
   kelpie replay orders --from latest --follow                        new records as they come
-  kelpie replay orders --from -1d --to-topic retry --resume state    a backfill that can be interrupted";
-
-/// How many partitions get the same note before the rest are only counted.
-const MAX_NOTES: usize = 5;
+  kelpie replay orders --from -1d --to-topic retry --resume state    a backfill that can be interrupted
+  kelpie replay dlq --header cause=timeout --to-topic orders         send only those back, byte for byte";
 
 #[derive(Debug, clap::Args)]
 #[command(after_help = EXAMPLES)]
@@ -45,28 +41,9 @@ pub(crate) struct Replay {
     /// A topic, or one of its partitions
     #[arg(value_name = "TOPIC[:P]")]
     target: Target,
-    /// Start at this time: now, -2h, '90m ago', 14:05, '2026-12-25 14:05', a date, RFC 3339, epoch milliseconds,
-    /// earliest or latest
-    #[arg(long, value_name = "WHEN", allow_hyphen_values = true, default_value = "earliest")]
-    from: String,
-    /// Stop before this time [default: latest, or never with --follow]
-    #[arg(long, value_name = "WHEN", allow_hyphen_values = true)]
-    until: Option<String>,
-    /// Stop reading once the log is this far past --until, and miss any record that came later than that
-    #[arg(long, value_name = "DURATION", value_parser = words::parse_duration, conflicts_with = "scan")]
-    late: Option<Duration>,
-    /// Trust no lookup, and read the whole log
-    #[arg(long)]
-    scan: bool,
     /// Sort the records by time
     #[arg(long)]
     ordered: bool,
-    /// How long to wait for an open transaction that hides records in the range
-    #[arg(long, value_name = "DURATION", value_parser = words::parse_duration, default_value = "30s")]
-    transaction_wait: Duration,
-    /// Wait for new records, until Ctrl-C or the time in --until
-    #[arg(short, long)]
-    follow: bool,
     /// Give at most this many records a second
     #[arg(long, value_name = "RECORDS", value_parser = Pace::parse)]
     rate: Option<Pace>,
@@ -76,23 +53,29 @@ pub(crate) struct Replay {
     /// Print whole records as JSON Lines instead of values
     #[arg(long)]
     json: bool,
-    /// Read times in UTC instead of local time
-    #[arg(long)]
-    utc: bool,
     #[command(flatten)]
     copy: CopyOptions,
+    #[command(flatten)]
+    range: RangeOptions,
+    #[command(flatten)]
+    filters: FilterOptions,
     #[command(flatten)]
     cluster: Cluster,
 }
 
 impl Replay {
     pub(crate) fn run(self) -> anyhow::Result<()> {
-        let clock = Clock::new(self.utc);
-        let query = self.query(&clock)?;
-        let lateness = self.late.map(|limit| Lateness { limit, now: now() });
-        self.cluster.ask(async |client| {
+        let clock = self.range.clock();
+        let query = self.range.query(self.target.clone(), &clock)?;
+        let lateness = self.range.places.lateness();
+        let connection = self.cluster.connect()?;
+        let destination = self.copy.connect(&connection)?;
+        let decodes = self.filters.is_given() || destination.registry.is_some();
+        let selection = if decodes { self.filters.selection(&connection)? } else { Selection::default() };
+        connection.run(async |client| {
             let (source, _) = TopicIdentity::find(client, self.target.topic()).await?;
-            let mut sink = match self.copy.open(client, &source, self.resume.is_some()).await? {
+            let mut sink = match self.copy.open(client, destination, &source, &selection, self.resume.is_some()).await?
+            {
                 Some(copier) => Sink::Copier(Box::new(copier)),
                 None => Sink::Printer(Printer::new(self.json)),
             };
@@ -104,14 +87,19 @@ impl Replay {
                 None => self.plan(client, &query, &clock).await?,
             };
             if let Sink::Copier(copier) = &mut sink {
-                copier.prepare(client, &plan, lateness).await?;
+                copier.prepare(client, &plan, &selection, lateness).await?;
             }
             let options = Options {
                 is_ordered: self.ordered,
                 lateness,
-                transaction_wait: self.transaction_wait,
-                closes_at: moment_of(lateness.map_or(plan.times.end, |lateness| lateness.horizon(plan.times.end))),
+                transaction_wait: self.range.places.transaction_wait,
+                closes_at: self.range.places.closes_at(plan.times.end),
                 is_whole_topic: self.target.partition().is_none(),
+                sifting: self.filters.is_given().then(|| Sifting {
+                    selection,
+                    render: None,
+                    stops_at_undecodable: file.is_some(),
+                }),
             };
             let mut pump =
                 Pump::new(replay::Replay::start(client, source, plan, options).await?, sink, self.rate, file);
@@ -120,51 +108,18 @@ impl Replay {
         })
     }
 
-    fn query(&self, clock: &Clock) -> Result<Query, UsageError> {
-        let from = clock.parse(&self.from)?;
-        // A replay that follows from one end of the log means the next time that the clock shows its `--until`.
-        let start = if self.follow && !matches!(from, When::Time(_)) { "now" } else { &self.from };
-        let until = self.until.as_deref().map(|text| clock.parse_end(text, start)).transpose()?;
-        match (from, until) {
-            (When::Time(from), Some(When::Time(until))) if from > until => {
-                let from = clock.show(from);
-                let until = clock.show(until);
-                Err(UsageError(format!("--from ({from}) is after --until ({until})")))
-            }
-            (_, Some(When::Earliest | When::Latest)) if self.follow => {
-                Err(UsageError("--follow waits for new records, so --until can only be a time".into()))
-            }
-            _ => {
-                let until = until.unwrap_or(When::Latest);
-                Ok(Query { target: self.target.clone(), from, until, scan: self.scan, follow: self.follow })
-            }
-        }
-    }
-
-    /// The arguments that decide which records go where, as they were written, since `-2h` moves with the clock.
+    /// The arguments that decide which records go where.
     fn arguments(&self, sink: &Sink) -> String {
-        let options = [
-            Some(format!("--from {}", self.from.trim())),
-            self.until.as_ref().map(|until| format!("--until {}", until.trim())),
-            self.utc.then(|| "--utc".to_owned()),
-            self.late.map(|late| format!("--late {}s", late.as_secs_f64())),
-            self.scan.then(|| "--scan".to_owned()),
-            self.follow.then(|| "--follow".to_owned()),
-            sink.topic().map(|topic| format!("--to-topic {}", topic.name)),
-        ];
-        options.into_iter().flatten().fold(self.target.to_string(), |words, option| format!("{words} {option}"))
+        let filters = if self.filters.is_given() { self.filters.arguments() } else { Vec::new() };
+        let destination = sink.topic().map(|topic| format!("--to-topic {}", topic.name));
+        let options = self.range.arguments().into_iter().chain(filters).chain(destination);
+        options.fold(self.target.to_string(), |words, option| format!("{words} {option}"))
     }
 
     async fn plan(&self, client: &Client, query: &Query, clock: &Clock) -> anyhow::Result<Plan> {
-        clock.announce(&self.from, query.from);
-        if let Some(text) = &self.until {
-            clock.announce(text, query.until);
-        }
-        if matches!(query.from, When::Time(_)) && query.from == query.until {
-            terminal::note("The range is empty, since --until is not included. A whole day runs until the next one.");
-        }
+        self.range.announce(query, clock);
         let (plan, caveats) = Plan::make(client, query).await?;
-        note_some(caveats.iter().map(ToString::to_string));
+        note_caveats(&caveats);
         Ok(plan)
     }
 
@@ -187,7 +142,7 @@ impl Replay {
         let advice = if self.resume.is_some() { ", and the same command carries on from there" } else { "" };
         match ending {
             Ending::Complete => {}
-            Ending::Interrupted if self.follow && self.until.is_none() => {}
+            Ending::Interrupted if self.range.is_endless() => {}
             Ending::Interrupted => bail!("interrupted after {tally}{advice}"),
             Ending::CutOff => {
                 let repeats =
@@ -200,33 +155,18 @@ impl Replay {
             },
         }
         terminal::note(&format!("Replayed {tally}."));
-        Ok(())
+        pump.omissions.conclude()
     }
 
     fn remedy(&self, error: &anyhow::Error) -> Option<String> {
         match error.downcast_ref()? {
+            replay::Error::Undecodable(..) => {
+                Some("the same command tries it again; to pass it, raise its position in the --resume file".to_owned())
+            }
             replay::Error::Overtaken(..) if self.resume.is_some() => {
                 Some("to go on without them, raise its position in the --resume file".to_owned())
             }
-            replay::Error::OpenTransaction(..) => {
-                let waited = words::duration(self.transaction_wait);
-                Some(format!("raise --transaction-wait to wait for longer than {waited}"))
-            }
-            _ => None,
+            _ => self.range.places.remedy(error),
         }
-    }
-}
-
-/// When the clock reaches a time, if it ever does.
-fn moment_of(time: Timestamp) -> Option<Instant> {
-    let time = jiff::Timestamp::from_millisecond(time.0).ok()?;
-    Instant::now().checked_add(Duration::try_from(time.duration_since(jiff::Timestamp::now())).unwrap_or_default())
-}
-
-fn note_some(mut notes: impl Iterator<Item = String>) {
-    notes.by_ref().take(MAX_NOTES).for_each(|note| terminal::note(&note));
-    match notes.count() {
-        0 => {}
-        more => terminal::note(&format!("There are such notes on {more} more of the partitions.")),
     }
 }

@@ -11,6 +11,7 @@ use tokio::time::{Instant, sleep, sleep_until};
 use super::pace::Pace;
 use super::resume::ResumeFile;
 use super::sink::Sink;
+use crate::selecting::{self, Omissions};
 use crate::signals::Signals;
 use crate::terminal::{self, words};
 
@@ -44,6 +45,7 @@ pub(super) struct Pump {
     file: Option<ResumeFile>,
     bar: ProgressBar,
     moved: u64,
+    pub(super) omissions: Omissions,
     /// Whether the user has yet to hear that `--late` would spare a search.
     may_offer_late: bool,
 }
@@ -55,12 +57,14 @@ impl Pump {
         let bar = if has_room { ProgressBar::new(replay.unfetched_offsets()) } else { ProgressBar::hidden() };
         let style = ProgressStyle::with_template("{wide_bar} {percent:>3}%  {msg}  {eta} left");
         let bar = bar.with_style(style.expect("the template is valid"));
-        Self { may_offer_late: replay.checks_for_late_records(), replay, sink, pace, file, bar, moved: 0 }
+        let may_offer_late = replay.checks_for_late_records();
+        Self { may_offer_late, replay, sink, pace, file, bar, moved: 0, omissions: Omissions::default() }
     }
 
     pub(super) async fn run(&mut self) -> Ending {
         let ending = self.run_and_settle().await.unwrap_or_else(Ending::Failed);
         self.bar.finish_and_clear();
+        self.note_skipped();
         if self.may_offer_late && matches!(ending, Ending::Complete) {
             terminal::note(&format!("Read on to the end of the log, for records that came late; {LATE}."));
         }
@@ -100,6 +104,7 @@ impl Pump {
                 Ok(pause) => pause,
                 Err(error) => return Ok(Ending::Failed(error)),
             };
+            self.note_skipped();
             self.sink.send().await?;
             match pause {
                 // The next fetch and the signals share this thread.
@@ -127,24 +132,22 @@ impl Pump {
         Ok(Pause::SinkIsFull)
     }
 
+    fn note_skipped(&mut self) {
+        for note in self.replay.skipped().into_iter().filter_map(|skipped| self.omissions.add(skipped)) {
+            self.bar.suspend(|| terminal::note(&note));
+        }
+    }
+
     async fn announce(&mut self) -> anyhow::Result<()> {
         for notice in self.replay.notices() {
-            let note = match notice {
-                Notice::Trailing(offsets) => {
-                    // It says that the records before it are out.
-                    self.sink.flush().await?;
-                    self.may_offer_late = false;
-                    self.bar.set_length(self.replay.unfetched_offsets());
-                    self.bar.reset();
-                    let rest = words::count(offsets, "record");
-                    format!("The log is past the range, with {rest} left to check for any that came late; {LATE}.")
-                }
-                Notice::Held(partition, offset) => {
-                    format!("Waiting for the transaction that is open at offset {offset} of {partition}.")
-                }
-                Notice::Added(partition) => format!("Partition {partition} is new, and is read from its start."),
-            };
-            self.bar.suspend(|| terminal::note(&note));
+            if let Notice::Trailing(_) = notice {
+                // It says that the records before it are out.
+                self.sink.flush().await?;
+                self.may_offer_late = false;
+                self.bar.set_length(self.replay.unfetched_offsets());
+                self.bar.reset();
+            }
+            self.bar.suspend(|| terminal::note(&selecting::notice(&notice)));
         }
         Ok(())
     }

@@ -39,7 +39,7 @@ impl Sink {
 
     pub(super) fn is_full(&self) -> bool {
         match self {
-            Self::Printer(printer) => printer.is_full(),
+            Self::Printer(printer) => printer.outlet.is_full(),
             Self::Copier(copier) => copier.producer.is_full(),
         }
     }
@@ -47,7 +47,7 @@ impl Sink {
     /// Sets what has been pushed on its way.
     pub(super) async fn send(&mut self) -> anyhow::Result<()> {
         match self {
-            Self::Printer(printer) => printer.send().await,
+            Self::Printer(printer) => printer.outlet.send().await,
             Self::Copier(copier) => Ok(copier.producer.send().await?),
         }
     }
@@ -55,7 +55,7 @@ impl Sink {
     /// Waits until all that has been pushed has arrived.
     pub(super) async fn flush(&mut self) -> anyhow::Result<()> {
         match self {
-            Self::Printer(printer) => printer.flush().await,
+            Self::Printer(printer) => printer.outlet.flush().await,
             Self::Copier(copier) => Ok(copier.producer.flush().await?),
         }
     }

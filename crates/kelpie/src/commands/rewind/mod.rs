@@ -68,7 +68,7 @@ impl Rewind {
     pub(crate) fn run(self) -> anyhow::Result<()> {
         let clock = Clock::new(self.utc);
         let stated = self.stated_destination(&clock)?;
-        self.mover.run(&self.group, |history| {
+        self.mover.run(&self.group, async |_, history| {
             let destination = stated.map_or_else(|| self.saved_destination(history, &clock), Ok)?;
             let targets = self.targets.clone();
             let scan = self.scan;

@@ -1,6 +1,5 @@
-//! What `rewind` and `skip` do alike: show a plan, get a yes, wait for the members, and carry it out.
+//! What `rewind`, `skip` and `groups copy` do alike: show a plan, get a yes, wait for the members, and carry it out.
 
-use std::env;
 use std::io::{self, IsTerminal, Write};
 use std::path::PathBuf;
 
@@ -13,6 +12,7 @@ use crate::advice::Advice;
 use crate::clock::now;
 use crate::cluster::{self, Cluster};
 use crate::terminal::{self, words};
+use crate::xdg;
 
 /// The options of a command that moves a group.
 #[derive(Debug, clap::Args)]
@@ -45,15 +45,24 @@ struct Run<'a> {
 }
 
 impl Mover {
+    /// The same options, with those for connecting from earlier on the command line.
+    pub(crate) fn after(self, earlier: Cluster) -> anyhow::Result<Self> {
+        let cluster = earlier.followed_by(self.cluster)?;
+        Ok(Self { advice: Advice::of(&cluster), cluster, ..self })
+    }
+
     /// A person sees each plan before it is acted on. A script gets one document, which says what became of the last.
     pub(crate) fn run(
         &self,
         group: &str,
-        request: impl FnOnce(&History) -> anyhow::Result<Request>,
+        request: impl AsyncFnOnce(&Client, &History) -> anyhow::Result<Request>,
     ) -> anyhow::Result<()> {
         self.cluster.ask(async |client| {
+            if self.execute {
+                client.settings().ensure_writable()?;
+            }
             let history = History::new(state_directory()?, client.cluster_id().await?, group.into());
-            let request = Request { allows_new_topics: self.allow_new_topics, ..request(&history)? };
+            let request = Request { allows_new_topics: self.allow_new_topics, ..request(client, &history).await? };
             let run = Run { options: self, client, cluster_name: cluster::name(client).await?, history };
             let mut plan = Plan::make(client, request).await?;
             let outcome = run.pursue(&mut plan).await;
@@ -111,6 +120,7 @@ impl Run<'_> {
         let is_pointless = !plan.changes_anything() && !plan.is_undo();
         let can_ask = !json && io::stdin().is_terminal() && io::stderr().is_terminal();
         let next_step = match (execute, is_blocked) {
+            (false, _) if self.client.settings().ensure_writable().is_err() => " The context is read-only.",
             (true, true) => bail!("nothing was changed, because group {group} has members; stop them, or add --wait"),
             (true, false) => return Ok(true),
             (false, true) => " Stop the members and add --execute, or add --wait --execute.",
@@ -164,11 +174,8 @@ fn ensure_something_to_skip(plan: &Plan) -> anyhow::Result<()> {
     bail!("there is no record to skip in {partitions}: none follows the group's commit")
 }
 
-/// Follows the XDG Base Directory Specification, which says to ignore a relative path.
 fn state_directory() -> anyhow::Result<PathBuf> {
-    let chosen = env::var_os("XDG_STATE_HOME").map(PathBuf::from).filter(|path| path.is_absolute());
-    let home = || env::home_dir().filter(|home| home.is_absolute());
-    let state = chosen.or_else(|| Some(home()?.join(".local/state")));
+    let state = xdg::directory("XDG_STATE_HOME", ".local/state");
     let directory =
         state.context("there is no home directory to save offsets in; set XDG_STATE_HOME")?.join("kelpie/rewinds");
     if let Err(cause) = kelpie_host::fs::access::close_to_others(&directory) {

@@ -2,15 +2,21 @@
 
 mod drawing;
 
+use std::sync::Arc;
+
 use anyhow::bail;
 use jiff::tz::TimeZone;
-use kelpie_ops::timeline::{self, Chart, Frame, TimeSlot};
-use kelpie_ops::{Target, When};
+use kelpie_client::Client;
+use kelpie_ops::replay::Query;
+use kelpie_ops::search::{Event, Quota, Request, Search};
+use kelpie_ops::timeline::{self, Canvas, Chart, Frame, TimeSlot};
+use kelpie_ops::{Selection, Target, When};
 use serde_json::{Value, json};
 
 use crate::clock::{Clock, now};
 use crate::cluster::Cluster;
 use crate::exit::UsageError;
+use crate::selecting::{self, FilterOptions, Omissions, PlaceOptions, note_caveats};
 use crate::terminal::{self, Palette, escape, words};
 
 const EXAMPLES: &str = "\
@@ -18,6 +24,7 @@ Examples:
   kelpie timeline orders                              all that the topic holds
   kelpie timeline orders --from -2h --until now       the last two hours, with any silence at their end
   kelpie timeline orders --scan                       exact counts, where a large log's are estimates
+  kelpie timeline orders --where '.value.cents < 0'   since when there are such records
   kelpie timeline orders:3 --buckets 100 --json       one partition, finely, for a script";
 
 /// The command, the notes, the heading, the rows beside the buckets, and the next prompt.
@@ -49,6 +56,10 @@ pub(crate) struct Timeline {
     #[arg(long)]
     utc: bool,
     #[command(flatten)]
+    places: PlaceOptions,
+    #[command(flatten)]
+    filters: FilterOptions,
+    #[command(flatten)]
     cluster: Cluster,
 }
 
@@ -71,15 +82,24 @@ impl Timeline {
         let max_buckets = self.buckets.unwrap_or(size.rows.saturating_sub(OTHER_LINES).max(FEWEST_BUCKETS));
         let count_bytes = if self.scan { u64::MAX } else { Frame::QUICK_BYTES };
         let frame = Frame { from, until, max_buckets, zone, now: now(), count_bytes };
-        let chart = self.cluster.ask(async |client| timeline::chart(client, &self.target, &frame).await)?;
+        let connection = self.cluster.connect()?;
+        let is_selective = self.filters.is_given() || self.places.is_given();
+        let selection = is_selective.then(|| self.filters.selection(&connection)).transpose()?;
+        let mut omissions = Omissions::default();
+        let chart = connection.run(async |client| match selection {
+            Some(selection) => self.chart_matches(client, &frame, selection, &mut omissions).await,
+            None => Ok(timeline::chart(client, &self.target, &frame).await?),
+        })?;
         if self.json {
-            terminal::print(&format!("{:#}\n", json(&chart)))?;
+            // A search reads only its range, so it cannot count what lies outside.
+            let are_counted = [from, until].map(|when| !(is_selective && matches!(when, When::Time(_))));
+            terminal::print(&format!("{:#}\n", json(&chart, are_counted)))?;
         } else if !chart.buckets.is_empty() {
             terminal::print(&drawing::draw(&chart, &frame.zone, size.columns.into(), Palette::for_stdout()))?;
         } else if chart.failed.is_empty() {
             terminal::note("There are no records with a time to chart.");
         }
-        if !chart.deleted.is_empty() {
+        if !chart.deleted.is_empty() && !is_selective {
             let partitions = words::some_of(&chart.deleted);
             terminal::note(&format!("Records that may be in the range have been deleted from {partitions}."));
         }
@@ -90,13 +110,45 @@ impl Timeline {
         if let Some(error) = chart.failed.values().next() {
             bail!("the counts leave out {}: {error}", words::some_of(chart.failed.keys()));
         }
+        omissions.conclude()?;
         chart.unlisted.first().map_or(Ok(()), |error| bail!("some groups may be missing: {error}"))
+    }
+
+    async fn chart_matches(
+        &self,
+        client: &Client,
+        frame: &Frame,
+        selection: Selection,
+        omissions: &mut Omissions,
+    ) -> anyhow::Result<Chart> {
+        let mut canvas = Canvas::prepare(client, &self.target, frame).await?;
+        let request = Request {
+            queries: vec![Query { scan: self.scan, ..self.places.query(self.target.clone(), frame.from, frame.until) }],
+            selection,
+            render: Arc::new(()),
+            quota: Quota::All,
+            lateness: self.places.lateness(),
+            transaction_wait: self.places.transaction_wait,
+            closes_at: None,
+        };
+        let (mut search, caveats) = Search::start(client, request).await?;
+        note_caveats(&caveats);
+        while let Some(events) = search.step().await? {
+            for event in events {
+                match event {
+                    Event::Match(partition, moment, _) => canvas.add(partition, moment.timestamp),
+                    Event::Skipped(skipped) => omissions.add(skipped).iter().for_each(|note| terminal::note(note)),
+                    Event::Notice(notice) => terminal::note(&selecting::notice(&notice)),
+                }
+            }
+        }
+        Ok(canvas.finish().await?)
     }
 }
 
-fn json(chart: &Chart) -> Value {
+fn json(chart: &Chart, [is_earlier_counted, is_later_counted]: [bool; 2]) -> Value {
     let groups_at = |slot| chart.groups_at(slot).map(|group| &**group).collect::<Value>();
-    let beside = |records, slot| json!({ "records": records, "groups": groups_at(slot) });
+    let beside = |records: Option<i64>, slot| json!({ "records": records, "groups": groups_at(slot) });
     let buckets = chart.buckets.iter().enumerate().map(|(index, bucket)| {
         let from = bucket.times.start.0;
         let until = bucket.times.end.0;
@@ -108,9 +160,9 @@ fn json(chart: &Chart) -> Value {
     });
     json!({
         "estimated": chart.is_estimate,
-        "earlier": beside(chart.earlier, TimeSlot::Earlier),
+        "earlier": beside(is_earlier_counted.then_some(chart.earlier), TimeSlot::Earlier),
         "buckets": buckets.collect::<Value>(),
-        "later": beside(chart.later, TimeSlot::Later),
+        "later": beside(is_later_counted.then_some(chart.later), TimeSlot::Later),
         "caught_up": groups_at(TimeSlot::CaughtUp),
         "failed": failed.collect::<Value>(),
     })

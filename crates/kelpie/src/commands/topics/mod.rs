@@ -1,25 +1,27 @@
-//! `kelpie topics`: list, create, describe and delete topics.
+//! `kelpie topics`: list, create, describe, alter and delete topics.
 
 mod show;
 
 use std::collections::BTreeSet;
-use std::io::{self, IsTerminal};
 
 use anyhow::bail;
 use clap::value_parser;
-use kelpie_client::NewTopic;
+use kelpie_client::{Alteration, ByName, NewTopic};
 use kelpie_ops::{topic_name, topics};
 use kelpie_wire::Str;
 
+use super::deleting::Deletion;
+use super::rows::TOPICS;
 use crate::cluster::{self, Cluster};
 use crate::exit::{UsageError, ensure_all};
 use crate::terminal::{self, words};
 
 const EXAMPLES: &str = "\
 Examples:
-  kelpie topics                                                         every topic
+  kelpie topics                                                         every topic, with its records and bytes
   kelpie topics create orders --partitions 6 --config retention.ms=-1   a topic that keeps its records
   kelpie topics describe orders                                         its replicas and its own settings
+  kelpie topics alter orders --partitions 12 --config retention.ms=-1   more partitions, and another setting
   kelpie topics delete orders                                           asks first; a script adds --yes";
 
 #[derive(Debug, clap::Args)]
@@ -60,14 +62,29 @@ enum Action {
     /// Show topics' partitions, replicas and settings
     #[command(after_help = EXAMPLES)]
     Describe(Names),
+    /// Change topics' settings, or add partitions
+    #[command(after_help = EXAMPLES)]
+    #[command(group = clap::ArgGroup::new("change").required(true).multiple(true).args(["partitions", "configs", "deleted"]))]
+    Alter {
+        #[command(flatten)]
+        names: Names,
+        /// How many partitions each is to have in all; none can be taken away again
+        #[arg(short, long, value_name = "COUNT", value_parser = value_parser!(i32).range(1..))]
+        partitions: Option<i32>,
+        /// Give it a setting of its own; may be repeated
+        #[arg(short, long = "config", value_name = "KEY=VALUE", value_parser = setting)]
+        configs: Vec<(Str, Str)>,
+        /// Let it inherit this setting from the broker again; may be repeated
+        #[arg(long = "delete-config", value_name = "KEY")]
+        deleted: Vec<String>,
+    },
     /// Delete topics and their records
     #[command(after_help = EXAMPLES)]
     Delete {
         #[command(flatten)]
         names: Names,
-        /// Do not ask first; without a terminal, nothing is deleted unless this is given
-        #[arg(short, long)]
-        yes: bool,
+        #[command(flatten)]
+        deletion: Deletion,
     },
 }
 
@@ -84,7 +101,10 @@ impl Action {
     fn cluster(&self) -> &Cluster {
         match self {
             Self::List(cluster) => cluster,
-            Self::Create { names, .. } | Self::Describe(names) | Self::Delete { names, .. } => &names.cluster,
+            Self::Create { names, .. }
+            | Self::Describe(names)
+            | Self::Alter { names, .. }
+            | Self::Delete { names, .. } => &names.cluster,
         }
     }
 }
@@ -102,50 +122,77 @@ impl Topics {
         let cluster = cluster.followed_by(action.cluster().clone())?;
         match action {
             Action::List(_) => {
-                let mut topics = cluster.ask(async |client| client.all_metadata().await)?.topics;
-                topics.retain(|_, topic| all || !topic.as_ref().is_ok_and(|topic| topic.internal));
-                show::list(&topics, json).and_then(|()| ensure_all(&topics))
+                let (topics, sizes) = cluster.ask(async |client| {
+                    let mut metadata = client.all_metadata().await?;
+                    metadata.topics.retain(|_, topic| all || !topic.as_ref().is_ok_and(|topic| topic.internal));
+                    let sizes = topics::sizes(client, &metadata).await;
+                    anyhow::Ok((metadata.topics, sizes))
+                })?;
+                show::list(&topics, &sizes, json).and_then(|()| ensure_all(&topics))
             }
             Action::Create { names, partitions, replication_factor, configs } => {
                 let wanted = NewTopic { partitions, replication_factor, configs: configs.into_iter().collect() };
                 let names = names.unique();
                 let outcomes = cluster.ask(async |client| {
+                    client.settings().ensure_writable()?;
                     let cluster_name = cluster::name(client).await?;
                     terminal::note(&format!("Creating {} in {cluster_name}.", words::count(names.len(), "topic")));
                     topics::create(client, &names, &wanted).await
                 })?;
-                show::outcomes(&outcomes, "created", json).and_then(|()| ensure_all(&outcomes))
+                TOPICS.outcomes(&outcomes, "created", json).and_then(|()| ensure_all(&outcomes))
             }
             Action::Describe(names) => {
-                let topics = cluster.ask(async |client| topics::describe(client, &names.unique()).await)?;
-                show::descriptions(&topics, all, json).and_then(|()| ensure_all(&topics))
+                let (topics, sizes) = cluster.ask(async |client| {
+                    let metadata = client.metadata(&names.unique()).await?;
+                    anyhow::Ok(tokio::join!(topics::describe(client, &metadata), topics::sizes(client, &metadata)))
+                })?;
+                show::descriptions(&topics, &sizes, all, json).and_then(|()| ensure_all(&topics))
             }
-            Action::Delete { names, yes } => {
+            Action::Alter { names, partitions, configs, deleted } => {
+                let outcomes = alter(&cluster, &names.unique(), &alteration(partitions, configs, &deleted)?)?;
+                TOPICS.outcomes(&outcomes, "altered", json).and_then(|()| ensure_all(&outcomes))
+            }
+            Action::Delete { names, deletion } => {
                 let names = names.unique();
-                if !yes && !io::stdin().is_terminal() {
-                    bail!(UsageError("nothing was deleted, since there is no terminal to ask on; add --yes".into()));
-                }
+                deletion.ensure_can_ask()?;
                 let outcomes = cluster.ask(async |client| {
-                    let cluster_name = cluster::name(client).await?;
-                    match yes {
-                        true => terminal::note(&format!(
-                            "Deleting {} in {cluster_name}.",
-                            words::count(names.len(), "topic")
-                        )),
-                        false => confirm_deletion(&names, &cluster_name)?,
-                    }
+                    deletion.confirm(client, &names, "topic", "every record").await?;
                     anyhow::Ok(topics::delete(client, &names).await?)
                 })?;
-                show::outcomes(&outcomes, "deleted", json).and_then(|()| ensure_all(&outcomes))
+                TOPICS.outcomes(&outcomes, "deleted", json).and_then(|()| ensure_all(&outcomes))
             }
         }
     }
 }
 
-fn confirm_deletion(names: &BTreeSet<Str>, cluster: &str) -> anyhow::Result<()> {
-    let names: Vec<_> = names.iter().map(|name| &**name).collect();
-    terminal::note(&format!("Delete {} from {cluster}, with every record and no way back? [y/N]", names.join(", ")));
-    if terminal::read_yes()? { Ok(()) } else { bail!("nothing was deleted") }
+fn alteration(partitions: Option<i32>, configs: Vec<(Str, Str)>, deleted: &[String]) -> anyhow::Result<Alteration> {
+    let mut change =
+        Alteration { partitions, configs: configs.into_iter().map(|(key, value)| (key, Some(value))).collect() };
+    for key in deleted {
+        if let Some(Some(_)) = change.configs.insert(key.trim().into(), None) {
+            bail!(UsageError(format!("{key} cannot be both set and deleted")));
+        }
+    }
+    Ok(change)
+}
+
+fn alter(cluster: &Cluster, names: &BTreeSet<Str>, change: &Alteration) -> anyhow::Result<ByName<()>> {
+    cluster.ask(async |client| {
+        client.settings().ensure_writable()?;
+        terminal::note(&format!(
+            "Altering {} in {}.",
+            words::count(names.len(), "topic"),
+            cluster::name(client).await?
+        ));
+        let mut outcomes = ByName::new();
+        for name in names {
+            outcomes.insert(name.clone(), topics::alter(client, name, change).await);
+        }
+        if change.partitions.is_some() && outcomes.values().any(Result::is_ok) {
+            terminal::note("With more partitions, a key's new records may go to another one than its old records.");
+        }
+        anyhow::Ok(outcomes)
+    })
 }
 
 fn setting(text: &str) -> Result<(Str, Str), &'static str> {

@@ -2,25 +2,33 @@
 
 use std::collections::BTreeMap;
 
-use kelpie_client::{ByName, Config, Partition, Topic};
-use kelpie_ops::topics::Description;
+use kelpie_client::{ByName, Config, Partition, Topic, TopicPartition};
+use kelpie_ops::topics::{Description, Sizes};
 use kelpie_wire::{NodeId, Str};
 use serde_json::{Map, Value, json};
 
-use crate::table::{Column, Table};
-use crate::terminal::{self, Tone};
+use crate::commands::rows::TOPICS;
+use crate::table::{Column, Table, cell};
+use crate::terminal::{self, Tone, words};
 
-pub(super) fn list(topics: &ByName<Topic>, as_json: bool) -> anyhow::Result<()> {
+pub(super) fn list(topics: &ByName<Topic>, sizes: &Sizes, as_json: bool) -> anyhow::Result<()> {
+    note_unknown(sizes);
     if as_json {
-        return print_json(topics, |topic| {
-            let partitions = topic.partitions.len();
-            let replication_factor = replication_factor(topic);
-            json!({ "partitions": partitions, "replication_factor": replication_factor, "internal": topic.internal })
+        return TOPICS.print_json(topics, |name, topic| {
+            let Size { records, bytes } = Size::of(sizes, name, topic.partitions.keys());
+            json!({
+                "partitions": topic.partitions.len(),
+                "replication_factor": replication_factor(topic),
+                "internal": topic.internal,
+                "records": records,
+                "bytes": bytes,
+            })
         });
     }
-    let columns = vec![Column::Left("TOPIC"), Column::Right("PARTITIONS"), Column::Right("REPLICAS")];
-    print_table(topics, columns, |table, name, topic| {
+    let columns = ["PARTITIONS", "REPLICAS", "RECORDS", "BYTES"].map(Column::Right);
+    TOPICS.print_table(topics, &columns, |table, name, topic| {
         let cells = [name.to_string(), topic.partitions.len().to_string(), replication_factor(topic).to_string()];
+        let cells = cells.into_iter().chain(Size::of(sizes, name, topic.partitions.keys()).cells());
         match topic.partitions.values().filter_map(trouble).min_by_key(|&(tone, _)| tone != Tone::Failure) {
             Some((tone, trouble)) => table.push_in(tone, cells, &format!("a partition has {trouble}")),
             None => table.push(cells, ""),
@@ -28,16 +36,41 @@ pub(super) fn list(topics: &ByName<Topic>, as_json: bool) -> anyhow::Result<()> 
     })
 }
 
-/// Shows which topics were `done`, as in "created".
-pub(super) fn outcomes(outcomes: &ByName<()>, done: &str, as_json: bool) -> anyhow::Result<()> {
-    if as_json {
-        return print_json(outcomes, |()| json!({ done: true }));
-    }
-    let columns = vec![Column::Left("TOPIC"), Column::Left("RESULT")];
-    print_table(outcomes, columns, |table, name, ()| table.push([name.to_string(), done.to_owned()], ""))
+/// What some partitions hold together, if that is known of each.
+#[derive(Debug, Clone, Copy)]
+struct Size {
+    records: Option<i64>,
+    bytes: Option<i64>,
 }
 
-pub(super) fn descriptions(topics: &ByName<Description>, with_inherited: bool, as_json: bool) -> anyhow::Result<()> {
+impl Size {
+    fn of<'a>(sizes: &Sizes, topic: &Str, numbers: impl Iterator<Item = &'a i32> + Clone) -> Self {
+        let sum = |all: &BTreeMap<TopicPartition, i64>| {
+            let mut own =
+                numbers.clone().map(|&partition| all.get(&TopicPartition { topic: topic.clone(), partition }));
+            own.try_fold(0, |sum: i64, size| Some(sum.saturating_add(*size?)))
+        };
+        Self { records: sum(&sizes.records), bytes: sum(&sizes.bytes) }
+    }
+
+    fn cells(self) -> [String; 2] {
+        [cell(self.records), cell(self.bytes.map(|bytes| words::size(bytes.unsigned_abs())))]
+    }
+}
+
+fn note_unknown(sizes: &Sizes) {
+    for (what, trouble) in [("records", &sizes.records_trouble), ("bytes", &sizes.bytes_trouble)] {
+        trouble.as_ref().inspect(|error| terminal::note(&format!("Some topics' {what} are not known: {error}.")));
+    }
+}
+
+pub(super) fn descriptions(
+    topics: &ByName<Description>,
+    sizes: &Sizes,
+    with_inherited: bool,
+    as_json: bool,
+) -> anyhow::Result<()> {
+    note_unknown(sizes);
     let mut settings = Table::new(vec![Column::Left("TOPIC"), Column::Left("SETTING"), Column::Left("VALUE")]);
     let mut has_settings = false;
     for (name, description) in topics {
@@ -51,41 +84,52 @@ pub(super) fn descriptions(topics: &ByName<Description>, with_inherited: bool, a
         }
     }
     if as_json {
-        return print_json(topics, |description| description_json(description, with_inherited));
+        return TOPICS
+            .print_json(topics, |name, description| description_json(name, description, sizes, with_inherited));
     }
-    print_partitions(topics)?;
+    print_partitions(topics, sizes)?;
     if has_settings { terminal::print("\n").and_then(|()| settings.print()) } else { Ok(()) }
 }
 
-fn print_partitions(topics: &ByName<Description>) -> anyhow::Result<()> {
-    let columns = vec![
-        Column::Left("TOPIC"),
+fn print_partitions(topics: &ByName<Description>, sizes: &Sizes) -> anyhow::Result<()> {
+    let columns = [
         Column::Right("PARTITION"),
         Column::Right("LEADER"),
         Column::Left("REPLICAS"),
         Column::Left("IN-SYNC"),
+        Column::Right("RECORDS"),
+        Column::Right("BYTES"),
     ];
     let nodes = |nodes: &[NodeId]| match nodes {
         [] => "-".to_owned(),
         _ => nodes.iter().map(ToString::to_string).collect::<Vec<_>>().join(","),
     };
-    print_table(topics, columns, |table, name, description| {
+    TOPICS.print_table(topics, &columns, |table, name, description| {
         for (number, partition) in &description.topic.partitions {
             let brokers = [partition.leader.as_slice(), &partition.replicas, &partition.isr].map(nodes);
             let (tone, trouble) = trouble(partition).unwrap_or((Tone::Plain, ""));
-            table.push_in(tone, [name.to_string(), number.to_string()].into_iter().chain(brokers), trouble);
+            let size = Size::of(sizes, name, [number].into_iter()).cells();
+            table.push_in(tone, [name.to_string(), number.to_string()].into_iter().chain(brokers).chain(size), trouble);
         }
     })
 }
 
-fn description_json(Description { topic, configs }: &Description, with_inherited: bool) -> Value {
+fn description_json(
+    name: &Str,
+    Description { topic, configs }: &Description,
+    sizes: &Sizes,
+    with_inherited: bool,
+) -> Value {
     let nodes = |nodes: &[NodeId]| nodes.iter().map(|node| node.0).collect::<Value>();
     let partition = |(number, partition): (&i32, &Partition)| {
+        let Size { records, bytes } = Size::of(sizes, name, [number].into_iter());
         json!({
             "partition": number,
             "leader": partition.leader.map(|node| node.0),
             "replicas": nodes(&partition.replicas),
             "in_sync": nodes(&partition.isr),
+            "records": records,
+            "bytes": bytes,
         })
     };
     let configs = configs.as_ref().ok().map(|configs| {
@@ -111,29 +155,4 @@ fn trouble(partition: &Partition) -> Option<(Tone, &'static str)> {
         Some(_) if partition.isr.len() < partition.replicas.len() => Some((Tone::Warning, "a replica out of sync")),
         Some(_) => None,
     }
-}
-
-fn print_table<T>(topics: &ByName<T>, columns: Vec<Column>, push: impl Fn(&mut Table, &Str, &T)) -> anyhow::Result<()> {
-    let mut table = Table::new(columns);
-    for (name, topic) in topics {
-        match topic {
-            Ok(topic) => push(&mut table, name, topic),
-            Err(error) => table.push_in(Tone::Failure, [name.to_string()], &format!("failed: {error}")),
-        }
-    }
-    table.print()
-}
-
-/// Prints an array with each topic's name, followed by its fields or by its error.
-fn print_json<T>(topics: &ByName<T>, fields: impl Fn(&T) -> Value) -> anyhow::Result<()> {
-    let objects = topics.iter().map(|(name, topic)| {
-        let mut object = Map::from_iter([("topic".to_owned(), (**name).into())]);
-        let fields =
-            topic.as_ref().map_or_else(|error| json!({ "error": terminal::escape(&error.to_string()) }), &fields);
-        if let Value::Object(fields) = fields {
-            object.extend(fields);
-        }
-        object
-    });
-    terminal::print(&format!("{:#}\n", objects.collect::<Value>()))
 }

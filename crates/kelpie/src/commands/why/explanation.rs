@@ -1,5 +1,6 @@
 //! What every explanation is made of.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use kelpie_client::{Address, TopicPartition};
@@ -7,6 +8,7 @@ use kelpie_ops::lag::PartitionLag;
 use kelpie_ops::why::{Cause, Diagnosis, Finding};
 use kelpie_wire::Timestamp;
 
+use super::records::Shown;
 use crate::advice::Advice;
 use crate::clock::Clock;
 use crate::terminal::words;
@@ -23,6 +25,7 @@ pub(super) struct Explainer<'a> {
     pub(super) clock: &'a Clock,
     pub(super) advice: &'a Advice,
     pub(super) brokers: &'a [Address],
+    pub(super) records: &'a BTreeMap<TopicPartition, Shown>,
 }
 
 /// One finding in plain words. Nothing in it is escaped yet.
@@ -51,7 +54,7 @@ impl Fix {
 
 impl Explainer<'_> {
     pub(super) fn explain(&self, Finding { cause, partitions }: &Finding) -> Explanation {
-        match cause {
+        let mut explanation = match cause {
             Cause::NoLeader(replicas) => self.no_leader(partitions, replicas),
             Cause::Unreadable(error) => self.unreadable(partitions, error),
             Cause::HeldWatermark(replication) => self.held_watermark(partitions, replication),
@@ -64,7 +67,9 @@ impl Explainer<'_> {
             Cause::NotCommitting(id) => self.not_committing(partitions, id),
             Cause::Unassigned if partitions.is_empty() => self.nothing_assigned(),
             Cause::Unassigned => self.unassigned(partitions),
-        }
+        };
+        explanation.evidence.extend(partitions.iter().filter_map(|it| Some(self.records.get(it)?.fact.clone())));
+        explanation
     }
 
     pub(super) fn partition_lag(&self, partition: &TopicPartition) -> &PartitionLag {

@@ -4,6 +4,7 @@ mod applications;
 mod cluster_faults;
 mod explanation;
 mod group_faults;
+mod records;
 
 use std::time::Duration;
 
@@ -16,6 +17,7 @@ use self::explanation::{Explainer, Explanation};
 use crate::advice::Advice;
 use crate::clock::{Clock, now};
 use crate::cluster::Cluster;
+use crate::selecting::{self, FormatOptions};
 use crate::terminal::{self, Palette, Tone, escape, words};
 
 const EXAMPLES: &str = "\
@@ -39,6 +41,8 @@ pub(crate) struct Why {
     #[arg(long)]
     utc: bool,
     #[command(flatten)]
+    formats: FormatOptions,
+    #[command(flatten)]
     advice: Advice,
     #[command(flatten)]
     cluster: Cluster,
@@ -48,14 +52,23 @@ impl Why {
     pub(crate) fn run(self) -> anyhow::Result<()> {
         let group = Str::from(self.group.as_str());
         let announce = || terminal::note(&format!("Watching the group for up to {}.", words::duration(self.observe)));
-        let (diagnosis, brokers) = self.cluster.ask(async |client| {
-            let diagnosis = why::diagnose(client, &group, self.observe, announce).await;
-            diagnosis.map(|diagnosis| (diagnosis, client.bootstrap().to_vec()))
-        })?;
+        let connection = self.cluster.connect()?;
+        let diagnosis = connection.run(async |client| why::diagnose(client, &group, self.observe, announce).await)?;
+        // The diagnosis stands without the registry.
+        let registry = connection.registry().inspect_err(|error| terminal::note(&format!("Warning: {error}.")));
+        let decoder = self.formats.decoder(registry.unwrap_or_default());
+        let records = &records::decode(&diagnosis.next_records, &decoder);
         let clock = &Clock::new(self.utc);
         let advice = &self.advice;
-        let explainer =
-            Explainer { group: &group, diagnosis: &diagnosis, now: now(), clock, advice, brokers: &brokers };
+        let explainer = Explainer {
+            group: &group,
+            diagnosis: &diagnosis,
+            now: now(),
+            clock,
+            advice,
+            brokers: connection.client.bootstrap(),
+            records,
+        };
         let explanations: Vec<_> = diagnosis.findings.iter().map(|finding| explainer.explain(finding)).collect();
         terminal::print(&match self.json {
             true => format!("{:#}\n", json(&explainer, &explanations)),
@@ -64,6 +77,7 @@ impl Why {
         if !explanations.is_empty() {
             advice.remind();
         }
+        selecting::note_shown_raw(&decoder);
         let denied = diagnosis.lag.partitions.iter().filter(|(_, partition_lag)| partition_lag.is_read_denied());
         let gain = "show how long the next record has waited, and tell records from transactions' markers";
         words::read_would(denied.map(|(partition, _)| partition), gain).inspect(|line| terminal::note(line));
@@ -124,6 +138,7 @@ fn json(explainer: &Explainer<'_>, explanations: &[Explanation]) -> Value {
             "partitions": partitions.collect::<Value>(),
             "summary": explanation.summary,
             "evidence": explanation.evidence,
+            "records": finding.partitions.iter().filter_map(|it| Some(explainer.records.get(it)?.json.clone())).collect::<Value>(),
             "fixes": fixes.collect::<Value>(),
         })
     });

@@ -34,7 +34,7 @@ pub struct SortKey {
 type Index = Vec<(SortKey, Range<usize>)>;
 
 #[derive(Debug)]
-pub(super) struct Sorter {
+pub(crate) struct Sorter {
     budget_bytes: usize,
     contents: Vec<u8>,
     index: Index,
@@ -44,19 +44,19 @@ pub(super) struct Sorter {
 }
 
 impl Sorter {
-    pub(super) fn new(budget_bytes: usize) -> Self {
+    pub(crate) fn new(budget_bytes: usize) -> Self {
         Self { budget_bytes, contents: Vec::new(), index: Vec::new(), file: None, runs: Vec::new() }
     }
 
     /// Adds the bytes that `write` appends.
-    pub(super) fn push(&mut self, key: SortKey, write: impl FnOnce(&mut Vec<u8>)) -> io::Result<()> {
+    pub(crate) fn push(&mut self, key: SortKey, write: impl FnOnce(&mut Vec<u8>)) -> io::Result<()> {
         let start = self.contents.len();
         write(&mut self.contents);
         self.index.push((key, start..self.contents.len()));
         if self.contents.len() + size_of_val(&self.index[..]) >= self.budget_bytes { self.spill() } else { Ok(()) }
     }
 
-    pub(super) fn finish(mut self) -> io::Result<Sorted> {
+    pub(crate) fn finish(mut self) -> io::Result<Sorted> {
         if self.file.is_some() {
             self.spill()?;
         }
@@ -99,7 +99,7 @@ impl Sorter {
 
 /// What was pushed, in the order of its keys.
 #[derive(Debug)]
-pub(super) enum Sorted {
+pub(crate) enum Sorted {
     InMemory { contents: Bytes, index: vec::IntoIter<(SortKey, Range<usize>)> },
     OnDisk { runs: Vec<BufReader<Run>>, heads: BinaryHeap<Head> },
 }
@@ -108,7 +108,7 @@ pub(super) enum Sorted {
 type Head = Reverse<(SortKey, usize, usize)>;
 
 impl Sorted {
-    pub(super) fn next(&mut self) -> io::Result<Option<(SortKey, Bytes)>> {
+    pub(crate) fn next(&mut self) -> io::Result<Option<(SortKey, Bytes)>> {
         match self {
             Self::InMemory { contents, index } => Ok(index.next().map(|(key, place)| (key, contents.slice(place)))),
             Self::OnDisk { runs, heads } => {
@@ -137,7 +137,7 @@ fn read_head(run: &mut BufReader<Run>, number: usize) -> io::Result<Option<Head>
 
 /// A part of the file.
 #[derive(Debug)]
-pub(super) struct Run {
+pub(crate) struct Run {
     file: Arc<File>,
     unread: Range<u64>,
 }

@@ -1,0 +1,140 @@
+//! A row for each group, worst first: those that cannot be measured, and then by how long a record has waited.
+
+use std::cmp::Reverse;
+use std::time::Duration;
+
+use kelpie_ops::lag::{GroupLag, PartitionLag, Rates};
+use kelpie_wire::Str;
+
+use super::view::{RATE_COLUMNS, View, rate_cells};
+use crate::table::{Column, Table, cell};
+use crate::terminal::{Tone, words};
+
+const COLUMNS: [Column; 6] = [
+    Column::Left("GROUP"),
+    Column::Left("STATE"),
+    Column::Right("MEMBERS"),
+    Column::Right("LAG"),
+    Column::Right("BEHIND"),
+    Column::Left("WORST"),
+];
+
+/// Whether it failed, how long a record has waited, and how many do.
+type Gravity = (bool, Option<Duration>, Option<i64>);
+
+#[derive(Debug)]
+struct Row {
+    gravity: Gravity,
+    cells: Vec<String>,
+    tone: Tone,
+    remark: String,
+}
+
+pub(super) fn table(view: &View<'_>) -> Table {
+    let row = |(name, lag): (&Str, &Result<GroupLag, kelpie_client::Error>)| match lag {
+        Ok(lag) => row(view, name, lag),
+        Err(error) => Row {
+            gravity: (true, None, None),
+            cells: vec![name.to_string()],
+            tone: Tone::Failure,
+            remark: format!("failed: {error}"),
+        },
+    };
+    let mut rows: Vec<_> = view.report.groups.iter().map(row).collect();
+    rows.sort_by_key(|row| Reverse(row.gravity));
+    let mut table =
+        Table::new(COLUMNS.into_iter().chain(RATE_COLUMNS.into_iter().filter(|_| view.trend.is_some())).collect());
+    rows.into_iter().for_each(|row| table.push_in(row.tone, row.cells, &row.remark));
+    table
+}
+
+fn row(view: &View<'_>, name: &Str, lag: &GroupLag) -> Row {
+    let records = |it: &PartitionLag| it.records().or(it.backlog()).map(|records| records.max(0));
+    let age = |it: &PartitionLag| if it.is_caught_up() { Some(Duration::ZERO) } else { it.age(view.now) };
+    // What is not known of a partition may be worse than any other that has caught up.
+    let gravity =
+        |it: &PartitionLag| (it.failure().is_some(), Some(age(it).unwrap_or(Duration::from_nanos(1))), records(it));
+    let worst = lag.partitions.iter().filter(|(_, it)| !it.is_caught_up()).max_by_key(|(_, it)| gravity(it));
+    let total = lag.partitions.values().try_fold(0, |sum: i64, it| Some(sum.saturating_add(records(it)?)));
+    let oldest = lag.partitions.values().filter_map(age).max();
+    let behind = match oldest.map(words::duration) {
+        known if lag.partitions.values().all(|it| age(it).is_some()) => cell(known),
+        Some(known) if oldest > Some(Duration::ZERO) => format!("{known}+"),
+        _ => cell(None::<String>),
+    };
+    let flagged = lag
+        .partitions
+        .iter()
+        .map(|(partition, it)| (partition, view.remark(it)))
+        .filter(|(_, (tone, _))| *tone != Tone::Plain);
+    let flagged =
+        flagged.min_by_key(|&(partition, (tone, _))| (tone != Tone::Failure, Some(partition) != worst.map(|it| it.0)));
+    let (tone, remark) =
+        flagged.map_or((Tone::Plain, String::new()), |(it, (tone, remark))| (tone, format!("{it}: {remark}")));
+    let group = &lag.group;
+    let mut cells =
+        vec![name.to_string(), group.state.to_string(), group.members.len().to_string(), cell(total), behind];
+    cells.push(cell(worst.map(|(partition, _)| partition)));
+    cells.extend(
+        view.trend
+            .into_iter()
+            .flat_map(|trend| rate_cells(lag.partitions.keys().filter_map(|it| trend.rates(name, it)).reduce(add))),
+    );
+    let (has_failed, waited, _) = worst.map_or((false, None, None), |(_, it)| gravity(it));
+    Row { gravity: (has_failed, waited, total), cells, tone, remark }
+}
+
+fn add(one: Rates, other: Rates) -> Rates {
+    Rates {
+        produced: one.produced + other.produced,
+        consumed: one.consumed + other.consumed,
+        catch_up: one.catch_up.max(other.catch_up),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use kelpie_client::{Error, Group, TopicPartition};
+    use kelpie_ops::lag::{Bounds, Report};
+    use kelpie_wire::arrival::Neighbourhood;
+    use kelpie_wire::batch::Moment;
+    use kelpie_wire::{Offset, Timestamp};
+
+    use super::*;
+
+    /// Each partition ends at 100. It has a commit, and the second of the record there, or has failed.
+    fn group(partitions: &[Option<(i64, i64)>]) -> Result<GroupLag, Error> {
+        let partition = |(partition, state): (i32, &Option<(i64, i64)>)| {
+            let bounds = state.map(|_| Bounds { earliest: Offset(0), last_stable: Offset(100), end: Offset(100) });
+            let next = state.ok_or(Error::Unanswered.into()).map(|(offset, second)| {
+                let mut next = Neighbourhood::default();
+                let record = Moment { offset: Offset(offset), timestamp: Timestamp(second * 1000) };
+                (offset < 100).then(|| next.push(record.offset, record));
+                next
+            });
+            let committed = Some(Offset(state.unwrap_or_default().0));
+            (TopicPartition { topic: "t".into(), partition }, PartitionLag { committed, bounds, next })
+        };
+        let group = Group { protocol_type: "".into(), state: "Empty".into(), epoch: None, members: vec![] };
+        Ok(GroupLag { group, partitions: (0..).zip(partitions).map(partition).collect() })
+    }
+
+    #[test]
+    fn the_worst_group_is_the_one_whose_record_has_waited_longest() {
+        let groups = [
+            ("done".into(), group(&[Some((100, 0))])),
+            ("many".into(), group(&[Some((10, 50)), Some((20, 55))])),
+            ("old".into(), group(&[Some((100, 0)), Some((99, 1))])),
+            ("unknown".into(), group(&[Some((100, 0)), None])),
+        ];
+        let report = Report { groups: groups.into(), unlisted: vec![] };
+        let expected = "\
+GROUP    STATE  MEMBERS  LAG  BEHIND  WORST
+unknown  Empty        0    -       -  t:1    t:1: failed: the broker's response left out what was asked for
+old      Empty        0    1     59s  t:1
+many     Empty        0  170     10s  t:0
+done     Empty        0    0      0s  -
+";
+        assert_eq!(table(&View { report: &report, now: Timestamp(60_000), trend: None }).to_string(), expected);
+    }
+}
