@@ -64,8 +64,8 @@ impl Log {
             writer.saved.summary = None;
         }
         self.checkpoint_now(writer)?;
-        let earliest = writer.tiered_from.unwrap_or(writer.view.start);
-        let start = self.directory.log_start(&self.name).unwrap_or_default().max(earliest);
+        let recorded = self.directory.log_start(&self.name).max(writer.tiered_from).unwrap_or_default();
+        let start = if writer.tiered_from.is_some() { recorded } else { recorded.max(writer.view.start) };
         if start > writer.view.end.offset {
             // The records that were deleted have been lost as well. Their offsets must not be used again.
             // The start is made safe first, or a power cut could move it back and leave them as a gap.
@@ -76,7 +76,8 @@ impl Log {
             writer.lower_high_watermark(start)?;
         }
         writer.view.start = start;
-        writer.change_epochs(|epochs| epochs.forget_before(start));
+        // What comes before the first segment may yet turn out to be in the store.
+        writer.change_epochs(|epochs| epochs.forget_before(recorded));
         self.publish(writer);
         self.update_segment_list(&writer.view.closed);
         self.drop_expired(writer, Retention::default(), now)

@@ -131,9 +131,12 @@ impl Log {
     }
 
     /// Removes everything, and has the log go on after the part that it skips. Does nothing if it is that far already.
+    ///
+    /// The store is known to have its batches before `shared`, and any others are set aside.
     pub fn resume_after_tier(
         &self,
         resumption: Resumption,
+        shared: Offset,
         epoch: LeaderEpoch,
         config: &LogConfig,
         now: Timestamp,
@@ -141,11 +144,10 @@ impl Log {
         if self.peek().end.offset >= resumption.skipped.end {
             return Ok(());
         }
-        self.rebuild(epoch, config, now, |view| self.replace_with_tier(view, resumption))
+        self.rebuild(epoch, config, now, |view| self.replace_with_tier(view, resumption, shared, now))
     }
 
-    /// The same for the leader of `epoch`. The store is known to have its batches before `shared`, and any others are
-    /// set aside.
+    /// The same for the leader of `epoch`.
     pub fn adopt_tier(
         &self,
         resumption: Resumption,
@@ -155,18 +157,22 @@ impl Log {
         now: Timestamp,
     ) -> Result<(), AppendError> {
         let is_replicated = self.writer()?.replicated.is_some();
-        self.rebuild(epoch, config, now, |view| {
-            if let Some(SetAside { folder, offsets }) = self.set_aside_in(view, shared, now)? {
-                let (partition, first, last) = (&self.name, offsets.start, offsets.end + -1);
-                tracing::warn!(%partition, %first, %last, ?folder, "set aside records that the store may lack");
-            }
-            self.replace_with_tier(view, resumption)
-        })?;
+        self.rebuild(epoch, config, now, |view| self.replace_with_tier(view, resumption, shared, now))?;
         self.set_replicated(is_replicated)?;
         Ok(self.begin_epoch(epoch)?)
     }
 
-    fn replace_with_tier(&self, view: &View, resumption: Resumption) -> Result<(), StorageError> {
+    fn replace_with_tier(
+        &self,
+        view: &View,
+        resumption: Resumption,
+        shared: Offset,
+        now: Timestamp,
+    ) -> Result<(), StorageError> {
+        if let Some(SetAside { folder, offsets }) = self.set_aside_in(view, shared, now)? {
+            let (partition, first, last) = (&self.name, offsets.start, offsets.end + -1);
+            tracing::warn!(%partition, %first, %last, ?folder, "set aside records that the store may lack");
+        }
         let Resumption { skipped, epochs, producers } = resumption;
         self.remove_all(view, skipped.start)?;
         self.mark_tiered(skipped.start)?;

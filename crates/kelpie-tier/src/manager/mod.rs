@@ -97,7 +97,10 @@ impl TierManager {
         let producers = self.archive.tier.store.read(&object).await?;
         let resumption = Resumption::new(tiered.start..last.end, manifest.epoch_starts(last.end), producers);
         let resumption = resumption.ok_or_else(|| TierError::damaged(&object, "it is no snapshot of producers"))?;
-        self.with_log(move |log| log.resume_after_tier(resumption, params.epoch, &params.config, params.now)).await?;
+        // A leader that has lost its history cannot tell a follower where theirs parted.
+        let shared = manifest.parting(self.view().epochs()).unwrap_or(last.end);
+        self.with_log(move |log| log.resume_after_tier(resumption, shared, params.epoch, &params.config, params.now))
+            .await?;
         self.archive.publish(manifest);
         Ok(())
     }

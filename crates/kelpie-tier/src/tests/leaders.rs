@@ -133,6 +133,33 @@ async fn a_replica_that_skipped_the_tier_recognises_a_retry_and_knows_the_epochs
 }
 
 #[tokio::test]
+async fn a_replica_that_skips_the_tier_saves_what_the_store_lacks() {
+    let store = scratch();
+    let (mut deposed, mut leader) = (Replica::new(&store), Replica::new(&store));
+    deposed.fill(3);
+    leader.copy(&deposed, 1);
+    let mut leader = leader.crash();
+    leader.fill(6);
+    leader.settle().await.unwrap();
+    let [start, local_start] = leader.starts().map(Offset);
+    deposed.manager.skip(start..local_start, leader.params).await.unwrap();
+    assert_eq!(deposed.set_aside(), [1, 2]);
+}
+
+#[tokio::test]
+async fn a_leader_that_has_lost_its_mark_still_knows_where_each_epoch_ended() {
+    let store = scratch();
+    let mut leader = Replica::new(&store);
+    leader.fill(1);
+    let mut leader = leader.crash();
+    leader.fill(6);
+    leader.settle().await.unwrap();
+    let leader = leader.crash_and(|folder| std::fs::remove_file(folder.join("kelpie-tiered")).unwrap());
+    let end = leader.log.0.peek().epochs().end_of(LeaderEpoch(0), leader.end());
+    assert_eq!(end.map(|end| end.offset), Some(Offset(1)));
+}
+
+#[tokio::test]
 async fn a_truncation_into_the_tier_starts_the_replica_afresh() {
     let store = scratch();
     let mut replica = Replica::new(&store);

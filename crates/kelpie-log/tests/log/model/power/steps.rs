@@ -243,7 +243,7 @@ impl History {
             log.restart_at(start, self.epoch, &CONFIG, self.now).unwrap();
         } else {
             let resumption = Resumption::new(start..end, [(LeaderEpoch(0), start)].into_iter(), NO_PRODUCERS.into());
-            log.resume_after_tier(resumption.unwrap(), self.epoch, &CONFIG, self.now).unwrap();
+            log.resume_after_tier(resumption.unwrap(), end, self.epoch, &CONFIG, self.now).unwrap();
         }
         self.promise = Promise {
             written: Model::new(),
