@@ -1,6 +1,6 @@
 //! The simulation's time, which moves in ticks.
 
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicI64, AtomicU64, Ordering};
 use std::time::Duration;
 
 use kelpie_wire::Timestamp;
@@ -10,8 +10,10 @@ pub(crate) const TICK: Duration = Duration::from_millis(10);
 
 /// What a correct wall clock says when a simulation begins.
 const BEGINNING: Timestamp = Timestamp(1_800_000_000_000);
+const SHORT_STOP: Duration = Duration::from_secs(120);
 
 static TICKS: AtomicU64 = AtomicU64::new(0);
+static BELIEVED_LEAD: AtomicI64 = AtomicI64::new(0);
 
 /// How long the simulation has run.
 pub(crate) fn now() -> Duration {
@@ -21,6 +23,18 @@ pub(crate) fn now() -> Duration {
 /// What a correct wall clock says.
 pub(crate) fn timestamp() -> Timestamp {
     Timestamp(BEGINNING.0 + now().as_millis() as i64)
+}
+
+/// The latest that any node may take the time to be.
+pub(crate) fn latest_believed() -> Timestamp {
+    Timestamp(timestamp().0 + BELIEVED_LEAD.load(Ordering::Relaxed))
+}
+
+/// A node cannot tell a short stop from a clock that is that much ahead, so it believes such a clock when it starts.
+pub(crate) fn note_start(lead_millis: i64) {
+    if lead_millis <= SHORT_STOP.as_millis() as i64 {
+        BELIEVED_LEAD.fetch_max(lead_millis, Ordering::Relaxed);
+    }
 }
 
 pub(crate) fn tick() {

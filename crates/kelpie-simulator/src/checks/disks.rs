@@ -42,6 +42,13 @@ fn read_equal_logs(simulation: &Simulation, metadata: &Metadata) -> Result<Logs,
     for (partition, state) in metadata.partitions() {
         let read = |&node: &NodeId| (node, Replica::read(simulation.world.host(node), &partition).batches);
         let logs = Vec::from_iter(state.replicas.iter().map(read));
+        // A replica may have been set aside, to be copied afresh, since the metadata was read.
+        if let Some((node, _)) = logs.iter().find(|(_, log)| log.is_empty())
+            && simulation.history.partitions().any(|own| *own == partition)
+            && simulation.history.of(&partition).needs_local_records()
+        {
+            return Err(format!("broker {node} is in sync, and has no records of {partition}"));
+        }
         // Retention may have emptied some.
         let ends = Vec::from_iter(logs.iter().filter_map(|(node, log)| Some((node, log.last()?.header.next_offset()))));
         if ends.windows(2).any(|pair| pair[0].1 != pair[1].1) {

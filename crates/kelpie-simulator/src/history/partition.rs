@@ -195,7 +195,7 @@ impl PartitionHistory {
 
     /// Whether retention or DeleteRecords may have taken it.
     pub(super) fn has_expired(&self, offset: Offset, timestamp: Timestamp) -> bool {
-        let age = clock::timestamp().0 - timestamp.0;
+        let age = clock::latest_believed().0 - timestamp.0;
         offset < self.deletable_before || age >= self.topic.retention.as_millis() as i64
     }
 
@@ -209,6 +209,11 @@ impl PartitionHistory {
         entries.map(|(&offset, &entry)| (offset, entry)).filter(|&(offset, entry)| {
             !self.has_expired(offset, entry.timestamp) && !self.is_given_up(offset) && !self.may_be_compacted(entry)
         })
+    }
+
+    /// Whether a replica that is in sync cannot be without a segment.
+    pub(crate) fn needs_local_records(&self) -> bool {
+        !self.topic.is_tiered && self.lasting(Offset(0)..Offset(i64::MAX)).next().is_some()
     }
 
     fn may_be_compacted(&self, entry: Entry) -> bool {

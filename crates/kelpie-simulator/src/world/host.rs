@@ -178,6 +178,7 @@ impl Host {
 
     fn start(&mut self) {
         self.machine.network.lock().switch_on(self.machine.address);
+        clock::note_start(self.machine.skew.load(Ordering::Relaxed));
         let (process, signals) = (Process::start(Arc::clone(&self.machine)), Arc::<Signals>::default());
         let exit = process.spawn(serve(self.settings.clone(), Arc::new(self.store.clone()), Arc::clone(&signals)));
         self.run = Some(Run { process, exit, signals });
