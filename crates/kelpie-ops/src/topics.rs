@@ -56,7 +56,7 @@ pub fn sizes<'a>(client: &'a Client, metadata: &'a Metadata) -> BoxFuture<'a, Si
         for (broker, replicas) in brokers.into_iter().zip(replicas) {
             match replicas {
                 Ok(replicas) => {
-                    sizes.bytes.extend(replicas.into_iter().filter(|it| leaders.get(&it.0) == Some(&broker.id)))
+                    sizes.bytes.extend(replicas.into_iter().filter(|it| leaders.get(&it.0) == Some(&broker.id)));
                 }
                 Err(error) => _ = sizes.bytes_trouble.get_or_insert(error),
             }

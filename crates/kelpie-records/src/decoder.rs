@@ -137,7 +137,7 @@ impl Session<'_> {
             (Kind::Text, _) => return Ok(Decoded::AsItIs),
             (Kind::Hex, _) => json::write(out, &readable::hex(bytes)),
             (Kind::Integer, _) => {
-                json::write(out, &integer(bytes).ok_or(Malformed::Other("is not 1, 2, 4 or 8 bytes long"))?)
+                json::write(out, &integer(bytes).ok_or(Malformed::Other("is not 1, 2, 4 or 8 bytes long"))?);
             }
             (Kind::Json, _) => strict_json(frame.map_or(bytes, |frame| frame.payload()), wanted, out)?,
             (Kind::Local(local), _) => local.decode(bytes, frame, wanted, out)?,

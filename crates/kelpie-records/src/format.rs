@@ -87,6 +87,9 @@ impl Local {
             false => absolute.ancestors().skip(1).find_map(|directory| read(&directory.join(name)).ok()),
         };
         let schema = protobuf::compile(&name, Box::new(sources)).map_err(invalid)?;
+        if schema.root_names().next().is_none() {
+            return Err(invalid("it declares no message".into()));
+        }
         let unknown = |name: &str| {
             InvalidFormat::Message(path.into(), name.into(), schema.root_names().collect::<Vec<_>>().join(", "))
         };

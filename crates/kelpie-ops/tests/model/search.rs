@@ -44,7 +44,7 @@ async fn take(search: &mut Search, count: usize) -> Result<Vec<Found>, Error> {
                     found.push((at.timestamp.0, source.partition, at.offset.0, false));
                 }
                 Event::Skipped(it) => {
-                    found.push((it.moment.timestamp.0, it.source.partition, it.moment.offset.0, true))
+                    found.push((it.moment.timestamp.0, it.source.partition, it.moment.offset.0, true));
                 }
                 Event::Notice(_) => {}
             }

@@ -62,7 +62,7 @@ fn write_number(out: &mut Vec<u8>, number: &Num, spelling: Spelling) {
         Num::Float(float) => json::write(out, &float),
         // One from the filter itself may have leading zeros, which JSON forbids.
         Num::Dec(ref digits) if spelling == Spelling::AsGiven && json::is_compact(digits) => {
-            json::write_display(out, digits)
+            json::write_display(out, digits);
         }
         Num::Dec(ref digits) => write_number(out, &Num::from_dec_str(digits), spelling),
     }

@@ -115,7 +115,7 @@ pub(crate) fn schemas(registry: SchemaRegistry) -> Schemas {
 
 fn format(text: &str) -> Result<(String, Format), InvalidFormat> {
     fn read(path: &Path) -> io::Result<String> {
-        read_small_file(path).map(|bytes| decode_text(&bytes).into_owned())
+        read_small_file(path).map(|bytes| decode_text(&bytes).replace("\r\n", "\n").replace('\r', "\n"))
     }
     Format::parse(text, read).map(|format| (text.to_owned(), format))
 }
