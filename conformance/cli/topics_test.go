@@ -49,3 +49,22 @@ func TestTopicsPassesOnTheBrokersReason(t *testing.T) {
 	kelpie(t, "topics", "create", "refused", "--config", "retention.sm=1").exits(1).says("retention.sm")
 	kelpie(t, "topics", "create", "no spaces").exits(2).says("a topic's name is")
 }
+
+func TestTopicsAlters(t *testing.T) {
+	topic := everyMinute(t, 1)
+	type described struct {
+		Configs    map[string]string
+		Partitions []struct{ Partition int }
+	}
+	describe := func() described {
+		return decoded[[]described](kelpie(t, "topics", "describe", topic.Name, "--json"))[0]
+	}
+	kelpie(t, "topics", "alter", topic.Name, "--partitions", "3", "--config", "max.message.bytes=5000").exits(0)
+	h.Eventually(t, "both changes show", func() bool {
+		now := describe()
+		return len(now.Partitions) == 3 && now.Configs["max.message.bytes"] == "5000"
+	})
+	kelpie(t, "topics", "alter", topic.Name, "--partitions", "2").exits(1)
+	kelpie(t, "topics", "alter", topic.Name, "--delete-config", "max.message.bytes").exits(0)
+	h.Eventually(t, "the setting is gone", func() bool { return describe().Configs["max.message.bytes"] == "" })
+}

@@ -26,6 +26,7 @@ var (
 	replayPartitions = flag.Int("replay-partitions", 12, "partitions that they are spread over")
 	valueBytes       = flag.Int("value-bytes", 1000, "size of each value")
 	codec            = flag.String("codec", "none", "compression of their batches")
+	searchRecords    = flag.Int("records", 1_000_000, "records to search")
 )
 
 type comparison struct {
@@ -39,6 +40,11 @@ var comparisons = []comparison{
 	{name: "offsets", peer: "get-offsets", run: offsets, speedUp: 20},
 	{name: "lag", peer: "consumer-groups", run: lag, speedUp: 5},
 	{name: "replay", peer: "kcat -C", run: replay, speedUp: 1, maxMiB: 100},
+	{name: "search-equality", peer: "kcat | jq", run: searchEquality, speedUp: 15, maxMiB: 128},
+	{name: "search-comparison", peer: "kcat | jq", run: searchComparison, speedUp: 8, maxMiB: 128},
+	{name: "search-text", peer: "kcat | grep", run: searchText, speedUp: 5, maxMiB: 128},
+	{name: "search-avro", peer: "search on JSON", run: searchAvro, speedUp: 0.5, maxMiB: 128},
+	{name: "search-last", peer: "kcat | tail", run: searchLast, maxMiB: 128},
 }
 
 func main() {

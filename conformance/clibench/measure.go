@@ -20,6 +20,7 @@ type bench struct {
 	testing.TB
 	cluster  *h.Cluster
 	cleanups []func()
+	shop     *shop
 }
 
 func (b *bench) Helper() {}
