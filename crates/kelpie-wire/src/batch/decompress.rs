@@ -4,12 +4,11 @@ use std::cell::RefCell;
 use std::io::{self, Read};
 
 use flate2::bufread::MultiGzDecoder;
-use lz4_flex::frame::FrameDecoder;
 use zstd::zstd_safe::{DCtx, ResetDirective};
 
 use super::compress::XERIAL_HEADER;
 use super::source::{CUT_SHORT, Source};
-use super::{BatchError, Codec, MAX_DECOMPRESSED_BYTES};
+use super::{BatchError, Codec, MAX_DECOMPRESSED_BYTES, lz4};
 
 const BUFFER_BYTES: usize = 32 << 10;
 
@@ -25,6 +24,8 @@ const ZSTD_LARGE_WINDOW_OUTPUT_BYTES: usize = 32 << 20;
 thread_local! {
     /// Setting these up costs more than decompressing a small batch does.
     static SCRATCH: RefCell<(DCtx<'static>, Box<[u8]>)> = RefCell::new((DCtx::create(), vec![0; BUFFER_BYTES].into()));
+    /// It takes memory only as far as a block has filled it.
+    static LZ4_BLOCK: RefCell<Box<[u8]>> = RefCell::new(vec![0; lz4::MAX_BLOCK_BYTES].into());
 }
 
 /// Lends `consume` the decompressed `body`. The stream fails once it has given more than `limit_bytes`.
@@ -42,7 +43,9 @@ pub(super) fn streaming<T>(
             Codec::None => run(&mut { body }, limit_bytes),
             Codec::Gzip => run(&mut MultiGzDecoder::new(body), limit_bytes),
             Codec::Snappy => run(&mut SnappyDecoder::new(body), limit_bytes),
-            Codec::Lz4 => run(&mut FrameDecoder::new(whole_lz4_frame(body)?), limit_bytes),
+            Codec::Lz4 => {
+                LZ4_BLOCK.with_borrow_mut(|room| run(&mut lz4::Decoder::new(body, room).map_err(failure)?, limit_bytes))
+            }
             Codec::Zstd if asks_for_large_window(body) => {
                 let mut decoder = zstd::Decoder::with_buffer(body).map_err(failure)?;
                 decoder.window_log_max(ZSTD_LARGEST_WINDOW_LOG).map_err(failure)?;
@@ -60,6 +63,10 @@ pub(super) fn streaming<T>(
 }
 
 pub(super) fn whole(codec: Codec, body: &[u8]) -> Result<Vec<u8>, BatchError> {
+    if codec == Codec::Lz4 {
+        return LZ4_BLOCK
+            .with_borrow_mut(|room| whole_lz4(lz4::Decoder::new(body, room).map_err(failure)?.for_consumer()));
+    }
     streaming(codec, body, MAX_DECOMPRESSED_BYTES, |stream| {
         let mut plain = Vec::new();
         while stream.refill()? {
@@ -67,6 +74,18 @@ pub(super) fn whole(codec: Codec, body: &[u8]) -> Result<Vec<u8>, BatchError> {
         }
         Ok(plain)
     })
+}
+
+/// Spares a copy, and most batches a second allocation.
+fn whole_lz4(mut decoder: lz4::Decoder<'_>) -> Result<Vec<u8>, BatchError> {
+    let mut plain = Vec::new();
+    while let Some(block) = decoder.next_block().map_err(failure)? {
+        if plain.len() + block.len() > MAX_DECOMPRESSED_BYTES {
+            return Err(BatchError::Expansion { limit_bytes: MAX_DECOMPRESSED_BYTES });
+        }
+        plain.extend_from_slice(block);
+    }
+    Ok(plain)
 }
 
 pub(super) fn failure(error: io::Error) -> BatchError {
@@ -176,29 +195,6 @@ impl Read for SnappyDecoder<'_> {
         }
         self.block.read(buffer)
     }
-}
-
-/// Refuses the frames that our decoder would accept and a Java consumer would choke on.
-fn whole_lz4_frame(body: &[u8]) -> Result<&[u8], BatchError> {
-    const MAGIC: &[u8] = b"\x04\x22\x4d\x18";
-    const INDEPENDENT_BLOCKS: u8 = 1 << 5;
-    const BLOCK_CHECKSUMS: u8 = 1 << 4;
-    const CONTENT_SIZE: u8 = 1 << 3;
-    const CONTENT_CHECKSUM: u8 = 1 << 2;
-
-    let walk = || {
-        let flags = *body.strip_prefix(MAGIC)?.first().filter(|&flags| flags & INDEPENDENT_BLOCKS != 0)?;
-        let optional = |flag: u8, bytes: usize| if flags & flag == 0 { 0 } else { bytes };
-        let mut rest = body.get(MAGIC.len() + 3 + optional(CONTENT_SIZE, 8)..)?;
-        loop {
-            let (size, after) = rest.split_first_chunk()?;
-            match u32::from_le_bytes(*size) {
-                0 => return (after.len() == optional(CONTENT_CHECKSUM, 4)).then_some(body),
-                size => rest = after.get((size & 0x7fff_ffff) as usize + optional(BLOCK_CHECKSUMS, 4)..)?,
-            }
-        }
-    };
-    walk().ok_or_else(|| BatchError::Decompression("it is not one whole LZ4 frame of independent blocks".into()))
 }
 
 /// Reads the first frame's header, by section 3.1.1.1 of RFC 8878.

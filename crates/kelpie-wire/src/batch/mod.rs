@@ -6,6 +6,7 @@ mod compress;
 mod decompress;
 mod filter;
 mod header;
+mod lz4;
 mod marker;
 mod record;
 mod source;
