@@ -61,7 +61,9 @@ func TestSearch(t *testing.T) {
 		search("--offsets", "0..2", "--select", ".key, .value.city, .value.id", "--csv"),
 		search("--from-group", group.Name, "--limit", "1", "--select", ".offset"),
 		search("--last", "2", "--header", "cause", "--select", ".offset"),
+		search("--last", "2", "--select", ".value.cents"),
 		search("--where", ".cents > 1"),
+		search("--where", ".value.cents = 100"),
 		kelpie(t, "search", topic.Name, "mistyped"),
 	)
 	text = regexp.MustCompile(`, in \d\S*\.`).ReplaceAllString(text, ", in A WHILE.")

@@ -3,6 +3,7 @@
 use std::sync::{Arc, OnceLock};
 
 use kelpie_wire::batch::Record;
+use simdutf8::basic::from_utf8;
 
 use crate::binary::Malformed;
 use crate::datum::Datum;
@@ -71,6 +72,17 @@ impl Decoder {
     /// A sentence about the first record that was shown as its bytes for want of a registry.
     pub fn shown_raw(&self) -> Option<&str> {
         self.shown_raw.get().map(String::as_str)
+    }
+
+    pub(crate) fn keys_may_be_numbers(&self) -> bool {
+        self.schemas.is_some() || !matches!(self.kind(Part::Key), Kind::Auto | Kind::Text | Kind::Hex)
+    }
+
+    /// Whether a key or a value is neither text nor of any known format.
+    pub(crate) fn is_opaque(&self, record: &Record, part: Part) -> bool {
+        matches!(self.kind(part), Kind::Auto)
+            && Frame::of(record, part).is_none()
+            && part.of(record).is_some_and(|bytes| from_utf8(bytes).is_err())
     }
 
     pub(crate) fn kind(&self, part: Part) -> &Kind {
@@ -146,7 +158,7 @@ impl Session<'_> {
             (Kind::Auto, None) => {
                 // A key such as 4515 or true is a name, whatever else it could be.
                 let is_bare = |text: &&str| part == Part::Key && !text.trim_start().starts_with(['{', '[', '"']);
-                let text = str::from_utf8(bytes).ok().filter(|text| !is_bare(text));
+                let text = from_utf8(bytes).ok().filter(|text| !is_bare(text));
                 match text.map_or(Err(NotJson::Syntax), |text| json::compact(text, wanted, out)) {
                     Ok(()) => {}
                     Err(NotJson::Syntax) => return Ok(Decoded::AsItIs),
@@ -183,7 +195,7 @@ impl From<Malformed> for Cause {
 }
 
 fn strict_json(bytes: &[u8], wanted: &Wanted, out: &mut Vec<u8>) -> Result<(), Malformed> {
-    match str::from_utf8(bytes).map_or(Err(NotJson::Syntax), |text| json::compact(text, wanted, out)) {
+    match from_utf8(bytes).map_or(Err(NotJson::Syntax), |text| json::compact(text, wanted, out)) {
         Ok(()) => Ok(()),
         Err(NotJson::Syntax) => Err(Malformed::Other("is not JSON")),
         Err(NotJson::TooDeep) => Err(Malformed::TooDeep),
@@ -282,7 +294,11 @@ mod tests {
             ("auto", b"\0\0\0\0\x02{ }", "{}"),
             ("auto", b"\0\0\0\0\x02{", "its value has schema id 2, and is not JSON"),
             ("auto", b"\0\0\0\0\x03raw", r#""raw""#),
-            ("auto", b"\0\0\0\0\x09", "its value has schema id 9, and the registry has no such schema"),
+            (
+                "auto",
+                b"\0\0\0\0\x09",
+                "its value has schema id 9, and the registry has no such schema, or its URL is wrong",
+            ),
             ("registry", b"{}", "its value names no schema"),
             ("text", b"{ }", r#""{ }""#),
             ("hex", b"\0\xab", r#""00ab""#),

@@ -1,5 +1,7 @@
 //! Times and decimals, as people read them. A time beyond the calendar stays the number that it was.
 
+use jiff::SignedDuration;
+use jiff::civil::DateTime;
 use num_bigint::BigInt;
 
 use crate::json;
@@ -20,10 +22,10 @@ impl Precision {
     }
 }
 
-fn utc(nanoseconds: i128) -> Option<jiff::civil::DateTime> {
-    let range = jiff::Timestamp::MIN.as_nanosecond()..=jiff::Timestamp::MAX.as_nanosecond();
-    let instant = jiff::Timestamp::from_nanosecond(range.contains(&nanoseconds).then_some(nanoseconds)?).ok()?;
-    Some(jiff::tz::Offset::UTC.to_datetime(instant))
+/// The last days of 9999, which databases use for "never", are beyond the range of a [`jiff::Timestamp`].
+fn utc(nanoseconds: i128) -> Option<DateTime> {
+    let since_1970 = SignedDuration::try_from_nanos_i128(nanoseconds)?;
+    DateTime::constant(1970, 1, 1, 0, 0, 0, 0).checked_add(since_1970).ok()
 }
 
 /// RFC 3339 with a fixed number of digits, so that the order of the text is that of time.
@@ -35,9 +37,7 @@ pub(crate) fn timestamp(out: &mut Vec<u8>, ticks: i128, precision: Precision, zo
 }
 
 pub(crate) fn date(out: &mut Vec<u8>, days: i64) {
-    // The last days of 9999, which databases use for "never", are beyond the range of an instant.
-    let span = jiff::Span::new().try_days(days).ok();
-    match span.and_then(|span| jiff::civil::date(1970, 1, 1).checked_add(span).ok()) {
+    match utc(i128::from(days) * NANOSECONDS_A_DAY).map(DateTime::date) {
         Some(date) => json::write_display(out, format_args!("\"{date}\"")),
         None => json::write(out, &days),
     }
@@ -99,6 +99,7 @@ mod tests {
         assert_eq!(written(|out| timestamp(out, -1, Precision(3), "Z")), r#""1969-12-31T23:59:59.999Z""#);
         assert_eq!(written(|out| timestamp(out, 0, Precision(6), "")), r#""1970-01-01T00:00:00.000000""#);
         assert_eq!(written(|out| timestamp(out, i64::MAX.into(), Precision(3), "Z")), i64::MAX.to_string());
+        assert_eq!(written(|out| timestamp(out, 253_402_300_799, Precision(0), "Z")), r#""9999-12-31T23:59:59Z""#);
         assert_eq!(written(|out| date(out, 2_932_896)), r#""9999-12-31""#);
         assert_eq!(written(|out| date(out, i64::MIN)), i64::MIN.to_string());
         assert_eq!(written(|out| time_of_day(out, 61_000, Precision(3))), r#""00:01:01.000""#);

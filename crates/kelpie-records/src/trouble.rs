@@ -42,13 +42,15 @@ impl fmt::Display for Undecodable {
     }
 }
 
-/// Why a record is left out. The text continues a sentence that names the record.
+/// Why a record is left out of what is shown. The text continues a sentence that names the record.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Trouble {
     /// It may be a match, and nothing can tell.
     Undecodable(String),
     /// A jq filter failed on its shape, so it is no match.
     Failed(String),
+    /// It is a match, and the jq filter that was to show it failed on its shape.
+    Unshown(String),
 }
 
 impl From<Undecodable> for Trouble {

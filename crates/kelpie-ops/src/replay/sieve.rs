@@ -34,7 +34,7 @@ pub struct Sifting {
     pub stops_at_undecodable: bool,
 }
 
-/// A record that was neither given nor ruled out.
+/// A record that was neither shown nor ruled out.
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[expect(missing_docs, reason = "their types say what they are")]
 pub struct Skipped {
@@ -95,7 +95,7 @@ enum Outcome {
 impl Sieve {
     pub(super) fn new(sifting: Sifting) -> Self {
         // Results are taken in order, so a core that is done needs more to go on with.
-        let max_jobs = thread::available_parallelism().map_or(1, usize::from).saturating_mul(3).min(MAX_JOBS);
+        let max_jobs = thread::available_parallelism().map_or(1, usize::from).saturating_mul(2).min(MAX_JOBS);
         let (jobs, ready, skipped, searched) = Default::default();
         Self { sifting, max_jobs, jobs, ready, skipped, searched }
     }
@@ -197,26 +197,25 @@ fn sift(sifting: &Sifting, source: &TopicPartition, times: &Range<Timestamp>, re
         results.searched += Searched { records: 1, bytes: bytes as u64 };
         let entry = Entry { topic: &source.topic, partition: source.partition, record: &record };
         let start = renderings.len();
+        let moment = Moment { offset: record.offset, timestamp: record.timestamp };
         let outcome = selection.filter.test(&mut session, entry).and_then(|is_match| match render {
             Some(render) if is_match => render.render(&mut session, entry, &mut renderings).map(|()| true),
             _ => Ok(is_match),
         });
-        if render.is_none() && (held_bytes > 0 || outcome == Ok(true)) {
+        let is_match = outcome.unwrap_or_else(|trouble| {
+            let is_match = matches!(trouble, Trouble::Unshown(_));
+            renderings.truncate(start);
+            results.outcomes.push_back(Outcome::Skipped(moment, trouble));
+            is_match
+        });
+        if render.is_none() && (held_bytes > 0 || is_match) {
             held_bytes += 1 + bytes + mem::size_of_val(&record.headers[..]);
         }
-        match outcome {
-            Ok(false) => {}
-            Ok(true) => {
-                if render.is_some() {
-                    record = Record { key: None, value: None, headers: Vec::new(), ..record };
-                }
-                results.outcomes.push_back(Outcome::Match(record, codec, start..renderings.len()));
+        if is_match {
+            if render.is_some() {
+                record = Record { key: None, value: None, headers: Vec::new(), ..record };
             }
-            Err(trouble) => {
-                renderings.truncate(start);
-                let moment = Moment { offset: record.offset, timestamp: record.timestamp };
-                results.outcomes.push_back(Outcome::Skipped(moment, trouble));
-            }
+            results.outcomes.push_back(Outcome::Match(record, codec, start..renderings.len()));
         }
     }
     Results { renderings: renderings.into(), ..results }

@@ -27,6 +27,7 @@ const STEP_BYTES: usize = 256 << 10;
 const MATCH: u8 = 0;
 const UNDECODABLE: u8 = 1;
 const FAILED: u8 = 2;
+const UNSHOWN: u8 = 3;
 
 #[derive(Debug)]
 pub(super) struct Newest {
@@ -86,6 +87,7 @@ impl Newest {
                 Event::Skipped(Skipped { source, moment, trouble }) => match trouble {
                     Trouble::Undecodable(why) => self.keep(&source, moment, UNDECODABLE, why.as_bytes())?,
                     Trouble::Failed(why) => self.keep(&source, moment, FAILED, why.as_bytes())?,
+                    Trouble::Unshown(why) => self.keep(&source, moment, UNSHOWN, why.as_bytes())?,
                 },
                 Event::Notice(crate::replay::Notice::Trailing(_)) => {}
                 notice @ Event::Notice(_) => notices.push(notice),
@@ -153,9 +155,11 @@ impl Newest {
 fn event(source: TopicPartition, SortKey { timestamp, offset, .. }: SortKey, tagged: &Bytes) -> Event {
     let moment = Moment { offset, timestamp };
     let why = || String::from_utf8_lossy(&tagged[1..]).into_owned();
-    match tagged[0] {
-        MATCH => Event::Match(source, moment, tagged.slice(1..)),
-        UNDECODABLE => Event::Skipped(Skipped { source, moment, trouble: Trouble::Undecodable(why()) }),
-        _ => Event::Skipped(Skipped { source, moment, trouble: Trouble::Failed(why()) }),
-    }
+    let trouble = match tagged[0] {
+        MATCH => return Event::Match(source, moment, tagged.slice(1..)),
+        UNDECODABLE => Trouble::Undecodable(why()),
+        FAILED => Trouble::Failed(why()),
+        _ => Trouble::Unshown(why()),
+    };
+    Event::Skipped(Skipped { source, moment, trouble })
 }

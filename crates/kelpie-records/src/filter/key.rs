@@ -40,7 +40,7 @@ impl Key {
     pub(super) fn test(&self, session: &mut Session<'_>, record: &Record) -> Result<bool, Undecodable> {
         let bytes = record.key.as_deref().unwrap_or_default();
         // It is most likely the key that is sought, and to say that there is none would mislead.
-        if matches!(bytes, [0 | 0xff, _, _, _, ..]) && self.number.is_some() && self.number == decoder::integer(bytes) {
+        if matches!(bytes.len(), 4 | 8) && self.number.is_some() && self.number == decoder::integer(bytes) {
             let cause = Cause::Bytes(format!("is {} if it is a binary integer; add --key-format int", self.text));
             return Err(Undecodable { part: Part::Key, schema: None, cause });
         }

@@ -70,7 +70,7 @@ impl Filter {
             headers: headers.iter().map(header).collect::<Result<_, _>>()?,
             key: key.as_deref().map(|key| Key::new(key, decoder)).transpose()?,
             patterns: texts.chain(regexes).collect::<Result<_, _>>()?,
-            wheres: wheres.iter().map(|text| Jq::parse(text)).collect::<Result<_, _>>()?,
+            wheres: wheres.iter().map(|text| Jq::parse_condition(text, decoder)).collect::<Result<_, _>>()?,
         })
     }
 

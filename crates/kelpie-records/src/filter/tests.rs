@@ -43,7 +43,7 @@ fn verdict(outcome: Result<bool, Trouble>) -> &'static str {
     match outcome {
         Ok(true) => "match",
         Ok(false) => "no",
-        Err(Trouble::Failed(_)) => "failed",
+        Err(Trouble::Failed(_) | Trouble::Unshown(_)) => "failed",
         Err(Trouble::Undecodable(_)) => "undecodable",
     }
 }
@@ -67,6 +67,10 @@ fn records_are_matched_by_meaning() {
         ("where .value.n == 9007199254740993", b"", br#"{"n":9007199254740992}"#, "no"),
         ("where .value.n == 1", b"", b"plain", "failed"),
         ("where .value.n == 1", b"", br#"{"n":1"#, "failed"),
+        ("where .value.n == 1", b"", b"{\"n\":1,\"a\":\"caf\xe9\"}", "failed"),
+        ("where .value.n > 1", b"", br#"{"n":1.000000000000000001}"#, "match"),
+        ("where .value.n | IN(1, 2)", b"", br#"{"n":2}"#, "match"),
+        ("key 20000000", b"\x01\x31\x2d\0", b"", "undecodable"),
         ("where halt", b"", b"", "failed"),
         ("where .value.n == 1", b"", FRAMED, "undecodable"),
         ("text y", b"", FRAMED, "undecodable"),
@@ -90,7 +94,10 @@ fn a_filter_that_would_mislead_is_refused() {
         ("text ", "--text is empty"),
         ("regex (", "unclosed group"),
         ("where .cents > 1", "did you mean .value.cents?"),
-        ("where .value.a == paid", "jq has no filter paid"),
+        ("where .value.a == paid", "the filter paid is not defined"),
+        ("where .value.a = 3", "write =="),
+        ("where .offset > 1 and (.value | .a = 3)", "write =="),
+        ("where .key == 4515", "write \"4515\""),
         ("where .value.a == “paid”", "straight double quotes"),
         ("where .value.a ==", "at the end"),
     ] {
@@ -203,7 +210,7 @@ fn jq(random: &mut Rng, depth: u32) -> String {
             "P | select(.a) | .b",
             "(P).a",
             "P | .. | numbers",
-            "P = 1",
+            "P |= 1",
             "P | @json",
             "reduce P[]? as $x (P; $x)",
         ],
@@ -260,10 +267,27 @@ fn no_shortcut_changes_an_answer() {
 #[test]
 fn equal_results_have_one_canonical_text() {
     let decoder = Decoder::default();
-    let record = record(b"", Some(br#"[1, 1.0, 1e0, 2.50, {"b":1,"a":2}]"#));
+    let record = record(b"", Some(br#"[1, 1.0, 1e0, 2.50, 12345678901234567.89, {"b":1,"a":2}]"#));
     let mut out = Vec::new();
     Jq::parse(".value[], nan").unwrap().write_canonical(&mut decoder.session(), entry(&record), &mut out).unwrap();
-    assert_eq!(String::from_utf8(out).unwrap(), "1\n1\n1\n2.5\n{\"a\":2,\"b\":1}\nnull\n");
+    assert_eq!(String::from_utf8(out).unwrap(), "1\n1\n1\n2.5\n12345678901234567.89\n{\"a\":2,\"b\":1}\nnull\n");
+}
+
+#[test]
+fn our_definitions_give_what_jq_does() {
+    let record = record(b"", Some(br#"[1, null, "a\"\\\t"]"#));
+    for (text, expected) in [
+        (r#".value | join("-")"#, json!("1--a\"\\\t")),
+        (".value | @csv", json!("1,,\"a\"\"\\\t\"")),
+        (".value | @tsv", json!("1\t\ta\"\\\\\\t")),
+        ("IN(.value[]; 7, null)", json!(true)),
+        ("[{id: 1}] | INDEX(.id)", json!({"1": {"id": 1}})),
+        ("{a: [1]} | leaf_paths", json!(["a", 0])),
+    ] {
+        let mut out = Vec::new();
+        Jq::parse(text).unwrap().write_results(&mut Decoder::default().session(), entry(&record), &mut out).unwrap();
+        assert_eq!(String::from_utf8(out).unwrap(), format!("{expected}\n"), "{text}");
+    }
 }
 
 #[test]

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use kelpie_wire::batch::Record;
+use memchr::memmem;
 use regex::bytes::{Regex, RegexBuilder};
 
 use super::InvalidFilter;
@@ -25,8 +26,15 @@ pub(super) struct Pattern {
 /// hold the text.
 #[derive(Debug)]
 pub(super) struct Literal {
-    regex: Regex,
+    finder: Finder,
     may_be_number: bool,
+}
+
+#[derive(Debug)]
+enum Finder {
+    /// It needs no scratch space, for which threads would contend.
+    Exact(Box<memmem::Finder<'static>>),
+    AnyCase(Regex),
 }
 
 impl Pattern {
@@ -38,7 +46,11 @@ impl Pattern {
         let pieces = text.split(['{', '}', '[', ']', ',', ':', '"', '\\']).filter(|piece| !piece.is_empty());
         let literal = |piece: &str| {
             let may_be_number = piece.bytes().all(|byte| byte.is_ascii_digit() || byte == b'-');
-            build(piece).map(|regex| Literal { regex, may_be_number })
+            let finder = match ignores_case && !may_be_number {
+                true => Finder::AnyCase(build(piece)?),
+                false => Finder::Exact(Box::new(memmem::Finder::new(piece).into_owned())),
+            };
+            Ok::<_, regex::Error>(Literal { finder, may_be_number })
         };
         Ok(Self { regex: build(text)?, literal: pieces.max_by_key(|piece| piece.len()).map(literal).transpose()? })
     }
@@ -52,7 +64,7 @@ impl Pattern {
 
     pub(super) fn test(&self, session: &mut Session<'_>, record: &Record) -> Result<bool, Undecodable> {
         let mut headers = record.headers.iter().flat_map(|(name, value)| [name].into_iter().chain(value));
-        if headers.any(|bytes| self.regex.is_match(bytes)) {
+        if headers.any(|bytes| self.literal.iter().all(|it| it.is_in(bytes)) && self.regex.is_match(bytes)) {
             return Ok(true);
         }
         let mut outcome = Ok(false);
@@ -79,11 +91,18 @@ impl Pattern {
 }
 
 impl Literal {
+    fn is_in(&self, bytes: &[u8]) -> bool {
+        match &self.finder {
+            Finder::Exact(finder) => finder.find(bytes).is_some(),
+            Finder::AnyCase(regex) => regex.is_match(bytes),
+        }
+    }
+
     fn rules_out(&self, decoder: &Decoder, record: &Record, part: Part) -> bool {
         let Some(bytes) = part.of(record) else { return true };
         matches!(decoder.kind(part), Kind::Auto)
             && Frame::of(record, part).is_none()
-            && !self.regex.is_match(bytes)
+            && !self.is_in(bytes)
             && memchr::memchr(b'\\', bytes).is_none()
             && !(self.may_be_number && json::has_exponent(bytes))
     }

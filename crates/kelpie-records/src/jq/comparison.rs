@@ -1,4 +1,6 @@
 //! The commonest filters, such as `.value.id == 4515 and .value.cents > 100`, answered without building jq's values.
+//!
+//! Here a fraction is compared exactly, where jq would round it to a float.
 
 use jaq_core::load::parse::BinaryOp;
 use jaq_core::ops::Cmp;
@@ -9,7 +11,7 @@ use super::value;
 use crate::datum::Datum;
 use crate::decoder::Session;
 use crate::frame::Part;
-use crate::json;
+use crate::json::{self, Decimal};
 use crate::wanted::Wanted;
 
 /// A filter that compares members of the value with constants.
@@ -99,6 +101,8 @@ fn compare(found: &str, operator: Cmp, constant: &str) -> bool {
     {
         operator.run(&found, &constant)
     } else if matches!(operator, Cmp::Eq | Cmp::Ne) && constant.starts_with('"') {
+        operator.run(&found, &constant)
+    } else if let Some((found, constant)) = Decimal::parse(found).zip(Decimal::parse(constant)) {
         operator.run(&found, &constant)
     } else {
         operator.run(&value::parse(found.as_bytes()), &value::parse(constant.as_bytes()))

@@ -2,6 +2,7 @@
 
 mod comparison;
 mod paths;
+mod slips;
 mod value;
 
 use std::fmt;
@@ -14,7 +15,8 @@ use jaq_json::Val;
 use self::comparison::Test;
 use self::value::Spelling;
 pub(crate) use self::value::are_equal;
-use crate::decoder::{Entry, Session};
+use crate::decoder::{Decoder, Entry, Session};
+use crate::frame::Part;
 use crate::json;
 use crate::trouble::Trouble;
 use crate::wanted::Wanted;
@@ -30,6 +32,8 @@ pub struct Jq {
     wanted: Wanted,
     /// What it comes to, if it only compares fields with constants.
     test: Option<Test>,
+    /// Whether it names a member of the value, which bytes without a format cannot have.
+    expects_members: bool,
 }
 
 /// Why some text is not a jq filter.
@@ -40,7 +44,8 @@ pub struct InvalidJq(String);
 impl Jq {
     /// Compiles a filter.
     pub fn parse(text: &str) -> Result<Self, InvalidJq> {
-        let definitions = jaq_core::defs().chain(jaq_std::defs()).chain(jaq_json::defs());
+        let own = load::parse(include_str!("defs.jq"), |parser| parser.defs()).expect("our definitions are valid");
+        let definitions = jaq_core::defs().chain(jaq_std::defs()).chain(jaq_json::defs()).chain(own);
         let functions = jaq_core::funs().chain(jaq_std::funs()).chain(jaq_json::funs());
         let arena = Arena::default();
         let modules = Loader::new(definitions).load(&arena, File { code: text, path: () });
@@ -49,7 +54,10 @@ impl Jq {
         let filter = Compiler::default().with_funs(functions).compile(modules).map_err(|errors| {
             let undefined = errors.iter().flat_map(|(_, undefined)| undefined).next();
             let explain = |(name, kind): &(&str, jaq_core::compile::Undefined)| {
-                format!("jq has no {} {name}; a field is written .value.NAME, and a string \"TEXT\"", kind.as_str())
+                format!(
+                    "the {} {name} is not defined; a field is written .value.NAME, and a string \"TEXT\"",
+                    kind.as_str()
+                )
             };
             InvalidJq(undefined.map(explain).unwrap_or_default())
         })?;
@@ -59,7 +67,17 @@ impl Jq {
             let fields = paths::FIELDS.join(", .");
             return Err(InvalidJq(format!("a record has .{fields}, and no .{name}; did you mean .value.{name}?")));
         }
-        Ok(Self { text: text.to_owned(), filter, wanted, test: term.as_ref().and_then(Test::of) })
+        let expects_members = matches!(
+            wanted.member(br#""value""#),
+            Some(value @ Wanted::Members(members)) if !members.is_empty() && value.member(br#""base64""#).is_none()
+        );
+        Ok(Self { text: text.to_owned(), filter, wanted, test: term.as_ref().and_then(Test::of), expects_members })
+    }
+
+    /// Compiles a filter that is to be true or false of the records that this decoder reads.
+    pub(crate) fn parse_condition(text: &str, decoder: &Decoder) -> Result<Self, InvalidJq> {
+        let slip = paths::parse(text).and_then(|term| slips::find(&term, decoder.keys_may_be_numbers()));
+        slip.map_or_else(|| Self::parse(text), |slip| Err(InvalidJq(slip)))
     }
 
     /// The same filter as one that gives rows, with the names of their columns if those are the same for each.
@@ -101,7 +119,7 @@ impl Jq {
     ) -> Result<(), Trouble> {
         let start = out.len();
         for result in self.run(session, entry)? {
-            value::write(out, &result?, spelling);
+            value::write(out, &result.map_err(Trouble::Unshown)?, spelling);
             out.push(b'\n');
             if out.len() - start > json::MAX_BYTES {
                 return Err(Trouble::Undecodable(format!("jq gives more than {} MiB for it", json::MAX_BYTES >> 20)));
@@ -115,21 +133,31 @@ impl Jq {
         if let Some(holds) = self.test.as_ref().and_then(|test| test.run(session, entry.record)) {
             return Ok(holds);
         }
-        let mut results = self.run(session, entry)?;
-        Ok(results.find(|result| result.as_ref().map_or(true, Val::as_bool)).transpose()?.is_some())
+        let is_opaque = self.expects_members && session.decoder.is_opaque(entry.record, Part::Value);
+        match self
+            .run(session, entry)?
+            .find(|result| result.as_ref().map_or(true, Val::as_bool))
+            .transpose()
+            .map_err(Trouble::Failed)?
+        {
+            None if is_opaque => {
+                Err(Trouble::Failed("its value is not UTF-8; --value-format can say what it is".into()))
+            }
+            found => Ok(found.is_some()),
+        }
     }
 
     fn run(
         &self,
         session: &mut Session<'_>,
         entry: Entry<'_>,
-    ) -> Result<impl Iterator<Item = Result<Val, Trouble>>, Trouble> {
+    ) -> Result<impl Iterator<Item = Result<Val, String>>, Trouble> {
         let mut record = Vec::with_capacity(256);
         session.write_wanted(entry, &self.wanted, &mut record)?;
         let context = Ctx::<JustLut<Val>>::new(&self.filter.lut, Vars::new([]));
         Ok(self.filter.id.run((context, value::parse(&record))).map(|result| {
             let message = result.map_err(|stop| stop.get_err().map_or("it halted".into(), |error| error.to_string()));
-            message.map_err(|message| Trouble::Failed(message.chars().take(MAX_MESSAGE_CHARS).collect()))
+            message.map_err(|message| message.chars().take(MAX_MESSAGE_CHARS).collect())
         }))
     }
 

@@ -2,7 +2,7 @@
 
 use jaq_json::{Num, Val};
 
-use crate::json;
+use crate::json::{self, Decimal};
 
 /// Below this, a float that is whole is written without a fraction, as jq does.
 const WHOLE_FLOATS: f64 = 1e17;
@@ -56,14 +56,17 @@ pub(super) fn write(out: &mut Vec<u8>, value: &Val, spelling: Spelling) {
 
 fn write_number(out: &mut Vec<u8>, number: &Num, spelling: Spelling) {
     match *number {
+        _ if spelling == Spelling::Canonical
+            && let Some(exact) = Decimal::parse(&number.to_string()) =>
+        {
+            json::write_display(out, exact);
+        }
         Num::Int(integer) => json::write(out, &integer),
         Num::BigInt(ref integer) => json::write_display(out, integer),
         Num::Float(float) if float.fract() == 0.0 && float.abs() < WHOLE_FLOATS => json::write(out, &(float as i64)),
         Num::Float(float) => json::write(out, &float),
         // One from the filter itself may have leading zeros, which JSON forbids.
-        Num::Dec(ref digits) if spelling == Spelling::AsGiven && json::is_compact(digits) => {
-            json::write_display(out, digits);
-        }
+        Num::Dec(ref digits) if json::is_compact(digits) => json::write_display(out, digits),
         Num::Dec(ref digits) => write_number(out, &Num::from_dec_str(digits), spelling),
     }
 }

@@ -4,6 +4,7 @@
 //! every record and keep a field or two of it, so the scanner is ours.
 
 mod compact;
+mod decimal;
 mod number;
 mod parts;
 mod string;
@@ -14,6 +15,7 @@ use base64::display::Base64Display;
 use base64::prelude::BASE64_STANDARD;
 
 pub(crate) use self::compact::{NotJson, compact};
+pub use self::decimal::Decimal;
 pub(crate) use self::number::has_exponent;
 pub use self::parts::{items, members};
 pub use self::string::unquote;

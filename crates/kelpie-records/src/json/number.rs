@@ -1,7 +1,7 @@
 //! JSON's numbers. They keep their digits, except that a whole number is written as one if jq would round it otherwise.
 
-/// A whole number with more digits than this keeps its exponent.
-const MAX_DIGITS: usize = 40;
+use super::Decimal;
+
 /// A float holds every whole number of so many digits.
 const EXACT_DIGITS: usize = 15;
 
@@ -26,21 +26,11 @@ pub(super) fn end(text: &[u8], start: usize) -> Option<(usize, bool)> {
 
 /// The integer that a number with a fraction or an exponent stands for, if it should be written so.
 pub(super) fn as_integer(number: &str) -> Option<String> {
-    let (sign, magnitude) = number.split_at(usize::from(number.starts_with('-')));
-    let (mantissa, exponent) = magnitude.split_once(['e', 'E']).map_or((magnitude, None), |(it, e)| (it, Some(e)));
-    let (whole, fraction) = mantissa.split_once('.').unwrap_or((mantissa, ""));
-    if exponent.is_none() && whole.len() <= EXACT_DIGITS {
+    let whole_digits = number.trim_start_matches('-').find('.').unwrap_or_default();
+    if whole_digits <= EXACT_DIGITS && !number.contains(['e', 'E']) {
         return None;
     }
-    let digits = [whole, fraction].concat();
-    let trimmed = digits.trim_end_matches('0');
-    let significant = trimmed.trim_start_matches('0');
-    if significant.is_empty() {
-        return Some("0".into());
-    }
-    let exponent = i64::from(exponent.map_or(Ok(0), str::parse::<i32>).ok()?);
-    let zeros = usize::try_from(exponent + whole.len() as i64 - trimmed.len() as i64).ok()?;
-    (significant.len() + zeros <= MAX_DIGITS).then(|| format!("{sign}{significant}{}", "0".repeat(zeros)))
+    Some(Decimal::parse(number)?.to_string()).filter(|written| !written.contains(['.', 'e']))
 }
 
 /// Whether text that may be JSON may have a number with an exponent.

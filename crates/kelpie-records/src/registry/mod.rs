@@ -42,6 +42,7 @@ struct Known {
     schemas: HashMap<SchemaId, (Instant, Result<Arc<Schema>, Unavailable>)>,
     /// When the registry last gave no answer at all, and why.
     outage: Option<(Instant, Unavailable)>,
+    has_given_any: bool,
 }
 
 /// Why bytes with a schema's id may mean something else to the users of another registry.
@@ -66,21 +67,22 @@ impl Schemas {
 
     /// A schema, or a sentence on why there is none.
     pub(crate) fn get(&self, id: SchemaId) -> Result<Arc<Schema>, String> {
-        self.look_up(id).map_err(|unavailable| unavailable.to_string())
+        self.look_up(id).map_err(|unavailable| self.explain(&unavailable))
     }
 
-    /// Fails unless this registry gives an id the meaning that the source's does. One that the source lacks has none.
+    /// A server that is no registry lacks every schema too.
+    fn explain(&self, unavailable: &Unavailable) -> String {
+        let is_doubtful = matches!(unavailable, Unavailable::Missing) && !self.known.lock().has_given_any;
+        format!("{unavailable}{}", if is_doubtful { ", or its URL is wrong" } else { "" })
+    }
+
+    /// Fails unless this registry gives an id the meaning that the source's does.
     pub fn agrees_with(&self, source: Option<&Self>, id: SchemaId) -> Result<(), Disagreement> {
-        let unknown = |side, why: Unavailable| Err(Disagreement::Unknown(side, why.to_string()));
-        let expected = match source.map(|source| source.look_up(id)) {
-            Some(Err(Unavailable::Missing)) => return Ok(()),
-            Some(Err(why)) => return unknown("source", why),
-            Some(Ok(schema)) => Some(schema),
-            None => None,
-        };
+        let expected = source.map(|source| source.get(id)).transpose();
+        let expected = expected.map_err(|why| Disagreement::Unknown("source", why))?;
         match (self.look_up(id), expected) {
             (Err(Unavailable::Missing), _) => Err(Disagreement::Missing),
-            (Err(why), _) => unknown("destination", why),
+            (Err(why), _) => Err(Disagreement::Unknown("destination", why.to_string())),
             (Ok(_), None) => Err(Disagreement::NoSource),
             (Ok(own), Some(expected)) if own == expected => Ok(()),
             (Ok(_), Some(_)) => Err(Disagreement::Different),
@@ -99,6 +101,7 @@ impl Schemas {
         if let Err(why @ Unavailable::Registry(_)) = &outcome {
             known.outage = Some((Instant::now(), why.clone()));
         }
+        known.has_given_any |= outcome.is_ok();
         if known.schemas.len() == MAX_SCHEMAS {
             known.schemas.clear();
         }

@@ -39,7 +39,7 @@ fn registries_agree_on_meaning_and_not_on_text() {
     assert_eq!(referring(r#"["B","A"]"#, "old").agrees_with(Some(&source), id), Err(Disagreement::Different));
     assert_eq!(schemas([("/", json!({}))]).agrees_with(Some(&source), id), Err(Disagreement::Missing));
     assert_eq!(source.agrees_with(None, id), Err(Disagreement::NoSource));
-    assert_eq!(source.agrees_with(Some(&source), SchemaId::Number(9)), Ok(()));
+    assert!(source.agrees_with(Some(&schemas([("/", json!({}))])), id).is_err(), "the source may be no registry");
     assert!(matches!(source.agrees_with(Some(&schemas([])), id), Err(Disagreement::Unknown("source", _))));
 }
 

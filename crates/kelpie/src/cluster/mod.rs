@@ -141,6 +141,8 @@ impl Cluster {
     pub(crate) fn followed_by(self, later: Self) -> Result<Self, UsageError> {
         if self.command_config.is_some() && later.command_config.is_some() {
             return Err(UsageError("--command-config cannot be given twice".into()));
+        } else if self.context.is_some() && later.context.is_some() {
+            return Err(UsageError("--context cannot be given twice".into()));
         }
         Ok(Self {
             bootstrap_server: [self.bootstrap_server, later.bootstrap_server].concat(),

@@ -15,32 +15,38 @@ const MAX_NAMED: u64 = 50;
 #[derive(Debug, Default)]
 pub(crate) struct Omissions {
     undecodable: u64,
-    failed: u64,
-    first_failure: Option<String>,
+    failed: Failures,
+    unshown: Failures,
 }
+
+/// How many records jq failed on, and what it said of the first.
+#[derive(Debug, Default)]
+struct Failures(Option<(u64, String)>);
 
 impl Omissions {
     /// Counts a record, and gives a note if there is one to show now.
     pub(crate) fn add(&mut self, Skipped { source, moment, trouble }: Skipped) -> Option<String> {
         let offset = moment.offset;
-        match trouble {
+        let (failures, why) = match trouble {
             Trouble::Undecodable(why) => {
                 self.undecodable += 1;
-                (self.undecodable <= MAX_NAMED).then(|| format!("Cannot decode offset {offset} of {source}: {why}."))
+                return (self.undecodable <= MAX_NAMED)
+                    .then(|| format!("Cannot decode offset {offset} of {source}: {why}."));
             }
-            Trouble::Failed(why) => {
-                self.failed += 1;
-                self.first_failure.get_or_insert_with(|| format!("offset {offset} of {source}: {why}"));
-                None
-            }
-        }
+            Trouble::Failed(why) => (&mut self.failed, why),
+            Trouble::Unshown(why) => (&mut self.unshown, why),
+        };
+        failures.0.get_or_insert_with(|| (0, format!("offset {offset} of {source}: {why}"))).0 += 1;
+        None
     }
 
     /// Counts the records that jq failed on, and fails if any could not be decoded.
     pub(crate) fn conclude(&self) -> anyhow::Result<()> {
-        if let Some(first) = &self.first_failure {
-            let records = words::count(self.failed, "record");
-            terminal::note(&format!("jq failed on {records}, which did not match. The first is {first}"));
+        for (failures, fate) in [(&self.failed, "did not match"), (&self.unshown, "matched and gave no result")] {
+            if let Some((count, first)) = &failures.0 {
+                let records = words::count(*count, "record");
+                terminal::note(&format!("jq failed on {records}, which {fate}. The first is {first}"));
+            }
         }
         match self.undecodable {
             0 => Ok(()),

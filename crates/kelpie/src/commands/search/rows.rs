@@ -45,12 +45,7 @@ impl Kind {
             Self::Boolean => matches!(cell, "true" | "false"),
             Self::Signed => cell.parse::<i64>().is_ok(),
             Self::Unsigned => cell.parse::<u64>().is_ok(),
-            Self::Float => {
-                let digits = |number: &str| number.split(['e', 'E']).next().unwrap_or_default().replace(['-', '.'], "");
-                let has_digits_of =
-                    |float: f64| digits(&format!("{float:e}")).trim_matches('0') == digits(cell).trim_matches('0');
-                cell.parse().is_ok_and(has_digits_of)
-            }
+            Self::Float => json::Decimal::parse(cell).is_some_and(|number| number.as_float().is_some()),
             Self::Text => true,
         }
     }
@@ -58,7 +53,12 @@ impl Kind {
 
 impl Column {
     pub(super) fn kind(&self) -> Kind {
-        self.kinds.first().copied().filter(|_| self.has_cells).unwrap_or(Kind::Text)
+        match self.kinds.first() {
+            Some(&narrowest) if self.has_cells => narrowest,
+            // So that an empty export can be joined to others.
+            Some(_) if matches!(&*self.name, "partition" | "offset" | "timestamp") => Kind::Signed,
+            _ => Kind::Text,
+        }
     }
 }
 
