@@ -37,6 +37,8 @@ pub(crate) struct Damage {
     pub(crate) furthest_ends: BTreeMap<PathBuf, Offset>,
     /// The nodes on which files were lost or bits flipped.
     pub(crate) corrupted: BTreeSet<NodeId>,
+    /// The folders that have lost a segment, each with its node.
+    pub(crate) lost_segments: BTreeSet<(NodeId, PathBuf)>,
     pub(crate) metadata: MetadataDamage,
     /// Whether power cuts are among this seed's kinds of fault.
     pub(crate) has_power_cuts: bool,

@@ -15,6 +15,7 @@ use crate::simulation::{MetadataDamage, Simulation};
 /// The bytes of a batch's base offset and leader epoch, which its checksum does not cover.
 const UNCHECKED: [Range<usize>; 2] = [0..8, 12..16];
 const LOG_STARTS: &str = "log-start-offset-checkpoint";
+const SEGMENT_LIST: &str = "kelpie-segments";
 
 /// A file, with its node and the number of its disk. It is as often a segment as anything else.
 fn choose_file(simulation: &Simulation) -> Option<(NodeId, usize, PathBuf)> {
@@ -51,6 +52,11 @@ fn claim(simulation: &mut Simulation, node: NodeId, disk: usize, path: &Path) ->
     if is_last_record_of_deletions(simulation, path) {
         return None;
     }
+    let folder = (node, path.parent()?.to_owned());
+    if path.ends_with(SEGMENT_LIST) && simulation.damage.lost_segments.contains(&folder) {
+        // Nothing else says that the segment was ever there.
+        return None;
+    }
     let is_of_directory =
         path.components().count() == 1 && simulation.world.host(node).disks[disk].read(path).is_some();
     if disk == 0 && (is_of_directory || path.starts_with("__cluster_metadata-0")) {
@@ -71,6 +77,8 @@ pub(super) fn lose(simulation: &mut Simulation) -> Option<()> {
         path.pop();
     }
     claim(simulation, node, disk, &path)?;
+    let folder = path.parent().filter(|_| is_segment(&path));
+    simulation.damage.lost_segments.extend(folder.map(|folder| (node, folder.to_owned())));
     volumes::take_down(simulation, node);
     tell(format_args!(
         "node {node} is stopped, and loses {:?}",
