@@ -77,4 +77,15 @@ impl<H: Host<Log = PartitionLog>> Coordinators<H> {
     ) -> Result<T, ErrorCode> {
         timeout(COMMIT_TIMEOUT, self.of(id)?.call(call)).await.unwrap_or(Err(ErrorCode::COORDINATOR_NOT_AVAILABLE))
     }
+
+    /// The same, for a call that would hold up a network thread.
+    pub(crate) async fn call_apart<T: Send + 'static>(
+        &self,
+        id: &str,
+        call: impl FnOnce(&mut H::Coordinator, &mut Step<'_, <H::Coordinator as Coordinator>::Effect>) -> T + Send + 'static,
+    ) -> Result<T, ErrorCode> {
+        timeout(COMMIT_TIMEOUT, self.of(id)?.call_apart(call))
+            .await
+            .unwrap_or(Err(ErrorCode::COORDINATOR_NOT_AVAILABLE))
+    }
 }

@@ -3,6 +3,9 @@
 //! A call runs at once, on the caller's thread, and leaves its writes in the next *round*. Rounds go to the log one at
 //! a time, so calls that arrive together share an append and a sync. A call returns when every write up to its own is
 //! committed, which for a read of a quiet shard is at once.
+//!
+//! A call that may take long runs [apart](Shard::call_apart), on a thread of its own. The other calls then wait without
+//! blocking their threads, which go on serving other clients.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -11,11 +14,12 @@ use std::time::{Duration, Instant};
 use kelpie_host::clock;
 use kelpie_host::collections::HashMap;
 use kelpie_host::random::{self, Rng};
+use kelpie_host::threads::blocking;
 use kelpie_metadata::Image;
 use kelpie_wire::ErrorCode;
 use parking_lot::Mutex;
 use tokio::sync::futures::Notified;
-use tokio::sync::{Notify, oneshot};
+use tokio::sync::{self, Notify, RwLock, RwLockReadGuard, oneshot};
 use tokio::time;
 
 use super::{Admission, CoordinatorLog, Host, Moment, PendingWrite};
@@ -35,6 +39,10 @@ pub struct Shard<H: Host> {
     log: H::Log,
     perform: Perform<H>,
     phase: Mutex<Phase<H>>,
+    /// A call that runs apart holds this exclusively, and any other shares it while it locks the phase.
+    turn: Arc<RwLock<()>>,
+    /// Lets one such call at a time ask for its turn, so that no other call waits for more than one.
+    apart: sync::Mutex<()>,
     /// The requests that are waiting for an effect.
     parked: Mutex<HashMap<Ticket, oneshot::Sender<Effect<H>>>>,
     tickets_given: AtomicU64,
@@ -80,6 +88,8 @@ impl<H: Host> Shard<H> {
             log,
             perform,
             phase: Mutex::new(Phase::Loading),
+            turn: Arc::default(),
+            apart: sync::Mutex::default(),
             parked: Mutex::default(),
             tickets_given: AtomicU64::new(0),
             attention: Notify::new(),
@@ -125,12 +135,27 @@ impl<H: Host> Shard<H> {
         admission: Option<Admission>,
         call: impl FnOnce(&mut H::Coordinator, &mut Step<'_, Effect<H>>) -> T,
     ) -> Result<T, ErrorCode> {
-        self.loaded().await?;
+        let turn = self.loaded().await?;
         let (output, committed) = self.step(admission.map(Arc::new), call)?;
-        if let Some(committed) = committed {
-            committed.await.map_err(|_| ErrorCode::NOT_COORDINATOR)?;
-        }
-        Ok(output)
+        drop(turn);
+        once_committed(output, committed).await
+    }
+
+    /// As [`Self::call`], for one that may take long. Once it has begun, it runs to its end.
+    pub async fn call_apart<T: Send + 'static>(
+        self: &Arc<Self>,
+        call: impl FnOnce(&mut H::Coordinator, &mut Step<'_, Effect<H>>) -> T + Send + 'static,
+    ) -> Result<T, ErrorCode> {
+        drop(self.loaded().await?);
+        let first_in_line = self.apart.lock().await;
+        let (shard, turn) = (Arc::clone(self), Arc::clone(&self.turn).write_owned().await);
+        let run = move || {
+            let _turn = turn;
+            shard.step(None, call)
+        };
+        let (output, committed) = blocking(run).await?;
+        drop(first_in_line);
+        once_committed(output, committed).await
     }
 
     /// Makes a call that is answered by an effect, now or later.
@@ -138,13 +163,14 @@ impl<H: Host> Shard<H> {
         self: &Arc<Self>,
         call: impl FnOnce(&mut H::Coordinator, Ticket, &mut Step<'_, Effect<H>>),
     ) -> Result<Effect<H>, ErrorCode> {
-        self.loaded().await?;
+        let turn = self.loaded().await?;
         let (ticket, (sender, answer)) =
             (Ticket(self.tickets_given.fetch_add(1, Ordering::Relaxed)), oneshot::channel());
         self.step(None, |coordinator, step| {
             self.parked.lock().insert(ticket, sender);
             call(coordinator, ticket, step);
         })?;
+        drop(turn);
         answer.await.map_err(|_| ErrorCode::NOT_COORDINATOR)
     }
 
@@ -185,7 +211,7 @@ impl<H: Host> Shard<H> {
             }
             coordinator.next_deadline()
         };
-        while let Ok((deadline, _)) = self.step(None, tick) {
+        while let Ok((deadline, _)) = self.in_turn(|| self.step(None, tick)).await {
             let timeout = deadline.map_or(Duration::MAX, |deadline| deadline.saturating_duration_since(clock::now()));
             // Either way, it is time to look again.
             let _ = time::timeout(timeout, self.attention.notified()).await;
@@ -207,12 +233,20 @@ impl<H: Host> Shard<H> {
         }
     }
 
-    async fn loaded(&self) -> Result<(), ErrorCode> {
+    async fn in_turn<T>(&self, work: impl FnOnce() -> T) -> T {
+        let _turn = self.turn.read().await;
+        work()
+    }
+
+    /// Waits for the shard to load, and for a turn.
+    async fn loaded(&self) -> Result<RwLockReadGuard<'_, ()>, ErrorCode> {
         loop {
             let progress = self.progress.notified();
+            let turn = self.turn.read().await;
             if !matches!(*self.phase.lock(), Phase::Loading) {
-                return Ok(());
+                return Ok(turn);
             }
+            drop(turn);
             time::timeout(LOAD_TIMEOUT, progress).await.map_err(|_| ErrorCode::COORDINATOR_LOAD_IN_PROGRESS)?;
         }
     }
@@ -266,7 +300,7 @@ impl<H: Host> Shard<H> {
     }
 
     async fn write_rounds(self: Arc<Self>) {
-        while let Some(Round { writes, effects, callers }) = self.take_round() {
+        while let Some(Round { writes, effects, callers }) = self.in_turn(|| self.take_round()).await {
             if !writes.is_empty() && self.log.commit(writes).await.is_err() {
                 return self.unload();
             }
@@ -286,4 +320,11 @@ impl<H: Host> Shard<H> {
     fn perform(self: &Arc<Self>, effects: Vec<Effect<H>>) {
         effects.into_iter().for_each(|effect| (self.perform)(self, effect));
     }
+}
+
+async fn once_committed<T>(output: T, committed: Option<oneshot::Receiver<()>>) -> Result<T, ErrorCode> {
+    if let Some(committed) = committed {
+        committed.await.map_err(|_| ErrorCode::NOT_COORDINATOR)?;
+    }
+    Ok(output)
 }

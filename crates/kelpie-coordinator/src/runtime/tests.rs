@@ -115,6 +115,24 @@ async fn calls_that_arrive_together_share_a_commit() {
     assert_eq!((counts, disk.commits.load(Relaxed)), ((Ok(1), Ok(2), Ok(3)), 1));
 }
 
+#[tokio::test]
+async fn a_call_that_runs_apart_holds_up_the_shard_and_not_the_thread() {
+    let (shards, _) = start();
+    let shard = shards.at(0).unwrap();
+    let ((begin, begun), (release, released)) = (tokio::sync::oneshot::channel(), std::sync::mpsc::channel());
+    let slow = shard.call_apart(move |counter, step| {
+        begin.send(()).unwrap();
+        released.recv().unwrap();
+        counter.add(step)
+    });
+    let meanwhile = async {
+        begun.await.unwrap();
+        // The second runs only if the first has given the thread back.
+        tokio::join!(biased; shard.call(Counter::add), async { release.send(()).unwrap() }).0
+    };
+    assert_eq!(tokio::join!(slow, meanwhile), (Ok(1), Ok(2)));
+}
+
 #[tokio::test(start_paused = true)]
 async fn after_a_failed_write_the_state_is_loaded_again() {
     let (shards, disk) = start();

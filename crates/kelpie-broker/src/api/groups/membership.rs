@@ -1,7 +1,7 @@
 //! JoinGroup, SyncGroup, Heartbeat and LeaveGroup, of the classic protocol, and ConsumerGroupHeartbeat (KIP-848).
 
 use kelpie_coordinator::{Step, Ticket};
-use kelpie_groups::{Answer, Groups, Response};
+use kelpie_groups::{Answer, Client, Groups, Response};
 use kelpie_metadata::GROUP_VERSION_FEATURE;
 use kelpie_metadata::acl::Operation::{Describe, Read};
 use kelpie_metadata::acl::Resource;
@@ -70,9 +70,11 @@ impl Handle for ConsumerGroupHeartbeatRequest {
         context: RequestContext<'_, Self::Part>,
         header: &RequestHeader,
     ) -> ConsumerGroupHeartbeatResponse {
-        let client = context.as_client(header);
-        let (_, authorizer) = context.item_by_item();
-        let answered = context.call_group(Read, &self.group_id, |groups, step| {
+        let Client { id, host, version } = context.as_client(header);
+        let (id, host, authorizer) = (id.to_owned(), host.to_owned(), context.item_by_item().1.clone());
+        let group_id = self.group_id.clone();
+        let beat = move |groups: &mut Groups, step: &mut Step<'_, Answer>| {
+            let client = Client { id: &id, host: &host, version };
             let (image, mut topics) = (step.image, self.subscribed_topic_names.iter().flatten());
             if image.feature(GROUP_VERSION_FEATURE) == 0 {
                 return Err(ErrorCode::UNSUPPORTED_VERSION);
@@ -84,7 +86,9 @@ impl Handle for ConsumerGroupHeartbeatRequest {
                 &|topic| authorizer.may(image, Describe, Resource::Topic(topic)),
                 step,
             ))
-        });
+        };
+        // Any heartbeat may be the one that has the group assigned anew.
+        let answered = async { context.require(Read, Resource::Group(&group_id))?.call_apart(&group_id, beat).await };
         answered
             .await
             .flatten()
