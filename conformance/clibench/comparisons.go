@@ -45,6 +45,32 @@ func lag(b *bench) (theirs, ours cost) {
 	return theirs, ours
 }
 
+// manyGroups has each group stand at offsets of its own, in one of a few topics.
+func manyGroups(b *bench) (theirs, ours cost) {
+	const topics, partitions, batches, perBatch = 10, 12, 50, 20
+	random, batch := rand.New(rand.NewPCG(1, 2)), h.NewBatch(events(perBatch)...).Bytes()
+	for range topics {
+		topic := b.cluster.NewTopic(b, partitions, nil)
+		for i := range int32(partitions * batches) {
+			write(topic, i%partitions, batch)
+		}
+		group := topic.NewGroup()
+		for number := range *groups / topics {
+			offsets := make([]int64, partitions)
+			for i := range offsets {
+				offsets[i] = random.Int64N(batches * perBatch)
+			}
+			// There is one broker, so one connection reaches every coordinator.
+			group.Name = fmt.Sprint("many-", topic.Name, "-", number)
+			group.Commit(offsets...)
+		}
+	}
+	rows := *groups / topics * topics * partitions
+	theirs = b.measure(b.counting(rows, `(?m)^many-`), *tools, "consumer-groups", "--bootstrap-server", b.address(), "--describe", "--all-groups")
+	ours = b.measure(b.counting(rows, `"lag_seconds": [1-9]`), kelpie, "lag", "many-*", "-b", b.address(), "--json")
+	return theirs, ours
+}
+
 // digest stands for a set of lines, in any order.
 type digest struct{ lines, checksums uint64 }
 

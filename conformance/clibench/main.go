@@ -22,11 +22,13 @@ var (
 	rounds           = flag.Int("rounds", 3, "timed runs of each command, after one to warm the broker up; the median counts")
 	judge            = flag.Bool("judge", true, "exit with 1 if a goal is missed")
 	lagPartitions    = flag.Int("lag-partitions", 2000, "partitions that the group lags on")
+	groups           = flag.Int("groups", 5000, "groups whose lag is measured together")
 	replayMiB        = flag.Int("size", 2048, "MiB of values to replay")
 	replayPartitions = flag.Int("replay-partitions", 12, "partitions that they are spread over")
 	valueBytes       = flag.Int("value-bytes", 1000, "size of each value")
 	codec            = flag.String("codec", "none", "compression of their batches")
 	searchRecords    = flag.Int("records", 1_000_000, "records to search")
+	historyMiB       = flag.Int("history", 1024, "MiB of the log in which a minute or a key is sought")
 )
 
 type comparison struct {
@@ -39,12 +41,15 @@ type comparison struct {
 var comparisons = []comparison{
 	{name: "offsets", peer: "get-offsets", run: offsets, speedUp: 20},
 	{name: "lag", peer: "consumer-groups", run: lag, speedUp: 5},
+	{name: "lag-groups", peer: "consumer-groups", run: manyGroups},
 	{name: "replay", peer: "kcat -C", run: replay, speedUp: 1, maxMiB: 100},
 	{name: "search-equality", peer: "kcat | jq", run: searchEquality, speedUp: 15, maxMiB: 128},
 	{name: "search-comparison", peer: "kcat | jq", run: searchComparison, speedUp: 8, maxMiB: 128},
 	{name: "search-text", peer: "kcat | grep", run: searchText, speedUp: 5, maxMiB: 128},
 	{name: "search-avro", peer: "search on JSON", run: searchAvro, speedUp: 0.5, maxMiB: 128},
 	{name: "search-last", peer: "kcat | tail", run: searchLast, maxMiB: 128},
+	{name: "index-minute", peer: "the same on $BROKER", run: indexMinute, speedUp: 50},
+	{name: "index-key", peer: "the same on $BROKER", run: indexKey, speedUp: 50},
 }
 
 func main() {

@@ -21,6 +21,7 @@ type bench struct {
 	cluster  *h.Cluster
 	cleanups []func()
 	shop     *shop
+	history  *history
 }
 
 func (b *bench) Helper() {}

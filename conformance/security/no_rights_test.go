@@ -2,11 +2,13 @@ package security
 
 import (
 	"fmt"
+	"math"
 	"net/netip"
 	"regexp"
 	"strings"
 	"testing"
 
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	h "kelpie/conformance/harness"
@@ -92,6 +94,10 @@ func TestUserWithoutRightsLearnsNothingAndChangesNothing(t *testing.T) {
 	for _, api := range h.Call[*kmsg.ApiVersionsResponse](t, topic.Conn, &kmsg.ApiVersionsRequest{}).ApiKeys {
 		attempts, known := withoutRights[kmsg.Key(api.ApiKey)]
 		if !known && h.IsKafka() {
+			continue
+		} else if api.ApiKey == h.FindCandidatesKey {
+			refusal := over(login(t, cluster, "alice"), topic).Candidates(0, math.MaxInt64)
+			h.Equal(t, "FindCandidates", *refusal, h.FindCandidatesResponse{ErrorCode: kerr.TopicAuthorizationFailed.Code})
 			continue
 		}
 		t.Run(kmsg.NameForKey(api.ApiKey), func(t *testing.T) {

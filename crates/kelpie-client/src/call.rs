@@ -43,6 +43,7 @@ impl Api {
                 | ConsumerGroupDescribe
                 | DescribeTopicPartitions
                 | StreamsGroupDescribe
+                | KelpieFindCandidates
         )
     }
 

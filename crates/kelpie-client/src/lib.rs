@@ -34,6 +34,7 @@ mod topic_partition;
 
 pub use address::{Address, InvalidAddress};
 pub use answers::{Answers, ByName, Listing};
+pub use api::candidates::Candidates;
 pub use api::commits::{Commit, Commits};
 pub use api::fetch::{FetchOptions, Fetched};
 pub use api::groups::{Group, ListedGroup, Member};

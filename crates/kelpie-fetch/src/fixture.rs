@@ -149,6 +149,8 @@ impl ReadableLog for PlainLog {
         panic!("{damage}")
     }
 
+    fn lacks_block_index(&self, _: Offset) {}
+
     fn leads_in(&self, _: LeaderEpoch) -> bool {
         true
     }

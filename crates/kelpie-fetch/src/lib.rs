@@ -1,4 +1,4 @@
-//! Reading logs, for Fetch and ListOffsets.
+//! Reading logs, for Fetch, ListOffsets and FindCandidates.
 //!
 //! The way of a fetch is `session -> plan -> (park, plan again) -> load`, and [`FetchService`] takes it. A fetch without
 //! a session plans every partition that it names. One in a session plans only those that have changed or still have
@@ -9,6 +9,7 @@
 #![cfg_attr(not(test), warn(clippy::disallowed_methods))]
 
 mod attempt;
+mod candidates;
 mod cursors;
 mod failure;
 #[cfg(test)]
@@ -28,6 +29,7 @@ mod sessions;
 pub mod source;
 mod watch;
 
+pub use candidates::Candidates;
 pub use cursors::Cursors;
 pub use failure::{Cold, ReadFailure, SessionError, Stop, Unavailable, finish};
 pub use lookup::{Listed, OffsetQuery, TierLookup};

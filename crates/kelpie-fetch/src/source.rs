@@ -85,6 +85,9 @@ pub trait ReadableLog: Send + Sync + 'static {
     /// Hears of a batch that has failed its check. Readers meet the same one again and again.
     fn found_damage(&self, damage: &StorageError);
 
+    /// Hears that a search had to do without a block index, from the segment that holds this offset on.
+    fn lacks_block_index(&self, from: Offset);
+
     /// Whether this node leads it in that epoch, at this very moment.
     fn leads_in(&self, epoch: LeaderEpoch) -> bool;
 

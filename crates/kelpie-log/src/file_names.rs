@@ -9,9 +9,10 @@ pub(crate) const OFFSET_INDEX: &str = "index";
 pub(crate) const TIME_INDEX: &str = "timeindex";
 pub(crate) const ABORT_INDEX: &str = "txnindex";
 pub(crate) const SUMMARY: &str = "kelpie";
+pub(crate) const BLOCK_INDEX: &str = "blocks";
 pub(crate) const SNAPSHOT: &str = "snapshot";
 /// The files that describe one segment.
-pub(crate) const DERIVED: [&str; 4] = [OFFSET_INDEX, TIME_INDEX, ABORT_INDEX, SUMMARY];
+pub(crate) const DERIVED: [&str; 5] = [OFFSET_INDEX, TIME_INDEX, ABORT_INDEX, BLOCK_INDEX, SUMMARY];
 
 /// The file of the given kind for an offset, in a partition's folder.
 pub(crate) fn path_for(folder: &Path, offset: Offset, kind: &str) -> PathBuf {

@@ -11,6 +11,7 @@
 #![cfg_attr(not(test), warn(clippy::disallowed_methods))]
 
 mod append;
+pub mod blocks;
 mod budget;
 mod checksummed;
 mod directory;
@@ -35,7 +36,9 @@ pub use log::{Appended, Compaction, Log, LogConfig, Resumption, Retention, SetAs
 pub use offline::{Audit, Fault, Folder, Loss, Repair};
 pub use producers::ActiveProducer;
 pub use segment::{AbortedTransaction, COPY_LIMIT_BYTES, CacheLimits, Caches, FileRange, WarmRange};
-pub use view::{Boundary, Cursor, Found, Limit, Loaded, ReadAhead, ReadPosition, Scrub, Sealed, Source, View};
+pub use view::{
+    Backlog, Boundary, Cursor, Found, IndexingStep, Limit, Loaded, ReadAhead, ReadPosition, Scrub, Sealed, Source, View,
+};
 
 /// Whether a read may wait for the disk.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -9,7 +9,9 @@ use kelpie_fetch::FetchService;
 use kelpie_host::threads::EventLoop;
 use kelpie_network::{BoundListener, Latencies, MemoryPool, SocketServer, Transport};
 use kelpie_replicas::cluster::{ControllerLink, Membership, MembershipError};
-use kelpie_replicas::{Cleaner, Directories, Fetchers, Reconciler, ReplicaManager, Scrubber, Tiering, reports};
+use kelpie_replicas::{
+    BlockIndexer, Cleaner, Directories, Fetchers, Reconciler, ReplicaManager, Scrubber, Tiering, reports,
+};
 use kelpie_security::Security;
 use kelpie_settings::Settings;
 use kelpie_tier::ObjectStore;
@@ -187,6 +189,7 @@ impl Serving {
 async fn attend_to_replicas(tasks: &mut JoinSet<()>, replicas: &Arc<ReplicaManager>, membership: &Arc<Membership>) {
     let controller = &membership.controller;
     tasks.spawn(Arc::clone(replicas).run());
+    tasks.spawn(BlockIndexer::run(Arc::clone(replicas)));
     tasks.spawn(Scrubber::run(Arc::clone(replicas)));
     tasks.spawn(reports::compare_clocks(Arc::clone(replicas), Arc::clone(controller)));
     tasks.spawn(reports::confirm_sources(Arc::clone(replicas), Arc::clone(controller)));

@@ -10,6 +10,7 @@ pub mod copy;
 mod cutoff;
 mod error;
 pub mod groups;
+mod guide;
 mod identity;
 pub mod json_lines;
 pub mod lag;

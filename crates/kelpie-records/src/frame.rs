@@ -6,6 +6,7 @@
 use std::fmt;
 
 use kelpie_wire::batch::Record;
+use kelpie_wire::messages::find_candidates::KEY_SCHEMA_HEADER;
 
 use crate::readable;
 
@@ -65,7 +66,7 @@ impl<'a> Frame<'a> {
     #[inline]
     pub(crate) fn of(record: &'a Record, part: Part) -> Option<Self> {
         let payload = part.of(record)?;
-        let name: &[u8] = if part == Part::Key { b"__key_schema_id" } else { b"__value_schema_id" };
+        let name: &[u8] = if part == Part::Key { KEY_SCHEMA_HEADER } else { b"__value_schema_id" };
         let header = record.headers.iter().rfind(|(key, _)| key == name).and_then(|(_, value)| value.as_deref());
         match header.and_then(split_id) {
             Some((id, after_id)) => Some(Self { id, after_id, separate: Some(payload) }),

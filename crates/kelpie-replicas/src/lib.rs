@@ -14,6 +14,7 @@
 
 #![cfg_attr(not(test), warn(clippy::disallowed_methods))]
 
+mod block_indexer;
 mod catalog;
 mod cleaner;
 pub mod clock;
@@ -34,6 +35,7 @@ mod simulation;
 mod sources;
 mod tiering;
 
+pub use block_indexer::BlockIndexer;
 pub use catalog::{Catalog, HostedTopic, LocalReplica, ProducedBatch};
 pub use cleaner::Cleaner;
 pub use directories::Directories;

@@ -13,6 +13,7 @@ use crate::manifest::{Entry, RemoteManifest};
 use crate::store::DRAFT;
 use crate::{Store, TierError, frame};
 
+pub(crate) const BLOCKS: &str = "blocks";
 pub(crate) const INDEX: &str = "index";
 pub(crate) const PRODUCERS: &str = "producers";
 
@@ -81,7 +82,7 @@ impl Catalogue {
     pub(crate) async fn delete(&self, entries: &[Entry]) -> Result<(), TierError> {
         let objects = entries.iter().flat_map(|entry| {
             let parts = (0..=entry.size as usize / PART_BYTES).map(|number| self.part(entry, number));
-            parts.chain([INDEX, PRODUCERS].map(|kind| self.object(entry, kind)))
+            parts.chain([BLOCKS, INDEX, PRODUCERS].map(|kind| self.object(entry, kind)))
         });
         let names = objects.filter_map(|object| object.filename().map(str::to_owned)).collect();
         self.store.delete(&self.segments(), names).await

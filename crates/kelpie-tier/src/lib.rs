@@ -8,6 +8,7 @@
 
 mod archive;
 mod cache;
+mod candidates;
 mod catalogue;
 mod cause;
 mod error;

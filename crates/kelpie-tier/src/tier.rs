@@ -12,6 +12,8 @@ use crate::{Counts, Outage, Store};
 
 /// Each holds one part in memory.
 const UPLOADS_AT_ONCE: usize = 4;
+/// Each holds one block index.
+pub(crate) const BLOCK_DOWNLOADS_AT_ONCE: usize = 4;
 
 /// A store, and a cache of it.
 #[derive(Debug)]
@@ -21,6 +23,7 @@ pub struct Tier {
     pub(crate) indexes: Arc<Cache<Arc<Index>>>,
     pub(crate) batches: Arc<Cache<Bytes>>,
     pub(crate) uploads: Semaphore,
+    pub(crate) block_downloads: Semaphore,
     pub(crate) spawner: Spawner,
 }
 
@@ -32,6 +35,7 @@ impl Tier {
             indexes: Cache::new(cache_bytes / 4, &store, &spawner),
             batches: Cache::new(cache_bytes - cache_bytes / 4, &store, &spawner),
             uploads: Semaphore::new(UPLOADS_AT_ONCE),
+            block_downloads: Semaphore::new(BLOCK_DOWNLOADS_AT_ONCE),
             store,
             spawner,
         })

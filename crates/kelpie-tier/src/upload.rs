@@ -6,20 +6,25 @@ use std::sync::Arc;
 
 use kelpie_host::random;
 use kelpie_host::threads::blocking;
+use kelpie_log::blocks::{BLOCK_BYTES, Builder};
 use kelpie_log::{Sealed, StorageError};
 use kelpie_wire::{Bytes, LeaderEpoch, Offset, Timestamp, Uuid};
 use object_store::path::Path;
 
-use crate::catalogue::{INDEX, PRODUCERS};
+use crate::catalogue::{BLOCKS, INDEX, PRODUCERS};
 use crate::index::{Abort, Index};
 use crate::manifest::{Entry, Run};
 use crate::retry::UPLOAD_RETRY_TIMEOUT;
 use crate::{Archive, TierError, frame};
 
+/// A block index is read whole, so it covers no more of its segment than fits in this.
+const MAX_BLOCK_INDEX_BYTES: u64 = 32 << 20;
+
 /// An upload, as far as its segment has been read.
 struct Upload {
     segment: Arc<Sealed>,
     index: Index,
+    blocks: Builder,
     runs: Vec<Run>,
     next: Offset,
 }
@@ -31,8 +36,13 @@ impl Archive {
         self.retry(UPLOAD_RETRY_TIMEOUT, || store.identify()).await?;
         let id = Uuid::random(&mut random::rng());
         let entry = Entry { id, uploaded_in: epoch, base, end: segment.end(), ..Entry::default() };
-        let mut upload =
-            Upload { segment: Arc::clone(&segment), index: Index::default(), runs: Vec::new(), next: base };
+        let mut upload = Upload {
+            segment: Arc::clone(&segment),
+            index: Index::default(),
+            blocks: Builder::new(&id.0),
+            runs: Vec::new(),
+            next: base,
+        };
         while upload.next < entry.end {
             let (number, part);
             (number, part, upload) = blocking(move || (upload.index.next_part(), upload.read_part(), upload)).await;
@@ -41,7 +51,7 @@ impl Archive {
             }
         }
 
-        let Upload { mut index, runs, .. } = upload;
+        let Upload { mut index, blocks, runs, .. } = upload;
         let describe =
             move || Ok::<_, StorageError>((segment.aborted()?, segment.producers()?, segment.last_written()));
         let (aborted, producers, last_written) = blocking(describe).await?;
@@ -62,6 +72,9 @@ impl Archive {
         };
         self.write(&self.catalogue.object(&entry, INDEX), sealed).await?;
         self.write(&self.catalogue.object(&entry, PRODUCERS), producers.into()).await?;
+        if u64::from(entry.size) >= BLOCK_BYTES {
+            self.write(&self.catalogue.object(&entry, BLOCKS), blocks.finish().into()).await?;
+        }
         Ok(entry)
     }
 
@@ -80,6 +93,9 @@ impl Upload {
             part.extend_from_slice(&batch.header.to_array());
             part.extend_from_slice(&batch.body);
             self.index.push(&batch.header, &part[position..]);
+            if self.blocks.index_bytes() < MAX_BLOCK_INDEX_BYTES {
+                self.blocks.push(&batch);
+            }
             match self.runs.last_mut().filter(|run| run.epoch == epoch) {
                 Some(run) => run.end = end,
                 None => self.runs.push(Run { epoch, base, end }),

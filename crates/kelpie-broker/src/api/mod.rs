@@ -11,6 +11,7 @@ mod describe_log_dirs;
 mod describe_topic_partitions;
 mod describing;
 mod fetch;
+mod find_candidates;
 mod find_coordinator;
 mod forwarded;
 mod groups;
@@ -56,7 +57,7 @@ pub struct Apis {
     pub quotas: Arc<Quotas>,
     /// For the requests about partitions and about the metadata.
     pub replicas: Arc<ReplicaManager>,
-    /// For Fetch and ListOffsets.
+    /// For Fetch, ListOffsets and FindCandidates.
     pub reads: Arc<Reads>,
     /// For Produce.
     pub appender: Arc<Appender>,
@@ -166,6 +167,7 @@ apis! {
     describe_topic_partitions::DescribeTopicPartitionsRequest => replicas,
     add_raft_voter::AddRaftVoterRequest => admin,
     remove_raft_voter::RemoveRaftVoterRequest => admin,
+    find_candidates::FindCandidatesRequest => reads,
 }
 
 /// A broker's side of one connection.

@@ -69,21 +69,31 @@ impl Client {
         positions: BTreeMap<TopicPartition, Offset>,
         options: FetchOptions,
     ) -> BoxFuture<'_, Answers<Fetched>> {
+        let limited = |(partition, position)| (partition, (position, options.partition_bytes));
+        self.fetch_limited(positions.into_iter().map(limited).collect(), options)
+    }
+
+    /// As [`Self::fetch_with`], with a lower limit of its own for each partition.
+    pub fn fetch_limited(
+        &self,
+        positions: BTreeMap<TopicPartition, (Offset, i32)>,
+        options: FetchOptions,
+    ) -> BoxFuture<'_, Answers<Fetched>> {
         Box::pin(async move { self.ask_leaders(&options, positions).await })
     }
 }
 
 impl LeaderApi for FetchOptions {
     type Request = FetchRequest;
-    type Question = Offset;
+    type Question = (Offset, i32);
     type Answer = Fetched;
 
-    fn request(&self, asked: &[Asked<Offset>]) -> (FetchRequest, RangeInclusive<i16>) {
-        let partition = |asked: &Asked<Offset>| FetchPartition {
+    fn request(&self, asked: &[Asked<Self::Question>]) -> (FetchRequest, RangeInclusive<i16>) {
+        let partition = |asked: &Asked<Self::Question>| FetchPartition {
             partition: asked.partition.partition,
             current_leader_epoch: asked.route.epoch,
-            fetch_offset: asked.question,
-            partition_max_bytes: self.partition_bytes,
+            fetch_offset: asked.question.0,
+            partition_max_bytes: self.partition_bytes.min(asked.question.1),
             ..FetchPartition::default()
         };
         let topics = by_topic(asked).map(|asked| FetchTopic {
@@ -103,7 +113,7 @@ impl LeaderApi for FetchOptions {
         (request, 0..=if has_ids { i16::MAX } else { LAST_VERSION_WITH_NAMES })
     }
 
-    fn answers(asked: &[Asked<Offset>], response: FetchResponse) -> Answers<Fetched> {
+    fn answers(asked: &[Asked<Self::Question>], response: FetchResponse) -> Answers<Fetched> {
         if let Err(code) = response.error_code.into_result() {
             return asked.iter().map(|asked| (asked.partition.clone(), Err(Error::Partition(code)))).collect();
         }
@@ -130,7 +140,7 @@ impl LeaderApi for FetchOptions {
     }
 
     /// A throttled response has no records. Kafka leaves the partitions out of it, and Kelpie leaves them empty.
-    async fn ask(&self, mut leader: Lease, asked: &[Asked<Offset>]) -> Result<Answers<Fetched>, Error> {
+    async fn ask(&self, mut leader: Lease, asked: &[Asked<Self::Question>]) -> Result<Answers<Fetched>, Error> {
         let (mut request, versions) = self.request(asked);
         request.max_bytes = request.max_bytes.min(leader.throttle().fetch_bytes());
         leader.extend_timeout(self.max_wait);
@@ -140,7 +150,7 @@ impl LeaderApi for FetchOptions {
         if answers.values().flatten().any(|fetched| !fetched.records.is_empty()) {
             leader.throttle().note_fetch(request.max_bytes, true);
         } else if is_throttled {
-            for Asked { partition, question: position, .. } in asked {
+            for Asked { partition, question: (position, _), .. } in asked {
                 if self.is_withheld(answers.get(partition), *position) {
                     answers.insert(partition.clone(), Err(Error::Partition(ErrorCode::THROTTLING_QUOTA_EXCEEDED)));
                     leader.throttle().note_fetch(request.max_bytes, false);

@@ -1,6 +1,7 @@
 //! The client's questions, a module for each subject. They only translate; `routing` finds the broker and retries.
 
 mod brokers;
+pub(crate) mod candidates;
 mod cluster_id;
 pub(crate) mod commits;
 pub(crate) mod fetch;

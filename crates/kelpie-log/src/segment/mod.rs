@@ -1,6 +1,7 @@
 //! One `.log` file and its indexes, as readers share them.
 
 mod aborts;
+mod blocks;
 mod caches;
 mod check;
 mod flaw;
@@ -40,6 +41,7 @@ use traces::Traces;
 use trust::Trust;
 pub(crate) use verify::{Damage, Verifier};
 
+use crate::blocks::Chain;
 use crate::budget::{Evictable, UseFlag};
 use crate::error::Doing;
 use crate::file_names::{ABORT_INDEX, DERIVED, LOG, SNAPSHOT, path_for};
@@ -61,6 +63,8 @@ pub(crate) struct Segment {
     marks: Arc<Index<Mark>>,
     aborts: Arc<Index<AbortedTransaction>>,
     traces: Arc<Traces>,
+    /// How far its block index goes, once that has been checked. Locked only by threads that may block.
+    blocks: Mutex<Option<Chain>>,
     /// Spares the readers of a segment without aborts a lock.
     has_aborts: AtomicBool,
     indexes_damaged: AtomicBool,
@@ -94,6 +98,7 @@ impl Segment {
             marks: Index::new(summary),
             aborts: Index::new(summary),
             traces: Arc::default(),
+            blocks: Mutex::default(),
             has_aborts: AtomicBool::new(AbortedTransaction::any_within(summary)),
             indexes_damaged: AtomicBool::new(false),
             health: Health::default(),

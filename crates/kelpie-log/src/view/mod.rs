@@ -1,6 +1,7 @@
 //! A log at one moment, as its readers see it.
 
 mod batches;
+mod blocks;
 mod cursor;
 mod damage;
 mod history;
@@ -20,6 +21,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
+pub use blocks::{Backlog, IndexingStep};
 pub use cursor::{Cursor, ReadPosition, Source};
 pub(crate) use history::History;
 use kelpie_host::fs;

@@ -3,6 +3,7 @@
 #![expect(clippy::unwrap_used, reason = "a fixture fails its test by panicking")]
 
 mod appending;
+mod blocks;
 mod checked_reads;
 mod clients;
 mod compaction;

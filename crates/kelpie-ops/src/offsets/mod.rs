@@ -8,11 +8,12 @@ use std::ops::Range;
 
 use futures_util::future::BoxFuture;
 use kelpie_client::{Bound, Client, Found, Lookup, TopicPartition};
+use kelpie_wire::messages::find_candidates::Sought;
 use kelpie_wire::{Offset, Timestamp};
 
 pub(crate) use self::after::first_at_or_after;
 use crate::survey::{Each, Survey};
-use crate::{Error, Lateness, Target, When};
+use crate::{Error, Lateness, Target, When, guide};
 
 /// A row or a failure for each partition, in the order of topics and numbers.
 pub type Rows<T> = BTreeMap<TopicPartition, Result<T, Error>>;
@@ -164,6 +165,11 @@ pub fn search<'a>(
         Ok(if how.before {
             if !how.scan {
                 before::cut_off(&mut survey, &mut extents, time, how.lateness).await;
+            }
+            if !how.scan && how.lateness.is_none() {
+                let until = Timestamp(time.0.saturating_add(1));
+                guide::trim_ends(client, &mut extents, &Sought { from: Timestamp(0), until, ..Sought::default() })
+                    .await;
             }
             let found = before::last_at_or_before(&mut survey, extents, time).await;
             survey.finish(|partition| position(found.get(partition).copied()))

@@ -8,6 +8,7 @@ use std::mem;
 use std::time::Duration;
 
 use kelpie_client::{Answers, Client, FetchOptions, Fetched};
+use kelpie_wire::messages::find_candidates::Sought;
 use kelpie_wire::{IsolationLevel, Offset, Timestamp};
 use tokio::time::Instant;
 
@@ -15,6 +16,7 @@ use super::reader::FetchedRecords;
 use super::{Error, Notice, Options, PartitionReader, Plan};
 use crate::TopicIdentity;
 use crate::cutoff::{Cutoff, Outlook};
+use crate::guide::{self, Guide};
 use crate::stall::Stall;
 use crate::survey::{Each, Survey};
 use crate::task::Task;
@@ -40,6 +42,9 @@ pub(super) struct Fetcher {
     pub(super) stall: Stall,
     /// When the topic was last looked at for new partitions.
     pub(super) watched_at: Option<Instant>,
+    /// What the brokers' indexes are asked for, unless the user has said how much to read.
+    sought: Option<Sought>,
+    round_trip: Duration,
     broker_bytes: usize,
     /// Whether the readers that rested have been taken up again.
     has_turned: bool,
@@ -49,6 +54,7 @@ pub(super) struct Fetcher {
 #[derive(Debug)]
 pub(super) struct ReaderState {
     pub(super) cutoff: Cutoff,
+    guide: Guide,
     /// It has left the range behind.
     is_trailing: bool,
     /// The last stable offset in the latest answer.
@@ -70,7 +76,14 @@ pub(super) struct OpenTransaction {
 
 impl ReaderState {
     pub(super) fn new(cutoff: Cutoff) -> Self {
-        Self { cutoff, is_trailing: false, last_stable: Offset(0), open_transaction: None, has_caught_up: false }
+        Self {
+            cutoff,
+            guide: Guide::default(),
+            is_trailing: false,
+            last_stable: Offset(0),
+            open_transaction: None,
+            has_caught_up: false,
+        }
     }
 }
 
@@ -95,6 +108,7 @@ pub(super) struct PartitionData {
     pub(super) records: FetchedRecords,
     /// It got nothing although its log has more, most likely because other readers used up the response.
     pub(super) is_starved: bool,
+    fetched_bytes: usize,
 }
 
 impl Fetcher {
@@ -105,7 +119,10 @@ impl Fetcher {
         options: Options,
     ) -> Result<Self, Error> {
         let client = client.retrying_for(TIMEOUT);
+        let started = Instant::now();
         let leaders: BTreeSet<_> = topic.confirm(&client).await?.partitions.values().map(|it| it.leader).collect();
+        let round_trip = started.elapsed();
+        let sought = guide::sought(&plan.times, options.sifting.as_ref().map(|it| &it.selection));
         let may_cut =
             |reader: &&PartitionReader| !plan.scan && plan.times.end < Timestamp(i64::MAX) && !reader.is_finished();
         let mut survey =
@@ -116,7 +133,9 @@ impl Fetcher {
         let cutoff = |reader: &PartitionReader| {
             Cutoff::new(plan.times.end, options.lateness, last_batches.get(&reader.partition))
         };
-        Ok(Self {
+        let mut fetcher = Self {
+            sought: sought.filter(|_| !plan.scan && options.lateness.is_none()),
+            round_trip,
             states: plan.readers.iter().map(cutoff).map(ReaderState::new).collect(),
             broker_bytes: ROUND_BYTES / leaders.len().max(1),
             // A reader without an end is never read through, and a scan is asked to read all.
@@ -128,7 +147,33 @@ impl Fetcher {
             notices: Vec::new(),
             stall: Stall::default(),
             watched_at: None,
-        })
+        };
+        fetcher.consult_indexes().await;
+        (0..fetcher.states.len()).for_each(|reader| fetcher.move_to(reader, fetcher.plan.readers[reader].position, 0));
+        Ok(fetcher)
+    }
+
+    /// Asks where to read, for the readers that will soon need to know. None moves, since it may be in a round.
+    pub(super) async fn consult_indexes(&mut self) {
+        let Some(sought) = &self.sought else { return };
+        let is_due = |(reader, state): &(&PartitionReader, &mut ReaderState)| {
+            !reader.is_finished() && state.guide.is_running_out()
+        };
+        let due: Vec<_> = self.plan.readers.iter().zip(&mut self.states).filter(is_due).collect();
+        let ranges = due.iter().map(|(reader, state)| {
+            (reader.partition.clone(), state.guide.unknown(reader.position..reader.end.unwrap_or(Offset(i64::MAX))))
+        });
+        let mut pages = guide::ask(&self.client, ranges.collect(), sought, self.round_trip).await;
+        for (reader, state) in due {
+            state.guide.extend(pages.remove(&reader.partition).filter(|page| Some(page.topic_id) == self.topic.id));
+        }
+    }
+
+    /// Moves a reader to an offset, and on past any that are ruled out.
+    fn move_to(&mut self, index: usize, reached: Offset, fetched_bytes: usize) {
+        let reader = &mut self.plan.readers[index];
+        let next = self.states[index].guide.next(reached, fetched_bytes);
+        reader.position = reached.max(reader.limit().map_or(next, |limit| limit.min(next)));
     }
 
     /// Whether a reader should be in a round.
@@ -156,7 +201,8 @@ impl Fetcher {
 
     pub(super) fn checks_for_late_records(&self) -> bool {
         let has_rest = |reader: &PartitionReader| reader.end.is_some_and(|end| reader.likely_end < end);
-        self.open_readers().any(|(reader, state)| has_rest(reader) && !state.cutoff.may_end_early())
+        self.open_readers()
+            .any(|(reader, state)| has_rest(reader) && !state.cutoff.may_end_early() && !state.guide.has_spoken())
     }
 
     /// The readers that are not at their limits.
@@ -169,8 +215,11 @@ impl Fetcher {
         // A leader that has records holds a fetch only until it has them at hand, as from tiered storage.
         let are_behind =
             readers.iter().all(|&reader| self.plan.readers[reader].position < self.states[reader].last_stable);
-        let positions = readers.iter().map(|&reader| &self.plan.readers[reader]);
-        let positions = positions.map(|reader| (reader.partition.clone(), reader.position)).collect();
+        let position = |&reader: &usize| {
+            let PartitionReader { partition, position, .. } = &self.plan.readers[reader];
+            (partition.clone(), (*position, self.states[reader].guide.fetch_bytes()))
+        };
+        let positions = readers.iter().map(position).collect();
         let options = FetchOptions {
             isolation: IsolationLevel::ReadCommitted,
             max_wait: if is_idle || are_behind { MAX_WAIT } else { Duration::ZERO },
@@ -178,7 +227,7 @@ impl Fetcher {
             broker_bytes: self.broker_bytes as i32,
         };
         let client = self.client.clone();
-        let answers = Task::spawn(async move { client.fetch_with(positions, options).await });
+        let answers = Task::spawn(async move { client.fetch_limited(positions, options).await });
         Round { readers, started: Instant::now(), answers }
     }
 
@@ -197,9 +246,7 @@ impl Fetcher {
         } else {
             self.stall = Stall::default();
         }
-        for PartitionData { reader, records, .. } in &received {
-            self.plan.readers[*reader].position = records.offsets.end;
-        }
+        received.iter().for_each(|data| self.move_to(data.reader, data.records.offsets.end, data.fetched_bytes));
         Ok(received)
     }
 
@@ -208,6 +255,7 @@ impl Fetcher {
         let state = &mut self.states[index];
         let last_stable = fetched.last_stable;
         let high_watermark = fetched.high_watermark;
+        let fetched_bytes = fetched.records.len();
         if is_closing {
             reader.end.get_or_insert(high_watermark);
         }
@@ -220,11 +268,11 @@ impl Fetcher {
         state.open_transaction = is_held
             .then(|| state.open_transaction.filter(|held| held.offset == last_stable).unwrap_or(open_transaction));
         state.last_stable = last_stable;
-        state.is_trailing |= outlook == Outlook::Trailing;
+        state.is_trailing |= outlook == Outlook::Trailing && !state.guide.has_spoken();
         state.has_caught_up |= reached >= last_stable;
         // A new leader's bounds may trail the old one's for a moment, so a limit counts as well.
         let has_more = reader.limit().map_or(reached < last_stable, |limit| reached < limit && !is_held);
-        Ok(PartitionData { reader: index, is_starved: records.offsets.is_empty() && has_more, records })
+        Ok(PartitionData { reader: index, is_starved: records.offsets.is_empty() && has_more, records, fetched_bytes })
     }
 }
 

@@ -93,6 +93,7 @@ impl Parallel {
 
     async fn receive(&mut self, fetcher: &mut Fetcher) -> Result<bool, Error> {
         fetcher.watch_topic().await?;
+        fetcher.consult_indexes().await;
         let Some(round) = self.ahead.take().or_else(|| self.request(fetcher)) else {
             return Ok(fetcher.turn_to_the_rest());
         };

@@ -14,6 +14,7 @@ use kelpie_wire::frame::{RequestFrame, encode_response};
 use kelpie_wire::messages::api_versions::{ApiVersion, ApiVersionsRequest, ApiVersionsResponse};
 use kelpie_wire::messages::describe_groups::{DescribeGroupsRequest, DescribeGroupsResponse, DescribedGroup};
 use kelpie_wire::messages::fetch::{self, AbortedTransaction, FetchRequest, FetchResponse};
+use kelpie_wire::messages::find_candidates::{self, Candidate, FindCandidatesRequest, FindCandidatesResponse};
 use kelpie_wire::messages::find_coordinator::{FindCoordinatorRequest, FindCoordinatorResponse};
 use kelpie_wire::messages::list_groups::{ListGroupsRequest, ListGroupsResponse, ListedGroup};
 use kelpie_wire::messages::list_offsets::{self, ListOffsetsRequest, ListOffsetsResponse};
@@ -41,6 +42,8 @@ pub(crate) struct State {
     pub(crate) is_read_denied: bool,
     /// A lookup of a later time has no match, as when Kafka has lost a time index.
     pub(crate) indexed_until: i64,
+    /// Whether it has a block index, as Kelpie does.
+    pub(crate) finds_candidates: bool,
     pub(crate) fetched_bytes: usize,
     random: Rng,
     address: SocketAddr,
@@ -61,6 +64,7 @@ impl Broker {
             empty_percent: 20,
             is_read_denied: false,
             indexed_until: i64::MAX,
+            finds_candidates: seed % 3 == 2,
             fetched_bytes: 0,
             random,
             address: listener.local_addr().unwrap(),
@@ -116,6 +120,7 @@ impl State {
             key if key == ApiKey::OffsetFetch as i16 => with(frame, |request| self.offset_fetch(request)),
             key if key == ApiKey::DescribeGroups as i16 => with(frame, describe_groups),
             key if key == ApiKey::ListGroups as i16 => with(frame, list_groups),
+            key if key == ApiKey::KelpieFindCandidates as i16 => with(frame, |request| self.find_candidates(request)),
             _ => with(frame, |request| self.api_versions(request)),
         }
     }
@@ -130,8 +135,9 @@ impl State {
             (ApiKey::DescribeGroups, 5),
             (ApiKey::ListGroups, 4),
         ];
+        let apis = apis.into_iter().chain(self.finds_candidates.then_some((ApiKey::KelpieFindCandidates, 0)));
         let api_keys = apis.map(|(key, max_version)| ApiVersion { api_key: key as i16, min_version: 0, max_version });
-        ApiVersionsResponse { api_keys: api_keys.into(), ..Default::default() }
+        ApiVersionsResponse { api_keys: api_keys.collect(), ..Default::default() }
     }
 
     fn metadata(&self, _: MetadataRequest) -> MetadataResponse {
@@ -212,6 +218,25 @@ impl State {
         });
         let partitions = partitions.collect();
         FetchResponse { responses: vec![fetch::TopicResponse { topic, topic_id, partitions }], ..Default::default() }
+    }
+
+    /// Its pages are short, some of its candidates are false, and now and then it fails.
+    fn find_candidates(&mut self, request: FindCandidatesRequest) -> FindCandidatesResponse {
+        let times = request.sought.from.0..request.sought.until.0;
+        let partitions = request.partitions.iter().map(|asked| {
+            let log = &self.logs[asked.partition_index as usize];
+            let (start, last) = (asked.start_offset.0, asked.end_offset.0.min(log.end));
+            let end = if self.random.bool() { last } else { last.min(start + self.random.i64(0..400)) };
+            let entries = log.entries.iter().filter(|it| (start..end).contains(&it.offset));
+            let candidates = entries
+                .filter(|it| times.contains(&it.time) || self.random.u8(..) == 0)
+                .map(|it| Candidate { start_offset: Offset(it.offset), end_offset: Offset(it.offset + 1), bytes: 100 });
+            let candidates = candidates.collect();
+            let has_failed = self.is_read_denied || start < log.start || self.random.u8(..100) < self.empty_percent / 4;
+            let error_code = if has_failed { ErrorCode::UNKNOWN_SERVER_ERROR } else { ErrorCode::NONE };
+            find_candidates::PartitionResponse { error_code, end_offset: Offset(end), has_more: end < last, candidates }
+        });
+        FindCandidatesResponse { partitions: partitions.collect(), ..Default::default() }
     }
 
     fn find_coordinator(&self, _: FindCoordinatorRequest) -> FindCoordinatorResponse {

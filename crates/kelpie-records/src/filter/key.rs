@@ -1,6 +1,8 @@
 //! `--key`.
 
+use kelpie_wire::Bytes;
 use kelpie_wire::batch::Record;
+use kelpie_wire::messages::find_candidates::{IS_NO_INTEGER, MAY_BE_JSON, MAY_HAVE_SCHEMA};
 
 use super::InvalidFilter;
 use crate::datum::Datum;
@@ -35,6 +37,30 @@ impl Key {
         let mut compact = Vec::new();
         let json = json::compact(&text, &Wanted::All, &mut compact).ok().map(|()| compact);
         Ok(Self { number: text.parse().ok().filter(|_| matches!(kind, Kind::Auto)), text, json })
+    }
+
+    /// See [`Filter::key_spellings`](super::Filter::key_spellings).
+    pub(super) fn spellings(&self, decoder: &Decoder) -> Option<(Vec<Bytes>, i8)> {
+        let text = Bytes::from(self.text.clone());
+        let binary = |number: i64| {
+            let forms = [1, 2, 4, 8].map(|len| Bytes::copy_from_slice(&number.to_be_bytes()[8 - len..]));
+            forms.into_iter().filter(move |form| decoder::integer(form) == Some(number))
+        };
+        match decoder.kind(Part::Key) {
+            // Bytes that are not UTF-8 are an object too.
+            _ if self.json.as_ref().is_some_and(|json| json.starts_with(b"{")) => None,
+            Kind::Auto => {
+                let integers = self.number.into_iter().flat_map(binary).filter(|form| form.len() >= 4);
+                Some((integers.chain([text]).collect(), MAY_HAVE_SCHEMA | MAY_BE_JSON))
+            }
+            Kind::Text => Some((vec![text], 0)),
+            Kind::Hex => {
+                let byte = |at| u8::from_str_radix(&self.text[at..at + 2], 16).ok();
+                Some((vec![(0..text.len()).step_by(2).map(byte).collect::<Option<_>>()?], 0))
+            }
+            Kind::Integer => Some((binary(self.text.parse().ok()?).collect(), IS_NO_INTEGER)),
+            Kind::Registry | Kind::Json | Kind::Local(_) => None,
+        }
     }
 
     pub(super) fn test(&self, session: &mut Session<'_>, record: &Record) -> Result<bool, Undecodable> {

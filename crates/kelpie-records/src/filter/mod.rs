@@ -7,6 +7,8 @@ mod text;
 
 use std::ops::Range;
 
+use kelpie_wire::Bytes;
+
 use self::key::Key;
 use self::text::Pattern;
 use crate::decoder::{Decoder, Entry, Session};
@@ -77,6 +79,12 @@ impl Filter {
     /// Whether every record passes.
     pub fn is_empty(&self) -> bool {
         self.headers.is_empty() && self.key.is_none() && self.patterns.is_empty() && self.wheres.is_empty()
+    }
+
+    /// All the ways to write the key that it asks for, if they can be listed, and the
+    /// [traits](kelpie_wire::messages::find_candidates::key_traits) of the other keys that it does not simply rule out.
+    pub fn key_spellings(&self, decoder: &Decoder) -> Option<(Vec<Bytes>, i8)> {
+        self.key.as_ref()?.spellings(decoder)
     }
 
     /// Whether a record matches. One that a condition rules out is no trouble, whatever else is wrong with it.

@@ -1,6 +1,7 @@
 use fastrand::Rng;
 use kelpie_wire::batch::Record;
-use kelpie_wire::{Bytes, Offset, Timestamp};
+use kelpie_wire::messages::find_candidates::key_traits;
+use kelpie_wire::{Offset, Timestamp};
 use serde_json::json;
 
 use super::*;
@@ -262,6 +263,41 @@ fn no_shortcut_changes_an_answer() {
         }
     }
     assert_eq!(seen.len(), 4);
+}
+
+#[test]
+fn a_key_that_is_not_among_the_spellings_is_ruled_out() {
+    let keys: [&[u8]; _] = [
+        b"4515",
+        b"\"4515\"",
+        b" \"\\u0034515\"",
+        b"\xef\xbb\xbf\"4515\"",
+        b"\x11\xa3",
+        b"\0\0\x11\xa3",
+        b"\0\0\0\0\x09x",
+        b"\x01\x31\x2d\0",
+        b"\xff",
+        b"\xff\xff",
+        b"",
+        b"11a3",
+        b"[1]",
+        b"[1.0]",
+        b"-1",
+        b"other",
+        b"true",
+    ];
+    let sought = ["4515", "\"4515\"", "20000000", "-1", "11A3", "", "[1]", "true", r#"{"base64":"/w=="}"#];
+    for (format, sought) in ["auto", "text", "hex", "int"].into_iter().flat_map(|it| sought.map(|key| (it, key))) {
+        let decoder = Decoder::new(Format::parse(format, |_| unreachable!()).unwrap(), Format::default(), None);
+        let Ok(filter) = Filter::new(&conditions(&format!("key {sought}")), &decoder) else { continue };
+        let Some((spellings, doubtful)) = filter.key_spellings(&decoder) else { continue };
+        for key in
+            keys.into_iter().filter(|key| key_traits(key) & doubtful == 0 && spellings.iter().all(|it| it != key))
+        {
+            let outcome = filter.test(&mut decoder.session(), entry(&record(key, None)));
+            assert_eq!(outcome, Ok(false), "{sought} as {format}, in {key:?}");
+        }
+    }
 }
 
 #[test]

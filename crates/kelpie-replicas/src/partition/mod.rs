@@ -2,6 +2,7 @@
 
 mod following;
 mod healing;
+mod indexing;
 mod leadership;
 mod leading;
 mod pending_append;
@@ -25,6 +26,7 @@ use tokio::sync::Notify;
 pub(crate) use self::following::{CopyError, Following};
 use self::healing::{Healing, Suspects};
 pub(crate) use self::healing::{SpaceReservation, Staleness, is_released};
+use self::indexing::{Indexing, IndexingQueue};
 use self::leadership::Leadership;
 pub(crate) use self::leadership::Proposal;
 pub use self::leadership::has_min_isr;
@@ -48,6 +50,10 @@ pub(crate) struct WorkQueues {
     /// Rung when a log that this broker leads needs a higher offset bound.
     pub(crate) near_offset_bound: Notify,
     pub(crate) suspects: Suspects,
+    /// Those that may have new blocks to index.
+    pub(crate) grown: IndexingQueue,
+    /// Those in which a search has missed a block index.
+    pub(crate) unindexed: IndexingQueue,
     syncs: SyncQueues,
 }
 
@@ -66,6 +72,7 @@ pub struct Partition {
     /// Whether the last write to the log failed, so that a run of failures is logged once.
     failing: AtomicBool,
     healing: Healing,
+    indexing: Indexing,
     pub(crate) catch_up: CatchUp,
     /// See [`Log::repaired_before`].
     repaired_before: Option<Offset>,
@@ -96,6 +103,7 @@ impl Partition {
             itself: Weak::clone(itself),
             queues: Arc::clone(queues),
             repaired_before: log.repaired_before(),
+            indexing: Indexing::new(&log),
             log,
             serial: SERIALS.fetch_add(1, Ordering::Relaxed),
             deleted: AtomicBool::new(false),
@@ -172,8 +180,9 @@ impl Partition {
         self.in_background(Log::checkpoint)
     }
 
-    /// Puts it on the list for the next checkpoint.
+    /// Puts it on the lists for the next checkpoint, and for the block indexer.
     pub(crate) fn note_change(&self) {
+        self.note_growth();
         if !self.changed.swap(true, Ordering::SeqCst) {
             self.queues.changed.lock().push(Weak::clone(&self.itself));
         }

@@ -54,6 +54,10 @@ impl ReadableLog for Partition {
         }
     }
 
+    fn lacks_block_index(&self, from: Offset) {
+        self.queues.unindexed.push(self, from);
+    }
+
     fn leads_in(&self, epoch: LeaderEpoch) -> bool {
         self.leadership.lock().as_ref().is_some_and(|leadership| leadership.epoch() == epoch)
     }

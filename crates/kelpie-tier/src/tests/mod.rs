@@ -1,6 +1,7 @@
 //! Replicas and their tier managers over a store in a directory, which fails when it is told to.
 
 mod adoption;
+mod candidates;
 mod failures;
 mod fixture;
 mod identity;

@@ -8,7 +8,7 @@ use zstd::zstd_safe::{DCtx, ResetDirective};
 
 use super::compress::XERIAL_HEADER;
 use super::source::{CUT_SHORT, Source};
-use super::{BatchError, Codec, MAX_DECOMPRESSED_BYTES, lz4};
+use super::{BatchError, Codec, lz4};
 
 const BUFFER_BYTES: usize = 32 << 10;
 
@@ -62,12 +62,11 @@ pub(super) fn streaming<T>(
     })
 }
 
-pub(super) fn whole(codec: Codec, body: &[u8]) -> Result<Vec<u8>, BatchError> {
+pub(super) fn whole(codec: Codec, body: &[u8], limit_bytes: usize) -> Result<Vec<u8>, BatchError> {
     if codec == Codec::Lz4 {
-        return LZ4_BLOCK
-            .with_borrow_mut(|room| whole_lz4(lz4::Decoder::new(body, room).map_err(failure)?.for_consumer()));
+        return LZ4_BLOCK.with_borrow_mut(|room| whole_lz4(body, room, limit_bytes));
     }
-    streaming(codec, body, MAX_DECOMPRESSED_BYTES, |stream| {
+    streaming(codec, body, limit_bytes, |stream| {
         let mut plain = Vec::new();
         while stream.refill()? {
             plain.extend_from_slice(&stream.buffer[..stream.filled]);
@@ -77,11 +76,12 @@ pub(super) fn whole(codec: Codec, body: &[u8]) -> Result<Vec<u8>, BatchError> {
 }
 
 /// Spares a copy, and most batches a second allocation.
-fn whole_lz4(mut decoder: lz4::Decoder<'_>) -> Result<Vec<u8>, BatchError> {
+fn whole_lz4(body: &[u8], room: &mut [u8], limit_bytes: usize) -> Result<Vec<u8>, BatchError> {
+    let mut decoder = lz4::Decoder::new(body, room).map_err(failure)?.for_consumer();
     let mut plain = Vec::new();
     while let Some(block) = decoder.next_block().map_err(failure)? {
-        if plain.len() + block.len() > MAX_DECOMPRESSED_BYTES {
-            return Err(BatchError::Expansion { limit_bytes: MAX_DECOMPRESSED_BYTES });
+        if plain.len() + block.len() > limit_bytes {
+            return Err(BatchError::Expansion { limit_bytes });
         }
         plain.extend_from_slice(block);
     }

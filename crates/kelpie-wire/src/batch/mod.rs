@@ -89,7 +89,7 @@ impl Batch {
 
     /// Decompresses the records, to be decoded as they are needed.
     pub fn unpack(&self) -> Result<Unpacked, BatchError> {
-        Unpacked::new(self.header, &self.body)
+        Unpacked::new(self)
     }
 
     /// Sets the size and the checksum, after a change to the body or to a field that the checksum covers.

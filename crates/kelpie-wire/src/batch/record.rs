@@ -8,7 +8,7 @@ use std::ops::ControlFlow;
 use bytes::Bytes;
 
 use super::source::Source;
-use super::{BatchError, Codec, Header, Moment, TimestampType, decompress};
+use super::{Batch, BatchError, Codec, Header, MAX_DECOMPRESSED_BYTES, Moment, TimestampType, decompress};
 use crate::{Offset, Timestamp};
 
 pub(super) const WRONG_LENGTH: BatchError =
@@ -57,6 +57,35 @@ pub(super) fn skim_all<T>(
     expect_end(source).map(|()| None)
 }
 
+impl Batch {
+    /// Shows `visit` each record's time, its key, and whether it has a header of this name.
+    ///
+    /// Fails with [`BatchError::Expansion`] past `limit_bytes`.
+    pub fn visit_keys(
+        &self,
+        header_name: &[u8],
+        limit_bytes: usize,
+        mut visit: impl FnMut(Timestamp, Option<&[u8]>, bool),
+    ) -> Result<(), BatchError> {
+        let plain = self.plain(limit_bytes)?;
+        let mut source = &plain[..];
+        for _ in 0..self.header.record_count {
+            let mut has_header = false;
+            let Parsed { moment, key, .. } =
+                parse(&self.header, &mut source, |name, _| has_header |= name == header_name)?;
+            visit(moment.timestamp, key, has_header);
+        }
+        expect_end(&mut source)
+    }
+
+    fn plain(&self, limit_bytes: usize) -> Result<Bytes, BatchError> {
+        Ok(match self.header.attributes.codec()? {
+            Codec::None => self.body.clone(),
+            codec => decompress::whole(codec, &self.body, limit_bytes)?.into(),
+        })
+    }
+}
+
 /// A batch that has been decompressed, and whose records are decoded one at a time.
 #[derive(Debug)]
 pub struct Unpacked {
@@ -67,12 +96,9 @@ pub struct Unpacked {
 }
 
 impl Unpacked {
-    pub(super) fn new(header: Header, body: &Bytes) -> Result<Self, BatchError> {
-        let plain = match header.attributes.codec()? {
-            Codec::None => body.clone(),
-            codec => decompress::whole(codec, body)?.into(),
-        };
-        Ok(Self { records_left: header.record_count, header, plain, consumed: 0 })
+    pub(super) fn new(batch: &Batch) -> Result<Self, BatchError> {
+        let plain = batch.plain(MAX_DECOMPRESSED_BYTES)?;
+        Ok(Self { records_left: batch.header.record_count, header: batch.header, plain, consumed: 0 })
     }
 
     /// The next record that is wanted. Those before it are passed over without being built.

@@ -44,6 +44,7 @@ pub mod end_txn;
 pub mod envelope;
 pub mod fetch;
 pub mod fetch_snapshot;
+pub mod find_candidates;
 pub mod find_coordinator;
 pub mod heartbeat;
 pub mod incremental_alter_configs;
@@ -97,6 +98,8 @@ macro_rules! apis {
             KelpieReportLogEnds = 19_290,
             /// See [`report_store`].
             KelpieReportStore = 19_333,
+            /// See [`find_candidates`].
+            KelpieFindCandidates = 19_350,
         }
 
         $(impl Request for $module::$request {

@@ -30,7 +30,7 @@ pub(crate) struct Offsets {
     /// epoch milliseconds, earliest or latest
     #[arg(long, value_name = "WHEN", allow_hyphen_values = true)]
     at: Option<String>,
-    /// Find the last record at or before that time instead, which takes reading all that came after it
+    /// Find the last record at or before that time instead; on Kafka, that takes reading all that came after it
     #[arg(long, requires = "at")]
     before: bool,
     /// Look no further than this past the time, and miss any record that came later than that
