@@ -21,7 +21,7 @@ func TestTopics(t *testing.T) {
 		kelpie(t, "topics", "delete", "invoices", "--yes"),
 	)
 	// The cluster chooses ids, and the broker that holds each partition.
-	for varying, fixed := range map[string]string{`"id": ".*"`: `"id": "ID"`, `(?m)[23]  [23] {9}[23]$`: "1  1         1", `(?m)("leader": |^ +)[23]\b`: "${1}1"} {
+	for varying, fixed := range map[string]string{`"id": ".*"`: `"id": "ID"`, `[23]  [23] {9}[23] `: "1  1         1 ", `(?m)("leader": |^ +)[23]\b`: "${1}1"} {
 		text = regexp.MustCompile(varying).ReplaceAllString(text, fixed)
 	}
 	snapshot(t, text, map[string]string{bootstrap: "BROKER"})
