@@ -108,7 +108,12 @@ func TestReplaySaysWhatIsLeftToCheckUnlessTheBrokerStampsTheRecords(t *testing.T
 		// More than one fetch gives.
 		batch := h.NewBatch(slices.Repeat([]h.Record{{Timestamp: midday, Value: make([]byte, 5000)}}, 100)...)
 		topic.Append(0, slices.Repeat([]h.Batch{batch}, 12)...)
-		notes := kelpie(t, "replay", topic.Name, "--until", "2025-01-01").exits(0).stderr
+		replay := []string{"replay", topic.Name, "--until", "2025-01-01"}
+		if !h.IsKafka() {
+			// Once Kelpie has indexed the log, nothing is left to check. Kafka 2.8 has no such index.
+			replay = append(replay, "-X", "broker.version.max=2.8")
+		}
+		notes := kelpie(t, replay...).exits(0).stderr
 		h.Equal(t, stamp+" says what is left", strings.Contains(notes, "left to check"), isChecked)
 		h.Equal(t, stamp+" offers --late", strings.Contains(notes, "--late"), isChecked)
 	}

@@ -27,6 +27,7 @@ pub(crate) struct Guide {
     end: Offset,
     /// Whether the broker has nothing more to tell.
     is_exhausted: bool,
+    has_ruled_out: bool,
 }
 
 impl Guide {
@@ -35,9 +36,9 @@ impl Guide {
         !self.is_exhausted && self.candidates.len() <= 1
     }
 
-    /// Whether the broker has said anything.
-    pub(crate) fn has_spoken(&self) -> bool {
-        self.end > Offset(0)
+    /// Whether it saves any reading.
+    pub(crate) fn has_ruled_out(&self) -> bool {
+        self.has_ruled_out
     }
 
     /// What to ask about, for a reader of these offsets.
@@ -45,10 +46,12 @@ impl Guide {
         offsets.start.max(self.end)..offsets.end
     }
 
-    /// Takes the answer to that, or `None` if there was none.
-    pub(crate) fn extend(&mut self, page: Option<Candidates>) {
+    /// Takes the answer for a reader at this position, or `None` if there was none.
+    pub(crate) fn extend(&mut self, position: Offset, page: Option<Candidates>) {
         self.is_exhausted = page.as_ref().is_none_or(|page| !page.has_more);
         if let Some(page) = page {
+            let admitted: i64 = page.candidates.iter().map(|it| it.end_offset - it.start_offset).sum();
+            self.has_ruled_out |= admitted < page.end - position.max(self.end);
             self.candidates.extend(page.candidates);
             self.end = self.end.max(page.end);
         }

@@ -165,7 +165,8 @@ impl Fetcher {
         });
         let mut pages = guide::ask(&self.client, ranges.collect(), sought, self.round_trip).await;
         for (reader, state) in due {
-            state.guide.extend(pages.remove(&reader.partition).filter(|page| Some(page.topic_id) == self.topic.id));
+            let page = pages.remove(&reader.partition).filter(|page| Some(page.topic_id) == self.topic.id);
+            state.guide.extend(reader.position, page);
         }
     }
 
@@ -202,7 +203,7 @@ impl Fetcher {
     pub(super) fn checks_for_late_records(&self) -> bool {
         let has_rest = |reader: &PartitionReader| reader.end.is_some_and(|end| reader.likely_end < end);
         self.open_readers()
-            .any(|(reader, state)| has_rest(reader) && !state.cutoff.may_end_early() && !state.guide.has_spoken())
+            .any(|(reader, state)| has_rest(reader) && !state.cutoff.may_end_early() && !state.guide.has_ruled_out())
     }
 
     /// The readers that are not at their limits.
@@ -268,7 +269,7 @@ impl Fetcher {
         state.open_transaction = is_held
             .then(|| state.open_transaction.filter(|held| held.offset == last_stable).unwrap_or(open_transaction));
         state.last_stable = last_stable;
-        state.is_trailing |= outlook == Outlook::Trailing && !state.guide.has_spoken();
+        state.is_trailing |= outlook == Outlook::Trailing && !state.guide.has_ruled_out();
         state.has_caught_up |= reached >= last_stable;
         // A new leader's bounds may trail the old one's for a moment, so a limit counts as well.
         let has_more = reader.limit().map_or(reached < last_stable, |limit| reached < limit && !is_held);
