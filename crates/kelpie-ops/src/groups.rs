@@ -7,7 +7,7 @@ use kelpie_client::{ByName, Client, Commits, Error, Group, ListedGroup, Listing}
 use kelpie_wire::Str;
 
 use crate::lag::is_unknown_group;
-use crate::patterns::{expand, is_pattern};
+use crate::patterns::{expand, needs_list};
 
 /// A group, with its commits.
 #[derive(Debug, Clone)]
@@ -40,14 +40,14 @@ pub struct Report {
 /// Describes the groups that names and patterns stand for, or every group if there is none of those.
 pub fn describe<'a>(client: &'a Client, words: &'a BTreeSet<Str>) -> BoxFuture<'a, Result<Report, Error>> {
     Box::pin(async move {
-        let Listing { found, failures } = if words.is_empty() || words.iter().any(|word| is_pattern(word)) {
+        let Listing { found, failures } = if needs_list(words) {
             client.list_groups().await?
         } else {
             // An unreachable cluster is one failure, and not one for each group.
             client.metadata(&BTreeSet::new()).await?;
             Listing { found: BTreeMap::new(), failures: Vec::new() }
         };
-        let names = if words.is_empty() { found.keys().cloned().collect() } else { expand(words, found.keys()) };
+        let names = expand(words, found.keys());
         let (described, commits) = tokio::join!(client.describe_groups(&names), client.committed(&names));
         let describe = |((name, group), commits): ((Str, Result<Group, Error>), Result<Commits, Error>)| {
             let description = match (group, found.get(&name).cloned()) {

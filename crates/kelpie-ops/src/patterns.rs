@@ -10,8 +10,18 @@ pub fn is_pattern(word: &str) -> bool {
     word.contains(['*', '?'])
 }
 
-/// The names that words stand for. A pattern that is itself a group's name, or that matches none, stands for itself.
+/// Whether [`expand`] needs the cluster's list of groups for these words.
+pub(crate) fn needs_list(words: &BTreeSet<Str>) -> bool {
+    words.is_empty() || words.iter().any(|word| is_pattern(word))
+}
+
+/// The names that words stand for, or all if there is no word.
+///
+/// A pattern that is itself a group's name, or that matches none, stands for itself.
 pub(crate) fn expand<'a>(words: &BTreeSet<Str>, listed: impl Iterator<Item = &'a Str> + Clone) -> BTreeSet<Str> {
+    if words.is_empty() {
+        return listed.cloned().collect();
+    }
     let expand = |word: &Str| {
         let is_literal = !is_pattern(word) || listed.clone().any(|name| name == word);
         let regex = format!("(?s)^{}$", regex::escape(word).replace(r"\*", ".*").replace(r"\?", "."));

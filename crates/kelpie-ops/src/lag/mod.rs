@@ -17,7 +17,7 @@ use tokio::time::Instant;
 pub use self::bounds::{Bounds, bounds};
 pub use self::partition_lag::{Flag, PartitionLag};
 pub use self::trend::{CatchUp, Rates, Trend};
-use crate::patterns::{expand, is_pattern};
+use crate::patterns::{expand, needs_list};
 use crate::{Error, Target, target};
 
 /// The lag of some groups at one moment.
@@ -70,9 +70,8 @@ pub fn measure_within<'a>(
     Box::pin(async move {
         // An unreachable cluster or a misspelt topic is one failure, found at once, and not one for each group.
         target::resolve(client, targets).await?;
-        let needs_list = words.is_empty() || words.iter().any(|word| is_pattern(word));
-        let (listed, unlisted) = if needs_list { consumer_groups(client).await? } else { Default::default() };
-        let names = if words.is_empty() { listed } else { expand(words, listed.iter()) };
+        let (listed, unlisted) = if needs_list(words) { consumer_groups(client).await? } else { Default::default() };
+        let names = expand(words, listed.iter());
         let mut groups = measure_named(client, &names, targets, reading_time).await?;
         groups.retain(|name, lag| {
             let is_shown = |lag: &GroupLag| targets.is_empty() || !lag.partitions.is_empty();

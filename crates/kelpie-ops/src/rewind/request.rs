@@ -82,10 +82,7 @@ impl Request {
             Destination::Listed(listed) => self.narrow(listed.keys())?,
             Destination::Copied(commits) => {
                 let topics: BTreeSet<_> = commits.keys().map(|partition| &partition.topic).collect();
-                let is_in = |target: &Target, it: &TopicPartition| {
-                    it.topic == *target.topic() && target.partition().is_none_or(|own| own == it.partition)
-                };
-                match self.targets.iter().find(|target| !commits.keys().any(|it| is_in(target, it))) {
+                match self.targets.iter().find(|target| !commits.keys().any(|it| target.covers(it))) {
                     Some(missing) => return Err(Error::NothingToCopy(missing.clone())),
                     None if self.targets.is_empty() => topics.into_iter().cloned().map(Target::from).collect(),
                     None => self.targets.clone(),
