@@ -15,6 +15,9 @@ use crate::registry::{Schema, Schemas};
 use crate::trouble::{Cause, Undecodable};
 use crate::wanted::Wanted;
 
+/// The members of a record as JSON, in their order.
+pub const RECORD_FIELDS: [&str; 7] = ["topic", "partition", "offset", "timestamp", "key", "value", "headers"];
+
 /// A record, and where it is from.
 #[derive(Debug, Clone, Copy)]
 #[expect(missing_docs, reason = "they are Kafka's")]

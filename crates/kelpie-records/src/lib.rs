@@ -20,7 +20,7 @@ mod trouble;
 mod wanted;
 
 pub use datum::Datum;
-pub use decoder::{Decoder, Entry, Session};
+pub use decoder::{Decoder, Entry, RECORD_FIELDS, Session};
 pub use filter::{Conditions, Filter, InvalidFilter};
 pub use format::{Format, InvalidFormat};
 pub use frame::{Part, SchemaId};

@@ -15,7 +15,7 @@ use jaq_json::Val;
 use self::comparison::Test;
 use self::value::Spelling;
 pub(crate) use self::value::are_equal;
-use crate::decoder::{Decoder, Entry, Session};
+use crate::decoder::{Decoder, Entry, RECORD_FIELDS, Session};
 use crate::frame::Part;
 use crate::json;
 use crate::trouble::Trouble;
@@ -64,7 +64,7 @@ impl Jq {
         let term = paths::parse(text);
         let wanted = term.as_ref().map_or(Wanted::All, paths::wanted);
         if let Some(name) = paths::unknown_field(&wanted) {
-            let fields = paths::FIELDS.join(", .");
+            let fields = RECORD_FIELDS.join(", .");
             return Err(InvalidJq(format!("a record has .{fields}, and no .{name}; did you mean .value.{name}?")));
         }
         let expects_members = matches!(

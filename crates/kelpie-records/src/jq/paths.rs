@@ -4,14 +4,13 @@ use jaq_core::load::lex::StrPart;
 use jaq_core::load::parse::{BinaryOp, Pattern};
 use jaq_core::path::Part;
 
+use crate::decoder::RECORD_FIELDS;
 use crate::wanted::Wanted;
 
 pub(super) type Term<'a> = jaq_core::load::parse::Term<&'a str>;
 
 /// The names that lead from the record to one of its parts.
 type Path = Vec<String>;
-
-pub(super) const FIELDS: [&str; 7] = ["topic", "partition", "offset", "timestamp", "key", "value", "headers"];
 
 pub(super) fn parse(text: &str) -> Option<Term<'_>> {
     jaq_core::load::parse(text, |parser| parser.term())
@@ -27,7 +26,7 @@ pub(super) fn wanted(term: &Term<'_>) -> Wanted {
 pub(super) fn unknown_field(wanted: &Wanted) -> Option<String> {
     let Wanted::Members(members) = wanted else { return None };
     let mut names = members.iter().map(|(name, _)| String::from_utf8_lossy(&name[1..name.len() - 1]).into_owned());
-    names.find(|name| !FIELDS.contains(&&**name))
+    names.find(|name| !RECORD_FIELDS.contains(&&**name))
 }
 
 /// The text of a string without interpolation.

@@ -10,6 +10,8 @@ use crate::terminal::{self, words};
 const MAX_CAVEATS: usize = 5;
 /// How many records are named before the rest are only counted.
 const MAX_NAMED: u64 = 50;
+/// It ends each note about reading on for late records.
+pub(crate) const LATE: &str = "--late DURATION stops sooner";
 
 /// The records that a filter could neither take nor rule out.
 #[derive(Debug, Default)]
@@ -75,9 +77,7 @@ pub(crate) fn notice(notice: &Notice) -> String {
     match notice {
         Notice::Trailing(offsets) => {
             let rest = words::count(*offsets, "record");
-            format!(
-                "The log is past the range, with {rest} left to check for any that came late; --late DURATION stops sooner."
-            )
+            format!("The log is past the range, with {rest} left to check for any that came late; {LATE}.")
         }
         Notice::Held(partition, offset) => {
             format!("Waiting for the transaction that is open at offset {offset} of {partition}.")

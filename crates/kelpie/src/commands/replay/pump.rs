@@ -11,7 +11,7 @@ use tokio::time::{Instant, sleep, sleep_until};
 use super::pace::Pace;
 use super::resume::ResumeFile;
 use super::sink::Sink;
-use crate::selecting::{self, Omissions};
+use crate::selecting::{self, LATE, Omissions};
 use crate::signals::Signals;
 use crate::terminal::{self, words};
 
@@ -19,7 +19,6 @@ use crate::terminal::{self, words};
 const REPORT_INTERVAL: Duration = Duration::from_millis(250);
 /// How long an interrupted replay waits for what is on its way. A pager may never take it.
 const GRACE: Duration = Duration::from_secs(3);
-const LATE: &str = "--late DURATION stops sooner";
 
 #[derive(Debug)]
 pub(super) enum Ending {

@@ -8,7 +8,7 @@ use std::time::Duration;
 use anyhow::{Context, bail};
 use kelpie_ops::search::Counts;
 use kelpie_ops::{Render, Selection};
-use kelpie_records::{Jq, json};
+use kelpie_records::{Jq, RECORD_FIELDS, json};
 use tokio::task::yield_now;
 use tokio::time::timeout;
 
@@ -21,7 +21,6 @@ use crate::exit::UsageError;
 use crate::terminal::{Outlet, Palette, Tone, escape, escape_json};
 
 const HEADING: &str = "Output";
-const RECORD_COLUMNS: [&str; 7] = ["topic", "partition", "offset", "timestamp", "key", "value", "headers"];
 /// How long an interrupted search waits for what is on its way. A pager may never take it.
 const GRACE: Duration = Duration::from_secs(3);
 
@@ -100,7 +99,7 @@ impl OutputOptions {
                 let (jq, columns) = if has_rows { jq.into_rows() } else { (jq, None) };
                 (Arc::new(Json::Selected(jq)), Tally::Nothing, columns)
             }
-            _ if self.json || has_rows => (Arc::new(Json::Whole), Tally::Nothing, names(&RECORD_COLUMNS)),
+            _ if self.json || has_rows => (Arc::new(Json::Whole), Tally::Nothing, names(&RECORD_FIELDS)),
             _ => {
                 let line = Line { clock, palette: Palette::for_stdout(), filter: selection.filter.clone() };
                 (Arc::new(line), Tally::Nothing, None)
