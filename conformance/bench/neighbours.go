@@ -9,6 +9,11 @@ import (
 	h "kelpie/conformance/harness"
 )
 
+var neighbourWorkloads = []workload{
+	{name: "neighbour-rebalance", run: neighbourRebalance},
+	{name: "neighbour-topics", run: neighbourTopics},
+}
+
 // besideLive gives the p99 of a live stream of 500 records a second, before and during some other work.
 func besideLive(b *bench, work func()) []figure {
 	l := startLive(b, 1, 1, 2*time.Millisecond)

@@ -14,6 +14,11 @@ import (
 	h "kelpie/conformance/harness"
 )
 
+var coldWorkloads = []workload{
+	{name: "replay", run: replay},
+	{name: "replay-capped", run: replayCapped, limit: 2048 * mib},
+}
+
 // replay has six consumers read 6 GiB from disk, each its own partition, beside a live stream of 500 records a second.
 func replay(b *bench) []figure { return replayBesideLive(b, coldHistory(b)) }
 
