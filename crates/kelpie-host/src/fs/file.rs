@@ -167,6 +167,12 @@ impl File {
         self.real().into_iter().for_each(os::skip_access_times);
     }
 
+    /// Has its writes go past the page cache, where that can be had. Their addresses, positions and lengths must then be
+    /// multiples of what this gives.
+    pub fn bypass_cache(&self) -> Option<usize> {
+        self.real().and_then(os::bypass_cache)
+    }
+
     /// Syncs its contents and its length.
     pub fn sync_data(&self) -> io::Result<()> {
         self.either(std::fs::File::sync_data, |file| file.sync())

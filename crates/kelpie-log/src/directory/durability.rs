@@ -12,6 +12,7 @@ use parking_lot::Mutex;
 
 use super::DataDir;
 use crate::error::Doing;
+use crate::segment::Segment;
 use crate::{StorageError, files};
 
 /// The file system that a directory is in, where all of it can be synced at once.
@@ -45,6 +46,18 @@ impl DataDir {
     pub fn sync_path(&self, path: &Path) -> Result<(), StorageError> {
         let file = File::open(path).doing("open", path)?;
         self.sync_once(path, || file.sync_all())
+    }
+
+    /// Syncs a segment that has at least `size` bytes. A failure takes the directory offline.
+    pub(crate) fn sync_segment(&self, segment: &Segment, file: &File, size: u32) -> Result<(), StorageError> {
+        let _syncing = segment.syncing.lock();
+        self.sync_data(file, segment.path()).map(|()| segment.note_synced(size))
+    }
+
+    /// As [`Self::sync_path`], if there is such a file.
+    pub(crate) fn sync_if_present(&self, path: &Path) -> Result<(), StorageError> {
+        let file = files::if_present(File::open(path)).doing("open", path)?;
+        file.map_or(Ok(()), |file| self.sync_once(path, || file.sync_all()))
     }
 
     /// Whether [`Self::sync_together`] costs one sync here, and not one for each log.

@@ -252,7 +252,7 @@ fn remains_in(folder: &Path) -> Result<Option<Remains>, StorageError> {
     }))
 }
 
-fn last_base_in(folder: &Path) -> Result<Option<Offset>, StorageError> {
+pub(super) fn last_base_in(folder: &Path) -> Result<Option<Offset>, StorageError> {
     let names = files::names_in(folder).doing("list", folder)?;
     let parsed = names.iter().filter_map(|name| file_names::parse_name(name));
     Ok(parsed.filter_map(|(base, kind)| (kind == LOG).then_some(base)).max())

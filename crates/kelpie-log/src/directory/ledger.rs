@@ -65,6 +65,10 @@ impl DataDir {
         self.ledger.lock().entries.get(name) == Some(&topic_id)
     }
 
+    pub(super) fn is_in_ledger(&self, name: &PartitionName) -> bool {
+        self.ledger.lock().entries.contains_key(name)
+    }
+
     /// Begins the ledger for a broker's run. It keeps the entries that are still `wanted`, and gains the `presumed` ones.
     pub fn begin_ledger(
         &self,

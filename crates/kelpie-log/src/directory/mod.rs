@@ -4,6 +4,7 @@ mod dropped;
 mod durability;
 mod folders;
 mod identity;
+mod journal;
 mod ledger;
 mod offsets;
 mod outdated;
@@ -22,6 +23,8 @@ use folders::TOPIC_ID_FILE;
 pub(crate) use folders::topic_id_in;
 pub use folders::{PartitionName, Remains, StrayFolder};
 use identity::Identity;
+use journal::Journal;
+pub(crate) use journal::{Entry, Patch, Submission, patches_in};
 use kelpie_host::fs::{self, File, access};
 use kelpie_host::random;
 use kelpie_wire::{NodeId, Uuid};
@@ -100,6 +103,7 @@ pub struct DataDir {
     /// Held around a sync of the ledger, so that those who need one wait for it, and nobody else does.
     syncing_ledger: Mutex<()>,
     synced_table: SyncedTable,
+    journal: Journal,
     _lock: File,
 }
 
@@ -168,21 +172,26 @@ impl DataDir {
         if !takeover::is_due(&path) {
             reserve.restore();
         }
-        Ok(Self {
+        let directory = Self {
             identity,
             log_starts: Mutex::new(Offsets::read_log_starts(&path)?),
             compacted: Mutex::new(Offsets::read_compacted(&path)),
             high_watermarks: Mutex::new(Offsets::read_high_watermarks(&path)),
             ledger: Mutex::new(Ledger::read(&path)?),
             syncing_ledger: Mutex::default(),
-            synced_table: SyncedTable::open(&path).doing("read the synced points in", &path)?,
+            synced_table: SyncedTable::new(&path),
+            journal: Journal::open(&path)?,
             clean_stop_epoch: read_clean_stop(&path)?,
             offline: AtomicBool::new(false),
             file_system: FileSystem::of(&path),
             reserve,
             path,
             _lock: lock,
-        })
+        };
+        // First, since a power cut could tear a `kelpie-synced` that is rewritten, and take the tag that the journal needs.
+        directory.restore_from_journal()?;
+        directory.synced_table.settle().doing("read the synced points in", &directory.path)?;
+        Ok(directory)
     }
 
     /// The top of a volume is often not the node's to change. What the node keeps in it is.
@@ -252,6 +261,7 @@ impl DataDir {
     /// Records a clean stop. Call it once every log is closed.
     pub fn mark_clean_stop(&self, broker_epoch: i64) -> Result<(), StorageError> {
         self.check_online()?;
+        self.remove_journal()?;
         self.save_log_starts()?;
         self.save_high_watermarks()?;
         self.save_ledger()?;

@@ -1,5 +1,6 @@
 //! A look at a data directory, ours or Kafka's, that takes no lock and changes nothing.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -8,6 +9,7 @@ use kelpie_wire::{NodeId, Offset, Uuid};
 
 use super::folders::STRAY;
 use super::identity::Identity;
+use super::journal::{Patch, patches_in};
 use super::ledger::Ledger;
 use super::offsets::Offsets;
 use super::{DataDir, DirectoryError, LOCK_FILE, PartitionName, read_clean_stop, reserve, takeover};
@@ -33,6 +35,7 @@ pub struct Survey {
     pub obstacles: Vec<DirectoryError>,
     path: PathBuf,
     log_starts: Option<Offsets>,
+    patches: BTreeMap<PartitionName, Patch>,
 }
 
 impl Survey {
@@ -44,6 +47,7 @@ impl Survey {
         let mut obstacles = Vec::from_iter(is_locked.then(|| DirectoryError::Locked(path.to_owned())));
         obstacles.extend(takeover::refuse_if_moving(path).err());
         let log_starts = Offsets::read_log_starts(path).map_err(|error| obstacles.push(error)).ok();
+        let patches = patches_in(path, |_| true).map_err(|error| obstacles.push(error.into())).unwrap_or_default();
         names.retain(|name| fs::is_dir(path.join(name)));
         let mut partitions: Vec<_> = names.iter().filter_map(|name| PartitionName::of_folder(name)).collect();
         let stopped_cleanly = read_clean_stop(path)?.is_some();
@@ -66,6 +70,7 @@ impl Survey {
             obstacles,
             path: path.to_owned(),
             log_starts,
+            patches,
         })
     }
 
@@ -77,6 +82,10 @@ impl Survey {
 
     pub(crate) fn folder(&self, name: &PartitionName) -> PathBuf {
         self.path.join(name.to_string())
+    }
+
+    pub(crate) fn patch(&self, name: &PartitionName) -> Option<&Patch> {
+        self.patches.get(name)
     }
 
     pub(crate) fn recorded_start(&self, name: &PartitionName) -> Option<Offset> {

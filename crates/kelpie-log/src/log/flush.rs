@@ -13,7 +13,7 @@ use crate::error::Doing;
 use crate::file_names::{self, SNAPSHOT, SUMMARY};
 use crate::producers::Producers;
 use crate::segment::{Segment, Summary};
-use crate::synced::{Slot, SyncedPoint};
+use crate::synced::{self, Slot, SyncedPoint};
 use crate::view::History;
 use crate::{Boundary, DataDir, Epochs, StorageError, View, files};
 
@@ -31,25 +31,35 @@ pub(super) struct Saved {
     synced_point: Option<SyncedPoint>,
     /// Where the active segment's points go, after its first.
     slot: Option<Slot>,
+    /// Whether the slot's tag would survive a power cut, which the journal needs.
+    tag_synced: bool,
 }
 
 impl Saved {
     pub(super) fn nothing(view: &View) -> Self {
         let epochs = Arc::clone(&view.epochs);
-        Self { summary: None, epochs, snapshots: Vec::new(), names_synced: false, synced_point: None, slot: None }
+        let (summary, synced_point, slot) = (None, None, None);
+        Self { summary, epochs, snapshots: Vec::new(), names_synced: false, synced_point, slot, tag_synced: false }
+    }
+
+    /// The active segment's tag, and how many of its bytes are durable, if the journal can take the rest.
+    pub(super) fn journal_start(&self) -> Option<(i64, u32)> {
+        self.tag_synced.then_some((self.slot?.tag(), self.synced_point?.size))
     }
 
     pub(super) fn note_new_segment(&mut self, base: Offset) {
         self.snapshots.retain(|&offset| offset != base);
-        (self.summary, self.names_synced, self.slot) = (None, false, None);
+        (self.summary, self.names_synced, self.slot, self.tag_synced) = (None, false, None, false);
     }
 }
 
 /// What a log had when a sync began.
-struct Covered {
-    segment: Arc<Segment>,
+pub(super) struct Covered {
+    pub(super) segment: Arc<Segment>,
     end: Boundary,
-    point: SyncedPoint,
+    pub(super) point: SyncedPoint,
+    /// Whether the sync also covers the segment's tag.
+    with_tag: bool,
 }
 
 /// A sync that has been decided under the writer's lock, and can run without it.
@@ -66,16 +76,18 @@ impl DataDir {
     /// Says of each whether that worked. [`Log::sync_through`] tells why not.
     pub fn sync_together<'a>(&self, logs: impl IntoIterator<Item = &'a Log>) -> Vec<bool> {
         let begin = |log: &'a Log| {
-            let is_shared = *log.shares_file_system.get_or_init(|| self.file_system_has(&log.folder));
-            (log, log.writer().ok().filter(|_| is_shared).map(|writer| writer.covered()))
+            let writer = log.writer().ok().filter(|_| log.shares_file_system());
+            (log, writer.map(|writer| Covered { with_tag: writer.saved.slot.is_some(), ..writer.covered() }))
         };
         let begun: Vec<_> = logs.into_iter().map(begin).collect();
         let shared = begun.iter().filter(|(_, covered)| covered.is_some()).map(|&(log, _)| log);
         let is_synced = self.sync_file_system().and_then(|()| self.enter_new_logs(shared)).is_ok();
         let finish = |(log, covered): (&Log, Option<Covered>)| match covered {
-            Some(covered) => {
-                is_synced && log.writer().and_then(|mut writer| log.finish_sync(&mut writer, &covered)).is_ok()
+            Some(covered) if is_synced => {
+                covered.segment.note_synced(covered.point.size);
+                log.writer().and_then(|mut writer| log.finish_sync(&mut writer, &covered)).is_ok()
             }
+            Some(_) => false,
             None => log.sync_through(log.view().end.offset).is_ok(),
         };
         begun.into_iter().map(finish).collect()
@@ -113,7 +125,9 @@ impl Log {
         if writer.synced.offset >= offset {
             return Ok(());
         }
-        let pending = writer.pending_sync()?;
+        let mut pending = writer.pending_sync()?;
+        let Saved { slot, tag_synced, .. } = writer.saved;
+        pending.covered.with_tag = slot.is_some() && !tag_synced && self.directory.has_journal();
         drop(writer);
         self.run_sync(&pending)?;
         self.finish_sync(&mut *self.writer()?, &pending.covered)
@@ -240,17 +254,24 @@ impl Log {
         Ok(())
     }
 
-    fn run_sync(&self, pending: &PendingSync) -> Result<(), StorageError> {
-        let Some(file) = &pending.file else { return self.directory.check_online() };
-        let _syncing = self.syncing.lock();
-        // The topic id goes first, because records without one keep the partition from opening.
-        if pending.with_names {
-            self.directory.sync_folder(&self.name)?;
-        }
-        self.directory.sync_data(file, pending.covered.segment.path())
+    pub(super) fn shares_file_system(&self) -> bool {
+        *self.shares_file_system.get_or_init(|| self.directory.file_system_has(&self.folder))
     }
 
-    fn finish_sync(&self, writer: &mut Writer, covered: &Covered) -> Result<(), StorageError> {
+    fn run_sync(&self, PendingSync { covered, file, with_names }: &PendingSync) -> Result<(), StorageError> {
+        if covered.with_tag {
+            self.directory.sync_if_present(&self.folder.join(synced::FILE_NAME))?;
+            self.directory.sync_path(&self.folder)?;
+        }
+        let Some(file) = file else { return self.directory.check_online() };
+        // The topic id goes first, because records without one keep the partition from opening.
+        if *with_names {
+            self.directory.sync_folder(&self.name)?;
+        }
+        self.directory.sync_segment(&covered.segment, file, covered.point.size)
+    }
+
+    pub(super) fn finish_sync(&self, writer: &mut Writer, covered: &Covered) -> Result<(), StorageError> {
         if covered.segment.is_void() {
             // The log has been truncated since, so this end is no place in it.
             return Ok(());
@@ -259,7 +280,9 @@ impl Log {
             self.directory.enter_in_ledger(&self.name);
             self.directory.sync_ledger()?;
         }
-        writer.saved.names_synced |= Arc::ptr_eq(&covered.segment, &writer.view.active.segment);
+        let is_active = Arc::ptr_eq(&covered.segment, &writer.view.active.segment);
+        writer.saved.names_synced |= is_active;
+        writer.saved.tag_synced |= is_active && covered.with_tag;
         writer.synced = writer.synced.max(covered.end);
         self.record_synced_point(&mut writer.saved, covered.point);
         self.publish(writer);
@@ -291,16 +314,17 @@ impl Log {
 }
 
 impl Writer {
-    fn covered(&self) -> Covered {
+    pub(super) fn covered(&self) -> Covered {
         let (segment, end) = (Arc::clone(&self.view.active.segment), self.view.end);
         let point = SyncedPoint { base: segment.base, size: self.indexer.summary().size, next_offset: end.offset };
-        Covered { segment, end, point }
+        Covered { segment, end, point, with_tag: false }
     }
 
     fn pending_sync(&self) -> Result<PendingSync, StorageError> {
         let (covered, saved) = (self.covered(), &self.saved);
         // Without a summary, the file may have been cut back after a failed write, which moves no point.
-        let is_synced = saved.names_synced && saved.summary.is_some() && saved.synced_point == Some(covered.point);
+        let is_synced =
+            saved.names_synced && saved.summary.is_some() && covered.segment.is_synced_to(covered.point.size);
         let file = if is_synced { None } else { Some(covered.segment.file()?) };
         Ok(PendingSync { covered, file, with_names: !saved.names_synced })
     }

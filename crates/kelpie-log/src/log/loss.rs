@@ -101,7 +101,7 @@ impl Log {
     /// The same for a segment that has just been closed. This is synced, since nothing else would show its loss.
     pub(super) fn extend_segment_list(&self, closed: &[Span]) {
         self.update_segment_list(closed);
-        if let Err(error) = sync_if_present(&self.directory, &self.folder.join(segment_list::FILE_NAME)) {
+        if let Err(error) = self.directory.sync_if_present(&self.folder.join(segment_list::FILE_NAME)) {
             tracing::warn!(%error, "cannot record which segments a log has");
         }
     }
@@ -144,11 +144,7 @@ impl Log {
 /// Syncs the files that show a loss, so that a power cut cannot make the next start overlook it.
 pub(super) fn secure_evidence(directory: &DataDir, folder: &Path) {
     let paths = [folder.join(segment_list::FILE_NAME), folder.join(synced::FILE_NAME), folder.to_owned()];
-    if let Err(error) = paths.iter().try_for_each(|path| sync_if_present(directory, path)) {
+    if let Err(error) = paths.iter().try_for_each(|path| directory.sync_if_present(path)) {
         tracing::warn!(%error, "cannot record that a log has lost a segment");
     }
-}
-
-fn sync_if_present(directory: &DataDir, path: &Path) -> Result<(), StorageError> {
-    if fs::exists(path) { directory.sync_path(path) } else { Ok(()) }
 }

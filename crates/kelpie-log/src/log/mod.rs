@@ -3,6 +3,7 @@
 mod append;
 mod compaction;
 mod flush;
+mod journaling;
 mod loss;
 mod opener;
 mod recovery;
@@ -61,8 +62,6 @@ pub struct Log {
     caches: Arc<Caches>,
     /// `None` once the log is closed.
     writer: Mutex<Option<Writer>>,
-    /// Held around a sync alone. The kernel reports a failure to only one of two syncs that overlap.
-    syncing: Mutex<()>,
     /// Whether a sync of the directory's file system covers the folder. Found out when it first matters.
     shares_file_system: OnceLock<bool>,
     /// Its slot in the directory's table of synced points, from its first sync on.
@@ -157,6 +156,7 @@ impl Log {
     }
 
     fn new(directory: &Arc<DataDir>, name: PartitionName, caches: &Arc<Caches>, writer: Writer) -> Self {
+        directory.release_leftovers(&name);
         Self {
             published: ArcSwap::from_pointee(writer.view.clone()),
             folder: directory.folder(&name),
@@ -164,7 +164,6 @@ impl Log {
             name,
             caches: Arc::clone(caches),
             writer: Mutex::new(Some(writer)),
-            syncing: Mutex::default(),
             shares_file_system: OnceLock::new(),
             slot_number: OnceLock::new(),
             compacting: Mutex::default(),
@@ -251,7 +250,9 @@ impl Log {
     pub fn abandon(&self) {
         let mut writer = self.writer.lock();
         if !self.deleted.swap(true, Ordering::Relaxed) {
-            writer.take();
+            if let Some(Err(error)) = writer.take().map(|writer| self.leave_journal(&writer)) {
+                tracing::warn!(partition = %self.name, %error, "cannot sync a log that is given up");
+            }
             self.let_go_of_files();
         }
     }

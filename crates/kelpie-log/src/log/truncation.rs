@@ -64,6 +64,7 @@ impl Log {
         self.directory.check_room_in_reserve()?;
         let mut old = slot.take().ok_or(StorageError::Closed)?;
         let reopen = || {
+            self.leave_journal(&old)?;
             self.sync_names(&mut old.saved)?;
             self.clear_segment_list()?;
             let notice = self.folder.join(TRUNCATION_NOTICE);

@@ -37,7 +37,7 @@ impl Survey {
     /// Reads all of one partition.
     pub fn audit(&self, name: &PartitionName) -> Audit {
         let path = self.folder(name);
-        let mut audit = match Folder::open(&path) {
+        let mut audit = match Folder::with_patch(&path, self.patch(name).cloned()) {
             Ok(folder) => folder.audit(self.stopped_cleanly, !self.is_kafkas, self.recorded_start(name)),
             Err(error) => Audit { faults: vec![Fault::fatal(&error)], ..Audit::default() },
         };
@@ -87,6 +87,11 @@ impl Folder {
                     audit.faults.extend(self.check_summary(base).filter(|_| has_summaries));
                 }
             }
+        }
+        if let Some(patch) = self.patch.as_ref().filter(|patch| !patch.pieces.is_empty()) {
+            let (path, bytes) = (patch.path_in(&self.path), patch.bytes());
+            let text = format!("{path:?} lacks {bytes} bytes that are in the journal; a start restores them");
+            audit.faults.push(Fault { text, is_fatal: false });
         }
         audit.faults.extend(self.check_synced_point().filter(|_| has_summaries));
         let segment_list = SegmentList::read(&self.path).unwrap_or_default();

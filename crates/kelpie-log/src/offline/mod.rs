@@ -9,24 +9,25 @@ use std::path::{Path, PathBuf};
 
 pub use audit::Audit;
 pub use fault::Fault;
-use kelpie_host::fs::{self, File};
+use kelpie_host::fs;
 use kelpie_wire::Offset;
 use kelpie_wire::batch::{Batch, HEADER_BYTES, Header};
 pub use repair::{Loss, Repair};
 
-use crate::directory::CLEAN_STOP_FILE;
+use crate::directory::{CLEAN_STOP_FILE, Patch, patches_in};
 use crate::error::Doing;
 use crate::file_names::{self, LOG};
-use crate::segment::Verifier;
+use crate::segment::{PatchedFile, Piece, Verifier};
 use crate::synced::SyncedPoint;
-use crate::{StorageError, files};
+use crate::{PartitionName, StorageError, files};
 
-/// A partition's folder.
+/// A partition's folder, as it will be once a start has restored what is in the journal.
 #[derive(Debug)]
 pub struct Folder {
     path: PathBuf,
     /// In order.
     names: Vec<String>,
+    patch: Option<Patch>,
 }
 
 /// Where a bad batch in a segment is a torn end, and not damage.
@@ -43,16 +44,22 @@ enum Tearing {
 struct Found<'a> {
     header: Header,
     position: u64,
-    file: &'a File,
+    file: &'a PatchedFile,
     path: &'a Path,
 }
 
 impl Folder {
-    /// Lists it.
+    /// Lists it, and reads its directory's journal.
     pub fn open(path: &Path) -> Result<Self, StorageError> {
+        let name = path.file_name().and_then(|name| PartitionName::of_folder(name.to_str()?));
+        let patches = name.zip(path.parent()).map(|(own, directory)| patches_in(directory, |name| *name == own));
+        Self::with_patch(path, patches.transpose()?.and_then(|patches| patches.into_values().next()))
+    }
+
+    fn with_patch(path: &Path, patch: Option<Patch>) -> Result<Self, StorageError> {
         let mut names = files::names_in(path).doing("list", path)?;
         names.sort();
-        Ok(Self { path: path.to_owned(), names })
+        Ok(Self { path: path.to_owned(), names, patch })
     }
 
     /// Shows `visit` every batch that ends after `offset`. What a crash tore off the end of the log is left out.
@@ -80,11 +87,22 @@ impl Folder {
         parsed.filter_map(|(offset, kind)| (kind == wanted).then_some(offset)).collect()
     }
 
+    fn patch_of(&self, base: Offset) -> Option<&Patch> {
+        self.patch.as_ref().filter(|patch| patch.end.base == base)
+    }
+
+    fn pieces_of(&self, base: Offset) -> &[Piece] {
+        self.patch_of(base).map_or(&[], |patch| &patch.pieces)
+    }
+
     /// How far a segment was synced, as a start would judge. Once Kafka has run, our records of that mean nothing.
     fn synced(&self, base: Offset, is_last: bool, is_kafkas: bool) -> SyncedPoint {
         match (is_kafkas, is_last) {
             (true, _) => SyncedPoint::start_of(base),
-            (false, true) => SyncedPoint::of_last_segment(&self.path, base),
+            (false, true) => {
+                let recorded = SyncedPoint::of_last_segment(&self.path, base);
+                self.patch_of(base).map_or(recorded, |patch| patch.end.max(recorded))
+            }
             (false, false) => SyncedPoint::of_summary(&self.path, base),
         }
     }
@@ -97,8 +115,8 @@ impl Folder {
         mut visit: impl FnMut(Found<'_>) -> Result<(), E>,
     ) -> Result<Option<StorageError>, E> {
         let path = &file_names::path_for(&self.path, base, LOG);
-        let (file, mut verifier) =
-            (File::open(path).doing("open", path)?, Verifier::open(path, base, 0).doing("open", path)?);
+        let file = PatchedFile::open(path, self.pieces_of(base)).doing("open", path)?;
+        let mut verifier = Verifier::open_patched(path, self.pieces_of(base), base, 0).doing("open", path)?;
         let (mut position, mut next) = (0, base);
         let damage = loop {
             match verifier.next_batch(next).doing("read", path)? {
@@ -127,7 +145,7 @@ impl Found<'_> {
     fn load(&self) -> Result<Batch, StorageError> {
         let (range, mut body) =
             (self.position + HEADER_BYTES as u64..self.position + self.header.size as u64, Vec::new());
-        self.file.read_blocking(range, &mut body).doing("read", self.path)?;
+        self.file.read_range(range, &mut body).doing("read", self.path)?;
         Ok(Batch { header: self.header, body: body.into() })
     }
 }

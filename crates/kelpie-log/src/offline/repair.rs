@@ -11,10 +11,10 @@ use kelpie_host::fs::{self, File};
 use kelpie_wire::Offset;
 
 use super::Folder;
-use crate::directory::{self, CLEAN_STOP_FILE};
+use crate::directory::{self, CLEAN_STOP_FILE, Patch};
 use crate::error::Doing;
 use crate::file_names::{self, DERIVED, LOG, SNAPSHOT};
-use crate::segment::Verifier;
+use crate::segment::{PatchedFile, Piece, Verifier};
 use crate::segment_list::{self, SegmentList};
 use crate::synced::SyncedPoint;
 use crate::{DirectoryError, PartitionName, StorageError, files, repaired};
@@ -27,6 +27,8 @@ pub struct Repair {
     /// Whether the log has transactions, whose markers may be among the losses.
     pub has_transactions: bool,
     folder: PathBuf,
+    /// What the journal has for the log, which the plan counts on.
+    patch: Option<Patch>,
     /// Each damaged segment, and the parts of it to keep.
     kept: Vec<(Offset, Vec<Range<u64>>)>,
     /// Where the log goes on, if its last records are lost.
@@ -59,6 +61,7 @@ impl Repair {
             losses,
             has_transactions: false,
             folder: folder.path.clone(),
+            patch: folder.patch.clone(),
             kept,
             next_base: None,
             segment_list: None,
@@ -72,7 +75,7 @@ impl Repair {
             let next = bases.get(number + 1).copied().or(missing.map(|missing| missing.base));
             let (synced, before) = (folder.synced(base, next.is_none(), is_kafkas), repair.losses.len());
             let limit = next.unwrap_or(last_snapshot.max(synced.next_offset));
-            end = repair.examine(synced, limit, next.is_some(), has_crashed)?;
+            end = repair.examine(folder.pieces_of(base), synced, limit, next.is_some(), has_crashed)?;
             let last = repair.losses[before..].last().filter(|_| next.is_none());
             repair.next_base = last.map(|loss| loss.offsets.end).filter(|&lost_to| lost_to > end);
         }
@@ -99,6 +102,7 @@ impl Repair {
     /// `limit` is where the segment's offsets are known to reach. Gives where its good ones do.
     fn examine(
         &mut self,
+        pieces: &[Piece],
         synced: SyncedPoint,
         limit: Offset,
         is_closed: bool,
@@ -106,12 +110,12 @@ impl Repair {
     ) -> Result<Offset, StorageError> {
         let (base, synced_bytes) = (synced.base, u64::from(synced.size));
         let path = &file_names::path_for(&self.folder, base, LOG);
-        let file = File::open(path).doing("open", path)?;
-        let (len, before) = (file.metadata().doing("measure", path)?.len(), self.losses.len());
+        let (len, before) = (PatchedFile::open(path, pieces).doing("open", path)?.len(), self.losses.len());
         let (mut kept, mut start, mut end) = (Vec::new(), 0, base);
         let ceiling = (is_closed || synced_bytes == len).then_some(limit);
         while start < len {
-            let mut verifier = Verifier::open(path, base, start).doing("open", path)?.up_to(len, ceiling);
+            let mut verifier =
+                Verifier::open_patched(path, pieces, base, start).doing("open", path)?.up_to(len, ceiling);
             let damage = loop {
                 match verifier.next_batch(end).doing("read", path)? {
                     Ok(Some(header)) => {
@@ -155,6 +159,10 @@ impl Repair {
     /// Rewrites the damaged segments. Each stays beside its successor, as `.log.damaged`, until an operator removes it.
     pub fn execute(self) -> Result<(), StorageError> {
         let sync_folder = || fs::sync_dir(&self.folder);
+        if let Some(patch) = &self.patch {
+            let path = patch.path_in(&self.folder);
+            patch.apply(&self.folder).and_then(|()| File::open(&path)?.sync_all()).doing("restore", &path)?;
+        }
         if let Some(gap_end) = self.losses.iter().map(|loss| loss.offsets.end).max() {
             repaired::extend(&self.folder, gap_end).doing("write in", &self.folder)?;
         }

@@ -8,6 +8,7 @@ mod flaw;
 mod index;
 mod indexer;
 mod marks;
+mod patched;
 mod range;
 mod scanner;
 mod summary;
@@ -18,8 +19,8 @@ mod verify;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicU32};
 
 pub use aborts::AbortedTransaction;
 use arc_swap::ArcSwapOption;
@@ -33,6 +34,7 @@ use indexer::Mark;
 use kelpie_host::fs::{self, File};
 use kelpie_wire::Offset;
 use parking_lot::Mutex;
+pub(crate) use patched::{PatchedFile, Piece};
 pub use range::{FileRange, WarmRange};
 pub(crate) use scanner::Scanner;
 pub(crate) use summary::Summary;
@@ -74,6 +76,10 @@ pub(crate) struct Segment {
     is_void: AtomicBool,
     /// Held while a file is opened by name, and so only by threads that may block.
     naming: Mutex<Naming>,
+    /// Held around a sync alone. The kernel reports a failure to only one of two syncs that overlap.
+    pub(crate) syncing: Mutex<()>,
+    /// How much of the file this process has synced. The journal does not count.
+    synced_bytes: AtomicU32,
 }
 
 #[derive(Debug)]
@@ -105,6 +111,8 @@ impl Segment {
             trust: Trust::default(),
             is_void: AtomicBool::new(false),
             naming: Mutex::new(Naming::Named),
+            syncing: Mutex::default(),
+            synced_bytes: AtomicU32::new(0),
         })
     }
 
@@ -175,6 +183,14 @@ impl Segment {
 
     pub(crate) fn is_void(&self) -> bool {
         self.is_void.load(SeqCst)
+    }
+
+    pub(crate) fn is_synced_to(&self, size: u32) -> bool {
+        self.synced_bytes.load(SeqCst) >= size
+    }
+
+    pub(crate) fn note_synced(&self, size: u32) {
+        self.synced_bytes.fetch_max(size, SeqCst);
     }
 
     /// A producer snapshot in the segment's folder, unless that may be another log's by now.

@@ -8,6 +8,8 @@ use kelpie_host::fs::File;
 use kelpie_wire::batch::{BatchError, HEADER_BYTES, Header};
 use kelpie_wire::{Offset, crc32c};
 
+use super::patched::{PatchedFile, Piece};
+
 const BUFFER_BYTES: u64 = 256 << 10;
 /// A batch begins with an int64 offset and an int32 length of the rest.
 const PREFIX_BYTES: u64 = 12;
@@ -22,7 +24,7 @@ pub(crate) struct Damage {
 }
 
 pub(crate) struct Verifier {
-    reader: BufReader<File>,
+    reader: BufReader<PatchedFile>,
     base: Offset,
     position: u64,
     len: u64,
@@ -33,8 +35,13 @@ pub(crate) struct Verifier {
 impl Verifier {
     /// Starts at a boundary between batches.
     pub(crate) fn open(path: &Path, base: Offset, position: u64) -> io::Result<Self> {
-        let mut file = File::open(path)?;
-        let len = file.metadata()?.len();
+        Self::open_patched(path, &[], base, position)
+    }
+
+    /// Reads the segment as it would be with the pieces.
+    pub(crate) fn open_patched(path: &Path, pieces: &[Piece], base: Offset, position: u64) -> io::Result<Self> {
+        let mut file = PatchedFile::open(path, pieces)?;
+        let len = file.len();
         file.seek(SeekFrom::Start(position))?;
         let reader = BufReader::with_capacity(len.saturating_sub(position).min(BUFFER_BYTES) as usize, file);
         Ok(Self { reader, base, position, len, end: None })
@@ -46,7 +53,7 @@ impl Verifier {
     }
 
     pub(crate) fn file(&self) -> &File {
-        self.reader.get_ref()
+        self.reader.get_ref().file()
     }
 
     /// Where the next batch begins.
@@ -98,7 +105,7 @@ impl Verifier {
         let mut window = Vec::new();
         for start in (damage.position + 1..self.len).step_by(BUFFER_BYTES as usize) {
             let end = self.len.min(start + BUFFER_BYTES + HEADER_BYTES as u64);
-            self.reader.get_ref().read_blocking(start..end, &mut window)?;
+            self.reader.get_ref().read_range(start..end, &mut window)?;
             for at in (0..window.len()).filter(|&at| Header::parse(&window[at..]).is_ok()) {
                 self.position = self.reader.seek(SeekFrom::Start(start + at as u64))?;
                 if self.read_batch(lowest)?.is_ok() {
@@ -147,7 +154,7 @@ impl Verifier {
         if self.position + HEADER_BYTES as u64 > self.len {
             return Ok(false);
         } else if next.len() < HEADER_BYTES {
-            self.file().read_blocking(self.position..self.position + HEADER_BYTES as u64, &mut bytes)?;
+            self.reader.get_ref().read_range(self.position..self.position + HEADER_BYTES as u64, &mut bytes)?;
             next = &bytes;
         }
         let overlapped = lowest + i64::from(header.last_offset_delta) + 1..header.next_offset();

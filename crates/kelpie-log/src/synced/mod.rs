@@ -5,16 +5,19 @@
 //! sync of the log, before anybody is told of that, and neither is synced itself. So the point is exact after a crash of
 //! the process. After a power cut it may be behind or unreadable, but it never claims too much: before a log is cut, the
 //! point is moved back, and that is synced.
+//!
+//! The slot's tag also identifies the segment in the directory's journal. So the file is synced once, before that is used.
 
 mod table;
 
 use std::io;
 use std::path::Path;
 
-use kelpie_host::fs::File;
+use kelpie_host::fs::{self, File};
 use kelpie_wire::{Message, Offset};
 pub(crate) use table::{Slot, SyncedTable};
 
+use crate::error::Doing;
 use crate::file_names::{self, LOG, SUMMARY};
 use crate::segment::Summary;
 use crate::{StorageError, checksummed, files};
@@ -49,6 +52,12 @@ impl Record {
     fn later_point(&self, folder: &Path) -> Option<SyncedPoint> {
         self.slot.read(folder.parent()?)
     }
+
+    /// `None` if the table adds nothing to the file.
+    fn settled(folder: &Path) -> Option<Self> {
+        let record = Self::read(folder)?;
+        record.later_point(folder).filter(|&later| later > record.point).map(|point| Self { point, ..record })
+    }
 }
 
 impl SyncedPoint {
@@ -59,7 +68,19 @@ impl SyncedPoint {
 
     /// Makes the folder's own file say all that the table does.
     fn settle(folder: &Path) -> io::Result<()> {
-        Record::read(folder).and_then(|record| record.later_point(folder)).map_or(Ok(()), |point| point.write(folder))
+        Record::settled(folder).map_or(Ok(()), |record| record.point.write(folder))
+    }
+
+    /// The contents with which the folder's own file would say all that the table does, and keep its tag.
+    pub(crate) fn settled_contents(folder: &Path) -> Option<Vec<u8>> {
+        Record::settled(folder).map(|record| checksummed::encode(&record, VERSION))
+    }
+
+    /// The tag that the log's entries in the journal must have. `None` if the file is missing or damaged.
+    pub(crate) fn tag_in(folder: &Path) -> Result<Option<i64>, StorageError> {
+        let path = folder.join(FILE_NAME);
+        let contents = files::if_present(fs::read(&path)).doing("read", &path)?;
+        Ok(contents.and_then(|contents| checksummed::decode(contents.into(), VERSION)).map(|it: Record| it.slot.tag()))
     }
 
     /// How far the log's last segment was synced, by this file or by its summary, whichever says more.
@@ -83,7 +104,7 @@ impl SyncedPoint {
         Self::read(folder).filter(|point| Some(point.base) > last_base)
     }
 
-    /// Voids whatever the table has for the folder.
+    /// Voids whatever the table and the journal have for the folder.
     pub(crate) fn write(self, folder: &Path) -> io::Result<()> {
         self.write_with(Slot::NONE, folder)
     }

@@ -59,6 +59,10 @@ impl Slot {
         Self { number, tag: random::rng().i64(1..) }
     }
 
+    pub(crate) fn tag(self) -> i64 {
+        self.tag
+    }
+
     /// `None` if the slot is missing, damaged or somebody else's.
     pub(super) fn read(self, directory: &Path) -> Option<SyncedPoint> {
         let mut contents = vec![0; SLOT_BYTES];
@@ -73,18 +77,20 @@ impl Slot {
 }
 
 impl SyncedTable {
+    /// It must be [settled](Self::settle) before it is written.
+    pub(crate) fn new(directory: &Path) -> Self {
+        Self { path: directory.join(FILE_NAME), file: OnceLock::new(), numbers: Mutex::default() }
+    }
+
     /// Moves what the last run left in the table to the logs' own files, so that every slot is free.
-    pub(crate) fn open(directory: &Path) -> io::Result<Self> {
-        let path = directory.join(FILE_NAME);
-        if fs::exists(&path) {
-            for folder in files::names_in(directory)?.iter().map(|name| directory.join(name)) {
-                if let Err(error) = SyncedPoint::settle(&folder) {
-                    tracing::warn!(?folder, %error, "cannot record how far a log is synced");
-                }
+    pub(crate) fn settle(&self) -> io::Result<()> {
+        let Some(directory) = self.path.parent().filter(|_| fs::exists(&self.path)) else { return Ok(()) };
+        for folder in files::names_in(directory)?.iter().map(|name| directory.join(name)) {
+            if let Err(error) = SyncedPoint::settle(&folder) {
+                tracing::warn!(?folder, %error, "cannot record how far a log is synced");
             }
-            files::remove(&path)?;
         }
-        Ok(Self { path, file: OnceLock::new(), numbers: Mutex::default() })
+        files::remove(&self.path)
     }
 
     /// The number of a slot that no log has.
@@ -123,6 +129,12 @@ mod tests {
         SyncedPoint { base: Offset(0), size, next_offset: Offset(size.into()) }
     }
 
+    fn settled(directory: &Path) -> SyncedTable {
+        let table = SyncedTable::new(directory);
+        table.settle().unwrap();
+        table
+    }
+
     /// A folder whose own file says 1, and whose slot says `size`.
     fn synced_to(size: u32, table: &SyncedTable, name: &str) -> (PathBuf, Slot) {
         let (folder, slot) = (table.path.with_file_name(name), Slot::new(table.allot()));
@@ -135,19 +147,19 @@ mod tests {
     #[test]
     fn points_outlast_the_table_and_the_reuse_of_their_slots() {
         let directory = tempfile::tempdir().unwrap();
-        let table = SyncedTable::open(directory.path()).unwrap();
+        let table = settled(directory.path());
         let folders = [synced_to(10, &table, "a-0").0, synced_to(20, &table, "a-1").0];
         let points = || folders.each_ref().map(|folder| SyncedPoint::read(folder).unwrap().size);
         assert_eq!(points(), [10, 20]);
 
-        synced_to(30, &SyncedTable::open(directory.path()).unwrap(), "b-0");
+        synced_to(30, &settled(directory.path()), "b-0");
         assert_eq!(points(), [10, 20]);
     }
 
     #[test]
     fn an_entry_counts_only_for_the_file_that_names_it() {
         let directory = tempfile::tempdir().unwrap();
-        let table = SyncedTable::open(directory.path()).unwrap();
+        let table = settled(directory.path());
         let (cut, _) = synced_to(10, &table, "a-0");
         point(5).write(&cut).unwrap();
         assert_eq!(SyncedPoint::read(&cut), Some(point(5)));

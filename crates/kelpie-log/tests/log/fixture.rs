@@ -165,7 +165,7 @@ impl Disk {
         }
     }
 
-    fn directory(&self) -> Arc<DataDir> {
+    pub(crate) fn directory(&self) -> Arc<DataDir> {
         DataDir::open_all(&[self.root().to_owned()], NodeId(1), None, 4096).unwrap().remove(0)
     }
 }

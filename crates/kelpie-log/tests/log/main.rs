@@ -16,6 +16,7 @@ mod directory;
 #[cfg(target_os = "linux")]
 mod disk_failure;
 mod fixture;
+mod journal;
 mod lookups;
 mod missing;
 mod model;

@@ -3,21 +3,24 @@
 //! A checkpoint writes five files of a log, to spare a start after a crash the reading of what came before it. With
 //! thousands of busy partitions, one for each in every round would cost as much as the writes themselves.
 
-use std::sync::atomic::Ordering;
 use std::sync::{Arc, Weak};
+use std::time::{Duration, Instant};
 
 use futures_util::future::join_all;
+use kelpie_host::clock;
 use kelpie_log::{DataDir, StorageError};
 
 use super::ReplicaManager;
 use crate::Partition;
 use crate::partition::SyncTicket;
 
-/// A log that has grown by this much is checkpointed in the next round, as is one that has gone quiet. The others take turns.
+/// A log that has grown by this much is checkpointed in the next round. The others take turns.
 const DUE_BYTES: u64 = 1 << 20;
-const LEAST_TURNS_A_ROUND: usize = 100;
+const LEAST_TURNS_A_ROUND: usize = 10;
 /// However many logs are waiting, about so many rounds give each its turn.
-const ROUNDS_FOR_ALL: usize = 20;
+const ROUNDS_FOR_ALL: usize = 200;
+/// A log that has gone quiet need not wait for its turn, unless it had a checkpoint less than this long ago.
+const REST: Duration = Duration::from_secs(600);
 
 impl ReplicaManager {
     pub(crate) async fn checkpoint_changed(&self) {
@@ -25,7 +28,7 @@ impl ReplicaManager {
         let changed = std::mem::take(&mut *self.queues.changed.lock());
         let changed: Vec<_> = changed.iter().filter_map(Weak::upgrade).collect();
         let has_changes = !changed.is_empty();
-        let (due, waiting) = pool.run(move || split_off_due(changed)).await;
+        let (due, waiting) = pool.run(move || split_off_due(changed, clock::now())).await;
 
         // They keep their places, ahead of those that change from now on.
         self.queues.changed.lock().splice(..0, waiting.iter().map(Arc::downgrade));
@@ -44,6 +47,8 @@ impl ReplicaManager {
 
         self.save(|_| has_changes, DataDir::save_high_watermarks, "the high watermarks").await;
         self.save(DataDir::has_unsaved_ledger, DataDir::save_ledger, "which partitions a directory has").await;
+        let tend = |directory: &DataDir| directory.tend_journal(clock::now());
+        self.save(DataDir::has_journal_to_tend, tend, "what is in the journal").await;
         self.review_directories().await;
     }
 
@@ -84,19 +89,27 @@ impl ReplicaManager {
 }
 
 /// Parts the logs to checkpoint now from those that wait. They come in the order of their first change. Blocks.
-fn split_off_due(changed: Vec<Arc<Partition>>) -> (Vec<Arc<Partition>>, Vec<Arc<Partition>>) {
-    let (mut due, mut others): (Vec<_>, Vec<_>) =
-        changed.into_iter().partition(|partition| is_large_or_quiet(partition));
+fn split_off_due(changed: Vec<Arc<Partition>>, now: Instant) -> (Vec<Arc<Partition>>, Vec<Arc<Partition>>) {
+    let (mut due, mut others): (Vec<_>, Vec<_>) = changed.into_iter().partition(|partition| is_due(partition, now));
     let turns = LEAST_TURNS_A_ROUND.max(others.len() / ROUNDS_FOR_ALL).min(others.len());
     due.extend(others.drain(..turns));
-    due.iter().for_each(|partition| partition.bytes_at_last_round.store(0, Ordering::Relaxed));
+    due.iter().for_each(|partition| partition.last_round.lock().bytes = 0);
     (due, others)
 }
 
-/// Waiting would save a quiet log nothing, and keep an idle broker busy.
-fn is_large_or_quiet(partition: &Partition) -> bool {
-    let bytes = partition.log().bytes_since_checkpoint();
-    partition.bytes_at_last_round.swap(bytes, Ordering::Relaxed) == bytes || bytes >= DUE_BYTES
+/// Waiting would save a quiet log nothing, and keep an idle broker busy. But one that gets a record now and then is quiet
+/// after each, and must not pay for a checkpoint each time.
+fn is_due(partition: &Partition, now: Instant) -> bool {
+    let (bytes, last) = (partition.log().bytes_since_checkpoint(), &mut *partition.last_round.lock());
+    let is_quiet = std::mem::replace(&mut last.bytes, bytes) == bytes;
+    if bytes == 0 || bytes >= DUE_BYTES {
+        return true;
+    }
+    let is_rested = is_quiet && last.quiet_checkpoint.is_none_or(|then| now - then >= REST);
+    if is_rested {
+        last.quiet_checkpoint = Some(now);
+    }
+    is_rested
 }
 
 /// Gives those that need a sync. Blocks.
@@ -149,5 +162,15 @@ mod tests {
 
         (0..COUNT).filter(|number| ![COUNT - 5, COUNT - 4, COUNT - 1].contains(number)).for_each(|it| write(it, 10));
         assert!(round().await.is_empty(), "those that have gone quiet take nobody's turn");
+    }
+
+    #[tokio::test]
+    async fn a_log_that_keeps_going_quiet_waits_for_its_turn_until_it_has_rested() {
+        let broker = TestReplicas::with_orders(&[]).await;
+        let topic = Arc::clone(broker.catalog().topic("orders").unwrap());
+        let (partition, start) = (topic.partition(0).unwrap(), kelpie_host::clock::now());
+        assert!(partition.log().bytes_since_checkpoint() > 0);
+        let times = [Duration::ZERO, Duration::ZERO, REST / 2, REST];
+        assert_eq!(times.map(|time| is_due(partition, start + time)), [false, true, false, true]);
     }
 }

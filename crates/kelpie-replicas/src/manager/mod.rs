@@ -27,6 +27,9 @@ use crate::partition::{SYNC_THREADS, WorkQueues};
 use crate::sources::Sources;
 use crate::{Catalog, HostedTopic};
 
+/// Larger files let segments gather more before they are synced, and give a start after a crash more to read.
+const JOURNAL_FILE_BYTES: u64 = 256 << 20;
+
 /// A broker's replicas.
 #[derive(Debug)]
 pub struct ReplicaManager {
@@ -132,6 +135,13 @@ impl ReplicaManager {
     /// A topic as it is now, for work that has outlasted its catalog. `None` if it has been deleted.
     pub(crate) fn latest(&self, topic: &HostedTopic) -> Option<Arc<HostedTopic>> {
         self.catalogs.peek().topic_by_id(topic.metadata.id).ok().cloned()
+    }
+
+    /// Waits until no rollback can follow, since neither Kafka nor an earlier release would read a journal after a crash.
+    pub(crate) fn enable_journals(&self) {
+        if self.with_image(|image| image.has_kelpie_version(1)) {
+            self.directories.iter().filter(|it| !it.has_journal()).for_each(|it| it.enable_journal(JOURNAL_FILE_BYTES));
+        }
     }
 
     /// Checkpoints, applies retention and expires producers, each at its interval, until it is dropped.

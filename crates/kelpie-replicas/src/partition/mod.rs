@@ -15,7 +15,7 @@ mod vetting;
 
 use std::sync::atomic::{AtomicBool, AtomicI32, AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock, Weak};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use kelpie_fetch::Watchers;
 use kelpie_log::{AppendError, Appended, Log, Retention, StorageError, View};
@@ -57,6 +57,15 @@ pub(crate) struct WorkQueues {
     syncs: SyncQueues,
 }
 
+/// What the background [round](crate::ReplicaManager::checkpoint_changed) remembers of a partition.
+#[derive(Debug, Default)]
+pub(crate) struct LastRound {
+    /// What the log had beyond its checkpoint.
+    pub(crate) bytes: u64,
+    /// When it was last checkpointed for having gone quiet.
+    pub(crate) quiet_checkpoint: Option<Instant>,
+}
+
 /// A replica that is open.
 #[derive(Debug)]
 pub struct Partition {
@@ -67,8 +76,7 @@ pub struct Partition {
     pub serial: u64,
     deleted: AtomicBool,
     changed: AtomicBool,
-    /// What the log had beyond its checkpoint at the last [round](crate::ReplicaManager::checkpoint_changed).
-    pub(crate) bytes_at_last_round: AtomicU64,
+    pub(crate) last_round: Mutex<LastRound>,
     /// Whether the last write to the log failed, so that a run of failures is logged once.
     failing: AtomicBool,
     healing: Healing,
@@ -108,7 +116,7 @@ impl Partition {
             serial: SERIALS.fetch_add(1, Ordering::Relaxed),
             deleted: AtomicBool::new(false),
             changed: AtomicBool::new(false),
-            bytes_at_last_round: AtomicU64::new(0),
+            last_round: Mutex::default(),
             failing: AtomicBool::new(false),
             healing: Healing::default(),
             catch_up: CatchUp::default(),

@@ -293,6 +293,7 @@ impl Reconciler {
             tracing::info!(topic = %topic.name, "deleted a topic");
         }
         draft.publish(&self.replicas);
+        self.replicas.enable_journals();
     }
 
     fn report_missing_store(&mut self, topic: &HostedTopic) {

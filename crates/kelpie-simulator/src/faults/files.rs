@@ -43,13 +43,19 @@ fn is_last_record_of_deletions(simulation: &Simulation, path: &Path) -> bool {
     simulation.damage.has_power_cuts && path.ends_with(LOG_STARTS)
 }
 
+/// After a power cut, the journal has the only copy of the latest records, and finds their segments by these tags.
+fn is_needed_after_power_cut(simulation: &Simulation, path: &Path) -> bool {
+    let is_journal = path.to_string_lossy().starts_with("kelpie-journal-");
+    simulation.damage.has_power_cuts && (is_journal || path.ends_with("kelpie-synced"))
+}
+
 /// Gives `None` if the docs do not promise to bear damage to this path. Otherwise notes what the operator must know.
 fn claim(simulation: &mut Simulation, node: NodeId, disk: usize, path: &Path) -> Option<()> {
     // A power cut can take the recovery point back, and damage beyond that looks like a write that was never synced.
     if simulation.damage.has_power_cuts && is_last_segment(&simulation.world.host(node).disks[disk], path) {
         return None;
     }
-    if is_last_record_of_deletions(simulation, path) {
+    if is_last_record_of_deletions(simulation, path) || is_needed_after_power_cut(simulation, path) {
         return None;
     }
     let folder = (node, path.parent()?.to_owned());

@@ -91,6 +91,13 @@ pub(crate) fn skip_access_times(file: &File) {
     let _ = rustix::fs::fcntl_setfl(file, OFlags::NOATIME);
 }
 
+/// Linux tells the alignment since 6.1, and gives 0 where the file system has no direct IO.
+pub(crate) fn bypass_cache(file: &File) -> Option<usize> {
+    let facts = rustix::fs::statx(file, "", rustix::fs::AtFlags::EMPTY_PATH, rustix::fs::StatxFlags::DIOALIGN).ok()?;
+    let alignment = NonZero::new(facts.stx_dio_offset_align)?.get().max(facts.stx_dio_mem_align);
+    rustix::fs::fcntl_setfl(file, OFlags::DIRECT).ok().map(|()| alignment as usize)
+}
+
 pub(crate) fn allocate(file: &File, len: u64) -> io::Result<()> {
     match rustix::fs::fallocate(file, FallocateFlags::empty(), 0, len) {
         Err(Errno::OPNOTSUPP | Errno::INVAL) => super::write_zeros(file, len),

@@ -15,8 +15,8 @@ use std::fs::File;
 use std::io;
 
 pub(super) use platform::{
-    CAN_SEND_FILES, Watch, allocate, can_sync_file_system, evict, is_cached, is_present, page_in, read_cached,
-    send_file, send_more, skip_access_times, sync_file_system, write_at,
+    CAN_SEND_FILES, Watch, allocate, bypass_cache, can_sync_file_system, evict, is_cached, is_present, page_in,
+    read_cached, send_file, send_more, skip_access_times, sync_file_system, write_at,
 };
 
 /// Fills a file with zeros, where space cannot be set aside without writing to it.

@@ -47,6 +47,10 @@ pub(crate) fn evict(_: &File, _: Range<u64>) {}
 
 pub(crate) fn skip_access_times(_: &File) {}
 
+pub(crate) fn bypass_cache(_: &File) -> Option<usize> {
+    None
+}
+
 pub(crate) fn allocate(file: &File, len: u64) -> io::Result<()> {
     super::write_zeros(file, len)
 }

@@ -17,7 +17,7 @@ use power::Life;
 
 const USUAL_SEEDS: u64 = 12;
 /// Each takes some hundreds of starts.
-const POWER_CUT_SEEDS: u64 = 6;
+const POWER_CUT_SEEDS: u64 = 8;
 
 #[test]
 fn every_lookup_and_fetch_agrees_with_the_model() {

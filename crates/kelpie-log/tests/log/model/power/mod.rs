@@ -33,6 +33,8 @@ pub(super) enum Life {
 struct History {
     random: Rng,
     life: Life,
+    /// Whether every write is synced and segments are longer, so that most writes go through the journal.
+    is_journaled: bool,
     node: Node,
     promise: Promise,
     epoch: LeaderEpoch,
@@ -45,7 +47,8 @@ pub(super) fn run(seed: u64, life: Life) {
     let promise = Promise::new(1);
     let node = Node::start(Disk::empty(), promise.topic_id, life);
     let (random, epoch, now) = (Rng::with_seed(seed), LeaderEpoch(0), Timestamp(1000));
-    let mut history = History { random, life, node, promise, epoch, now, story: Vec::new() };
+    let mut history =
+        History { random, life, is_journaled: seed % 2 == 1, node, promise, epoch, now, story: Vec::new() };
     history.take_role();
     let mut meanwhile = history.promise.clone();
     for _ in 0..STEPS {

@@ -19,6 +19,9 @@ pub(super) const CONFIG: LogConfig = LogConfig {
     index_interval_bytes: 0,
 };
 
+/// Two frames fill a file.
+const JOURNAL_FILE_BYTES: u64 = 1000;
+
 pub(super) struct Node {
     pub(super) log: Log,
     pub(super) caches: Arc<Caches>,
@@ -48,6 +51,7 @@ impl Node {
             log.recall_high_watermark().unwrap();
         }
         directory.mark_in_use().unwrap();
+        directory.enable_journal(JOURNAL_FILE_BYTES);
         Self { log, caches, is_new, found_other_topic, disk }
     }
 

@@ -1,10 +1,10 @@
 //! What is done to the log, and what each step promises.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use kelpie_blackout::Disk;
-use kelpie_log::{Append, Compaction, Io, Log, Resumption, Retention};
+use kelpie_log::{Append, Compaction, Io, Log, LogConfig, Resumption, Retention};
 use kelpie_wire::batch::{Attributes, Batch, Codec, Marker, Producer, ProducerStamp, TxnResult};
 use kelpie_wire::{LeaderEpoch, Offset, ProducerId};
 
@@ -26,6 +26,7 @@ impl History {
         match (self.life, self.random.u8(..100)) {
             (_, 0..5) => self.sync(),
             (_, 5..50) => (0..self.random.u8(1..=3)).for_each(|_| self.write()),
+            (_, 50..55) if self.is_journaled => self.tend_journal(),
             (_, 50..58) => self.checkpoint(),
             (_, 58..62) => self.take_role(),
             (_, 62..64) => return self.stop(),
@@ -84,16 +85,19 @@ impl History {
         let (mut batch, marker) = self.new_batch();
         let (log, end) = (&self.node.log, *self.promise.end.end());
         let sync_every = self.random.choice([None, None, None, Some(1), Some(5)]).unwrap();
+        let sync_every = sync_every.or(self.is_journaled.then_some(1));
+        let config =
+            LogConfig { segment_bytes: CONFIG.segment_bytes * if self.is_journaled { 3 } else { 1 }, ..CONFIG };
         let append = Append { sync_every, verified_at: Some(end), ..Append::new(self.epoch, self.now) };
         let has_gap = self.life == Life::Follower && *self.promise.start.end() < end && self.random.u8(..5) == 0;
         (batch.header.base_offset, batch.header.leader_epoch) = (end + if has_gap { 3 } else { 0 }, self.epoch);
         let unsynced = match (self.life, marker) {
-            (Life::Follower, _) => log.append_copies(&[(batch.clone(), marker)], append, &CONFIG),
-            (_, Some(marker)) => log.append_marker(marker, append, &CONFIG).map(|appended| appended.unsynced),
-            (_, None) => log.append(batch.clone(), append, &CONFIG).map(|appended| appended.unsynced),
+            (Life::Follower, _) => log.append_copies(&[(batch.clone(), marker)], append, &config),
+            (_, Some(marker)) => log.append_marker(marker, append, &config).map(|appended| appended.unsynced),
+            (_, None) => log.append(batch.clone(), append, &config).map(|appended| appended.unsynced),
         };
         let (unsynced, end) = (unsynced.unwrap(), batch.header.next_offset());
-        unsynced.into_iter().for_each(|offset| log.sync_through(offset).unwrap());
+        unsynced.into_iter().for_each(|offset| sync_as_a_broker(log, offset));
         self.story.push(format!(
             "write {}..{end} by {}, {marker:?}, {unsynced:?}",
             batch.header.base_offset, batch.header.producer.id
@@ -108,9 +112,15 @@ impl History {
         self.story.push(format!("sync, shared: {is_shared}"));
         match is_shared {
             true => assert_eq!(log.directory().sync_together([log]), [true]),
-            false => log.sync_through(*self.promise.end.end()).unwrap(),
+            false => sync_as_a_broker(log, *self.promise.end.end()),
         }
         self.promise.note_synced();
+    }
+
+    fn tend_journal(&mut self) {
+        self.story.push("tend the journal".into());
+        let now = Instant::now() + Duration::from_secs(self.now.0 as u64);
+        self.node.log.directory().tend_journal(now).unwrap();
     }
 
     fn checkpoint(&mut self) {
@@ -256,5 +266,11 @@ impl History {
         let offloaded = before.offloaded.max(end);
         let meanwhile = before.until(&self.promise);
         Promise { end: Offset(0)..=*meanwhile.end.end(), offloaded, is_doomed: true, ..meanwhile }
+    }
+}
+
+fn sync_as_a_broker(log: &Log, offset: Offset) {
+    if log.directory().sync_in_journal(&[log], |_| {}) != [true] {
+        log.sync_through(offset).unwrap();
     }
 }

@@ -1,0 +1,146 @@
+//! `kelpie-journal-N`: the bytes of the journal's files.
+//!
+//! A file is a row of frames. Each is a [`Header`], in the form of Kelpie's [small files](crate::checksummed), then a
+//! [`Body`], then zeros up to a whole sector. A file is written again from its start in every *generation*, and the first
+//! frame names the present one. What follows the last frame of that generation means nothing.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use kelpie_host::fs::File;
+use kelpie_wire::{Bytes, Message, Str, crc32c};
+
+use crate::synced::SyncedPoint;
+use crate::{checksummed, files};
+
+const PREFIX: &str = "kelpie-journal-";
+const VERSION: i16 = 0;
+const HEADER_BYTES: usize = 26;
+
+/// Whole batches that have been appended to a segment.
+#[derive(Message, Debug, Clone, PartialEq, Eq)]
+#[message(versions = 0..=0)]
+pub(crate) struct Entry {
+    pub(crate) topic: Str,
+    pub(crate) partition: i32,
+    /// The entry counts only while the log's `kelpie-synced` has this tag.
+    pub(crate) tag: i64,
+    /// Where the batches end.
+    pub(crate) end: SyncedPoint,
+    pub(crate) batches: Bytes,
+}
+
+#[derive(Message, Debug)]
+#[message(versions = 0..=0)]
+struct Header {
+    generation: i64,
+    body_bytes: u32,
+    body_checksum: u32,
+    /// With the header and the zeros.
+    frame_bytes: u32,
+}
+
+#[derive(Message, Debug)]
+#[message(versions = 0..=0)]
+struct Body {
+    entries: Vec<Entry>,
+}
+
+/// A frame that is ready to be written.
+pub(super) struct Frame {
+    header: Header,
+    body: Vec<u8>,
+}
+
+/// Reads the frames of one file.
+pub(super) struct Frames {
+    path: PathBuf,
+    file: File,
+    len: u64,
+    position: u64,
+    generation: Option<i64>,
+}
+
+pub(super) fn path_of(directory: &Path, number: u64) -> PathBuf {
+    directory.join(format!("{PREFIX}{number}"))
+}
+
+/// The numbers of a directory's journal files.
+pub(super) fn numbers_in(directory: &Path) -> io::Result<Vec<u64>> {
+    let number = |name: &String| name.strip_prefix(PREFIX)?.parse::<u32>().ok().map(u64::from);
+    Ok(files::names_in(directory)?.iter().filter_map(number).collect())
+}
+
+impl Entry {
+    /// Where in the segment the batches begin.
+    pub(super) fn position(&self) -> u64 {
+        u64::from(self.end.size).saturating_sub(self.batches.len() as u64)
+    }
+}
+
+impl Frame {
+    pub(super) fn new(generation: i64, entries: Vec<Entry>, sector_bytes: usize) -> Self {
+        let body = Body { entries }.to_bytes(VERSION);
+        let frame_bytes = (HEADER_BYTES + body.len()).next_multiple_of(sector_bytes) as u32;
+        let header =
+            Header { generation, body_bytes: body.len() as u32, body_checksum: crc32c::of(&body), frame_bytes };
+        Self { header, body }
+    }
+
+    pub(super) fn len(&self) -> usize {
+        self.header.frame_bytes as usize
+    }
+
+    /// Appends all of it but the zeros.
+    pub(super) fn write_to(&self, buffer: &mut Vec<u8>) {
+        buffer.extend(checksummed::encode(&self.header, VERSION));
+        buffer.extend(&self.body);
+    }
+}
+
+impl Frames {
+    pub(super) fn open(path: &Path) -> io::Result<Self> {
+        let file = File::open(path)?;
+        Ok(Self { path: path.to_owned(), len: file.metadata()?.len(), file, position: 0, generation: None })
+    }
+
+    /// The entries of the next good frame.
+    ///
+    /// Only the last frame can be torn, so a bad one before it is damage. That is passed over: the logs that have later
+    /// entries then show a hole, and are not taken to end there.
+    pub(super) fn next_entries(&mut self) -> io::Result<Option<Vec<Entry>>> {
+        let mut damaged_at = None;
+        while let Some(header) = self.header()? {
+            let (position, start) = (self.position, self.position + HEADER_BYTES as u64);
+            self.position += u64::from(header.frame_bytes);
+            let body = self.read(start, header.body_bytes as usize)?;
+            let body = body.filter(|body| crc32c::of(body) == header.body_checksum);
+            let Some(Body { entries }) = body.and_then(|body| Body::from_bytes(&body, VERSION).ok()) else {
+                damaged_at.get_or_insert(position);
+                continue;
+            };
+            if let Some(byte) = damaged_at {
+                tracing::error!(path = ?self.path, byte, "the journal is damaged; after a power cut, records may be lost");
+            }
+            return Ok(Some(entries));
+        }
+        Ok(None)
+    }
+
+    fn header(&mut self) -> io::Result<Option<Header>> {
+        let header = self.read(self.position, HEADER_BYTES)?.and_then(|it| checksummed::decode::<Header>(it, VERSION));
+        Ok(header.filter(|header| {
+            header.frame_bytes as usize > HEADER_BYTES
+                && *self.generation.get_or_insert(header.generation) == header.generation
+        }))
+    }
+
+    /// `None` if the file ends sooner.
+    fn read(&self, position: u64, len: usize) -> io::Result<Option<Bytes>> {
+        let (range, mut bytes) = (position..position + len as u64, Vec::new());
+        if range.end > self.len {
+            return Ok(None);
+        }
+        self.file.read_blocking(range, &mut bytes).map(|()| Some(bytes.into()))
+    }
+}
