@@ -25,33 +25,34 @@ func kafkasTools(b *bench) (figures []figure) {
 		}
 		return string(output)
 	}
-	// last gives the number that a pattern's group matches last.
-	last := func(output, pattern string) float64 {
-		matches := regexp.MustCompile(strings.ReplaceAll(pattern, "#", `([0-9.]+)`)).FindAllStringSubmatch(output, -1)
-		if len(matches) == 0 {
-			b.Fatal("found no", pattern, "in", output)
-		}
-		value, err := strconv.ParseFloat(matches[len(matches)-1][1], 64)
-		h.Must(b, err)
-		return value
-	}
 	for range 2 {
 		topic, before := b.cluster.NewTopic(b, 1, nil), b.cpuTime()
 		produced := run("producer-perf-test", topic, records, "--record-size", "1024", "--throughput", "-1")
 		h.Equal(b, "records written", topic.Ask(h.Latest).Offset, records)
 		between := b.cpuTime()
 		consumed := run("consumer-perf-test", topic, records)
-		h.Equal(b, "records read", last(consumed, `(?m)^\d(?:[^,]*, ){4}#,`), records)
+		h.Equal(b, "records read", b.lastNumber(consumed, `(?m)^\d(?:[^,]*, ){4}#,`), records)
 		after := b.cpuTime()
 		timed := run("e2e-latency", b.cluster.NewTopic(b, 1, nil), roundTrips, "--record-size", "1024", "--producer-acks", "all")
 		figures = []figure{
-			{unit: "produce, wall µs/record", value: 1e6 / last(produced, `# records/sec`)},
-			{unit: "produce, p99 ms", value: last(produced, `# ms 99th`)},
+			{unit: "produce, wall µs/record", value: 1e6 / b.lastNumber(produced, `# records/sec`)},
+			{unit: "produce, p99 ms", value: b.lastNumber(produced, `# ms 99th`)},
 			{unit: "produce, CPU µs/record", value: micros(between-before) / records},
-			{unit: "consume, wall µs/record", value: 1e6 / last(consumed, `(?m), #$`)},
+			{unit: "consume, wall µs/record", value: 1e6 / b.lastNumber(consumed, `(?m), #$`)},
 			{unit: "consume, CPU µs/record", value: micros(after-between) / records},
-			{unit: "end to end, mean µs", value: 1000 * last(timed, `Avg latency: #`)},
+			{unit: "end to end, mean µs", value: 1000 * b.lastNumber(timed, `Avg latency: #`)},
 		}
 	}
 	return figures
+}
+
+// lastNumber gives the number in a tool's output that is at the # of a pattern's last match.
+func (b *bench) lastNumber(output, pattern string) float64 {
+	matches := regexp.MustCompile(strings.ReplaceAll(pattern, "#", `([0-9.]+)`)).FindAllStringSubmatch(output, -1)
+	if len(matches) == 0 {
+		b.Fatal("found no", pattern, "in", output)
+	}
+	value, err := strconv.ParseFloat(matches[len(matches)-1][1], 64)
+	h.Must(b, err)
+	return value
 }
