@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"os"
 	"regexp"
+	"slices"
 	"text/tabwriter"
 
 	h "kelpie/conformance/harness"
@@ -57,7 +58,7 @@ func main() {
 	b := new(bench)
 	b.cluster = h.StartCluster(b, h.Options{})
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "command\tpeer\tpeer s\tkelpie s\tpeer/kelpie\tgoal\tpeer MiB\tkelpie MiB\t")
+	fmt.Fprintln(table, "command\tpeer\tpeer s\tkelpie s\tpeer/kelpie\trange\tgoal\tpeer MiB\tkelpie MiB\t")
 	missed := false
 	for _, c := range comparisons {
 		if !regexp.MustCompile(*only).MatchString(c.name) {
@@ -65,12 +66,14 @@ func main() {
 		}
 		fmt.Fprintln(os.Stderr, "running", c.name)
 		theirs, ours := c.run(b)
-		ratio, verdict := theirs.seconds/ours.seconds, ""
+		ratios := speedUps(theirs, ours)
+		ratio, verdict := median(ratios), ""
 		if ratio < c.speedUp || c.maxMiB > 0 && ours.peakMiB > c.maxMiB {
 			missed, verdict = true, "missed"
 		}
-		fmt.Fprintf(table, "%s\t%s\t%.3f\t%.3f\t%.1f\t%g\t%.0f\t%.0f\t%s\n", c.name, c.peer,
-			theirs.seconds, ours.seconds, ratio, c.speedUp, theirs.peakMiB, ours.peakMiB, verdict)
+		fmt.Fprintf(table, "%s\t%s\t%.3f\t%.3f\t%.1f\t%.1f to %.1f\t%g\t%.0f\t%.0f\t%s\n", c.name, c.peer,
+			median(theirs.seconds), median(ours.seconds), ratio, slices.Min(ratios), slices.Max(ratios),
+			c.speedUp, theirs.peakMiB, ours.peakMiB, verdict)
 	}
 	b.close()
 	table.Flush()

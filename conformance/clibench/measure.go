@@ -44,9 +44,12 @@ func (b *bench) close() {
 
 func (b *bench) address() string { return b.cluster.Node(1).Addr }
 
-// cost is a command's median time and largest resident size. Linux starts a child's peak at its parent's, so no
+// cost is a command's time in each round, and its largest resident size. Linux starts a child's peak at its parent's, so no
 // command shows as smaller than this program.
-type cost struct{ seconds, peakMiB float64 }
+type cost struct {
+	seconds []float64
+	peakMiB float64
+}
 
 // measure runs a command several times. Each time, check reads all its output from a pipe.
 func (b *bench) measure(check func(io.Reader), program string, args ...string) cost {
@@ -67,9 +70,18 @@ func (b *bench) measure(check func(io.Reader), program string, args ...string) c
 		seconds = append(seconds, time.Since(started).Seconds())
 		peakKiB = max(peakKiB, command.ProcessState.SysUsage().(*syscall.Rusage).Maxrss)
 	}
-	timed := slices.Sorted(slices.Values(seconds[1:]))
-	return cost{timed[len(timed)/2], float64(peakKiB) / 1024}
+	return cost{seconds[1:], float64(peakKiB) / 1024}
 }
+
+// speedUps compares each round of one command with the same round of another.
+func speedUps(theirs, ours cost) (ratios []float64) {
+	for round, seconds := range theirs.seconds {
+		ratios = append(ratios, seconds/ours.seconds[round])
+	}
+	return ratios
+}
+
+func median(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/2] }
 
 // counting checks that exactly so many parts of the output match a pattern.
 func (b *bench) counting(want int, pattern string) func(io.Reader) {
