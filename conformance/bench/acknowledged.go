@@ -7,11 +7,12 @@ import (
 	h "kelpie/conformance/harness"
 )
 
-var (
-	flatOut = perfLoad{records: 100_000, recordBytes: kib}
-	brief   = perfLoad{records: 40_000, recordBytes: kib} // A Kafka that syncs takes many times as long.
-	modest  = perfLoad{records: 5000, recordBytes: kib, perSecond: 2000, untimed: 1000}
-)
+var modest = perfLoad{records: 5000, recordBytes: kib, perSecond: 2000, untimed: 1000}
+
+// flatOut has a cluster store 300 MB, its replicas included.
+func flatOut(b *bench) perfLoad {
+	return perfLoad{records: 300_000 / len(b.cluster.Nodes), recordBytes: kib}
+}
 
 // durableWorkloads write with acks=all, which Kelpie answers after a sync and Kafka before. Those on the same nodes share a
 // cluster, and go from few partitions to many, so that none runs beside a topic that is larger than its own.
@@ -24,7 +25,7 @@ func durableWorkloads() (all []workload) {
 			add := func(prefix string, run func(*bench, *spreadTopic) []figure) {
 				all = append(all, workload{
 					name: fmt.Sprint(prefix, nodes.name, "-", partitions), nodes: nodes.options, shares: nodes.name,
-					run: func(b *bench) []figure { return run(b, b.perfTopic(partitions, flatOut)) },
+					run: func(b *bench) []figure { return run(b, b.perfTopic(partitions, flatOut(b))) },
 				})
 			}
 			add("durable-", durableFlatOut)
@@ -46,7 +47,7 @@ func (r perfResult) figures(goal float64) []figure {
 }
 
 func durableFlatOut(b *bench, topic *spreadTopic) []figure {
-	return b.producer.run(topic, flatOut).figures(1)
+	return b.producer.run(topic, flatOut(b)).figures(1)
 }
 
 // durableSyncing has Kafka sync before it answers, as log.flush.interval.messages=1 would. Kelpie keeps its defaults.
@@ -55,7 +56,7 @@ func durableSyncing(b *bench, topic *spreadTopic) []figure {
 		topic.configure("flush.messages", "1")
 		defer topic.configure("flush.messages", fmt.Sprint(math.MaxInt64))
 	}
-	return b.producer.run(topic, brief).figures(5)
+	return b.producer.run(topic, perfLoad{records: 100_000, recordBytes: kib}).figures(5)
 }
 
 // durableSteady charges Kafka for the one sync that no durable broker can do without.
@@ -71,7 +72,8 @@ func durableSteady(b *bench, topic *spreadTopic) []figure {
 // stay dirty, so with a sync at each end, a broker that leaves the writing to the kernel pays for one writeback.
 func durableTrickle(b *bench) []figure {
 	const partitions, seconds = 2000, 30
-	load := perfLoad{records: partitions, recordBytes: 100, perSecond: partitions, partitioner: "RoundRobinPartitioner"}
+	load := perfLoad{records: partitions, recordBytes: 100, perSecond: partitions}
+	load.setting = "partitioner.class=org.apache.kafka.clients.producer.RoundRobinPartitioner"
 	topic := b.perfTopic(partitions, load)
 	load.records *= seconds
 	ends, before := topic.ends(), b.deviceBytesWritten()

@@ -23,15 +23,17 @@ type perfProducer struct {
 // perfLoad is one run of producer-perf-test.
 type perfLoad struct {
 	records, recordBytes int
-	perSecond            int // 0 for as many as the broker takes
-	untimed              int // records that go first, and count in no figure
-	partitioner          string
+	perSecond            int    // 0 for as many as the broker takes
+	untimed              int    // records that go first, and count in no figure
+	setting              string // of the producer, if any, as NAME=VALUE
 }
 
 type perfResult struct{ wallMicros, p99Millis, cpuMicros float64 }
 
-// perfTopic gives a topic of so many partitions that has been under the load already. The first call on a cluster goes on
-// for the whole warm-up.
+// warming makes many requests of few bytes, so that it has the JVMs compile without filling the disk.
+var warming = perfLoad{records: 20_000, recordBytes: 100, setting: "batch.size=1024"}
+
+// perfTopic gives a topic of so many partitions that has been under the load once. The first call also warms the cluster up.
 func (b *bench) perfTopic(partitions int, load perfLoad) *spreadTopic {
 	var lead time.Duration
 	if b.producer == nil {
@@ -42,9 +44,10 @@ func (b *bench) perfTopic(partitions int, load perfLoad) *spreadTopic {
 	if topic == nil {
 		topic = newSpreadTopic(b, fmt.Sprint("durable-", partitions), partitions, nil)
 		b.producer.topics[partitions] = topic
-		for started, warm := time.Now(), false; !warm; warm = time.Since(started) >= lead {
-			b.producer.run(topic, load)
+		for started := time.Now(); time.Since(started) < lead; {
+			b.producer.run(topic, warming)
 		}
+		b.producer.run(topic, load)
 	}
 	return topic
 }
@@ -52,11 +55,9 @@ func (b *bench) perfTopic(partitions int, load perfLoad) *spreadTopic {
 // run writes with acks=all, and checks that the topic has grown by every record.
 func (p *perfProducer) run(topic *spreadTopic, load perfLoad) perfResult {
 	b, total := p.b, load.untimed+load.records
-	args := fmt.Sprintf("--bootstrap-server %s --topic %s --num-records %d --warmup-records %d --record-size %d --throughput %d"+
-		" --command-property acks=all", b.node.Addr, topic.Name, total, load.untimed, load.recordBytes, cmp.Or(load.perSecond, -1))
-	if load.partitioner != "" {
-		args += " partitioner.class=org.apache.kafka.clients.producer." + load.partitioner
-	}
+	args := fmt.Sprintf("--bootstrap-server %s --topic %s --num-records %d --warmup-records %d --record-size %d --throughput %d",
+		b.node.Addr, topic.Name, total, load.untimed, load.recordBytes, cmp.Or(load.perSecond, -1))
+	args += " --command-property acks=all " + load.setting
 	syscall.Sync() // No run pays for what an earlier one left unwritten.
 	stored, cpu := sum(topic.ends()), b.cpuTime()
 	p.send(args)
