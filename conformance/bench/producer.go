@@ -33,9 +33,10 @@ type perfResult struct{ wallMicros, p99Millis, cpuMicros float64 }
 // warming makes many requests of few bytes, so that it has the JVMs compile without filling the disk.
 var warming = perfLoad{records: 20_000, recordBytes: 100, setting: "batch.size=1024"}
 
-// perfTopic gives a topic of so many partitions that has been under the load once. The first call also warms the cluster up.
+// perfTopic gives a topic of so many partitions that has been under the load once. The first topic gets the whole warm-up,
+// and each later one half, since more partitions take a JVM down other paths.
 func (b *bench) perfTopic(partitions int, load perfLoad) *spreadTopic {
-	var lead time.Duration
+	lead := *warmUp / 2
 	if b.producer == nil {
 		source := b.node.WriteFile("PerfTests.java", perfTestsSource)
 		b.producer, lead = &perfProducer{b.spawn(*kafka, "class", source), map[int]*spreadTopic{}}, *warmUp
@@ -59,10 +60,10 @@ func (p *perfProducer) run(topic *spreadTopic, load perfLoad) perfResult {
 		b.node.Addr, topic.Name, total, load.untimed, load.recordBytes, cmp.Or(load.perSecond, -1))
 	args += " --command-property acks=all " + load.setting
 	syscall.Sync() // No run pays for what an earlier one left unwritten.
-	stored, cpu := sum(topic.ends()), b.cpuTime()
+	stored, cpu := sum(topic.ends()), b.cpuTime()-b.compilerTime()
 	p.send(args)
 	report := strings.Join(p.until("done"), "\n")
-	cpu = b.cpuTime() - cpu
+	cpu = b.cpuTime() - b.compilerTime() - cpu
 	h.Equal(b, "records written", sum(topic.ends())-stored, int64(total))
 	topic.checkReplicated()
 	return perfResult{
