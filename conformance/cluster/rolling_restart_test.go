@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"net"
+	"os"
 	"strconv"
 	"strings"
 	"sync"
@@ -47,7 +49,7 @@ type load struct {
 
 func startLoad(t *testing.T, topic *h.Topic) *load {
 	l := &load{t: t, topic: topic, sent: map[string]int{"java": 0, "idempotent": 0, "transactional": 0}, consumed: map[string]int{}}
-	plain, transactional := l.client(), l.client(kgo.TransactionalID("rolling"))
+	plain, transactional := l.client(), l.client(kgo.TransactionalID("rolling"), kgo.Dialer(dialPatiently))
 	member := l.client(kgo.ConsumerGroup("rolling"), kgo.ConsumeTopics(topic.Name), kgo.DisableAutoCommit(),
 		kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.FetchMaxWait(500*time.Millisecond))
 	java, closeJava := l.consoleProducer()
@@ -149,6 +151,16 @@ func commit(ctx context.Context, member *kgo.Client) (err error) {
 		}
 	}
 	return err
+}
+
+// dialPatiently has franz-go retry a refused connection, as it does one that times out. It would give up on the commit of
+// a transaction in the same way as on that of offsets, and does not let its caller ask again.
+func dialPatiently(ctx context.Context, network, address string) (net.Conn, error) {
+	conn, err := new(net.Dialer).DialContext(ctx, network, address)
+	if errors.Is(err, syscall.ECONNREFUSED) {
+		err = &net.OpError{Op: "dial", Net: network, Err: os.ErrDeadlineExceeded}
+	}
+	return conn, err
 }
 
 // check fails the test at an error, unless the test's own end caused it.
