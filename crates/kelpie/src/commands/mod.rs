@@ -69,7 +69,7 @@ pub(crate) enum Command {
     Timeline(timeline::Timeline),
     /// Write lines, or what replay printed, to a topic
     Produce(produce::Produce),
-    /// List, create, describe and delete topics
+    /// List, create, describe, alter and delete topics
     Topics(topics::Topics),
     /// List, describe and delete consumer groups, or copy one's offsets to another
     Groups(groups::Groups),
