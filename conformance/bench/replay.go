@@ -2,8 +2,11 @@ package main
 
 import (
 	"bytes"
+	"fmt"
+	"math"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync"
 	"syscall"
 	"time"
@@ -17,59 +20,157 @@ import (
 var coldWorkloads = []workload{
 	{name: "replay", run: replay},
 	{name: "replay-capped", run: replayCapped, limit: 2048 * mib},
+	{name: "replay-small-segments", run: replaySmallSegments},
+	{name: "replay-slow-disk", run: replaySlowDisk},
+	{name: "replay-shared", run: replayShared},
+	{name: "cold-lookup", run: coldLookup},
+	{name: "cold-lookup-zstd", run: coldLookupZstd},
 }
 
 // replay has six consumers read 6 GiB from disk, each its own partition, beside a live stream of 500 records a second.
-func replay(b *bench) []figure { return replayBesideLive(b, coldHistory(b)) }
+func replay(b *bench) []figure {
+	history := coldHistory(b, replayers, 1024, nil)
+	live := disturb(b, history.replay)
+	return []figure{
+		{unit: "live p99 µs, quiet", value: live.quiet, goal: 1.5},
+		{unit: "live p99 µs, in replay", value: live.busy, goal: 5},
+		{unit: "live p99, in replay/quiet", value: live.busy / live.quiet, limit: 1.5},
+		{unit: "wall µs/MiB", value: live.wall / history.mib(), goal: 0.9},
+		{unit: "peak MiB", value: peakMemoryMiB(b.node.PID()), goal: 8},
+	}
+}
 
 // replayCapped is replay on a node whose memory, page cache included, is a third of the data. Another topic holds the
 // live tail: 512 MiB that were written just before, and that a consumer which has fallen behind is about to read.
 func replayCapped(b *bench) []figure {
-	history, tail := coldHistory(b), b.cluster.NewTopic(b, 1, nil)
+	history, tail := coldHistory(b, replayers, 1024, nil), b.cluster.NewTopic(b, 1, nil)
 	fill(tail, 1, 2048, events(historyRecords, kib, kgo.CodecNone), historyRecords)
-	figures := replayBesideLive(b, history)[1:3]
+	live := disturb(b, history.replay)
 	cached, size := inPageCache(b, tail)
-	left, _ := inPageCache(b, history)
-	return append(figures,
-		figure{unit: "% of tail evicted", value: 100 * (1 - cached/size), limit: 5},
+	left, _ := inPageCache(b, history.Topic)
+	return []figure{
+		{unit: "live p99 µs, in replay", value: live.busy, goal: 5},
+		{unit: "wall µs/MiB", value: live.wall / history.mib(), goal: 0.9},
+		{unit: "% of tail evicted", value: 100 * (1 - cached/size), limit: 5},
 		// Unlike the tail's share, this is not made worse by a machine that reclaims idle pages of its own accord.
-		figure{unit: "MiB of history cached", value: left})
+		{unit: "MiB of history cached", value: left},
+	}
 }
 
-// Each replayer has a partition of so many batches, of so many records.
-const replayers, historyBatches, historyRecords = 6, 4096, 256
-
-func coldHistory(b *bench) *h.Topic {
-	history := b.cluster.NewTopic(b, replayers, nil)
-	fill(history, replayers, historyBatches, events(historyRecords, kib, kgo.CodecNone), historyRecords)
-	evict(b, history)
-	return history
+// replaySmallSegments is replay of 3 GiB in the smallest segments that Kafka allows, so that each fetch ends one.
+func replaySmallSegments(b *bench) []figure {
+	history := coldHistory(b, replayers, 512, h.Props{"segment.bytes": fmt.Sprint(mib)})
+	live := disturb(b, history.replay)
+	return []figure{
+		{unit: "live p99 µs, in replay", value: live.busy, goal: 5},
+		{unit: "wall µs/MiB", value: live.wall / history.mib()},
+	}
 }
 
-func replayBesideLive(b *bench, history *h.Topic) []figure {
+// replaySlowDisk is replay of 768 MiB from a disk that reads 100 MiB a second. The limit does not slow writes, so live
+// records need not wait for that disk. Another client's time lookups do, which shows how long its queue is.
+func replaySlowDisk(b *bench) []figure {
+	history, searched := coldHistory(b, replayers, 128, nil), newUnsearched(b, 1, 8000, kgo.CodecNone)
+	b.node.LimitReads(b, 100*mib)
+	var lookups []float64
+	live := disturb(b, func() {
+		own := searched.On(1)
+		defer loop([]func() int{func() int {
+			if latency, ok := searched.lookUp(own); ok {
+				lookups = append(lookups, latency)
+			}
+			time.Sleep(20 * time.Millisecond)
+			return 1
+		}}, func(int) {})()
+		history.replay()
+	})
+	return []figure{
+		{unit: "live p99 µs, in replay", value: live.busy, goal: 5},
+		{unit: "cold lookup p50 µs", value: percentile(lookups, 0.5)},
+		{unit: "cold lookup p99 µs", value: percentile(lookups, 0.99)},
+		{unit: "wall µs/MiB", value: live.wall / history.mib()},
+	}
+}
+
+// replayShared has ten consumers read the same 1 GiB from disk. The fastest would take a second, and the slowest ten.
+func replayShared(b *bench) []figure {
+	history := coldHistory(b, 4, 256, nil)
+	before := diskReadMiB(b)
+	var running sync.WaitGroup
+	for seconds := range 10 {
+		next, all := newReader(history.Topic).scan(history.partitions, history.end, mib), history.partitions*int(history.end)
+		running.Go(func() {
+			started, perRecord := time.Now(), time.Duration(seconds+1)*time.Second/time.Duration(all)
+			for read := 0; read < all; read += next() {
+				time.Sleep(time.Until(started.Add(time.Duration(read) * perRecord)))
+			}
+		})
+	}
+	running.Wait()
+	// No broker can read less than once. Rounding keeps a few pages of indexes from deciding a tie.
+	return []figure{{unit: "times read from disk", value: math.Round(100*(diskReadMiB(b)-before)/history.size) / 100, goal: 1, floor: 1}}
+}
+
+// A history's batches have so many records of 1 KiB.
+const replayers, historyRecords = 6, 256
+
+// history is a topic that is on the disk alone.
+type history struct {
+	*h.Topic
+	partitions int
+	end        int64   // of each partition
+	size       float64 // of all its segments, in MiB
+}
+
+func coldHistory(b *bench, partitions, mibEach int, configs h.Props) history {
+	topic, batches := b.cluster.NewTopic(b, partitions, configs), mibEach*kib/historyRecords
+	fill(topic, partitions, batches, events(historyRecords, kib, kgo.CodecNone), historyRecords)
+	evict(b, topic)
+	_, size := inPageCache(b, topic)
+	return history{topic, partitions, int64(batches * historyRecords), size}
+}
+
+// mib is the size of its records' values.
+func (history history) mib() float64 { return float64(history.partitions) * float64(history.end) / kib }
+
+// replay reads it once, with a consumer for each partition.
+func (history history) replay() {
+	var running sync.WaitGroup
+	for partition := range int32(history.partitions) {
+		r := newReader(history.Topic)
+		running.Go(func() {
+			for offset := int64(0); offset < history.end; {
+				offset = r.advance(r.fetch(r.FetchRequest(h.FetchPartition(partition, offset))).Topics[0].Partitions[0], offset)
+			}
+		})
+	}
+	running.Wait()
+}
+
+// disturbance is a live stream's p99 before some work and during it, and how long that took, in microseconds.
+type disturbance struct{ quiet, busy, wall float64 }
+
+// disturb does some work beside a live stream of 500 records a second.
+func disturb(b *bench, work func()) disturbance {
 	l := startLive(b, 1, 1, 2*time.Millisecond)
 	defer l.stop()
 	time.Sleep(*warmUp)
 	quiet, _ := l.observe(func() { time.Sleep(*window) })
 	started := time.Now()
-	busy, _ := l.observe(func() {
-		var running sync.WaitGroup
-		for partition := range int32(replayers) {
-			r := newReader(history)
-			running.Go(func() {
-				for offset := int64(0); offset < historyBatches*historyRecords; {
-					offset = r.advance(r.fetch(r.FetchRequest(h.FetchPartition(partition, offset))).Topics[0].Partitions[0], offset)
-				}
-			})
-		}
-		running.Wait()
-	})
-	return []figure{
-		{unit: "live p99 µs, quiet", value: percentile(quiet, 0.99), goal: 1.5},
-		{unit: "live p99 µs, in replay", value: percentile(busy, 0.99), goal: 5},
-		{unit: "wall µs/MiB", value: micros(time.Since(started)) / (replayers * historyBatches * historyRecords / 1024), goal: 0.9},
-		{unit: "peak MiB", value: peakMemoryMiB(b.node.PID()), goal: 8},
-	}
+	busy, _ := l.observe(work)
+	wall := micros(time.Since(started))
+	return disturbance{percentile(quiet, 0.99), percentile(busy, 0.99), wall}
+}
+
+// diskReadMiB is how much the node has read from disks so far.
+func diskReadMiB(b *bench) float64 {
+	counters, err := os.ReadFile(fmt.Sprintf("/proc/%d/io", b.node.PID()))
+	h.Must(b, err)
+	_, rest, _ := strings.Cut(string(counters), "read_bytes:")
+	var read float64
+	_, err = fmt.Sscan(rest, &read)
+	h.Must(b, err)
+	return read / mib
 }
 
 // topicFiles lists the files that have a suffix, in all of a topic's partitions.
