@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::future::poll_fn;
 use std::pin::Pin;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use tokio::runtime::Handle;
 use tokio::sync::Semaphore;
@@ -56,6 +56,18 @@ impl ThreadPool {
     /// Runs a job that nobody waits for. It may be called from any thread, and the job outlives the caller's event loop.
     pub fn spawn(&self, job: impl FnOnce() + Send + 'static) {
         self.spawn_boxed(Box::new(job));
+    }
+
+    /// As [`Self::spawn`], but no sooner than `time`. It takes no thread until then.
+    pub fn spawn_at(&self, time: Instant, job: impl FnOnce() + Send + 'static) {
+        if time <= clock::now() {
+            return self.spawn(job);
+        }
+        let pool = self.clone();
+        self.runtime.spawn(async move {
+            tokio::time::sleep_until(time.into()).await;
+            pool.spawn(job);
+        });
     }
 
     fn spawn_boxed(&self, job: Box<dyn FnOnce() + Send>) {
