@@ -145,6 +145,7 @@ impl<C: LogCatalog> FetchAttempt<C> {
                 offset: wanted.fetch_offset,
                 max_bytes: wanted.partition_max_bytes.max(0) as usize,
                 is_throttled,
+                disk_read: None,
             });
         }
         Ok((bounds, Outcome::NoRoom))
@@ -201,11 +202,12 @@ impl<C: LogCatalog> FetchAttempt<C> {
         if io == Io::CachedOnly && self.copied_bytes() > MAX_CACHED_COPY_BYTES {
             return Err(Cold);
         }
-        for read in &self.reads[self.loaded..] {
+        for read in &mut self.reads[self.loaded..] {
             let room = self.params.max_bytes.saturating_sub(self.loaded_bytes);
             let limit = Limit { max_bytes: read.max_bytes.min(room), at_least_one: self.loaded_bytes == 0 };
             let (cursor, outcome) = (self.cursors.of(read.log.serial()), &mut self.results[read.result].outcome);
-            match (Stop::unless_cold(read.log.check(read.load(limit, self.params.reader, cursor, io)))?, outcome) {
+            let loaded = read.load(limit, self.params.reader, cursor, io);
+            match (Stop::unless_cold(read.log.check(loaded))?, outcome) {
                 (Ok((records, aborted)), Ok((_, outcome))) if !records.is_empty() => {
                     self.loaded_bytes += records.len();
                     *outcome = Outcome::Records(records, aborted);

@@ -2,12 +2,14 @@
 
 use std::sync::Arc;
 
-use kelpie_log::{COPY_LIMIT_BYTES, Cursor, Io, Limit, Loaded, ReadError, ReadPosition, View};
+use kelpie_host::clock;
+use kelpie_log::{COPY_LIMIT_BYTES, Cursor, Io, Limit, Loaded, ReadError, ReadPosition, Source, View};
 use kelpie_tier::Reading;
 use kelpie_wire::messages::fetch::AbortedTransaction;
 use kelpie_wire::{IsolationLevel, Offset};
 
 use crate::Reader;
+use crate::replay_rate::DiskRead;
 use crate::source::ReadableLog;
 
 pub(crate) struct Read<L> {
@@ -19,6 +21,8 @@ pub(crate) struct Read<L> {
     pub(crate) max_bytes: usize,
     /// Whether the reader is a follower that is throttled.
     pub(crate) is_throttled: bool,
+    /// How long its load took, if that was a replay's and could wait for the disk.
+    pub(crate) disk_read: Option<DiskRead>,
 }
 
 pub(crate) enum Location {
@@ -59,7 +63,7 @@ impl<L: ReadableLog> Read<L> {
 
     #[inline]
     pub(crate) fn load(
-        &self,
+        &mut self,
         limit: Limit,
         reader: Reader,
         cursor: &mut Cursor,
@@ -81,7 +85,11 @@ impl<L: ReadableLog> Read<L> {
                 if !view.is_cached(position, limit.max_bytes) {
                     cursor.begin_replay();
                 }
-                view.load(position, limit, cursor, io)
+                let began = clock::now();
+                let loaded = view.load(position, limit, cursor, io)?;
+                let disk_read = DiskRead { bytes: loaded.len() as u64, began, ended: clock::now() };
+                self.disk_read = (cursor.source() == Source::Disk).then_some(disk_read);
+                Ok(loaded)
             }
             loaded => loaded,
         }?;

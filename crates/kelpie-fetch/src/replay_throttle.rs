@@ -3,6 +3,7 @@
 //! Left alone, a few replays keep every core busy, and each step of a live record then queues behind them. A replaying
 //! consumer is answered at once, and its next request waits until the node has paid for the bytes.
 
+use std::ops::Range;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
@@ -10,7 +11,9 @@ use std::time::{Duration, Instant};
 use kelpie_host::process;
 use parking_lot::Mutex;
 
-/// About what a core can read from a disk and send in a third of its time.
+use crate::replay_rate::{DiskRead, ReplayRate};
+
+/// About what a core can read from a disk and send in a third of its time. No disk earns a higher rate.
 const BYTES_PER_CORE_SECOND: u64 = 640 << 20;
 /// Records count as flowing for so long after a write was seen.
 const LIVE_FOR: Duration = Duration::from_secs(1);
@@ -22,25 +25,35 @@ const MAX_THROTTLE_TIME: Duration = Duration::from_secs(5);
 /// What all of a node's consumers may read from its disks.
 #[derive(Debug)]
 pub struct ReplayThrottle {
-    bytes_per_second: u64,
     has_written: AtomicBool,
     account: Mutex<Account>,
 }
 
 #[derive(Debug)]
 struct Account {
+    rate: Rate,
     live_until: Instant,
     paid_at: Instant,
 }
 
+#[derive(Debug)]
+enum Rate {
+    /// By `fetch.replay.bytes.per.second`.
+    Set(u64),
+    Measured(ReplayRate),
+}
+
 impl ReplayThrottle {
     pub(crate) fn new(bytes_per_second: Option<u64>, now: Instant) -> Self {
-        let cores = process::cores() as u64;
-        Self {
-            bytes_per_second: bytes_per_second.unwrap_or(cores * BYTES_PER_CORE_SECOND),
-            has_written: AtomicBool::new(false),
-            account: Mutex::new(Account { live_until: now, paid_at: now }),
-        }
+        let measured = || Rate::Measured(ReplayRate::new(process::cores() as u64 * BYTES_PER_CORE_SECOND, now));
+        let account =
+            Account { rate: bytes_per_second.map_or_else(measured, Rate::Set), live_until: now, paid_at: now };
+        Self { has_written: AtomicBool::new(false), account: Mutex::new(account) }
+    }
+
+    /// The rate that it now holds replays to, whenever records are written.
+    pub fn bytes_per_second(&self) -> u64 {
+        self.account.lock().rate.bytes_per_second()
     }
 
     /// Notes that a producer has just written.
@@ -52,17 +65,37 @@ impl ReplayThrottle {
         }
     }
 
-    /// Says how long a consumer that has just been given so many bytes from the disk is to wait.
-    pub(crate) fn charge(&self, bytes: usize, now: Instant) -> Duration {
-        let Account { live_until, paid_at } = &mut *self.account.lock();
+    /// Gives a consumer's turn to pay for so many bytes from the disk. `None` if no records flow, and it need not.
+    pub(crate) fn charge(&self, bytes: usize, now: Instant) -> Option<Range<Instant>> {
+        let Account { rate, live_until, paid_at } = &mut *self.account.lock();
         if self.has_written.swap(false, Relaxed) {
             *live_until = now + LIVE_FOR;
         } else if *live_until <= now {
-            return Duration::ZERO;
+            return None;
         }
-        let price = Duration::from_secs_f64(bytes as f64 / self.bytes_per_second as f64);
-        *paid_at = (now.checked_sub(TIMER_SLACK).unwrap_or(now).max(*paid_at) + price).min(now + MAX_THROTTLE_TIME);
-        paid_at.saturating_duration_since(now)
+        if let Rate::Measured(rate) = rate {
+            rate.note_charge(bytes as u64);
+        }
+        let price = Duration::from_secs_f64(bytes as f64 / rate.bytes_per_second() as f64);
+        let start = now.checked_sub(TIMER_SLACK).unwrap_or(now).max(*paid_at);
+        *paid_at = (start + price).min(now + MAX_THROTTLE_TIME);
+        Some(start..*paid_at)
+    }
+
+    /// Notes how long the disk took for a replay that was given a turn.
+    pub(crate) fn note_read(&self, read: DiskRead) {
+        if let Rate::Measured(rate) = &mut self.account.lock().rate {
+            rate.note_read(read);
+        }
+    }
+}
+
+impl Rate {
+    fn bytes_per_second(&self) -> u64 {
+        match self {
+            Self::Set(bytes_per_second) => *bytes_per_second,
+            Self::Measured(rate) => rate.bytes_per_second(),
+        }
     }
 }
 
@@ -78,14 +111,15 @@ mod tests {
             if is_live {
                 rate.note_write();
             }
-            *now += rate.charge(100, *now) + Duration::from_millis(1);
+            rate.note_read(DiskRead { bytes: 100, began: start, ended: *now });
+            *now = rate.charge(100, *now).map_or(*now, |turn| turn.end.max(*now)) + Duration::from_millis(1);
             read += 100;
         }
         read
     }
 
     #[test]
-    fn replays_share_the_rate_only_while_records_are_written() {
+    fn replays_share_a_rate_that_is_set_only_while_records_are_written_and_however_slow_the_disk() {
         for consumers in [1, 7] {
             assert!((99_000..101_000).contains(&bytes_read(consumers, true)));
             assert_eq!(bytes_read(consumers, false), consumers * 1_000_000);
@@ -97,7 +131,7 @@ mod tests {
         let now = Instant::now();
         let rate = ReplayThrottle::new(Some(1), now);
         rate.note_write();
-        assert_eq!(rate.charge(50 << 20, now), MAX_THROTTLE_TIME);
-        assert_eq!(rate.charge(50 << 20, now + MAX_THROTTLE_TIME), Duration::ZERO);
+        assert_eq!(rate.charge(50 << 20, now).unwrap().end, now + MAX_THROTTLE_TIME);
+        assert_eq!(rate.charge(50 << 20, now + MAX_THROTTLE_TIME), None);
     }
 }

@@ -15,6 +15,7 @@ use tokio::time::{Instant, sleep, sleep_until};
 
 use crate::attempt::FetchAttempt;
 use crate::read::Location;
+use crate::replays::{Load, Replays};
 use crate::scope::Scope;
 use crate::sessions::Sessions;
 use crate::source::{LogSource, ReadableLog};
@@ -28,14 +29,11 @@ pub struct FetchService<S> {
     source: Arc<S>,
     memory: Arc<MemoryPool>,
     sessions: Sessions,
-    replay_throttle: Arc<ReplayThrottle>,
+    replays: Replays,
     /// For the reads that a consumer is waiting for, when they need the disk or would take long.
     cold_pool: ThreadPool,
     /// The same for followers, since a replay must not hold up replication.
     follower_pool: ThreadPool,
-    /// Reads ahead of the consumers that replay history.
-    read_ahead_pool: ThreadPool,
-    read_ahead_bytes: u64,
     fetched_bytes: Option<FetchedBytes>,
 }
 
@@ -46,11 +44,9 @@ impl<S: LogSource> FetchService<S> {
             source,
             memory,
             sessions: Sessions::new(settings.fetch_session_slots, settings.fetch_session_cache_bytes),
-            replay_throttle: Arc::new(ReplayThrottle::new(settings.fetch_replay_bytes_per_second, clock::now())),
+            replays: Replays::new(settings),
             cold_pool: ThreadPool::new("cold", settings.fetch_cold_threads),
             follower_pool: ThreadPool::new("followers", settings.fetch_cold_threads),
-            read_ahead_pool: ThreadPool::new("read-ahead", settings.fetch_cold_threads.div_ceil(2)),
-            read_ahead_bytes: settings.fetch_read_ahead_bytes,
             fetched_bytes: settings.metrics_listener.is_some().then(FetchedBytes::default),
         }
     }
@@ -67,7 +63,7 @@ impl<S: LogSource> FetchService<S> {
 
     /// What holds replays back. It has to be told of writes.
     pub fn replay_throttle(&self) -> &Arc<ReplayThrottle> {
-        &self.replay_throttle
+        self.replays.throttle()
     }
 
     /// How many sessions there are, and about how much memory they take.
@@ -142,10 +138,7 @@ impl<S: LogSource> FetchService<S> {
             attempt.make_do_with(granted_bytes);
         }
         attempt = finish(pool, attempt, FetchAttempt::load).await;
-        let throttle_time = match self.follow_up(&mut attempt) {
-            replayed_bytes @ 1.. if !is_follower => self.replay_throttle.charge(replayed_bytes, clock::now()),
-            _ => Duration::ZERO,
-        };
+        let throttle_time = self.follow_up(&mut attempt);
         let FetchAttempt { catalog, topics, mut results, cursors: moved, .. } = attempt;
         *cursors = moved;
         let session_id = match scope {
@@ -155,10 +148,10 @@ impl<S: LogSource> FetchService<S> {
         Ok(Fetched { session_id, topics, results, catalog, permit, throttle_time })
     }
 
-    /// Counts what was loaded, and starts reading ahead wherever the fetcher is replaying history. Gives those bytes.
-    fn follow_up(&self, attempt: &mut FetchAttempt<S::Catalog>) -> usize {
+    /// Counts what was loaded, and serves the replays among it. Gives how long the fetcher's next request is to wait.
+    fn follow_up(&self, attempt: &mut FetchAttempt<S::Catalog>) -> Duration {
         let count = |source, bytes| self.fetched_bytes.iter().for_each(|fetched| fetched.add(source, bytes));
-        let mut replayed_bytes = 0;
+        let mut throttle_time = Duration::ZERO;
         for read in &attempt.reads {
             let Ok((_, Outcome::Records(records, _))) = &attempt.results[read.result].outcome else { continue };
             let Location::Local(view, position) = &read.location else {
@@ -167,18 +160,15 @@ impl<S: LogSource> FetchService<S> {
             };
             let cursor = attempt.cursors.of(read.log.serial());
             count(cursor.source(), records.len());
-            // One that has reached the end is live, even if this read was cold.
-            if cursor.source() == Source::Disk && position.available_bytes() > records.len() as u64 {
-                replayed_bytes += records.len();
-            }
             if read.is_throttled {
                 self.source.leader_throttle().charge(records.len(), clock::now());
             }
-            if let Some(step) = view.read_ahead(*position, records.len(), cursor, self.read_ahead_bytes) {
-                self.read_ahead_pool.spawn(move || step.run());
+            if cursor.source() != Source::Memory {
+                let load = Load { view, position: *position, bytes: records.len(), disk_read: read.disk_read };
+                throttle_time = throttle_time.max(self.replays.follow_up(load, attempt.params.reader, cursor));
             }
         }
-        replayed_bytes
+        throttle_time
     }
 }
 

@@ -37,7 +37,8 @@ pub use offline::{Audit, Fault, Folder, Loss, Repair};
 pub use producers::ActiveProducer;
 pub use segment::{AbortedTransaction, COPY_LIMIT_BYTES, CacheLimits, Caches, FileRange, WarmRange};
 pub use view::{
-    Backlog, Boundary, Cursor, Found, IndexingStep, Limit, Loaded, ReadAhead, ReadPosition, Scrub, Sealed, Source, View,
+    Backlog, Boundary, Cursor, Found, IndexingStep, Limit, Loaded, ReadAhead, ReadPosition, ReplayCache, Scrub, Sealed,
+    Source, View,
 };
 
 /// Whether a read may wait for the disk.

@@ -110,6 +110,8 @@ pub struct Settings {
     pub fetch_read_ahead_bytes: u64,
     /// `fetch.replay.bytes.per.second`
     pub fetch_replay_bytes_per_second: Option<u64>,
+    /// `fetch.replay.cache.bytes`
+    pub fetch_replay_cache_bytes: Option<u64>,
     pub(crate) given: Given,
 }
 
@@ -194,6 +196,7 @@ impl Settings {
             fetch_cold_threads: given.get("fetch.cold.threads"),
             fetch_read_ahead_bytes: given.get("fetch.read.ahead.bytes"),
             fetch_replay_bytes_per_second: given.optional("fetch.replay.bytes.per.second"),
+            fetch_replay_cache_bytes: given.optional("fetch.replay.cache.bytes"),
             given,
         };
         Ok((settings, warnings))

@@ -133,6 +133,11 @@ impl Segment {
         file.page_in(range)
     }
 
+    /// Whether the kernel could be reading ahead at `position`: within its reach, a page before `end` is missing.
+    pub(crate) fn is_cold_after(file: &File, position: u64, end: u64) -> bool {
+        position < end && !file.is_present(position..end.min(position + READ_AHEAD_BYTES))
+    }
+
     /// Whether `range` has stayed cached since this process wrote or checked it. Never blocks.
     pub(crate) fn is_trusted(&self, range: Range<u64>) -> bool {
         self.cached_file().is_some_and(|file| self.trust.covers(&file, range))

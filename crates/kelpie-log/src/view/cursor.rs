@@ -39,7 +39,7 @@ impl Cursor {
 
     /// Notes that the reader's last read had to wait for the disk, so that its next ones probably would.
     pub fn begin_replay(&mut self) {
-        self.replay.get_or_insert_default();
+        self.replay.get_or_insert_default().0.lock().has_waited = true;
     }
 
     /// Where its last load got its batches.

@@ -64,12 +64,14 @@ pub(super) struct Load<'a> {
     /// Whether a search has found that the first batch holds that offset.
     pub(super) is_sought: bool,
     pub(super) io: Io,
+    /// Whether a copy has found its pages missing. That makes the kernel read them, so a later look would not show it.
+    pub(super) has_missed: bool,
 }
 
 impl Load<'_> {
     /// The whole batches in a range of the log, and the boundary after them. If none fits, the first or nothing.
     pub(super) fn batches_in(
-        &self,
+        &mut self,
         wanted: Range<u64>,
         at_least_one: bool,
     ) -> Result<Option<(Loaded, Boundary)>, ReadError> {
@@ -87,7 +89,7 @@ impl Load<'_> {
         }
     }
 
-    fn within(&self, wanted: Range<u64>) -> Result<Fit<(Loaded, Boundary)>, ReadError> {
+    fn within(&mut self, wanted: Range<u64>) -> Result<Fit<(Loaded, Boundary)>, ReadError> {
         let Span { segment, origin, .. } = self.span;
         // A socket goes on reading a file's pages after `sendfile` returns, so they must be ones that cannot change.
         if wanted.end - wanted.start <= COPY_LIMIT_BYTES as u64
@@ -108,9 +110,11 @@ impl Load<'_> {
     }
 
     /// Reads all of `wanted`, and keeps the whole batches up to the first that is bad.
-    fn copy(&self, wanted: Range<u64>) -> Result<Fit<(Loaded, Boundary)>, ReadError> {
+    fn copy(&mut self, wanted: Range<u64>) -> Result<Fit<(Loaded, Boundary)>, ReadError> {
         let (segment, mut bytes) = (&self.span.segment, Vec::new());
-        segment.read(wanted.clone(), &mut bytes, self.io)?;
+        let read = segment.read(wanted.clone(), &mut bytes, self.io);
+        self.has_missed = matches!(read, Err(ReadError::Cold)) && segment.cached_file().is_some();
+        read?;
         let first = Header::parse(&bytes).map_err(|cause| segment.note_bad_batch(wanted.start, cause))?;
         if first.size > bytes.len() {
             return Ok(Err(first.size as u64));

@@ -36,7 +36,10 @@ impl View {
             _ => {
                 let position = self.tail.position_of(offset).map_or_else(|| self.seek(offset, io), Ok)?;
                 let at = Some((self.generation, Boundary { offset, position }));
-                *cursor = Cursor { at, is_sought: true, ..Cursor::default() };
+                // Past a gap in the offsets, as compaction leaves at a segment's end, it is still the same replay.
+                let has_stayed = cursor.at.is_some_and(|(it, at)| (it, at.position) == (self.generation, position));
+                let replay = cursor.replay.take().filter(|_| has_stayed);
+                *cursor = Cursor { at, replay, is_sought: true, ..Cursor::default() };
                 position
             }
         };
@@ -76,8 +79,14 @@ impl View {
             return Ok(Loaded::Bytes(bytes));
         }
 
-        let load = Load { view: self, span, stop, asked: cursor.offset(), is_sought: cursor.is_sought, io };
-        let Some((loaded, end)) = load.batches_in(wanted, limit.at_least_one)? else { return Ok(Loaded::NOTHING) };
+        let (asked, is_sought) = (cursor.offset(), cursor.is_sought);
+        let mut load = Load { view: self, span, stop, asked, is_sought, io, has_missed: false };
+        let batches = load.batches_in(wanted, limit.at_least_one);
+        // In the active segment it may only have met an append, which on XFS locks readers out.
+        if load.has_missed && number < self.closed.len() {
+            cursor.begin_replay();
+        }
+        let Some((loaded, end)) = batches? else { return Ok(Loaded::NOTHING) };
         if loaded.len() > limit.max_bytes && !limit.at_least_one {
             return Ok(Loaded::NOTHING);
         }

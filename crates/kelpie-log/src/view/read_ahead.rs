@@ -1,23 +1,25 @@
-//! Reading ahead of a reader that replays history, and dropping the pages behind it.
+//! Reading ahead of a reader that replays history, which keeps its next fetch from waiting for the disk.
 //!
-//! The first keeps its next fetch from waiting for the disk. The second keeps a long replay from pushing what live
-//! readers need out of the page cache.
+//! Each step also hands the blocks that the reader has passed to the [`ReplayCache`].
 
 use std::ops::Range;
 use std::sync::Arc;
 
-use kelpie_host::fs::File;
-
 use super::replay::Replay;
-use super::{Cursor, ReadPosition, Span, View};
+use super::{Cursor, ReadPosition, ReplayCache, Span, View};
+use crate::segment::Segment;
 
 /// The window is this many of the reader's fetches, so that one with many partitions takes little of each.
 const WINDOW_FETCHES: u64 = 8;
 const MIN_WINDOW_BYTES: u64 = 128 << 10;
-/// After so many steps that found their pages cached, the reader has left cold history.
-const MAX_WARM_STEPS: u32 = 4;
+/// A step reads no more than so many fetches, so that the disk's work is spread as evenly as the reader's.
+const STEP_FETCHES: u64 = 2;
+/// Small fetches share a step of this size, or of half their window.
+const SHARED_STEP_BYTES: u64 = 512 << 10;
+/// After so many windows that were cached already, the reader has left cold history.
+const MAX_WARM_WINDOWS: u64 = 2;
 
-/// One step of a replay. Run it on a thread that may block. Nobody needs to wait for it.
+/// One step of a replay: [`Self::page_in`], and then [`Self::finish`]. Both block. Nobody needs to wait for it.
 #[derive(Debug)]
 pub struct ReadAhead {
     view: View,
@@ -44,50 +46,65 @@ impl View {
         cursor: &mut Cursor,
         max_bytes: u64,
     ) -> Option<ReadAhead> {
-        let replay = cursor.replay.take()?;
+        let (replay, fetch_bytes) = (cursor.replay.take()?, loaded as u64);
+        let (behind, reader) = (place.position, place.position + fetch_bytes);
         let mut progress = replay.0.lock();
-        if progress.warm_steps >= MAX_WARM_STEPS || place.available_bytes() == loaded as u64 {
+        if std::mem::take(&mut progress.has_waited) {
+            self.parts(behind..reader).for_each(|(span, range)| progress.note_cold(span, range));
+        }
+        let window = (WINDOW_FETCHES * fetch_bytes).max(MIN_WINDOW_BYTES).min(max_bytes);
+        if progress.warm_bytes > MAX_WARM_WINDOWS * window || place.available_bytes() == fetch_bytes {
             return None;
         }
-        let (reader, window) =
-            (place.position + loaded as u64, (WINDOW_FETCHES * loaded as u64).max(MIN_WINDOW_BYTES).min(max_bytes));
-        let next = progress.ahead.max(reader)..self.end.position.min(reader + window);
-        let is_due = !progress.step_pending && !next.is_empty() && next.start - reader <= window / 2;
+
+        let (start, least) = (progress.ahead.max(reader), SHARED_STEP_BYTES.min(window / 2));
+        let limit = (reader + window).min(start + (STEP_FETCHES * fetch_bytes).max(least));
+        let next = start..limit.min(self.end.position).max(start);
+        let has_work = if next.is_empty() { progress.has_block_before(behind) } else { limit - start >= least };
+        let is_due = has_work && !progress.step_pending;
         if is_due {
             (progress.ahead, progress.step_pending) = (next.end, true);
         }
         drop(progress);
         cursor.replay = Some(Arc::clone(&replay));
-        is_due.then(|| ReadAhead { view: self.clone(), replay, behind: place.position, next })
+        is_due.then(|| ReadAhead { view: self.clone(), replay, behind, next })
+    }
+
+    /// Each segment that has part of `range`, with that part's place in its file.
+    fn parts(&self, range: Range<u64>) -> impl Iterator<Item = (&Span, Range<u64>)> {
+        let Range { start, end } = range;
+        let spans = self.spans_from(self.span_of_position(start)).take_while(move |span| span.origin < end);
+        let within = move |span: &Span| start.max(span.origin) - span.origin..end.min(span.end()) - span.origin;
+        spans.map(move |span| (span, within(span))).filter(|(_, part)| !part.is_empty())
     }
 }
 
 impl ReadAhead {
-    /// Blocks until the next window is cached. The reader's own load checks it, and reports a failure.
-    pub fn run(self) {
-        let mut paged_in = Vec::new();
-        self.each_file(self.next.clone(), |file, &Span { ref segment, origin, .. }, range| {
-            if !file.is_cached(range.clone()) && segment.page_in(file, range.clone()).is_ok() {
-                paged_in.push((origin, origin + range.start..origin + range.end));
-            }
-        });
-        let mut progress = self.replay.0.lock();
-        progress.warm_steps = if paged_in.is_empty() { progress.warm_steps + 1 } else { 0 };
-        paged_in.into_iter().for_each(|(origin, range)| progress.note(origin, range));
-        let passed = progress.pass(self.behind);
-        drop(progress);
-        passed.into_iter().for_each(|range| self.each_file(range, |file, _, range| file.evict(range)));
+    /// How much it reads.
+    pub fn bytes(&self) -> u64 {
+        self.next.end - self.next.start
     }
 
-    /// Visits each file that has part of `range`, with its segment and the part's position in the file.
-    fn each_file(&self, range: Range<u64>, mut visit: impl FnMut(&File, &Span, Range<u64>)) {
-        let spans = self.view.spans_from(self.view.span_of_position(range.start));
-        for span in spans.take_while(|span| span.origin < range.end) {
-            let within = range.start.max(span.origin) - span.origin..range.end.min(span.end()) - span.origin;
-            if let (false, Ok(file)) = (within.is_empty(), span.segment.file()) {
-                visit(&file, span, within);
-            }
+    /// Blocks until its range is cached. A failure is left for the reader's own load to report.
+    pub fn page_in(&self) {
+        for (span, range) in self.view.parts(self.next.clone()) {
+            let Ok(file) = span.segment.file() else { continue };
+            let is_cold = if file.is_cached(range.clone()) {
+                // In a segment that this replay has found cold, the kernel's own read-ahead may have come first.
+                let was_cold = self.replay.0.lock().cold_origin == Some(span.origin);
+                was_cold && Segment::is_cold_after(&file, range.end, span.size)
+            } else {
+                span.segment.page_in(&file, range.clone()).is_ok()
+            };
+            let mut progress = self.replay.0.lock();
+            if is_cold { progress.note_cold(span, range) } else { progress.warm_bytes += range.end - range.start }
         }
+    }
+
+    /// Hands over the blocks that the reader has passed, and lets the next step begin.
+    pub fn finish(self, cache: &ReplayCache) {
+        let passed = || self.replay.0.lock().pass(self.behind);
+        std::iter::from_fn(passed).for_each(|block| cache.keep(&self.view, block));
     }
 }
 

@@ -1,16 +1,13 @@
-//! How far a replay has been read ahead, and which pages are yet to be dropped behind it.
-//!
-//! In each segment, what is dropped reaches from the first place that the replay found cold to the last, since the
-//! kernel's read-ahead and the reader's own reads have brought in what lies between.
+//! How far a replay has been read ahead, and which blocks it has brought into the page cache.
 
-use std::collections::VecDeque;
+use std::collections::btree_map::{BTreeMap, OccupiedEntry};
 use std::ops::Range;
+use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-/// Each step drops so much again. The kernel keeps a piece of up to 2 MiB that lies across the end of a range, and pages
-/// that are still in a socket.
-const OVERLAP_BYTES: u64 = 4 << 20;
+use super::Span;
+use super::replay_cache::{BLOCK_BYTES, Block};
 
 /// The progress of one replay. Positions are the log's.
 #[derive(Debug, Default)]
@@ -19,45 +16,33 @@ pub(super) struct Replay(pub(super) Mutex<Progress>);
 #[derive(Debug, Default)]
 pub(super) struct Progress {
     pub(super) ahead: u64,
-    /// What is yet to be dropped, a range for each segment.
-    paged_in: VecDeque<Range<u64>>,
-    pub(super) warm_steps: u32,
+    /// Whether the reader's own load has just waited for the disk.
+    pub(super) has_waited: bool,
+    /// Where the last segment begins in which it found something cold.
+    pub(super) cold_origin: Option<u64>,
+    /// How much its steps have found cached since then.
+    pub(super) warm_bytes: u64,
     pub(super) step_pending: bool,
+    /// The blocks that the reader has yet to pass, by where they begin.
+    paged_in: BTreeMap<u64, Block>,
 }
 
 impl Progress {
-    /// Adds a range of the segment that begins at `origin`.
-    pub(super) fn note(&mut self, origin: u64, range: Range<u64>) {
-        match self.paged_in.back_mut() {
-            Some(last) if last.start >= origin => last.end = range.end,
-            _ => self.paged_in.push_back(range),
+    /// Notes that a range of a segment's file had to come from the disk.
+    pub(super) fn note_cold(&mut self, span: &Span, range: Range<u64>) {
+        (self.cold_origin, self.warm_bytes) = (self.cold_origin.max(Some(span.origin)), 0);
+        for start in (range.start - range.start % BLOCK_BYTES..range.end).step_by(BLOCK_BYTES as usize) {
+            let (position, range) = (span.origin + start, start..span.size.min(start + BLOCK_BYTES));
+            self.paged_in.insert(position, Block { position, segment: Arc::downgrade(&span.segment), range });
         }
     }
 
-    /// Gives what to drop, now that the reader has all before `behind`.
-    pub(super) fn pass(&mut self, behind: u64) -> Vec<Range<u64>> {
-        let passed = self.paged_in.iter().map(|range| range.start..range.end.min(behind)).filter(|it| !it.is_empty());
-        let (passed, done) = (passed.collect(), behind.saturating_sub(OVERLAP_BYTES));
-        while self.paged_in.len() > 1 && self.paged_in.pop_front_if(|range| range.end <= done).is_some() {}
-        if let Some(first) = self.paged_in.front_mut() {
-            first.start = done.clamp(first.start, first.end.max(first.start));
-        }
-        passed
+    pub(super) fn has_block_before(&self, position: u64) -> bool {
+        self.paged_in.first_key_value().is_some_and(|(_, block)| block.end() <= position)
     }
-}
 
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn gaps_within_a_segment_are_dropped_and_each_border_twice() {
-        let (mut progress, mib) = (Progress::default(), |range: Range<u64>| range.start << 20..range.end << 20);
-        for (origin, range) in [(0, 0..4), (0, 12..16), (40 << 20, 40..44)] {
-            progress.note(origin, mib(range));
-        }
-        assert_eq!(progress.pass(14 << 20), [mib(0..14)]);
-        assert_eq!(progress.pass(42 << 20), [mib(10..16), mib(40..42)]);
-        assert_eq!(progress.pass(44 << 20), [mib(40..44)]);
+    /// Gives up the next block that the reader is done with, now that it has all before `behind`.
+    pub(super) fn pass(&mut self, behind: u64) -> Option<Block> {
+        self.paged_in.first_entry().filter(|first| first.get().end() <= behind).map(OccupiedEntry::remove)
     }
 }

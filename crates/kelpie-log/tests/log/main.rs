@@ -23,6 +23,7 @@ mod nonsense;
 mod offline;
 mod races;
 mod reading;
+mod replays;
 mod replication;
 mod set_aside;
 mod takeover;

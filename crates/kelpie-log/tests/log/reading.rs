@@ -1,10 +1,10 @@
-//! Where a fetch's bytes come from, and what a replay does to the page cache.
+//! Where a fetch's bytes come from.
 
 use std::io::Read;
 use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
 
-use kelpie_log::{Append, Cursor, Io, Limit, Loaded, ReadAhead, View};
+use kelpie_log::{Append, Cursor, Io, Limit, Loaded};
 use kelpie_wire::Offset;
 
 use crate::fixture::*;
@@ -56,60 +56,4 @@ fn a_file_range_is_sent_in_slices_even_after_its_partition_is_deleted() {
         range.advance(sent);
     }
     assert!(received == expected);
-}
-
-/// Fetches 40 batches, and gives the step that is due then.
-fn replay(view: &View, offset: i64, cursor: &mut Cursor) -> Option<ReadAhead> {
-    let place = view.locate(Offset(offset), view.end(), cursor, Io::Blocking).unwrap();
-    let loaded = view.load(place, Limit { max_bytes: 40_000, at_least_one: true }, cursor, Io::Blocking).unwrap();
-    view.read_ahead(place, loaded.len(), cursor, 1 << 20)
-}
-
-/// A cursor that has had to wait for the disk at the start of the log.
-fn replaying(view: &View) -> Cursor {
-    let mut cursor = Cursor::default();
-    view.locate(Offset(0), view.end(), &mut cursor, Io::Blocking).unwrap();
-    cursor.begin_replay();
-    cursor
-}
-
-#[test]
-fn a_replay_has_one_step_under_way_and_survives_one_that_is_never_run() {
-    let disk = Disk::with_segments_of(1000);
-    let view = disk.filled(600).view();
-    assert!(replay(&view, 0, &mut Cursor::default()).is_none(), "it has not waited for the disk");
-
-    let cursor = &mut replaying(&view);
-    let step = replay(&view, 0, cursor).unwrap();
-    assert!((1..8).all(|fetch| replay(&view, 40 * fetch, cursor).is_none()));
-    drop(step);
-    assert!(replay(&view, 320, cursor).is_some());
-}
-
-#[test]
-#[cfg(all(target_os = "linux", not(feature = "portable")))]
-fn a_replay_reads_ahead_and_drops_only_its_own_pages() {
-    // Segments of 120 batches, so that the kernel's own read-ahead cannot reach far.
-    let disk = Disk::with_segments_of(120);
-    let log = disk.filled(2400);
-    log.checkpoint().unwrap();
-    let (view, live) = (log.view(), 240);
-    let is_cached = |base: i64| {
-        view.is_cached(view.locate(Offset(base), view.end(), &mut Cursor::default(), Io::Blocking).unwrap(), usize::MAX)
-    };
-    for base in disk.offsets_of("log").into_iter().filter(|&base| base != live) {
-        let file = std::fs::File::open(disk.file(base, "log")).unwrap();
-        rustix::fs::fadvise(file, 0, None, rustix::fs::Advice::DontNeed).unwrap();
-    }
-    if is_cached(120) || !is_cached(live) {
-        return eprintln!("skipped: this file system does not show what is cached");
-    }
-
-    let cursor = &mut replaying(&view);
-    replay(&view, 0, cursor).unwrap().run();
-    assert!(is_cached(120), "ahead of the reader");
-    assert!(!is_cached(480), "beyond the window");
-    (1..40).filter_map(|fetch| replay(&view, 40 * fetch, cursor)).for_each(ReadAhead::run);
-    assert!(!is_cached(120) && !is_cached(600), "behind the reader");
-    assert!(is_cached(live), "it was cached before the replay came");
 }

@@ -53,6 +53,9 @@ pub(super) fn write(page: &mut Page, broker: &BrokerGauges) {
     let help = "How far the time for expiry is held behind the time for stamps. 0 while the wall clock is believed.";
     let doubt = broker.replicas.clock().now().doubt();
     page.family("kelpie_clock_doubt_seconds", Kind::Gauge, help).sample(&[], doubt.as_secs_f64());
+    let help = "The rate that replays are held to while producers are writing.";
+    let rate = broker.reads.replay_throttle().bytes_per_second();
+    page.family("kelpie_replay_limit_bytes_per_second", Kind::Gauge, help).sample(&[], rate);
 }
 
 fn write_latencies(page: &mut Page, latencies: &Latencies) {

@@ -220,6 +220,12 @@ pub(crate) static NODE: &[Setting] = &[
         "fetch.replay.bytes.per.second",
         long(1),
         "The most bytes a second that all consumers together may read from disk while producers are writing. Unset: \
-         640 MiB for each core.",
+         what the disk gives without a queue, and at most 640 MiB for each core.",
+    ),
+    Setting::optional(
+        "fetch.replay.cache.bytes",
+        long(0),
+        "The most page cache that replays leave filled for other consumers of the same history. Unset: a quarter of \
+         the memory that the node may use.",
     ),
 ];

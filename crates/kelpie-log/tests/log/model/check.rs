@@ -1,7 +1,7 @@
 //! Asking a view and the model the same questions.
 
 use fastrand::Rng;
-use kelpie_log::{Boundary, COPY_LIMIT_BYTES, Cursor, Io, Limit, Loaded, ReadError, View};
+use kelpie_log::{Boundary, COPY_LIMIT_BYTES, Cursor, Io, Limit, Loaded, ReadError, ReplayCache, View};
 use kelpie_wire::{LeaderEpoch, Offset, Timestamp};
 
 use super::plain::Model;
@@ -81,7 +81,8 @@ fn compare_fetch(view: &View, model: &Model, bound: Boundary, consumer: &mut Con
         cursor.begin_replay();
     }
     if let Some(step) = view.read_ahead(place, expected.len(), cursor, 20_000) {
-        step.run();
+        step.page_in();
+        step.finish(&ReplayCache::new(0));
     }
     *offset = next;
 }
