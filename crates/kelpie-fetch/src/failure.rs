@@ -4,9 +4,6 @@ use kelpie_host::threads::ThreadPool;
 use kelpie_log::Io;
 use kelpie_tier::TierError;
 
-/// How often [`finish_small`] gives way before it takes to the pool. On an idle thread, each time costs two system calls.
-const TURNS_BEFORE_POOL: usize = 2;
-
 /// Why this broker cannot serve a partition.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Unavailable {
@@ -116,20 +113,4 @@ pub async fn finish<W: Send + 'static>(pool: &ThreadPool, mut work: W, step: fn(
         work
     }))
     .await
-}
-
-/// As [`finish`], for work that needs only a few pages. A read that refuses to wait still has the kernel fetch them. So
-/// on a busy thread they have often come once its other connections have had a turn, which spares two changes of thread.
-pub async fn finish_small<W: Send + 'static>(
-    pool: &ThreadPool,
-    mut work: W,
-    step: fn(&mut W, Io) -> Result<(), Cold>,
-) -> W {
-    for _ in 0..TURNS_BEFORE_POOL {
-        if step(&mut work, Io::CachedOnly).is_ok() {
-            return work;
-        }
-        tokio::task::yield_now().await;
-    }
-    finish(pool, work, step).await
 }

@@ -33,7 +33,7 @@ mod watch;
 
 pub use candidates::Candidates;
 pub use cursors::Cursors;
-pub use failure::{Cold, ReadFailure, SessionError, Stop, Unavailable, finish, finish_small};
+pub use failure::{Cold, ReadFailure, SessionError, Stop, Unavailable, finish};
 pub use lookup::{Listed, OffsetQuery, TierLookup};
 pub use meters::FetchedBytes;
 pub use position::FetchPosition;

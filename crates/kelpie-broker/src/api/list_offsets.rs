@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use futures_util::future::join_all;
 use kelpie_fetch::source::LogCatalog;
-use kelpie_fetch::{Cold, Listed, OffsetQuery, ReadFailure, Reader, Stop, TierLookup, Unavailable, finish_small};
+use kelpie_fetch::{Cold, Listed, OffsetQuery, ReadFailure, Reader, Stop, TierLookup, Unavailable, finish};
 use kelpie_host::collections::HashSet;
 use kelpie_log::Io;
 use kelpie_metadata::acl::Operation::Describe;
@@ -57,7 +57,7 @@ impl Handle for ListOffsetsRequest {
             tier_lookups: Vec::new(),
         };
         let Listing { answers: mut topics, tier_lookups, .. } =
-            finish_small(reads.cold_pool(), listing, Listing::answer_rest).await;
+            finish(reads.cold_pool(), listing, Listing::answer_rest).await;
         if !tier_lookups.is_empty() {
             let usual = reads.source().settings().tier.as_ref().map_or(Duration::ZERO, |tier| tier.lookup_timeout);
             let timeout = if self.timeout_ms > 0 { Duration::from_millis(self.timeout_ms as u64) } else { usual };
