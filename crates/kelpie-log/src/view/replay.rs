@@ -2,12 +2,37 @@
 
 use std::collections::btree_map::{BTreeMap, OccupiedEntry};
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
 
 use super::Span;
-use super::replay_cache::{BLOCK_BYTES, Block};
+use crate::segment::Segment;
+
+/// The kernel caches a file in aligned pieces of up to this size, and drops only those that lie wholly in a range.
+pub(super) const BLOCK_BYTES: u64 = 2 << 20;
+
+/// An aligned part of a segment.
+#[derive(Debug)]
+pub(super) struct Block {
+    /// Where it begins in the log.
+    pub(super) position: u64,
+    pub(super) segment: Weak<Segment>,
+    /// Where it is in the file.
+    pub(super) range: Range<u64>,
+}
+
+impl Block {
+    pub(super) fn end(&self) -> u64 {
+        self.position + (self.range.end - self.range.start)
+    }
+
+    pub(super) fn evict(self) {
+        if let Some(Ok(file)) = self.segment.upgrade().map(|segment| segment.file()) {
+            file.evict(self.range);
+        }
+    }
+}
 
 /// The progress of one replay. Positions are the log's.
 #[derive(Debug, Default)]

@@ -5,19 +5,15 @@
 //! of that it is dropped, unless another reader is on its way to it. Then it waits in a long queue too.
 
 use std::collections::VecDeque;
-use std::ops::Range;
-use std::sync::Weak;
 use std::time::{Duration, Instant};
 
 use kelpie_host::clock;
 use kelpie_host::collections::{HashMap, HashSet};
 use parking_lot::Mutex;
 
+use super::replay::Block;
 use super::{ReadPosition, View};
-use crate::segment::Segment;
 
-/// The kernel caches a file in aligned pieces of up to this size, and drops only those that lie wholly in a range.
-pub(super) const BLOCK_BYTES: u64 = 2 << 20;
 /// A smaller block counts as this much, which bounds their number.
 const MIN_CHARGE_BYTES: u64 = 128 << 10;
 /// The short queue has one part in so many of the limit, up to this size. That is all that a lone replay leaves cached.
@@ -27,32 +23,6 @@ const MAX_SHORT_QUEUE_BYTES: u64 = 64 << 20;
 const NOTE_INTERVAL_BYTES: u64 = 256 << 10;
 /// A log's replay counts as over when it has passed no block for so long.
 const REPLAY_LASTS: Duration = Duration::from_secs(60);
-
-/// An aligned part of a segment.
-#[derive(Debug)]
-pub(super) struct Block {
-    /// Where it begins in the log.
-    pub(super) position: u64,
-    pub(super) segment: Weak<Segment>,
-    /// Where it is in the file.
-    pub(super) range: Range<u64>,
-}
-
-impl Block {
-    pub(super) fn end(&self) -> u64 {
-        self.position + (self.range.end - self.range.start)
-    }
-
-    fn charge_bytes(&self) -> u64 {
-        (self.range.end - self.range.start).max(MIN_CHARGE_BYTES)
-    }
-
-    fn evict(self) {
-        if let Some(Ok(file)) = self.segment.upgrade().map(|segment| segment.file()) {
-            file.evict(self.range);
-        }
-    }
-}
 
 /// The part of the page cache that all of a node's replays may leave filled behind them.
 #[derive(Debug)]
@@ -152,19 +122,26 @@ struct Queue {
 
 impl Queue {
     fn push(&mut self, generation: u64, block: Block) {
-        self.bytes += block.charge_bytes();
+        self.bytes += charge_bytes(&block);
         self.blocks.push_back((generation, block));
     }
 
     fn pop_over(&mut self, limit_bytes: u64) -> Option<(u64, Block)> {
         let oldest = self.blocks.pop_front_if(|_| self.bytes > limit_bytes);
-        oldest.inspect(|(_, block)| self.bytes -= block.charge_bytes())
+        oldest.inspect(|(_, block)| self.bytes -= charge_bytes(block))
     }
+}
+
+fn charge_bytes(block: &Block) -> u64 {
+    (block.range.end - block.range.start).max(MIN_CHARGE_BYTES)
 }
 
 #[cfg(test)]
 mod tests {
+    use std::sync::Weak;
+
     use super::*;
+    use crate::view::replay::BLOCK_BYTES;
 
     const LIMIT_BLOCKS: u64 = 80;
 
