@@ -1,9 +1,11 @@
 //! Threads: [event loops](EventLoop) for tasks, and [pools](ThreadPool) for work that may block.
 
+mod background;
 mod blocking;
 mod event_loop;
 mod pool;
 
+pub use background::{give_way, move_to_background};
 pub use blocking::{blocking, joined, spawn_blocking};
 pub use event_loop::{EventLoop, Spawner};
-pub use pool::{ThreadPool, timed};
+pub use pool::{ThreadPool, apart, timed};

@@ -9,6 +9,7 @@ use std::time::Duration;
 use tokio::runtime::Handle;
 use tokio::sync::Semaphore;
 
+use super::background::Background;
 use super::blocking::{joined, spawn_blocking_on};
 use crate::clock;
 
@@ -26,31 +27,54 @@ pub async fn timed<T>(mut work: Pin<&mut impl Future<Output = T>>) -> (T, Durati
     BUSY.scope(Cell::default(), counting).await
 }
 
+/// Runs a job outside any pool, and counts its time if the task is [timed].
+pub async fn apart<T: Send + 'static>(job: impl FnOnce() -> T + Send + 'static) -> T {
+    run_timed(&Handle::current(), "blocking", job).await
+}
+
+async fn run_timed<T: Send + 'static>(
+    runtime: &Handle,
+    pool: &'static str,
+    job: impl FnOnce() -> T + Send + 'static,
+) -> T {
+    let running = spawn_blocking_on(runtime, pool, move || {
+        let start = clock::now();
+        (job(), clock::since(start))
+    });
+    let (output, busy) = joined(running).await;
+    // There is none unless the task is being timed.
+    let _ = BUSY.try_with(|total| total.set(total.get() + busy));
+    output
+}
+
 /// Runs so many jobs at once, first come first served. Its clones share that limit.
 #[derive(Debug, Clone)]
 pub struct ThreadPool {
     name: &'static str,
     threads: Arc<Semaphore>,
     runtime: Handle,
+    is_background: bool,
 }
 
 impl ThreadPool {
     /// The threads are the current runtime's, which starts them on demand and ends them when they are idle.
     pub fn new(name: &'static str, threads: usize) -> Self {
-        Self { name, threads: Arc::new(Semaphore::new(threads)), runtime: Handle::current() }
+        Self { name, threads: Arc::new(Semaphore::new(threads)), runtime: Handle::current(), is_background: false }
+    }
+
+    /// One for jobs that compute for long. They may [give way](super::give_way) to other threads.
+    pub fn background(name: &'static str, threads: usize) -> Self {
+        Self { is_background: true, ..Self::new(name, threads) }
     }
 
     /// Runs a job and gives its result. One that has begun runs to its end even if the caller is dropped.
     pub async fn run<T: Send + 'static>(&self, job: impl FnOnce() -> T + Send + 'static) -> T {
-        let thread = Arc::clone(&self.threads).acquire_owned().await;
-        let running = spawn_blocking_on(&self.runtime, self.name, move || {
-            let (_thread, start) = (thread, clock::now());
-            (job(), clock::since(start))
-        });
-        let (output, busy) = joined(running).await;
-        // There is none unless the task is being timed.
-        let _ = BUSY.try_with(|total| total.set(total.get() + busy));
-        output
+        let (thread, is_background) = (Arc::clone(&self.threads).acquire_owned().await, self.is_background);
+        run_timed(&self.runtime, self.name, move || {
+            let _held = (thread, is_background.then(Background::enter));
+            job()
+        })
+        .await
     }
 
     /// Runs a job that nobody waits for. It may be called from any thread, and the job outlives the caller's event loop.
@@ -61,8 +85,9 @@ impl ThreadPool {
     fn spawn_boxed(&self, job: Box<dyn FnOnce() + Send>) {
         match Arc::clone(&self.threads).try_acquire_owned() {
             Ok(thread) => {
+                let is_background = self.is_background;
                 spawn_blocking_on(&self.runtime, self.name, move || {
-                    let _thread = thread;
+                    let _held = (thread, is_background.then(Background::enter));
                     job();
                 });
             }
