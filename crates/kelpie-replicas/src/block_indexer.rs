@@ -1,7 +1,8 @@
 //! Keeping the logs' [block indexes](kelpie_log::blocks), off the write path.
 //!
-//! New records are indexed while they are still in the page cache. Older ones wait until a search has missed their index,
-//! so an upgrade or a lost file causes no reading that nobody gains from.
+//! A leader's new records are indexed from its [notes](kelpie_log::blocks::Notes), or else while they are still in the page
+//! cache. Older ones wait until a search has missed their index, so an upgrade or a lost file causes no reading that nobody
+//! gains from. A follower indexes nothing until it leads.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -28,7 +29,7 @@ pub struct BlockIndexer {
 impl BlockIndexer {
     /// Indexes them until it is dropped.
     pub async fn run(replicas: Arc<ReplicaManager>) {
-        let indexer = Self { replicas, pool: ThreadPool::new("block-index", 2) };
+        let indexer = Self { replicas, pool: ThreadPool::background("block-index", 2) };
         tokio::join!(indexer.keep_up(), indexer.catch_up());
     }
 
@@ -38,7 +39,7 @@ impl BlockIndexer {
             queue.wait().await;
             sleep(DELAY).await;
             let mut grown = queue.take_all();
-            grown.iter().for_each(|(partition, _)| partition.await_growth());
+            grown.retain(|(partition, _)| partition.await_growth());
             while !grown.is_empty() {
                 let step_each = move || {
                     grown.retain_mut(|(partition, from)| {

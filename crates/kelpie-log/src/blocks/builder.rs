@@ -4,15 +4,9 @@ use std::mem;
 
 use kelpie_wire::batch::{Batch, Header};
 use kelpie_wire::crc32c;
-use kelpie_wire::messages::find_candidates::{KEY_SCHEMA_HEADER, MAY_HAVE_SCHEMA, key_traits};
 
-use super::spans::Spans;
-use super::{BLOCK_BYTES, Block, Chain, bloom};
+use super::{BLOCK_BYTES, Block, Chain, Digest, bloom};
 
-/// A batch that expands to more than this makes its block opaque.
-const MAX_PLAIN_BYTES: usize = 16 << 20;
-/// So do more keys than this. It keeps a frame under a MiB.
-const MAX_KEYS: usize = 1 << 19;
 /// A filter may take this share of its block, even if it could do with less.
 const FILTER_SHARE: u64 = 100;
 
@@ -24,14 +18,12 @@ pub struct Builder {
     open: OpenBlock,
 }
 
+/// A block that still takes batches.
 #[derive(Debug, Default)]
-struct OpenBlock {
+pub(super) struct OpenBlock {
     last: Option<Header>,
     size: u64,
-    is_opaque: bool,
-    spans: Spans,
-    key_traits: i8,
-    hashes: Vec<u64>,
+    pub(super) digest: Digest,
 }
 
 impl Builder {
@@ -47,9 +39,9 @@ impl Builder {
 
     /// Takes the next batch, which has been verified.
     pub fn push(&mut self, batch: &Batch) {
-        self.open.push(batch);
-        if self.open.size >= BLOCK_BYTES {
-            self.close_block();
+        self.open.digest.read(batch);
+        if let Some(block) = self.open.extend(batch.header) {
+            self.push_block(&block);
         }
     }
 
@@ -69,40 +61,38 @@ impl Builder {
         self.chain
     }
 
+    /// Takes the next block ready made. None may be open.
+    pub(crate) fn push_block(&mut self, block: &Block) {
+        assert!(self.open.last.is_none(), "a block would come before its own batches");
+        self.chain.write(block, &mut self.frames);
+    }
+
     pub(crate) fn close_block(&mut self) {
-        let OpenBlock { last, size, is_opaque, mut spans, key_traits, mut hashes } = mem::take(&mut self.open);
-        let Some(last) = last else { return };
-        let block = Block {
+        if let Some(block) = self.open.close() {
+            self.push_block(&block);
+        }
+    }
+}
+
+impl OpenBlock {
+    /// Counts a batch whose records are in the digest. Gives the block, if that has filled it.
+    pub(super) fn extend(&mut self, header: Header) -> Option<Block> {
+        self.last = Some(header);
+        self.size += header.size as u64;
+        if self.size >= BLOCK_BYTES { self.close() } else { None }
+    }
+
+    fn close(&mut self) -> Option<Block> {
+        let Self { last, size, digest: Digest { is_opaque, spans, key_traits, hashes } } = mem::take(self);
+        last.map(|last| Block {
             end: last.next_offset(),
             size: size as u32,
             last_batch_size: last.size as u32,
             last_header_checksum: crc32c::of(&last.to_array()),
             is_opaque,
-            spans: spans.take(),
+            spans: spans.finish(),
             key_traits,
-            key_filter: bloom::build(&mut hashes, (size / FILTER_SHARE) as usize).into(),
-        };
-        self.chain.write(&block, &mut self.frames);
-        hashes.clear();
-        self.open.hashes = hashes;
-    }
-}
-
-impl OpenBlock {
-    fn push(&mut self, batch: &Batch) {
-        self.last = Some(batch.header);
-        self.size += batch.header.size as u64;
-        self.is_opaque |= self.hashes.len().saturating_add(batch.header.record_count as usize) > MAX_KEYS;
-        if self.is_opaque || batch.header.attributes.is_control() {
-            return;
-        }
-        let visited = batch.visit_keys(KEY_SCHEMA_HEADER, MAX_PLAIN_BYTES, |time, key, has_schema_header| {
-            self.spans.add(time);
-            if let Some(key) = key {
-                self.key_traits |= key_traits(key) | if has_schema_header { MAY_HAVE_SCHEMA } else { 0 };
-                self.hashes.push(bloom::hash(key));
-            }
-        });
-        self.is_opaque = visited.is_err();
+            key_filter: bloom::build(&hashes, (size / FILTER_SHARE) as usize).into(),
+        })
     }
 }

@@ -10,12 +10,17 @@
 
 mod bloom;
 mod builder;
+mod digest;
+mod notes;
 mod search;
 mod spans;
 
 use kelpie_wire::{Bytes, Message, Offset, crc32c};
 
 pub use self::builder::Builder;
+pub use self::digest::Digest;
+pub(crate) use self::notes::Noted;
+pub use self::notes::Notes;
 pub use self::search::{Query, Search};
 use self::spans::TimeSpan;
 
@@ -37,6 +42,12 @@ pub(crate) struct Block {
     /// Those that any of its keys has. See [`key_traits`](kelpie_wire::messages::find_candidates::key_traits).
     key_traits: i8,
     key_filter: Bytes,
+}
+
+impl Block {
+    fn memory_bytes(&self) -> usize {
+        size_of::<Self>() + self.spans.capacity() * size_of::<TimeSpan>() + self.key_filter.len()
+    }
 }
 
 /// How far an index has been written or read.

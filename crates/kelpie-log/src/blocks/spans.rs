@@ -43,34 +43,57 @@ impl TimeSpan {
 }
 
 #[derive(Debug, Default)]
-pub(super) struct Spans(Vec<TimeSpan>);
+pub(super) struct Spans {
+    /// Most times fall into this one, and most batches need no other.
+    latest: Option<TimeSpan>,
+    earlier: Vec<TimeSpan>,
+}
 
 impl Spans {
     #[inline]
     pub(super) fn add(&mut self, time: Timestamp) {
-        let point = TimeSpan { least: time, greatest: time };
-        if !self.0.last_mut().is_some_and(|last| last.absorb(point, MIN_GAP_MS)) {
-            self.0.push(point);
-            if self.0.len() == MAX_UNJOINED {
-                self.join();
-            }
+        self.add_span(TimeSpan { least: time, greatest: time });
+    }
+
+    pub(super) fn absorb(&mut self, other: Self) {
+        other.earlier.into_iter().chain(other.latest).for_each(|span| self.add_span(span));
+    }
+
+    pub(super) fn heap_bytes(&self) -> usize {
+        self.earlier.capacity() * size_of::<TimeSpan>()
+    }
+
+    pub(super) fn finish(mut self) -> Vec<TimeSpan> {
+        self.earlier.extend(self.latest);
+        join(&mut self.earlier);
+        self.earlier.shrink_to_fit();
+        self.earlier
+    }
+
+    #[inline]
+    fn add_span(&mut self, span: TimeSpan) {
+        if !self.latest.as_mut().is_some_and(|latest| latest.absorb(span, MIN_GAP_MS)) {
+            self.begin(span);
         }
     }
 
-    pub(super) fn take(&mut self) -> Vec<TimeSpan> {
-        self.join();
-        std::mem::take(&mut self.0)
-    }
-
-    /// Closes the narrowest gaps, until few enough are left.
-    fn join(&mut self) {
-        self.0.sort_unstable();
-        self.0.dedup_by(|next, kept| kept.absorb(*next, MIN_GAP_MS));
-        if let Some(excess) = self.0.len().checked_sub(MAX_SPANS + 1) {
-            let mut gaps: Vec<_> = self.0.array_windows().map(|[one, next]| one.gap(*next)).collect();
-            let widest_to_close = *gaps.select_nth_unstable(excess).1;
-            self.0.dedup_by(|next, kept| kept.absorb(*next, widest_to_close));
+    #[cold]
+    fn begin(&mut self, span: TimeSpan) {
+        self.earlier.extend(self.latest.replace(span));
+        if self.earlier.len() == MAX_UNJOINED {
+            join(&mut self.earlier);
         }
+    }
+}
+
+/// Closes the narrowest gaps, until few enough are left.
+fn join(spans: &mut Vec<TimeSpan>) {
+    spans.sort_unstable();
+    spans.dedup_by(|next, kept| kept.absorb(*next, MIN_GAP_MS));
+    if let Some(excess) = spans.len().checked_sub(MAX_SPANS + 1) {
+        let mut gaps: Vec<_> = spans.array_windows().map(|[one, next]| one.gap(*next)).collect();
+        let widest_to_close = *gaps.select_nth_unstable(excess).1;
+        spans.dedup_by(|next, kept| kept.absorb(*next, widest_to_close));
     }
 }
 
@@ -84,7 +107,7 @@ mod tests {
             let (mut random, mut spans) = (fastrand::Rng::with_seed(seed), Spans::default());
             let times = Vec::from_iter((0..random.usize(..9000)).map(|_| random.i64(..i64::MAX) >> random.u8(..64)));
             times.iter().for_each(|&time| spans.add(Timestamp(time)));
-            let spans = spans.take();
+            let spans = spans.finish();
             let is_covered =
                 |&time: &i64| spans.iter().any(|span| span.overlaps(&(Timestamp(time)..Timestamp(time + 1))));
             assert!(spans.len() <= MAX_SPANS && times.iter().all(is_covered), "seed {seed}");
@@ -96,7 +119,7 @@ mod tests {
         let mut spans = Spans::default();
         [900_000, 900_500, 5, 900_900].into_iter().for_each(|time| spans.add(Timestamp(time)));
         assert_eq!(
-            Vec::from_iter(spans.take().iter().map(|it| (it.least.0, it.greatest.0))),
+            Vec::from_iter(spans.finish().iter().map(|it| (it.least.0, it.greatest.0))),
             [(5, 5), (900_000, 900_900)]
         );
     }

@@ -13,6 +13,7 @@ use kelpie_wire::{Bytes, crc32c};
 
 use super::{Naming, Segment};
 use crate::blocks::{BLOCK_BYTES, Block, Chain};
+use crate::budget::Budget;
 use crate::error::Doing;
 use crate::file_names::BLOCK_INDEX;
 use crate::{Io, StorageError, files};
@@ -53,6 +54,10 @@ impl Segment {
             *known = Some(to);
         }
         Ok(())
+    }
+
+    pub(crate) fn notes_budget(&self) -> &Budget {
+        &self.caches.notes
     }
 
     /// Its name for the index is its folder's and its file's, such as `orders-0/00000000000000000000.log`.

@@ -12,7 +12,7 @@ use crate::budget::Budget;
 pub struct CacheLimits {
     /// Segment files that stay open between uses.
     pub open_files: usize,
-    /// Memory for indexes.
+    /// Memory for indexes. Up to a quarter as much again holds the blocks that have yet to be written to block indexes.
     pub index_bytes: usize,
     /// Memory for the small batches that were appended last.
     pub tail_bytes: usize,
@@ -24,6 +24,8 @@ pub struct Caches {
     pub(crate) files: Budget,
     pub(crate) indexes: Budget,
     pub(crate) tails: Budget,
+    /// For the [notes](crate::blocks::Notes) of the block index.
+    pub(crate) notes: Budget,
     /// Deleted segments that a reader still has.
     lingering: Mutex<Vec<Arc<Segment>>>,
 }
@@ -35,6 +37,7 @@ impl Caches {
             files: Budget::new(limits.open_files),
             indexes: Budget::new(limits.index_bytes),
             tails: Budget::new(limits.tail_bytes),
+            notes: Budget::new(limits.index_bytes / 4),
             lingering: Mutex::default(),
         })
     }

@@ -2,11 +2,15 @@
 //!
 //! Only what is below the high watermark is indexed, and a segment that is smaller than a block is not.
 
+use std::sync::Arc;
+
+use kelpie_host::threads::give_way;
 use kelpie_wire::Offset;
+use kelpie_wire::batch::Header;
 
 use super::{Span, View};
 use crate::StorageError;
-use crate::blocks::{BLOCK_BYTES, Builder, Chain, Search};
+use crate::blocks::{BLOCK_BYTES, Builder, Chain, Digest, Noted, Notes, Search};
 
 /// About how much one step indexes.
 const STEP_BYTES: u64 = 4 << 20;
@@ -56,35 +60,59 @@ impl View {
         unindexed
     }
 
+    /// Notes the batch that a leader has appended straight after this view, with nothing between. `header` has its offset
+    /// and its epoch.
+    pub fn note_append(&self, notes: &Arc<Notes>, header: Header, digest: Digest) {
+        // Otherwise it was taken for a retry, and the log has the records that came first.
+        if header.base_offset == self.end.offset {
+            notes.add(self.generation, header, digest, self.active.segment.notes_budget());
+        }
+    }
+
     /// Indexes a few MiB of the first segment that needs it, from the one that holds `from`. Gives `None` if none does.
     ///
     /// A failure only leaves searches slower, so it goes on to the next segment.
-    pub fn index_blocks(&self, from: Offset, backlog: Backlog) -> Option<IndexingStep> {
+    pub fn index_blocks(&self, from: Offset, notes: &Notes, backlog: Backlog) -> Option<IndexingStep> {
         (self.span_of_offset(from)..=self.closed.len()).find_map(|number| {
-            self.index_segment(number, backlog)
+            self.index_segment(number, notes, backlog)
                 .inspect_err(|error| tracing::debug!(%error, "cannot index blocks"))
                 .ok()?
         })
     }
 
-    fn index_segment(&self, number: usize, backlog: Backlog) -> Result<Option<IndexingStep>, StorageError> {
+    fn index_segment(
+        &self,
+        number: usize,
+        notes: &Notes,
+        backlog: Backlog,
+    ) -> Result<Option<IndexingStep>, StorageError> {
         let Span { segment, size, .. } = self.span(number);
-        let chain = segment.indexed_blocks(*size);
-        let unindexed_bytes = self.bytes_to_index(number, chain);
-        if unindexed_bytes == 0 {
-            return Ok(None);
+        let from = segment.indexed_blocks(*size);
+        let mut builder = Builder::after(from);
+        let next_note = self.copy_notes(number, notes, &mut builder);
+        let mut cold_bytes = 0;
+        if builder.chain() == from {
+            let unindexed_bytes = self.bytes_to_index(number, from);
+            if unindexed_bytes == 0 {
+                return Ok(None);
+            }
+            let (file, bytes) = (segment.file()?, from.log_bytes..from.log_bytes + unindexed_bytes.min(STEP_BYTES));
+            // A quiet log's block may take days to fill, so its first batches are seldom cached by then.
+            let is_cold = unindexed_bytes > STEP_BYTES && !file.is_cached(bytes.clone());
+            if is_cold && backlog == Backlog::Skip {
+                // The index cannot reach them.
+                notes.take(self.generation, self.end_of_span(number).offset + -1);
+                return Ok(None);
+            }
+            self.read_blocks(number, bytes.end, next_note, &mut builder)?;
+            if is_cold {
+                cold_bytes = builder.chain().log_bytes - bytes.start;
+                file.evict(bytes.start..bytes.start + cold_bytes);
+            }
         }
-        let (file, bytes) = (segment.file()?, chain.log_bytes..chain.log_bytes + unindexed_bytes.min(STEP_BYTES));
-        // A quiet log's block may take days to fill, so its first batches are seldom cached by then.
-        let is_cold = unindexed_bytes > STEP_BYTES && !file.is_cached(bytes.clone());
-        if is_cold && backlog == Backlog::Skip {
-            return Ok(None);
-        }
-        let end = self.extend_index(number, chain, bytes.end)?;
-        if is_cold {
-            file.evict(bytes.start..end);
-        }
-        Ok(Some(IndexingStep { next: segment.base, cold_bytes: if is_cold { end - bytes.start } else { 0 } }))
+        let to = builder.chain();
+        segment.extend_blocks(from, &builder.finish(), to)?;
+        Ok(Some(IndexingStep { next: segment.base, cold_bytes }))
     }
 
     /// What a segment has beyond its index, if that makes a block.
@@ -95,22 +123,42 @@ impl View {
         if bytes >= BLOCK_BYTES || is_sealed && span.size >= BLOCK_BYTES { bytes } else { 0 }
     }
 
-    /// Adds blocks until they reach a position, or no more can be made. Gives the position that they reach.
-    fn extend_index(&self, number: usize, from: Chain, goal: u64) -> Result<u64, StorageError> {
+    /// Adds the noted blocks that come next. If the notes go on only after a gap, gives the offset at which they do.
+    fn copy_notes(&self, number: usize, notes: &Notes, builder: &mut Builder) -> Option<Offset> {
+        loop {
+            let chain = builder.chain();
+            let room = Some(self.bytes_to_index(number, chain)).filter(|&room| room > 0)?;
+            match notes.take(self.generation, chain.end.max(self.span(number).segment.base)) {
+                Noted::Block(block) if u64::from(block.size) <= room => builder.push_block(&block),
+                Noted::From(offset) => return Some(offset),
+                // Such a block goes on into the next segment.
+                Noted::Block(_) | Noted::Nothing => return None,
+            }
+        }
+    }
+
+    /// Adds blocks until they reach the position `goal` or the next note, or no more can be made.
+    fn read_blocks(
+        &self,
+        number: usize,
+        goal: u64,
+        next_note: Option<Offset>,
+        builder: &mut Builder,
+    ) -> Result<(), StorageError> {
         let span = self.span(number);
-        let mut builder = Builder::after(from);
-        let mut reached = from.log_bytes;
-        let mut batches = span.batches(from.end);
+        let mut reached = builder.chain().log_bytes;
+        let mut batches = span.batches(builder.chain().end);
         while builder.chain().log_bytes < goal && self.bytes_to_index(number, builder.chain()) > 0 {
             let next = batches.next().transpose()?.filter(|&(position, _)| position == reached);
             let (_, batch) = next.ok_or_else(|| span.segment.damaged(reached, "no batch begins where a block ends"))?;
             builder.push(&batch);
+            give_way();
             reached += batch.header.size as u64;
-            if reached == span.size {
+            if reached == span.size || next_note == Some(batch.header.next_offset()) {
                 builder.close_block();
+                break;
             }
         }
-        let to = builder.chain();
-        span.segment.extend_blocks(from, &builder.finish(), to).map(|()| to.log_bytes)
+        Ok(())
     }
 }

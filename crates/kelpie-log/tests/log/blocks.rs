@@ -4,11 +4,11 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use fastrand::Rng;
-use kelpie_log::blocks::{Query, Search};
-use kelpie_log::{Backlog, View};
-use kelpie_wire::batch::{Batch, BatchBuilder};
+use kelpie_log::blocks::{Digest, Notes, Query, Search};
+use kelpie_log::{Backlog, Log, View};
+use kelpie_wire::batch::{self, Batch, BatchBuilder, Codec, Header, ProducerStamp, Rules};
 use kelpie_wire::messages::find_candidates::{Candidate, MAY_HAVE_SCHEMA, Sought};
-use kelpie_wire::{Offset, Timestamp};
+use kelpie_wire::{Offset, ProducerId, Timestamp};
 
 use crate::fixture::{Disk, PLAIN, TestLog, cut, flip};
 
@@ -25,13 +25,39 @@ fn batch(random: &mut Rng, minute: i64) -> Batch {
     builder.finish()
 }
 
-fn fill(log: &TestLog, random: &mut Rng, batches: i64) {
-    (0..batches).for_each(|_| _ = log.put(batch(random, log.view().end().offset().0 / 8), PLAIN));
+/// Appends as a leader does.
+fn produce(log: &TestLog, notes: &Arc<Notes>, sent: &Batch, append_time: Option<Timestamp>) {
+    let rules = Rules {
+        max_batch_bytes: usize::MAX,
+        max_record_bytes: usize::MAX,
+        compression: None,
+        append_time,
+        timestamps: Timestamp(0)..=Timestamp(i64::MAX),
+        keys_required: false,
+        zstd_allowed: true,
+    };
+    let (before, mut digest) = (log.view(), Digest::default());
+    let batch = batch::validate_observed(sent.to_vec().into(), &rules, &mut digest).unwrap();
+    let header = Header { leader_epoch: PLAIN.leader_epoch, ..batch.header };
+    before.note_append(notes, Header { base_offset: log.put(batch, PLAIN).base_offset, ..header }, digest);
     log.commit(log.view().end().offset().0);
 }
 
-fn index(log: &TestLog) {
-    while log.view().index_blocks(Offset(0), Backlog::Read).is_some() {}
+/// Most batches are noted, and a few of those are stamped.
+fn fill(log: &TestLog, notes: &Arc<Notes>, random: &mut Rng, batches: i64) {
+    for _ in 0..batches {
+        let batch = batch(random, log.view().end().offset().0 / 8);
+        match random.u8(..20) {
+            0 => _ = log.put(batch, PLAIN),
+            1 => produce(log, notes, &batch, Some(Timestamp(MINUTE))),
+            _ => produce(log, notes, &batch, None),
+        }
+    }
+    log.commit(log.view().end().offset().0);
+}
+
+fn index(log: &Log, notes: &Notes) {
+    while log.view().index_blocks(Offset(0), notes, Backlog::Read).is_some() {}
 }
 
 fn minutes(minutes: Range<i64>) -> Sought {
@@ -59,10 +85,10 @@ fn share(view: &View, sought: &Sought) -> f64 {
 fn no_record_is_missed_whatever_happens_to_the_log_or_its_indexes() {
     for seed in 0..12 {
         let (disk, random) = (Disk::with_segments_of(500), &mut Rng::with_seed(seed));
-        let mut log = disk.replica();
+        let (mut log, notes) = (disk.replica(), &Arc::default());
         for _ in 0..12 {
             let batches = random.i64(0..20);
-            fill(&log, random, batches);
+            fill(&log, notes, random, batches);
             let (end, indexes) = (log.view().end().offset().0, disk.offsets_of("blocks"));
             match random.u8(..6) {
                 0 => log.cut_at(random.i64(end / 2..=end)),
@@ -80,10 +106,10 @@ fn no_record_is_missed_whatever_happens_to_the_log_or_its_indexes() {
                         _ => flip(&path, position),
                     }
                 }
-                _ => index(&log),
+                _ => index(&log, notes),
             }
             // Other records take the places of those that were cut, before anything looks at the index.
-            fill(&log, random, 6);
+            fill(&log, notes, random, 6);
             let view = log.view();
             let records = Vec::from_iter(view.batches(Offset(0)).flat_map(|batch| batch.unwrap().records().unwrap()));
             for record in records.iter().step_by(7) {
@@ -102,16 +128,16 @@ fn no_record_is_missed_whatever_happens_to_the_log_or_its_indexes() {
 #[test]
 fn a_minute_or_a_key_takes_little_of_a_log_with_late_records() {
     let (disk, random) = (Disk::with_segments_of(4000), &mut Rng::with_seed(0));
-    let log = disk.replica();
-    fill(&log, random, 600);
+    let (log, notes) = (disk.replica(), &Arc::default());
+    fill(&log, notes, random, 600);
     assert_eq!(share(&log.view(), &key("451")), 1.0);
-    index(&log);
+    index(&log, notes);
     assert!(share(&log.view(), &minutes(100..101)) < 0.05 && share(&log.view(), &key("451")) < 0.05);
     assert!(disk.contents("blocks").concat().len() < log.view().size() as usize / 50);
 
     flip(&disk.file(0, "blocks"), 5);
     assert!(search(&log.view(), &key("451"), 0).1, "the damage is noticed");
-    index(&log);
+    index(&log, notes);
     assert!(!search(&log.view(), &key("451"), 0).1 && share(&log.view(), &key("451")) < 0.05);
 }
 
@@ -123,8 +149,61 @@ fn a_key_that_may_have_a_schema_is_a_candidate_if_that_is_asked_for() {
     builder.push(Timestamp(0), Some(b"\0\0\0\0\x01\x06451"), Some(&[0; 200_000]));
     log.put(builder.finish(), PLAIN);
     log.commit(1);
-    index(&log);
+    index(&log, &Notes::default());
     let shares =
         [0, MAY_HAVE_SCHEMA].map(|doubtful_traits| share(&log.view(), &Sought { doubtful_traits, ..key("451") }));
     assert_eq!(shares, [0.0, 1.0]);
+}
+
+#[test]
+fn notes_make_the_index_that_reading_makes_and_nothing_is_read_for_it() {
+    for codec in Codec::ALL {
+        let (disks, random) = ([(); 2].map(|()| Disk::with_segments_of(4000)), &mut Rng::with_seed(1));
+        let ([noted, read], notes) = (disks.each_ref().map(Disk::replica), &Arc::default());
+        for minute in 0..6 {
+            let mut builder = BatchBuilder::default();
+            for _ in 0..30 {
+                // Some keys straddle the decompressor's buffers.
+                let key = Vec::from_iter((0..random.usize(..6000)).map(|_| random.u8(..)));
+                builder.push(Timestamp(minute * MINUTE + random.i64(0..9000)), Some(&key), None);
+            }
+            let (batch, append_time) = (builder.finish_compressed(codec.into()), (minute == 2).then_some(Timestamp(7)));
+            produce(&noted, notes, &batch, append_time);
+            produce(&read, &Arc::default(), &batch, append_time);
+        }
+        flip(&disks[0].file(0, "log"), 100);
+        index(&noted, notes);
+        index(&read, &Notes::default());
+        assert_eq!(disks[0].contents("blocks"), disks[1].contents("blocks"), "{codec:?}");
+        assert_eq!(share(&noted.view(), &minutes(5000..5001)), 0.0);
+        assert!(share(&noted.view(), &key("451")) < 0.2);
+    }
+}
+
+#[test]
+fn a_retry_with_other_records_does_not_hide_the_first() {
+    let disk = Disk::with_segments_of(4000);
+    let (log, notes) = (disk.replica(), &Arc::default());
+    for key in ["first", "other"] {
+        let producer = ProducerStamp { id: ProducerId(1), epoch: 0, base_sequence: 0 };
+        let mut builder = BatchBuilder::new(Default::default(), producer);
+        builder.push(Timestamp(0), Some(key.as_bytes()), Some(&[0; 200_000]));
+        produce(&log, notes, &builder.finish(), None);
+    }
+    index(&log, notes);
+    assert_eq!(["first", "other"].map(|name| share(&log.view(), &key(name))), [1.0, 0.0]);
+}
+
+#[test]
+fn notes_that_outgrow_their_budget_are_dropped_and_their_batches_read() {
+    let mut disk = Disk::with_segments_of(4000);
+    disk.limits.index_bytes = 8000;
+    let (log, notes, random) = (disk.replica(), &Arc::default(), &mut Rng::with_seed(0));
+    (0..100).for_each(|minute| produce(&log, notes, &batch(random, minute), None));
+    flip(&disk.file(0, "log"), 100);
+    index(&log, notes);
+    assert_eq!(share(&log.view(), &key("none")), 1.0, "the first batch had to be read");
+    flip(&disk.file(0, "log"), 100);
+    index(&log, notes);
+    assert!(share(&log.view(), &key("none")) < 0.1);
 }

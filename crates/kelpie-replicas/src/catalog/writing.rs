@@ -4,9 +4,10 @@ use std::sync::Arc;
 
 use kelpie_fetch::Unavailable;
 use kelpie_fetch::source::ReadableLog;
+use kelpie_log::blocks::Digest;
 use kelpie_log::{Append, AppendError, Appended, Origin};
 use kelpie_metadata::{Image, is_internal_topic};
-use kelpie_wire::batch::{self, Batch, Marker};
+use kelpie_wire::batch::{self, Batch, Header, Marker};
 use kelpie_wire::{Bytes, LeaderEpoch, Offset, Timestamp};
 
 use super::HostedTopic;
@@ -51,10 +52,13 @@ impl LocalReplica<'_> {
         if is_internal_topic(&self.topic.metadata.name) {
             return Err(WriteError::InternalTopic);
         }
-        let batch = batch::validate(records, &self.topic.rules.for_batch(now, zstd_allowed))?;
+        let mut digest = Digest::default();
+        let batch = batch::validate_observed(records, &self.topic.rules.for_batch(now, zstd_allowed), &mut digest)?;
         let keep_in_tail = batch.header.size <= ALWAYS_KEPT_BYTES || !self.partition.watchers.is_empty();
         let append = Append { verified_at, epoch_per_transaction, keep_in_tail, ..self.append_params(acks, now) };
-        self.write(acks, || self.partition.log().append(batch, append, &self.topic.rules.log))
+        self.write_noted(acks, batch.header, digest, || {
+            self.partition.log().append(batch, append, &self.topic.rules.log)
+        })
     }
 
     /// Appends a coordinator's batch.
@@ -82,7 +86,9 @@ impl LocalReplica<'_> {
             marker.coordinator_epoch = marker.coordinator_epoch.min(current.unwrap_or(LeaderEpoch(0)));
         }
         let append = Append { epoch_per_transaction, ..self.append_params(Acks::All, now) };
-        self.write(Acks::All, || self.partition.log().append_marker(marker, append, &self.topic.rules.log))
+        self.write_noted(Acks::All, marker.to_batch(now).header, Digest::default(), || {
+            self.partition.log().append_marker(marker, append, &self.topic.rules.log)
+        })
     }
 
     /// Deletes the records before an offset, or else all that are visible, and gives the log's start.
@@ -100,6 +106,17 @@ impl LocalReplica<'_> {
         let start = self.partition.log().delete_before(offset, now).inspect_err(|error| self.partition.report(error));
         self.partition.announce();
         Ok(start?)
+    }
+
+    fn write_noted(
+        &self,
+        acks: Acks,
+        header: Header,
+        digest: Digest,
+        append: impl FnOnce() -> Result<Appended, AppendError>,
+    ) -> Result<(Appended, PendingAppend), WriteError> {
+        let header = Header { leader_epoch: self.state.leader_epoch, ..header };
+        self.write(acks, || self.partition.noting(header, digest, append))
     }
 
     fn write(

@@ -11,6 +11,8 @@ use super::source::{CUT_SHORT, Source};
 use super::{BatchError, Codec, lz4};
 
 const BUFFER_BYTES: usize = 32 << 10;
+/// The largest key that is put together for an observer.
+const MAX_GATHERED_BYTES: usize = 1 << 20;
 
 /// Snappy's longest copy is 64 bytes and takes 3 to describe, so a block that claims more than this is lying.
 const SNAPPY_MAX_EXPANSION: usize = 22;
@@ -118,6 +120,19 @@ impl Stream<'_> {
         Ok(&self.buffer[start..self.next])
     }
 
+    /// Takes bytes that go on beyond the buffer, and gives them unless they are too many.
+    #[cold]
+    fn gather(&mut self, len: usize) -> Result<Option<Vec<u8>>, BatchError> {
+        if len > MAX_GATHERED_BYTES {
+            return self.contents(len).map(|()| None);
+        }
+        let mut gathered = Vec::new();
+        while gathered.len() < len {
+            gathered.extend_from_slice(self.piece(len - gathered.len())?);
+        }
+        Ok(Some(gathered))
+    }
+
     /// Replaces the buffer's contents, and says whether there was more.
     #[cold]
     fn refill(&mut self) -> Result<bool, BatchError> {
@@ -151,6 +166,20 @@ impl Source for Stream<'_> {
             }
         }
         self.next += len;
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn shown_contents(&mut self, len: usize, look: impl FnOnce(Option<&[u8]>)) -> Result<(), BatchError> {
+        let gathered;
+        let contents = if len <= self.filled - self.next {
+            self.next += len;
+            Some(&self.buffer[self.next - len..self.next])
+        } else {
+            gathered = self.gather(len)?;
+            gathered.as_deref()
+        };
+        look(contents);
         Ok(())
     }
 

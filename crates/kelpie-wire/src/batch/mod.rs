@@ -8,6 +8,7 @@ mod filter;
 mod header;
 mod lz4;
 mod marker;
+mod observer;
 mod record;
 mod source;
 mod validate;
@@ -21,8 +22,9 @@ pub use compress::{Codec, Compression};
 pub use filter::Keyed;
 pub use header::{Attributes, HEADER_BYTES, Header, Producer, ProducerStamp, TimestampType};
 pub use marker::{Marker, TxnResult};
+pub use observer::Observer;
 pub use record::{Outline, Record, Unpacked};
-pub use validate::{BadRecord, Refusal, Rules, validate};
+pub use validate::{BadRecord, Refusal, Rules, validate, validate_observed};
 
 use crate::{Offset, Timestamp};
 
@@ -108,9 +110,31 @@ pub fn skim<T>(
     limit_bytes: usize,
     visit: impl FnMut(Outline) -> ControlFlow<T>,
 ) -> Result<Option<T>, BatchError> {
+    skim_observed(header, body, limit_bytes, &mut (), visit)
+}
+
+/// Shows `observer` every record, in constant memory. Fails with [`BatchError::Expansion`] past `limit_bytes`.
+pub fn observe(
+    header: &Header,
+    body: &[u8],
+    limit_bytes: usize,
+    observer: &mut impl Observer,
+) -> Result<(), BatchError> {
+    skim_observed(header, body, limit_bytes, observer, |_| ControlFlow::<()>::Continue(())).map(drop)
+}
+
+fn skim_observed<T>(
+    header: &Header,
+    body: &[u8],
+    limit_bytes: usize,
+    observer: &mut impl Observer,
+    visit: impl FnMut(Outline) -> ControlFlow<T>,
+) -> Result<Option<T>, BatchError> {
     match header.attributes.codec()? {
-        Codec::None => record::skim_all(header, &mut { body }, visit),
-        codec => decompress::streaming(codec, body, limit_bytes, |stream| record::skim_all(header, stream, visit)),
+        Codec::None => record::skim_all(header, &mut { body }, observer, visit),
+        codec => {
+            decompress::streaming(codec, body, limit_bytes, |stream| record::skim_all(header, stream, observer, visit))
+        }
     }
 }
 

@@ -8,7 +8,7 @@ use std::ops::ControlFlow;
 use bytes::Bytes;
 
 use super::source::Source;
-use super::{Batch, BatchError, Codec, Header, MAX_DECOMPRESSED_BYTES, Moment, TimestampType, decompress};
+use super::{Batch, BatchError, Codec, Header, MAX_DECOMPRESSED_BYTES, Moment, Observer, TimestampType, decompress};
 use crate::{Offset, Timestamp};
 
 pub(super) const WRONG_LENGTH: BatchError =
@@ -46,44 +46,16 @@ pub struct Outline {
 pub(super) fn skim_all<T>(
     header: &Header,
     source: &mut impl Source,
+    observer: &mut impl Observer,
     mut visit: impl FnMut(Outline) -> ControlFlow<T>,
 ) -> Result<Option<T>, BatchError> {
     for _ in 0..header.record_count {
-        let Parsed { moment, size, key, .. } = parse(header, source, |_, _| {})?;
+        let Parsed { moment, size, key, .. } = parse(header, source, observer, |_, _| {})?;
         if let ControlFlow::Break(found) = visit(Outline { moment, size, has_key: key.is_some() }) {
             return Ok(Some(found));
         }
     }
     expect_end(source).map(|()| None)
-}
-
-impl Batch {
-    /// Shows `visit` each record's time, its key, and whether it has a header of this name.
-    ///
-    /// Fails with [`BatchError::Expansion`] past `limit_bytes`.
-    pub fn visit_keys(
-        &self,
-        header_name: &[u8],
-        limit_bytes: usize,
-        mut visit: impl FnMut(Timestamp, Option<&[u8]>, bool),
-    ) -> Result<(), BatchError> {
-        let plain = self.plain(limit_bytes)?;
-        let mut source = &plain[..];
-        for _ in 0..self.header.record_count {
-            let mut has_header = false;
-            let Parsed { moment, key, .. } =
-                parse(&self.header, &mut source, |name, _| has_header |= name == header_name)?;
-            visit(moment.timestamp, key, has_header);
-        }
-        expect_end(&mut source)
-    }
-
-    fn plain(&self, limit_bytes: usize) -> Result<Bytes, BatchError> {
-        Ok(match self.header.attributes.codec()? {
-            Codec::None => self.body.clone(),
-            codec => decompress::whole(codec, &self.body, limit_bytes)?.into(),
-        })
-    }
 }
 
 /// A batch that has been decompressed, and whose records are decoded one at a time.
@@ -97,7 +69,10 @@ pub struct Unpacked {
 
 impl Unpacked {
     pub(super) fn new(batch: &Batch) -> Result<Self, BatchError> {
-        let plain = batch.plain(MAX_DECOMPRESSED_BYTES)?;
+        let plain = match batch.header.attributes.codec()? {
+            Codec::None => batch.body.clone(),
+            codec => decompress::whole(codec, &batch.body, MAX_DECOMPRESSED_BYTES)?.into(),
+        };
         Ok(Self { records_left: batch.header.record_count, header: batch.header, plain, consumed: 0 })
     }
 
@@ -108,7 +83,7 @@ impl Unpacked {
         let mut source = &plain[*consumed..];
         while *records_left > 0 {
             let (mut again, mut header_count) = (source, 0);
-            let Parsed { moment, key, value, .. } = parse(header, &mut source, |_, _| header_count += 1)?;
+            let Parsed { moment, key, value, .. } = parse(header, &mut source, &mut (), |_, _| header_count += 1)?;
             (*consumed, *records_left) = (plain.len() - source.len(), *records_left - 1);
             if is_wanted(moment) {
                 if header_count > MAX_HEADERS {
@@ -116,7 +91,9 @@ impl Unpacked {
                 }
                 let (Moment { offset, timestamp }, mut headers) = (moment, Vec::with_capacity(header_count));
                 if header_count > 0 {
-                    parse(header, &mut again, |key, value| headers.push((plain.slice_ref(key), share(value))))?;
+                    parse(header, &mut again, &mut (), |key, value| {
+                        headers.push((plain.slice_ref(key), share(value)))
+                    })?;
                 }
                 return Ok(Some(Record { offset, timestamp, key: share(key), value: share(value), headers }));
             }
@@ -137,18 +114,21 @@ struct Parsed<Contents> {
 }
 
 #[inline(always)]
-fn parse<S: Source>(
+fn parse<S: Source, O: Observer>(
     header: &Header,
     source: &mut S,
+    observer: &mut O,
     mut visit_header: impl FnMut(S::Contents, Option<S::Contents>),
 ) -> Result<Parsed<S::Contents>, BatchError> {
     let mut fields = Fields::new(source);
     let size = fields.record_size()?;
     let _attributes = fields.byte()?;
     let (timestamp_delta, offset_delta) = (fields.varlong()?, fields.varint()?);
-    let (key, value) = (fields.contents()?, fields.contents()?);
+    let (key, value) = (fields.shown_contents(observer, O::key)?, fields.contents()?);
     for _ in 0..fields.count()? {
-        let Some(key) = fields.contents()? else { return Err(BatchError::Malformed("a record header's key is null")) };
+        let Some(key) = fields.shown_contents(observer, O::header)? else {
+            return Err(BatchError::Malformed("a record header's key is null"));
+        };
         visit_header(key, fields.contents()?);
     }
     if fields.consumed != size {
@@ -158,6 +138,7 @@ fn parse<S: Source>(
         TimestampType::CreateTime => Timestamp(header.base_timestamp.0.wrapping_add(timestamp_delta)),
         TimestampType::LogAppendTime => header.max_timestamp,
     };
+    observer.time(timestamp);
     Ok(Parsed { moment: Moment { offset: header.base_offset + i64::from(offset_delta), timestamp }, size, key, value })
 }
 
@@ -228,5 +209,22 @@ impl<'a, S: Source> Fields<'a, S> {
     fn contents(&mut self) -> Result<Option<S::Contents>, BatchError> {
         let Some(len) = self.length()? else { return Ok(None) };
         self.source.contents(len).map(Some)
+    }
+
+    #[inline(always)]
+    fn shown_contents<O: Observer>(
+        &mut self,
+        observer: &mut O,
+        show: impl FnOnce(&mut O, &[u8]),
+    ) -> Result<Option<S::Contents>, BatchError> {
+        if !O::LOOKS_AT_CONTENTS {
+            return self.contents();
+        }
+        let Some(len) = self.length()? else { return Ok(None) };
+        let look = |contents: Option<&[u8]>| match contents {
+            Some(contents) => show(observer, contents),
+            None => observer.overlook(),
+        };
+        self.source.shown_contents(len, look).map(Some)
     }
 }

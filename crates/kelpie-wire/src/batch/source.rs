@@ -11,6 +11,8 @@ pub(super) trait Source {
 
     fn byte(&mut self) -> Result<u8, BatchError>;
     fn contents(&mut self, len: usize) -> Result<Self::Contents, BatchError>;
+    /// The same, but also lends them to `look`, unless they are too large to gather.
+    fn shown_contents(&mut self, len: usize, look: impl FnOnce(Option<&[u8]>)) -> Result<Self::Contents, BatchError>;
     fn is_exhausted(&mut self) -> Result<bool, BatchError>;
 }
 
@@ -25,6 +27,13 @@ impl<'a> Source for &'a [u8] {
     #[inline]
     fn contents(&mut self, len: usize) -> Result<&'a [u8], BatchError> {
         if let Some(contents) = self.split_off(..len) { Ok(contents) } else { Err(CUT_SHORT) }
+    }
+
+    #[inline(always)]
+    fn shown_contents(&mut self, len: usize, look: impl FnOnce(Option<&[u8]>)) -> Result<&'a [u8], BatchError> {
+        let contents = self.contents(len)?;
+        look(Some(contents));
+        Ok(contents)
     }
 
     fn is_exhausted(&mut self) -> Result<bool, BatchError> {

@@ -6,8 +6,8 @@ use std::ops::{ControlFlow, RangeInclusive};
 use bytes::Bytes;
 
 use super::{
-    Batch, BatchError, Codec, Compression, HEADER_BYTES, Header, MAX_DECOMPRESSED_BYTES, Outline, TimestampType,
-    decompress, skim,
+    Batch, BatchError, Codec, Compression, HEADER_BYTES, Header, MAX_DECOMPRESSED_BYTES, Observer, Outline,
+    TimestampType, decompress, skim_observed,
 };
 use crate::{Offset, Timestamp};
 
@@ -70,7 +70,12 @@ pub enum BadRecord {
 ///
 /// That is the batch as it came, unless the rules stamp it or name another codec, or its header's largest timestamp
 /// is wrong. Lookups trust that field, so it is repaired.
-pub fn validate(mut records: Bytes, rules: &Rules) -> Result<Batch, Refusal> {
+pub fn validate(records: Bytes, rules: &Rules) -> Result<Batch, Refusal> {
+    validate_observed(records, rules, &mut ())
+}
+
+/// As [`validate`], and shows `observer` the records as they came. So it sees their times before any stamp.
+pub fn validate_observed(mut records: Bytes, rules: &Rules, observer: &mut impl Observer) -> Result<Batch, Refusal> {
     if records.is_empty() {
         return Err(Refusal::Invalid("the request has no batch for the partition"));
     }
@@ -89,7 +94,7 @@ pub fn validate(mut records: Bytes, rules: &Rules) -> Result<Batch, Refusal> {
 
     let header = &mut batch.header;
     header.attributes = header.attributes.with_timestamp_type(TimestampType::CreateTime);
-    header.max_timestamp = check_records(header, &batch.body, codec, rules)?;
+    header.max_timestamp = check_records(header, &batch.body, codec, rules, observer)?;
     if let Some(now) = rules.append_time {
         header.attributes = header.attributes.with_timestamp_type(TimestampType::LogAppendTime);
         header.max_timestamp = now;
@@ -120,7 +125,13 @@ fn check_header(header: &Header, rules: &Rules) -> Result<(), Refusal> {
 }
 
 /// Gives the largest timestamp.
-fn check_records(header: &Header, body: &[u8], codec: Codec, rules: &Rules) -> Result<Timestamp, Refusal> {
+fn check_records(
+    header: &Header,
+    body: &[u8],
+    codec: Codec,
+    rules: &Rules,
+    observer: &mut impl Observer,
+) -> Result<Timestamp, Refusal> {
     let limit_bytes = if codec == Codec::None { usize::MAX } else { rules.max_record_bytes };
     let (earliest, latest) = (*rules.timestamps.start(), *rules.timestamps.end());
     let fault = |index: i32, Outline { moment, size, has_key }: Outline| {
@@ -139,7 +150,7 @@ fn check_records(header: &Header, body: &[u8], codec: Codec, rules: &Rules) -> R
         }
     };
     let (mut index, mut largest, mut faults) = (0, Timestamp::NONE, Vec::new());
-    skim(header, body, MAX_DECOMPRESSED_BYTES, |outline| {
+    skim_observed(header, body, MAX_DECOMPRESSED_BYTES, observer, |outline| {
         if let Some(fault) = fault(index, outline) {
             faults.push((index, fault));
         }

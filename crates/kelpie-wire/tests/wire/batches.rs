@@ -160,3 +160,35 @@ fn a_record_with_too_many_headers_can_be_passed_over_but_not_built() {
     assert!(matches!(batch.records(), Err(BatchError::Malformed(_))));
     assert_eq!(batch.unpack().unwrap().next_where(|moment| moment.offset == Offset(1)), Ok(Some(record(2))));
 }
+
+/// The keys that it was shown, with `None` for one that it was not.
+#[derive(Default)]
+struct Keys(Vec<Option<Vec<u8>>>);
+
+impl Observer for Keys {
+    fn time(&mut self, _: Timestamp) {}
+    fn header(&mut self, _: &[u8]) {}
+
+    fn key(&mut self, key: &[u8]) {
+        self.0.push(Some(key.to_vec()));
+    }
+
+    fn overlook(&mut self) {
+        self.0.push(None);
+    }
+}
+
+#[test]
+fn an_observer_sees_each_key_whole_unless_that_would_take_much_memory() {
+    let keys =
+        [0, 5, 40_000, 3, 100_000, 2 << 20, 1].map(|len| Vec::from_iter((0..len).map(|it: u32| (it % 251) as u8)));
+    for codec in Codec::ALL {
+        let (mut builder, mut seen) = (BatchBuilder::default(), Keys::default());
+        keys.iter().for_each(|key| builder.push(Timestamp(0), Some(key), None));
+        builder.push(Timestamp(0), None, None);
+        let sent = builder.finish_compressed(codec.into()).to_vec().into();
+        validate_observed(sent, &Rules { max_batch_bytes: usize::MAX, ..rules() }, &mut seen).unwrap();
+        let is_shown = |key: &Vec<u8>| codec == Codec::None || key.len() < 1 << 20;
+        assert!(seen.0 == keys.clone().map(|key| Some(key).filter(is_shown)), "{codec:?}");
+    }
+}
