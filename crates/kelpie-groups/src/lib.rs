@@ -23,6 +23,7 @@ mod embedded;
 mod group;
 mod groups;
 mod migration;
+mod names;
 mod offsets;
 mod owned;
 mod records;

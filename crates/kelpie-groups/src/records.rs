@@ -4,6 +4,7 @@ use kelpie_coordinator::Entry;
 use kelpie_wire::schema::MessageSchema;
 use kelpie_wire::{DecodeError, LeaderEpoch, Message, Offset, Str, Timestamp, Uuid};
 
+use crate::names::Names;
 use crate::owned::{Blob, Text};
 use crate::tagged::Tagged;
 
@@ -176,7 +177,7 @@ pub(crate) struct ConsumerGroupMemberMetadataValue {
     pub(crate) rack_id: Option<Text>,
     pub(crate) client_id: Text,
     pub(crate) client_host: Text,
-    pub(crate) subscribed_topic_names: Vec<Text>,
+    pub(crate) subscribed_topic_names: Names,
     #[field(default = Some(Text::default()))]
     pub(crate) subscribed_topic_regex: Option<Text>,
     #[field(default = -1)]

@@ -1,5 +1,7 @@
 //! The requests that list, describe and delete.
 
+use std::ops::Range;
+
 use kelpie_coordinator::Step;
 use kelpie_wire::messages::delete_groups::GroupResult;
 use kelpie_wire::messages::list_groups::{ListGroupsRequest, ListedGroup};
@@ -22,19 +24,26 @@ impl Groups {
         let passes = |filter: &[Str], value: &str| {
             filter.is_empty() || filter.iter().any(|wanted| wanted.trim().eq_ignore_ascii_case(value))
         };
-        let listed = self.groups.iter().filter_map(|(id, group)| {
+        let (mut ids, mut listed) = (String::new(), Vec::with_capacity(self.groups.len()));
+        for (id, group) in &self.groups {
             let (kind, state, protocol_type) = match &group.protocol {
-                Protocol::Classic(group) => ("classic", group.state_name(), group.protocol_type().clone()),
-                Protocol::Consumer(group) => ("consumer", group.state().name(), Str::from_static(CONSUMER)),
+                Protocol::Classic(group) => ("classic", group.state_name(), Some(group.protocol_type())),
+                Protocol::Consumer(group) => ("consumer", group.state().name(), None),
             };
-            (passes(&request.states_filter, state) && passes(&request.types_filter, kind)).then(|| ListedGroup {
-                group_id: id.share(),
-                protocol_type,
-                group_state: Str::from_static(state),
-                group_type: Str::from_static(kind),
-            })
-        });
-        listed.collect()
+            if passes(&request.states_filter, state) && passes(&request.types_filter, kind) {
+                listed.push((ids.len()..ids.len() + id.len(), protocol_type, state, kind));
+                ids.push_str(id);
+            }
+        }
+        // To share each group's own strings would take two atomic writes to memory that is seldom in the CPU's cache.
+        let ids = Str::from(ids);
+        let describe = |(id, protocol_type, state, kind): (Range<usize>, Option<&Str>, _, _)| ListedGroup {
+            group_id: ids.slice_ref(&ids[id]),
+            protocol_type: protocol_type.filter(|&it| it != CONSUMER).map_or(Str::from_static(CONSUMER), Str::clone),
+            group_state: Str::from_static(state),
+            group_type: Str::from_static(kind),
+        };
+        listed.into_iter().map(describe).collect()
     }
 
     /// One group of a DescribeGroups, which knows only classic groups. The authorized operations are left unset.

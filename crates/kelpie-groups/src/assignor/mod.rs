@@ -5,6 +5,7 @@ mod range;
 mod tests;
 mod uniform;
 
+use std::borrow::Cow;
 use std::collections::BTreeSet;
 
 use kelpie_metadata::Topic;
@@ -50,9 +51,11 @@ pub(crate) struct Demand {
 }
 
 /// Gives each member's partitions, from those that it had. `name` is one that `group.consumer.assignors` accepts.
-pub(crate) fn assign(name: &str, demands: &[Demand], previous: &[&Partitions]) -> Vec<Partitions> {
+///
+/// A share that is borrowed is the member's previous one.
+pub(crate) fn assign<'a>(name: &str, demands: &[Demand], previous: &[&'a Partitions]) -> Vec<Cow<'a, Partitions>> {
     match name {
-        "range" => range::assign(demands, previous.len()),
+        "range" => range::assign(demands, previous.len()).into_iter().map(Cow::Owned).collect(),
         _ => uniform::assign(demands, previous),
     }
 }

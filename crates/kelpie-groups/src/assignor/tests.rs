@@ -1,3 +1,5 @@
+use std::borrow::Cow;
+
 use fastrand::Rng;
 use kelpie_wire::Uuid;
 
@@ -16,6 +18,7 @@ fn demands(random: &mut Rng, members: usize, by_all: bool) -> Vec<Demand> {
 /// Checks that every partition goes to exactly one of its subscribers.
 fn checked(name: &str, demands: &[Demand], previous: &[Partitions]) -> Vec<Partitions> {
     let shares = assign(name, demands, &previous.iter().collect::<Vec<_>>());
+    let shares: Vec<_> = shares.into_iter().map(Cow::into_owned).collect();
     for &Demand { topic, partitions, ref subscribers } in demands {
         for index in 0..partitions {
             assert!(subscribers.iter().any(|&member| shares[member].contains(&Partition { topic, index })));
@@ -91,4 +94,14 @@ fn uniform_moves_as_few_partitions_as_evenness_needs() {
 fn uniform_gives_a_partition_that_two_members_had_to_one() {
     let both: Partitions = Partition::each(Uuid([1; 16]), &[0, 1]).collect();
     checked("uniform", &[demand(1, 2, 0..2)], &[both.clone(), both]);
+}
+
+#[test]
+fn uniform_touches_only_those_who_give_when_one_joins_a_large_group() {
+    let before = checked("uniform", &[demand(1, 300, 0..100), demand(2, 200, 0..100)], &vec![Partitions::new(); 100]);
+    let newcomer = Partitions::new();
+    let previous = Vec::from_iter(before.iter().chain([&newcomer]));
+    let shares = assign("uniform", &[demand(1, 300, 0..101), demand(2, 200, 0..101)], &previous);
+    assert_eq!(shares[100].len(), 4);
+    assert_eq!(shares.iter().filter(|share| matches!(share, Cow::Owned(_))).count(), 5);
 }

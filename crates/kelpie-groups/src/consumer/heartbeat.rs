@@ -199,7 +199,7 @@ impl ConsumerGroup {
             return;
         }
         let entry = MemberKeys::new(cx.group_id, id).profile(&profile);
-        let same_topics = known.is_some_and(|known| known.subscribes_like(&profile));
+        let same_topics = known.is_some_and(|known| known.subscription() == profile.subscription());
         let assignor = self.assignor(cx.settings);
         let progress = self.members.remove(id).unwrap_or_default().progress;
         self.members.insert(id.clone(), Member { profile, progress });

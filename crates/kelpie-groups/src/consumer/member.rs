@@ -6,6 +6,7 @@ use kelpie_wire::messages::consumer_group_heartbeat::ConsumerGroupHeartbeatReque
 use kelpie_wire::messages::consumer_protocol::ConsumerProtocolSubscription;
 
 use super::progress::Progress;
+use crate::names::Names;
 use crate::owned::{Blob, Text};
 pub(crate) use crate::records::ConsumerGroupMemberMetadataValue as Profile;
 use crate::records::{ClassicMemberMetadata, ClassicProtocol};
@@ -41,7 +42,7 @@ impl Profile {
             rack_id: subscription.rack_id.as_deref().filter(|rack| !rack.is_empty()).map(Text::copy),
             client_id: member.client_id,
             client_host: member.client_host,
-            subscribed_topic_names: sorted_set(&subscription.topics),
+            subscribed_topic_names: Names::copy(&subscription.topics),
             rebalance_timeout_ms: member.rebalance_timeout_ms,
             classic_member_metadata: Some(Tagged(ClassicMemberMetadata { session_timeout_ms, supported_protocols })),
             ..Self::default()
@@ -71,7 +72,7 @@ impl Profile {
             -1 => self.rebalance_timeout_ms,
             timeout_ms => timeout_ms,
         };
-        let names = request.subscribed_topic_names.as_deref().map(sorted_set);
+        let names = request.subscribed_topic_names.as_deref().map(Names::copy);
         if texts.into_iter().zip(ours).all(is_same)
             && rebalance_timeout_ms == self.rebalance_timeout_ms
             && names.as_ref().is_none_or(|names| *names == self.subscribed_topic_names)
@@ -107,14 +108,14 @@ impl Profile {
         self.subscribed_topic_regex.as_ref().filter(|pattern| !pattern.is_empty())
     }
 
-    pub(super) fn subscribes_like(&self, other: &Self) -> bool {
-        self.subscribed_topic_names == other.subscribed_topic_names && self.pattern() == other.pattern()
+    pub(super) fn subscription(&self) -> Subscription<'_> {
+        Subscription { names: &self.subscribed_topic_names, pattern: self.pattern() }
     }
 }
 
-fn sorted_set(names: &[Str]) -> Vec<Text> {
-    let mut names: Vec<_> = names.iter().map(|name| Text::copy(name)).collect();
-    names.sort_unstable();
-    names.dedup();
-    names
+/// What a member reads.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Subscription<'a> {
+    pub(super) names: &'a Names,
+    pub(super) pattern: Option<&'a Text>,
 }

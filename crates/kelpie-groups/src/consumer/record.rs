@@ -100,8 +100,7 @@ impl ConsumerGroup {
         match record {
             Record::GroupEpoch(_, Some(value)) => (self.epoch, self.topics_hash) = (value.epoch, value.metadata_hash),
             Record::TargetEpoch(_, value) => self.target_epoch = value.map_or(-1, |value| value.assignment_epoch),
-            Record::Profile(key, Some(mut profile)) => {
-                profile.subscribed_topic_names.sort_unstable();
+            Record::Profile(key, Some(profile)) => {
                 self.replay_member(&key.member_id, |member| member.profile = profile);
             }
             Record::Profile(key, None) => drop(self.members.remove(&Text::copy(&key.member_id))),

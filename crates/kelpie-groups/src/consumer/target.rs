@@ -1,18 +1,28 @@
 //! Keeping the targets in step with the members, their subscriptions and the cluster's topics.
 
+use std::borrow::Cow;
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
 use kelpie_metadata::Image;
 use kelpie_settings::GroupSettings;
 
+use super::member::Subscription;
 use super::record::{MemberKeys, pattern_key};
-use super::{ConsumerGroup, Member};
+use super::{ConsumerGroup, Member, NO_PARTITIONS, Profile};
 use crate::MayDescribe;
 use crate::assignor::{self, Demand, Partitions, by_topic};
 use crate::context::{Context, TooLarge};
+use crate::names::Names;
 use crate::owned::Text;
 use crate::records::{ConsumerGroupRegularExpressionValue, Key};
+
+/// A member, as it comes to an assignment.
+struct Seat<'a> {
+    id: &'a Text,
+    profile: &'a Profile,
+    target: Option<&'a Partitions>,
+}
 
 impl ConsumerGroup {
     /// Logged before the change that calls for it, so that no crash leaves the change without a new assignment.
@@ -36,6 +46,7 @@ impl ConsumerGroup {
         if !is_new_image && self.target_epoch == self.epoch {
             return Ok(());
         }
+        self.share_names();
         let matches_changed = self.match_patterns(is_new_image, may_describe, cx)?;
         let hash = topics_hash(&self.subscribed_topics(), cx.image);
         if std::mem::replace(&mut self.topics_hash, hash) != hash || matches_changed {
@@ -82,15 +93,26 @@ impl ConsumerGroup {
         Ok(changed)
     }
 
+    /// Makes equal lists of names one list. That saves their memory, and lets a topic be looked up once for all of them.
+    fn share_names(&mut self) {
+        let mut lists = BTreeSet::<Names>::new();
+        for names in self.members.values_mut().map(|member| &mut member.profile.subscribed_topic_names) {
+            match lists.get(names) {
+                Some(shared) => names.clone_from(shared),
+                None => drop(lists.insert(names.clone())),
+            }
+        }
+    }
+
     /// A topic may come twice.
-    fn topics_of<'a>(&'a self, member: &'a Member) -> impl Iterator<Item = &'a Text> {
-        let matched = member.profile.pattern().and_then(|pattern| self.patterns.get(pattern));
-        member.profile.subscribed_topic_names.iter().chain(matched.into_iter().flatten())
+    fn topics_of<'a>(&'a self, Subscription { names, pattern }: Subscription<'a>) -> impl Iterator<Item = &'a Text> {
+        names.iter().chain(pattern.and_then(|pattern| self.patterns.get(pattern)).into_iter().flatten())
     }
 
     pub(crate) fn subscribed_topics(&self) -> BTreeSet<Text> {
-        let mut topics = BTreeSet::new();
-        topics.extend(self.members.values().flat_map(|member| self.topics_of(member)));
+        let (mut subscriptions, mut topics) = (BTreeSet::new(), BTreeSet::new());
+        subscriptions.extend(self.members.values().map(|member| member.profile.subscription()));
+        topics.extend(subscriptions.into_iter().flat_map(|subscription| self.topics_of(subscription)));
         topics.into_iter().cloned().collect()
     }
 
@@ -102,35 +124,61 @@ impl ConsumerGroup {
     }
 
     fn assign(&mut self, cx: &mut Context<'_>) -> Result<(), TooLarge> {
-        let mut members: Vec<_> = self.members.iter().collect();
+        let (mut seats, gone) = self.seats();
         // Static members come first and by instance id, so that a restart does not move their ranges.
-        members.sort_by_key(|(_, member)| (member.profile.instance_id.is_none(), &member.profile.instance_id));
-        let previous: Vec<_> = members.iter().map(|(id, _)| self.target_of(id)).collect();
-        let shares = assignor::assign(self.assignor(cx.settings), &self.demands(&members, cx.image), &previous);
-        let targets: BTreeMap<_, _> = members.iter().map(|&(id, _)| id.clone()).zip(shares).collect();
-        for (id, target) in &targets {
+        seats.sort_by_key(|seat| (seat.profile.instance_id.is_none(), &seat.profile.instance_id));
+        let previous: Vec<_> = seats.iter().map(|seat| seat.target.unwrap_or(&NO_PARTITIONS)).collect();
+        let shares = assignor::assign(self.assignor(cx.settings), &self.demands(&seats, cx.image), &previous);
+        let change = |(seat, share): (&Seat<'_>, Cow<'_, Partitions>)| {
+            let is_same = seat.target.is_some_and(|target| matches!(share, Cow::Borrowed(_)) || *share == *target);
+            (!is_same).then(|| (seat.id.clone(), share.into_owned()))
+        };
+        let changed: BTreeMap<_, _> = seats.iter().zip(shares).filter_map(change).collect();
+        for (id, target) in &changed {
             cx.check_size(cx.group_id.len() + id.len() + progress_bytes(target))?;
         }
 
-        for gone in self.targets.keys().filter(|&id| !targets.contains_key(id)) {
-            cx.log(MemberKeys::new(cx.group_id, gone).target_key().tombstone());
+        for id in gone {
+            cx.log(MemberKeys::new(cx.group_id, &id).target_key().tombstone());
+            self.targets.remove(&id);
         }
-        for (id, target) in targets.iter().filter(|&(id, target)| self.targets.get(id) != Some(target)) {
-            cx.log(MemberKeys::new(cx.group_id, id).target(target));
+        for (id, target) in changed {
+            cx.log(MemberKeys::new(cx.group_id, &id).target(&target));
+            self.targets.insert(id, target);
         }
-        (self.target_epoch, self.targets) = (self.epoch, targets);
+        self.target_epoch = self.epoch;
         // Last, so that targets which a crash cuts short are computed again before anyone follows them.
         cx.log(self.target_epoch_entry(cx.group_id));
         Ok(())
     }
 
-    fn demands(&self, members: &[(&Text, &Member)], image: &Image) -> Vec<Demand> {
+    /// Pairs the members with their targets. Also gives the ids of the targets that have no member.
+    fn seats(&self) -> (Vec<Seat<'_>>, Vec<Text>) {
+        let (mut targets, mut seats, mut gone) = (self.targets.iter().peekable(), Vec::new(), Vec::new());
+        for (id, Member { profile, .. }) in self.members.iter() {
+            while let Some((earlier, _)) = targets.next_if(|&(other, _)| other < id) {
+                gone.push(earlier.clone());
+            }
+            let target = targets.next_if(|&(other, _)| other == id).map(|(_, target)| target);
+            seats.push(Seat { id, profile, target });
+        }
+        gone.extend(targets.map(|(id, _)| id.clone()));
+        (seats, gone)
+    }
+
+    fn demands(&self, seats: &[Seat<'_>], image: &Image) -> Vec<Demand> {
+        let mut alike = BTreeMap::<_, Vec<_>>::new();
+        for (position, seat) in seats.iter().enumerate() {
+            alike.entry(seat.profile.subscription()).or_default().push(position);
+        }
         let mut subscribers = BTreeMap::<_, Vec<_>>::new();
-        for (position, (_, member)) in members.iter().enumerate() {
-            self.topics_of(member).for_each(|name| subscribers.entry(name).or_default().push(position));
+        for (&subscription, positions) in &alike {
+            self.topics_of(subscription)
+                .for_each(|name| subscribers.entry(name).or_default().extend_from_slice(positions));
         }
         let demand = |(name, mut subscribers): (&Text, Vec<_>)| {
             let topic = image.topic(name)?;
+            subscribers.sort();
             subscribers.dedup();
             Some(Demand { topic: topic.id, partitions: topic.partitions.len() as i32, subscribers })
         };
