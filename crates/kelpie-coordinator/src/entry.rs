@@ -7,6 +7,8 @@ use kelpie_wire::{Bytes, DecodeError, Message, Reader, Writer};
 
 /// The most that a record takes in a batch besides its key and value.
 const RECORD_OVERHEAD_BYTES: usize = 24;
+/// Room for the key and the value of most commits, which share one buffer.
+const USUAL_BYTES: usize = 192;
 
 /// One record of an internal topic.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -20,12 +22,17 @@ pub struct Entry {
 impl Entry {
     /// Sets a key, of the given type, to a value in the given version.
     pub fn put(key_type: i16, key: &impl Message, version: i16, value: &impl Message) -> Self {
-        Self { value: Some(prefixed(version, value, version)), ..Self::tombstone(key_type, key) }
+        let mut writer = begin_with(key_type, key);
+        let key_bytes = writer.written_bytes();
+        writer.put(&version);
+        writer.message(value, version);
+        let mut both = Bytes::from(writer.finish().bytes);
+        Self { key: both.split_to(key_bytes), value: Some(both) }
     }
 
     /// Deletes a key.
     pub fn tombstone(key_type: i16, key: &impl Message) -> Self {
-        Self { key: prefixed(key_type, key, 0), value: None }
+        Self { key: begin_with(key_type, key).finish().bytes.into(), value: None }
     }
 
     /// The type of its key.
@@ -51,11 +58,11 @@ impl Entry {
     }
 }
 
-fn prefixed(prefix: i16, message: &impl Message, version: i16) -> Bytes {
-    let mut writer = Writer::with_capacity(64);
-    writer.put(&prefix);
-    writer.message(message, version);
-    writer.finish().bytes.into()
+fn begin_with(key_type: i16, key: &impl Message) -> Writer {
+    let mut writer = Writer::with_capacity(USUAL_BYTES);
+    writer.put(&key_type);
+    writer.message(key, 0);
+    writer
 }
 
 /// The partition, out of `count`, that holds a group or a transactional id. It is Java's `String.hashCode`.

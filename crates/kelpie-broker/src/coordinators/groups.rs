@@ -38,7 +38,12 @@ impl GroupCoordinator {
     pub fn for_groups(replicas: &Arc<ReplicaManager>) -> Arc<Self> {
         let host = GroupHost { settings: replicas.settings().groups.clone(), producer_locks: Arc::default() };
         let shards = Shards::new(host, |shard, answer: Answer| shard.answer(answer.ticket, answer));
-        Arc::new(Self { shards, replicas: Arc::clone(replicas), topic: InternalTopic::Offsets })
+        Arc::new(Self {
+            shards,
+            replicas: Arc::clone(replicas),
+            appends: Arc::default(),
+            topic: InternalTopic::Offsets,
+        })
     }
 
     /// Asks the log whether it would take a write in the producer's transaction, so that a late one changes no state.

@@ -9,6 +9,7 @@ use kelpie_replicas::{LocalReplica, ReplicaManager};
 use kelpie_wire::ErrorCode;
 use tokio::time::timeout;
 
+use super::appends::Appends;
 use super::log::PartitionLog;
 use crate::internal_topics::InternalTopic;
 
@@ -19,6 +20,7 @@ const COMMIT_TIMEOUT: Duration = Duration::from_secs(5);
 pub struct Coordinators<H: Host> {
     pub(super) shards: Arc<Shards<H>>,
     pub(crate) replicas: Arc<ReplicaManager>,
+    pub(super) appends: Arc<Appends>,
     pub(super) topic: InternalTopic,
 }
 
@@ -30,6 +32,7 @@ impl<H: Host<Log = PartitionLog>> Coordinators<H> {
         let indexes = 0..topic.map_or(0, |topic| topic.metadata.partitions.len() as i32);
         let log = |LocalReplica { partition, state, .. }| PartitionLog {
             replicas: Arc::clone(&self.replicas),
+            appends: Arc::clone(&self.appends),
             partition: Arc::clone(partition),
             epoch: state.leader_epoch,
         };

@@ -11,10 +11,13 @@ use kelpie_replicas::{Catalog, Partition, ReplicaManager, WriteError};
 use kelpie_wire::LeaderEpoch;
 use kelpie_wire::batch::HEADER_BYTES;
 
+use super::appends::Appends;
+
 /// One partition, in one leader epoch.
 #[derive(Clone)]
 pub struct PartitionLog {
     pub(super) replicas: Arc<ReplicaManager>,
+    pub(super) appends: Arc<Appends>,
     pub(super) partition: Arc<Partition>,
     pub(super) epoch: LeaderEpoch,
 }
@@ -79,17 +82,20 @@ impl PartitionLog {
     async fn append_and_wait(&self, writes: Vec<PendingWrite>) -> Result<(), WriteError> {
         let (catalog, now) = (self.replicas.catalog(), self.replicas.clock().now().for_stamps());
         let (name, epoch) = (self.partition.log().name().clone(), self.epoch);
+        // Here, because the entries' many small buffers are far cheaper to free on the thread that made them.
+        let batches = runtime::pack(writes, max_write_bytes(&catalog, &name.topic), now);
         let append_all = move || {
             let led = catalog.led(catalog.topic(&name.topic), name.index, Some(epoch))?;
             let mut last = None;
-            for (batch, admission) in runtime::pack(writes, max_write_bytes(&catalog, &name.topic), now) {
+            for (batch, admission) in batches {
                 last = Some(led.append_own(batch, admission.as_ref().and_then(|it| it.verified_at), now)?.1);
             }
             Ok::<_, WriteError>(last)
         };
-        let pools = self.replicas.pools();
-        match pools.write.run(append_all).await? {
-            Some(pending) => pending.committed(pools.sync.clone(), commit_deadline(&self.replicas)).await,
+        match self.appends.run(&self.replicas, self.partition.log().directory().id(), append_all).await? {
+            Some(pending) => {
+                pending.committed(self.replicas.pools().sync.clone(), commit_deadline(&self.replicas)).await
+            }
             None => Ok(()),
         }
     }

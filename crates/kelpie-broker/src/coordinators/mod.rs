@@ -1,6 +1,7 @@
 //! The group and transaction coordinators, hosted on the partitions that this broker leads.
 
 mod add_partitions;
+mod appends;
 mod groups;
 mod hosting;
 mod log;

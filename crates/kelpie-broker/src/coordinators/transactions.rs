@@ -48,7 +48,12 @@ impl TransactionCoordinator {
         let host = TransactionHost { groups: Arc::clone(groups), to_leaders: client("markers") };
         let shards = Shards::new(host, |shard, markers| drop(tokio::spawn(deliver(Arc::clone(shard), markers))));
         Arc::new(Self {
-            shards: Coordinators { shards, replicas: Arc::clone(replicas), topic: InternalTopic::Transactions },
+            shards: Coordinators {
+                shards,
+                replicas: Arc::clone(replicas),
+                appends: Arc::default(),
+                topic: InternalTopic::Transactions,
+            },
             producer_ids: ProducerIds::new(membership),
             replicas: Arc::clone(replicas),
             groups: Arc::clone(groups),

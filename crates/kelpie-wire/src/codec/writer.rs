@@ -88,6 +88,11 @@ impl Writer {
         self.raw(&field.output.bytes);
     }
 
+    /// How much has been written, without the gaps.
+    pub fn written_bytes(&self) -> usize {
+        self.output.bytes.len()
+    }
+
     /// What was written.
     pub fn finish(self) -> Encoded {
         self.output
