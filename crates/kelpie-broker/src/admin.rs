@@ -5,6 +5,8 @@ use std::time::Duration;
 
 use kelpie_controller::Refusable;
 use kelpie_host::collections::HashSet;
+use kelpie_host::process;
+use kelpie_host::threads::ThreadPool;
 use kelpie_replicas::cluster::ControllerLink;
 use kelpie_replicas::{Applied, ReplicaManager};
 use kelpie_security::{Identity, Security, SetupError};
@@ -23,6 +25,8 @@ pub struct Admin {
     pub(crate) replicas: Arc<ReplicaManager>,
     pub(crate) controller: Arc<ControllerLink>,
     security: Arc<Security>,
+    /// For the answers to Metadata that list many partitions.
+    pub(crate) metadata_pool: ThreadPool,
 }
 
 impl Admin {
@@ -36,6 +40,7 @@ impl Admin {
             replicas: Arc::clone(replicas),
             controller: Arc::clone(controller),
             security: Arc::clone(security),
+            metadata_pool: ThreadPool::background("metadata", process::cores()),
         })
     }
 

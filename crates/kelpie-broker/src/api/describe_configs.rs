@@ -39,6 +39,10 @@ impl Handle for DescribeConfigsRequest {
         };
         DescribeConfigsResponse { throttle_time_ms: 0, results: inspector.pool.run(describe_all).await }
     }
+
+    fn items(response: &Self::Response) -> usize {
+        response.results.iter().map(|result| result.configs.len()).sum()
+    }
 }
 
 type Description = Result<Vec<Described>, (ErrorCode, Option<String>)>;

@@ -57,6 +57,10 @@ impl Handle for DescribeLogDirsRequest {
         };
         pool.run(describe_all).await
     }
+
+    fn items(response: &Self::Response) -> usize {
+        response.results.iter().flat_map(|directory| &directory.topics).map(|topic| topic.partitions.len()).sum()
+    }
 }
 
 fn name_of(path: &Path) -> Str {

@@ -33,6 +33,7 @@ use std::pin::pin;
 use std::sync::Arc;
 
 use kelpie_fetch::{Cursors, FetchService};
+use kelpie_host::threads::apart;
 use kelpie_metadata::Image;
 use kelpie_network::{Answer, BoundListener, Handler, Hangup, Reply, Response, SocketServer, Transport};
 use kelpie_replicas::ReplicaManager;
@@ -48,6 +49,8 @@ use crate::{Admin, GroupCoordinator, TransactionCoordinator};
 
 /// Room for most responses that have no records.
 const RESPONSE_BYTES: usize = 256;
+/// A response with more items would take a network thread over a tenth of a millisecond.
+const MAX_QUICK_ITEMS: usize = 1000;
 
 type Reads = FetchService<ReplicaManager>;
 
@@ -72,7 +75,7 @@ pub struct Apis {
 }
 
 /// A request that is answered with a message and nothing else.
-trait Handle: Request + Send {
+trait Handle: Request<Response: 'static> + Send + 'static {
     /// The part of the broker that it is handed.
     type Part;
 
@@ -85,6 +88,11 @@ trait Handle: Request + Send {
     /// Whether only brokers send this version, so that it counts toward no quota.
     fn is_between_brokers(_version: i16) -> bool {
         false
+    }
+
+    /// About how many partitions, groups or settings a response lists, if that can be many.
+    fn items(_: &Self::Response) -> usize {
+        0
     }
 }
 
@@ -99,6 +107,7 @@ macro_rules! apis {
                     (ApiKey::Produce, 0..=*messages::produce::ProduceRequest::VERSIONS.end()),
                     (ApiKey::Fetch, messages::fetch::FetchRequest::VERSIONS),
                     (ApiKey::ListOffsets, messages::list_offsets::ListOffsetsRequest::VERSIONS),
+                    (ApiKey::Metadata, messages::metadata::MetadataRequest::VERSIONS),
                     // The connection loop answers these two.
                     (ApiKey::SaslHandshake, messages::sasl_handshake::SaslHandshakeRequest::VERSIONS),
                     (ApiKey::SaslAuthenticate, messages::sasl_authenticate::SaslAuthenticateRequest::VERSIONS),
@@ -118,7 +127,6 @@ macro_rules! apis {
 }
 
 apis! {
-    metadata::MetadataRequest => admin,
     offset_commit::OffsetCommitRequest => groups,
     offset_fetch::OffsetFetchRequest => groups,
     find_coordinator::FindCoordinatorRequest => admin,
@@ -216,6 +224,8 @@ impl Handler for Connection {
                 return Box::pin(run::<list_offsets_v0::ListOffsetsV0Request>(context, request)).await;
             }
             run::<messages::list_offsets::ListOffsetsRequest>(context, request).await
+        } else if is_for(ApiKey::Metadata, &frame) {
+            Box::pin(metadata::answer(requester.to(&apis.admin), request)).await
         } else if let Some(refusal) = api_versions::refuse_if_unsupported(&request.header) {
             Ok(refusal.into())
         } else {
@@ -229,7 +239,10 @@ async fn run<R: Handle>(context: RequestContext<'_, R::Part>, mut frame: Request
     let account = context.account(header, R::is_between_brokers(header.version));
     let (mut response, throttle_time) = account.run(pin!(request.handle(context, header))).await;
     response.throttle_time_ms().into_iter().for_each(|field| *field = quotas::millis(throttle_time));
-    Ok(Answer { reply: Reply::Now(encode::<R>(&response, header.version, header.correlation_id)), throttle_time })
+    let (is_quick, &RequestHeader { version, correlation_id, .. }) = (R::items(&response) <= MAX_QUICK_ITEMS, header);
+    let encode = move || encode::<R>(&response, version, correlation_id);
+    let encoded = if is_quick { encode() } else { Box::pin(apart(encode)).await };
+    Ok(Answer { reply: Reply::Now(encoded), throttle_time })
 }
 
 fn encode<R: Request>(response: &R::Response, version: i16, correlation_id: i32) -> Response {

@@ -14,7 +14,7 @@ use std::time::{Duration, Instant};
 use kelpie_host::clock;
 use kelpie_host::collections::HashMap;
 use kelpie_host::random::{self, Rng};
-use kelpie_host::threads::blocking;
+use kelpie_host::threads::apart;
 use kelpie_metadata::Image;
 use kelpie_wire::ErrorCode;
 use parking_lot::Mutex;
@@ -146,31 +146,23 @@ impl<H: Host> Shard<H> {
         self: &Arc<Self>,
         call: impl FnOnce(&mut H::Coordinator, &mut Step<'_, Effect<H>>) -> T + Send + 'static,
     ) -> Result<T, ErrorCode> {
-        drop(self.loaded().await?);
-        let first_in_line = self.apart.lock().await;
-        let (shard, turn) = (Arc::clone(self), Arc::clone(&self.turn).write_owned().await);
-        let run = move || {
-            let _turn = turn;
-            shard.step(None, call)
-        };
-        let (output, committed) = blocking(run).await?;
-        drop(first_in_line);
+        let (output, committed) = self.step_apart(call).await?;
         once_committed(output, committed).await
     }
 
-    /// Makes a call that is answered by an effect, now or later.
+    /// Makes a call that is answered by an effect, now or later. It runs apart.
     pub async fn call_and_park(
         self: &Arc<Self>,
-        call: impl FnOnce(&mut H::Coordinator, Ticket, &mut Step<'_, Effect<H>>),
+        call: impl FnOnce(&mut H::Coordinator, Ticket, &mut Step<'_, Effect<H>>) + Send + 'static,
     ) -> Result<Effect<H>, ErrorCode> {
-        let turn = self.loaded().await?;
         let (ticket, (sender, answer)) =
             (Ticket(self.tickets_given.fetch_add(1, Ordering::Relaxed)), oneshot::channel());
-        self.step(None, |coordinator, step| {
-            self.parked.lock().insert(ticket, sender);
+        let shard = Arc::clone(self);
+        self.step_apart(move |coordinator, step| {
+            shard.parked.lock().insert(ticket, sender);
             call(coordinator, ticket, step);
-        })?;
-        drop(turn);
+        })
+        .await?;
         answer.await.map_err(|_| ErrorCode::NOT_COORDINATOR)
     }
 
@@ -249,6 +241,20 @@ impl<H: Host> Shard<H> {
             drop(turn);
             time::timeout(LOAD_TIMEOUT, progress).await.map_err(|_| ErrorCode::COORDINATOR_LOAD_IN_PROGRESS)?;
         }
+    }
+
+    async fn step_apart<T: Send + 'static>(
+        self: &Arc<Self>,
+        call: impl FnOnce(&mut H::Coordinator, &mut Step<'_, Effect<H>>) -> T + Send + 'static,
+    ) -> Result<(T, Option<oneshot::Receiver<()>>), ErrorCode> {
+        drop(self.loaded().await?);
+        let _first_in_line = self.apart.lock().await;
+        let (shard, turn) = (Arc::clone(self), Arc::clone(&self.turn).write_owned().await);
+        apart(move || {
+            let _turn = turn;
+            shard.step(None, call)
+        })
+        .await
     }
 
     /// Makes a call. If its result must wait for a commit, also gives what to wait on.

@@ -6,7 +6,7 @@ use std::time::Duration;
 use kelpie_host::collections::HashMap;
 use kelpie_wire::ErrorCode;
 use parking_lot::RwLock;
-use tokio::task::AbortHandle;
+use tokio::task::{AbortHandle, yield_now};
 
 use super::shard::Perform;
 use super::{CoordinatorLog, Host, Shard};
@@ -62,11 +62,15 @@ impl<H: Host> Shards<H> {
         &self,
         mut call: impl FnMut(&mut H::Coordinator, &mut Step<'_, <H::Coordinator as Coordinator>::Effect>) -> Vec<T>,
     ) -> Result<Vec<T>, ErrorCode> {
-        let mut gathered = Vec::new();
+        let mut lists = Vec::new();
         for shard in self.all() {
             // Whoever asks has found no coordinator that it could find again, so it is told to wait.
-            gathered.extend(shard.call(&mut call).await.map_err(|_| ErrorCode::COORDINATOR_LOAD_IN_PROGRESS)?);
+            lists.push(shard.call(&mut call).await.map_err(|_| ErrorCode::COORDINATOR_LOAD_IN_PROGRESS)?);
+            // All of them together would hold up the thread's other clients.
+            yield_now().await;
         }
+        let mut gathered = Vec::with_capacity(lists.iter().map(Vec::len).sum());
+        lists.into_iter().for_each(|list| gathered.extend(list));
         Ok(gathered)
     }
 

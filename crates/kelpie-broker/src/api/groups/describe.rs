@@ -33,6 +33,10 @@ impl Handle for ListGroupsRequest {
             Err(error_code) => ListGroupsResponse { error_code, ..Default::default() },
         }
     }
+
+    fn items(response: &Self::Response) -> usize {
+        response.groups.len()
+    }
 }
 
 impl Handle for DescribeGroupsRequest {
@@ -52,6 +56,10 @@ impl Handle for DescribeGroupsRequest {
             response.groups.push(described.await.unwrap_or_else(refusal));
         }
         response
+    }
+
+    fn items(response: &Self::Response) -> usize {
+        response.groups.iter().map(|group| 1 + group.members.len()).sum()
     }
 }
 
@@ -80,6 +88,11 @@ impl Handle for ConsumerGroupDescribeRequest {
             response.groups.push(described.await.flatten().unwrap_or_else(refusal));
         }
         response
+    }
+
+    fn items(response: &Self::Response) -> usize {
+        let members = response.groups.iter().flat_map(|group| &group.members);
+        response.groups.len() + members.map(|member| 1 + member.subscribed_topic_names.len()).sum::<usize>()
     }
 }
 

@@ -20,13 +20,16 @@ impl Handle for JoinGroupRequest {
     type Part = GroupCoordinator;
 
     async fn handle(self, context: RequestContext<'_, Self::Part>, header: &RequestHeader) -> JoinGroupResponse {
-        let client = context.as_client(header);
-        match call_and_park(context, &self.group_id, |groups, ticket, step| groups.join(ticket, &self, client, step))
-            .await
-        {
+        let Client { id, host, version } = context.as_client(header);
+        let (id, host) = (id.to_owned(), host.to_owned());
+        let (group_id, member_id) = (self.group_id.clone(), self.member_id.clone());
+        let join = move |groups: &mut Groups, ticket, step: &mut Step<'_, Answer>| {
+            groups.join(ticket, &self, Client { id: &id, host: &host, version }, step);
+        };
+        match call_and_park(context, &group_id, join).await {
             Ok(Answer { response: Response::Joined(response), .. }) => response,
             Ok(Answer { response: Response::Synced(_), .. }) => unreachable!("a ticket is answered in kind"),
-            Err(error_code) => JoinGroupResponse { error_code, member_id: self.member_id, ..Default::default() },
+            Err(error_code) => JoinGroupResponse { error_code, member_id, ..Default::default() },
         }
     }
 }
@@ -35,7 +38,8 @@ impl Handle for SyncGroupRequest {
     type Part = GroupCoordinator;
 
     async fn handle(self, context: RequestContext<'_, Self::Part>, _: &RequestHeader) -> SyncGroupResponse {
-        match call_and_park(context, &self.group_id, |groups, ticket, step| groups.sync(ticket, &self, step)).await {
+        let group_id = self.group_id.clone();
+        match call_and_park(context, &group_id, move |groups, ticket, step| groups.sync(ticket, &self, step)).await {
             Ok(Answer { response: Response::Synced(response), .. }) => response,
             Ok(Answer { response: Response::Joined(_), .. }) => unreachable!("a ticket is answered in kind"),
             Err(error_code) => SyncGroupResponse { error_code, ..Default::default() },
@@ -99,7 +103,7 @@ impl Handle for ConsumerGroupHeartbeatRequest {
 async fn call_and_park(
     context: RequestContext<'_, GroupCoordinator>,
     id: &str,
-    call: impl FnOnce(&mut Groups, Ticket, &mut Step<'_, Answer>),
+    call: impl FnOnce(&mut Groups, Ticket, &mut Step<'_, Answer>) + Send + 'static,
 ) -> Result<Answer, ErrorCode> {
     context.require(Read, Resource::Group(id))?.of(id)?.call_and_park(call).await
 }

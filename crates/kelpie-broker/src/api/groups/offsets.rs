@@ -125,6 +125,11 @@ impl Handle for OffsetFetchRequest {
         }
         OffsetFetchResponse { topics, error_code, ..Default::default() }
     }
+
+    fn items(response: &Self::Response) -> usize {
+        let topics = response.groups.iter().flat_map(|group| &group.topics).chain(&response.topics);
+        topics.map(|topic| topic.partitions.len()).sum()
+    }
 }
 
 async fn fetch(
