@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use kelpie_host::threads::give_way;
+
 use crate::{Kind, Number, Page};
 
 /// Where one group stands in one partition. What is not known is left off the page, and never shown as zero.
@@ -42,6 +44,7 @@ pub fn write_lag(page: &mut Page, rows: &[PartitionLag<'_>]) {
         for row in rows {
             let sum = sums.entry((row.group, row.topic)).or_insert(Some(0_i64));
             *sum = sum.zip(value(row)).map(|(sum, value)| sum.saturating_add(value));
+            give_way();
         }
         let family = page.family(name, Kind::Gauge, help);
         for ((group, topic), sum) in sums.into_iter().filter_map(|(key, sum)| Some((key, sum?))) {

@@ -1,7 +1,8 @@
 //! A page of metrics. Values are read when it is asked for, so nothing is registered, and nothing goes stale.
 
-use std::fmt::{self, Display};
+use std::fmt::{self, Display, Write};
 
+use kelpie_host::threads::give_way;
 use prometheus_client::collector::Collector;
 use prometheus_client::encoding::{DescriptorEncoder, MetricEncoder, NoLabelSet, prometheus_text};
 use prometheus_client::metrics::MetricType;
@@ -28,7 +29,12 @@ pub struct Family {
     name: &'static str,
     kind: Kind,
     help: &'static str,
-    samples: Vec<(Vec<(&'static str, String)>, Sample)>,
+    /// The values of all labels, end to end. There may be a million, which are too many to allocate one by one.
+    label_values: String,
+    /// Each label's name, and the length of its value.
+    labels: Vec<(&'static str, usize)>,
+    /// Each with its number of labels.
+    samples: Vec<(usize, Sample)>,
 }
 
 #[derive(Debug)]
@@ -55,7 +61,14 @@ numbers_from!(u8, i32, i64, u64, usize, f64);
 impl Page {
     /// Begins a metric.
     pub fn family(&mut self, name: &'static str, kind: Kind, help: &'static str) -> &mut Family {
-        self.0.push_mut(Family { name, kind, help, samples: Vec::new() })
+        self.0.push_mut(Family {
+            name,
+            kind,
+            help,
+            label_values: String::new(),
+            labels: Vec::new(),
+            samples: Vec::new(),
+        })
     }
 
     /// The page in Prometheus's text format.
@@ -79,13 +92,19 @@ impl Family {
     }
 
     fn add(&mut self, labels: &[(&'static str, &dyn Display)], sample: Sample) {
-        self.samples.push((labels.iter().map(|&(name, value)| (name, printable(value.to_string()))).collect(), sample));
+        for &(name, value) in labels {
+            let start = self.label_values.len();
+            write!(Printable(&mut self.label_values), "{value}").expect("a string takes any text");
+            self.labels.push((name, self.label_values.len() - start));
+        }
+        self.samples.push((labels.len(), sample));
+        give_way();
     }
 }
 
 impl Collector for Page {
     fn encode(&self, mut encoder: DescriptorEncoder<'_>) -> fmt::Result {
-        for Family { name, kind, help, samples } in &self.0 {
+        for Family { name, kind, help, label_values, labels, samples } in &self.0 {
             let (name, metric_type) = match kind {
                 // The encoder adds the suffix.
                 Kind::Counter => (name.trim_end_matches("_total"), MetricType::Counter),
@@ -93,8 +112,15 @@ impl Collector for Page {
                 Kind::Histogram => (*name, MetricType::Histogram),
             };
             let mut family = encoder.encode_descriptor(name, help, None, metric_type)?;
-            for (labels, sample) in samples {
-                sample.encode(*kind, family.encode_family(labels)?)?;
+            let (mut labels, mut values, mut own) = (labels.iter(), label_values.as_str(), Vec::new());
+            for (count, sample) in samples {
+                own.clear();
+                for &(name, len) in labels.by_ref().take(*count) {
+                    own.push((name, &values[..len]));
+                    values = &values[len..];
+                }
+                sample.encode(*kind, family.encode_family(&own)?)?;
+                give_way();
             }
         }
         Ok(())
@@ -119,13 +145,18 @@ impl Sample {
 }
 
 /// The format has no escape for control characters but the newline, so those are spelt out for a terminal's sake.
-fn printable(label: String) -> String {
-    let is_unprintable = |character: char| character.is_control() && character != '\n';
-    if !label.contains(is_unprintable) {
-        return label;
+struct Printable<'a>(&'a mut String);
+
+impl Write for Printable<'_> {
+    fn write_str(&mut self, text: &str) -> fmt::Result {
+        let is_unprintable = |character: char| character.is_control() && character != '\n';
+        if !text.contains(is_unprintable) {
+            return self.0.write_str(text);
+        }
+        text.chars()
+            .for_each(|it| if is_unprintable(it) { self.0.extend(it.escape_default()) } else { self.0.push(it) });
+        Ok(())
     }
-    let spell = |it: char| if is_unprintable(it) { it.escape_default().to_string() } else { it.to_string() };
-    label.chars().map(spell).collect()
 }
 
 #[cfg(test)]

@@ -3,6 +3,7 @@
 use std::io;
 use std::sync::Arc;
 
+use kelpie_host::threads::move_to_background;
 use tokio::net::TcpListener;
 use tokio::runtime::{Builder, Runtime};
 use tokio::task::JoinHandle;
@@ -41,7 +42,12 @@ impl Server {
 
 #[expect(clippy::disallowed_methods, reason = "a simulated node serves no metrics")]
 fn runtime(name: &str) -> io::Result<Runtime> {
-    Builder::new_multi_thread().worker_threads(1).thread_name(name).enable_all().build()
+    Builder::new_multi_thread()
+        .worker_threads(1)
+        .thread_name(name)
+        .on_thread_start(move_to_background)
+        .enable_all()
+        .build()
 }
 
 /// Dropping it does not wait for a measurement that is stuck.

@@ -8,6 +8,7 @@ use std::time::Duration;
 use futures_util::future::join_all;
 use kelpie_fetch::source::ReadableLog;
 use kelpie_host::collections::HashMap;
+use kelpie_host::threads::give_way;
 use kelpie_log::{Cursor, Io, Limit, View};
 use kelpie_metrics::Measurement;
 use kelpie_replicas::{Partition, clock};
@@ -50,6 +51,7 @@ impl Ages {
         let mut by_directory = HashMap::<Uuid, Wanted>::default();
         for (position, (partition, view)) in wanted {
             by_directory.entry(partition.log().directory().id()).or_default().insert(position, (partition, view));
+            give_way();
         }
         let read = |(directory, wanted): (Uuid, Wanted)| {
             let reader = Arc::clone(self.0.lock().entry(directory).or_default());
@@ -81,6 +83,7 @@ impl Reader {
                 Some(_) => next.arrival(now).time().map(|time| clock::seconds_between(time, now)),
             });
             found.push((position, age));
+            give_way();
         }
         found
     }

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use kelpie_fetch::source::ReadableLog;
 use kelpie_groups::Groups;
+use kelpie_host::threads::give_way;
 use kelpie_metrics::{Measurement, Page, PartitionLag, blocking};
 use kelpie_replicas::Catalog;
 use kelpie_wire::Offset;
@@ -29,7 +30,7 @@ pub(super) struct Lag {
 /// The part of a page that is about lag.
 #[derive(Debug, Clone, Default)]
 pub(super) struct Section {
-    pub(super) text: Arc<str>,
+    pub(super) text: Arc<String>,
     pub(super) skipped: Skipped,
     pub(super) age: Duration,
 }
@@ -73,7 +74,7 @@ impl Lag {
     async fn attempt(self: Arc<Self>, broker: Arc<BrokerGauges>, start: Instant) -> Section {
         let (commits, group_coordinators) = self.commits.ask(broker.groups.all(), start + SHORT_WAIT, commits_of).await;
         let (catalog, now) = (broker.replicas.catalog(), broker.replicas.clock().now().for_stamps());
-        let (rows, wanted) = blocking(move || look_up(&catalog, commits.into_iter().flatten().collect())).await;
+        let (rows, wanted) = blocking(move || look_up(&catalog, commits)).await;
         // If all the time has gone on a great many commits, the section is late anyway, and should have its ages.
         let ages = self.ages.read(wanted, now, (start + READING_TIME).max(Instant::now() + SHORT_WAIT)).await;
         blocking(move || {
@@ -94,8 +95,10 @@ impl Lag {
                 };
                 let (partition, committed, records) = (*partition, offset.0, *records);
                 lags.push(PartitionLag { group, topic, partition, committed, records, seconds });
+                give_way();
             }
             kelpie_metrics::write_lag(&mut page, &lags);
+            rows.into_iter().for_each(|_freed| give_way());
             Section { text: page.encode().into(), skipped, age: Duration::ZERO }
         })
         .await
@@ -111,8 +114,12 @@ fn commits_of(groups: &Groups) -> Vec<Commit> {
 }
 
 /// Also gives the records that have to be read for their ages.
-fn look_up(catalog: &Catalog, mut commits: Vec<Commit>) -> (Vec<Row>, Wanted) {
-    commits.sort();
+fn look_up(catalog: &Catalog, by_shard: Vec<Vec<Commit>>) -> (Vec<Row>, Wanted) {
+    let mut commits: Vec<_> = by_shard.into_iter().flatten().inspect(|_| give_way()).collect();
+    commits.sort_by(|one, other| {
+        give_way();
+        one.cmp(other)
+    });
     let mut wanted = Wanted::new();
     let row = |commit: Commit| {
         let held = catalog.held(catalog.topic(&commit.topic), commit.partition, None).ok();
@@ -133,6 +140,6 @@ fn look_up(catalog: &Catalog, mut commits: Vec<Commit>) -> (Vec<Row>, Wanted) {
         };
         Row { commit, records: Some(records), next }
     };
-    let rows = commits.into_iter().map(row).collect();
+    let rows = commits.into_iter().map(row).inspect(|_| give_way()).collect();
     (rows, wanted)
 }

@@ -18,6 +18,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use kelpie_controller::Controller;
+use kelpie_host::threads::give_way;
 use kelpie_metrics::{Kind, Page, Source};
 use kelpie_replicas::{Directories, clock};
 use kelpie_security::Security;
@@ -94,7 +95,7 @@ impl Source for NodeMetrics {
         }
         skipped.write(&mut page);
         kelpie_metrics::write_age(&mut page, lag.age);
-        Ok(page.encode() + &lag.text)
+        Ok(joined(page.encode(), &lag.text))
     }
 
     /// A full disk and a failing store are no part of it. The node still serves reads, and the deletions that make room.
@@ -133,6 +134,18 @@ impl NodeMetrics {
     fn knows_active_controller(&self) -> bool {
         self.controller.get().is_some_and(|controller| controller.active_controller().borrow().leader.is_some())
     }
+}
+
+/// The second may have tens of megabytes.
+fn joined(mut text: String, mut more: &str) -> String {
+    text.reserve_exact(more.len());
+    while !more.is_empty() {
+        let (piece, rest) = more.split_at(more.floor_char_boundary(8 << 10));
+        text.push_str(piece);
+        more = rest;
+        give_way();
+    }
+    text
 }
 
 impl Skipped {
