@@ -1,7 +1,9 @@
 package main
 
 import (
+	"bytes"
 	"fmt"
+	"io"
 	"math/rand/v2"
 	"os"
 	"strconv"
@@ -55,10 +57,27 @@ func (b *bench) histories() *history {
 	return b.history
 }
 
+// countingLines keeps nothing of the output, since the time that it takes counts as the command's.
+func (b *bench) countingLines(want int) func(io.Reader) {
+	return func(output io.Reader) {
+		var lines lineCount
+		_, err := io.Copy(&lines, output)
+		h.Must(b, err)
+		h.Equal(b, "lines", int(lines), want)
+	}
+}
+
+type lineCount int
+
+func (count *lineCount) Write(text []byte) (int, error) {
+	*count += lineCount(bytes.Count(text, []byte("\n")))
+	return len(text), nil
+}
+
 // onBoth times one command on each broker, and reports how much of the log Kelpie's has read and sent for it.
 func (b *bench) onBoth(lines int, command string, args ...string) (theirs, ours cost) {
 	run := func(topic *h.Topic) cost {
-		return b.measure(b.counting(lines, `\n`), kelpie, append([]string{command, topic.Name, "-b", topic.Cluster.Node(1).Addr}, args...)...)
+		return b.measure(b.countingLines(lines), kelpie, append([]string{command, topic.Name, "-b", topic.Cluster.Node(1).Addr}, args...)...)
 	}
 	own := b.history.topics[1]
 	theirs = run(b.history.topics[0])
