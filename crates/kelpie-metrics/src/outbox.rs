@@ -8,7 +8,7 @@ use axum::body::{Body, Bytes};
 use axum::http::header::CONTENT_LENGTH;
 use axum::response::{IntoResponse, Response};
 use futures_util::stream;
-use kelpie_host::threads::give_way;
+use kelpie_host::threads::give_way_if_due;
 use parking_lot::Mutex;
 
 const MAX_BYTES: usize = 64 << 20;
@@ -43,7 +43,7 @@ impl IntoResponse for Outgoing {
     fn into_response(self) -> Response {
         let Self { text, length } = self;
         let chunks = (0..length).step_by(CHUNK_BYTES).map(move |start| {
-            give_way();
+            give_way_if_due();
             let text = text.upgrade().ok_or(io::ErrorKind::TimedOut)?;
             io::Result::Ok(Bytes::copy_from_slice(&text.as_bytes()[start..length.min(start + CHUNK_BYTES)]))
         });

@@ -2,6 +2,8 @@
 //!
 //! Topics with the same subscribers and as many partitions are cut alike, so a member can join them by key.
 
+use kelpie_host::threads::give_way;
+
 use super::{Demand, Partition, Partitions};
 
 pub(super) fn assign(demands: &[Demand], members: usize) -> Vec<Partitions> {
@@ -12,6 +14,7 @@ pub(super) fn assign(demands: &[Demand], members: usize) -> Vec<Partitions> {
         for (rank, &member) in subscribers.iter().enumerate() {
             let run = rest.by_ref().take(each + usize::from(rank < extra));
             shares[member].extend(run.map(|index| Partition { topic: *topic, index }));
+            give_way();
         }
     }
     shares

@@ -8,6 +8,7 @@ use std::borrow::Cow;
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BinaryHeap, VecDeque};
 
+use kelpie_host::threads::give_way;
 use kelpie_wire::Uuid;
 
 use super::{Demand, Partition, Partitions};
@@ -43,6 +44,7 @@ struct Hand {
 impl Hand {
     fn push(&mut self, topic: usize, index: i32) {
         self.topics.entry(topic).or_default().push(index);
+        give_way();
     }
 
     fn pop(&mut self, topic: usize) -> i32 {
@@ -89,6 +91,7 @@ impl Board<'_> {
         let mut kept = Vec::new();
         for (member, &partitions) in self.previous.iter().enumerate() {
             kept.clear();
+            give_way();
             for &Partition { topic, index } in partitions {
                 // If a crash cut the log between two members' targets, both may have it.
                 if let Some(&topic) = self.positions.get(&key(topic))

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
+use kelpie_host::threads::give_way;
 use kelpie_metadata::Image;
 use kelpie_settings::GroupSettings;
 
@@ -101,6 +102,7 @@ impl ConsumerGroup {
                 Some(shared) => names.clone_from(shared),
                 None => drop(lists.insert(names.clone())),
             }
+            give_way();
         }
     }
 
@@ -144,6 +146,7 @@ impl ConsumerGroup {
         }
         for (id, target) in changed {
             cx.log(MemberKeys::new(cx.group_id, &id).target(&target));
+            give_way();
             self.targets.insert(id, target);
         }
         self.target_epoch = self.epoch;
@@ -161,6 +164,7 @@ impl ConsumerGroup {
             }
             let target = targets.next_if(|&(other, _)| other == id).map(|(_, target)| target);
             seats.push(Seat { id, profile, target });
+            give_way();
         }
         gone.extend(targets.map(|(id, _)| id.clone()));
         (seats, gone)
@@ -170,6 +174,7 @@ impl ConsumerGroup {
         let mut alike = BTreeMap::<_, Vec<_>>::new();
         for (position, seat) in seats.iter().enumerate() {
             alike.entry(seat.profile.subscription()).or_default().push(position);
+            give_way();
         }
         let mut subscribers = BTreeMap::<_, Vec<_>>::new();
         for (&subscription, positions) in &alike {
@@ -180,6 +185,7 @@ impl ConsumerGroup {
             let topic = image.topic(name)?;
             subscribers.sort();
             subscribers.dedup();
+            give_way();
             Some(Demand { topic: topic.id, partitions: topic.partitions.len() as i32, subscribers })
         };
         subscribers.into_iter().filter_map(demand).collect()

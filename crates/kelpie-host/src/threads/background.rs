@@ -28,12 +28,13 @@ struct Turn {
     credit_seconds: f64,
 }
 
-/// Call it at each step of a long computation, with no lock held. It does nothing unless the thread is in the background.
+/// Call it at each small step of a long computation, but not under a lock that a network thread may block on. It does nothing
+/// unless the thread is in the background.
 #[inline]
 pub fn give_way() {
     STEPS.set(STEPS.get().wrapping_add(1));
     if STEPS.get().is_multiple_of(STEPS_PER_LOOK) {
-        end_turn_if_due();
+        give_way_if_due();
     }
 }
 
@@ -44,7 +45,8 @@ pub fn move_to_background() {
     }
 }
 
-fn end_turn_if_due() {
+/// As [`give_way`], after a step that may have taken many microseconds.
+pub fn give_way_if_due() {
     let offer_core = || {
         std::thread::yield_now();
         clock::now()

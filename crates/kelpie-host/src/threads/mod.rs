@@ -5,7 +5,7 @@ mod blocking;
 mod event_loop;
 mod pool;
 
-pub use background::{give_way, move_to_background};
+pub use background::{give_way, give_way_if_due, move_to_background};
 pub use blocking::{blocking, joined, spawn_blocking};
 pub use event_loop::{EventLoop, Spawner};
 pub use pool::{ThreadPool, apart, timed};

@@ -27,9 +27,13 @@ pub async fn timed<T>(mut work: Pin<&mut impl Future<Output = T>>) -> (T, Durati
     BUSY.scope(Cell::default(), counting).await
 }
 
-/// Runs a job outside any pool, and counts its time if the task is [timed].
+/// Runs a job that computes for long, outside any pool. It may [give way](super::give_way) to other threads.
 pub async fn apart<T: Send + 'static>(job: impl FnOnce() -> T + Send + 'static) -> T {
-    run_timed(&Handle::current(), "blocking", job).await
+    run_timed(&Handle::current(), "blocking", move || {
+        let _background = Background::enter();
+        job()
+    })
+    .await
 }
 
 async fn run_timed<T: Send + 'static>(

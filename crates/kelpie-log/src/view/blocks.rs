@@ -4,7 +4,7 @@
 
 use std::sync::Arc;
 
-use kelpie_host::threads::give_way;
+use kelpie_host::threads::give_way_if_due;
 use kelpie_wire::Offset;
 use kelpie_wire::batch::Header;
 
@@ -152,7 +152,7 @@ impl View {
             let next = batches.next().transpose()?.filter(|&(position, _)| position == reached);
             let (_, batch) = next.ok_or_else(|| span.segment.damaged(reached, "no batch begins where a block ends"))?;
             builder.push(&batch);
-            give_way();
+            give_way_if_due();
             reached += batch.header.size as u64;
             if reached == span.size || next_note == Some(batch.header.next_offset()) {
                 builder.close_block();

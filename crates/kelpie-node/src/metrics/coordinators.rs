@@ -5,6 +5,7 @@ use std::sync::Arc;
 use futures_util::future::join_all;
 use kelpie_coordinator::runtime::{CoordinatorLog, Host, Shard};
 use kelpie_host::collections::HashMap;
+use kelpie_host::threads::give_way_if_due;
 use kelpie_metrics::Measurement;
 use parking_lot::Mutex;
 use tokio::time::Instant;
@@ -28,7 +29,10 @@ impl<T: Send + 'static> ShardMeasurements<T> {
     ) -> (Vec<T>, usize) {
         let ask = |shard: Arc<Shard<H>>| {
             let measurement = Arc::clone(self.0.lock().entry(shard.log().index()).or_default());
-            let call = async move { shard.call(move |coordinator, _| question(coordinator)).await.ok() };
+            let call = async move {
+                give_way_if_due();
+                shard.call(move |coordinator, _| question(coordinator)).await.ok()
+            };
             async move { measurement.by(deadline, call).await.flatten() }
         };
         let answers = join_all(shards.into_iter().map(ask)).await;

@@ -92,7 +92,7 @@ impl Unpacked {
                 let (Moment { offset, timestamp }, mut headers) = (moment, Vec::with_capacity(header_count));
                 if header_count > 0 {
                     parse(header, &mut again, &mut (), |key, value| {
-                        headers.push((plain.slice_ref(key), share(value)))
+                        headers.push((plain.slice_ref(key), share(value)));
                     })?;
                 }
                 return Ok(Some(Record { offset, timestamp, key: share(key), value: share(value), headers }));
