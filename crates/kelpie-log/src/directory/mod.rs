@@ -188,9 +188,7 @@ impl DataDir {
             path,
             _lock: lock,
         };
-        // First, since a power cut could tear a `kelpie-synced` that is rewritten, and take the tag that the journal needs.
         directory.restore_from_journal()?;
-        directory.synced_table.settle().doing("read the synced points in", &directory.path)?;
         Ok(directory)
     }
 

@@ -11,7 +11,6 @@ use crate::{DataDir, Io, StorageError};
 
 /// A log with more than this to sync is better off with a sync of its own, which writes it only once.
 const MAX_ENTRY_BYTES: u32 = 256 << 10;
-const MAX_FRAME_BYTES: usize = 8 << 20;
 /// A log whose writer is busy for longer, as in a roll, must not keep the others waiting.
 const LOCK_TIMEOUT: Duration = Duration::from_millis(2);
 
@@ -23,7 +22,7 @@ impl DataDir {
     /// before it waits for the disk.
     pub fn sync_in_journal(&self, logs: &[&Log], declined: impl FnOnce(&[usize])) -> Vec<bool> {
         let (mut taken, mut entries, mut others) = (Vec::new(), Vec::new(), Vec::new());
-        let (mut outcomes, mut room) = (vec![false; logs.len()], MAX_FRAME_BYTES);
+        let (mut outcomes, mut room) = (vec![false; logs.len()], self.journal_frame_bytes());
         for (number, log) in logs.iter().enumerate() {
             match log.journal_entry(room).filter(|_| !self.is_full() && !self.is_offline()) {
                 Some((_, entry)) if entry.batches.is_empty() => outcomes[number] = true,

@@ -34,7 +34,7 @@ impl Log {
         caches: &Arc<Caches>,
         now: Timestamp,
     ) -> Result<Self, StorageError> {
-        directory.finish_restoring(&name)?;
+        directory.check_restored(&name)?;
         directory.check_not_outdated(&name)?;
         let (writer, files_are_behind) = Writer::recover(directory, &name, config, caches, now)?;
         let log = Self::new(directory, name, caches, writer);

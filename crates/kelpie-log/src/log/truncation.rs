@@ -120,7 +120,7 @@ impl Log {
         let path = self.folder.join(synced::FILE_NAME);
         match SyncedPoint::read(&self.folder) {
             Some(point) => {
-                self.directory.using_reserve(|| point.min(cut).write(&self.folder)).doing("write", &path)?;
+                self.directory.using_reserve(|| point.min(cut).write_untagged(&self.folder)).doing("write", &path)?;
                 self.directory.sync_path(&path)
             }
             // It may be readable again later.

@@ -54,14 +54,17 @@ pub struct Loss {
 impl Repair {
     /// Reads every segment, and changes nothing.
     pub fn plan(directory: &Path, name: &PartitionName) -> Result<Self, DirectoryError> {
-        let folder = Folder::open(&directory.join(name.to_string()))?;
-        let (_lock, bases) = (directory::lock(directory)?, folder.offsets_of(LOG));
+        let path = directory.join(name.to_string());
+        // So that no lock's file is left in a folder that was named by mistake.
+        fs::metadata(&path).doing("list", &path)?;
+        let (_lock, folder) = (directory::lock(directory)?, Folder::open(&path)?);
+        let bases = folder.offsets_of(LOG);
         let (losses, kept) = Default::default();
         let mut repair = Self {
             losses,
             has_transactions: false,
             folder: folder.path.clone(),
-            patch: folder.patch.clone(),
+            patch: folder.patch.clone().filter(|patch| bases.contains(&patch.end.base)),
             kept,
             next_base: None,
             segment_list: None,
@@ -69,6 +72,8 @@ impl Repair {
         };
         let (is_kafkas, has_crashed) = (directory::is_kafkas(directory), !fs::exists(directory.join(CLEAN_STOP_FILE)));
         let missing = SyncedPoint::beyond(&folder.path, bases.last().copied()).filter(|_| !is_kafkas);
+        let missing =
+            missing.map(|recorded| folder.patch_of(recorded.base).map_or(recorded, |it| it.end.max(recorded)));
         let last_snapshot = folder.offsets_of(SNAPSHOT).pop().unwrap_or_default();
         let mut end = missing.map_or(Offset(0), |missing| missing.base);
         for (number, &base) in bases.iter().enumerate() {

@@ -24,7 +24,7 @@ pub(crate) struct PatchedFile {
 }
 
 impl Piece {
-    fn end(&self) -> u64 {
+    pub(crate) fn end(&self) -> u64 {
         self.position + self.bytes.len() as u64
     }
 }

@@ -68,7 +68,7 @@ impl SyncedPoint {
 
     /// Makes the folder's own file say all that the table does.
     fn settle(folder: &Path) -> io::Result<()> {
-        Record::settled(folder).map_or(Ok(()), |record| record.point.write(folder))
+        Record::settled(folder).map_or(Ok(()), |record| record.point.write_untagged(folder))
     }
 
     /// The contents with which the folder's own file would say all that the table does, and keep its tag.
@@ -105,7 +105,7 @@ impl SyncedPoint {
     }
 
     /// Voids whatever the table and the journal have for the folder.
-    pub(crate) fn write(self, folder: &Path) -> io::Result<()> {
+    pub(crate) fn write_untagged(self, folder: &Path) -> io::Result<()> {
         self.write_with(Slot::NONE, folder)
     }
 

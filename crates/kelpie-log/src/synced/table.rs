@@ -83,9 +83,13 @@ impl SyncedTable {
     }
 
     /// Moves what the last run left in the table to the logs' own files, so that every slot is free.
-    pub(crate) fn settle(&self) -> io::Result<()> {
+    ///
+    /// That voids their entries in the journal. The `spared` folders keep their files, and lose what the table had.
+    pub(crate) fn settle(&self, spared: &[PathBuf]) -> io::Result<()> {
         let Some(directory) = self.path.parent().filter(|_| fs::exists(&self.path)) else { return Ok(()) };
-        for folder in files::names_in(directory)?.iter().map(|name| directory.join(name)) {
+        for folder in
+            files::names_in(directory)?.iter().map(|name| directory.join(name)).filter(|it| !spared.contains(it))
+        {
             if let Err(error) = SyncedPoint::settle(&folder) {
                 tracing::warn!(?folder, %error, "cannot record how far a log is synced");
             }
@@ -131,7 +135,7 @@ mod tests {
 
     fn settled(directory: &Path) -> SyncedTable {
         let table = SyncedTable::new(directory);
-        table.settle().unwrap();
+        table.settle(&[]).unwrap();
         table
     }
 
@@ -161,7 +165,7 @@ mod tests {
         let directory = tempfile::tempdir().unwrap();
         let table = settled(directory.path());
         let (cut, _) = synced_to(10, &table, "a-0");
-        point(5).write(&cut).unwrap();
+        point(5).write_untagged(&cut).unwrap();
         assert_eq!(SyncedPoint::read(&cut), Some(point(5)));
 
         let (restored, slot) = synced_to(10, &table, "a-1");

@@ -2,7 +2,7 @@
 
 use std::fs;
 use std::path::PathBuf;
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, UNIX_EPOCH};
 
 use kelpie_log::{Log, PartitionName, Repair, StorageError, Survey};
 use kelpie_wire::{LeaderEpoch, Offset};
@@ -101,10 +101,14 @@ fn a_directory_in_which_kafka_has_run_is_not_restored() {
 
 #[test]
 fn a_torn_last_frame_is_dropped_and_a_damaged_earlier_one_is_reported() {
-    for (damaged, end) in [(6, Some(6)), (4, None)] {
+    // A frame's header is in the same sector as the start of its batch.
+    let places: [fn(u64) -> u64; 2] = [|in_batch| in_batch, |in_batch| in_batch / 512 * 512 + 4];
+    for ((damaged, end), place) in
+        [(6, Some(6)), (4, None), (2, None)].into_iter().flat_map(|it| places.map(|place| (it, place)))
+    {
         let disk = Disk::with_segments_of(100);
         cut_power(&disk, journaled(&disk, 7));
-        flip(&journal_files(&disk)[0], position_of(&disk, damaged));
+        flip(&journal_files(&disk)[0], place(position_of(&disk, damaged)));
         match (disk.try_open(), end) {
             (Ok(log), Some(end)) => assert_holds(&log.view(), 0..end),
             (Err(StorageError::Damaged { position, .. }), None) => assert_eq!(position, damaged * BATCH_BYTES),
@@ -141,16 +145,50 @@ fn a_log_that_cannot_be_restored_holds_up_no_other_and_is_tried_again() {
     assert_holds(&open(other_name).unwrap().view(), 0..3);
     assert!(matches!(open(name()), Err(StorageError::Io { .. })));
     fs::remove_dir(&point).and_then(|()| fs::rename(&away, &point)).unwrap();
-    assert_holds(&open(name()).unwrap().view(), 0..7);
     directory.tend_journal(Instant::now()).unwrap();
+    assert_holds(&open(name()).unwrap().view(), 0..7);
     assert_eq!(journal_files(&disk), [] as [PathBuf; 0]);
+}
+
+#[test]
+fn a_start_that_can_write_neither_the_segment_nor_a_new_file_keeps_the_entries() {
+    let disk = Disk::with_segments_of(100);
+    journaled(&disk, 7).crash();
+    let (segment, away) = (disk.file(0, "log"), disk.root().join("away"));
+    let in_the_way = [segment.clone(), disk.folder().join("kelpie-synced.tmp")];
+    cut(&segment, IN_SEGMENT * BATCH_BYTES);
+    fs::rename(&segment, &away).unwrap();
+    in_the_way.iter().for_each(|path| fs::create_dir(path).unwrap());
+    assert!(disk.try_open().is_err());
+    in_the_way.iter().for_each(|path| fs::remove_dir(path).unwrap());
+    fs::rename(&away, &segment).unwrap();
+    assert_holds(&disk.open().view(), 0..7);
+}
+
+#[test]
+fn a_start_writes_again_what_the_page_cache_alone_may_have() {
+    let disk = Disk::with_segments_of(100);
+    journaled(&disk, 7).crash();
+    let segment = fs::File::options().write(true).open(disk.file(0, "log")).unwrap();
+    segment.set_modified(UNIX_EPOCH).unwrap();
+    disk.directory();
+    assert!(segment.metadata().unwrap().modified().unwrap() > UNIX_EPOCH);
+}
+
+#[test]
+fn a_repair_gives_no_offset_again_that_the_journal_has_for_a_lost_segment() {
+    let disk = Disk::with_segments_of(100);
+    cut_power(&disk, journaled(&disk, 7));
+    fs::remove_file(disk.file(0, "log")).unwrap();
+    Repair::plan(disk.root(), &name()).unwrap().execute().unwrap();
+    assert_eq!(disk.open().view().end().offset(), Offset(7));
 }
 
 #[test]
 fn a_full_journal_takes_nothing_until_it_is_retired() {
     let disk = Disk::with_segments_of(100);
     let log = journaled(&disk, IN_SEGMENT);
-    log.directory().enable_journal(1);
+    log.directory().enable_journal(BATCH_BYTES);
     assert_eq!([(); 3].map(|()| write(&log, &log.config)), [true, true, false]);
     assert!(log.directory().has_journal_to_retire());
     log.directory().retire_journal().unwrap();

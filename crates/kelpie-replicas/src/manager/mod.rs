@@ -69,7 +69,7 @@ impl ReplicaManager {
         });
         let pools = Pools {
             write: ThreadPool::new("write", settings.io_threads),
-            sync: ThreadPool::new("sync", SYNC_THREADS),
+            sync: ThreadPool::new("sync", SYNC_THREADS * settings.log_dirs.len()),
             upkeep: ThreadPool::new("upkeep", settings.recovery_threads_per_dir * settings.log_dirs.len()),
         };
         Arc::new(Self {

@@ -18,7 +18,7 @@ use super::{Partition, WorkQueues};
 
 /// How many segments are synced each by itself, at once. They share the file system's own commits.
 const MAX_ALONE: usize = 32;
-/// Beside those, one thread writes the journal, one retires it, and one syncs the file system.
+/// For each directory. Beside those, one thread writes the journal, one retires it, and one syncs the file system.
 pub(crate) const SYNC_THREADS: usize = MAX_ALONE + 3;
 
 /// A sync that has been asked for. It goes on if this is dropped, since readers are waiting for it too.
@@ -142,8 +142,9 @@ impl Queue {
             self.is_syncing_together = true;
             return vec![Job::Together(self.waiting.take())];
         }
+        let room = MAX_ALONE - self.syncing.len();
         let ready = self.waiting.0.extract_if(|&serial, _| self.syncing.insert(serial));
-        ready.map(|(_, request)| Job::Alone(request)).collect()
+        ready.take(room).map(|(_, request)| Job::Alone(request)).collect()
     }
 }
 

@@ -6,12 +6,10 @@ use std::path::{Path, PathBuf};
 use kelpie_host::fs::File;
 use kelpie_host::random;
 
-use super::format::{Entry, Frame};
+use super::format::{Entry, Frame, LEAST_SECTOR_BYTES};
 use crate::error::Doing;
 use crate::{DataDir, StorageError};
 
-/// Frames are whole sectors, so that no write touches a sector that has been acknowledged.
-const LEAST_SECTOR_BYTES: usize = 512;
 /// A sync is quickest if the file need not grow. So a frame this small that finds no room makes more than it needs.
 const SMALL_FRAME_BYTES: usize = 16 << 10;
 const MAX_ROOM_AHEAD_BYTES: u64 = 256 << 10;

@@ -16,6 +16,10 @@ use crate::{checksummed, files};
 const PREFIX: &str = "kelpie-journal-";
 const VERSION: i16 = 0;
 const HEADER_BYTES: usize = 26;
+/// Frames are whole sectors, so that no write touches a sector that has been acknowledged.
+pub(super) const LEAST_SECTOR_BYTES: usize = 512;
+/// The most that a frame has in batches.
+pub(super) const MAX_BATCH_BYTES: usize = 8 << 20;
 
 /// Whole batches that have been appended to a segment.
 #[derive(Message, Debug, Clone, PartialEq, Eq)]
@@ -106,33 +110,44 @@ impl Frames {
 
     /// The entries of the next good frame.
     ///
-    /// Only the last frame can be torn, so a bad one before it is damage. That is passed over: the logs that have later
-    /// entries then show a hole, and are not taken to end there.
+    /// A bad frame may be damage, and not the torn last one. So it is passed over: the logs that have later entries then
+    /// show a hole, and are not taken to end there.
     pub(super) fn next_entries(&mut self) -> io::Result<Option<Vec<Entry>>> {
-        let mut damaged_at = None;
-        while let Some(header) = self.header()? {
-            let (position, start) = (self.position, self.position + HEADER_BYTES as u64);
-            self.position += u64::from(header.frame_bytes);
-            let body = self.read(start, header.body_bytes as usize)?;
+        let expected_at = self.position;
+        while let Some((position, header)) = self.next_header()? {
+            self.position = position + u64::from(header.frame_bytes);
+            let body = self.read(position + HEADER_BYTES as u64, header.body_bytes as usize)?;
             let body = body.filter(|body| crc32c::of(body) == header.body_checksum);
-            let Some(Body { entries }) = body.and_then(|body| Body::from_bytes(&body, VERSION).ok()) else {
-                damaged_at.get_or_insert(position);
-                continue;
-            };
-            if let Some(byte) = damaged_at {
-                tracing::error!(path = ?self.path, byte, "the journal is damaged; after a power cut, records may be lost");
+            if let Some(Body { entries }) = body.and_then(|body| Body::from_bytes(&body, VERSION).ok()) {
+                if position > expected_at {
+                    tracing::warn!(path = ?self.path, byte = expected_at, "passing over a bad frame of the journal");
+                }
+                return Ok(Some(entries));
             }
-            return Ok(Some(entries));
         }
         Ok(None)
     }
 
-    fn header(&mut self) -> io::Result<Option<Header>> {
-        let header = self.read(self.position, HEADER_BYTES)?.and_then(|it| checksummed::decode::<Header>(it, VERSION));
-        Ok(header.filter(|header| {
+    /// The next header of the generation and its position. It is sought as far as one bad frame can reach.
+    fn next_header(&mut self) -> io::Result<Option<(u64, Header)>> {
+        let Some(first) = self.read(self.position, HEADER_BYTES)? else { return Ok(None) };
+        if let Some(header) = self.parse_header(first.clone()) {
+            return Ok(Some((self.position, header)));
+        } else if self.position == 0 && first.iter().all(|&byte| byte == 0) {
+            // The file is retired.
+            return Ok(None);
+        }
+        let (start, reach) = (self.position, (self.len - self.position).min(2 * MAX_BATCH_BYTES as u64) as usize);
+        let window = self.read(start, reach)?.unwrap_or_default();
+        let mut sectors = (0..=reach - HEADER_BYTES).step_by(LEAST_SECTOR_BYTES);
+        Ok(sectors.find_map(|at| Some((start + at as u64, self.parse_header(window.slice(at..at + HEADER_BYTES))?))))
+    }
+
+    fn parse_header(&mut self, bytes: Bytes) -> Option<Header> {
+        checksummed::decode(bytes, VERSION).filter(|header: &Header| {
             header.frame_bytes as usize > HEADER_BYTES
                 && *self.generation.get_or_insert(header.generation) == header.generation
-        }))
+        })
     }
 
     /// `None` if the file ends sooner.

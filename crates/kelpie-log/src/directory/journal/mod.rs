@@ -3,9 +3,9 @@
 //! A batch is always written to its segment first. To make it durable, a copy goes to the journal, and only that is synced.
 //! The segments are synced later, and after a power cut a start [restores](recovery) what they lack.
 //!
-//! An entry names the tag in its log's `kelpie-synced`. A tag stands for one segment in one run, for as long as that only
-//! grows: whatever cuts or replaces the segment changes the tag first. So an entry is either true or void, however old it
-//! is, and entries may be applied in any order, any number of times.
+//! An entry counts only for a log's last segment, which is never compacted, and only while the log's `kelpie-synced` has
+//! the entry's tag. Whatever takes batches from that segment changes the tag first. So an entry is either true or void,
+//! however old it is, and entries may be applied in any order, any number of times.
 //!
 //! There are two files. One takes entries, while the other is *retired*: the segments that depend on it are synced, so
 //! that it can be written again.
@@ -171,7 +171,7 @@ impl DataDir {
     /// Call it every few seconds.
     pub fn tend_journal(&self, now: Instant) -> Result<(), StorageError> {
         let journal = &self.journal;
-        self.review_leftovers()?;
+        self.retry_leftovers(now)?;
         let spare = &mut *journal.spare.lock();
         self.retire(spare, true)?;
         let mut active = journal.active.lock();
@@ -187,6 +187,11 @@ impl DataDir {
         }
         drop(active);
         self.retire(spare, !gives_room_back)
+    }
+
+    /// The most that one frame should take, which is also how far a file may go past its size.
+    pub(crate) fn journal_frame_bytes(&self) -> usize {
+        (self.journal.file_bytes.load(Ordering::Acquire) as usize).min(format::MAX_BATCH_BYTES)
     }
 
     /// Makes the entries durable, and says whether it did. If not, their logs need syncs of their own.

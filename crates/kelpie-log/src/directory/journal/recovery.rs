@@ -1,10 +1,12 @@
 //! Giving the segments what an earlier run left in the journal, before anything else reads them.
 //!
-//! A log that cannot be restored holds up no other. It is tried again when it is opened, and the files stay until then.
+//! A log that cannot be restored holds up no other. It cannot be opened until a later try works, and the files stay
+//! until then.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::io;
 use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
 
 use kelpie_host::fs::{self, File};
 
@@ -15,19 +17,28 @@ use crate::file_names::{self, LOG};
 use crate::synced::{self, SyncedPoint};
 use crate::{DataDir, PartitionName, StorageError, files};
 
+/// Each try reads all of the files.
+const RETRY_INTERVAL: Duration = Duration::from_secs(10);
+
 /// The files of earlier runs, and the logs that still need them.
 #[derive(Debug)]
 pub(super) struct Leftovers {
     paths: Vec<PathBuf>,
-    unrestored: BTreeSet<PartitionName>,
+    unrestored: BTreeMap<PartitionName, Obstacle>,
+    retried_at: Option<Instant>,
 }
 
-/// The logs that could not be restored. One without an error is absent.
-type Failures = BTreeMap<PartitionName, Option<StorageError>>;
+/// Why a log has not been restored.
+#[derive(Debug)]
+enum Obstacle {
+    /// Its folder, or its last segment.
+    Absent(PathBuf),
+    Failed(StorageError),
+}
 
 impl Leftovers {
     pub(super) fn new(paths: impl Iterator<Item = PathBuf>) -> Self {
-        Self { paths: paths.collect(), unrestored: BTreeSet::new() }
+        Self { paths: paths.collect(), unrestored: BTreeMap::new(), retried_at: None }
     }
 
     pub(super) fn is_empty(&self) -> bool {
@@ -38,9 +49,6 @@ impl Leftovers {
 impl Patch {
     /// Writes the pieces to the segment. Nothing is synced.
     pub(crate) fn apply(&self, folder: &Path) -> io::Result<()> {
-        if self.pieces.is_empty() {
-            return Ok(());
-        }
         let file = File::options().write(true).open(self.path_in(folder))?;
         self.pieces.iter().try_for_each(|piece| file.write_all_at(&piece.bytes, piece.position))
     }
@@ -56,29 +64,35 @@ impl Patch {
 }
 
 impl DataDir {
-    /// For a directory that has just been opened.
+    /// For a directory that has just been opened. Also settles the table of synced points, which voids the logs' tags.
     pub(crate) fn restore_from_journal(&self) -> Result<(), StorageError> {
-        let mut leftovers = self.journal.leftovers.lock();
-        leftovers.unrestored = self.restore(&leftovers.paths, |_| true)?.into_keys().collect();
-        for folder in leftovers.unrestored.iter().map(|name| self.folder(name)) {
+        let leftovers = &mut *self.journal.leftovers.lock();
+        self.restore(leftovers, |_| true)?;
+        let unrestored = Vec::from_iter(leftovers.unrestored.keys().map(|name| self.folder(name)));
+        for folder in &unrestored {
+            tracing::warn!(?folder, "the journal is kept until this log can be restored from it");
             // Its tag is still needed, so its file must not be rewritten in place.
-            if let Some(contents) = SyncedPoint::settled_contents(&folder)
+            if let Some(contents) = SyncedPoint::settled_contents(folder)
                 && let Err(error) = self.replace(&folder.join(synced::FILE_NAME), &contents)
             {
                 tracing::warn!(%error, "cannot record how far a log is synced");
             }
         }
-        drop(leftovers);
-        self.review_leftovers()
+        self.synced_table.settle(&unrestored).doing("read the synced points in", self.path())
     }
 
     /// Must come before a log is opened. That it is absent is for the opening to report.
-    pub(crate) fn finish_restoring(&self, name: &PartitionName) -> Result<(), StorageError> {
-        let leftovers = self.journal.leftovers.lock();
-        if !leftovers.unrestored.contains(name) {
-            return Ok(());
+    pub(crate) fn check_restored(&self, name: &PartitionName) -> Result<(), StorageError> {
+        let leftovers = &mut *self.journal.leftovers.lock();
+        if matches!(leftovers.unrestored.get(name), Some(Obstacle::Absent(path)) if fs::exists(path)) {
+            self.restore(leftovers, |other| other == name)?;
         }
-        self.restore(&leftovers.paths, |other| other == name)?.into_values().flatten().next().map_or(Ok(()), Err)
+        let Some(Obstacle::Failed(error)) = leftovers.unrestored.get(name) else { return Ok(()) };
+        let (path, cause) = (self.folder(name), error.to_string());
+        Err(match error.is_damage() {
+            true => StorageError::Damaged { path, position: 0, cause },
+            false => StorageError::Io { action: "restore", path, cause: io::Error::other(cause) },
+        })
     }
 
     /// Notes that a log is open, and so has no more use for the files of earlier runs.
@@ -86,10 +100,21 @@ impl DataDir {
         self.journal.leftovers.lock().unrestored.remove(name);
     }
 
-    /// Removes the files of earlier runs, once each log in them is restored or is no longer this directory's.
-    pub(super) fn review_leftovers(&self) -> Result<(), StorageError> {
-        let Leftovers { paths, unrestored } = &mut *self.journal.leftovers.lock();
-        unrestored.retain(|name| self.is_in_ledger(name) || fs::exists(self.folder(name)));
+    /// Tries again to restore the logs for which that has failed, now and then.
+    pub(super) fn retry_leftovers(&self, now: Instant) -> Result<(), StorageError> {
+        let leftovers = &mut *self.journal.leftovers.lock();
+        let failed = leftovers.unrestored.iter().filter(|(_, obstacle)| matches!(obstacle, Obstacle::Failed(_)));
+        let failed = Vec::from_iter(failed.map(|(name, _)| name.clone()));
+        if failed.is_empty() || leftovers.retried_at.is_some_and(|then| now - then < RETRY_INTERVAL) {
+            return self.remove_unneeded(leftovers);
+        }
+        leftovers.retried_at = Some(now);
+        self.restore(leftovers, |name| failed.binary_search(name).is_ok())
+    }
+
+    /// Removes the files, once each log in them is restored or is no longer this directory's.
+    fn remove_unneeded(&self, Leftovers { paths, unrestored, .. }: &mut Leftovers) -> Result<(), StorageError> {
+        unrestored.retain(|name, _| self.is_in_ledger(name) || fs::exists(self.folder(name)));
         while let Some(path) = paths.last().filter(|_| unrestored.is_empty()) {
             files::remove(path).doing("remove", path)?;
             paths.pop();
@@ -97,37 +122,50 @@ impl DataDir {
         Ok(())
     }
 
-    fn restore(&self, paths: &[PathBuf], wanted: impl Fn(&PartitionName) -> bool) -> Result<Failures, StorageError> {
-        let (mut ends, mut failures, mut bytes) = (BTreeMap::new(), Failures::new(), 0);
-        replay(self.path(), paths, wanted, |name, finding| {
-            let folder = self.folder(name);
-            let patch = match finding {
-                Ok(Finding::Patch(patch)) => patch,
-                Ok(Finding::Absent) => return drop(failures.insert(name.clone(), None)),
-                Err(error) => return drop(failures.insert(name.clone(), Some(error))),
-            };
-            if let Err(error) = self.using_reserve(|| patch.apply(&folder)).doing("restore", &patch.path_in(&folder)) {
-                failures.insert(name.clone(), Some(error));
+    /// Writes every entry that is needed, even where the segment seems to have it: after a failed sync, the page cache
+    /// still shows what the disk never got.
+    fn restore(&self, leftovers: &mut Leftovers, wanted: impl Fn(&PartitionName) -> bool) -> Result<(), StorageError> {
+        let (mut ends, mut obstacles) = (BTreeMap::new(), BTreeMap::new());
+        replay(self.path(), &leftovers.paths, &wanted, |name, finding| match self.write_back(name, finding) {
+            Ok(end) => {
+                let known = ends.entry(name.clone()).or_insert(end);
+                *known = end.max(*known);
             }
-            let end = ends.entry(name.clone()).or_insert(patch.end);
-            (*end, bytes) = (patch.end.max(*end), bytes + patch.bytes());
+            Err(obstacle) => _ = obstacles.insert(name.clone(), obstacle),
         })?;
-        if bytes > 0 {
-            tracing::info!(directory = ?self.path(), bytes, "restored the ends of logs from the journal");
-        }
-        // Also where nothing differed: after a crash of the process alone, the batches are only in the page cache.
+        ends.retain(|name, _| !obstacles.contains_key(name));
         let is_shared = ends.len() > FEW_SEGMENTS && self.can_sync_together();
         if is_shared {
             self.sync_file_system()?;
         }
-        for (name, end) in ends {
-            if !failures.contains_key(&name)
-                && let Err(error) = self.secure(&self.folder(&name), end, is_shared)
-            {
-                failures.insert(name, Some(error));
-            }
+        for (name, &end) in &ends {
+            let error = self.secure(&self.folder(name), end, is_shared).err();
+            obstacles.extend(error.map(|error| (name.clone(), Obstacle::Failed(error))));
         }
-        self.check_online().map(|()| failures)
+        self.check_online()?;
+        if !ends.is_empty() {
+            tracing::info!(directory = ?self.path(), logs = ends.len(), "restored the ends of logs from the journal");
+        }
+        leftovers.unrestored.retain(|name, _| !wanted(name));
+        leftovers.unrestored.extend(obstacles);
+        self.remove_unneeded(leftovers)
+    }
+
+    /// Gives how far that has taken the log.
+    fn write_back(
+        &self,
+        name: &PartitionName,
+        finding: Result<Finding, StorageError>,
+    ) -> Result<SyncedPoint, Obstacle> {
+        let folder = self.folder(name);
+        match finding.map_err(Obstacle::Failed)? {
+            Finding::Patch(patch) => {
+                let applied = self.using_reserve(|| patch.apply(&folder));
+                applied.doing("write", &patch.path_in(&folder)).map(|()| patch.end).map_err(Obstacle::Failed)
+            }
+            Finding::NoFolder => Err(Obstacle::Absent(folder)),
+            Finding::NoSegment(end) => Err(Obstacle::Absent(file_names::path_for(&folder, end.base, LOG))),
+        }
     }
 
     /// Syncs a segment that has been restored, and records how far, so that anything bad before that counts as damage.
@@ -138,6 +176,6 @@ impl DataDir {
             self.sync_path(&file_names::path_for(folder, end.base, LOG))?;
         }
         let point = SyncedPoint::read(folder).map_or(end, |recorded| recorded.max(end));
-        self.using_reserve(|| point.write(folder)).doing("write in", folder)
+        self.using_reserve(|| point.write_untagged(folder)).doing("write in", folder)
     }
 }

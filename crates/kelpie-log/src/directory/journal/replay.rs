@@ -1,4 +1,4 @@
-//! Finding what the journal has and the segments lack. Nothing here writes.
+//! Finding what the journal has for each log. Nothing here writes.
 
 use std::collections::BTreeMap;
 use std::io;
@@ -23,7 +23,6 @@ const CHUNK_BYTES: usize = 16 << 20;
 pub(crate) struct Patch {
     /// How far the log was acknowledged.
     pub(crate) end: SyncedPoint,
-    /// The parts in which the segment differs. There are none unless it has lost writes, or is damaged.
     pub(crate) pieces: Vec<Piece>,
 }
 
@@ -31,8 +30,10 @@ pub(crate) struct Patch {
 #[derive(Debug)]
 pub(super) enum Finding {
     Patch(Patch),
-    /// The folder or the segment is not there now. The entries are still true if it comes back.
-    Absent,
+    /// The entries are still true if the folder comes back.
+    NoFolder,
+    /// The same for the segment in which they end.
+    NoSegment(SyncedPoint),
 }
 
 /// Which entries a log needs.
@@ -45,6 +46,8 @@ struct Target {
 }
 
 /// The patch for each of the `wanted` logs that has one, in a directory that need not be open.
+///
+/// It has only the pieces in which the segment differs. There are none unless that has lost writes, or is damaged.
 pub(crate) fn patches_in(
     directory: &Path,
     wanted: impl Fn(&PartitionName) -> bool,
@@ -53,14 +56,16 @@ pub(crate) fn patches_in(
     let numbers = format::numbers_in(directory).doing("list", directory)?;
     let paths = Vec::from_iter(numbers.into_iter().map(|number| format::path_of(directory, number)));
     let mut failure = None;
-    replay(directory, &paths, wanted, |name, finding| match finding {
-        Ok(Finding::Patch(Patch { end, pieces })) => {
-            let patch = patches.entry(name.clone()).or_insert(Patch { end, pieces: Vec::new() });
-            patch.end = patch.end.max(end);
-            patch.pieces.extend(pieces);
+    replay(directory, &paths, wanted, |name, finding| {
+        match finding.and_then(|finding| finding.differences(&directory.join(name.to_string()))) {
+            Ok(Some(Patch { end, pieces })) => {
+                let patch = patches.entry(name.clone()).or_insert(Patch { end, pieces: Vec::new() });
+                patch.end = patch.end.max(end);
+                patch.pieces.extend(pieces);
+            }
+            Ok(None) => {}
+            Err(error) => failure = Some(error),
         }
-        Ok(Finding::Absent) => {}
-        Err(error) => failure = Some(error),
     })?;
     patches.values_mut().for_each(|patch| patch.pieces.sort_by_key(|piece| (piece.position, piece.bytes.len())));
     failure.map_or(Ok(patches), Err)
@@ -82,7 +87,7 @@ pub(super) fn replay(
         let Some(mut frames) = files::if_present(Frames::open(path)).doing("open", path)? else { continue };
         while let Some(chunk) = next_chunk(&mut frames, &wanted).doing("read", path)? {
             for (name, entries) in chunk {
-                if let Some(finding) = compare(&directory.join(name.to_string()), entries).transpose() {
+                if let Some(finding) = examine(&directory.join(name.to_string()), entries).transpose() {
                     visit(&name, finding);
                 }
             }
@@ -111,24 +116,36 @@ fn next_chunk(
 }
 
 /// `None` if the log needs none of the entries.
-fn compare(folder: &Path, mut entries: Vec<Entry>) -> Result<Option<Finding>, StorageError> {
+fn examine(folder: &Path, mut entries: Vec<Entry>) -> Result<Option<Finding>, StorageError> {
     if !fs::is_dir(folder) {
-        return Ok(Some(Finding::Absent));
+        return Ok(Some(Finding::NoFolder));
     }
     let Some(target) = Target::of(folder)? else { return Ok(None) };
     entries.retain(|entry| target.needs(entry));
     let Some(end) = entries.iter().map(|entry| entry.end).max() else { return Ok(None) };
     if Some(end.base) > target.last_base {
-        return Ok(Some(Finding::Absent));
+        return Ok(Some(Finding::NoSegment(end)));
     }
-    let path = file_names::path_for(folder, end.base, LOG);
-    let (file, mut stored) = (File::open(&path).doing("open", &path)?, Vec::new());
-    let mut differs = |entry: &&Entry| {
-        file.read_blocking(entry.position()..entry.end.size.into(), &mut stored).is_err() || stored != entry.batches
-    };
-    // A copy, so that the rest of the frame is freed.
-    let piece = |entry: &Entry| Piece { position: entry.position(), bytes: entry.batches.to_vec().into() };
-    Ok(Some(Finding::Patch(Patch { end, pieces: entries.iter().filter(&mut differs).map(piece).collect() })))
+    let pieces = entries.into_iter().map(|entry| Piece { position: entry.position(), bytes: entry.batches });
+    Ok(Some(Finding::Patch(Patch { end, pieces: pieces.collect() })))
+}
+
+impl Finding {
+    fn differences(self, folder: &Path) -> Result<Option<Patch>, StorageError> {
+        let Patch { end, pieces } = match self {
+            Self::Patch(patch) => patch,
+            Self::NoSegment(end) => return Ok(Some(Patch { end, pieces: Vec::new() })),
+            Self::NoFolder => return Ok(None),
+        };
+        let path = file_names::path_for(folder, end.base, LOG);
+        let (file, mut stored) = (File::open(&path).doing("open", &path)?, Vec::new());
+        let differs = |piece: &Piece| {
+            file.read_blocking(piece.position..piece.end(), &mut stored).is_err() || stored != piece.bytes
+        };
+        // A copy, so that the rest of the frame is freed.
+        let detach = |piece: Piece| Piece { bytes: piece.bytes.to_vec().into(), ..piece };
+        Ok(Some(Patch { end, pieces: pieces.into_iter().filter(differs).map(detach).collect() }))
+    }
 }
 
 impl Target {
