@@ -79,6 +79,7 @@ impl<'a> UncleanRecovery<'a> {
 
     /// Those of the last known replicas that could stand in for `leader`, because they have all that it has.
     pub(super) fn equals_of(&self, leader: NodeId) -> Vec<NodeId> {
+        tracing::debug!(%leader, logs = ?Vec::from_iter(self.logs()), "compared the logs of a partition");
         let end_of = |wanted| self.logs().find(|&(id, _)| id == wanted).map(|(_, end)| end);
         let is_equal = |&id: &NodeId| end_of(id).zip(end_of(leader)).is_some_and(|(own, best)| own.covers(best));
         self.partition.last_known_elr.iter().copied().filter(is_equal).collect()

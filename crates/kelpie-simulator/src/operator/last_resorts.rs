@@ -8,7 +8,7 @@ use kelpie_controller::Refounding;
 use kelpie_log::{PartitionName, Repair, Survey};
 use kelpie_ops::recover::PartitionRecovery;
 use kelpie_wire::messages::elect_leaders::{ElectLeadersRequest, TopicPartitions};
-use kelpie_wire::{ErrorCode, NodeId, Offset};
+use kelpie_wire::{ErrorCode, LeaderEpoch, NodeId, Offset};
 
 use super::health;
 use crate::connections::BROKER_TIMEOUT_MS;
@@ -38,8 +38,10 @@ pub(crate) fn recover(
     report::count(Kind::Remedies, "kelpie recover", 1);
     let kept = Replica::read(simulation.world.host(recovery.leader), partition);
     let (losses, majority) = (simulation.damage.losses, case.replicas.len().div_ceil(2));
+    let may_be_behind =
+        kept.end() < furthest_end(simulation, partition) || has_missed_leader(&kept, recovery.leader_epoch);
     assert!(
-        is_doubtful || losses >= majority.min(2) || losses > 0 && kept.end() < furthest_end(simulation, partition),
+        is_doubtful || losses >= majority.min(2) || losses > 0 && may_be_behind,
         "{partition} waits for an operator after {losses} losses: {case:?}"
     );
     simulation.history.forfeit(partition, |history| {
@@ -56,6 +58,13 @@ pub(crate) fn recover(
         report::tell(format_args!("that fails: {error}"));
     }
     true
+}
+
+/// Whether a leaderless partition has had a leader since the one that wrote the log's last record. The log may have caught
+/// up with that leader's, and crashed before the controller heard of it.
+fn has_missed_leader(kept: &Replica, leaderless_epoch: LeaderEpoch) -> bool {
+    // The loss of each leader begins an epoch, and so does the election between them.
+    kept.batches.last().is_some_and(|last| leaderless_epoch.0 - last.header.leader_epoch.0 >= 3)
 }
 
 /// How far any of a partition's logs has reached. After a crash, nothing shows that a shorter one has all that was committed.
