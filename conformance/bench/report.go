@@ -86,7 +86,7 @@ func median(values []float64) float64 {
 }
 
 func span(values []float64) string {
-	if len(values) < 2 {
+	if len(values) < 2 || math.IsInf(slices.Max(values), 0) {
 		return "-"
 	}
 	return measured(slices.Min(values)) + " to " + measured(slices.Max(values))

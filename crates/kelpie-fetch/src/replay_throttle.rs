@@ -3,6 +3,7 @@
 //! Left alone, a few replays keep every core busy, and each step of a live record then queues behind them. A replaying
 //! consumer is answered at once, and its next request waits until the node has paid for the bytes.
 
+use std::collections::VecDeque;
 use std::ops::Range;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
@@ -34,6 +35,8 @@ struct Account {
     rate: Rate,
     live_until: Instant,
     paid_at: Instant,
+    /// The start and the bytes of each turn that has yet to begin.
+    turns: VecDeque<(Instant, u64)>,
 }
 
 #[derive(Debug)]
@@ -46,8 +49,12 @@ enum Rate {
 impl ReplayThrottle {
     pub(crate) fn new(bytes_per_second: Option<u64>, now: Instant) -> Self {
         let measured = || Rate::Measured(ReplayRate::new(process::cores() as u64 * BYTES_PER_CORE_SECOND, now));
-        let account =
-            Account { rate: bytes_per_second.map_or_else(measured, Rate::Set), live_until: now, paid_at: now };
+        let account = Account {
+            rate: bytes_per_second.map_or_else(measured, Rate::Set),
+            live_until: now,
+            paid_at: now,
+            turns: VecDeque::new(),
+        };
         Self { has_written: AtomicBool::new(false), account: Mutex::new(account) }
     }
 
@@ -66,26 +73,41 @@ impl ReplayThrottle {
     }
 
     /// Gives a consumer's turn to pay for so many bytes from the disk. `None` if no records flow, and it need not.
-    pub(crate) fn charge(&self, bytes: usize, now: Instant) -> Option<Range<Instant>> {
-        let Account { rate, live_until, paid_at } = &mut *self.account.lock();
+    ///
+    /// `bytes_left` are those of its fetch, from these on. If they cannot all be paid for in time, each turn is shortened alike.
+    pub(crate) fn charge(&self, bytes: usize, bytes_left: usize, now: Instant) -> Option<Range<Instant>> {
+        let account = &mut *self.account.lock();
         if self.has_written.swap(false, Relaxed) {
-            *live_until = now + LIVE_FOR;
-        } else if *live_until <= now {
+            account.live_until = now + LIVE_FOR;
+        } else if account.live_until <= now {
             return None;
         }
-        if let Rate::Measured(rate) = rate {
-            rate.note_charge(bytes as u64);
-        }
-        let price = Duration::from_secs_f64(bytes as f64 / rate.bytes_per_second() as f64);
-        let start = now.checked_sub(TIMER_SLACK).unwrap_or(now).max(*paid_at);
-        *paid_at = (start + price).min(now + MAX_THROTTLE_TIME);
-        Some(start..*paid_at)
+        let price = Duration::from_secs_f64(bytes as f64 / account.rate.bytes_per_second() as f64);
+        let start = now.checked_sub(TIMER_SLACK).unwrap_or(now).max(account.paid_at);
+        let time_left = (now + MAX_THROTTLE_TIME).saturating_duration_since(start);
+        account.paid_at = start + price.min(time_left.mul_f64(bytes as f64 / bytes_left.max(bytes).max(1) as f64));
+        account.turns.push_back((start, bytes as u64));
+        account.begin_turns(now);
+        Some(start..account.paid_at)
     }
 
     /// Notes how long the disk took for a replay that was given a turn.
     pub(crate) fn note_read(&self, read: DiskRead) {
-        if let Rate::Measured(rate) = &mut self.account.lock().rate {
+        let account = &mut *self.account.lock();
+        account.begin_turns(read.ended);
+        if let Rate::Measured(rate) = &mut account.rate {
             rate.note_read(read);
+        }
+    }
+}
+
+impl Account {
+    /// A turn's bytes count toward the rate when their read begins, which may be seconds after their fetch.
+    fn begin_turns(&mut self, now: Instant) {
+        while let Some((_, bytes)) = self.turns.pop_front_if(|(start, _)| *start <= now) {
+            if let Rate::Measured(rate) = &mut self.rate {
+                rate.note_charge(bytes);
+            }
         }
     }
 }
@@ -112,7 +134,7 @@ mod tests {
                 rate.note_write();
             }
             rate.note_read(DiskRead { bytes: 100, began: start, ended: *now });
-            *now = rate.charge(100, *now).map_or(*now, |turn| turn.end.max(*now)) + Duration::from_millis(1);
+            *now = rate.charge(100, 100, *now).map_or(*now, |turn| turn.end.max(*now)) + Duration::from_millis(1);
             read += 100;
         }
         read
@@ -126,12 +148,36 @@ mod tests {
         }
     }
 
+    /// One consumer fetches a MiB from each of 50 partitions at a time, from a disk that serves one read after another.
+    fn replay_wide(throttle: &ReplayThrottle, now: &mut Instant, read_millis: u64, seconds: u64) -> u64 {
+        let end = *now + Duration::from_secs(seconds);
+        while *now < end {
+            throttle.note_write();
+            let turns = (1..=50).rev().map(|left| throttle.charge(1 << 20, left << 20, *now).unwrap());
+            for turn in Vec::from_iter(turns) {
+                *now = turn.start.max(*now) + Duration::from_millis(read_millis);
+                throttle.note_read(DiskRead { bytes: 1 << 20, began: turn.start, ended: *now });
+            }
+            *now = throttle.account.lock().paid_at.max(*now);
+        }
+        throttle.bytes_per_second() >> 20
+    }
+
+    #[test]
+    fn a_fetch_of_many_partitions_gets_a_slow_disks_share_and_recovers_with_the_disk() {
+        let now = &mut Instant::now();
+        let throttle = ReplayThrottle::new(None, *now);
+        assert!((8..67).contains(&replay_wide(&throttle, now, 15, 120)));
+        assert!(replay_wide(&throttle, now, 500, 60) < 4);
+        assert!(replay_wide(&throttle, now, 1, 60) > 300);
+    }
+
     #[test]
     fn a_rest_never_outlasts_a_clients_timeout_nor_the_writes() {
         let now = Instant::now();
         let rate = ReplayThrottle::new(Some(1), now);
         rate.note_write();
-        assert_eq!(rate.charge(50 << 20, now).unwrap().end, now + MAX_THROTTLE_TIME);
-        assert_eq!(rate.charge(50 << 20, now + MAX_THROTTLE_TIME), None);
+        assert_eq!(rate.charge(50 << 20, 50 << 20, now).unwrap().end, now + MAX_THROTTLE_TIME);
+        assert_eq!(rate.charge(50 << 20, 50 << 20, now + MAX_THROTTLE_TIME), None);
     }
 }

@@ -29,6 +29,8 @@ pub(crate) struct Load<'a> {
     pub(crate) view: &'a View,
     pub(crate) position: ReadPosition,
     pub(crate) bytes: usize,
+    /// With those of the partitions after it in the fetch.
+    pub(crate) bytes_left: usize,
     pub(crate) disk_read: Option<DiskRead>,
 }
 
@@ -55,10 +57,10 @@ impl Replays {
     }
 
     fn go_on(&self, load: Load<'_>, reader: Reader, cursor: &mut Cursor) -> Duration {
-        let (Load { view, position, bytes, disk_read }, now) = (load, clock::now());
+        let (Load { view, position, bytes, bytes_left, disk_read }, now) = (load, clock::now());
         // One that has reached the end is live, even if this read was cold.
         let may_throttle = !reader.is_follower() && position.available_bytes() > bytes as u64;
-        let turn = if may_throttle { self.throttle.charge(bytes, now) } else { None };
+        let turn = if may_throttle { self.throttle.charge(bytes, bytes_left, now) } else { None };
         // Only reads that keep to the rate say anything about it.
         let throttle = turn.is_some().then(|| Arc::clone(&self.throttle));
         if let (Some(throttle), Some(read)) = (&throttle, disk_read) {

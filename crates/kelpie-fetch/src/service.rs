@@ -152,19 +152,30 @@ impl<S: LogSource> FetchService<S> {
     fn follow_up(&self, attempt: &mut FetchAttempt<S::Catalog>) -> Duration {
         let count = |source, bytes| self.fetched_bytes.iter().for_each(|fetched| fetched.add(source, bytes));
         let mut throttle_time = Duration::ZERO;
-        for read in &attempt.reads {
-            let Ok((_, Outcome::Records(records, _))) = &attempt.results[read.result].outcome else { continue };
+        let loads = attempt.reads.iter().filter_map(|read| match &attempt.results[read.result].outcome {
+            Ok((_, Outcome::Records(records, _))) => Some((read, records.len())),
+            _ => None,
+        });
+        let mut bytes_after: usize = loads.clone().map(|(_, bytes)| bytes).sum();
+        for (read, bytes) in loads {
+            bytes_after -= bytes;
             let Location::Local(view, position) = &read.location else {
-                count(Source::Tier, records.len());
+                count(Source::Tier, bytes);
                 continue;
             };
             let cursor = attempt.cursors.of(read.log.serial());
-            count(cursor.source(), records.len());
+            count(cursor.source(), bytes);
             if read.is_throttled {
-                self.source.leader_throttle().charge(records.len(), clock::now());
+                self.source.leader_throttle().charge(bytes, clock::now());
             }
             if cursor.source() != Source::Memory {
-                let load = Load { view, position: *position, bytes: records.len(), disk_read: read.disk_read };
+                let load = Load {
+                    view,
+                    position: *position,
+                    bytes,
+                    bytes_left: bytes + bytes_after,
+                    disk_read: read.disk_read,
+                };
                 throttle_time = throttle_time.max(self.replays.follow_up(load, attempt.params.reader, cursor));
             }
         }

@@ -75,7 +75,7 @@ impl View {
         if is_small && let Some(Recent { bytes, end, next }) = self.tail.read(wanted.clone(), limit.at_least_one, guess)
         {
             (cursor.at, cursor.next_in_tail) = (Some((self.generation, end)), Some(next));
-            cursor.is_sought = false;
+            (cursor.is_sought, cursor.replay) = (false, None);
             return Ok(Loaded::Bytes(bytes));
         }
 

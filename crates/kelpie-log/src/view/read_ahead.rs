@@ -54,7 +54,10 @@ impl View {
         }
         let window = (WINDOW_FETCHES * fetch_bytes).max(MIN_WINDOW_BYTES).min(max_bytes);
         if progress.warm_bytes > MAX_WARM_WINDOWS * window || place.available_bytes() == fetch_bytes {
-            return None;
+            // The replay is over, and a last step hands over all that it still has.
+            let (behind, next, has_blocks) = (u64::MAX, reader..reader, progress.has_block_before(u64::MAX));
+            drop(progress);
+            return has_blocks.then(|| ReadAhead { view: self.clone(), replay, behind, next });
         }
 
         let (start, least) = (progress.ahead.max(reader), SHARED_STEP_BYTES.min(window / 2));

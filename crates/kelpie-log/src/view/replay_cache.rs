@@ -5,6 +5,7 @@
 //! of that it is dropped, unless another reader is on its way to it. Then it waits in a long queue too.
 
 use std::collections::VecDeque;
+use std::ops::Range;
 use std::time::{Duration, Instant};
 
 use kelpie_host::clock;
@@ -23,6 +24,8 @@ const MAX_SHORT_QUEUE_BYTES: u64 = 64 << 20;
 const NOTE_INTERVAL_BYTES: u64 = 256 << 10;
 /// A log's replay counts as over when it has passed no block for so long.
 const REPLAY_LASTS: Duration = Duration::from_secs(60);
+/// So many readers behind it are remembered.
+const MAX_READERS: usize = 32;
 
 /// The part of the page cache that all of a node's replays may leave filled behind them.
 #[derive(Debug)]
@@ -38,7 +41,7 @@ impl ReplayCache {
     #[inline]
     pub fn note_read(&self, view: &View, place: ReadPosition, loaded: usize) {
         if place.position / NOTE_INTERVAL_BYTES != (place.position + loaded as u64) / NOTE_INTERVAL_BYTES {
-            self.0.lock().note_reader(view.generation, place.position);
+            self.0.lock().note_reader(view.generation, place.position..place.position + loaded as u64, clock::now());
         }
     }
 
@@ -66,14 +69,29 @@ struct Replayed {
     /// The furthest that a reader has passed, and when one last passed a block.
     passed: u64,
     passed_at: Instant,
-    /// A reader behind that could still find the blocks before this, if they were kept.
-    wanted_until: u64,
+    /// Where each reader behind that has got to, and when. The one that has been still the longest comes first.
+    readers: Vec<(u64, Instant)>,
+}
+
+impl Replayed {
+    /// Whether a reader could still find the block, if it were kept.
+    fn is_wanted(&self, block: &Block, limit_bytes: u64, now: Instant) -> bool {
+        self.readers.iter().any(|&(position, then)| {
+            position < block.end() && block.position < position.saturating_add(limit_bytes) && now < then + REPLAY_LASTS
+        })
+    }
 }
 
 impl Kept {
-    fn note_reader(&mut self, generation: u64, position: u64) {
-        if let Some(log) = self.replayed.get_mut(&generation).filter(|log| position < log.passed) {
-            log.wanted_until = log.wanted_until.max(position.saturating_add(self.limit_bytes));
+    fn note_reader(&mut self, generation: u64, loaded: Range<u64>, now: Instant) {
+        let Some(Replayed { passed, readers, .. }) = self.replayed.get_mut(&generation) else { return };
+        let leads_here =
+            |&(position, _): &(u64, _)| (position..=position + NOTE_INTERVAL_BYTES).contains(&loaded.start);
+        if let Some(same) = readers.iter().position(leads_here).or((readers.len() == MAX_READERS).then_some(0)) {
+            readers.remove(same);
+        }
+        if loaded.start < *passed {
+            readers.push((loaded.end, now));
         }
     }
 
@@ -87,7 +105,7 @@ impl Kept {
         let short_bytes = (self.limit_bytes / SHORT_QUEUE_PARTS).min(MAX_SHORT_QUEUE_BYTES);
         let mut surplus = Vec::new();
         while let Some((generation, block)) = self.short.pop_over(short_bytes) {
-            if self.replayed.get(&generation).is_some_and(|log| block.position < log.wanted_until) {
+            if self.replayed.get(&generation).is_some_and(|log| log.is_wanted(&block, self.limit_bytes, now)) {
                 self.long.push(generation, block);
             } else {
                 surplus.push((generation, block));
@@ -102,14 +120,14 @@ impl Kept {
 
     fn note_passed(&mut self, generation: u64, passed: u64, now: Instant) {
         let goes_on = |log: &Replayed| now < log.passed_at + REPLAY_LASTS;
-        let known = self.replayed.get(&generation).filter(|log| goes_on(log));
-        let (passed, wanted_until) = known.map_or((passed, 0), |log| (passed.max(log.passed), log.wanted_until));
+        let known = self.replayed.remove(&generation).filter(goes_on);
+        let (passed, readers) = known.map_or((passed, Vec::new()), |log| (passed.max(log.passed), log.readers));
         if self.replayed.len() == self.replayed.capacity() {
             // Leaving room for as many again keeps this sweep rare.
             self.replayed.retain(|_, log| goes_on(log));
             self.replayed.reserve(self.replayed.len());
         }
-        self.replayed.insert(generation, Replayed { passed, passed_at: now, wanted_until });
+        self.replayed.insert(generation, Replayed { passed, passed_at: now, readers });
     }
 }
 
@@ -170,7 +188,7 @@ mod tests {
         }
 
         fn read(&mut self, position: u64, now: Instant) {
-            self.kept.note_reader(0, position);
+            self.kept.note_reader(0, position..position + BLOCK_BYTES, now);
             if self.cached.insert(position) {
                 self.disk_reads += 1;
                 for dropped in self.kept.admit(0, block(position), now) {
@@ -192,6 +210,7 @@ mod tests {
             ("one reader fills only the short queue", 1000, &[(0, 1)][..], 1000, 10),
             ("ten speeds share what fits", 80, &ten_speeds, 80, 80),
             ("a late starter pays only for what went before it came", 1000, &[(0, 1), (30, 1)], 1020, 80),
+            ("a replay soon after another keeps nothing behind itself", 1000, &[(0, 1), (1010, 1)], 2000, 20),
             ("a replay long after another is alone too", 1000, &[(0, 1), (2000, 1)], 2000, 10),
         ] {
             let model = Model::replayed(blocks, readers);

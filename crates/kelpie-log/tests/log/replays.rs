@@ -35,6 +35,18 @@ fn a_replay_has_one_step_under_way_and_survives_one_that_is_never_run() {
     assert!(replay(&view, 320, cursor).is_some());
 }
 
+#[test]
+fn a_replay_ends_when_it_is_served_from_the_tail() {
+    let disk = Disk::with_segments_of(1000);
+    let log = disk.create();
+    log.put(batch(0), kelpie_log::Append { keep_in_tail: true, ..PLAIN });
+    let cursor = &mut replaying(&log.view());
+    fetch(&log.view(), 0, EVERYTHING, cursor);
+    log.put(batch(1), PLAIN);
+    fetch(&log.view(), 1, EVERYTHING, cursor);
+    assert_ne!(cursor.source(), kelpie_log::Source::Disk);
+}
+
 #[cfg(all(target_os = "linux", not(feature = "portable")))]
 mod cached {
     use kelpie_log::{ReadError, ReplayCache, Source};
@@ -85,6 +97,13 @@ mod cached {
         assert!(!history.is_cached(2040), "beyond the window");
         assert!([0, 120, 600].iter().all(|&base| !history.is_cached(base)), "behind the reader");
         assert!(history.is_cached(LIVE), "it was cached before the replay came");
+    }
+
+    #[test]
+    fn a_replay_that_reaches_the_end_leaves_nothing() {
+        let Some(history) = History::new() else { return };
+        history.replay(60, &ReplayCache::new(0));
+        assert!(!history.is_cached(2160) && !history.is_cached(2280));
     }
 
     #[test]
