@@ -1,6 +1,7 @@
 //! Builds a controller from its parts, starts them and stops them.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use kelpie_host::net::TcpListener;
@@ -100,6 +101,11 @@ impl Controller {
     /// How many voters there are, and how many of them this one is in touch with, which only the active one knows.
     pub fn voters(&self) -> (usize, usize) {
         self.quorum.count_voters()
+    }
+
+    /// Whether it has finished asking for a vote, as each does when it starts. Until then, it would undo its own removal.
+    pub fn has_enrolled(&self) -> bool {
+        self.quorum.has_enrolled.load(Ordering::Acquire)
     }
 
     /// Answers a request from this process as it would one from a super user on its listener.

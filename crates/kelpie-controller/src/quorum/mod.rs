@@ -35,6 +35,7 @@ mod voters;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, SystemTime};
 
@@ -106,6 +107,7 @@ pub(crate) struct Quorum {
     active_controller: watch::Sender<ActiveController>,
     /// Held throughout a change of the voters.
     voter_change_lock: Arc<Mutex<()>>,
+    pub(crate) has_enrolled: AtomicBool,
     /// Tells it from a controller that runs on a copy of its directory.
     incarnation: i64,
     /// The last entry that it may have forgotten. Not known at first if its directory [is a copy](restored).
@@ -156,6 +158,7 @@ impl Quorum {
             images,
             active_controller: watch::Sender::default(),
             voter_change_lock: Arc::default(),
+            has_enrolled: AtomicBool::new(false),
             incarnation: random::rng().i64(1..),
             floor: if is_copy { OnceLock::new() } else { OnceLock::from(None) },
             runtime: Handle::current(),
@@ -176,6 +179,7 @@ impl Quorum {
                 Some(address) if !self.settings.cluster.is_alone(self.voter.node_id) => self.enrol(address).await?,
                 _ => {}
             }
+            self.has_enrolled.store(true, Ordering::Release);
             std::future::pending().await
         };
         tokio::select! {

@@ -30,6 +30,8 @@ impl Cluster {
     }
 
     async fn remove(&self, request: &RemoveRaftVoterRequest) -> ErrorCode {
+        let leaving = || self.running().filter(|node| node.id == request.voter_id);
+        until("the voter to finish starting", || leaving().all(|node| node.controller().has_enrolled())).await;
         self.ask(request, |it| it.error_code).await.error_code
     }
 
