@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use kelpie_blackout::Disk;
 use kelpie_client::TopicPartition;
-use kelpie_wire::batch::Batch;
+use kelpie_wire::batch::{Batch, Header};
 use kelpie_wire::{Bytes, Offset};
 
 use crate::history::RecordId;
@@ -75,6 +75,22 @@ pub(crate) fn log_ends(host: &Host) -> impl Iterator<Item = (PathBuf, Offset)> {
 pub(crate) fn on_host(host: &Host) -> BTreeSet<RecordId> {
     let is_segment = |path: &Path| path.to_str().is_some_and(|path| path.contains(".log") && !path.starts_with("__"));
     records_in(host.disks.iter().flat_map(|disk| read_files(disk, is_segment)))
+}
+
+/// The records in a machine's journals. After a power cut, its segments may lack them until its next start.
+pub(crate) fn in_journals(host: &Host) -> BTreeSet<RecordId> {
+    let journals = host.disks.iter().flat_map(|disk| read_files(disk, is_journal));
+    records_in(journals.flat_map(|journal| {
+        // A batch is told by its checksum, so this needs to know nothing of the frames around it.
+        (0..journal.len()).filter_map(move |start| {
+            let size = Header::parse(&journal[start..]).ok()?.size;
+            (start + size <= journal.len()).then(|| journal.slice(start..start + size))
+        })
+    }))
+}
+
+pub(crate) fn is_journal(path: &Path) -> bool {
+    path.to_string_lossy().starts_with("kelpie-journal-")
 }
 
 pub(crate) fn in_store(store: &Store) -> BTreeSet<RecordId> {

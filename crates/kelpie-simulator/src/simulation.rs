@@ -39,6 +39,8 @@ pub(crate) struct Damage {
     pub(crate) corrupted: BTreeSet<NodeId>,
     /// The folders that have lost a segment, each with its node.
     pub(crate) lost_segments: BTreeSet<(NodeId, PathBuf)>,
+    /// Those in one of whose segments a bit has flipped.
+    pub(crate) flipped_segments: BTreeSet<(NodeId, PathBuf)>,
     pub(crate) metadata: MetadataDamage,
     /// Whether power cuts are among this seed's kinds of fault.
     pub(crate) has_power_cuts: bool,
@@ -95,13 +97,14 @@ impl Simulation {
     /// Does something to a node's disks, and notes which records have lost a copy by it.
     pub(crate) fn destroy<T>(&mut self, node: NodeId, strike: impl FnOnce(&[Disk]) -> T) -> T {
         let host = self.world.host(node);
-        let before = copies::on_host(host);
+        let (before, journaled) = (copies::on_host(host), copies::in_journals(host));
         for (folder, end) in copies::log_ends(host) {
             let furthest = self.damage.furthest_ends.entry(folder).or_default();
             *furthest = end.max(*furthest);
         }
         let outcome = host.locally(|| strike(&host.disks));
-        self.history.destroy_copies(&(&before - &copies::on_host(host)));
+        let struck = &before | &(&journaled - &copies::in_journals(host));
+        self.history.destroy_copies(&(&struck - &copies::on_host(host)));
         self.damage.losses += 1;
         self.damage.struck.insert(node);
         outcome

@@ -8,6 +8,7 @@ use kelpie_wire::batch::Batch;
 use kelpie_wire::{Bytes, NodeId};
 
 use super::{quorum, volumes};
+use crate::copies::is_journal;
 use crate::entropy::{any, number, one_in, pick};
 use crate::report::tell;
 use crate::simulation::{MetadataDamage, Simulation};
@@ -16,6 +17,7 @@ use crate::simulation::{MetadataDamage, Simulation};
 const UNCHECKED: [Range<usize>; 2] = [0..8, 12..16];
 const LOG_STARTS: &str = "log-start-offset-checkpoint";
 const SEGMENT_LIST: &str = "kelpie-segments";
+const SYNCED_POINT: &str = "kelpie-synced";
 
 /// A file, with its node and the number of its disk. It is as often a segment as anything else.
 fn choose_file(simulation: &Simulation) -> Option<(NodeId, usize, PathBuf)> {
@@ -45,8 +47,7 @@ fn is_last_record_of_deletions(simulation: &Simulation, path: &Path) -> bool {
 
 /// After a power cut, the journal has the only copy of the latest records, and finds their segments by these tags.
 fn is_needed_after_power_cut(simulation: &Simulation, path: &Path) -> bool {
-    let is_journal = path.to_string_lossy().starts_with("kelpie-journal-");
-    simulation.damage.has_power_cuts && (is_journal || path.ends_with("kelpie-synced"))
+    simulation.damage.has_power_cuts && (is_journal(path) || path.ends_with(SYNCED_POINT))
 }
 
 /// Gives `None` if the docs do not promise to bear damage to this path. Otherwise notes what the operator must know.
@@ -61,6 +62,10 @@ fn claim(simulation: &mut Simulation, node: NodeId, disk: usize, path: &Path) ->
     let folder = (node, path.parent()?.to_owned());
     if path.ends_with(SEGMENT_LIST) && simulation.damage.lost_segments.contains(&folder) {
         // Nothing else says that the segment was ever there.
+        return None;
+    }
+    if path.ends_with(SYNCED_POINT) && simulation.damage.flipped_segments.contains(&folder) {
+        // Nothing else tells that damage from a torn write.
         return None;
     }
     let is_of_directory =
@@ -138,6 +143,8 @@ fn flip_bit_in(simulation: &mut Simulation, node: NodeId, disk: usize, path: Pat
     (!is_segment(&path) || is_checked(contents.into(), byte as usize)).then_some(())?;
 
     simulation.destroy(node, |disks| disks[disk].flip_bit(&path, 8 * byte + number(0..8))).then_some(())?;
+    let folder = path.parent().filter(|_| is_segment(&path));
+    simulation.damage.flipped_segments.extend(folder.map(|folder| (node, folder.to_owned())));
     let host = simulation.world.host_mut(node);
     tell(format_args!("a bit flips in byte {byte} of {:?}", host.disks[disk].path().join(path)));
     host.locally(|| host.disks[disk].drop_caches());
