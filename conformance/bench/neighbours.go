@@ -22,16 +22,11 @@ var neighbourWorkloads = []workload{
 
 // besideLive gives the p99 of a live stream of 500 records a second, before and during some other work.
 func besideLive(b *bench, work func()) []figure {
-	l := startLive(b, 1, 1, 2*time.Millisecond)
-	defer l.stop()
-	time.Sleep(*warmUp)
-	quiet, _ := l.observe(func() { time.Sleep(*window) })
-	busy, _ := l.observe(work)
-	before, during := percentile(quiet, 0.99), percentile(busy, 0.99)
+	live := disturb(b, work)
 	return []figure{
-		{unit: "live p99 µs, quiet", value: before},
-		{unit: "live p99 µs, beside it", value: during},
-		{unit: "times the quiet p99", value: during / before, limit: 2},
+		{unit: "live p99 µs, quiet", value: live.quiet},
+		{unit: "live p99 µs, beside it", value: live.busy},
+		{unit: "times the quiet p99", value: live.busy / live.quiet, limit: 2},
 	}
 }
 

@@ -1,9 +1,9 @@
 package main
 
 import (
+	"maps"
 	"slices"
 
-	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	h "kelpie/conformance/harness"
@@ -19,24 +19,18 @@ type spreadTopic struct {
 func newSpreadTopic(b *bench, name string, partitions int, configs h.Props) *spreadTopic {
 	topic := &spreadTopic{Topic: &h.Topic{T: b, Cluster: b.cluster, Conn: b.node.Connect(b), Name: name}, partitions: partitions}
 	nodes := len(b.cluster.Nodes)
-	wanted := kmsg.CreateTopicsRequestTopic{Topic: name, NumPartitions: -1, ReplicationFactor: -1}
-	for partition := range partitions {
-		assignment := kmsg.CreateTopicsRequestTopicReplicaAssignment{Partition: int32(partition)}
+	assignment := make([][]int32, partitions)
+	for partition := range assignment {
 		for replica := range nodes {
-			assignment.Replicas = append(assignment.Replicas, b.cluster.Nodes[(partition+replica)%nodes].ID)
+			assignment[partition] = append(assignment[partition], b.cluster.Nodes[(partition+replica)%nodes].ID)
 		}
-		wanted.ReplicaAssignment = append(wanted.ReplicaAssignment, assignment)
 	}
+	all := h.Props{}
 	if nodes > 1 {
-		wanted.Configs = []kmsg.CreateTopicsRequestTopicConfig{{Name: "min.insync.replicas", Value: new("2")}}
+		all["min.insync.replicas"] = "2"
 	}
-	for name, value := range configs {
-		wanted.Configs = append(wanted.Configs, kmsg.CreateTopicsRequestTopicConfig{Name: name, Value: &value})
-	}
-	request := &kmsg.CreateTopicsRequest{Version: 7, TimeoutMillis: 60000, Topics: []kmsg.CreateTopicsRequestTopic{wanted}}
-	created := h.Call[*kmsg.CreateTopicsResponse](b, topic.Conn, request).Topics[0]
-	h.Must(b, kerr.ErrorForCode(created.ErrorCode))
-	topic.ID = created.TopicID
+	maps.Copy(all, configs)
+	topic.CreateAssigned(assignment, all)
 	for _, node := range b.cluster.Nodes {
 		topic.nodes = append(topic.nodes, topic.On(node.ID))
 	}

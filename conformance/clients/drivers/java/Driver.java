@@ -4,7 +4,6 @@ import java.time.Duration;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Map;
-import java.util.Properties;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ExecutionException;
 import org.apache.kafka.clients.consumer.ConsumerRecord;
@@ -84,19 +83,11 @@ public record Driver(String address, String topic) {
     }
 
     private KafkaProducer<String, String> producer(Map<String, String> settings) {
-        return new KafkaProducer<>(withAddress(settings), new StringSerializer(), new StringSerializer());
+        return new KafkaProducer<>(Security.toReach(address, settings), new StringSerializer(), new StringSerializer());
     }
 
     private KafkaConsumer<String, String> consumer(Map<String, String> settings) {
-        return new KafkaConsumer<>(withAddress(settings), new StringDeserializer(), new StringDeserializer());
-    }
-
-    private Properties withAddress(Map<String, String> settings) {
-        var all = new Properties();
-        all.putAll(settings);
-        all.putAll(Security.settings());
-        all.put("bootstrap.servers", address);
-        return all;
+        return new KafkaConsumer<>(Security.toReach(address, settings), new StringDeserializer(), new StringDeserializer());
     }
 
     private ProducerRecord<String, String> parse(String line) {

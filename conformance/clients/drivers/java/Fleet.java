@@ -6,7 +6,6 @@ import java.time.Duration;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Map;
-import java.util.Properties;
 import java.util.concurrent.Executors;
 import java.util.zip.CRC32;
 import org.apache.kafka.clients.consumer.KafkaConsumer;
@@ -66,7 +65,7 @@ public final class Fleet {
     }
 
     private void consume(String topic, String group, String protocol) {
-        var settings = settings(Map.of(
+        var settings = Security.toReach(address, Map.of(
                 "group.id", group,
                 "group.protocol", protocol,
                 "auto.offset.reset", "earliest",
@@ -98,15 +97,7 @@ public final class Fleet {
     }
 
     private KafkaProducer<String, String> producer(Map<String, String> own) {
-        return new KafkaProducer<>(settings(own), new StringSerializer(), new StringSerializer());
-    }
-
-    private Properties settings(Map<String, String> own) {
-        var all = new Properties();
-        all.putAll(own);
-        all.putAll(Security.settings());
-        all.put("bootstrap.servers", address);
-        return all;
+        return new KafkaProducer<>(Security.toReach(address, own), new StringSerializer(), new StringSerializer());
     }
 
     private static void fail(Throwable error) {

@@ -1,11 +1,21 @@
 import java.util.HashMap;
 import java.util.Map;
+import java.util.Properties;
 
 /** The client's settings for the TLS and SASL that the environment asks for; see ../README.md. */
 final class Security {
     private static final String PACKAGE = "org.apache.kafka.common.security.";
 
     private Security() {}
+
+    /** A client's own settings, with all that it needs to reach the address. */
+    static Properties toReach(String address, Map<String, String> own) {
+        var all = new Properties();
+        all.putAll(own);
+        all.putAll(settings());
+        all.put("bootstrap.servers", address);
+        return all;
+    }
 
     static Map<String, String> settings() {
         var settings = new HashMap<String, String>();

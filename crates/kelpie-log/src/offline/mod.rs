@@ -95,14 +95,16 @@ impl Folder {
         self.patch_of(base).map_or(&[], |patch| &patch.pieces)
     }
 
+    /// A recorded point, or the journal's in the same segment if that is further.
+    fn with_journal(&self, recorded: SyncedPoint) -> SyncedPoint {
+        self.patch_of(recorded.base).map_or(recorded, |patch| patch.end.max(recorded))
+    }
+
     /// How far a segment was synced, as a start would judge. Once Kafka has run, our records of that mean nothing.
     fn synced(&self, base: Offset, is_last: bool, is_kafkas: bool) -> SyncedPoint {
         match (is_kafkas, is_last) {
             (true, _) => SyncedPoint::start_of(base),
-            (false, true) => {
-                let recorded = SyncedPoint::of_last_segment(&self.path, base);
-                self.patch_of(base).map_or(recorded, |patch| patch.end.max(recorded))
-            }
+            (false, true) => self.with_journal(SyncedPoint::of_last_segment(&self.path, base)),
             (false, false) => SyncedPoint::of_summary(&self.path, base),
         }
     }

@@ -72,8 +72,7 @@ impl Repair {
         };
         let (is_kafkas, has_crashed) = (directory::is_kafkas(directory), !fs::exists(directory.join(CLEAN_STOP_FILE)));
         let missing = SyncedPoint::beyond(&folder.path, bases.last().copied()).filter(|_| !is_kafkas);
-        let missing =
-            missing.map(|recorded| folder.patch_of(recorded.base).map_or(recorded, |it| it.end.max(recorded)));
+        let missing = missing.map(|recorded| folder.with_journal(recorded));
         let last_snapshot = folder.offsets_of(SNAPSHOT).pop().unwrap_or_default();
         let mut end = missing.map_or(Offset(0), |missing| missing.base);
         for (number, &base) in bases.iter().enumerate() {
