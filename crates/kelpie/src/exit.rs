@@ -8,6 +8,7 @@ use std::process::ExitCode;
 use anyhow::bail;
 use clap::error::{ContextKind, ContextValue, ErrorKind};
 use kelpie_secret::{HIDDEN, redact_url, redact_urls};
+pub(crate) use kelpie_words::UsageError;
 
 use crate::terminal;
 
@@ -18,11 +19,6 @@ const CHECK_FAILED: u8 = 3;
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
 pub(crate) struct CheckFailed(pub(crate) String);
-
-/// A mistake in the arguments that only the command can see. It exits as those that the parser finds do.
-#[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-pub(crate) struct UsageError(pub(crate) String);
 
 /// Fails if any of a command's rows did, and names the first.
 pub(crate) fn ensure_all<Name: Display, T, E: Display>(rows: &BTreeMap<Name, Result<T, E>>) -> anyhow::Result<()> {

@@ -5,6 +5,8 @@
 
 use std::fmt;
 
+pub(crate) use kelpie_words::cell;
+
 use crate::terminal::{self, Palette, Tone, escape};
 
 const GUTTER: &str = "  ";
@@ -66,11 +68,6 @@ impl Table {
     fn width(&self, column: usize) -> usize {
         self.rows.iter().filter_map(|row| row.cells.get(column)).map(|cell| cell.chars().count()).max().unwrap_or(0)
     }
-}
-
-/// The cell for a value that may be absent.
-pub(crate) fn cell(value: Option<impl ToString>) -> String {
-    value.map_or_else(|| "-".to_owned(), |value| value.to_string())
 }
 
 impl fmt::Display for Table {

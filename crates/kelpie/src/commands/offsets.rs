@@ -7,7 +7,7 @@ use kelpie_ops::{Lateness, Target};
 use kelpie_wire::Timestamp;
 use serde_json::{Value, json};
 
-use crate::clock::{Clock, now};
+use crate::clock::{Announce, Clock, now};
 use crate::cluster::Cluster;
 use crate::exit::ensure_all;
 use crate::table::{Column, Table, cell};

@@ -9,7 +9,7 @@ use kelpie_wire::{Offset, Timestamp};
 use tokio::time::Instant;
 
 use crate::advice;
-use crate::clock::{Clock, now};
+use crate::clock::{Announce, Clock, now};
 use crate::exit::UsageError;
 use crate::terminal::{self, words};
 

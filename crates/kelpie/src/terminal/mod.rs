@@ -1,28 +1,15 @@
 //! What reaches the terminal. Text from users and brokers must stay text there, and never act as a command to it.
 
 mod outlet;
-pub(crate) mod words;
 
 use std::env;
 use std::io::{self, IsTerminal, Write};
 
 use anstyle::{AnsiColor, Style};
 use anyhow::Context;
+pub(crate) use kelpie_words::{self as words, Tone, escape, escape_bytes};
 
 pub(crate) use self::outlet::Outlet;
-
-/// What a piece of text is to the reader. Colour only repeats what the words say, since a pipe gets none.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Tone {
-    Plain,
-    Heading,
-    Warning,
-    Failure,
-    /// What was searched for.
-    Found,
-    /// What stands around the part that matters.
-    Aside,
-}
 
 /// Turns tones into colours, or leaves text alone.
 #[derive(Debug, Clone, Copy)]
@@ -105,24 +92,6 @@ pub(crate) fn read_yes() -> anyhow::Result<bool> {
     Ok(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))
 }
 
-/// Spells out control characters, and those that reverse the direction of the text after them.
-pub(crate) fn escape(text: &str) -> String {
-    let mut escaped = String::with_capacity(text.len());
-    for character in text.chars() {
-        if character.is_control() || matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}') {
-            escaped.extend(character.escape_default());
-        } else {
-            escaped.push(character);
-        }
-    }
-    escaped
-}
-
-/// As [`escape`], and spells out the bytes that are not UTF-8.
-pub(crate) fn escape_bytes(value: &[u8]) -> String {
-    value.utf8_chunks().map(|chunk| format!("{}{}", escape(chunk.valid()), chunk.invalid().escape_ascii())).collect()
-}
-
 /// JSON leaves some characters alone that a terminal obeys. They get JSON's own escapes, so the line means the same.
 pub(crate) fn escape_json(line: &[u8]) -> String {
     let spell = |character: char| match character.to_string() {
@@ -146,10 +115,7 @@ mod tests {
     }
 
     #[test]
-    fn only_what_a_terminal_would_obey_is_escaped() {
-        assert_eq!(escape("a\x1b[2J\r\n\u{9b}\u{202e}"), r"a\u{1b}[2J\r\n\u{9b}\u{202e}");
-        assert_eq!(escape(r#"größe "注文" \n"#), r#"größe "注文" \n"#);
-        assert_eq!(escape_bytes(b"\x1b[2J\xff gr\xc3\xbc\n"), r"\u{1b}[2J\xff grü\n");
+    fn json_gets_its_own_escapes() {
         assert_eq!(escape_json("\"\u{9b}ü\u{202e}\"".as_bytes()), r#""\u009bü\u202e""#);
     }
 }

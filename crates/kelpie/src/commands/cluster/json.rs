@@ -3,9 +3,9 @@
 use kelpie_client::{QuorumMember, StorageTrouble};
 use kelpie_ops::cluster::{BrokerHealth, BrokerState, Health, QuorumHealth, Trouble, Unhealthy, is_in_touch};
 use kelpie_wire::NodeId;
+use kelpie_words::cluster::{gaps, state_name};
 use serde_json::{Value, json};
 
-use super::{gaps, state_name};
 use crate::terminal::escape;
 
 pub(super) fn render(health: &Health) -> Value {

@@ -3,10 +3,10 @@
 use std::collections::BTreeSet;
 
 use kelpie_client::{Error, Quorum, QuorumMember};
-use kelpie_ops::cluster::{BrokerHealth, BrokerState, Health, QuorumHealth, Trouble, Unhealthy, is_in_touch};
+use kelpie_ops::cluster::{BrokerHealth, BrokerState, Health, QuorumHealth, Unhealthy, is_in_touch};
 use kelpie_wire::NodeId;
+use kelpie_words::cluster::{gaps, single_replica, state_name, storage_troubles, trouble, verdict};
 
-use super::{gaps, state_name, storage_troubles};
 use crate::table::Column::{Left, Right};
 use crate::table::{Table, cell};
 use crate::terminal::words::{self, count, some_of};
@@ -84,17 +84,6 @@ fn members(quorum: &Quorum, not_serving: &BTreeSet<NodeId>) -> Table {
     table
 }
 
-fn verdict(health: &Health) -> String {
-    match (health.unhealthy.len(), health.partitions) {
-        (_, 0) => "No partitions are listed.".to_owned(),
-        (0, all) if matches!(health.quorum, QuorumHealth::Leaderless) => {
-            format!("Partitions: {all}, all healthy when the quorum last had a leader.")
-        }
-        (0, all) => format!("Partitions: {all}, all healthy."),
-        (unhealthy, all) => format!("Partitions: {all}, {unhealthy} unhealthy."),
-    }
-}
-
 /// A row for the partitions of a topic that have the same trouble.
 fn troubles(unhealthy: &[Unhealthy], palette: Palette) -> String {
     if unhealthy.is_empty() {
@@ -103,12 +92,7 @@ fn troubles(unhealthy: &[Unhealthy], palette: Palette) -> String {
     let mut table = Table::new(vec![Left("TOPIC"), Left("TROUBLE"), Left("OUT-OF-SYNC"), Left("PARTITIONS")]);
     let mut rows = unhealthy.chunk_by(|a, b| (a.trouble, &a.partition.topic) == (b.trouble, &b.partition.topic));
     for alike in rows.by_ref().take(MAX_ROWS) {
-        let (tone, trouble) = match alike[0].trouble {
-            Trouble::NoLeader => (Tone::Failure, "no leader"),
-            Trouble::UnderMinInSync => (Tone::Failure, "under min in-sync"),
-            Trouble::UnderReplicated => (Tone::Warning, "under-replicated"),
-            Trouble::Moving => (Tone::Plain, "moving"),
-        };
+        let (tone, trouble) = trouble(alike[0].trouble);
         let behind: BTreeSet<_> = alike.iter().flat_map(Unhealthy::behind).collect();
         let behind = cell((!behind.is_empty()).then(|| some_of(behind)));
         let partitions = some_of(alike.iter().map(|each| each.partition.partition));
@@ -119,10 +103,4 @@ fn troubles(unhealthy: &[Unhealthy], palette: Palette) -> String {
         more => table.push([], &format!("and {more} more, which --json lists")),
     }
     table.render(palette)
-}
-
-fn single_replica(Health { single_replica: topics, .. }: &Health) -> Option<String> {
-    let total: usize = topics.values().map(Vec::len).sum();
-    let topics = some_of(topics.iter().map(|(name, partitions)| format!("{name} ({})", partitions.len())));
-    (total > 0).then(|| format!("With a single replica: {}, in {topics}.", count(total, "partition")))
 }

@@ -1,14 +1,14 @@
 //! A row for each group, worst first: those that cannot be measured, and then by how long a record has waited.
 
 use std::cmp::Reverse;
-use std::time::Duration;
 
-use kelpie_ops::lag::{GroupLag, PartitionLag, Rates};
+use kelpie_ops::lag::GroupLag;
 use kelpie_wire::Str;
+use kelpie_words::lag::{Gravity, Summary, rate_cells};
 
-use super::view::{RATE_COLUMNS, View, rate_cells};
+use super::view::{RATE_COLUMNS, View};
 use crate::table::{Column, Table, cell};
-use crate::terminal::{Tone, words};
+use crate::terminal::Tone;
 
 const COLUMNS: [Column; 6] = [
     Column::Left("GROUP"),
@@ -18,9 +18,6 @@ const COLUMNS: [Column; 6] = [
     Column::Right("BEHIND"),
     Column::Left("WORST"),
 ];
-
-/// Whether it failed, how long a record has waited, and how many do.
-type Gravity = (bool, Option<Duration>, Option<i64>);
 
 #[derive(Debug)]
 struct Row {
@@ -34,7 +31,7 @@ pub(super) fn table(view: &View<'_>) -> Table {
     let row = |(name, lag): (&Str, &Result<GroupLag, kelpie_client::Error>)| match lag {
         Ok(lag) => row(view, name, lag),
         Err(error) => Row {
-            gravity: (true, None, None),
+            gravity: Gravity::UNMEASURED,
             cells: vec![name.to_string()],
             tone: Tone::Failure,
             remark: format!("failed: {error}"),
@@ -49,53 +46,21 @@ pub(super) fn table(view: &View<'_>) -> Table {
 }
 
 fn row(view: &View<'_>, name: &Str, lag: &GroupLag) -> Row {
-    let records = |it: &PartitionLag| it.records().or(it.backlog()).map(|records| records.max(0));
-    let age = |it: &PartitionLag| if it.is_caught_up() { Some(Duration::ZERO) } else { it.age(view.now) };
-    // What is not known of a partition may be worse than any other that has caught up.
-    let gravity =
-        |it: &PartitionLag| (it.failure().is_some(), Some(age(it).unwrap_or(Duration::from_nanos(1))), records(it));
-    let worst = lag.partitions.iter().filter(|(_, it)| !it.is_caught_up()).max_by_key(|(_, it)| gravity(it));
-    let total = lag.partitions.values().try_fold(0, |sum: i64, it| Some(sum.saturating_add(records(it)?)));
-    let oldest = lag.partitions.values().filter_map(age).max();
-    let behind = match oldest.map(words::duration) {
-        known if lag.partitions.values().all(|it| age(it).is_some()) => cell(known),
-        Some(known) if oldest > Some(Duration::ZERO) => format!("{known}+"),
-        _ => cell(None::<String>),
-    };
-    let flagged = lag
-        .partitions
-        .iter()
-        .map(|(partition, it)| (partition, view.remark(it)))
-        .filter(|(_, (tone, _))| *tone != Tone::Plain);
-    let flagged =
-        flagged.min_by_key(|&(partition, (tone, _))| (tone != Tone::Failure, Some(partition) != worst.map(|it| it.0)));
-    let (tone, remark) =
-        flagged.map_or((Tone::Plain, String::new()), |(it, (tone, remark))| (tone, format!("{it}: {remark}")));
+    let Summary { gravity, records, behind, worst, rates, tone, remark, .. } =
+        Summary::of(name, lag, view.now, view.trend);
     let group = &lag.group;
-    let mut cells =
-        vec![name.to_string(), group.state.to_string(), group.members.len().to_string(), cell(total), behind];
-    cells.push(cell(worst.map(|(partition, _)| partition)));
-    cells.extend(
-        view.trend
-            .into_iter()
-            .flat_map(|trend| rate_cells(lag.partitions.keys().filter_map(|it| trend.rates(name, it)).reduce(add))),
-    );
-    let (has_failed, waited, _) = worst.map_or((false, None, None), |(_, it)| gravity(it));
-    Row { gravity: (has_failed, waited, total), cells, tone, remark }
-}
-
-fn add(one: Rates, other: Rates) -> Rates {
-    Rates {
-        produced: one.produced + other.produced,
-        consumed: one.consumed + other.consumed,
-        catch_up: one.catch_up.max(other.catch_up),
+    let mut cells = vec![name.to_string(), group.state.to_string(), group.members.len().to_string()];
+    cells.extend([cell(records), behind, cell(worst)]);
+    if view.trend.is_some() {
+        cells.extend(rate_cells(rates));
     }
+    Row { gravity, cells, tone, remark }
 }
 
 #[cfg(test)]
 mod tests {
     use kelpie_client::{Error, Group, TopicPartition};
-    use kelpie_ops::lag::{Bounds, Report};
+    use kelpie_ops::lag::{Bounds, PartitionLag, Report};
     use kelpie_wire::arrival::Neighbourhood;
     use kelpie_wire::batch::Moment;
     use kelpie_wire::{Offset, Timestamp};

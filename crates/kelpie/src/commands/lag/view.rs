@@ -5,6 +5,7 @@ use std::time::Duration;
 use kelpie_client::TopicPartition;
 use kelpie_ops::lag::{CatchUp, Flag, PartitionLag, Rates, Report, Trend};
 use kelpie_wire::{Str, Timestamp};
+use kelpie_words::lag::{rate_cells, remark};
 use serde_json::{Value, json};
 
 use crate::table::{Column, Table, cell};
@@ -64,22 +65,13 @@ impl<'a> View<'a> {
         let rate_columns = RATE_COLUMNS.into_iter().filter(|_| self.trend.is_some());
         let mut table = Table::new(COLUMNS.into_iter().chain(rate_columns).collect());
         for row in self.rows() {
-            let (tone, remark) = self.remark(row.partition_lag);
+            let (tone, remark) = remark(row.partition_lag, self.now);
             table.push_in(tone, self.cells(row), &remark);
         }
         for (group, error) in self.failed_groups() {
             table.push_in(Tone::Failure, [group.to_string()], &format!("failed: {error}"));
         }
         table
-    }
-
-    pub(super) fn remark(&self, partition_lag: &PartitionLag) -> (Tone, String) {
-        match (partition_lag.failure(), partition_lag.flag(self.now)) {
-            (Some(error), _) => (Tone::Failure, format!("failed: {error}")),
-            (_, Some(flag @ (Flag::NoCommit(0) | Flag::ReadDenied))) => (Tone::Plain, remark(flag)),
-            (_, Some(flag)) => (Tone::Warning, remark(flag)),
-            (None, None) => (Tone::Plain, String::new()),
-        }
     }
 
     fn cells(&self, Row { group, partition, partition_lag }: Row<'_>) -> Vec<String> {
@@ -134,16 +126,6 @@ impl<'a> View<'a> {
     }
 }
 
-pub(super) fn rate_cells(rates: Option<Rates>) -> [String; 3] {
-    let speed = |speed: fn(Rates) -> f64| cell(rates.map(|rates| format!("{:.1}", speed(rates))));
-    let catch_up = rates.map(|rates| match rates.catch_up {
-        CatchUp::CaughtUp => "done".to_owned(),
-        CatchUp::In(time) => words::duration(time),
-        CatchUp::Never => "never".to_owned(),
-    });
-    [speed(|rates| rates.produced), speed(|rates| rates.consumed), cell(catch_up)]
-}
-
 /// Seconds to the millisecond. Dividing last keeps the digits short.
 pub(super) fn seconds(length: Duration) -> f64 {
     length.as_millis() as f64 / 1000.0
@@ -154,20 +136,6 @@ fn time_to_catch_up(rates: Rates) -> Option<Duration> {
         CatchUp::CaughtUp => Some(Duration::ZERO),
         CatchUp::In(time) => Some(time),
         CatchUp::Never => None,
-    }
-}
-
-fn remark(flag: Flag) -> String {
-    match flag {
-        Flag::PassedByRetention(lost) => format!("retention passed the commit: {} lost", words::count(lost, "record")),
-        Flag::BeyondEnd => "the commit is beyond the end of the log".to_owned(),
-        Flag::ReadDenied => "the age takes the right to Read".to_owned(),
-        Flag::NoCommit(0) => "no commit yet".to_owned(),
-        Flag::NoCommit(backlog) => format!("no commit yet, and the log holds {}", words::count(backlog, "record")),
-        Flag::OutOfOrder => "the next record's timestamp is out of order, so this goes by its neighbours".to_owned(),
-        Flag::OpenTransaction => "waiting at an open transaction".to_owned(),
-        Flag::NoTimestamp => "the next record has no timestamp".to_owned(),
-        Flag::FutureTimestamp => "the next record's timestamp is in the future".to_owned(),
     }
 }
 

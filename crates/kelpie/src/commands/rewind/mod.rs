@@ -1,7 +1,6 @@
 //! `kelpie rewind`: moving a group to a time or an offset, and back.
 
 mod mover;
-mod notes;
 mod view;
 
 use std::fs::File;
@@ -14,8 +13,8 @@ use kelpie_ops::rewind::{Budget, Destination, History, Request, file};
 use kelpie_wire::Offset;
 
 pub(super) use self::mover::Mover;
-use crate::clock::Clock;
-use crate::terminal;
+use crate::clock::{Announce, Clock};
+use crate::{terminal, xdg};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -102,6 +101,17 @@ impl Rewind {
         terminal::note(&format!("Going back to the offsets from before the rewind of {}.", clock.show(saved.at)));
         Ok(Destination::Saved(saved))
     }
+}
+
+/// Where the offsets from before each move are saved.
+pub(crate) fn state_directory() -> anyhow::Result<PathBuf> {
+    let state = xdg::directory("XDG_STATE_HOME", ".local/state");
+    let directory =
+        state.context("there is no home directory to save offsets in; set XDG_STATE_HOME")?.join("kelpie/rewinds");
+    if let Err(cause) = kelpie_host::fs::access::close_to_others(&directory) {
+        terminal::note(&format!("Warning: cannot close {} to other users: {cause}.", directory.display()));
+    }
+    Ok(directory)
 }
 
 /// Reads one byte more than a file of offsets may have, at most.

@@ -1,18 +1,18 @@
 //! What `rewind`, `skip` and `groups copy` do alike: show a plan, get a yes, wait for the members, and carry it out.
 
 use std::io::{self, IsTerminal, Write};
-use std::path::PathBuf;
 
-use anyhow::{Context, bail};
+use anyhow::bail;
 use kelpie_client::{Client, Member};
-use kelpie_ops::rewind::{self, Caveat, Destination, History, Plan, Request};
+use kelpie_ops::rewind::{self, History, Plan, Request};
+use kelpie_words::Advice;
+use kelpie_words::rewind::{about_application, about_moves, about_stopping, ensure_something_to_skip};
 
-use super::{notes, view};
-use crate::advice::Advice;
+use super::{state_directory, view};
+use crate::advice;
 use crate::clock::now;
 use crate::cluster::{self, Cluster};
 use crate::terminal::{self, words};
-use crate::xdg;
 
 /// The options of a command that moves a group.
 #[derive(Debug, clap::Args)]
@@ -30,8 +30,6 @@ pub(crate) struct Mover {
     #[arg(long)]
     json: bool,
     #[command(flatten)]
-    advice: Advice,
-    #[command(flatten)]
     cluster: Cluster,
 }
 
@@ -40,6 +38,7 @@ pub(crate) struct Mover {
 struct Run<'a> {
     options: &'a Mover,
     client: &'a Client,
+    advice: Advice,
     cluster_name: String,
     history: History,
 }
@@ -47,8 +46,7 @@ struct Run<'a> {
 impl Mover {
     /// The same options, with those for connecting from earlier on the command line.
     pub(crate) fn after(self, earlier: Cluster) -> anyhow::Result<Self> {
-        let cluster = earlier.followed_by(self.cluster)?;
-        Ok(Self { advice: Advice::of(&cluster), cluster, ..self })
+        Ok(Self { cluster: earlier.followed_by(self.cluster)?, ..self })
     }
 
     /// A person sees each plan before it is acted on. A script gets one document, which says what became of the last.
@@ -57,13 +55,14 @@ impl Mover {
         group: &str,
         request: impl AsyncFnOnce(&Client, &History) -> anyhow::Result<Request>,
     ) -> anyhow::Result<()> {
+        let advice = advice::of(&self.cluster);
         self.cluster.ask(async |client| {
             if self.execute {
                 client.settings().ensure_writable()?;
             }
             let history = History::new(state_directory()?, client.cluster_id().await?, group.into());
             let request = Request { allows_new_topics: self.allow_new_topics, ..request(client, &history).await? };
-            let run = Run { options: self, client, cluster_name: cluster::name(client).await?, history };
+            let run = Run { options: self, client, advice, cluster_name: cluster::name(client).await?, history };
             let mut plan = Plan::make(client, request).await?;
             let outcome = run.pursue(&mut plan).await;
             if self.json {
@@ -80,9 +79,9 @@ impl Run<'_> {
         let group = plan.request.group.clone();
         terminal::note(&format!("The plan for group {group}, in {}:", self.cluster_name));
         self.show(plan)?;
-        ensure_something_to_skip(plan)?;
+        ensure_something_to_skip(plan).map_err(anyhow::Error::msg)?;
         let members = rewind::members(self.client, &group).await?;
-        notes::about_application(plan, !members.is_empty()).iter().for_each(|note| terminal::note(note));
+        about_application(plan, !members.is_empty()).iter().for_each(|note| terminal::note(note));
         if !self.is_approved(plan, &members)? {
             return Ok(false);
         }
@@ -104,7 +103,7 @@ impl Run<'_> {
         if !self.options.json && !plan.moves.is_empty() {
             view::table(plan).print()?;
         }
-        notes::about_moves(plan, &self.options.advice).iter().for_each(|note| terminal::note(note));
+        about_moves(plan, &self.advice).iter().for_each(|note| terminal::note(note));
         Ok(plan.ends().map(drop)?)
     }
 
@@ -114,7 +113,7 @@ impl Run<'_> {
         if !members.is_empty() {
             terminal::note(&format!("Group {group} is kept busy by {}:", words::count(members.len(), "member")));
             members.iter().for_each(|member| terminal::note(&format!("  {}", words::member(member))));
-            notes::about_stopping(plan).inspect(|note| terminal::note(note));
+            about_stopping(plan).inspect(|note| terminal::note(note));
         }
         let is_blocked = !members.is_empty() && !wait;
         let is_pointless = !plan.changes_anything() && !plan.is_undo();
@@ -150,36 +149,12 @@ impl Run<'_> {
         } else if plan.changes_anything() {
             terminal::note(&format!("Saved the old offsets in {}.", history.path().display()));
             terminal::note(&format!("Moved group {group}, and read back its offsets in {partitions}."));
-            let undo = self.options.advice.kelpie("rewind", group, &["--undo", "--execute"]);
+            let undo = self.advice.kelpie("rewind", group, &["--undo", "--execute"]);
             terminal::note(&format!("To go back: {undo}"));
-            self.options.advice.remind();
+            advice::remind(&self.options.cluster);
         } else {
             terminal::note("Nothing was changed. The group is there already.");
         }
         Ok(())
     }
-}
-
-/// A skip that passes no record has not freed its consumer, so it is no success.
-fn ensure_something_to_skip(plan: &Plan) -> anyhow::Result<()> {
-    if !matches!(plan.request.destination, Destination::Skip(_)) || plan.changes_anything() {
-        return Ok(());
-    }
-    let partitions = words::some_of(plan.moves.keys());
-    if plan.moves.values().flatten().any(|step| step.caveat == Some(Caveat::OpenTransaction)) {
-        bail!(
-            "there is no record to skip in {partitions}: the group waits at an open transaction; kelpie why says whose"
-        );
-    }
-    bail!("there is no record to skip in {partitions}: none follows the group's commit")
-}
-
-fn state_directory() -> anyhow::Result<PathBuf> {
-    let state = xdg::directory("XDG_STATE_HOME", ".local/state");
-    let directory =
-        state.context("there is no home directory to save offsets in; set XDG_STATE_HOME")?.join("kelpie/rewinds");
-    if let Err(cause) = kelpie_host::fs::access::close_to_others(&directory) {
-        terminal::note(&format!("Warning: cannot close {} to other users: {cause}.", directory.display()));
-    }
-    Ok(directory)
 }

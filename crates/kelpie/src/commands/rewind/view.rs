@@ -2,10 +2,11 @@
 
 use kelpie_client::TopicPartition;
 use kelpie_ops::rewind::{Caveat, Effect, Move, Obstacle, Plan};
+use kelpie_words::rewind::{effect, is_forward, older, remarks};
 use serde_json::{Value, json};
 
 use crate::table::{Column, Table, cell};
-use crate::terminal::{Tone, escape, words};
+use crate::terminal::{Tone, escape};
 
 const COLUMNS: [Column; 5] = [
     Column::Left("TOPIC"),
@@ -30,50 +31,6 @@ pub(super) fn table(plan: &Plan) -> Table {
         }
     }
     table
-}
-
-fn effect(step: &Move) -> String {
-    let at_most = if step.count.is_exact() { "" } else { "at most " };
-    let records = |number| format!("{at_most}{}", words::count(number, "record"));
-    match step.effect() {
-        Effect::Stays => "stays".to_owned(),
-        Effect::Rereads(number) => format!("reads {} again", records(number)),
-        Effect::Skips(number) => format!("FORWARD, skips {}", records(number)),
-        Effect::SkipsNothing => "misses no record".to_owned(),
-        Effect::Starts => "gets its first commit".to_owned(),
-        Effect::Forgets => "loses its commit".to_owned(),
-    }
-}
-
-pub(super) fn is_forward(step: &Move) -> bool {
-    matches!(step.effect(), Effect::Skips(_))
-}
-
-/// How many of the records that are read again were seen to be older than the time.
-pub(super) fn older(step: &Move) -> Option<i64> {
-    step.count.disorder.map(|disorder| disorder.older)
-}
-
-fn remarks(step: &Move) -> String {
-    let at_least = if step.count.is_exact() { "" } else { "at least " };
-    let older = older(step).map(|older| format!("{at_least}{older} of them older than the time"));
-    step.caveat.map(remark).into_iter().chain(older.as_deref()).collect::<Vec<_>>().join("; ")
-}
-
-fn remark(caveat: Caveat) -> &'static str {
-    match caveat {
-        Caveat::BeforeRetention => "the time is before retention",
-        Caveat::NothingAfter => "nothing after the time, so the last stable offset",
-        Caveat::OpenTransaction => "a transaction is open, so the last stable offset",
-        Caveat::MissedByBroker => "found by reading the log",
-        Caveat::OutOfOrder => "timestamps are out of order",
-        Caveat::FewerRecords => "there are no more records",
-        Caveat::FromLogStart => "counted from the log start",
-        Caveat::NoCommit => "there is no commit to move",
-        Caveat::ReadDenied => "unchecked without the right to Read",
-        Caveat::Deleted => "retention has passed that offset",
-        Caveat::BeyondEnd => "that offset is beyond the end of the log",
-    }
 }
 
 pub(super) fn json(plan: &Plan, is_executed: bool) -> Value {

@@ -13,7 +13,7 @@ use kelpie_ops::timeline::{self, Canvas, Chart, Frame, TimeSlot};
 use kelpie_ops::{Selection, Target, When};
 use serde_json::{Value, json};
 
-use crate::clock::{Clock, now};
+use crate::clock::{Announce, Clock, now};
 use crate::cluster::Cluster;
 use crate::exit::UsageError;
 use crate::selecting::{self, FilterOptions, Omissions, PlaceOptions, note_caveats};

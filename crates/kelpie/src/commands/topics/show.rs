@@ -2,14 +2,15 @@
 
 use std::collections::BTreeMap;
 
-use kelpie_client::{ByName, Config, Partition, Topic, TopicPartition};
+use kelpie_client::{ByName, Config, Partition, Topic};
 use kelpie_ops::topics::{Description, Sizes};
 use kelpie_wire::{NodeId, Str};
+use kelpie_words::topics::{Size, replication_factor, trouble};
 use serde_json::{Map, Value, json};
 
 use crate::commands::rows::TOPICS;
-use crate::table::{Column, Table, cell};
-use crate::terminal::{self, Tone, words};
+use crate::table::{Column, Table};
+use crate::terminal::{self, Tone};
 
 pub(super) fn list(topics: &ByName<Topic>, sizes: &Sizes, as_json: bool) -> anyhow::Result<()> {
     note_unknown(sizes);
@@ -34,28 +35,6 @@ pub(super) fn list(topics: &ByName<Topic>, sizes: &Sizes, as_json: bool) -> anyh
             None => table.push(cells, ""),
         }
     })
-}
-
-/// What some partitions hold together, if that is known of each.
-#[derive(Debug, Clone, Copy)]
-struct Size {
-    records: Option<i64>,
-    bytes: Option<i64>,
-}
-
-impl Size {
-    fn of<'a>(sizes: &Sizes, topic: &Str, numbers: impl Iterator<Item = &'a i32> + Clone) -> Self {
-        let sum = |all: &BTreeMap<TopicPartition, i64>| {
-            let mut own =
-                numbers.clone().map(|&partition| all.get(&TopicPartition { topic: topic.clone(), partition }));
-            own.try_fold(0, |sum: i64, size| Some(sum.saturating_add(*size?)))
-        };
-        Self { records: sum(&sizes.records), bytes: sum(&sizes.bytes) }
-    }
-
-    fn cells(self) -> [String; 2] {
-        [cell(self.records), cell(self.bytes.map(|bytes| words::size(bytes.unsigned_abs())))]
-    }
 }
 
 fn note_unknown(sizes: &Sizes) {
@@ -142,17 +121,4 @@ fn description_json(
 fn shown(configs: &BTreeMap<Str, Config>, with_inherited: bool) -> impl Iterator<Item = (&Str, Option<&str>)> {
     let shown = configs.iter().filter(move |(_, config)| with_inherited || config.overridden);
     shown.map(|(key, config)| (key, config.value.as_deref()))
-}
-
-/// A partition that is being moved has extra replicas for a while.
-fn replication_factor(topic: &Topic) -> usize {
-    topic.partitions.values().map(|partition| partition.replicas.len()).min().unwrap_or(0)
-}
-
-fn trouble(partition: &Partition) -> Option<(Tone, &'static str)> {
-    match partition.leader {
-        None => Some((Tone::Failure, "no leader")),
-        Some(_) if partition.isr.len() < partition.replicas.len() => Some((Tone::Warning, "a replica out of sync")),
-        Some(_) => None,
-    }
 }

@@ -1,20 +1,14 @@
 //! `kelpie why`: what keeps a group from moving, the evidence, and the fix.
 
-mod applications;
-mod cluster_faults;
-mod explanation;
-mod group_faults;
-mod records;
-
 use std::time::Duration;
 
 use anyhow::bail;
 use kelpie_ops::why::{self, Cause, Status};
 use kelpie_wire::Str;
+use kelpie_words::why::{Explainer, Explanation, decode};
 use serde_json::{Value, json};
 
-use self::explanation::{Explainer, Explanation};
-use crate::advice::Advice;
+use crate::advice;
 use crate::clock::{Clock, now};
 use crate::cluster::Cluster;
 use crate::selecting::{self, FormatOptions};
@@ -43,8 +37,6 @@ pub(crate) struct Why {
     #[command(flatten)]
     formats: FormatOptions,
     #[command(flatten)]
-    advice: Advice,
-    #[command(flatten)]
     cluster: Cluster,
 }
 
@@ -52,14 +44,14 @@ impl Why {
     pub(crate) fn run(self) -> anyhow::Result<()> {
         let group = Str::from(self.group.as_str());
         let announce = || terminal::note(&format!("Watching the group for up to {}.", words::duration(self.observe)));
+        let advice = &advice::of(&self.cluster);
         let connection = self.cluster.connect()?;
         let diagnosis = connection.run(async |client| why::diagnose(client, &group, self.observe, announce).await)?;
         // The diagnosis stands without the registry.
         let registry = connection.registry().inspect_err(|error| terminal::note(&format!("Warning: {error}.")));
         let decoder = self.formats.decoder(registry.unwrap_or_default());
-        let records = &records::decode(&diagnosis.next_records, &decoder);
+        let records = &decode(&diagnosis.next_records, &decoder);
         let clock = &Clock::new(self.utc);
-        let advice = &self.advice;
         let explainer = Explainer {
             group: &group,
             diagnosis: &diagnosis,
@@ -75,7 +67,7 @@ impl Why {
             false => text(&explainer, &explanations, Palette::for_stdout()),
         })?;
         if !explanations.is_empty() {
-            advice.remind();
+            advice::remind(&self.cluster);
         }
         selecting::note_shown_raw(&decoder);
         let denied = diagnosis.lag.partitions.iter().filter(|(_, partition_lag)| partition_lag.is_read_denied());
@@ -90,35 +82,8 @@ impl Why {
     }
 }
 
-fn summary(Explainer { group, diagnosis, now, .. }: &Explainer<'_>) -> String {
-    let records = diagnosis.waiting().filter_map(|it| it.records().or(it.backlog())).fold(0, i64::saturating_add);
-    let age = diagnosis.waiting().filter_map(|partition_lag| partition_lag.age(*now)).max();
-    let age = age.map(|age| format!(" and {}", words::duration(age))).unwrap_or_default();
-    let behind =
-        if records > 0 { format!(" It is {}{age} behind.", words::count(records, "record")) } else { String::new() };
-    let advanced = words::count(diagnosis.advanced, "record");
-    let watched = words::duration(diagnosis.watched);
-    let without_joining = match diagnosis.lag.group.members.is_empty() {
-        true => ", without joining, as Flink and Spark jobs do",
-        false => "",
-    };
-    match (diagnosis.status(), diagnosis.advanced) {
-        (Status::CaughtUp, _) => format!("Group {group} is caught up: there is nothing left for it to read."),
-        (Status::Moving, 0) => format!("Group {group} is fine: what it has yet to read has only just arrived.{behind}"),
-        (Status::Moving, _) => {
-            format!("Group {group} is moving: it committed {advanced} in {watched}{without_joining}.{behind}")
-        }
-        (Status::Unknown, 0) => {
-            format!("Group {group} made no commit in {watched}, and may only be between two.{behind}")
-        }
-        (Status::Unknown, _) => format!("Group {group} is moving, and has yet to commit in some partitions.{behind}"),
-        (Status::Stalled, 0) => format!("Group {group} is not moving.{behind}"),
-        (Status::Stalled, _) => format!("Group {group} is moving only in part.{behind}"),
-    }
-}
-
 fn text(explainer: &Explainer<'_>, explanations: &[Explanation], palette: Palette) -> String {
-    let mut lines = vec![palette.paint(Tone::Heading, &escape(&summary(explainer)))];
+    let mut lines = vec![palette.paint(Tone::Heading, &escape(&explainer.summary()))];
     for Explanation { summary, evidence, fixes, .. } in explanations {
         lines.extend([String::new(), palette.paint(Tone::Warning, &escape(summary))]);
         lines.extend(evidence.iter().map(|fact| format!("  - {}", escape(fact))));
@@ -149,5 +114,5 @@ fn json(explainer: &Explainer<'_>, explanations: &[Explanation]) -> Value {
         Status::Unknown => "unknown",
     };
     let findings: Value = findings.collect();
-    json!({ "group": explainer.group, "status": status, "summary": summary(explainer), "findings": findings })
+    json!({ "group": explainer.group, "status": status, "summary": explainer.summary(), "findings": findings })
 }

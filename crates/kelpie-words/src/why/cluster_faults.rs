@@ -5,7 +5,7 @@ use kelpie_ops::why::{Holder, Laggard, Replication};
 use kelpie_wire::{NodeId, Timestamp};
 
 use super::explanation::{Explainer, Explanation, Fix};
-use crate::terminal::words::{self, some_of};
+use crate::{duration, some_of};
 
 const TRANSACTIONS: &str = "kafka-transactions.sh";
 
@@ -111,7 +111,7 @@ impl Explainer<'_> {
         if let &Some(started) = started {
             let deadline = Timestamp(started.0.saturating_add(timeout.as_millis().try_into().unwrap_or(i64::MAX)));
             facts.push(format!("It has been open since {}.", self.moment(started)));
-            facts.push(format!("It times out after {}, at {}.", words::duration(*timeout), self.moment(deadline)));
+            facts.push(format!("It times out after {}, at {}.", duration(*timeout), self.moment(deadline)));
         }
         facts
     }

@@ -7,8 +7,7 @@ use kelpie_ops::Application;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 use super::explanation::{Explainer, Fix};
-use crate::advice;
-use crate::terminal::words;
+use crate::{duration, line};
 
 /// What a commit may take beyond its interval.
 const MARGIN: Duration = Duration::from_secs(10);
@@ -67,8 +66,8 @@ impl Explainer<'_> {
         let application = &self.diagnosis.application;
         let (interval, setting) = application.commit_interval().filter(|_| self.diagnosis.was_too_brief())?;
         let program = if *application == Application::Streams { "Kafka Streams" } else { "Kafka Connect" };
-        let fact = format!("{program} commits only every {} by default ({setting}).", words::duration(interval));
-        Some((fact, self.watch_longer("Watch for longer than that:", &words::duration(interval + MARGIN))))
+        let fact = format!("{program} commits only every {} by default ({setting}).", duration(interval));
+        Some((fact, self.watch_longer("Watch for longer than that:", &duration(interval + MARGIN))))
     }
 
     pub(super) fn watch_longer(&self, action: &str, length: &str) -> Fix {
@@ -79,5 +78,5 @@ impl Explainer<'_> {
 fn connector_status(name: &str) -> String {
     const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
     let url = format!("{CONNECT_WORKER}/connectors/{}/status", utf8_percent_encode(name, ESCAPED));
-    advice::line(["curl", &url].into_iter())
+    line(["curl", &url].into_iter())
 }

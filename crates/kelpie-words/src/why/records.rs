@@ -10,15 +10,17 @@ use serde_json::{Value, json};
 /// A longer key or value would bury the fix. The JSON has all of it.
 const MAX_CHARS: usize = 400;
 
+/// A record, for a person and for a script.
 #[derive(Debug)]
-pub(super) struct Shown {
+pub struct Shown {
     /// A sentence for the evidence.
-    pub(super) fact: String,
+    pub fact: String,
     /// As `search --json` has it, or with an error in place of its contents.
-    pub(super) json: Value,
+    pub json: Value,
 }
 
-pub(super) fn decode(records: &BTreeMap<TopicPartition, Record>, decoder: &Decoder) -> BTreeMap<TopicPartition, Shown> {
+/// Decodes each record. One that cannot be decoded says why.
+pub fn decode(records: &BTreeMap<TopicPartition, Record>, decoder: &Decoder) -> BTreeMap<TopicPartition, Shown> {
     let mut session = decoder.session();
     let mut show = |source: &TopicPartition, record| {
         let entry = Entry { topic: &source.topic, partition: source.partition, record };

@@ -9,41 +9,50 @@ use kelpie_ops::why::{Cause, Diagnosis, Finding};
 use kelpie_wire::Timestamp;
 
 use super::records::Shown;
-use crate::advice::Advice;
-use crate::clock::Clock;
-use crate::terminal::words;
+use crate::{Advice, Clock, count, duration};
 
 /// Evidence of one kind beyond this many lines only buries the fix.
 const MAX_FACTS: usize = 5;
 
 /// A diagnosis, and what it takes to put it into words.
 #[derive(Debug)]
-pub(super) struct Explainer<'a> {
-    pub(super) group: &'a str,
-    pub(super) diagnosis: &'a Diagnosis,
-    pub(super) now: Timestamp,
-    pub(super) clock: &'a Clock,
-    pub(super) advice: &'a Advice,
-    pub(super) brokers: &'a [Address],
-    pub(super) records: &'a BTreeMap<TopicPartition, Shown>,
+pub struct Explainer<'a> {
+    /// The group's name.
+    pub group: &'a str,
+    /// What was found out about it.
+    pub diagnosis: &'a Diagnosis,
+    /// What ages are counted from.
+    pub now: Timestamp,
+    /// Shows times.
+    pub clock: &'a Clock,
+    /// Writes the commands of the fixes.
+    pub advice: &'a Advice,
+    /// The brokers that Kafka's own tools are pointed at.
+    pub brokers: &'a [Address],
+    /// The diagnosis's next records, [decoded](super::decode).
+    pub records: &'a BTreeMap<TopicPartition, Shown>,
 }
 
 /// One finding in plain words. Nothing in it is escaped yet.
 #[derive(Debug)]
-pub(super) struct Explanation {
+pub struct Explanation {
     /// The name that scripts know the cause by.
-    pub(super) cause: &'static str,
-    pub(super) summary: String,
-    pub(super) evidence: Vec<String>,
+    pub cause: &'static str,
+    /// What is wrong.
+    pub summary: String,
+    /// The facts that show it.
+    pub evidence: Vec<String>,
     /// The gentlest comes first.
-    pub(super) fixes: Vec<Fix>,
+    pub fixes: Vec<Fix>,
 }
 
 /// A sentence, and the command that it leads to.
 #[derive(Debug)]
-pub(super) struct Fix {
-    pub(super) action: String,
-    pub(super) command: String,
+pub struct Fix {
+    /// What to do.
+    pub action: String,
+    /// A line for a shell.
+    pub command: String,
 }
 
 impl Fix {
@@ -53,7 +62,8 @@ impl Fix {
 }
 
 impl Explainer<'_> {
-    pub(super) fn explain(&self, Finding { cause, partitions }: &Finding) -> Explanation {
+    /// Puts one of the diagnosis's findings into words.
+    pub fn explain(&self, Finding { cause, partitions }: &Finding) -> Explanation {
         let mut explanation = match cause {
             Cause::NoLeader(replicas) => self.no_leader(partitions, replicas),
             Cause::Unreadable(error) => self.unreadable(partitions, error),
@@ -88,13 +98,13 @@ impl Explainer<'_> {
 
     /// A time, and how far it is from now.
     pub(super) fn moment(&self, time: Timestamp) -> String {
-        let distance = words::duration(Duration::from_millis(time.0.abs_diff(self.now.0)));
+        let distance = duration(Duration::from_millis(time.0.abs_diff(self.now.0)));
         let relative = if time <= self.now { format!("{distance} ago") } else { format!("in {distance}") };
         format!("{} ({relative})", self.clock.show(time))
     }
 
     pub(super) fn watched(&self) -> String {
-        words::duration(self.diagnosis.watched)
+        duration(self.diagnosis.watched)
     }
 
     pub(super) fn watch_lag(&self) -> String {
@@ -106,7 +116,7 @@ pub(super) fn first_few(mut facts: impl Iterator<Item = String>, noun: &str) -> 
     let mut shown: Vec<_> = facts.by_ref().take(MAX_FACTS).collect();
     match facts.count() {
         0 => {}
-        more => shown.push(format!("And {}.", words::count(more, &format!("more {noun}")))),
+        more => shown.push(format!("And {}.", count(more, &format!("more {noun}")))),
     }
     shown
 }

@@ -4,14 +4,14 @@ use kelpie_client::TopicPartition;
 use kelpie_ops::Application;
 use kelpie_ops::rewind::{Caveat, Cut, Destination, Effect, Move, Plan, Uncounted};
 
-use super::view::{is_forward, older};
-use crate::advice::Advice;
-use crate::terminal::words::{self, some_of};
+use super::moves::{is_forward, older};
+use crate::{Advice, count, read_would, some_of};
 
 /// More commands than this would bury the other notes.
 const MAX_COMMANDS: usize = 4;
 
-pub(super) fn about_moves(plan: &Plan, advice: &Advice) -> Vec<String> {
+/// What the plan's moves leave out or risk.
+pub fn about_moves(plan: &Plan, advice: &Advice) -> Vec<String> {
     let named = |holds: &dyn Fn(&Move) -> bool| {
         Some(some_of(moves(plan).filter(|(_, step)| holds(step)).map(|(it, _)| it))).filter(|names| !names.is_empty())
     };
@@ -37,7 +37,7 @@ pub(super) fn about_moves(plan: &Plan, advice: &Advice) -> Vec<String> {
             }
             _ => None,
         }),
-        words::read_would(denied, "count records instead of offsets, check the destination, and allow the move"),
+        read_would(denied, "count records instead of offsets, check the destination, and allow the move"),
         with(Caveat::BeforeRetention).map(|names| {
             format!("Warning: the time is before retention in {names}; deleted records cannot be read again.")
         }),
@@ -74,12 +74,12 @@ fn about_disorder(plan: &Plan, advice: &Advice) -> Vec<String> {
         "Warning: timestamps are out of order in {}, so the group rereads {at_least}{} older than the time. \
          replay --from gives only those from the time on.",
         some_of(disordered().map(|(partition, _)| partition)),
-        words::count(disordered().filter_map(|(_, step)| older(step)).sum::<i64>(), "record"),
+        count(disordered().filter_map(|(_, step)| older(step)).sum::<i64>(), "record"),
     );
     let commands = disordered().filter_map(|(partition, step)| {
         let Cut { offset, left_out } = step.count.disorder?.cut?;
         let options = ["--topic", &partition.to_string(), "--to-offset", &offset.to_string()];
-        let left_out = words::count(left_out, "record");
+        let left_out = count(left_out, "record");
         let command = advice.kelpie("rewind", &plan.request.group, &options);
         Some(format!("  To start after the older ones, and miss {left_out} stamped later: {command}"))
     });
@@ -87,7 +87,7 @@ fn about_disorder(plan: &Plan, advice: &Advice) -> Vec<String> {
 }
 
 /// What the program behind the group will make of the move.
-pub(super) fn about_application(plan: &Plan, has_members: bool) -> Vec<String> {
+pub fn about_application(plan: &Plan, has_members: bool) -> Vec<String> {
     let group = &plan.request.group;
     let rereads = moves(plan).any(|(_, step)| matches!(step.effect(), Effect::Rereads(1..)));
     let is_skip = matches!(plan.request.destination, Destination::Skip(_));
@@ -121,7 +121,7 @@ pub(super) fn about_application(plan: &Plan, has_members: bool) -> Vec<String> {
 }
 
 /// How to make the members leave, where that is not plain.
-pub(super) fn about_stopping(plan: &Plan) -> Option<String> {
+pub fn about_stopping(plan: &Plan) -> Option<String> {
     match plan.application.as_ref()? {
         Application::ConnectSink(name) => {
             Some(format!("A paused connector stays in its group. Stop it with PUT /connectors/{name}/stop."))
@@ -131,4 +131,16 @@ pub(super) fn about_stopping(plan: &Plan) -> Option<String> {
         }
         Application::Consumers | Application::SelfAssigned => None,
     }
+}
+
+/// A skip that passes no record has not freed its consumer, so it is no success.
+pub fn ensure_something_to_skip(plan: &Plan) -> Result<(), String> {
+    if !matches!(plan.request.destination, Destination::Skip(_)) || plan.changes_anything() {
+        return Ok(());
+    }
+    let reason = match moves(plan).any(|(_, step)| step.caveat == Some(Caveat::OpenTransaction)) {
+        true => "the group waits at an open transaction; kelpie why says whose",
+        false => "none follows the group's commit",
+    };
+    Err(format!("there is no record to skip in {}: {reason}", some_of(plan.moves.keys())))
 }

@@ -7,7 +7,7 @@ use std::time::Duration;
 use kelpie_client::{Member, TopicPartition};
 
 /// A length of time in its two largest units, such as `45s`, `3m05s` or `2d04h`. Only zero is `0s`.
-pub(crate) fn duration(length: Duration) -> String {
+pub fn duration(length: Duration) -> String {
     let seconds = length.as_secs();
     let minutes = seconds / 60;
     let hours = seconds / 3600;
@@ -26,17 +26,17 @@ pub(crate) fn duration(length: Duration) -> String {
 }
 
 /// A size, such as `512 B` or `1.50 MiB`.
-pub(crate) fn size(bytes: u64) -> String {
+pub fn size(bytes: u64) -> String {
     indicatif::HumanBytes(bytes).to_string()
 }
 
 /// A number with a noun whose plural ends in s.
-pub(crate) fn count<N: Display + PartialEq + From<u8>>(number: N, noun: &str) -> String {
+pub fn count<N: Display + PartialEq + From<u8>>(number: N, noun: &str) -> String {
     format!("{number} {noun}{}", if number == N::from(1) { "" } else { "s" })
 }
 
 /// The first few of some names, and how many more there are.
-pub(crate) fn some_of(names: impl IntoIterator<Item = impl ToString>) -> String {
+pub fn some_of(names: impl IntoIterator<Item = impl ToString>) -> String {
     const SHOWN: usize = 4;
     let mut names = names.into_iter();
     let shown: Vec<_> = names.by_ref().take(SHOWN).map(|name| name.to_string()).collect();
@@ -46,20 +46,25 @@ pub(crate) fn some_of(names: impl IntoIterator<Item = impl ToString>) -> String 
     }
 }
 
+/// The cell for a value that may be absent.
+pub fn cell(value: Option<impl ToString>) -> String {
+    value.map_or_else(|| "-".to_owned(), |value| value.to_string())
+}
+
 /// Names a group's member by what finds its process.
-pub(crate) fn member(member: &Member) -> String {
+pub fn member(member: &Member) -> String {
     let instance = member.instance_id.as_ref().map(|id| format!(", instance {id}")).unwrap_or_default();
     format!("{} (client {} on {}{instance})", member.id, member.client_id, member.host)
 }
 
 /// What a user who may only describe these partitions would gain by the right to read them, if there are any.
-pub(crate) fn read_would<'a>(partitions: impl IntoIterator<Item = &'a TopicPartition>, gain: &str) -> Option<String> {
+pub fn read_would<'a>(partitions: impl IntoIterator<Item = &'a TopicPartition>, gain: &str) -> Option<String> {
     let topics: BTreeSet<_> = partitions.into_iter().map(|partition| &partition.topic).collect();
     (!topics.is_empty()).then(|| format!("The right to Read {} would {gain}.", some_of(topics)))
 }
 
 /// Reads a length of time, such as `30s`, `5m`, `1h30m` or `2d`. A bare number is seconds.
-pub(crate) fn parse_duration(text: &str) -> Result<Duration, &'static str> {
+pub fn parse_duration(text: &str) -> Result<Duration, &'static str> {
     let in_seconds = || Duration::try_from_secs_f64(text.trim().parse().ok()?).ok();
     let with_units = || {
         let span: jiff::Span = text.trim().parse().ok()?;

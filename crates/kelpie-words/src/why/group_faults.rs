@@ -6,14 +6,14 @@ use kelpie_ops::lag::{Flag, PartitionLag};
 use kelpie_wire::arrival::Arrival;
 
 use super::explanation::{Explainer, Explanation, Fix, first_few};
-use crate::terminal::words::{self, some_of};
+use crate::phrases::{self, some_of};
 
 impl Explainer<'_> {
     pub(super) fn commit_deleted(&self, partitions: &[TopicPartition]) -> Explanation {
         let evidence = self.facts(partitions, |partition_lag| {
             let committed = partition_lag.committed?;
             let earliest = partition_lag.bounds?.earliest;
-            let lost = words::count(earliest - committed, "record");
+            let lost = phrases::count(earliest - committed, "record");
             Some(format!("the commit is {committed} and the log starts at {earliest}, so it lost {lost}"))
         });
         Explanation {
@@ -48,11 +48,11 @@ impl Explainer<'_> {
 
     pub(super) fn rebalancing(&self, partitions: &[TopicPartition], count: u32) -> Explanation {
         let group = &self.diagnosis.lag.group;
-        let seen = words::count(count, "rebalance");
+        let seen = phrases::count(count, "rebalance");
         let mut evidence = vec![format!("{seen} in {}, and the group is now {}.", self.watched(), group.state)];
         let clinging = group.members.iter().filter_map(|member| {
             let owed = some_of(member.assignment.difference(member.target.as_ref()?));
-            (!owed.is_empty()).then(|| format!("Member {} has yet to give up {owed}.", words::member(member)))
+            (!owed.is_empty()).then(|| format!("Member {} has yet to give up {owed}.", phrases::member(member)))
         });
         let clinging = first_few(clinging, "member");
         evidence.extend(if clinging.is_empty() { self.members() } else { clinging });
@@ -115,7 +115,7 @@ impl Explainer<'_> {
 
     pub(super) fn not_committing(&self, partitions: &[TopicPartition], member_id: &str) -> Explanation {
         let member = self.diagnosis.lag.group.members.iter().find(|member| member.id == member_id);
-        let name = member.map_or(member_id.to_owned(), words::member);
+        let name = member.map_or(member_id.to_owned(), phrases::member);
         let mut evidence =
             vec![format!("It holds {}, and committed nothing there in {}.", some_of(partitions), self.watched())];
         evidence.extend(self.facts(partitions, |partition_lag| self.backlog(partition_lag)));
@@ -161,7 +161,7 @@ impl Explainer<'_> {
 
     fn members(&self) -> Vec<String> {
         let members = self.diagnosis.lag.group.members.iter();
-        first_few(members.map(|member| format!("It has member {}.", words::member(member))), "member")
+        first_few(members.map(|member| format!("It has member {}.", phrases::member(member))), "member")
     }
 
     fn backlog(&self, partition_lag: &PartitionLag) -> Option<String> {
