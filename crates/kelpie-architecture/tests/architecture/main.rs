@@ -21,6 +21,7 @@ const LAYERS: Layers = Layers {
         "kelpie-simulator",
         // The command line
         "kelpie",
+        "kelpie-words",
         "kelpie-ops",
         "kelpie-records",
         // A node and its parts
@@ -51,6 +52,7 @@ const LAYERS: Layers = Layers {
     ],
     restricted: &[
         // The commands work on any Kafka cluster, so they know nothing of our broker.
+        ("kelpie-words", &["kelpie-ops", "kelpie-records", "kelpie-client", "kelpie-wire"]),
         ("kelpie-ops", &["kelpie-records", "kelpie-client", "kelpie-wire", "kelpie-host"]),
         ("kelpie-records", &["kelpie-wire"]),
         // These tests must run while the other crates do not compile.
