@@ -64,27 +64,34 @@ pub async fn measure(client: &Client, scope: &Scope) -> Result<Report, Error> {
 /// `reading_time` is told how long the offsets took, which says how large and how far away the cluster is.
 pub fn measure_within<'a>(
     client: &'a Client,
-    Scope { groups: words, targets }: &'a Scope,
+    scope: &'a Scope,
     reading_time: fn(Duration) -> Duration,
 ) -> BoxFuture<'a, Result<Report, Error>> {
-    Box::pin(async move {
-        // An unreachable cluster or a misspelt topic is one failure, found at once, and not one for each group.
-        target::resolve(client, targets).await?;
-        let (listed, unlisted) = if needs_list(words) { consumer_groups(client).await? } else { Default::default() };
-        let names = expand(words, listed.iter());
-        let mut groups = measure_named(client, &names, targets, reading_time).await?;
-        groups.retain(|name, lag| {
-            let is_shown = |lag: &GroupLag| targets.is_empty() || !lag.partitions.is_empty();
-            words.contains(name) || lag.as_ref().map_or_else(|error| !is_unknown_group(error), is_shown)
-        });
-        Ok(Report { groups, unlisted })
-    })
+    Box::pin(async move { Ok(measure_with_commits(client, scope, reading_time).await?.0) })
+}
+
+/// As [`measure_within`], and gives the commits that it read, whose metadata may tell what runs a group.
+pub(crate) async fn measure_with_commits(
+    client: &Client,
+    Scope { groups: words, targets }: &Scope,
+    reading_time: fn(Duration) -> Duration,
+) -> Result<(Report, ByName<Commits>), Error> {
+    // An unreachable cluster or a misspelt topic is one failure, found at once, and not one for each group.
+    target::resolve(client, targets).await?;
+    let (listed, unlisted) = if needs_list(words) { consumer_groups(client).await? } else { Default::default() };
+    let names = expand(words, listed.iter());
+    let (mut groups, commits) = measure_named(client, &names, targets, reading_time).await?;
+    groups.retain(|name, lag| {
+        let is_shown = |lag: &GroupLag| targets.is_empty() || !lag.partitions.is_empty();
+        words.contains(name) || lag.as_ref().map_or_else(|error| !is_unknown_group(error), is_shown)
+    });
+    Ok((Report { groups, unlisted }, commits))
 }
 
 /// Measures one group, whose name is no pattern whatever it has in it.
 pub(crate) async fn measure_one(client: &Client, name: &Str) -> Result<GroupLag, Error> {
     client.metadata(&BTreeSet::new()).await?;
-    Ok(sole(measure_named(client, &[name.clone()].into(), &[], |_| Duration::MAX).await?)?)
+    Ok(sole(measure_named(client, &[name.clone()].into(), &[], |_| Duration::MAX).await?.0)?)
 }
 
 /// The groups that can have commits, and why any broker did not list its own.
@@ -110,10 +117,11 @@ async fn measure_named(
     names: &BTreeSet<Str>,
     targets: &[Target],
     reading_time: fn(Duration) -> Duration,
-) -> Result<ByName<GroupLag>, Error> {
+) -> Result<(ByName<GroupLag>, ByName<Commits>), Error> {
     let start = Instant::now();
     // The commits are read before the bounds, so that a busy group never seems to be past the end.
-    let mut groups = positions(client, names).await;
+    let (groups, commits) = tokio::join!(client.describe_groups(names), client.committed(names));
+    let mut groups = positions(groups, &commits);
     add_uncommitted(client, groups.values_mut().flatten().map(|(_, positions)| positions).collect()).await?;
     groups.values_mut().flatten().for_each(|(_, positions)| positions.retain(|it, _| target::is_chosen(targets, it)));
     let all = || groups.values().flatten().flat_map(|(_, positions)| positions);
@@ -130,7 +138,7 @@ async fn measure_named(
         });
         GroupLag { group, partitions: partition_lags.collect() }
     };
-    Ok(groups.into_iter().map(|(name, group)| (name, group.map(lag))).collect())
+    Ok((groups.into_iter().map(|(name, group)| (name, group.map(lag))).collect(), commits))
 }
 
 /// Gives each group the other partitions of its topics. One that it has never committed in may be the furthest behind.
@@ -148,16 +156,19 @@ async fn add_uncommitted(client: &Client, groups: Vec<&mut Positions>) -> Result
     Ok(())
 }
 
-async fn positions(client: &Client, names: &BTreeSet<Str>) -> ByName<(Group, Positions)> {
-    let (groups, commits) = tokio::join!(client.describe_groups(names), client.committed(names));
-    let combine = |group: Group, commits: Commits| {
+fn positions(groups: ByName<Group>, commits: &ByName<Commits>) -> ByName<(Group, Positions)> {
+    let combine = |group: Group, commits: &Commits| {
         let assigned = group.members.iter().flat_map(|member| &member.assignment);
         let mut positions: Positions = assigned.map(|partition| (partition.clone(), None)).collect();
-        positions.extend(commits.into_iter().map(|(partition, commit)| (partition, Some(commit.offset))));
+        positions.extend(commits.iter().map(|(partition, commit)| (partition.clone(), Some(commit.offset))));
         (group, positions)
     };
-    let pairs = groups.into_iter().zip(commits.into_values());
-    pairs.map(|((name, group), commits)| (name, group.and_then(|group| Ok(combine(group, commits?))))).collect()
+    let pairs = groups.into_iter().zip(commits.values());
+    pairs
+        .map(|((name, group), commits)| {
+            (name, group.and_then(|group| Ok(combine(group, commits.as_ref().map_err(Clone::clone)?))))
+        })
+        .collect()
 }
 
 fn partition_lag(

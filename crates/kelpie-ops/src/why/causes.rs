@@ -3,7 +3,8 @@
 use kelpie_client::{Member, TopicPartition};
 use kelpie_wire::{NodeId, Str};
 
-use super::observation::{Observation, is_rebalancing};
+use super::baseline::is_rebalancing;
+use super::observation::Observation;
 use super::{Holder, Replication};
 use crate::Application;
 use crate::lag::{Flag, PartitionLag};
@@ -46,6 +47,11 @@ pub enum Cause {
 }
 
 impl Cause {
+    /// Whether a healthy group may show it for a moment, so that it counts only once it has lasted.
+    pub(super) fn needs_time(&self) -> bool {
+        !matches!(self, Self::NoLeader(_) | Self::Unreadable(_) | Self::CommitDeleted | Self::CommitBeyondEnd)
+    }
+
     /// A group's own trouble often follows from the cluster's, which is therefore told first.
     fn rank(&self) -> u8 {
         match self {

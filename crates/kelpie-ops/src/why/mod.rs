@@ -3,14 +3,18 @@
 //! One look cannot tell a stall from a pause between two commits, or a stuck transaction from a passing one. So the
 //! group is watched until nothing is in doubt or the time is up, and only what lasted counts as a cause.
 
+mod baseline;
 mod causes;
 mod observation;
 mod records;
 mod replicas;
+mod sample;
 mod status;
 #[cfg(test)]
 mod tests;
 mod transactions;
+mod watch;
+mod window;
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -21,11 +25,14 @@ use kelpie_wire::batch::Record;
 use tokio::time::{Instant, sleep};
 
 pub use self::causes::{Cause, Finding};
-use self::observation::{Observation, Sample};
+use self::observation::Observation;
 pub use self::replicas::{Laggard, Replication};
+use self::sample::Sample;
 pub use self::status::Status;
 pub use self::transactions::Holder;
+pub use self::watch::{Overview, Watch};
 use crate::lag::{GroupLag, sole};
+use crate::survey::Each;
 use crate::{Application, NotConsumers};
 
 const SAMPLE_INTERVAL: Duration = Duration::from_millis(250);
@@ -45,8 +52,31 @@ pub struct Diagnosis {
     pub advanced: i64,
     /// What holds it back, the cluster's faults before its own. There is none if all is well.
     pub findings: Vec<Finding>,
+    /// Whether something is suspected that has yet to last long enough to be among the findings.
+    pub is_premature: bool,
     /// The next record in the first few partitions where the group itself does not move.
     pub next_records: BTreeMap<TopicPartition, Record>,
+}
+
+impl Diagnosis {
+    /// All but the next records.
+    fn of(
+        seen: Observation,
+        application: Application,
+        watched: Duration,
+        holders: &Each<Holder>,
+        replication: &Each<Replication>,
+    ) -> Self {
+        Self {
+            findings: causes::find(&seen, &application, holders, replication),
+            application,
+            watched,
+            advanced: seen.advanced(),
+            is_premature: false,
+            next_records: BTreeMap::new(),
+            lag: seen.last.lag,
+        }
+    }
 }
 
 /// Why there is no diagnosis.
@@ -85,7 +115,6 @@ pub async fn diagnose(
     );
     // Members may have come meanwhile, and they tell most.
     let application = Application::of(group, &seen.last.lag.group, &commits)?;
-    let findings = causes::find(&seen, &application, &holders, &replication);
-    let next_records = records::next(client, &findings, &seen.last.lag).await;
-    Ok(Diagnosis { application, watched, advanced: seen.advanced(), findings, next_records, lag: seen.last.lag })
+    let diagnosis = Diagnosis::of(seen, application, watched, &holders, &replication);
+    Ok(Diagnosis { next_records: records::next(client, &diagnosis.findings, &diagnosis.lag).await, ..diagnosis })
 }

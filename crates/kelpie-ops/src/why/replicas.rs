@@ -7,7 +7,7 @@ use futures_util::future::join_all;
 use kelpie_client::{Broker, Client, Partition, TopicPartition};
 use kelpie_wire::{NodeId, Offset};
 
-use super::observation::Layout;
+use super::sample::Layout;
 use crate::survey::Each;
 
 /// The broker in question may well be frozen, and its silence is evidence too.

@@ -1,6 +1,6 @@
 //! How a group is doing on the whole.
 
-use super::observation::has_backlog;
+use super::baseline::has_backlog;
 use super::{Cause, Diagnosis, Finding};
 use crate::lag::PartitionLag;
 
@@ -13,7 +13,7 @@ pub enum Status {
     Moving,
     /// Something holds it back.
     Stalled,
-    /// It did not commit while it was watched, and a healthy group of its kind need not have.
+    /// It was not watched for long enough to tell, since a healthy group of its kind need not commit in that time.
     Unknown,
 }
 
@@ -24,7 +24,7 @@ impl Diagnosis {
         let holding = || self.findings.iter().filter(|it| it.cause != Cause::NoMembers || !it.partitions.is_empty());
         if holding().any(|finding| self.is_conclusive(finding)) {
             Status::Stalled
-        } else if holding().next().is_some() {
+        } else if self.is_premature || holding().next().is_some() {
             Status::Unknown
         } else if self.waiting().next().is_some() {
             Status::Moving

@@ -28,6 +28,9 @@ impl Explainer<'_> {
             (Status::Moving, _) => {
                 format!("Group {group} is moving: it committed {advanced} in {watched}{without_joining}.{behind}")
             }
+            (Status::Unknown, _) if diagnosis.is_premature => {
+                format!("It is too soon to tell how group {group} is doing.{behind}")
+            }
             (Status::Unknown, 0) => {
                 format!("Group {group} made no commit in {watched}, and may only be between two.{behind}")
             }

@@ -1,13 +1,17 @@
 //! A group with one member and one partition of 100 offsets, changed in one way after another.
 
+mod window;
+
+use std::sync::Arc;
 use std::time::Duration;
 
 use kelpie_client::{Error, Group, Member, Partition, TopicPartition};
 use kelpie_wire::batch::Moment;
 use kelpie_wire::{ErrorCode, NodeId, Offset, Timestamp};
 
-use super::observation::{Layout, Observation, Sample};
-use super::{Cause, Diagnosis, Status, causes};
+use super::observation::Observation;
+use super::sample::{Layout, Sample};
+use super::{Cause, Diagnosis, Status};
 use crate::Application;
 use crate::lag::{Bounds, GroupLag, PartitionLag};
 use crate::survey::Each;
@@ -32,7 +36,7 @@ fn at(committed: i64) -> Sample {
         next: Ok(next.map(Into::into).unwrap_or_default()),
     };
     let lag = GroupLag { group, partitions: [(partition(), partition_lag)].into() };
-    Sample { lag, log_ends: [(partition(), Offset(100))].into(), layout: Layout::default() }
+    Sample { lag, layout: Layout { log_ends: [(partition(), Offset(100))].into(), ..Layout::default() }.into() }
 }
 
 impl Sample {
@@ -71,16 +75,10 @@ fn watch(samples: impl IntoIterator<Item = Sample>) -> Observation {
 }
 
 fn diagnose(application: Application, seconds: u64, samples: impl IntoIterator<Item = Sample>) -> (Status, Vec<Cause>) {
-    let (seen, watched) = (watch(samples), Duration::from_secs(seconds));
-    let findings = causes::find(&seen, &application, &Each::new(), &Each::new());
-    let diagnosis = Diagnosis {
-        application,
-        watched,
-        advanced: seen.advanced(),
-        findings,
-        next_records: Default::default(),
-        lag: seen.last.lag,
-    };
+    verdict(Diagnosis::of(watch(samples), application, Duration::from_secs(seconds), &Each::new(), &Each::new()))
+}
+
+fn verdict(diagnosis: Diagnosis) -> (Status, Vec<Cause>) {
     (diagnosis.status(), diagnosis.findings.into_iter().map(|finding| finding.cause).collect())
 }
 
@@ -120,7 +118,7 @@ fn the_log_and_the_cluster_come_before_the_group() {
     assert_eq!(causes([at(120)]), [Cause::CommitBeyondEnd]);
     let (mut leaderless, replicas) = (at(100), vec![NodeId(2)]);
     let placement = Partition { leader: None, leader_epoch: None, replicas: replicas.clone(), isr: vec![] };
-    leaderless.layout.partitions.insert(partition(), placement);
+    Arc::make_mut(&mut leaderless.layout).partitions.insert(partition(), placement);
     assert_eq!(causes([leaderless]), [Cause::NoLeader(replicas)]);
 }
 
@@ -140,7 +138,7 @@ fn only_a_transaction_that_lasts_holds_a_group() {
 #[test]
 fn records_beyond_a_still_watermark_point_at_the_replicas() {
     let mut held = at(100);
-    held.log_ends.insert(partition(), Offset(105));
+    Arc::make_mut(&mut held.layout).log_ends.insert(partition(), Offset(105));
     assert!(watch([held.clone(), held]).is_held_by_replica(&partition()));
     assert!(!watch([at(100)]).is_held_by_replica(&partition()));
 }
