@@ -39,6 +39,7 @@ pub use api::commits::{Commit, Commits};
 pub use api::fetch::{FetchOptions, Fetched};
 pub use api::groups::{Group, ListedGroup, Member};
 pub use api::list_offsets::{Bound, Found, Listed, Lookup, Visibility};
+pub use api::membership::Membership;
 pub use api::produce::ProducerIdentity;
 pub use api::quorum::{Quorum, QuorumMember};
 pub use api::reassignments::Reassignment;

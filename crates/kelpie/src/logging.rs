@@ -35,6 +35,9 @@ enum Format {
 }
 
 impl Logging {
+    /// Only what needs attention, for a command whose broker is in the background.
+    pub(crate) const QUIET: Self = Self { log_level: Level::Warn, log_format: Format::Text };
+
     pub(crate) fn install(&self) {
         let level = match self.log_level {
             Level::Error => LevelFilter::ERROR,

@@ -42,23 +42,33 @@ impl Client {
     ///
     /// Thousands of partitions take several requests, so some may be stored and others not.
     pub fn commit<'a>(&'a self, group: &'a Str, commits: &'a Commits) -> BoxFuture<'a, Answers<()>> {
+        self.commit_from(OffsetCommitRequest { group_id: group.clone(), ..Default::default() }, commits)
+    }
+
+    /// `sender` is a request without topics, which says who commits.
+    pub(super) fn commit_from<'a>(
+        &'a self,
+        sender: OffsetCommitRequest,
+        commits: &'a Commits,
+    ) -> BoxFuture<'a, Answers<()>> {
         Box::pin(async move {
-            let ask = |partitions, attempt| self.commit_once(group, commits, partitions, attempt);
+            let ask = |partitions, attempt| self.commit_once(&sender, commits, partitions, attempt);
             let records =
                 commits.iter().map(|(partition, commit)| (partition.clone(), commit.metadata.len())).collect();
-            write_in_batches(group, records, |partitions| self.retry_each(partitions, ask)).await
+            write_in_batches(&sender.group_id, records, |partitions| self.retry_each(partitions, ask)).await
         })
     }
 
     async fn commit_once(
         &self,
-        group: &Str,
+        sender: &OffsetCommitRequest,
         commits: &Commits,
         partitions: BTreeSet<TopicPartition>,
         attempt: Attempt,
     ) -> Result<Answers<()>, Error> {
+        let group = &sender.group_id;
         let mut coordinator = self.connect_to_coordinator(group, attempt).await?;
-        let request = commit_request(group, commits, partitions);
+        let request = commit_request(sender, commits, partitions);
         let response = coordinator.call(&request, ..=LAST_VERSION_WITH_NAMES).await?;
         let mut answers = Answers::new();
         for topic in response.topics {
@@ -71,7 +81,11 @@ impl Client {
     }
 }
 
-fn commit_request(group: &Str, commits: &Commits, partitions: BTreeSet<TopicPartition>) -> OffsetCommitRequest {
+fn commit_request(
+    sender: &OffsetCommitRequest,
+    commits: &Commits,
+    partitions: BTreeSet<TopicPartition>,
+) -> OffsetCommitRequest {
     let mut topics = BTreeMap::<Str, Vec<_>>::new();
     for partition in partitions {
         let Commit { offset, metadata } = commits[&partition].clone();
@@ -83,11 +97,7 @@ fn commit_request(group: &Str, commits: &Commits, partitions: BTreeSet<TopicPart
         });
     }
     let topic = |(name, partitions)| offset_commit::Topic { name, partitions, ..Default::default() };
-    OffsetCommitRequest {
-        group_id: group.clone(),
-        topics: topics.into_iter().map(topic).collect(),
-        ..Default::default()
-    }
+    OffsetCommitRequest { topics: topics.into_iter().map(topic).collect(), ..sender.clone() }
 }
 
 async fn fetch(mut lease: Lease, ids: Vec<Str>) -> Result<ByName<Commits>, Error> {

@@ -7,6 +7,7 @@ pub(crate) mod commits;
 pub(crate) mod fetch;
 pub(crate) mod groups;
 pub(crate) mod list_offsets;
+pub(crate) mod membership;
 mod offset_batches;
 mod offset_delete;
 pub(crate) mod produce;

@@ -26,8 +26,8 @@ impl KeyHash {
         }
     }
 
-    /// Each client is rid of the sign in a way of its own.
-    pub(crate) fn of(self, key: &[u8]) -> u32 {
+    /// The hash of a key. Each client is rid of the sign in a way of its own.
+    pub fn of(self, key: &[u8]) -> u32 {
         match self {
             Self::Murmur2 => murmur2(key) & 0x7fff_ffff,
             Self::Crc32 => crc_fast::crc32_iso_hdlc(key),

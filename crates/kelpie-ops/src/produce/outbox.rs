@@ -29,7 +29,8 @@ pub struct Packing {
 }
 
 impl Packing {
-    const PLAIN: Self = Self { codec: Codec::None, may_change_codec: false };
+    /// Not at all.
+    pub const PLAIN: Self = Self { codec: Codec::None, may_change_codec: false };
 }
 
 #[derive(Debug)]

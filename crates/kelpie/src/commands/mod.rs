@@ -4,6 +4,7 @@ mod cluster;
 mod completions;
 mod context;
 mod deleting;
+mod demo;
 mod groups;
 mod inspect;
 mod lag;
@@ -38,8 +39,9 @@ pub(crate) struct Arguments {
 
 impl Arguments {
     pub(crate) fn run(self) -> anyhow::Result<()> {
-        use Command::{Context, Inspect, Refound, Repair, Serve};
-        if self.context.is_some() && matches!(self.command, Serve(_) | Inspect(_) | Repair(_) | Refound(_) | Context(_))
+        use Command::{Context, Demo, Inspect, Refound, Repair, Serve};
+        if self.context.is_some()
+            && matches!(self.command, Serve(_) | Demo(_) | Inspect(_) | Repair(_) | Refound(_) | Context(_))
         {
             anyhow::bail!(UsageError("this command connects to no cluster, so it takes no --context".into()));
         }
@@ -51,6 +53,8 @@ impl Arguments {
 pub(crate) enum Command {
     /// Run a broker, or a cluster on this machine
     Serve(serve::Serve),
+    /// Run a broker that holds a small shop in the middle of an incident, to try everything on
+    Demo(demo::Demo),
     /// Find records by their text, key, headers or fields, and print, count or export them
     Search(Box<search::Search>),
     /// Show what each partition holds, or find the offset at a time
@@ -66,7 +70,7 @@ pub(crate) enum Command {
     /// Print or copy the committed records between two times
     Replay(Box<replay::Replay>),
     /// Chart a topic's records over time
-    Timeline(timeline::Timeline),
+    Timeline(Box<timeline::Timeline>),
     /// Write lines, or what replay printed, to a topic
     Produce(produce::Produce),
     /// List, create, describe, alter and delete topics
@@ -93,6 +97,7 @@ impl Command {
     fn run(self) -> anyhow::Result<()> {
         match self {
             Self::Serve(command) => command.run(),
+            Self::Demo(command) => command.run(),
             Self::Search(command) => command.run(),
             Self::Offsets(command) => command.run(),
             Self::Lag(command) => command.run(),

@@ -2,6 +2,7 @@
 
 #![cfg(test)]
 
+mod demo;
 mod kafka_specs;
 mod msk;
 mod serve;

@@ -61,6 +61,17 @@ impl Running {
         panic!("it ended before it served");
     }
 
+    /// Returns once the shop is open. Its temporary directory is made in this one.
+    pub(crate) fn demo(directory: &Path) -> Self {
+        let mut command = kelpie(directory);
+        command.args(["demo", "--broker-port=0"]).env("TMPDIR", directory).stderr(Stdio::piped());
+        let mut running = Self::spawn_with(command);
+        let line = BufReader::new(running.process.stderr.as_mut().unwrap()).lines().next().unwrap().unwrap();
+        let address = line.split(' ').find(|word| word.starts_with("127.0.0.1:")).expect(&line);
+        running.address = address.trim_end_matches('.').to_owned();
+        running
+    }
+
     pub(crate) fn stop(&mut self, signal: Signal) -> ExitStatus {
         kill_process(Pid::from_child(&self.process), signal).unwrap();
         eventually("it has ended", || self.process.try_wait().unwrap().is_some());
