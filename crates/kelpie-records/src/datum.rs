@@ -39,7 +39,18 @@ impl<'a> Datum<'a> {
         }
     }
 
-    pub(crate) fn write_json(&self, out: &mut Vec<u8>) {
+    /// It as compact JSON.
+    pub fn to_json(&self) -> Cow<'_, str> {
+        if let Self::Json(json) = self {
+            return Cow::Borrowed(json);
+        }
+        let mut out = Vec::new();
+        self.write_json(&mut out);
+        Cow::Owned(String::from_utf8(out).expect("JSON is UTF-8"))
+    }
+
+    /// Appends it as compact JSON. Bytes that are not UTF-8 become `{"base64":"..."}`.
+    pub fn write_json(&self, out: &mut Vec<u8>) {
         match self {
             Self::Absent => out.extend_from_slice(b"null"),
             Self::Text(text) => json::write(out, &**text),

@@ -8,6 +8,7 @@ mod avro;
 mod binary;
 mod datum;
 mod decoder;
+pub mod fields;
 mod filter;
 mod format;
 mod frame;

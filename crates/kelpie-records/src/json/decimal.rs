@@ -7,7 +7,7 @@ use std::fmt;
 const MAX_PLACES: i64 = 40;
 
 /// `0.digits` times ten to the power of `point`. Equal numbers have equal fields.
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
 pub struct Decimal {
     is_negative: bool,
     point: i64,
@@ -34,6 +34,15 @@ impl Decimal {
     /// The float that is written with these very digits, if there is one.
     pub fn as_float(&self) -> Option<f64> {
         self.to_string().parse().ok().filter(|float: &f64| Self::parse(&format!("{float:e}")).as_ref() == Some(self))
+    }
+
+    /// The nearest numbers with one significant digit: at or below it, and at or above it.
+    pub(crate) fn round_neighbours(&self) -> [Self; 2] {
+        let &[first, _, ..] = self.digits.as_bytes() else { return [self.clone(), self.clone()] };
+        let round = |digit: u8, point| Self { is_negative: self.is_negative, point, digits: char::from(digit).into() };
+        let nearer_zero = round(first, self.point);
+        let further = if first == b'9' { round(b'1', self.point + 1) } else { round(first + 1, self.point) };
+        if self.is_negative { [further, nearer_zero] } else { [nearer_zero, further] }
     }
 
     fn magnitude(&self) -> (bool, i64, &str) {
@@ -75,6 +84,15 @@ impl fmt::Display for Decimal {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_number_lies_between_its_round_neighbours() {
+        for (number, expected) in
+            [("0", ["0", "0"]), ("300", ["300", "300"]), ("9001", ["9000", "10000"]), ("-0.25", ["-0.3", "-0.2"])]
+        {
+            assert_eq!(Decimal::parse(number).unwrap().round_neighbours().map(|it| it.to_string()), expected);
+        }
+    }
 
     #[test]
     fn numbers_are_ordered_and_written_by_their_values() {

@@ -27,7 +27,7 @@ pub(crate) const MAX_BYTES: usize = 64 << 20;
 
 /// Appends a string, a number or a boolean.
 #[inline]
-pub(crate) fn write(out: &mut Vec<u8>, value: &(impl serde_core::Serialize + ?Sized)) {
+pub(crate) fn write(out: &mut Vec<u8>, value: &(impl serde::Serialize + ?Sized)) {
     serde_json::to_writer(out, value).expect("a Vec takes any scalar");
 }
 
@@ -47,7 +47,7 @@ pub(crate) fn write_bytes(out: &mut Vec<u8>, bytes: &[u8]) {
 }
 
 /// Appends a float. Those that JSON has no number for are named as in Protobuf's JSON.
-pub(crate) fn write_float<F: serde_core::Serialize + Into<f64> + Copy>(out: &mut Vec<u8>, float: F) {
+pub(crate) fn write_float<F: serde::Serialize + Into<f64> + Copy>(out: &mut Vec<u8>, float: F) {
     match float.into() {
         f64::INFINITY => write(out, "Infinity"),
         f64::NEG_INFINITY => write(out, "-Infinity"),
