@@ -1,5 +1,6 @@
 //! Which offsets hold the records between two times.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 use std::{fmt, slice};
 
@@ -10,7 +11,7 @@ use kelpie_wire::{Offset, Str, Timestamp};
 use super::{Error, PartitionReader, SortKey};
 use crate::offsets::{self, Position};
 use crate::survey::{Each, Survey};
-use crate::{Target, When, lag};
+use crate::{Target, When, lag, target};
 
 /// What to replay.
 #[derive(Debug, Clone)]
@@ -23,6 +24,8 @@ pub struct Query {
     pub until: When,
     /// Only these offsets, in each partition.
     pub offsets: Option<Range<Offset>>,
+    /// Only these partitions, each up to an offset that its log must have reached. It is not for a query that follows.
+    pub ends: Option<BTreeMap<i32, Offset>>,
     /// Only what this group has yet to read.
     pub group: Option<Str>,
     /// Whether to trust no lookup, and read the whole log.
@@ -39,10 +42,38 @@ impl Query {
             from: When::Earliest,
             until: When::Latest,
             offsets: None,
+            ends: None,
             group: None,
             scan: false,
             follow: false,
         }
+    }
+
+    /// A survey of the partitions that are to be read.
+    async fn survey<'a>(&self, client: &'a Client) -> Result<Survey<'a>, Error> {
+        let mut partitions = target::resolve(client, slice::from_ref(&self.target)).await?;
+        if let Some(ends) = &self.ends {
+            let listed = |(&partition, &end)| (TopicPartition { topic: self.target.topic().clone(), partition }, end);
+            let is_gone = |(it, _): &(TopicPartition, _)| self.target.covers(it) && !partitions.contains(it);
+            if let Some((partition, end)) = ends.iter().map(listed).find(is_gone) {
+                return Err(Error::Truncated(partition, end));
+            }
+            partitions.retain(|it| ends.contains_key(&it.partition));
+        }
+        Ok(Survey::new(client, partitions))
+    }
+
+    /// Where each log ends for this query.
+    fn ends(&self, extents: &Each<Range<Offset>>) -> Result<Each<Offset>, Error> {
+        let end = |(partition, extent): (&TopicPartition, &Range<Offset>)| match self
+            .ends
+            .as_ref()
+            .map_or(extent.end, |ends| ends[&partition.partition])
+        {
+            end if end > extent.end => Err(Error::Truncated(partition.clone(), end)),
+            end => Ok((partition.clone(), end)),
+        };
+        extents.iter().map(end).collect()
     }
 
     /// The offset that each partition is to start at, if the query or its group names one.
@@ -110,7 +141,7 @@ impl Plan {
     /// Finds where each partition starts. Unless the query follows, it ends where its log does now.
     pub fn make<'a>(client: &'a Client, query: &'a Query) -> BoxFuture<'a, Result<(Self, Vec<Caveat>), Error>> {
         Box::pin(async move {
-            let mut survey = Survey::of(client, slice::from_ref(&query.target)).await?;
+            let mut survey = query.survey(client).await?;
             // Asked before the bounds, so that a busy group never seems to be past the end.
             let starts = query.starts(client, survey.partitions()).await?;
             // Asked first, so that appends in between cannot put it past the latest offset.
@@ -124,6 +155,7 @@ impl Plan {
                 When::Time(time) if !query.scan => survey.look_up_time(time).await,
                 _ => Each::new(),
             };
+            let ends = query.ends(&extents)?;
             let bound = |when, otherwise| if let When::Time(time) = when { time } else { Timestamp(otherwise) };
             let times = bound(query.from, i64::MIN)..bound(query.until, i64::MAX);
             let reader = |partition: &TopicPartition| {
@@ -138,6 +170,7 @@ impl Plan {
                 };
                 let position = starts.get(partition).map_or(position, |&start| position.max(start));
                 let end = if query.until == When::Earliest || times.is_empty() { extent.start } else { extent.end };
+                let end = end.min(ends[partition]);
                 let end = query.offsets.as_ref().map_or(end, |offsets| end.min(offsets.end));
                 let likely_end =
                     likely_ends.get(partition).copied().flatten().map_or(end, |found| found.offset.min(end));

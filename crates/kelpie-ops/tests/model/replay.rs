@@ -106,6 +106,23 @@ async fn long_logs() -> Broker {
 }
 
 #[tokio::test]
+async fn ends_choose_the_partitions_and_must_be_within_their_logs() {
+    let broker = long_logs().await;
+    let client = broker.client();
+    let ending = |partition, end| Query { ends: Some([(partition, Offset(end))].into()), ..Query::of(target()) };
+    let mut given = Vec::new();
+    take(&mut start(&client, &ending(1, 3), options()).await, usize::MAX, &mut given).await.unwrap();
+    assert_eq!(
+        given.iter().map(|&(_, partition, offset)| (partition, offset)).collect::<Vec<_>>(),
+        [(1, 0), (1, 1), (1, 2)]
+    );
+    assert!(Plan::make(&client, &ending(0, 2002)).await.is_ok());
+    for query in [ending(0, 2003), ending(2, 1)] {
+        assert!(matches!(Plan::make(&client, &query).await, Err(Error::Truncated(..))), "{query:?}");
+    }
+}
+
+#[tokio::test]
 async fn the_range_comes_before_the_search_for_late_records() {
     let (broker, mut given) = (long_logs().await, Vec::new());
     let mut replay = start(&broker.client(), &query(DAWN, DAWN + 100 * MINUTE), options()).await;

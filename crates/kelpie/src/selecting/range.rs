@@ -1,5 +1,6 @@
 //! The arguments that say which part of a log is read.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 use std::time::Duration;
 
@@ -26,6 +27,9 @@ pub(crate) struct RangeOptions {
     until: Option<String>,
     #[command(flatten)]
     pub(crate) places: PlaceOptions,
+    /// Only these partitions, each up to this offset, which is left out; may be repeated
+    #[arg(long, value_name = "P:OFFSET,...", value_parser = ends, conflicts_with = "follow", hide = true)]
+    ends: Vec<BTreeMap<i32, Offset>>,
     /// Trust no lookup, and read the whole log
     #[arg(long, help_heading = HEADING)]
     scan: bool,
@@ -87,11 +91,16 @@ impl RangeOptions {
                 "--follow waits for new records, so --offsets can only have a start, as in 640..".into(),
             )),
             _ => Ok(Query {
+                ends: self.ends(),
                 scan: self.scan,
                 follow: self.follow,
                 ..self.places.query(target, from, until.unwrap_or(When::Latest))
             }),
         }
+    }
+
+    fn ends(&self) -> Option<BTreeMap<i32, Offset>> {
+        (!self.ends.is_empty()).then(|| self.ends.iter().flat_map(BTreeMap::clone).collect())
     }
 
     /// Says how the times were read.
@@ -108,6 +117,7 @@ impl RangeOptions {
     /// The options as they were written, since `-2h` moves with the clock.
     pub(crate) fn arguments(&self) -> Vec<String> {
         let PlaceOptions { late, offsets, from_group, .. } = &self.places;
+        let end = |(partition, end)| format!("{partition}:{end}");
         let options = [
             Some(format!("--from {}", self.from.trim())),
             self.until.as_ref().map(|until| format!("--until {}", until.trim())),
@@ -116,6 +126,7 @@ impl RangeOptions {
             self.scan.then(|| "--scan".to_owned()),
             self.follow.then(|| "--follow".to_owned()),
             offsets.as_ref().map(|offsets| format!("--offsets {}..{}", offsets.start, offsets.end)),
+            self.ends().map(|ends| format!("--ends={}", ends.into_iter().map(end).collect::<Vec<_>>().join(","))),
             from_group.as_deref().map(|group| advice::line(["--from-group", group].into_iter())),
         ];
         options.into_iter().flatten().collect()
@@ -172,9 +183,26 @@ fn offsets(text: &str) -> Result<Range<Offset>, &'static str> {
     }
 }
 
+/// An empty list is one of no partitions.
+fn ends(text: &str) -> Result<BTreeMap<i32, Offset>, &'static str> {
+    let end = |pair: &str| {
+        let (partition, offset) = pair.split_once(':')?;
+        let (partition, offset) = (partition.parse().ok()?, offset.parse().ok()?);
+        (partition >= 0 && offset >= 0).then_some((partition, Offset(offset)))
+    };
+    text.split_terminator(',').map(end).collect::<Option<_>>().ok_or("ends are like 0:640,1:702")
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn ends_are_pairs_of_numbers() {
+        assert_eq!(ends("0:640,7:0"), Ok([(0, Offset(640)), (7, Offset(0))].into()));
+        assert_eq!(ends(""), Ok([].into()));
+        assert!(["0", "0:", "-1:5", "0:-1", "0:1,,1:1"].into_iter().all(|text| ends(text).is_err()));
+    }
 
     #[test]
     fn offsets_are_read_as_people_write_them() {
