@@ -6,6 +6,7 @@ mod application;
 mod batches;
 pub mod cluster;
 mod committed;
+pub mod contrast;
 pub mod copy;
 mod cutoff;
 mod error;

@@ -4,6 +4,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use crate::binary::Malformed;
+use crate::confinement::is_confined;
 use crate::frame::Frame;
 use crate::wanted::Wanted;
 use crate::{avro, protobuf};
@@ -39,6 +40,8 @@ pub(crate) enum Local {
 pub enum InvalidFormat {
     #[error("a format is auto, registry, json, text, hex, int, FILE.avsc, FILE.proto or FILE.proto#MESSAGE")]
     Unknown,
+    #[error("a format here is auto, registry, json, text, hex or int, and cannot be a file")]
+    Confined,
     #[error("cannot read {}: {}", .0.display(), .1)]
     Unreadable(PathBuf, io::Error),
     #[error("{} is not a schema: {}", .0.display(), .1)]
@@ -58,6 +61,7 @@ impl Format {
             "text" | "string" => Kind::Text,
             "hex" => Kind::Hex,
             "int" | "integer" | "long" | "short" | "int16" | "int32" | "int64" => Kind::Integer,
+            _ if is_confined() => return Err(InvalidFormat::Confined),
             _ => Kind::Local(Local::open(text, read)?),
         }))
     }

@@ -6,6 +6,7 @@
 
 mod avro;
 mod binary;
+mod confinement;
 mod datum;
 mod decoder;
 pub mod fields;
@@ -20,6 +21,7 @@ mod registry;
 mod trouble;
 mod wanted;
 
+pub use confinement::confine;
 pub use datum::Datum;
 pub use decoder::{Decoder, Entry, RECORD_FIELDS, Session};
 pub use filter::{Conditions, Filter, InvalidFilter};

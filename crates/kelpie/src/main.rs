@@ -8,6 +8,7 @@ mod exit;
 mod local_cluster;
 mod logging;
 mod overrides;
+mod reporting;
 mod selecting;
 mod signals;
 mod table;

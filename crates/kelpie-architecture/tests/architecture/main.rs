@@ -21,6 +21,7 @@ const LAYERS: Layers = Layers {
         "kelpie-simulator",
         // The command line
         "kelpie",
+        "kelpie-worker",
         "kelpie-ops",
         "kelpie-records",
         // A node and its parts

@@ -52,6 +52,14 @@ pub struct Searched {
     pub bytes: u64,
 }
 
+impl Searched {
+    /// One record.
+    pub fn of(record: &Record) -> Self {
+        let bytes = [&record.key, &record.value].into_iter().flatten().map(Bytes::len).sum::<usize>();
+        Self { records: 1, bytes: bytes as u64 }
+    }
+}
+
 impl AddAssign for Searched {
     fn add_assign(&mut self, other: Self) {
         self.records += other.records;
@@ -193,8 +201,8 @@ fn sift(sifting: &Sifting, source: &TopicPartition, times: &Range<Timestamp>, re
                 break;
             }
         };
-        let bytes = [&record.key, &record.value].into_iter().flatten().map(Bytes::len).sum::<usize>();
-        results.searched += Searched { records: 1, bytes: bytes as u64 };
+        let searched = Searched::of(&record);
+        results.searched += searched;
         let entry = Entry { topic: &source.topic, partition: source.partition, record: &record };
         let start = renderings.len();
         let moment = Moment { offset: record.offset, timestamp: record.timestamp };
@@ -209,7 +217,7 @@ fn sift(sifting: &Sifting, source: &TopicPartition, times: &Range<Timestamp>, re
             is_match
         });
         if render.is_none() && (held_bytes > 0 || is_match) {
-            held_bytes += 1 + bytes + mem::size_of_val(&record.headers[..]);
+            held_bytes += 1 + searched.bytes as usize + mem::size_of_val(&record.headers[..]);
         }
         if is_match {
             if render.is_some() {

@@ -135,6 +135,16 @@ impl Search {
         self.newest.as_ref().map_or(0, Newest::unread_offsets) + self.forward.unread_offsets()
     }
 
+    /// Whether all that is left to read is what was written after it began.
+    pub fn has_caught_up(&self) -> bool {
+        self.unfinished().all(|reader| reader.end.is_none() && reader.position >= reader.likely_end)
+    }
+
+    /// Whether it has caught up, and waits for more.
+    pub fn is_following(&self) -> bool {
+        self.has_caught_up() && self.unfinished().next().is_some()
+    }
+
     /// The partitions that have more to be read, each with the offset before which all its matches have been given.
     pub fn unfinished(&self) -> impl Iterator<Item = &PartitionReader> {
         let plans =

@@ -1,6 +1,7 @@
 //! jq filters over a record as `--json` shows it.
 
 mod comparison;
+mod confined;
 mod paths;
 mod slips;
 mod value;
@@ -15,6 +16,7 @@ use jaq_json::Val;
 use self::comparison::Test;
 use self::value::Spelling;
 pub(crate) use self::value::are_equal;
+use crate::confinement::Evaluation;
 use crate::decoder::{Decoder, Entry, RECORD_FIELDS, Session};
 use crate::frame::Part;
 use crate::json;
@@ -44,23 +46,9 @@ pub struct InvalidJq(String);
 impl Jq {
     /// Compiles a filter.
     pub fn parse(text: &str) -> Result<Self, InvalidJq> {
-        let own = load::parse(include_str!("defs.jq"), |parser| parser.defs()).expect("our definitions are valid");
-        let definitions = jaq_core::defs().chain(jaq_std::defs()).chain(jaq_json::defs()).chain(own);
-        let functions = jaq_core::funs().chain(jaq_std::funs()).chain(jaq_json::funs());
-        let arena = Arena::default();
-        let modules = Loader::new(definitions).load(&arena, File { code: text, path: () });
-        let modules =
-            modules.map_err(|errors| InvalidJq(errors.first().map(|it| explain(&it.1)).unwrap_or_default()))?;
-        let filter = Compiler::default().with_funs(functions).compile(modules).map_err(|errors| {
-            let undefined = errors.iter().flat_map(|(_, undefined)| undefined).next();
-            let explain = |(name, kind): &(&str, jaq_core::compile::Undefined)| {
-                format!(
-                    "the {} {name} is not defined; a field is written .value.NAME, and a string \"TEXT\"",
-                    kind.as_str()
-                )
-            };
-            InvalidJq(undefined.map(explain).unwrap_or_default())
-        })?;
+        confined::check_nesting(text)?;
+        let _evaluation = Evaluation::begin();
+        let filter = compile(text)?;
         let term = paths::parse(text);
         let wanted = term.as_ref().map_or(Wanted::All, paths::wanted);
         if let Some(name) = paths::unknown_field(&wanted) {
@@ -76,6 +64,7 @@ impl Jq {
 
     /// Compiles a filter that is to be true or false of the records that this decoder reads.
     pub(crate) fn parse_condition(text: &str, decoder: &Decoder) -> Result<Self, InvalidJq> {
+        confined::check_nesting(text)?;
         let slip = paths::parse(text).and_then(|term| slips::find(&term, decoder.keys_may_be_numbers()));
         slip.map_or_else(|| Self::parse(text), |slip| Err(InvalidJq(slip)))
     }
@@ -155,7 +144,12 @@ impl Jq {
         let mut record = Vec::with_capacity(256);
         session.write_wanted(entry, &self.wanted, &mut record)?;
         let context = Ctx::<JustLut<Val>>::new(&self.filter.lut, Vars::new([]));
-        Ok(self.filter.id.run((context, value::parse(&record))).map(|result| {
+        let input = value::parse(&record);
+        // It begins only now, since decoding may have waited for the registry.
+        let evaluation = Evaluation::begin();
+        Ok(self.filter.id.run((context, input)).map(move |result| {
+            // Results are computed as they are taken, so it has to last as long as they do.
+            let _evaluation = &evaluation;
             let message = result.map_err(|stop| stop.get_err().map_or("it halted".into(), |error| error.to_string()));
             message.map_err(|message| message.chars().take(MAX_MESSAGE_CHARS).collect())
         }))
@@ -171,6 +165,29 @@ impl Jq {
 impl fmt::Debug for Jq {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.debug_tuple("Jq").field(&self.text).finish()
+    }
+}
+
+fn compile(text: &str) -> Result<jaq_core::Filter<JustLut<Val>>, InvalidJq> {
+    let own = load::parse(include_str!("defs.jq"), |parser| parser.defs()).expect("our definitions are valid");
+    let definitions = jaq_core::defs().chain(jaq_std::defs()).chain(jaq_json::defs()).chain(own);
+    let functions = jaq_core::funs().chain(jaq_std::funs()).chain(jaq_json::funs());
+    let functions = functions.filter(|(name, ..)| !confined::forbids(name));
+    let arena = Arena::default();
+    let modules = Loader::new(definitions).load(&arena, File { code: text, path: () });
+    // The loader refuses modules, but leaves an import of data to its caller.
+    let modules = modules.and_then(|modules| load::import(&modules, |_| Err(String::new())).map(|()| modules));
+    let modules = modules.map_err(|errors| InvalidJq(errors.first().map(|it| explain(&it.1)).unwrap_or_default()))?;
+    Compiler::default().with_funs(functions).compile(modules).map_err(|errors| {
+        let undefined = errors.iter().flat_map(|(_, undefined)| undefined).next();
+        InvalidJq(undefined.map(|(name, kind)| explain_undefined(name, kind.as_str())).unwrap_or_default())
+    })
+}
+
+fn explain_undefined(name: &str, kind: &str) -> String {
+    match confined::forbids(name) {
+        true => format!("{name} is not available here, where a filter sees only its record"),
+        false => format!("the {kind} {name} is not defined; a field is written .value.NAME, and a string \"TEXT\""),
     }
 }
 

@@ -3,10 +3,11 @@
 use std::path::PathBuf;
 
 use anyhow::Context as _;
-use kelpie_client::{Address, Client};
+use kelpie_client::Address;
 
 use super::contexts::Contexts;
-use super::{Connection, HEADING, brokers, properties, settings};
+use super::profile::Profile;
+use super::{Connection, HEADING, brokers};
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Destination {
@@ -30,14 +31,13 @@ impl Destination {
         if let Some(name) = &self.to_context {
             return Connection::of_context(name, Contexts::load()?.get(name)?, &[]).map(Some);
         }
-        let properties = properties(self.to_command_config.as_deref(), &[])?;
-        let brokers = brokers(&self.to_bootstrap_server, &properties)?;
-        if brokers.is_empty() {
+        let choose = |properties: &_| Ok(brokers(&self.to_bootstrap_server, properties)?);
+        let profile = Profile::read(self.to_command_config.as_deref(), &[], choose)?;
+        if profile.brokers.is_empty() {
             let missing = "--to-command-config needs --to-bootstrap-server, or bootstrap.servers in its file";
             anyhow::ensure!(self.to_command_config.is_none(), missing);
             return Ok(None);
         }
-        let client = Client::new(brokers, settings(&properties).context("in --to-command-config")?);
-        Ok(Some(Connection { client, properties }))
+        profile.connect().map(Some).context("in --to-command-config")
     }
 }

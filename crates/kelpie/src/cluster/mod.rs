@@ -3,23 +3,28 @@
 mod config_file;
 mod contexts;
 mod destination;
+mod profile;
 
 use std::collections::BTreeSet;
 use std::env;
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
 use anyhow::{Context as _, bail};
-use kelpie_client::{Address, Client, Properties, SchemaRegistry, Settings, SettingsError};
+use kelpie_client::{Address, Client, Properties, SchemaRegistry, SettingsError};
+use kelpie_secret::Secret;
+use kelpie_worker::Launcher;
 
 pub(crate) use self::contexts::{Context, Contexts};
 pub(crate) use self::destination::Destination;
+use self::profile::{Profile, properties};
 use crate::exit::UsageError;
 use crate::local_cluster;
 use crate::overrides::{Override, OverrideParser};
 use crate::terminal::{self, words};
 
-const HEADING: &str = "Connecting";
+pub(crate) const HEADING: &str = "Connecting";
 const BOOTSTRAP_VARIABLE: &str = "KELPIE_BOOTSTRAP_SERVER";
 const CONFIG_VARIABLE: &str = "KELPIE_COMMAND_CONFIG";
 const DEFAULT_PORT: u16 = 9092;
@@ -44,6 +49,13 @@ pub(crate) struct Cluster {
     /// Connect as this context says; see kelpie context
     #[arg(long, value_name = "NAME", help_heading = HEADING)]
     context: Option<String>,
+
+    /// It is worked out once, so that a process and all its workers reach one cluster, whatever is edited meanwhile.
+    #[arg(skip)]
+    profile: OnceLock<Box<Profile>>,
+
+    #[arg(skip)]
+    is_read_only: bool,
 }
 
 /// A client of a cluster, and the settings that it was made from.
@@ -74,21 +86,42 @@ impl Connection {
 
     /// `overrides` come after the context's own.
     pub(crate) fn of_context(name: &str, context: &Context, overrides: &[Override]) -> anyhow::Result<Self> {
-        let open = || {
-            let properties = properties(context.config_file.as_deref(), &[&context.overrides, overrides].concat())?;
-            let brokers = brokers(&context.brokers, &properties)?;
-            anyhow::ensure!(!brokers.is_empty(), "no broker is named, by -b or by bootstrap.servers");
-            let mut settings = settings(&properties)?;
-            if context.is_read_only {
-                settings = settings.read_only(format!("context {name} is read-only, so nothing was changed"));
-            }
-            Ok(Self { client: Client::new(brokers, settings), properties })
-        };
-        open().with_context(|| format!("in context {name}"))
+        Profile::of_context(name, context, overrides)?.connect()
     }
 }
 
 impl Cluster {
+    /// A plain connection to this broker, whatever the environment and the contexts say.
+    #[expect(dead_code, reason = "it is for the console")]
+    pub(crate) fn at(address: Address) -> Self {
+        Self {
+            bootstrap_server: vec![address.clone()],
+            profile: Box::new(Profile::plain(address)).into(),
+            ..Self::default()
+        }
+    }
+
+    /// The cluster of the [launcher](Self::launcher) that started this worker.
+    pub(crate) fn of_parent(connection: &Secret) -> anyhow::Result<Self> {
+        let profile = Profile::decode(connection).context("cannot read the worker's connection")?;
+        Ok(Self { profile: Box::new(profile).into(), ..Self::default() })
+    }
+
+    /// The same cluster, with clients and workers that refuse to change it.
+    #[expect(dead_code, reason = "it is for the console")]
+    pub(crate) fn read_only(self) -> Self {
+        Self { is_read_only: true, ..self }
+    }
+
+    /// Its workers connect as [`Self::connect`] does.
+    #[expect(dead_code, reason = "it is for the console")]
+    pub(crate) fn launcher(&self) -> anyhow::Result<Launcher> {
+        // The link leads to the running binary even after an upgrade has replaced its file.
+        let running = Some(PathBuf::from("/proc/self/exe")).filter(|link| link.exists());
+        let program = running.map_or_else(env::current_exe, Ok).context("cannot find this program's own file")?;
+        Ok(Launcher::new(program, self.profile()?.encode()))
+    }
+
     /// Lends `work` a client of the cluster, and runs it to its end on this thread.
     pub(crate) fn ask<T, E: Into<anyhow::Error>>(
         &self,
@@ -99,17 +132,31 @@ impl Cluster {
 
     /// Reads the settings. Nothing is asked of the cluster yet.
     pub(crate) fn connect(&self) -> anyhow::Result<Connection> {
+        self.profile()?.connect()
+    }
+
+    fn profile(&self) -> anyhow::Result<Profile> {
+        let mut profile = match self.profile.get() {
+            Some(known) => Profile::clone(known),
+            None => self.read_profile().map(|read| Profile::clone(self.profile.get_or_init(|| read.into())))?,
+        };
+        if self.is_read_only {
+            profile.read_only.get_or_insert_with(|| "the console is read-only, so nothing was changed".into());
+        }
+        Ok(profile)
+    }
+
+    fn read_profile(&self) -> anyhow::Result<Profile> {
         if let Some((name, context)) = self.context()? {
-            return Connection::of_context(&name, &context, &self.overrides);
+            return Profile::of_context(&name, &context, &self.overrides);
         }
         if let Some(variable) = bypassing_variable().filter(|_| !self.is_typed())
             && let Some(name) = Contexts::load().ok().and_then(|contexts| contexts.selected)
         {
             terminal::note(&format!("Warning: {variable} is set, so the selected context, {name}, is not used."));
         }
-        let properties = properties(self.config_file().as_deref(), &self.overrides)?;
-        let brokers = self.choose_brokers(&properties, env::var_os(BOOTSTRAP_VARIABLE).as_deref())?;
-        Ok(Connection { client: Client::new(brokers, settings(&properties)?), properties })
+        let choose = |properties: &_| self.choose_brokers(properties, env::var_os(BOOTSTRAP_VARIABLE).as_deref());
+        Profile::read(self.config_file().as_deref(), &self.overrides, choose)
     }
 
     /// The context that is named, or else the selected one, unless something else says where to connect.
@@ -149,12 +196,13 @@ impl Cluster {
             command_config: self.command_config.or(later.command_config),
             overrides: [self.overrides, later.overrides].concat(),
             context: later.context.or(self.context),
+            ..Self::default()
         })
     }
 
     /// The brokers that the command line itself names, by `-b` or else by `-X`.
     pub(crate) fn typed_brokers(&self) -> Result<Vec<Address>, SettingsError> {
-        brokers(&self.bootstrap_server, &self.overrides.iter().map(|it| (&it.name, it.value.expose())).collect())
+        brokers(&self.bootstrap_server, &properties(&self.overrides))
     }
 
     /// The file that the command line names.
@@ -197,25 +245,6 @@ pub(crate) async fn name(client: &Client) -> Result<String, kelpie_client::Error
     let id = client.metadata(&BTreeSet::new()).await?.cluster_id;
     let addresses = words::some_of(client.bootstrap());
     Ok(id.map_or_else(|| format!("the cluster at {addresses}"), |id| format!("cluster {id} at {addresses}")))
-}
-
-fn properties(file: Option<&Path>, overrides: &[Override]) -> anyhow::Result<Properties> {
-    let from_file = file.map(config_file::read).transpose()?.unwrap_or_default();
-    let overrides = overrides.iter().map(|Override { name, value }| (name.as_str(), value.expose()));
-    let properties: Properties =
-        from_file.iter().map(|(name, value)| (name.as_str(), value.as_str())).chain(overrides).collect();
-    if let Some(name) = properties.idle_security() {
-        terminal::note(&format!("Warning: {name} has no effect without security.protocol, so this is plaintext."));
-    }
-    Ok(properties)
-}
-
-fn settings(properties: &Properties) -> Result<Settings, SettingsError> {
-    Ok(Settings::read(properties)?.reporting_throttles(|broker| {
-        terminal::note(&format!(
-            "The broker at {broker} is throttling this client to its quota, so this takes longer."
-        ));
-    }))
 }
 
 /// Where `kelpie serve` listens. Beside the data of `serve --nodes`, the first three nodes, since one may be down.

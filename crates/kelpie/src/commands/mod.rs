@@ -21,6 +21,7 @@ mod skip;
 mod timeline;
 mod topics;
 mod why;
+mod worker;
 mod writing;
 
 use crate::exit::UsageError;
@@ -87,6 +88,8 @@ pub(crate) enum Command {
     Context(context::ContextCommand),
     /// Print a script that completes commands in a shell
     Completions(completions::Completions),
+    #[command(hide = true)]
+    Worker,
 }
 
 impl Command {
@@ -111,6 +114,7 @@ impl Command {
             Self::Refound(command) => command.run(),
             Self::Context(command) => command.run(),
             Self::Completions(command) => command.run(),
+            Self::Worker => worker::run(),
         }
     }
 }

@@ -5,3 +5,4 @@
 mod kafka_specs;
 mod msk;
 mod serve;
+mod worker;

@@ -60,7 +60,7 @@ pub(crate) struct Replay {
     #[command(flatten)]
     filters: FilterOptions,
     #[command(flatten)]
-    cluster: Cluster,
+    pub(super) cluster: Cluster,
 }
 
 impl Replay {

@@ -4,13 +4,15 @@ use std::io::{self, IsTerminal};
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressStyle};
-use kelpie_ops::replay::{Notice, Replay};
+use kelpie_ops::replay::{Notice, Replay, Searched};
+use kelpie_worker::Progress;
 use tokio::task::yield_now;
 use tokio::time::{Instant, sleep, sleep_until};
 
 use super::pace::Pace;
 use super::resume::ResumeFile;
 use super::sink::Sink;
+use crate::reporting;
 use crate::selecting::{self, LATE, Omissions};
 use crate::signals::Signals;
 use crate::terminal::{self, words};
@@ -43,7 +45,10 @@ pub(super) struct Pump {
     pace: Option<Pace>,
     file: Option<ResumeFile>,
     bar: ProgressBar,
-    moved: u64,
+    moved: Searched,
+    /// What the filter has looked at, if there is one.
+    filtered: Searched,
+    unread_at_start: u64,
     pub(super) omissions: Omissions,
     /// Whether the user has yet to hear that `--late` would spare a search.
     may_offer_late: bool,
@@ -57,12 +62,15 @@ impl Pump {
         let style = ProgressStyle::with_template("{wide_bar} {percent:>3}%  {msg}  {eta} left");
         let bar = bar.with_style(style.expect("the template is valid"));
         let may_offer_late = replay.checks_for_late_records();
-        Self { may_offer_late, replay, sink, pace, file, bar, moved: 0, omissions: Omissions::default() }
+        let unread_at_start = replay.remaining().unread_offsets();
+        let (moved, filtered, omissions) = Default::default();
+        Self { may_offer_late, replay, sink, pace, file, bar, moved, filtered, unread_at_start, omissions }
     }
 
     pub(super) async fn run(&mut self) -> Ending {
         let ending = self.run_and_settle().await.unwrap_or_else(Ending::Failed);
         self.bar.finish_and_clear();
+        self.tell_parent();
         self.note_skipped();
         if self.may_offer_late && matches!(ending, Ending::Complete) {
             terminal::note(&format!("Read on to the end of the log, for records that came late; {LATE}."));
@@ -74,7 +82,7 @@ impl Pump {
     pub(super) fn tally(&self) -> String {
         match self.sink.copied().zip(self.sink.topic()) {
             Some((copied, topic)) => format!("{} to {}", words::count(copied, "record"), topic.name),
-            None => words::count(self.moved, "record"),
+            None => words::count(self.moved.records, "record"),
         }
     }
 
@@ -125,8 +133,8 @@ impl Pump {
                 return Ok(Pause::Until(due));
             }
             self.sink.push(replayed)?;
+            self.moved += Searched::of(replayed.record);
             self.replay.advance();
-            self.moved += 1;
         }
         Ok(Pause::SinkIsFull)
     }
@@ -151,7 +159,19 @@ impl Pump {
         Ok(())
     }
 
+    fn tell_parent(&mut self) {
+        self.filtered += self.replay.searched();
+        reporting::update(|| {
+            let Searched { records, bytes } = if self.filtered.records > 0 { self.filtered } else { self.moved };
+            let total = self.unread_at_start;
+            let done = total.saturating_sub(self.replay.remaining().unread_offsets());
+            let matches = self.sink.copied().unwrap_or(self.moved.records);
+            Progress { matches, records, bytes, done, total, ..Progress::default() }
+        });
+    }
+
     async fn report(&mut self) -> anyhow::Result<()> {
+        self.tell_parent();
         if let Some(total) = self.bar.length().filter(|_| !self.bar.is_hidden()) {
             self.bar.set_message(self.tally());
             self.bar.set_position(total.saturating_sub(self.replay.unfetched_offsets()));

@@ -7,6 +7,8 @@ mod progress;
 mod render;
 mod rows;
 
+use std::sync::Arc;
+
 use anyhow::bail;
 use kelpie_ops::replay::Query;
 use kelpie_ops::search::{self, Event, Quota, Request};
@@ -15,7 +17,8 @@ use kelpie_wire::Timestamp;
 
 use self::output::{Output, OutputOptions};
 use self::progress::Progress;
-use crate::cluster::Cluster;
+use crate::clock::Clock;
+use crate::cluster::{Cluster, Connection};
 use crate::selecting::{self, FilterOptions, Omissions, RangeOptions, note_caveats};
 use crate::signals::Signals;
 use crate::terminal;
@@ -53,7 +56,7 @@ pub(crate) struct Search {
     #[command(flatten)]
     output: OutputOptions,
     #[command(flatten)]
-    cluster: Cluster,
+    pub(super) cluster: Cluster,
 }
 
 /// A search that is under way, and where its findings go.
@@ -65,31 +68,38 @@ struct Run {
 }
 
 impl Search {
-    pub(crate) fn run(self) -> anyhow::Result<()> {
+    /// Reads the arguments, apart from those about output. The request renders nothing.
+    pub(super) fn prepare(&self) -> anyhow::Result<(Connection, Request, Clock)> {
         let clock = self.range.clock();
         let query = self.range.query(self.targets[0].clone(), &clock)?;
         let connection = self.cluster.connect()?;
-        let selection = self.filters.selection(&connection)?;
-        self.range.announce(&query, &clock);
-        let mut progress = Progress::new();
-        let (render, output) = self.output.open(&selection, clock, progress.outlet(), self.range.follows())?;
         let places = &self.range.places;
         let request = Request {
             queries: self.targets.iter().map(|target| Query { target: target.clone(), ..query.clone() }).collect(),
-            selection: selection.clone(),
-            render,
+            selection: self.filters.selection(&connection)?,
+            render: Arc::new(()),
             quota: self.last.map(Quota::Last).or(self.limit.map(Quota::First)).unwrap_or(Quota::All),
             lateness: places.lateness(),
             transaction_wait: places.transaction_wait,
             closes_at: places.closes_at(if let When::Time(until) = query.until { until } else { Timestamp(i64::MAX) }),
         };
+        Ok((connection, request, clock))
+    }
+
+    pub(crate) fn run(self) -> anyhow::Result<()> {
+        let (connection, request, clock) = self.prepare()?;
+        let selection = request.selection.clone();
+        self.range.announce(&request.queries[0], &clock);
+        let mut progress = Progress::new();
+        let (render, output) = self.output.open(&selection, clock, progress.outlet(), self.range.follows())?;
+        let request = Request { render, ..request };
         connection.run(async |client| {
             let (search, caveats) = search::Search::start(client, request).await?;
             note_caveats(&caveats);
-            progress.begin(search.unread_offsets());
+            progress.begin(&search);
             let mut run = Run { search, output, progress, omissions: Omissions::default() };
             let outcome = self.pursue(&mut run).await;
-            run.progress.end();
+            run.progress.end(&run.search);
             if outcome.is_ok() {
                 let has_stopped_short =
                     self.limit == Some(run.progress.matches) && run.search.unfinished().next().is_some();
@@ -111,7 +121,7 @@ impl Search {
             outcome = run.pump() => Some(outcome),
             _ = signals.next() => None,
         };
-        let has_caught_up = run.search.unfinished().all(|it| it.end.is_none() && it.position >= it.likely_end);
+        let has_caught_up = run.search.has_caught_up();
         let is_whole = outcome.as_ref().map_or(self.range.is_endless() && has_caught_up, Result::is_ok);
         let written = tokio::select! {
             written = run.output.close(is_whole, outcome.is_none()) => Some(written),

@@ -1,4 +1,4 @@
-//! How far a search has got: as a bar on a terminal, and in words at its end.
+//! How far a search has got: as a bar on a terminal or to a worker's parent, and in words at its end.
 
 use std::io::{self, IsTerminal};
 use std::time::Instant;
@@ -6,6 +6,7 @@ use std::time::Instant;
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 use kelpie_ops::search::Search;
 
+use crate::reporting;
 use crate::terminal::{self, Outlet, words};
 
 #[derive(Debug)]
@@ -28,15 +29,18 @@ impl Progress {
     }
 
     /// A search that follows has no end to draw a bar to.
-    pub(super) fn begin(&mut self, offsets: u64) {
+    pub(super) fn begin(&mut self, search: &Search) {
+        let offsets = search.unread_offsets();
         let template = if offsets > 0 { "{wide_bar} {percent:>3}%  {msg}  {eta} left" } else { "{msg}" };
         self.offsets = offsets;
         self.bar.set_style(ProgressStyle::with_template(template).expect("the template is valid"));
         self.bar.set_length(offsets);
         self.bar.set_draw_target(ProgressDrawTarget::stderr());
+        self.report(search);
     }
 
     pub(super) fn update(&self, search: &Search) {
+        self.report(search);
         if !self.bar.is_hidden() {
             self.bar.set_position(self.offsets.saturating_sub(search.unread_offsets()));
             self.bar.set_message(self.tally(search));
@@ -47,7 +51,8 @@ impl Progress {
         self.bar.suspend(|| terminal::note(line));
     }
 
-    pub(super) fn end(&self) {
+    pub(super) fn end(&self, search: &Search) {
+        self.report(search);
         self.bar.finish_and_clear();
     }
 
@@ -73,6 +78,10 @@ impl Progress {
             (places, Some(percent)) => format!("at {percent}%, {tally} (not searched: {places})"),
             (places, None) => format!("{tally} (not searched: {places})"),
         }
+    }
+
+    fn report(&self, search: &Search) {
+        reporting::update(|| reporting::of_search(search, self.matches, self.offsets));
     }
 
     fn tally(&self, search: &Search) -> String {

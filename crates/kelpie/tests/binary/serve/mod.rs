@@ -1,7 +1,7 @@
 //! `kelpie serve` as a process.
 
 mod endpoints;
-mod fixture;
+pub(crate) mod fixture;
 mod local_cluster;
 mod mock_store;
 mod modes;

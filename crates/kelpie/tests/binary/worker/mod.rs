@@ -1,0 +1,5 @@
+//! `kelpie worker`, as the console drives it.
+
+mod fixture;
+mod limits;
+mod tasks;
