@@ -6,8 +6,10 @@
 
 mod avro;
 mod binary;
+mod confinement;
 mod datum;
 mod decoder;
+pub mod fields;
 mod filter;
 mod format;
 mod frame;
@@ -19,6 +21,7 @@ mod registry;
 mod trouble;
 mod wanted;
 
+pub use confinement::confine;
 pub use datum::Datum;
 pub use decoder::{Decoder, Entry, RECORD_FIELDS, Session};
 pub use filter::{Conditions, Filter, InvalidFilter};

@@ -22,6 +22,7 @@ const LAYERS: Layers = Layers {
         // The command line
         "kelpie",
         "kelpie-words",
+        "kelpie-worker",
         "kelpie-ops",
         "kelpie-records",
         // A node and its parts

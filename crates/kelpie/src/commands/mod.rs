@@ -22,6 +22,7 @@ mod skip;
 mod timeline;
 mod topics;
 mod why;
+mod worker;
 mod writing;
 
 use crate::exit::UsageError;
@@ -91,6 +92,8 @@ pub(crate) enum Command {
     Context(context::ContextCommand),
     /// Print a script that completes commands in a shell
     Completions(completions::Completions),
+    #[command(hide = true)]
+    Worker,
 }
 
 impl Command {
@@ -116,6 +119,7 @@ impl Command {
             Self::Refound(command) => command.run(),
             Self::Context(command) => command.run(),
             Self::Completions(command) => command.run(),
+            Self::Worker => worker::run(),
         }
     }
 }

@@ -6,3 +6,4 @@ mod demo;
 mod kafka_specs;
 mod msk;
 mod serve;
+mod worker;
