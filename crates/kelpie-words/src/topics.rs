@@ -47,3 +47,15 @@ pub fn trouble(partition: &Partition) -> Option<(Tone, &'static str)> {
         Some(_) => None,
     }
 }
+
+/// The worst that any of a topic's partitions has.
+pub fn worst_trouble(topic: &Topic) -> Option<(Tone, String)> {
+    let worst = topic.partitions.values().filter_map(trouble).min_by_key(|&(tone, _)| tone != Tone::Failure);
+    worst.map(|(tone, trouble)| (tone, format!("a partition has {trouble}")))
+}
+
+/// A sentence for each kind of size that is not known of every partition.
+pub fn unknown(sizes: &Sizes) -> impl Iterator<Item = String> {
+    let troubles = [("records", &sizes.records_trouble), ("bytes", &sizes.bytes_trouble)].into_iter();
+    troubles.filter_map(|(what, error)| Some(format!("Some topics' {what} are not known: {}.", error.as_ref()?)))
+}

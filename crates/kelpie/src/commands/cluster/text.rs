@@ -3,9 +3,11 @@
 use std::collections::BTreeSet;
 
 use kelpie_client::{Error, Quorum, QuorumMember};
-use kelpie_ops::cluster::{BrokerHealth, BrokerState, Health, QuorumHealth, Unhealthy, is_in_touch};
+use kelpie_ops::cluster::{BrokerHealth, BrokerState, Health, QuorumHealth, Unhealthy};
 use kelpie_wire::NodeId;
-use kelpie_words::cluster::{gaps, single_replica, state_name, storage_troubles, trouble, verdict};
+use kelpie_words::cluster::{
+    gaps, member_trouble, quorum, roles, single_replica, state_name, storage_troubles, trouble, verdict,
+};
 
 use crate::table::Column::{Left, Right};
 use crate::table::{Table, cell};
@@ -18,23 +20,14 @@ const MAX_GAPS: usize = 5;
 pub(super) fn render(health: &Health, palette: Palette) -> String {
     let line = |tone, text: &str| palette.paint(tone, &escape(text)) + "\n";
     let title = format!("Cluster {} has {}.", cell(health.id.as_ref()), count(health.brokers.len(), "broker"));
+    let nodes = match &health.quorum {
+        QuorumHealth::Led(quorum) => Some(members(quorum, &health.not_serving).render(palette)),
+        _ => None,
+    };
     let sections = [
         line(Tone::Plain, &title) + &brokers(&health.brokers).render(palette),
         storage(health).map(|sentence| line(Tone::Failure, &sentence)).collect(),
-        match &health.quorum {
-            QuorumHealth::Led(quorum) => {
-                let title = format!("Node {} leads the quorum, in epoch {}.", quorum.leader, quorum.epoch);
-                line(Tone::Plain, &title) + &members(quorum, &health.not_serving).render(palette)
-            }
-            QuorumHealth::Leaderless => {
-                line(Tone::Failure, "No leader of the quorum answers: most voters are down, or cut off.")
-                    + &line(Tone::Plain, "No partition can change its leader, and all else here may be out of date.")
-            }
-            QuorumHealth::Unsupported => {
-                line(Tone::Plain, "The quorum cannot be shown: the cluster uses ZooKeeper, or is too old to say.")
-            }
-            QuorumHealth::Unknown(error) => line(Tone::Failure, &format!("The quorum cannot be shown: {error}.")),
-        },
+        quorum(&health.quorum).iter().map(|(tone, sentence)| line(*tone, sentence)).chain(nodes).collect(),
         line(Tone::Plain, &verdict(health)) + &troubles(&health.unhealthy, palette),
         single_replica(health).map(|sentence| line(Tone::Plain, &sentence)).unwrap_or_default(),
         gaps(health).take(MAX_GAPS).map(|sentence| line(Tone::Warning, &sentence)).collect(),
@@ -69,16 +62,11 @@ fn members(quorum: &Quorum, not_serving: &BTreeSet<NodeId>) -> Table {
     let columns =
         vec![Right("NODE"), Left("ROLE"), Right("LAG"), Right("LAST-CONTACT"), Left("ADDRESS"), Left("DIRECTORY")];
     let mut table = Table::new(columns);
-    let voters = quorum.voters.iter().map(|voter| (if voter.id == quorum.leader { "leader" } else { "voter" }, voter));
-    for (role, member) in voters.chain(quorum.observers.iter().map(|observer| ("observer", observer))) {
+    for (role, member) in roles(quorum) {
         let QuorumMember { id, directory, address, lag, silence } = member;
         let contact = cell(silence.map(|silence| format!("{} ago", words::duration(silence))));
         let cells = [id.to_string(), role.to_owned(), cell(*lag), contact, cell(address.as_ref()), cell(*directory)];
-        let (tone, remark) = match (is_in_touch(member), not_serving.contains(id)) {
-            (false, _) => (Tone::Warning, "out of touch"),
-            (true, true) => (Tone::Warning, "not serving"),
-            (true, false) => (Tone::Plain, ""),
-        };
+        let (tone, remark) = member_trouble(member, not_serving).map_or((Tone::Plain, ""), |it| (Tone::Warning, it));
         table.push_in(tone, cells, remark);
     }
     table

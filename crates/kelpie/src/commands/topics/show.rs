@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use kelpie_client::{ByName, Config, Partition, Topic};
 use kelpie_ops::topics::{Description, Sizes};
 use kelpie_wire::{NodeId, Str};
-use kelpie_words::topics::{Size, replication_factor, trouble};
+use kelpie_words::topics::{Size, replication_factor, trouble, unknown, worst_trouble};
 use serde_json::{Map, Value, json};
 
 use crate::commands::rows::TOPICS;
@@ -30,17 +30,13 @@ pub(super) fn list(topics: &ByName<Topic>, sizes: &Sizes, as_json: bool) -> anyh
     TOPICS.print_table(topics, &columns, |table, name, topic| {
         let cells = [name.to_string(), topic.partitions.len().to_string(), replication_factor(topic).to_string()];
         let cells = cells.into_iter().chain(Size::of(sizes, name, topic.partitions.keys()).cells());
-        match topic.partitions.values().filter_map(trouble).min_by_key(|&(tone, _)| tone != Tone::Failure) {
-            Some((tone, trouble)) => table.push_in(tone, cells, &format!("a partition has {trouble}")),
-            None => table.push(cells, ""),
-        }
+        let (tone, trouble) = worst_trouble(topic).unwrap_or((Tone::Plain, String::new()));
+        table.push_in(tone, cells, &trouble);
     })
 }
 
 fn note_unknown(sizes: &Sizes) {
-    for (what, trouble) in [("records", &sizes.records_trouble), ("bytes", &sizes.bytes_trouble)] {
-        trouble.as_ref().inspect(|error| terminal::note(&format!("Some topics' {what} are not known: {error}.")));
-    }
+    unknown(sizes).for_each(|sentence| terminal::note(&sentence));
 }
 
 pub(super) fn descriptions(
