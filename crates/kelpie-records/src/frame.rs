@@ -44,6 +44,13 @@ pub enum SchemaId {
     Guid([u8; 16]),
 }
 
+impl SchemaId {
+    /// Where a registry has its document.
+    pub fn path(self) -> String {
+        format!("/schemas/{}/{self}", if matches!(self, Self::Number(_)) { "ids" } else { "guids" })
+    }
+}
+
 impl fmt::Display for SchemaId {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {

@@ -4,7 +4,6 @@ use kelpie_records::fields::{Field, Path, cut, leaves};
 use kelpie_records::{Datum, Entry, Part, Session, Undecodable};
 use serde::{Deserialize, Serialize};
 
-const MAX_KEY_CHARS: usize = 100;
 const MAX_TEXT_CHARS: usize = 400;
 const MAX_LEAVES: usize = 12;
 const MAX_HEADERS: usize = 4;
@@ -18,14 +17,16 @@ pub struct Preview {
     pub offset: i64,
     /// Its time, in epoch milliseconds.
     pub timestamp: i64,
-    /// Its decoded key, cut to 100 characters.
-    pub key: Option<String>,
+    /// Its decoded key.
+    pub key: Option<Field>,
     /// Its decoded value, cut to 400 characters. `None` is a tombstone.
     pub text: Option<String>,
     /// The size of its value as it is stored, uncompressed.
     pub bytes: u64,
     /// The first 12 leaves of a value that is an object or an array, and then the first 4 headers.
     pub fields: Vec<Field>,
+    /// Whether its value is an object or an array, which the fields then show.
+    pub has_leaves: bool,
     /// Whether it has more leaves or headers than those.
     pub has_more: bool,
 }
@@ -34,7 +35,11 @@ impl Preview {
     /// Decodes a record.
     pub fn of(session: &mut Session<'_>, entry: Entry<'_>) -> Self {
         let Entry { partition, record, .. } = entry;
-        let key = text(&session.show(entry, Part::Key), MAX_KEY_CHARS);
+        let key = session.show(entry, Part::Key);
+        let key = text(&key).map(|text| match key {
+            Ok(_) => Field::of_key(&text),
+            Err(_) => Field { filter: None, ..Field::of_key(&text) },
+        });
         let value = session.show(entry, Part::Value);
         let container = match value {
             Ok(Datum::Json(json)) if json.starts_with(['{', '[']) => Some(json),
@@ -50,22 +55,23 @@ impl Preview {
             offset: record.offset.0,
             timestamp: record.timestamp.0,
             key,
-            text: text(&value, MAX_TEXT_CHARS),
+            text: text(&value),
             bytes: record.value.as_ref().map_or(0, |value| value.len() as u64),
             fields,
+            has_leaves: container.is_some(),
             has_more: leaves.next().is_some() || record.headers.len() > MAX_HEADERS,
         }
     }
 }
 
-fn text(decoded: &Result<Datum<'_>, Undecodable>, max_chars: usize) -> Option<String> {
+fn text(decoded: &Result<Datum<'_>, Undecodable>) -> Option<String> {
     let whole = match decoded {
         Ok(Datum::Absent) => return None,
         Ok(Datum::Text(text)) => text.as_ref().into(),
         Ok(other) => other.to_json(),
         Err(why) => format!("Cannot decode this record: {why}.").into(),
     };
-    Some(cut(&whole, max_chars))
+    Some(cut(&whole, MAX_TEXT_CHARS))
 }
 
 #[cfg(test)]

@@ -89,7 +89,7 @@ pub(crate) async fn measure_with_commits(
 }
 
 /// Measures one group, whose name is no pattern whatever it has in it.
-pub(crate) async fn measure_one(client: &Client, name: &Str) -> Result<GroupLag, Error> {
+pub async fn measure_one(client: &Client, name: &Str) -> Result<GroupLag, Error> {
     client.metadata(&BTreeSet::new()).await?;
     Ok(sole(measure_named(client, &[name.clone()].into(), &[], |_| Duration::MAX).await?.0)?)
 }

@@ -36,6 +36,11 @@ impl Field {
         Self::new(&path.label(), compact, path.condition(compact).map(Filter::Where))
     }
 
+    /// A key that was decoded to this text.
+    pub fn of_key(text: &str) -> Self {
+        Self::new("key", text, operand(text.as_bytes()).map(|key| Filter::Key(key.to_owned())))
+    }
+
     /// A header.
     pub fn of_header(name: &[u8], value: Option<&[u8]>) -> Self {
         let operands = operand(name).filter(|name| !name.contains('=')).zip(value.and_then(operand));

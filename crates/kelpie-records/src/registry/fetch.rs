@@ -35,8 +35,7 @@ pub(super) enum Unavailable {
 }
 
 pub(super) fn schema(registry: &dyn Registry, id: SchemaId) -> Result<Schema, Unavailable> {
-    let kind = if matches!(id, SchemaId::Number(_)) { "ids" } else { "guids" };
-    let document = get(registry, &format!("/schemas/{kind}/{id}"))?.ok_or(Unavailable::Missing)?;
+    let document = get(registry, &id.path())?.ok_or(Unavailable::Missing)?;
     let mut references = References { registry, seen: HashSet::new(), texts: Vec::new() };
     references.of(&document)?;
     let own = text(&document)?;

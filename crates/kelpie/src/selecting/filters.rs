@@ -4,8 +4,8 @@ use std::io;
 use std::path::Path;
 
 use kelpie_client::{SchemaRegistry, read_small_file};
-use kelpie_ops::Selection;
-use kelpie_records::{Conditions, Decoder, Filter, Format, InvalidFormat, Registry, Schemas};
+use kelpie_ops::{Selection, schemas};
+use kelpie_records::{Conditions, Decoder, Filter, Format, InvalidFormat};
 use kelpie_settings::decode_text;
 
 use crate::advice;
@@ -98,19 +98,6 @@ impl FormatOptions {
         let [key, value] = [&self.key_format, &self.value_format].map(|it| it.clone().unwrap_or_default().1);
         Decoder::new(key, value, registry.map(schemas))
     }
-}
-
-pub(crate) fn schemas(registry: SchemaRegistry) -> Schemas {
-    #[derive(Debug)]
-    struct Http(SchemaRegistry);
-
-    impl Registry for Http {
-        fn get(&self, path: &str) -> Result<Option<Vec<u8>>, String> {
-            self.0.get(path)
-        }
-    }
-
-    Schemas::new(Http(registry))
 }
 
 fn format(text: &str) -> Result<(String, Format), InvalidFormat> {

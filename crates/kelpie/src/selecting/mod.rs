@@ -4,6 +4,6 @@ mod filters;
 mod omissions;
 mod range;
 
-pub(crate) use self::filters::{FilterOptions, FormatOptions, schemas};
+pub(crate) use self::filters::{FilterOptions, FormatOptions};
 pub(crate) use self::omissions::{LATE, Omissions, note_caveats, note_shown_raw, notice};
 pub(crate) use self::range::{PlaceOptions, RangeOptions};

@@ -8,7 +8,7 @@ use kelpie_client::{Client, SchemaRegistry, TopicPartition};
 use kelpie_ops::copy::{Admission, LookAhead, Partitioning, Refusal, Router, SchemaCheck, Unwelcome};
 use kelpie_ops::produce::{Packing, Producer};
 use kelpie_ops::replay::{Plan, Replayed};
-use kelpie_ops::{Lateness, Selection, TopicIdentity, topic_name};
+use kelpie_ops::{Lateness, Selection, TopicIdentity, schemas, topic_name};
 use kelpie_wire::batch::{Codec, Record};
 use kelpie_wire::{Offset, Str};
 
@@ -16,7 +16,6 @@ use crate::clock;
 use crate::cluster::{Connection, Destination};
 use crate::commands::writing::{self, WriteOptions};
 use crate::exit::UsageError;
-use crate::selecting;
 use crate::terminal::{self, words};
 
 /// Checking fewer offsets than this is over before anyone wonders.
@@ -113,7 +112,7 @@ impl CopyOptions {
             options: self.writing,
             admission: self.writing.admission(producer.limits()),
             router: Router::fixed(producer.partitions(), Partitioning::Keep),
-            schemas: registry.map(|it| SchemaCheck::new(selection.decoder.clone(), selecting::schemas(it))),
+            schemas: registry.map(|it| SchemaCheck::new(selection.decoder.clone(), schemas(it))),
             codec: client.settings().compression().or(source_client.settings().compression()),
             client,
             producer,
