@@ -21,6 +21,7 @@ const LAYERS: Layers = Layers {
         "kelpie-simulator",
         // The command line
         "kelpie",
+        "kelpie-console",
         "kelpie-words",
         "kelpie-worker",
         "kelpie-ops",

@@ -1,0 +1,29 @@
+//! The links to the screens. `routes.rs` says what serves each.
+
+use kelpie_client::TopicPartition;
+use kelpie_wire::batch::Moment;
+
+use crate::web::link::Link;
+
+pub(crate) fn topic(name: &str) -> Link {
+    Link::to(format!("/topics/{name}"))
+}
+
+/// It has the record's time, so that it is never taken for a link to another that has come to have its offset.
+pub(crate) fn record(source: &TopicPartition, Moment { offset, timestamp }: Moment) -> Link {
+    Link::to(format!("/topics/{}/{}/{offset}", source.topic, source.partition)).with("at", timestamp.0)
+}
+
+pub(crate) fn group(name: &str) -> Link {
+    Link::to("/group").with("name", name)
+}
+
+/// The review of a move, once a destination is added.
+pub(crate) fn plan(group_name: &str) -> Link {
+    group(group_name).at("/group/plan")
+}
+
+/// A page or a part that belongs to the one at a link, with the same parameters.
+pub(crate) fn below(link: &Link, name: &str) -> Link {
+    link.at(format!("{}/{name}", link.path()))
+}

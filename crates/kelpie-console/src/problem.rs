@@ -1,0 +1,112 @@
+//! Why a page cannot be shown, and what to do about it.
+
+use askama::Template;
+use axum::http::StatusCode;
+use kelpie_ops::{replay, rewind, why};
+use kelpie_wire::ErrorCode;
+
+use crate::web::text::sentence;
+
+#[derive(Debug, Clone, Template)]
+#[template(path = "problem.html")]
+pub(crate) struct Problem {
+    pub(crate) status: StatusCode,
+    pub(crate) title: &'static str,
+    pub(crate) cause: String,
+    pub(crate) advice: &'static str,
+}
+
+impl Problem {
+    fn new(status: StatusCode, title: &'static str, cause: impl ToString, advice: &'static str) -> Self {
+        Self { status, title, cause: sentence(cause), advice }
+    }
+
+    pub(crate) fn invalid(cause: impl ToString) -> Self {
+        Self::new(StatusCode::BAD_REQUEST, "That cannot be used", cause, "Go back, and change it.")
+    }
+
+    pub(crate) fn missing(cause: impl ToString) -> Self {
+        Self::new(StatusCode::NOT_FOUND, "Not found", cause, "Check the link, or look for it in the lists above.")
+    }
+
+    pub(crate) fn expired() -> Self {
+        let cause = "a review and its outcome are kept for an hour, and until the console restarts";
+        Self::new(StatusCode::GONE, "This review is no longer kept", cause, "Go back, and review it again.")
+    }
+
+    pub(crate) fn read_only() -> Self {
+        let cause = "it was started with --read-only, or with a read-only context";
+        Self::new(StatusCode::FORBIDDEN, "This console is read-only", cause, "Nothing was changed.")
+    }
+
+    pub(crate) fn failed(cause: impl ToString) -> Self {
+        Self::new(StatusCode::CONFLICT, "That did not work", cause, "Put that right, and load the page again.")
+    }
+
+    /// The cluster has been asked, and has neither answered nor failed.
+    pub(crate) fn waiting() -> Self {
+        let cause = "it has not answered yet, so nothing is known of it";
+        Self::new(StatusCode::ACCEPTED, "Waiting for the cluster", cause, "This page fills in when it does.")
+    }
+
+    pub(crate) fn is_waiting(&self) -> bool {
+        self.status == StatusCode::ACCEPTED
+    }
+
+    /// Whether asking again may help, with nothing changed here.
+    pub(crate) fn may_pass(&self) -> bool {
+        self.is_waiting() || self.status == StatusCode::BAD_GATEWAY
+    }
+}
+
+impl From<kelpie_client::Error> for Problem {
+    fn from(error: kelpie_client::Error) -> Self {
+        match error.code() {
+            Some(ErrorCode::UNKNOWN_TOPIC_OR_PARTITION | ErrorCode::GROUP_ID_NOT_FOUND) => Self::missing(error),
+            Some(_) if !error.may_pass() => Self::failed(error),
+            _ => Self::new(
+                StatusCode::BAD_GATEWAY,
+                "The cluster cannot be reached",
+                error,
+                "Nothing is known of it until it answers. Check that its brokers run. This page keeps trying.",
+            ),
+        }
+    }
+}
+
+impl From<kelpie_ops::Error> for Problem {
+    fn from(error: kelpie_ops::Error) -> Self {
+        match error {
+            kelpie_ops::Error::Client(error) => error.into(),
+            kelpie_ops::Error::NoSuchPartition { .. } => Self::missing(error),
+            _ => Self::failed(error),
+        }
+    }
+}
+
+impl From<replay::Error> for Problem {
+    fn from(error: replay::Error) -> Self {
+        match error {
+            replay::Error::Topic(error) | replay::Error::Partition(_, error) => error.into(),
+            _ => Self::failed(error),
+        }
+    }
+}
+
+impl From<rewind::Error> for Problem {
+    fn from(error: rewind::Error) -> Self {
+        if let rewind::Error::Cluster(error) = error { error.into() } else { Self::failed(error) }
+    }
+}
+
+impl From<why::Error> for Problem {
+    fn from(error: why::Error) -> Self {
+        if let why::Error::Cluster(error) = error { error.into() } else { Self::failed(error) }
+    }
+}
+
+impl From<kelpie_worker::StartError> for Problem {
+    fn from(error: kelpie_worker::StartError) -> Self {
+        Self::failed(error)
+    }
+}

@@ -1,0 +1,75 @@
+//! The newest records of a selection, and the way to older ones.
+
+use askama::Template;
+use axum::response::Response;
+use kelpie_wire::Timestamp;
+
+use crate::problem::Problem;
+use crate::screens::search::{Position, Purpose, Search};
+use crate::selection::{Command, Selection};
+use crate::visit::Visit;
+use crate::web::link::Link;
+use crate::web::paging::PAGE_ROWS;
+use crate::web::text::Markup;
+
+const MAX_EDGES: usize = 1000;
+
+#[derive(Template)]
+#[template(path = "records-end.html")]
+struct End {
+    is_empty: bool,
+    is_narrowed: bool,
+    older: Option<Link>,
+}
+
+pub(crate) async fn stream(visit: Visit) -> Result<Response, Problem> {
+    let selection = Selection::read(&visit.topic()?, &visit.link, &visit.clock())?;
+    let (command, purpose) = search(&selection, &visit.link)?;
+    let edges = visit.link.get("edges").filter(|_| purpose == Purpose::Count).into_iter().flat_map(|it| it.split('_'));
+    let edges: Result<Vec<i64>, _> = edges.take(MAX_EDGES).map(str::parse).collect();
+    let edges = edges.ok().filter(|edges| edges.is_sorted()).ok_or_else(|| Problem::invalid("the edges are wrong"))?;
+    let (link, is_narrowed) = (selection.link.clone(), visit.link.pairs().any(|(name, _)| name != "edges"));
+    let search = Search::start(&visit, selection, (command, purpose), PAGE_ROWS, edges)?;
+    Ok(search.respond(move |findings| {
+        let may_have_more = match purpose {
+            Purpose::Count => findings.progress.matches > PAGE_ROWS as u64,
+            Purpose::Newest | Purpose::Tail => findings.listed.len() == PAGE_ROWS,
+        };
+        let older = findings.listed.first().filter(|_| may_have_more).map(|&oldest| before(&link, oldest));
+        Markup::of(&End { is_empty: findings.listed.is_empty(), is_narrowed, older })
+    }))
+}
+
+/// Only a filter is worth reading the whole range for, since the chart has the count of the rest.
+pub(super) fn search(selection: &Selection, link: &Link) -> Result<(Command, Purpose), Problem> {
+    let rows = &PAGE_ROWS.to_string();
+    if let Some(position) = read_position(link)? {
+        let command = selection.until(Timestamp(position.0.saturating_add(1)));
+        return Ok((command.command("search", &["--where", &is_before(position), "--last", rows]), Purpose::Newest));
+    }
+    Ok(match (link.get("tail"), selection.has_filters()) {
+        (Some(_), _) => (selection.command("search", &["--last", rows, "--follow"]), Purpose::Tail),
+        (None, true) => (selection.command("search", &[]), Purpose::Count),
+        (None, false) => (selection.command("search", &["--last", rows]), Purpose::Newest),
+    })
+}
+
+/// The next page of a list that is newest first.
+pub(crate) fn before(link: &Link, (timestamp, partition, offset): Position) -> Link {
+    link.with("before", format!("{timestamp}_{partition}_{offset}"))
+}
+
+pub(crate) fn read_position(link: &Link) -> Result<Option<Position>, Problem> {
+    let read = |text: &str| match text.split('_').collect::<Vec<_>>()[..] {
+        [timestamp, partition, offset] => {
+            Some((timestamp.parse().ok()?, partition.parse().ok()?, offset.parse().ok()?))
+        }
+        _ => None,
+    };
+    link.get("before").map(|text| read(text).ok_or_else(|| Problem::invalid("the link is cut short"))).transpose()
+}
+
+/// Any number of records may have one time, so a time alone would lose some between two pages.
+pub(crate) fn is_before((timestamp, partition, offset): Position) -> String {
+    format!("[.timestamp, .partition, .offset] < [{timestamp}, {partition}, {offset}]")
+}

@@ -1,0 +1,138 @@
+//! An export or a redrive that has been counted and reviewed. It runs once, and goes on when its tab closes.
+
+use std::fs::File;
+use std::io;
+use std::sync::Arc;
+
+use kelpie_client::Client;
+use kelpie_ops::TopicIdentity;
+use kelpie_wire::Str;
+use kelpie_worker::{Event, Launcher, Progress, Task};
+use parking_lot::Mutex;
+use tempfile::tempfile;
+use tokio::sync::Notify;
+
+use crate::audit::Change;
+use crate::web::access::Reader;
+use crate::web::link::Link;
+use crate::web::text::{amount, sentence};
+
+/// Where the records go.
+#[derive(Debug, Clone)]
+pub(crate) enum Destination {
+    /// To a file with this extension, for the reader to download.
+    File(&'static str),
+    Topic(Str),
+}
+
+/// What was reviewed.
+#[derive(Debug, Clone)]
+pub(crate) struct Order {
+    pub(crate) source: TopicIdentity,
+    pub(crate) destination: Destination,
+    /// Those of the command. They end each partition where the count did, so no record is taken unreviewed.
+    pub(crate) arguments: Vec<String>,
+    /// The command as the reader would type it.
+    pub(crate) command: String,
+    /// The selection's own page.
+    pub(crate) origin: Link,
+}
+
+#[derive(Debug)]
+pub(crate) struct Transfer {
+    pub(crate) order: Order,
+    /// How many records the review counted.
+    pub(crate) counted: u64,
+    /// `None` until it is confirmed.
+    state: Mutex<Option<State>>,
+    stop: Notify,
+}
+
+#[derive(Debug, Clone, Default)]
+pub(crate) struct State {
+    pub(crate) progress: Progress,
+    pub(crate) notes: Vec<String>,
+    pub(crate) ending: Option<Result<String, String>>,
+    /// An export's records. A part would pass for the whole, so there is no file until all are in it.
+    pub(crate) file: Option<Arc<File>>,
+}
+
+impl Transfer {
+    pub(crate) fn new(order: Order, counted: u64) -> Self {
+        Self { order, counted, state: Mutex::default(), stop: Notify::new() }
+    }
+
+    pub(crate) fn is_change(&self) -> bool {
+        matches!(self.order.destination, Destination::Topic(_))
+    }
+
+    pub(crate) fn state(&self) -> Option<State> {
+        self.state.lock().clone()
+    }
+
+    /// Does nothing if it has been started before.
+    pub(crate) fn start(self: Arc<Self>, client: Client, launcher: Launcher, reader: Reader) {
+        match &mut *self.state.lock() {
+            Some(_) => return,
+            state => *state = Some(State::default()),
+        }
+        let plan = amount(self.counted, "record");
+        let change = self.is_change().then(|| Change::begin(reader, self.order.command.clone(), &plan));
+        tokio::spawn(async move {
+            let outcome = tokio::select! {
+                outcome = self.run(&client, &launcher) => outcome.map_err(sentence),
+                () = self.stop.notified() => Err("It was stopped.".to_owned()),
+            };
+            self.update(|state| {
+                state.file = outcome.clone().unwrap_or_default();
+                let ending = self.ending(outcome.map(drop), state.progress.matches);
+                change.into_iter().for_each(|change| change.end(&ending));
+                state.ending = Some(ending);
+            });
+        });
+    }
+
+    pub(crate) fn stop(&self, reader: Reader) {
+        if self.state().is_some_and(|state| state.ending.is_none()) {
+            self.stop.notify_one();
+            self.is_change().then(|| Change::note(reader, self.order.command.clone(), "a change is being stopped"));
+        }
+    }
+
+    async fn run(&self, client: &Client, launcher: &Launcher) -> Result<Option<Arc<File>>, String> {
+        self.order.source.confirm(client).await.map_err(|error| error.to_string())?;
+        let no_room = |error: io::Error| format!("cannot keep the file: {error}; TMPDIR chooses another place");
+        let file = (!self.is_change()).then(tempfile).transpose().map_err(no_room)?;
+        let output = file.as_ref().map(File::try_clone).transpose().map_err(no_room)?;
+        let worker = launcher.start(Task::Run { output }, self.order.arguments.clone());
+        let mut worker = worker.map_err(|error| error.to_string())?;
+        loop {
+            match worker.next().await {
+                Event::Progress(progress) => self.update(|state| state.progress = progress),
+                Event::Note(note) => self.update(|state| state.notes.push(note)),
+                Event::Found(_) | Event::Contrast(_) => {}
+                Event::Ended(outcome) => return outcome.map(|()| file.map(Arc::new)),
+            }
+        }
+    }
+
+    fn update(&self, change: impl FnOnce(&mut State)) {
+        change(self.state.lock().get_or_insert_default());
+    }
+
+    fn ending(&self, outcome: Result<(), String>, done: u64) -> Result<String, String> {
+        let records = amount(done, "record");
+        let difference = match self.counted {
+            counted if counted == done => String::new(),
+            counted => format!(" The review counted {counted}, so retention or compaction has changed the log since."),
+        };
+        match (&self.order.destination, outcome) {
+            (Destination::File(_), Ok(())) => Ok(format!("Exported {records}.{difference}")),
+            (Destination::Topic(topic), Ok(())) => Ok(format!("Wrote {records} to {topic}.{difference}")),
+            (Destination::File(_), Err(cause)) => Err(format!("{cause} There is no file.")),
+            (Destination::Topic(topic), Err(cause)) => Err(format!(
+                "{cause} {topic} had acknowledged {records}, and may have more. Another redrive would repeat them."
+            )),
+        }
+    }
+}
