@@ -51,6 +51,7 @@ impl Logging {
         let filter = Targets::new()
             .with_default(level.min(LevelFilter::WARN))
             .with_target("kelpie", level)
+            .with_target(kelpie_console::AUDIT_TARGET, LevelFilter::INFO)
             .with_target("openraft", raft);
         // A log that cannot be written, on a full disk for example, must not stop the broker.
         let lines = fmt::layer().with_writer(|| RedactedStderr).with_target(false).log_internal_errors(false);

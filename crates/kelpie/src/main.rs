@@ -5,6 +5,7 @@ mod clock;
 mod cluster;
 mod commands;
 mod exit;
+mod listening;
 mod local_cluster;
 mod logging;
 mod overrides;

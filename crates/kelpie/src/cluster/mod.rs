@@ -92,7 +92,6 @@ impl Connection {
 
 impl Cluster {
     /// A plain connection to this broker, whatever the environment and the contexts say.
-    #[expect(dead_code, reason = "it is for the console")]
     pub(crate) fn at(address: Address) -> Self {
         Self {
             bootstrap_server: vec![address.clone()],
@@ -108,13 +107,11 @@ impl Cluster {
     }
 
     /// The same cluster, with clients and workers that refuse to change it.
-    #[expect(dead_code, reason = "it is for the console")]
     pub(crate) fn read_only(self) -> Self {
         Self { is_read_only: true, ..self }
     }
 
     /// Its workers connect as [`Self::connect`] does.
-    #[expect(dead_code, reason = "it is for the console")]
     pub(crate) fn launcher(&self) -> anyhow::Result<Launcher> {
         // The link leads to the running binary even after an upgrade has replaced its file.
         let running = Some(PathBuf::from("/proc/self/exe")).filter(|link| link.exists());

@@ -2,6 +2,7 @@
 
 mod cluster;
 mod completions;
+mod console;
 mod context;
 mod deleting;
 mod demo;
@@ -54,8 +55,10 @@ impl Arguments {
 pub(crate) enum Command {
     /// Run a broker, or a cluster on this machine
     Serve(serve::Serve),
-    /// Run a broker that holds a small shop in the middle of an incident, to try everything on
+    /// Open the console on a small shop in the middle of an incident, to try everything on
     Demo(demo::Demo),
+    /// Open the web console, on any Kafka cluster
+    Console(Box<console::Console>),
     /// Find records by their text, key, headers or fields, and print, count or export them
     Search(Box<search::Search>),
     /// Show what each partition holds, or find the offset at a time
@@ -101,6 +104,7 @@ impl Command {
         match self {
             Self::Serve(command) => command.run(),
             Self::Demo(command) => command.run(),
+            Self::Console(command) => command.run(),
             Self::Search(command) => command.run(),
             Self::Offsets(command) => command.run(),
             Self::Lag(command) => command.run(),

@@ -12,10 +12,12 @@ use std::net::{Ipv4Addr, TcpListener};
 use std::path::Path;
 
 use anyhow::Context;
-use kelpie_client::{Address, Client};
+use kelpie_client::Address;
 use kelpie_node::Node;
 use kelpie_settings::Settings;
 
+use super::console::{Opening, Options};
+use crate::cluster::Cluster;
 use crate::logging::Logging;
 use crate::signals::Signals;
 use crate::terminal;
@@ -26,7 +28,7 @@ const ANY_PORT: u16 = 0;
 #[derive(Debug, clap::Args)]
 #[command(after_help = "\
 Examples:
-  kelpie demo               run until Ctrl-C; then, in another terminal:
+  kelpie demo               open the console, and run until Ctrl-C; in another terminal:
   kelpie lag                one group has stopped, one is behind, and one keeps up
   kelpie why billing        the record that it crashed on
   kelpie timeline payments  when the trouble began")]
@@ -34,6 +36,8 @@ pub(crate) struct Demo {
     /// The broker's port on 127.0.0.1; if it is taken, or 0, any free one
     #[arg(long, value_name = "PORT", default_value_t = 9092)]
     broker_port: u16,
+    #[command(flatten)]
+    console: Options,
 }
 
 impl Demo {
@@ -43,16 +47,18 @@ impl Demo {
         runtime.context("cannot start a runtime")?.block_on(self.serve())
     }
 
-    async fn serve(&self) -> anyhow::Result<()> {
+    async fn serve(self) -> anyhow::Result<()> {
         // From here on, a signal must not end the process before the directory is removed.
         let mut signals = Signals::take_over()?;
         let directory = tempfile::tempdir().context("cannot make a temporary directory")?;
-        let mut node = Node::start(self.settings(directory.path())?).await?;
+        let settings = self.settings(directory.path())?;
+        let console = self.console.bind()?;
+        let mut node = Node::start(settings).await?;
         let broker = Address::new(&HOST.to_string(), node.addresses()[0].port());
         let outcome = tokio::select! {
             _ = signals.next() => Ok(()),
             failure = node.failure() => Err(failure.into()),
-            outcome = show(broker) => outcome,
+            outcome = show(broker, console) => outcome,
         };
         // A node that still ran would go on making files while they are being removed.
         let stopped = node.stop().await;
@@ -73,10 +79,10 @@ impl Demo {
 }
 
 /// All that runs beside the broker. It ends only if it cannot start.
-async fn show(broker: Address) -> anyhow::Result<()> {
-    let client = Client::new(vec![broker.clone()], kelpie_client::Settings::default());
-    let shop = shop::open(&client).await.context("cannot open the shop")?;
+async fn show(broker: Address, console: Opening) -> anyhow::Result<()> {
+    let cluster = Cluster::at(broker.clone());
+    let shop = shop::open(&cluster.connect()?.client).await.context("cannot open the shop")?;
+    let _console = console.open(&cluster)?;
     terminal::note(&format!("The shop's broker is listening on {broker}. Ctrl-C stops it, and deletes its data."));
-    // The console starts here, on `broker`, and runs beside the shop.
     match shop.run().await {}
 }

@@ -22,15 +22,6 @@ const SCRAPE_TIME: Duration = Duration::from_millis(750);
 /// A partition without a leader is left out soon, and asked about again in the next scrape.
 const RETRY_TIME: Duration = Duration::from_millis(100);
 
-/// Reads `HOST:PORT`. As in Go's programs, `:PORT` means every interface.
-pub(super) fn parse_address(text: &str) -> Result<String, &'static str> {
-    match text.trim().rsplit_once(':').filter(|(_, port)| port.parse::<u16>().is_ok()) {
-        Some(("", port)) => Ok(format!("0.0.0.0:{port}")),
-        Some((host, port)) => Ok(format!("{host}:{port}")),
-        None => Err("an address is HOST:PORT, as in 0.0.0.0:9308"),
-    }
-}
-
 /// Serves until SIGTERM or Ctrl-C. The cluster may be down at any time, the start included.
 pub(super) async fn serve(address: &str, client: Client, scope: Scope) -> anyhow::Result<()> {
     let mut signals = Signals::take_over()?;

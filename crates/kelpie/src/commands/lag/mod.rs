@@ -17,6 +17,7 @@ use self::view::{Row, View};
 use crate::clock::now;
 use crate::cluster::Cluster;
 use crate::exit::CheckFailed;
+use crate::listening;
 use crate::terminal::{self, Palette, Tone, words};
 
 const EXAMPLES: &str = "\
@@ -57,7 +58,7 @@ pub(crate) struct Lag {
     #[arg(long, requires = "max")]
     ignore_uncommitted: bool,
     /// Serve /metrics for Prometheus at this address, such as 0.0.0.0:9308
-    #[arg(long, value_name = "ADDR", value_parser = exporter::parse_address)]
+    #[arg(long, value_name = "ADDR", value_parser = listening::address)]
     #[arg(conflicts_with_all = ["watch", "max", "json"])]
     serve: Option<String>,
     /// Print JSON instead of a table

@@ -3,6 +3,7 @@
 mod cgroup;
 mod local;
 mod node;
+mod own_console;
 mod providers;
 mod stop;
 mod watchdog;
@@ -17,10 +18,11 @@ use clap::value_parser;
 use kelpie_settings::{Settings, budgets_within, is_secret, parse_properties};
 
 use self::local::Plan;
+use self::own_console::OwnConsole;
 use crate::exit::UsageError;
 use crate::logging::Logging;
 use crate::overrides::{Override, OverrideParser};
-use crate::{local_cluster, terminal};
+use crate::{listening, local_cluster, terminal};
 
 /// Far more than any `server.properties`. It stops a wrong path, such as a segment's, from being read whole.
 const MAX_CONFIG_BYTES: u64 = 1 << 20;
@@ -31,6 +33,7 @@ Examples:
   kelpie serve
   kelpie serve --set listeners=PLAINTEXT://127.0.0.1:19092 --set log.dirs=/var/lib/kelpie
   kelpie serve --config server.properties
+  kelpie serve --console
   kelpie serve --nodes 3")]
 pub(crate) struct Serve {
     /// A Kafka server.properties file
@@ -48,6 +51,11 @@ pub(crate) struct Serve {
     /// Run only this node of that cluster, to bring it back after it has ended
     #[arg(long, value_name = "ID", requires = "nodes", value_parser = value_parser!(u16).range(1..))]
     node: Option<u16>,
+
+    /// Open the web console on it too; --console=ADDR chooses another address on loopback
+    #[arg(long, value_name = "ADDR", value_parser = listening::address, require_equals = true)]
+    #[arg(conflicts_with = "nodes")]
+    console: Option<Option<String>>,
 
     /// Take the values of --set from stdin, and stop when that closes
     #[arg(long, hide = true, requires = "node")]
@@ -77,7 +85,8 @@ impl Serve {
             let (settings, warnings) = Settings::new(pairs)?;
             local_cluster::refuse_if_present(&settings.log_dirs[0])?;
             let warnings: Vec<_> = warnings.iter().map(ToString::to_string).chain(exposure).collect();
-            return self.execute(&warnings, node::serve(settings, false));
+            let console = self.console.clone().map(|address| OwnConsole::bind(&settings, address)).transpose()?;
+            return self.execute(&warnings, node::serve(settings, false, console));
         };
         if let Some(path) = self.config.as_ref().filter(|path| !path.is_file()) {
             bail!(UsageError(format!("every node reads --config for itself, so {path:?} must be a regular file")));
@@ -87,7 +96,7 @@ impl Serve {
         match self.node {
             None => plan.prepare().and_then(|()| self.execute(&warnings, local::supervise(&plan, &self.set))),
             Some(node) if node > nodes => bail!(UsageError(format!("--node is a number from 1 to {nodes}"))),
-            Some(node) => self.execute(&warnings, node::serve(plan.settings(node)?, self.supervised)),
+            Some(node) => self.execute(&warnings, node::serve(plan.settings(node)?, self.supervised, None)),
         }
     }
 

@@ -3,11 +3,12 @@
 use kelpie_node::Node;
 use kelpie_settings::Settings;
 
+use super::own_console::OwnConsole;
 use super::stop::{Dismissal, Signals};
 use super::watchdog::Watchdog;
 use crate::terminal;
 
-pub(super) async fn serve(settings: Settings, is_supervised: bool) -> anyhow::Result<()> {
+pub(super) async fn serve(settings: Settings, is_supervised: bool, console: Option<OwnConsole>) -> anyhow::Result<()> {
     let mut dismissal = Dismissal::listen(is_supervised);
     let mut signals = Signals::listen()?;
     let watchdog = Watchdog::start(dismissal.clone())?;
@@ -18,6 +19,7 @@ pub(super) async fn serve(settings: Settings, is_supervised: bool) -> anyhow::Re
     if let Some(address) = node.metrics_address() {
         tracing::info!(url = %format_args!("http://{address}/metrics"), "serving metrics");
     }
+    let console = console.map(|console| console.open(&node)).transpose()?;
     // The broker is of use even if nobody is reading this.
     let _ = terminal::print(&format!("Kelpie is listening on {}\n", addresses.join(", ")));
 
@@ -27,6 +29,7 @@ pub(super) async fn serve(settings: Settings, is_supervised: bool) -> anyhow::Re
         failure = node.failure() => Some(failure),
     };
     tracing::info!("stopping");
+    drop(console);
     let stopped = tokio::select! {
         stopped = node.stop() => stopped,
         cut_short = signals.second() => return Err(cut_short),
