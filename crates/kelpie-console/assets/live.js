@@ -46,7 +46,13 @@ export async function refresh() {
   if (!answer) return;
   const fresh = new DOMParser().parseFromString(answer.markup, "text/html");
   document.title = fresh.title;
+  const focused = document.activeElement?.getAttribute("href");
   morph(document.body, fresh.body);
+  // The rows of a list may have changed places.
+  if (focused && document.activeElement?.getAttribute("href") !== focused) {
+    const link = document.querySelector(`main a[href="${CSS.escape(focused)}"]`) ?? document.querySelector("main");
+    if (link instanceof HTMLElement) link.focus({ preventScroll: true });
+  }
 }
 
 /** Starts the page's parts, and then refreshes it for as long as it asks for that. */

@@ -1,7 +1,11 @@
 // Showing a search as the server streams it. Ending the request ends the search.
 
 import { drawMatches, edgesInSight } from "./chart.js";
-import { morph, one, parse } from "./dom.js";
+import { morph, one, parse, pause } from "./dom.js";
+
+/** A browser opens six connections to a host for all its tabs. Streams must leave some for pages. */
+const TURNS = ["first", "second", "third", "fourth"];
+const TURN_WAIT_MS = 300;
 
 /**
  * @typedef {object} Update
@@ -19,7 +23,7 @@ import { morph, one, parse } from "./dom.js";
  */
 export async function search(panel, chart) {
   const request = new AbortController();
-  const isRunning = () => panel.dataset.state === "searching" || panel.dataset.state === "following";
+  const isRunning = () => ["queued", "searching", "following"].includes(panel.dataset.state ?? "");
   one(panel, "[data-stop]", HTMLElement).addEventListener("click", () => {
     panel.dataset.state = "stopped";
     request.abort();
@@ -31,8 +35,36 @@ export async function search(panel, chart) {
     await chart;
     link.searchParams.set("edges", edgesInSight().join("_"));
   }
+  while (isRunning() && !(await inTurn(() => show(panel, link, request.signal)))) {
+    panel.dataset.state = "queued";
+    await pause(TURN_WAIT_MS);
+  }
+  if (isRunning()) panel.dataset.state = "lost";
+}
+
+/**
+ * @param {() => Promise<void>} work
+ * @returns {Promise<boolean>} Whether a turn was free, so that the work has been done.
+ */
+async function inTurn(work) {
+  // A proxy without TLS gives a page no locks.
+  if (!navigator.locks) return work().then(() => true);
+  for (const turn of TURNS) {
+    /** @type {(lock: Lock | null) => Promise<boolean>} */
+    const attempt = async (lock) => lock !== null && work().then(() => true);
+    if (await navigator.locks.request(turn, { ifAvailable: true }, attempt)) return true;
+  }
+  return false;
+}
+
+/**
+ * @param {HTMLElement} panel
+ * @param {URL} link
+ * @param {AbortSignal} signal
+ */
+async function show(panel, link, signal) {
   try {
-    const response = await fetch(link, { signal: request.signal });
+    const response = await fetch(link, { signal });
     if (response.ok && response.body) {
       for await (const line of lines(response.body)) apply(panel, JSON.parse(line));
     } else if (response.headers.get("content-type")?.startsWith("text/html")) {
@@ -41,7 +73,6 @@ export async function search(panel, chart) {
   } catch {
     // It was stopped, or the connection broke. The state says which.
   }
-  if (isRunning()) panel.dataset.state = "lost";
 }
 
 /**

@@ -2,6 +2,7 @@
 
 use kelpie_client::TopicPartition;
 use kelpie_wire::batch::Moment;
+use kelpie_wire::{Offset, Timestamp};
 
 use crate::web::link::Link;
 
@@ -21,6 +22,16 @@ pub(crate) fn group(name: &str) -> Link {
 /// The review of a move, once a destination is added.
 pub(crate) fn plan(group_name: &str) -> Link {
     group(group_name).at("/group/plan")
+}
+
+/// It names the record, so that an old link cannot skip the one after it.
+pub(crate) fn skip(group_name: &str, source: &TopicPartition, offset: Offset) -> Link {
+    plan(group_name).with("skip", source).with("offset", offset)
+}
+
+/// It names the move, so that an old link cannot undo the one before it.
+pub(crate) fn undo(group_name: &str, moved_at: Timestamp) -> Link {
+    plan(group_name).with("undo", moved_at.0)
 }
 
 /// A page or a part that belongs to the one at a link, with the same parameters.

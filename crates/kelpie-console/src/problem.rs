@@ -34,6 +34,15 @@ impl Problem {
         Self::new(StatusCode::GONE, "This review is no longer kept", cause, "Go back, and review it again.")
     }
 
+    pub(crate) fn outdated(cause: impl ToString) -> Self {
+        Self::new(
+            StatusCode::CONFLICT,
+            "This link is out of date",
+            cause,
+            "Open the group again, to see where it stands.",
+        )
+    }
+
     pub(crate) fn read_only() -> Self {
         let cause = "it was started with --read-only, or with a read-only context";
         Self::new(StatusCode::FORBIDDEN, "This console is read-only", cause, "Nothing was changed.")

@@ -69,7 +69,10 @@ fn form(screen: impl Screen<Reply>) -> Route {
 
 fn whole(method: MethodFilter, screen: impl Screen<Reply>) -> Route {
     on(method, move |visit: Visit| async move {
-        let outcome = screen(visit.clone()).await;
+        let outcome = match visit.link.unpacked() {
+            Some(link) => Ok(Reply::SeeOther(link)),
+            None => screen(visit.clone()).await,
+        };
         layout::whole(&visit, outcome)
     })
 }

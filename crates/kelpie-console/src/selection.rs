@@ -73,17 +73,14 @@ impl Selection {
         given.fold(self.link.clone(), |link, (name, value)| link.with(name, value))
     }
 
-    /// The command that reads these records, with more options.
-    pub(crate) fn command(&self, name: &'static str, more: &[&str]) -> Command {
+    /// The command that reads these records.
+    pub(crate) fn command(&self, name: &'static str) -> Command {
         let is_option = |name: &str| FILTERS.contains(&name) || FORMATS.contains(&name) || RANGES[0].contains(&name);
-        let bare = Command { name, target: self.target.to_string(), options: Vec::new() };
         let options = self.link.pairs().filter(|(name, _)| is_option(name));
-        let mut command = options.fold(bare, |command, (name, value)| command.with(name, value));
-        if self.link.get(IGNORE_CASE).and(self.link.get("text").or(self.link.get("regex"))).is_some() {
-            command = command.with_flag(IGNORE_CASE);
-        }
-        command.options.extend(more.iter().map(ToString::to_string));
-        command
+        let command =
+            options.fold(Command::new(name, &self.target), |command, (name, value)| command.with(name, value));
+        let ignores_case = self.link.get(IGNORE_CASE).and(self.link.get("text").or(self.link.get("regex"))).is_some();
+        if ignores_case { command.with_flag(IGNORE_CASE) } else { command }
     }
 }
 
@@ -92,31 +89,45 @@ impl Selection {
 pub(crate) struct Command {
     name: &'static str,
     target: String,
-    options: Vec<String>,
+    /// Each one's name, and its value if it takes one.
+    options: Vec<(String, Option<String>)>,
 }
 
 impl Command {
+    pub(crate) fn new(name: &'static str, target: &Target) -> Self {
+        Self { name, target: target.to_string(), options: Vec::new() }
+    }
+
     pub(crate) fn with(mut self, option: &str, value: &str) -> Self {
-        // A value that is a word of its own could be taken for another option.
-        match value.starts_with('-') {
-            true => self.options.push(format!("--{option}={value}")),
-            false => self.options.extend([format!("--{option}"), value.to_owned()]),
-        }
+        self.options.push((option.to_owned(), Some(value.to_owned())));
         self
     }
 
     pub(crate) fn with_flag(mut self, option: &str) -> Self {
-        self.options.push(format!("--{option}"));
+        self.options.push((option.to_owned(), None));
+        self
+    }
+
+    pub(crate) fn without(mut self, option: &str) -> Self {
+        self.options.retain(|(name, _)| name != option);
         self
     }
 
     pub(crate) fn arguments(&self) -> Vec<String> {
-        let Self { name, target, options } = self.clone();
-        [name.to_owned()].into_iter().chain(options).chain(["--".to_owned(), target]).collect()
+        [self.name.to_owned()].into_iter().chain(self.words()).chain(["--".to_owned(), self.target.clone()]).collect()
     }
 
     pub(crate) fn shown(&self, advice: &Advice) -> String {
-        advice.kelpie(self.name, &self.target, &self.options.iter().map(String::as_str).collect::<Vec<_>>())
+        let words: Vec<_> = self.words().collect();
+        advice.kelpie(self.name, &self.target, &words.iter().map(String::as_str).collect::<Vec<_>>())
+    }
+
+    fn words(&self) -> impl Iterator<Item = String> {
+        self.options.iter().flat_map(|(name, value)| match value {
+            // As a word of its own, it could be taken for another option.
+            Some(value) if value.starts_with('-') => vec![format!("--{name}={value}")],
+            _ => [format!("--{name}")].into_iter().chain(value.clone()).collect(),
+        })
     }
 }
 
@@ -164,7 +175,7 @@ mod tests {
     #[test]
     fn no_parameter_becomes_another_option() {
         let selection = read("where=--parquet&partition=2&to-topic=x&ignore-case=on&key=a+b", 0).unwrap();
-        let arguments = selection.command("search", &["--count"]).arguments();
+        let arguments = selection.command("search").with_flag("count").arguments();
         assert_eq!(arguments, ["search", "--where=--parquet", "--key", "a b", "--count", "--", "orders:2"]);
     }
 

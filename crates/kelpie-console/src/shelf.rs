@@ -45,6 +45,11 @@ impl<T> Shelf<T> {
         self.0.lock().iter().find(|item| item.name == name).map(|item| Arc::clone(&item.value))
     }
 
+    /// The name of the newest item of a kind.
+    pub(crate) fn find(&self, is_wanted: impl Fn(&T) -> bool) -> Option<String> {
+        self.0.lock().iter().rfind(|item| is_wanted(&item.value)).map(|item| item.name.clone())
+    }
+
     /// Drops what has lain for an hour.
     pub(crate) fn tidy(&self) {
         self.0.lock().retain_mut(|item| {

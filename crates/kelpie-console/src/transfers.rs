@@ -15,7 +15,7 @@ use tokio::sync::Notify;
 use crate::audit::Change;
 use crate::web::access::Reader;
 use crate::web::link::Link;
-use crate::web::text::{amount, sentence};
+use crate::web::text::{amount, number, sentence};
 
 /// Where the records go.
 #[derive(Debug, Clone)]
@@ -30,7 +30,7 @@ pub(crate) enum Destination {
 pub(crate) struct Order {
     pub(crate) source: TopicIdentity,
     pub(crate) destination: Destination,
-    /// Those of the command. They end each partition where the count did, so no record is taken unreviewed.
+    /// Those of the command. They read the offsets that the count did, so no record is taken unreviewed.
     pub(crate) arguments: Vec<String>,
     /// The command as the reader would type it.
     pub(crate) command: String,
@@ -84,8 +84,8 @@ impl Transfer {
                 () = self.stop.notified() => Err("It was stopped.".to_owned()),
             };
             self.update(|state| {
-                state.file = outcome.clone().unwrap_or_default();
-                let ending = self.ending(outcome.map(drop), state.progress.matches);
+                let ending = self.ending(outcome.as_ref().err(), state.progress.matches);
+                state.file = outcome.ok().flatten().filter(|_| ending.is_ok());
                 change.into_iter().for_each(|change| change.end(&ending));
                 state.ending = Some(ending);
             });
@@ -120,18 +120,18 @@ impl Transfer {
         change(self.state.lock().get_or_insert_default());
     }
 
-    fn ending(&self, outcome: Result<(), String>, done: u64) -> Result<String, String> {
+    fn ending(&self, failure: Option<&String>, done: u64) -> Result<String, String> {
         let records = amount(done, "record");
-        let difference = match self.counted {
-            counted if counted == done => String::new(),
-            counted => format!(" The review counted {counted}, so retention or compaction has changed the log since."),
-        };
-        match (&self.order.destination, outcome) {
-            (Destination::File(_), Ok(())) => Ok(format!("Exported {records}.{difference}")),
-            (Destination::Topic(topic), Ok(())) => Ok(format!("Wrote {records} to {topic}.{difference}")),
-            (Destination::File(_), Err(cause)) => Err(format!("{cause} There is no file.")),
-            (Destination::Topic(topic), Err(cause)) => Err(format!(
-                "{cause} {topic} had acknowledged {records}, and may have more. Another redrive would repeat them."
+        let shortfall = (done != self.counted).then(|| {
+            format!("The log has changed since the review, and had {records} of the {} counted.", number(self.counted))
+        });
+        match (&self.order.destination, failure.or(shortfall.as_ref())) {
+            (Destination::File(_), None) => Ok(format!("Exported {records}.")),
+            (Destination::Topic(topic), None) => Ok(format!("Wrote {records} to {topic}.")),
+            (Destination::File(_), Some(cause)) => Err(format!("{cause} There is no file.")),
+            (Destination::Topic(topic), Some(cause)) => Err(format!(
+                "{cause} Topic {topic} has acknowledged {records}{}. Another redrive would repeat what it has.",
+                if failure.is_some() { ", and may have more" } else { "" }
             )),
         }
     }

@@ -138,6 +138,10 @@ impl Findings {
         }
     }
 
+    fn has_failed_at_once(&self) -> bool {
+        self.state() == "failed" && self.progress == Progress::default()
+    }
+
     fn tally(&self) -> String {
         let Progress { matches, records, bytes, .. } = self.progress;
         let searched = format!("{} of {}", amount(records, "record"), size(bytes));

@@ -18,9 +18,20 @@ impl Link {
     }
 
     pub(crate) fn of(uri: &Uri) -> Self {
-        let pairs = form_urlencoded::parse(uri.query().unwrap_or_default().as_bytes()).into_owned().collect();
+        let pairs = decode(uri.query().unwrap_or_default());
         // To a browser, a path that begins with two slashes names another host.
         Self { path: format!("/{}", uri.path().trim_start_matches(['/', '\\'])), pairs }
+    }
+
+    /// Its parameters as one value of a form's `kept` field. A browser would change the line breaks in separate ones.
+    pub(crate) fn packed(&self) -> String {
+        form_urlencoded::Serializer::new(String::new()).extend_pairs(&self.pairs).finish()
+    }
+
+    /// The link that a form with a `kept` field stands for.
+    pub(crate) fn unpacked(&self) -> Option<Self> {
+        let kept = decode(self.all("kept").next()?).into_iter().chain(self.pairs.clone());
+        Some(Self { path: self.path.clone(), pairs: kept.collect() }.without(&["kept"]))
     }
 
     pub(crate) fn path(&self) -> &str {
@@ -78,8 +89,12 @@ impl fmt::Display for Link {
         if self.pairs.is_empty() {
             return Ok(());
         }
-        write!(formatter, "?{}", form_urlencoded::Serializer::new(String::new()).extend_pairs(&self.pairs).finish())
+        write!(formatter, "?{}", self.packed())
     }
+}
+
+fn decode(query: &str) -> Vec<(String, String)> {
+    form_urlencoded::parse(query.as_bytes()).into_owned().collect()
 }
 
 #[cfg(test)]
@@ -91,6 +106,7 @@ mod tests {
         for value in ["a b+c", "../..", "\"><script>", "a&b=c#d", "%2F", "grüße\n\0"] {
             let link = Link::to("/group").with("name", value);
             assert_eq!(Link::of(&link.to_string().parse().unwrap()).get("name"), Some(value));
+            assert_eq!(Link::to("/group").with("kept", link.packed()).unpacked(), Some(link));
         }
     }
 

@@ -54,6 +54,11 @@ pub(crate) fn is_sought(link: &Link, name: &str) -> bool {
     link.get("q").is_none_or(|text| name.to_lowercase().contains(&text.trim().to_lowercase()))
 }
 
+/// The whole list, from its first page.
+pub(crate) fn unsought(link: &Link) -> Link {
+    link.keeping(|name, _| name != "q" && !name.ends_with("-page"))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

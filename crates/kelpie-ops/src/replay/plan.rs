@@ -24,6 +24,8 @@ pub struct Query {
     pub until: When,
     /// Only these offsets, in each partition.
     pub offsets: Option<Range<Offset>>,
+    /// The offset that each of some partitions starts at.
+    pub starts: BTreeMap<i32, Offset>,
     /// Only these partitions, each up to an offset that its log must have reached. It is not for a query that follows.
     pub ends: Option<BTreeMap<i32, Offset>>,
     /// Only what this group has yet to read.
@@ -42,6 +44,7 @@ impl Query {
             from: When::Earliest,
             until: When::Latest,
             offsets: None,
+            starts: BTreeMap::new(),
             ends: None,
             group: None,
             scan: false,
@@ -89,8 +92,10 @@ impl Query {
                 return Err(Error::NoCommits(group.clone(), self.target.topic().clone()));
             }
         }
-        let start =
-            |partition| commits.get(partition).map(|it| it.offset).max(self.offsets.as_ref().map(|it| it.start));
+        let start = |partition: &TopicPartition| {
+            let named = self.starts.get(&partition.partition).max(self.offsets.as_ref().map(|it| &it.start));
+            commits.get(partition).map(|it| it.offset).max(named.copied())
+        };
         Ok(partitions.filter_map(|partition| Some((partition.clone(), start(partition)?))).collect())
     }
 }

@@ -13,18 +13,34 @@ pub(super) fn forbids(name: &str) -> bool {
     is_confined() && AMBIENT.contains(&name)
 }
 
-/// It counts the brackets in strings too, of which no sensible filter leaves so many open.
 pub(super) fn check_nesting(text: &str) -> Result<(), InvalidJq> {
-    let mut depths = text.bytes().scan(0_usize, |depth, byte| {
-        match byte {
-            b'(' | b'[' | b'{' => *depth += 1,
-            b')' | b']' | b'}' => *depth = depth.saturating_sub(1),
-            _ => {}
-        }
-        Some(*depth)
-    });
-    if is_confined() && depths.any(|depth| depth > MAX_NESTING) {
+    if is_confined() && nesting(text) > MAX_NESTING {
         return Err(InvalidJq(format!("its brackets are nested more than {MAX_NESTING} deep")));
     }
     Ok(())
+}
+
+/// The most brackets and strings that are open at once. In a string, only `\(` opens one.
+fn nesting(text: &str) -> usize {
+    let (mut open, mut deepest, mut bytes) = (Vec::new(), 0, text.bytes());
+    while let Some(byte) = bytes.next() {
+        match (open.last() == Some(&b'"'), byte) {
+            (true, b'\\') => open.extend(bytes.next().filter(|&escaped| escaped == b'(')),
+            (true, b'"') | (false, b')' | b']' | b'}') => _ = open.pop(),
+            (false, b'"' | b'(' | b'[' | b'{') => open.push(byte),
+            _ => {}
+        }
+        deepest = deepest.max(open.len());
+    }
+    deepest
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_bracket_in_a_string_is_text() {
+        assert_eq!([r#"[(1), {}]"#, r#". == "((\"(((""#, r#""\("\(1)")""#].map(nesting), [2, 1, 4]);
+    }
 }

@@ -27,9 +27,12 @@ pub(crate) struct RangeOptions {
     until: Option<String>,
     #[command(flatten)]
     pub(crate) places: PlaceOptions,
-    /// Only these partitions, each up to this offset, which is left out; may be repeated
-    #[arg(long, value_name = "P:OFFSET,...", value_parser = ends, conflicts_with = "follow", hide = true)]
-    ends: Vec<BTreeMap<i32, Offset>>,
+    /// Start these partitions at these offsets
+    #[arg(long, value_name = "P:OFFSET,...", value_parser = places, requires = "ends", hide = true)]
+    starts: Option<BTreeMap<i32, Offset>>,
+    /// Only these partitions, each up to this offset, which is left out
+    #[arg(long, value_name = "P:OFFSET,...", value_parser = places, conflicts_with = "follow", hide = true)]
+    ends: Option<BTreeMap<i32, Offset>>,
     /// Trust no lookup, and read the whole log
     #[arg(long, help_heading = HEADING)]
     scan: bool,
@@ -91,16 +94,13 @@ impl RangeOptions {
                 "--follow waits for new records, so --offsets can only have a start, as in 640..".into(),
             )),
             _ => Ok(Query {
-                ends: self.ends(),
+                starts: self.starts.clone().unwrap_or_default(),
+                ends: self.ends.clone(),
                 scan: self.scan,
                 follow: self.follow,
                 ..self.places.query(target, from, until.unwrap_or(When::Latest))
             }),
         }
-    }
-
-    fn ends(&self) -> Option<BTreeMap<i32, Offset>> {
-        (!self.ends.is_empty()).then(|| self.ends.iter().flat_map(BTreeMap::clone).collect())
     }
 
     /// Says how the times were read.
@@ -117,7 +117,10 @@ impl RangeOptions {
     /// The options as they were written, since `-2h` moves with the clock.
     pub(crate) fn arguments(&self) -> Vec<String> {
         let PlaceOptions { late, offsets, from_group, .. } = &self.places;
-        let end = |(partition, end)| format!("{partition}:{end}");
+        let listed = |option, places: &BTreeMap<i32, Offset>| {
+            let places: Vec<_> = places.iter().map(|(partition, offset)| format!("{partition}:{offset}")).collect();
+            format!("{option}={}", places.join(","))
+        };
         let options = [
             Some(format!("--from {}", self.from.trim())),
             self.until.as_ref().map(|until| format!("--until {}", until.trim())),
@@ -126,7 +129,8 @@ impl RangeOptions {
             self.scan.then(|| "--scan".to_owned()),
             self.follow.then(|| "--follow".to_owned()),
             offsets.as_ref().map(|offsets| format!("--offsets {}..{}", offsets.start, offsets.end)),
-            self.ends().map(|ends| format!("--ends={}", ends.into_iter().map(end).collect::<Vec<_>>().join(","))),
+            self.starts.as_ref().map(|starts| listed("--starts", starts)),
+            self.ends.as_ref().map(|ends| listed("--ends", ends)),
             from_group.as_deref().map(|group| advice::line(["--from-group", group].into_iter())),
         ];
         options.into_iter().flatten().collect()
@@ -184,13 +188,13 @@ fn offsets(text: &str) -> Result<Range<Offset>, &'static str> {
 }
 
 /// An empty list is one of no partitions.
-fn ends(text: &str) -> Result<BTreeMap<i32, Offset>, &'static str> {
-    let end = |pair: &str| {
+fn places(text: &str) -> Result<BTreeMap<i32, Offset>, &'static str> {
+    let place = |pair: &str| {
         let (partition, offset) = pair.split_once(':')?;
         let (partition, offset) = (partition.parse().ok()?, offset.parse().ok()?);
         (partition >= 0 && offset >= 0).then_some((partition, Offset(offset)))
     };
-    text.split_terminator(',').map(end).collect::<Option<_>>().ok_or("ends are like 0:640,1:702")
+    text.split_terminator(',').map(place).collect::<Option<_>>().ok_or("the list is like 0:640,1:702")
 }
 
 #[cfg(test)]
@@ -198,10 +202,10 @@ mod tests {
     use super::*;
 
     #[test]
-    fn ends_are_pairs_of_numbers() {
-        assert_eq!(ends("0:640,7:0"), Ok([(0, Offset(640)), (7, Offset(0))].into()));
-        assert_eq!(ends(""), Ok([].into()));
-        assert!(["0", "0:", "-1:5", "0:-1", "0:1,,1:1"].into_iter().all(|text| ends(text).is_err()));
+    fn places_are_pairs_of_numbers() {
+        assert_eq!(places("0:640,7:0"), Ok([(0, Offset(640)), (7, Offset(0))].into()));
+        assert_eq!(places(""), Ok([].into()));
+        assert!(["0", "0:", "-1:5", "0:-1", "0:1,,1:1"].into_iter().all(|text| places(text).is_err()));
     }
 
     #[test]

@@ -62,7 +62,7 @@ fn explain(visit: &Visit, group: &Str, diagnosis: &Diagnosis) -> Markup {
             place: format!("record {} of {partition}", record.offset),
             fact: shown.get(partition)?.fact.clone(),
             link: places::record(partition, Moment { offset: record.offset, timestamp: record.timestamp }),
-            skip: visit.console.is_writable().then(|| places::plan(group).with("skip", partition)),
+            skip: visit.console.is_writable().then(|| places::skip(group, partition, record.offset)),
         })
     };
     let findings = diagnosis.findings.iter().take(MAX_FINDINGS);

@@ -37,8 +37,8 @@ struct GroupPage<'a> {
     partitions: Paged<Row<'a>>,
     members: Paged<&'a Member>,
     is_writable: bool,
-    /// When the last move was made that can be undone.
-    last_move: Option<String>,
+    /// When the last move was made that can be undone, and the way to that.
+    last_move: Option<(String, Link)>,
     command: String,
 }
 
@@ -46,7 +46,6 @@ struct Row<'a> {
     partition: &'a TopicPartition,
     lag: &'a PartitionLag,
     behind: String,
-    next: Option<Link>,
     owner: Option<&'a Member>,
     remark: (Tone, String),
 }
@@ -76,7 +75,7 @@ pub(crate) async fn page(visit: Visit) -> Result<Reply, Problem> {
         partitions: Paged::of(partitions, "partitions", link, |(partition, own)| Row::of(lag, partition, own, now)),
         members: Paged::of(&lag.group.members, "members", link, |member| member),
         is_writable: visit.console.is_writable(),
-        last_move: saved.map(|saved| visit.zone.format(saved.at, "%F %T")),
+        last_move: saved.map(|saved| (visit.zone.format(saved.at, "%F %T"), places::undo(name, saved.at))),
         command: visit.advice().kelpie("lag", name, &[]),
     };
     Ok(Page::new(format!("Group {name}"), &page).refreshed(LIVE).into())
@@ -98,7 +97,6 @@ impl<'a> Row<'a> {
             partition,
             lag,
             behind: or_unknown(lag.age(now).map(duration)),
-            next: lag.next_record().map(|moment| places::record(partition, moment)),
             owner: group.owner(partition),
             remark: remark(lag, now),
         }

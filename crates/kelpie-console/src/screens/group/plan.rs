@@ -6,7 +6,7 @@ use askama::Template;
 use kelpie_client::{Member, TopicPartition};
 use kelpie_ops::rewind::{self, Destination, Effect, History, Obstacle, Plan, Request};
 use kelpie_ops::{Target, When};
-use kelpie_wire::Str;
+use kelpie_wire::{Offset, Str};
 use kelpie_words::rewind::{about_application, about_moves, about_stopping, effect, is_forward, remarks};
 
 use crate::layout::{Page, Reply};
@@ -56,6 +56,7 @@ pub(crate) async fn page(visit: Visit) -> Result<Reply, Problem> {
     let history = history(&visit, group).await?;
     let Wish { request, title, command } = Wish::read(&visit, group, to, &history)?;
     let plan = Plan::make(client, request).await?;
+    ensure_same_record(&plan, &visit.link)?;
     let members = rewind::members(client, group).await?;
     let reviewed = Arc::new(Move::new(plan, history, command));
     let Move { plan, command, .. } = &*reviewed;
@@ -103,10 +104,10 @@ impl Wish {
                 command: advice.kelpie_on("skip", &[group, &partition.to_string()], &["--execute"]),
                 request: request(Destination::Skip(1), vec![partition]),
             });
-        } else if visit.link.get("undo").is_some() {
-            let saved = history.latest(&[]).map_err(Problem::failed)?;
+        } else if let Some(moved_at) = visit.link.get("undo") {
+            let saved = history.latest(&[]).map_err(Problem::failed)?.filter(|it| it.at.0.to_string() == moved_at);
             let saved =
-                saved.ok_or_else(|| Problem::failed("there is nothing to undo: no offsets of it are saved here"))?;
+                saved.ok_or_else(|| Problem::outdated("that move has been undone, or another has followed it"))?;
             return Ok(Self {
                 title: format!("Undo the move of {}", visit.clock().show(saved.at)),
                 command: advice.kelpie("rewind", group, &["--undo", "--execute"]),
@@ -135,6 +136,19 @@ fn spell(when: When) -> String {
         When::Earliest => "earliest".to_owned(),
         When::Latest => "latest".to_owned(),
         When::Time(time) => exact(time),
+    }
+}
+
+/// A skip's link names the record that was next when it was shown.
+fn ensure_same_record(plan: &Plan, link: &Link) -> Result<(), Problem> {
+    let Some(offset) = link.get("offset") else { return Ok(()) };
+    let offset = Some(Offset(offset.parse().map_err(Problem::invalid)?));
+    let is_passed = |(from, to)| from <= offset && offset < to;
+    match plan.moves.iter().find(|(_, step)| step.as_ref().is_ok_and(|step| !is_passed(step.offsets()))) {
+        Some((partition, _)) => {
+            Err(Problem::outdated(format!("the group has moved in {partition}, so another record is next")))
+        }
+        None => Ok(()),
     }
 }
 

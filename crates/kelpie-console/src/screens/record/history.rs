@@ -98,7 +98,7 @@ pub(crate) async fn part(visit: Visit) -> Result<Markup, Problem> {
     let oldest = versions.iter().flatten().last().filter(|_| matches.is_some_and(|all| all.len() > VERSIONS));
     let own = visit.link.at(places::record(&found.source, found.moment()).path());
     let older = oldest.map(|it| before(&own, (it.moment.timestamp.0, it.source.partition, it.moment.offset.0)));
-    let command = same_key.command("search", &["--json"]).shown(visit.advice());
+    let command = same_key.command("search").with_flag("json").shown(visit.advice());
     Ok(Markup::of(&History { zone: &visit.zone, found: &found, versions, older, search: same_key.link, command }))
 }
 

@@ -87,7 +87,9 @@ fn render(visit: &Visit, found: &Found) -> Page {
         halves,
         headers: headers.map(|(name, value)| Header::of(name, value.as_deref(), &selection.link)).collect(),
         command: selection
-            .command("search", &["--offsets", &record.offset.to_string(), "--json"])
+            .command("search")
+            .with("offsets", &record.offset.to_string())
+            .with_flag("json")
             .shown(visit.advice()),
     };
     Page::new(format!("Record {} of {source}", record.offset), &page)

@@ -24,7 +24,7 @@ pub(crate) async fn part(visit: Visit) -> Result<Markup, Problem> {
     let (source, offset, selection) = locate(&visit)?;
     let offsets = format!("{}..{}", (offset.0 - REACH).max(0), offset.0.saturating_add(REACH + 1));
     let wait = TRANSACTION_WAIT.as_secs().to_string();
-    let command = selection.command("search", &["--offsets", &offsets, "--transaction-wait", &wait]);
+    let command = selection.command("search").with("offsets", &offsets).with("transaction-wait", &wait);
     let task = Task::List { keep: 2 * REACH as usize + 1, edges: Vec::new() };
     let mut worker = visit.console.cluster.launcher.start(task, command.arguments())?;
     let mut found: Vec<Preview> = Vec::new();

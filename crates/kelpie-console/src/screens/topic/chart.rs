@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 use super::axis::Axis;
 use crate::places;
 use crate::problem::Problem;
-use crate::selection::Selection;
+use crate::selection::{Command, Selection};
 use crate::visit::Visit;
 use crate::web::link::Link;
 use crate::web::text::{Markup, amount, number, sentence};
@@ -87,7 +87,7 @@ pub(crate) async fn part(visit: Visit) -> Result<Markup, Problem> {
         summary: axis.as_ref().map(|axis| summary(&chart, axis)).unwrap_or_default(),
         more_groups: chart.groups.len().saturating_sub(MAX_MARKERS),
         notes: notes(&chart),
-        command: command(&visit, &selection),
+        command: command(&selection).shown(visit.advice()),
     }))
 }
 
@@ -173,10 +173,9 @@ fn notes(chart: &Chart) -> Vec<String> {
     notes.into_iter().flatten().map(sentence).collect()
 }
 
-fn command(visit: &Visit, selection: &Selection) -> String {
-    let ends = ["--from", "--until"].into_iter().zip(selection.axis);
-    let ends = ends.filter_map(|(option, time)| Some([option.to_owned(), exact(time?)])).flatten();
-    let options: Vec<_> = ends.chain(["--buckets".to_owned(), MAX_BUCKETS.to_string()]).collect();
-    let options: Vec<_> = options.iter().map(String::as_str).collect();
-    visit.advice().kelpie("timeline", &selection.target.to_string(), &options)
+fn command(selection: &Selection) -> Command {
+    let ends = ["from", "until"].into_iter().zip(selection.axis).filter_map(|(option, time)| Some((option, time?)));
+    let bare = Command::new("timeline", &selection.target);
+    ends.fold(bare, |command, (option, time)| command.with(option, &exact(time)))
+        .with("buckets", &MAX_BUCKETS.to_string())
 }

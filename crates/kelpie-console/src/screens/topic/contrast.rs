@@ -19,7 +19,7 @@ struct Contrast {
 
 pub(crate) async fn part(visit: Visit) -> Result<Markup, Problem> {
     let selection = Selection::read(&visit.topic()?, &visit.link, &visit.clock())?;
-    let arguments = selection.command("search", &[]).arguments();
+    let arguments = selection.command("search").arguments();
     let mut worker = visit.console.cluster.launcher.start(Task::Contrast, arguments)?;
     let mut found = None;
     loop {

@@ -57,11 +57,16 @@ impl Form {
     }
 
     /// The parameters that have no field, and are to outlast the form.
-    fn kept(&self) -> impl Iterator<Item = (&str, &str)> {
-        self.link.pairs().filter(|(name, _)| ["start", "end", "tail"].contains(name))
+    fn kept(&self) -> Link {
+        self.link.keeping(|name, value| ["start", "end", "tail"].contains(&name) || !is_editable(value))
     }
 
     fn has_options(&self) -> bool {
         ["key-format", "value-format", "ignore-case"].iter().any(|name| self.link.get(name).is_some())
     }
+}
+
+/// A browser drops the line breaks from a field.
+fn is_editable(value: &str) -> bool {
+    !value.contains(char::is_control)
 }

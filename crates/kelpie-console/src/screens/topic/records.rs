@@ -45,12 +45,12 @@ pub(super) fn search(selection: &Selection, link: &Link) -> Result<(Command, Pur
     let rows = &PAGE_ROWS.to_string();
     if let Some(position) = read_position(link)? {
         let command = selection.until(Timestamp(position.0.saturating_add(1)));
-        return Ok((command.command("search", &["--where", &is_before(position), "--last", rows]), Purpose::Newest));
+        return Ok((command.command("search").with("where", &is_before(position)).with("last", rows), Purpose::Newest));
     }
     Ok(match (link.get("tail"), selection.has_filters()) {
-        (Some(_), _) => (selection.command("search", &["--last", rows, "--follow"]), Purpose::Tail),
-        (None, true) => (selection.command("search", &[]), Purpose::Count),
-        (None, false) => (selection.command("search", &["--last", rows]), Purpose::Newest),
+        (Some(_), _) => (selection.command("search").with("last", rows).with_flag("follow"), Purpose::Tail),
+        (None, true) => (selection.command("search"), Purpose::Count),
+        (None, false) => (selection.command("search").with("last", rows), Purpose::Newest),
     })
 }
 

@@ -2,9 +2,10 @@
 
 use askama::Template;
 use axum::response::Response;
-use kelpie_client::{Bound, Client, TopicPartition};
+use kelpie_client::Client;
+use kelpie_ops::replay::{PartitionReader, Plan, Query};
 use kelpie_ops::{TopicIdentity, topic_name, topics};
-use kelpie_wire::Str;
+use kelpie_wire::{Offset, Str};
 
 use crate::layout::{Page, Reply};
 use crate::places::below;
@@ -20,9 +21,9 @@ const SAMPLE_ROWS: usize = 5;
 
 /// Each format's parameter and description, the command that writes it, and its file's extension.
 const FORMATS: [(&str, &str, [&str; 2], &str); 3] = [
-    ("json", "JSON Lines, decoded", ["search", "--json"], "jsonl"),
-    ("csv", "CSV, for a spreadsheet", ["search", "--csv"], "csv"),
-    ("dump", "A dump that kelpie produce can restore", ["replay", "--json"], "jsonl"),
+    ("json", "JSON Lines, decoded", ["search", "json"], "jsonl"),
+    ("csv", "CSV, for a spreadsheet", ["search", "csv"], "csv"),
+    ("dump", "A dump that kelpie produce can restore", ["replay", "json"], "jsonl"),
 ];
 const PARTITIONERS: [(&str, &str); 5] = [
     ("", "As the source's keys show"),
@@ -50,6 +51,8 @@ struct Confirmation<'a> {
     counted: u64,
     /// What it is confirmed under, unless there is nothing to take.
     name: Option<String>,
+    /// That of the same redrive, if it has been confirmed before.
+    earlier: Option<String>,
 }
 
 pub(crate) async fn export(visit: Visit) -> Result<Reply, Problem> {
@@ -92,7 +95,7 @@ fn read(visit: &Visit) -> Result<Selection, Problem> {
 fn to_file(visit: &Visit, selection: &Selection) -> Result<(Command, Destination), Problem> {
     let format = FORMATS.into_iter().find(|(name, ..)| visit.link.get("format").is_none_or(|own| own == *name));
     let (.., [command, option], extension) = format.ok_or_else(|| Problem::invalid("there is no such format"))?;
-    Ok((selection.command(command, &[option]), Destination::File(extension)))
+    Ok((selection.command(command).with_flag(option), Destination::File(extension)))
 }
 
 async fn to_topic(visit: &Visit, selection: &Selection) -> Result<(Command, Destination), Problem> {
@@ -101,7 +104,7 @@ async fn to_topic(visit: &Visit, selection: &Selection) -> Result<(Command, Dest
         return Err(Problem::invalid(format!("topic {topic} cannot be copied onto itself")));
     }
     topics::find(visit.client(), &topic).await?;
-    let mut command = selection.command("replay", &[]).with("to-topic", &topic);
+    let mut command = selection.command("replay").with("to-topic", &topic);
     if let Some(name) = visit.link.get("partitioner") {
         command = command.with("partitioner", name);
     }
@@ -113,29 +116,53 @@ async fn to_topic(visit: &Visit, selection: &Selection) -> Result<(Command, Dest
 
 async fn count(visit: Visit, selection: Selection, chosen: (Command, Destination)) -> Result<Response, Problem> {
     let (command, destination) = chosen;
-    let (source, ends) = ends(visit.client(), &selection).await?;
-    let counting = selection.command("search", &[]).with("ends", &ends);
+    let (source, _) = TopicIdentity::find(visit.client(), selection.topic()).await?;
+    let pin = Pin::of(visit.client(), &selection).await?;
+    let counting = pin.apply(selection.command("search"));
     let order = Order {
         source,
         destination,
         command: command.shown(visit.advice()),
-        arguments: command.with("ends", &ends).arguments(),
+        arguments: pin.apply(command).arguments(),
         origin: selection.link.clone(),
     };
     let search = Search::start(&visit, selection, (counting, Purpose::Count), SAMPLE_ROWS, Vec::new())?;
     Ok(search.respond(move |findings| {
         let (console, counted) = (&visit.console, findings.progress.matches);
+        let earlier =
+            console.transfers.find(|it| it.is_change() && it.order.command == order.command && it.state().is_some());
         let name = (counted > 0).then(|| console.transfers.put(Transfer::new(order.clone(), counted)));
-        Markup::of(&Confirmation { cluster: &console.cluster.name, destination: &order.destination, counted, name })
+        Markup::of(&Confirmation {
+            cluster: &console.cluster.name,
+            destination: &order.destination,
+            counted,
+            name,
+            earlier,
+        })
     }))
 }
 
-/// The topic as it is now, and where each of the selected partitions ends.
-async fn ends(client: &Client, selection: &Selection) -> Result<(TopicIdentity, String), Problem> {
-    let (source, layout) = TopicIdentity::find(client, selection.topic()).await?;
-    let all = layout.partitions.into_keys().map(|partition| TopicPartition { topic: source.name.clone(), partition });
-    let chosen: Vec<_> = all.filter(|partition| selection.target.covers(partition)).collect();
-    let ends = client.bound(chosen, Bound::Latest).await.into_iter();
-    let ends = ends.map(|(source, end)| end.map(|end| format!("{}:{end}", source.partition)));
-    Ok((source, ends.collect::<Result<Vec<_>, _>>()?.join(",")))
+/// Where a selection lies now. Neither new records nor a group that moves can then change what it takes.
+struct Pin {
+    starts: Option<String>,
+    ends: String,
+}
+
+impl Pin {
+    async fn of(client: &Client, selection: &Selection) -> Result<Self, Problem> {
+        let group = selection.link.get("from-group").map(Str::from);
+        let query = Query { group, ..Query::of(selection.target.clone()) };
+        let (plan, _) = Plan::make(client, &query).await?;
+        let list = |offset: fn(&PartitionReader) -> Option<Offset>| {
+            let places =
+                plan.readers.iter().filter_map(|it| Some(format!("{}:{}", it.partition.partition, offset(it)?)));
+            places.collect::<Vec<_>>().join(",")
+        };
+        Ok(Self { starts: query.group.map(|_| list(|it| Some(it.position))), ends: list(|it| it.end) })
+    }
+
+    fn apply(&self, command: Command) -> Command {
+        let command = command.without("from-group").with("ends", &self.ends);
+        self.starts.iter().fold(command, |command, starts| command.with("starts", starts))
+    }
 }

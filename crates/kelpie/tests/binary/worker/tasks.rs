@@ -96,6 +96,9 @@ async fn an_export_or_a_copy_takes_just_the_records_before_the_ends() {
     assert_eq!((heard.progress().matches, heard.progress().done, &heard.ending), (2, 2, &Ok(())));
     assert_eq!(fs::read_to_string(file.path()).unwrap(), "1\n3\n");
 
+    let pinned = ["search", "--starts=1:1", "--ends=1:2", "orders"];
+    assert_eq!(Heard::from(orders.worker(list(9), &pinned)).await.progress().matches, 1);
+
     let copy = ["replay", "--ends=0:3,1:2", "--where=.value.number > 0", "--to-topic=retry", "orders"];
     let heard = Heard::from(orders.worker(Task::Run { output: None }, &copy)).await;
     let Progress { matches, records, done, total, .. } = *heard.progress();
