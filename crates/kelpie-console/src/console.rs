@@ -10,6 +10,7 @@ use kelpie_ops::topics::{self, Sizes};
 use kelpie_words::Advice;
 use kelpie_worker::Launcher;
 
+use crate::audit::Ledger;
 use crate::monitor::{Gauge, Monitor};
 use crate::moves::Move;
 use crate::overview::{GroupGauge, Overview};
@@ -41,6 +42,7 @@ pub(crate) struct Console {
     pub(crate) groups: Monitor<Overview>,
     pub(crate) health: Monitor<Health>,
     pub(crate) topics: Monitor<(Metadata, Sizes)>,
+    pub(crate) ledger: Ledger,
     pub(crate) moves: Shelf<Move>,
     pub(crate) transfers: Shelf<Transfer>,
 }
@@ -53,6 +55,7 @@ impl Console {
             groups: Monitor::start(GroupGauge::new(client())),
             health: Monitor::start(HealthGauge(client())),
             topics: Monitor::start(TopicGauge(client())),
+            ledger: Ledger::default(),
             moves: Shelf::default(),
             transfers: Shelf::default(),
             cluster,

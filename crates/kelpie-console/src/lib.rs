@@ -23,6 +23,7 @@ use std::sync::Arc;
 
 use tokio::runtime::{Builder, Runtime};
 
+use crate::audit::Ledger;
 pub use crate::audit::TARGET as AUDIT_TARGET;
 pub use crate::console::Cluster;
 use crate::console::Console;
@@ -33,6 +34,7 @@ pub use crate::web::listener::{Error, Exposure, Listener};
 #[derive(Debug)]
 pub struct Server {
     access: Arc<Access>,
+    ledger: Ledger,
     runtime: Option<Runtime>,
 }
 
@@ -43,10 +45,17 @@ impl Server {
         let runtime = runtime.map_err(Error::Threads)?;
         let access = listener.access();
         let entered = runtime.enter();
-        let serving = listener.serve(routes::router(Console::start(cluster)));
+        let console = Console::start(cluster);
+        let ledger = console.ledger.clone();
+        let serving = listener.serve(routes::router(console));
         drop(entered);
-        let server = Self { access, runtime: Some(runtime) };
+        let server = Self { access, ledger, runtime: Some(runtime) };
         serving.map(|()| server)
+    }
+
+    /// Gives the changes that are under way ten seconds to finish.
+    pub async fn stop(self) {
+        self.ledger.close().await;
     }
 
     /// The first page, with the token.

@@ -7,7 +7,7 @@ use kelpie_ops::rewind::{self, History, Plan};
 use kelpie_words::{count, now};
 use tokio::sync::OnceCell;
 
-use crate::audit::Change;
+use crate::audit::Ledger;
 use crate::web::access::Reader;
 use crate::web::text::sentence;
 
@@ -34,10 +34,10 @@ impl Move {
     }
 
     /// It runs in a task of its own, so that a tab which closes cannot leave half a move.
-    pub(crate) async fn carry_out(self: Arc<Self>, client: Client, reader: Reader) {
+    pub(crate) async fn carry_out(self: Arc<Self>, client: Client, reader: Reader, ledger: Ledger) {
         let task = tokio::spawn(async move {
             let logged = async || {
-                let change = Change::begin(reader, self.command.clone(), &self.offsets());
+                let change = ledger.begin(reader, self.command.clone(), &self.offsets());
                 let outcome = self.execute(&client).await.map_err(sentence);
                 change.end(&outcome);
                 outcome

@@ -11,8 +11,14 @@ pub(crate) fn topic(name: &str) -> Link {
 }
 
 /// It has the record's time, so that it is never taken for a link to another that has come to have its offset.
-pub(crate) fn record(source: &TopicPartition, Moment { offset, timestamp }: Moment) -> Link {
-    Link::to(format!("/topics/{}/{}/{offset}", source.topic, source.partition)).with("at", timestamp.0)
+pub(crate) fn record(source: &TopicPartition, moment: Moment) -> Link {
+    record_as_in(&Link::default(), source, moment)
+}
+
+/// A record, decoded in the formats that another page has.
+pub(crate) fn record_as_in(page: &Link, source: &TopicPartition, Moment { offset, timestamp }: Moment) -> Link {
+    let formats = page.keeping(|name, _| name.ends_with("-format"));
+    formats.at(format!("/topics/{}/{}/{offset}", source.topic, source.partition)).with("at", timestamp.0)
 }
 
 pub(crate) fn group(name: &str) -> Link {

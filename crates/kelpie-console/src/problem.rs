@@ -31,7 +31,12 @@ impl Problem {
 
     pub(crate) fn expired() -> Self {
         let cause = "a review and its outcome are kept for an hour, and until the console restarts";
-        Self::new(StatusCode::GONE, "This review is no longer kept", cause, "Go back, and review it again.")
+        Self::new(
+            StatusCode::GONE,
+            "This review is no longer kept",
+            cause,
+            "If it was confirmed, the console's log says how it ended. If not, review it again.",
+        )
     }
 
     pub(crate) fn outdated(cause: impl ToString) -> Self {

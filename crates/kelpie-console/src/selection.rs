@@ -84,7 +84,7 @@ impl Selection {
     }
 }
 
-/// One of Kelpie's commands. A worker runs the very one that the page shows.
+/// One of Kelpie's commands. A worker runs it, and the page shows it.
 #[derive(Debug, Clone)]
 pub(crate) struct Command {
     name: &'static str,

@@ -4,15 +4,17 @@ use std::fs::File;
 use std::io;
 use std::sync::Arc;
 
+use futures_util::future::OptionFuture;
 use kelpie_client::Client;
 use kelpie_ops::TopicIdentity;
 use kelpie_wire::Str;
-use kelpie_worker::{Event, Launcher, Progress, Task};
+use kelpie_worker::{Event, Launcher, Progress, Task, Worker};
 use parking_lot::Mutex;
 use tempfile::tempfile;
 use tokio::sync::Notify;
 
-use crate::audit::Change;
+use crate::audit::{self, Change, Ledger};
+use crate::problem::Problem;
 use crate::web::access::Reader;
 use crate::web::link::Link;
 use crate::web::text::{amount, number, sentence};
@@ -70,50 +72,61 @@ impl Transfer {
         self.state.lock().clone()
     }
 
-    /// Does nothing if it has been started before.
-    pub(crate) fn start(self: Arc<Self>, client: Client, launcher: Launcher, reader: Reader) {
-        match &mut *self.state.lock() {
-            Some(_) => return,
-            state => *state = Some(State::default()),
+    /// Does nothing if it has been started before. If it cannot start, it can be confirmed again.
+    pub(crate) async fn start(
+        self: Arc<Self>,
+        client: &Client,
+        launcher: &Launcher,
+        reader: Reader,
+        ledger: &Ledger,
+    ) -> Result<(), Problem> {
+        self.order.source.confirm(client).await?;
+        let mut state = self.state.lock();
+        if state.is_some() {
+            return Ok(());
         }
+        let no_room =
+            |error: io::Error| Problem::failed(format!("cannot keep the file: {error}; TMPDIR chooses another place"));
+        let file = (!self.is_change()).then(tempfile).transpose().map_err(no_room)?;
+        let output = file.as_ref().map(File::try_clone).transpose().map_err(no_room)?;
+        let worker = launcher.start(Task::Run { output }, self.order.arguments.clone())?;
+        *state = Some(State::default());
         let plan = amount(self.counted, "record");
-        let change = self.is_change().then(|| Change::begin(reader, self.order.command.clone(), &plan));
-        tokio::spawn(async move {
-            let outcome = tokio::select! {
-                outcome = self.run(&client, &launcher) => outcome.map_err(sentence),
-                () = self.stop.notified() => Err("It was stopped.".to_owned()),
-            };
-            self.update(|state| {
-                let ending = self.ending(outcome.as_ref().err(), state.progress.matches);
-                state.file = outcome.ok().flatten().filter(|_| ending.is_ok());
-                change.into_iter().for_each(|change| change.end(&ending));
-                state.ending = Some(ending);
-            });
-        });
+        let change = self.is_change().then(|| ledger.begin(reader, self.order.command.clone(), &plan));
+        tokio::spawn(Arc::clone(&self).run(worker, file, change));
+        Ok(())
     }
 
     pub(crate) fn stop(&self, reader: Reader) {
         if self.state().is_some_and(|state| state.ending.is_none()) {
             self.stop.notify_one();
-            self.is_change().then(|| Change::note(reader, self.order.command.clone(), "a change is being stopped"));
+            self.is_change().then(|| audit::log(&reader, &self.order.command, "a change is being stopped", ""));
         }
     }
 
-    async fn run(&self, client: &Client, launcher: &Launcher) -> Result<Option<Arc<File>>, String> {
-        self.order.source.confirm(client).await.map_err(|error| error.to_string())?;
-        let no_room = |error: io::Error| format!("cannot keep the file: {error}; TMPDIR chooses another place");
-        let file = (!self.is_change()).then(tempfile).transpose().map_err(no_room)?;
-        let output = file.as_ref().map(File::try_clone).transpose().map_err(no_room)?;
-        let worker = launcher.start(Task::Run { output }, self.order.arguments.clone());
-        let mut worker = worker.map_err(|error| error.to_string())?;
-        loop {
-            match worker.next().await {
+    async fn run(self: Arc<Self>, mut worker: Worker, file: Option<File>, mut change: Option<Change>) {
+        let failure = loop {
+            let event = tokio::select! {
+                event = worker.next() => event,
+                () = self.stop.notified() => break Some("It was stopped.".to_owned()),
+                Some(()) = OptionFuture::from(change.as_mut().map(Change::cut_off)) => {
+                    break Some("The console was stopped.".to_owned());
+                }
+            };
+            match event {
                 Event::Progress(progress) => self.update(|state| state.progress = progress),
                 Event::Note(note) => self.update(|state| state.notes.push(note)),
                 Event::Found(_) | Event::Contrast(_) => {}
-                Event::Ended(outcome) => return outcome.map(|()| file.map(Arc::new)),
+                Event::Ended(outcome) => break outcome.err().map(sentence),
             }
-        }
+        };
+        drop(worker);
+        self.update(|state| {
+            let ending = self.ending(failure.as_ref(), state.progress.matches);
+            state.file = file.filter(|_| ending.is_ok()).map(Arc::new);
+            change.into_iter().for_each(|change| change.end(&ending));
+            state.ending = Some(ending);
+        });
     }
 
     fn update(&self, change: impl FnOnce(&mut State)) {

@@ -95,7 +95,13 @@ mod tests {
     fn fields_come_with_their_filters() {
         let Preview { fields, has_more, .. } = preview(Some(r#"{"cents": null}"#.into()));
         let filters: Vec<_> = fields.into_iter().filter_map(|field| field.filter).collect();
-        assert_eq!(filters, [Filter::Where(".value.cents == null".into()), Filter::Header("cause=timeout".into())]);
+        assert_eq!(
+            filters,
+            [
+                Filter::Where(r#".value | objects | has("cents") and .cents == null"#.into()),
+                Filter::Header("cause=timeout".into())
+            ]
+        );
         assert!(!has_more);
     }
 

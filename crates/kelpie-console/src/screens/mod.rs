@@ -1,8 +1,10 @@
 //! A module for each screen. A screen asks `kelpie-ops`, takes its words from `kelpie-words`, and fills in a template.
 
+mod answer;
 pub(crate) mod attention;
 pub(crate) mod cluster;
 pub(crate) mod group;
+mod position;
 pub(crate) mod record;
 mod rows;
 mod search;

@@ -27,7 +27,8 @@ pub(super) struct Rows<'a> {
 impl Rows<'_> {
     fn link(&self, preview: &Preview) -> Link {
         let source = TopicPartition { topic: self.topic.clone(), partition: preview.partition };
-        places::record(&source, Moment { offset: Offset(preview.offset), timestamp: Timestamp(preview.timestamp) })
+        let moment = Moment { offset: Offset(preview.offset), timestamp: Timestamp(preview.timestamp) };
+        places::record_as_in(self.selection, &source, moment)
     }
 
     fn is_current(&self, preview: &Preview) -> bool {

@@ -15,6 +15,7 @@ use kelpie_words::size;
 use kelpie_worker::{Event, Preview, Progress, Task, Worker};
 use serde_json::{Value, json};
 
+use super::position::Position;
 use super::rows::Rows;
 use crate::problem::Problem;
 use crate::selection::{Command, Selection};
@@ -24,9 +25,6 @@ use crate::web::zone::Zone;
 
 const MAX_NOTES: usize = 8;
 
-/// A record's time, partition and offset, which is its order in a list.
-pub(super) type Position = (i64, i32, i64);
-
 /// What a search is for.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Purpose {
@@ -34,6 +32,8 @@ pub(super) enum Purpose {
     Count,
     /// The newest matches are found from the end of the log, and the rest is not read.
     Newest,
+    /// As `Newest`, on a later page.
+    Older,
     /// As `Newest`, and then each match as it arrives.
     Tail,
 }
@@ -106,10 +106,9 @@ impl Search {
     }
 
     fn rows(&mut self, mut previews: Vec<Preview>) -> Markup {
-        let position = |preview: &Preview| (preview.timestamp, preview.partition, preview.offset);
-        previews.sort_by_key(position);
+        previews.sort_by_key(Position::of);
         let listed = &mut self.findings.listed;
-        listed.extend(previews.iter().map(position));
+        listed.extend(previews.iter().map(Position::of));
         while listed.len() > self.keep {
             listed.pop_first();
         }
@@ -118,7 +117,7 @@ impl Search {
             let order = match self.findings.purpose {
                 // A record that arrives late is news all the same.
                 Purpose::Tail => format!("{:020}", self.arrivals),
-                Purpose::Count | Purpose::Newest => sortable(position(&preview)),
+                Purpose::Count | Purpose::Newest | Purpose::Older => Position::of(&preview).sortable(),
             };
             (order, preview)
         };
@@ -148,28 +147,13 @@ impl Findings {
         match (self.purpose, self.state()) {
             (Purpose::Count, _) => format!("{} in {searched}", amount(matches, "match")),
             (Purpose::Newest, "whole") if matches > 0 => format!("The newest {}", amount(matches, "record")),
+            (Purpose::Older, "whole") => amount(matches, "older record"),
             (Purpose::Tail, "following") => "Live: records show as they arrive".to_owned(),
-            (Purpose::Newest | Purpose::Tail, _) => format!("Read {searched}"),
+            (Purpose::Newest | Purpose::Older | Purpose::Tail, _) => format!("Read {searched}"),
         }
     }
 
     fn percent(&self) -> u128 {
         (u128::from(self.progress.done) * 100).checked_div(self.progress.total.into()).unwrap_or(0)
-    }
-}
-
-fn sortable((timestamp, partition, offset): Position) -> String {
-    format!("{:020}{partition:010}{offset:019}", timestamp.abs_diff(i64::MIN))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn positions_sort_as_their_text_does() {
-        let positions =
-            [(i64::MIN, 0, 0), (-1, 9, 9), (0, 0, 9), (0, 0, 10), (0, 10, 0), (i64::MAX, i32::MAX, i64::MAX)];
-        assert!(positions.map(sortable).is_sorted());
     }
 }

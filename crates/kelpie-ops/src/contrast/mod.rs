@@ -129,20 +129,34 @@ impl Sampler<'_> {
         let from_after = (room - from_before).min(after.total);
         self.is_sample |= from_before < before.total || from_after < after.total;
         self.read(before.readers(before.total - from_before..before.total), true).await?;
-        self.read(after.readers(0..from_after), true).await
+        self.read(after.readers(0..from_after), true).await?;
+        if self.contrast.records(Side::Inside) < SAMPLE_RECORDS {
+            // Records that came late are a part of the range, and may be what is odd about it.
+            self.read_within(self.times.clone(), after.readers(from_after..after.total), false).await?;
+        }
+        Ok(())
     }
 
+    /// Each record's side follows from its own time, wherever in the log it is.
     async fn read(&mut self, readers: Vec<PartitionReader>, takes_others: bool) -> Result<(), Error> {
+        self.read_within(Timestamp(i64::MIN)..Timestamp(i64::MAX), readers, takes_others).await
+    }
+
+    async fn read_within(
+        &mut self,
+        times: Range<Timestamp>,
+        readers: Vec<PartitionReader>,
+        takes_others: bool,
+    ) -> Result<(), Error> {
         if readers.is_empty() {
             return Ok(());
         }
-        // Each record's side follows from its own time, wherever in the log it is.
-        let times = Timestamp(i64::MIN)..Timestamp(i64::MAX);
         let plan = Plan { times, scan: false, follow: false, readers, last_given: None };
         let options = Options {
             is_ordered: false,
             lateness: None,
-            transaction_wait: self.request.transaction_wait,
+            // A transaction that stays open is then an error, and not a window that was merely slow.
+            transaction_wait: self.request.transaction_wait.min(WINDOW_TIME / 4),
             closes_at: None,
             is_whole_topic: false,
             sifting: None,

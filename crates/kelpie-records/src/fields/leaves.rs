@@ -23,7 +23,8 @@ pub fn leaves(root: Path, compact: &str) -> impl Iterator<Item = (Path, &str)> {
     })
 }
 
-fn children<'a>(path: &Path, value: &'a str) -> Option<Children<'a>> {
+/// The members of an object or the items of an array. A leaf has none.
+pub fn children<'a>(path: &Path, value: &'a str) -> Option<Children<'a>> {
     if !value.starts_with(['{', '[']) || matches!(value, "{}" | "[]") || path.depth() >= MAX_DEPTH {
         return None;
     }

@@ -13,7 +13,7 @@ mod tests;
 pub use self::changes::{Change, Changes, changes};
 pub use self::contrast::{Contrast, Difference, Side};
 pub use self::field::{Field, Filter};
-pub use self::leaves::leaves;
+pub use self::leaves::{children, leaves};
 pub use self::path::Path;
 
 /// A container that lies deeper is taken whole. Each level costs another pass over the text within it.

@@ -48,13 +48,20 @@ impl Path {
         whole.strip_prefix(".value.").unwrap_or(&whole[1..]).to_owned()
     }
 
+    /// Its last step: a member's name, or an index in brackets.
+    pub fn name(&self) -> String {
+        match self.steps.last() {
+            Some(Step::Member(name)) => name.to_string(),
+            step => step.map(ToString::to_string).unwrap_or_default(),
+        }
+    }
+
     /// A `--where` filter for the records that have this value here, unless it would be too long.
-    ///
-    /// It is what a person would write. So, as always in jq, a field that is missing equals `null`.
     pub fn condition(&self, compact_scalar: &str) -> Option<String> {
-        (compact_scalar.len() <= MAX_OPERAND_BYTES && self.is_short()).then(|| match self.has_any_item() {
-            true => self.satisfying(&format!(". == {compact_scalar}")),
-            false => format!("{self} == {compact_scalar}"),
+        (compact_scalar.len() <= MAX_OPERAND_BYTES && self.is_short()).then(|| match compact_scalar {
+            "null" if let Some(exact) = self.present_null() => exact,
+            _ if self.has_any_item() => self.satisfying(&format!(". == {compact_scalar}")),
+            _ => format!("{self} == {compact_scalar}"),
         })
     }
 
@@ -70,6 +77,18 @@ impl Path {
     pub(super) fn presence(&self) -> Option<String> {
         let Step::Member(name) = self.steps.last()? else { return None };
         Some(format!("any({}; has({})?)", self.parent()?.lenient(), quote(name)))
+    }
+
+    /// To jq, a field that is missing equals `null` too. This filter asks that it is there.
+    fn present_null(&self) -> Option<String> {
+        let step = self.steps.last()?;
+        let is_there = match step {
+            Step::Member(name) => format!("objects | has({})", quote(name)),
+            Step::Item(index) => format!("arrays | has({index})"),
+            Step::AnyItem => return None,
+        };
+        let own = step.to_string();
+        Some(self.parent()?.satisfying(&format!("{is_there} and .{} == null", own.trim_start_matches('.'))))
     }
 
     pub(super) fn quoted_member(&self, quoted_name: &str) -> Self {

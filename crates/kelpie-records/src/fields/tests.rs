@@ -80,7 +80,7 @@ fn a_path_is_jq_and_its_label_is_short() {
         assert_eq!((&*path.to_string(), &*path.label()), (jq, label));
     }
     let cents = Path::value().member("cents");
-    assert_eq!(cents.condition("null").unwrap(), ".value.cents == null");
+    assert_eq!(cents.condition("5").unwrap(), ".value.cents == 5");
     assert_eq!(cents.condition(&"1".repeat(201)), None);
 }
 
@@ -96,8 +96,7 @@ fn a_condition_matches_just_the_records_that_have_its_leaf() {
                 Err(Trouble::Failed(_)) => false,
                 outcome => outcome.unwrap(),
             };
-            let is_missing_as_null = leaf == "null" && found.is_none();
-            assert!(is_match == (found == Some(leaf)) || is_missing_as_null, "{path} == {leaf} on {other}");
+            assert_eq!(is_match, found == Some(leaf), "{path} == {leaf} on {other}");
         }
     }
 }

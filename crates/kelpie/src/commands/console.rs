@@ -82,8 +82,9 @@ impl Console {
         let cluster = if self.read_only { self.cluster.read_only() } else { self.cluster };
         cluster.ask(async |_| {
             let mut signals = Signals::take_over()?;
-            let _server = self.options.bind()?.open(&cluster)?;
+            let server = self.options.bind()?.open(&cluster)?;
             signals.next().await;
+            server.stop().await;
             anyhow::Ok(())
         })
     }

@@ -82,7 +82,7 @@ pub(crate) async fn confirm(visit: Visit) -> Result<Reply, Problem> {
     let name: String = visit.capture("name")?;
     let reviewed = visit.console.moves.get(&name).ok_or_else(Problem::expired)?;
     let link = places::group(&reviewed.plan.request.group).with("move", name);
-    reviewed.carry_out(visit.client().clone(), visit.reader).await;
+    reviewed.carry_out(visit.client().clone(), visit.reader, visit.console.ledger.clone()).await;
     Ok(Reply::SeeOther(link))
 }
 

@@ -6,6 +6,7 @@ pub(crate) mod neighbours;
 mod reading;
 mod schema;
 mod tree;
+mod versions;
 
 use askama::Template;
 use axum::http::header::{CONTENT_DISPOSITION, CONTENT_TYPE};
@@ -78,7 +79,7 @@ fn render(visit: &Visit, found: &Found) -> Page {
         }
     });
     let headers = record.headers.iter().take(MAX_HEADERS);
-    let link = selection.link_with(&visit.link, &[]).at(visit.link.path()).with("at", record.timestamp.0);
+    let link = places::record_as_in(&selection.link, source, found.moment());
     let page = RecordPage {
         found,
         history: below(&visit.link, "history"),
@@ -113,6 +114,7 @@ pub(crate) async fn download(visit: Visit) -> Result<Reply, Problem> {
             None => {
                 let mut json = Vec::new();
                 found.decoder.session().write_json(found.entry(), &mut json).map_err(Problem::failed)?;
+                json.push(b'\n');
                 json
             }
         };

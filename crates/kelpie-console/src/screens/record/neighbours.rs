@@ -1,10 +1,11 @@
 //! The records just before and after one, in its partition.
 
 use askama::Template;
-use kelpie_worker::{Event, Preview, Task};
+use kelpie_worker::Task;
 
 use super::reading::{TRANSACTION_WAIT, locate};
 use crate::problem::Problem;
+use crate::screens::answer::Answer;
 use crate::screens::rows::Rows;
 use crate::visit::Visit;
 use crate::web::text::{Markup, sentence};
@@ -26,15 +27,7 @@ pub(crate) async fn part(visit: Visit) -> Result<Markup, Problem> {
     let wait = TRANSACTION_WAIT.as_secs().to_string();
     let command = selection.command("search").with("offsets", &offsets).with("transaction-wait", &wait);
     let task = Task::List { keep: 2 * REACH as usize + 1, edges: Vec::new() };
-    let mut worker = visit.console.cluster.launcher.start(task, command.arguments())?;
-    let mut found: Vec<Preview> = Vec::new();
-    let failure = loop {
-        match worker.next().await {
-            Event::Found(previews) => found.extend(previews),
-            Event::Ended(outcome) => break outcome.err().map(sentence),
-            Event::Note(_) | Event::Progress(_) | Event::Contrast(_) => {}
-        }
-    };
+    let Answer { mut found, failure, .. } = Answer::to(&visit, task, &command).await?;
     found.sort_by_key(|preview| preview.offset);
     let own = found.partition_point(|preview| preview.offset < offset.0);
     let near = found.into_iter().take(own + EACH_SIDE + 1).skip(own.saturating_sub(EACH_SIDE));
@@ -45,5 +38,5 @@ pub(crate) async fn part(visit: Visit) -> Result<Markup, Problem> {
         previews: near.rev().map(|preview| (String::new(), preview)).collect(),
         current: Some(offset.0),
     };
-    Ok(Markup::of(&Neighbours { rows, failure }))
+    Ok(Markup::of(&Neighbours { rows, failure: failure.map(sentence) }))
 }

@@ -1,7 +1,7 @@
 //! A value as a tree that folds. Its size is bounded, whatever the value's is.
 
 use askama::Template;
-use kelpie_records::fields::{Path, cut};
+use kelpie_records::fields::{self, Path, cut};
 use kelpie_records::json;
 
 use crate::web::link::Link;
@@ -9,7 +9,6 @@ use crate::web::text::amount;
 
 const MAX_LINES: usize = 2000;
 const MAX_CHILDREN: usize = 200;
-const MAX_DEPTH: usize = 16;
 /// Deeper branches start folded.
 const OPEN_DEPTH: usize = 3;
 const MAX_CHARS: usize = 2000;
@@ -45,17 +44,17 @@ enum Line {
 impl Tree {
     pub(super) fn of(root: Path, compact: &str, selection: &Link) -> Self {
         let mut tree = Self { lines: Vec::new(), selection: selection.without(&["partition"]), is_cut: false };
-        match children(&root, compact) {
+        match fields::children(&root, compact) {
             Some(children) => tree.add_all(children, 0),
             None => tree.add_leaf(String::new(), &root, compact),
         }
         tree
     }
 
-    fn add_all<'a>(&mut self, mut children: impl Iterator<Item = Child<'a>>, depth: usize) {
-        for (name, path, value) in children.by_ref().take(MAX_CHILDREN) {
-            let name = self.shorten(&name, MAX_NAME_CHARS);
-            match self::children(&path, value).filter(|_| depth < MAX_DEPTH) {
+    fn add_all<'a>(&mut self, mut children: impl Iterator<Item = (Path, &'a str)>, depth: usize) {
+        for (path, value) in children.by_ref().take(MAX_CHILDREN) {
+            let name = self.shorten(&path.name(), MAX_NAME_CHARS);
+            match fields::children(&path, value) {
                 Some(children) => {
                     self.lines.push(Line::Open { name, contents: contents(value), is_open: depth < OPEN_DEPTH });
                     self.add_all(children, depth + 1);
@@ -88,22 +87,6 @@ impl Tree {
         self.is_cut |= shown != text;
         shown
     }
-}
-
-/// A member's name or an item's index, its path and its value.
-type Child<'a> = (String, Path, &'a str);
-
-/// `None` for a leaf, which an empty object or array is too.
-fn children<'a>(path: &'a Path, value: &'a str) -> Option<Box<dyn Iterator<Item = Child<'a>> + 'a>> {
-    if matches!(value, "{}" | "[]") {
-        return None;
-    } else if let Some(items) = json::items(value) {
-        return Some(Box::new(items.enumerate().map(|(index, item)| (format!("[{index}]"), path.item(index), item))));
-    }
-    Some(Box::new(json::members(value)?.map(|(name, value)| {
-        let name = json::unquote(name).unwrap_or_default();
-        (name.to_string(), path.member(&name), value)
-    })))
 }
 
 fn contents(value: &str) -> String {

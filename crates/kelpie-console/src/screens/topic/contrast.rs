@@ -1,36 +1,34 @@
 //! "What is different here": the fields and values that set a selection apart from the rest of its topic.
 
 use askama::Template;
-use kelpie_worker::{Differences, Event, Task};
+use kelpie_worker::{Differences, Task};
 
 use crate::problem::Problem;
+use crate::screens::answer::Answer;
 use crate::selection::Selection;
 use crate::visit::Visit;
 use crate::web::link::Link;
 use crate::web::text::{Markup, amount};
 
+const MAX_NOTES: usize = 3;
+
 #[derive(Template)]
 #[template(path = "contrast.html")]
 struct Contrast {
     differences: Differences,
+    notes: Vec<String>,
     /// The whole topic. A field then shows on the chart since when it has been so.
     topic: Link,
 }
 
 pub(crate) async fn part(visit: Visit) -> Result<Markup, Problem> {
     let selection = Selection::read(&visit.topic()?, &visit.link, &visit.clock())?;
-    let arguments = selection.command("search").arguments();
-    let mut worker = visit.console.cluster.launcher.start(Task::Contrast, arguments)?;
-    let mut found = None;
-    loop {
-        match worker.next().await {
-            Event::Contrast(differences) => found = Some(differences),
-            Event::Ended(outcome) => break outcome.map_err(Problem::failed)?,
-            Event::Note(_) | Event::Progress(_) | Event::Found(_) => {}
-        }
-    }
-    let differences = found.ok_or_else(|| Problem::failed("the comparison gave no answer"))?;
-    Ok(Markup::of(&Contrast { differences, topic: selection.link.without(&["from", "until"]) }))
+    let Answer { differences, mut notes, failure, .. } =
+        Answer::to(&visit, Task::Contrast, &selection.command("search")).await?;
+    let differences = differences.filter(|_| failure.is_none());
+    let differences = differences.ok_or_else(|| Problem::failed(failure.unwrap_or_default()))?;
+    notes.truncate(MAX_NOTES);
+    Ok(Markup::of(&Contrast { differences, notes, topic: selection.link.without(&["from", "until"]) }))
 }
 
 /// A share that is neither none nor all is never rounded to either.

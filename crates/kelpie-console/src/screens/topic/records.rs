@@ -5,7 +5,8 @@ use axum::response::Response;
 use kelpie_wire::Timestamp;
 
 use crate::problem::Problem;
-use crate::screens::search::{Position, Purpose, Search};
+use crate::screens::position::Position;
+use crate::screens::search::{Purpose, Search};
 use crate::selection::{Command, Selection};
 use crate::visit::Visit;
 use crate::web::link::Link;
@@ -33,43 +34,23 @@ pub(crate) async fn stream(visit: Visit) -> Result<Response, Problem> {
     Ok(search.respond(move |findings| {
         let may_have_more = match purpose {
             Purpose::Count => findings.progress.matches > PAGE_ROWS as u64,
-            Purpose::Newest | Purpose::Tail => findings.listed.len() == PAGE_ROWS,
+            Purpose::Newest | Purpose::Older | Purpose::Tail => findings.listed.len() == PAGE_ROWS,
         };
-        let older = findings.listed.first().filter(|_| may_have_more).map(|&oldest| before(&link, oldest));
-        Markup::of(&End { is_empty: findings.listed.is_empty(), is_narrowed, older })
+        let older = findings.listed.first().filter(|_| may_have_more).map(|oldest| oldest.next_page(&link));
+        Markup::of(&End { is_empty: findings.listed.is_empty() && purpose != Purpose::Older, is_narrowed, older })
     }))
 }
 
 /// Only a filter is worth reading the whole range for, since the chart has the count of the rest.
 pub(super) fn search(selection: &Selection, link: &Link) -> Result<(Command, Purpose), Problem> {
     let rows = &PAGE_ROWS.to_string();
-    if let Some(position) = read_position(link)? {
-        let command = selection.until(Timestamp(position.0.saturating_add(1)));
-        return Ok((command.command("search").with("where", &is_before(position)).with("last", rows), Purpose::Newest));
+    if let Some(limit) = Position::limit_of(link)? {
+        let command = selection.until(Timestamp(limit.timestamp.saturating_add(1))).command("search");
+        return Ok((command.with("where", &limit.condition()).with("last", rows), Purpose::Older));
     }
     Ok(match (link.get("tail"), selection.has_filters()) {
         (Some(_), _) => (selection.command("search").with("last", rows).with_flag("follow"), Purpose::Tail),
         (None, true) => (selection.command("search"), Purpose::Count),
         (None, false) => (selection.command("search").with("last", rows), Purpose::Newest),
     })
-}
-
-/// The next page of a list that is newest first.
-pub(crate) fn before(link: &Link, (timestamp, partition, offset): Position) -> Link {
-    link.with("before", format!("{timestamp}_{partition}_{offset}"))
-}
-
-pub(crate) fn read_position(link: &Link) -> Result<Option<Position>, Problem> {
-    let read = |text: &str| match text.split('_').collect::<Vec<_>>()[..] {
-        [timestamp, partition, offset] => {
-            Some((timestamp.parse().ok()?, partition.parse().ok()?, offset.parse().ok()?))
-        }
-        _ => None,
-    };
-    link.get("before").map(|text| read(text).ok_or_else(|| Problem::invalid("the link is cut short"))).transpose()
-}
-
-/// Any number of records may have one time, so a time alone would lose some between two pages.
-pub(crate) fn is_before((timestamp, partition, offset): Position) -> String {
-    format!("[.timestamp, .partition, .offset] < [{timestamp}, {partition}, {offset}]")
 }

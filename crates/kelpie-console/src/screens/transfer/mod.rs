@@ -45,7 +45,8 @@ pub(crate) async fn confirm(visit: Visit) -> Result<Reply, Problem> {
     if transfer.is_change() {
         visit.ensure_writable()?;
     }
-    transfer.start(visit.client().clone(), visit.console.cluster.launcher.clone(), visit.reader);
+    let Visit { console, reader, .. } = visit;
+    transfer.start(&console.cluster.client, &console.cluster.launcher, reader, &console.ledger).await?;
     Ok(Reply::SeeOther(link))
 }
 

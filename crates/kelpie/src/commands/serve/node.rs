@@ -29,7 +29,9 @@ pub(super) async fn serve(settings: Settings, is_supervised: bool, console: Opti
         failure = node.failure() => Some(failure),
     };
     tracing::info!("stopping");
-    drop(console);
+    if let Some(console) = console {
+        console.stop().await;
+    }
     let stopped = tokio::select! {
         stopped = node.stop() => stopped,
         cut_short = signals.second() => return Err(cut_short),

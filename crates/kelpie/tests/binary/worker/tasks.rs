@@ -69,7 +69,8 @@ async fn a_contrast_tells_a_range_or_a_filters_matches_from_the_rest() {
     let Differences { inside, outside, is_sample, ranked } = contrast(&orders, &[&from, &until]).await;
     assert_eq!((inside, outside, is_sample), (200, 800, false));
     let told: Vec<_> = ranked.into_iter().map(|it| (it.field.filter, it.inside, it.outside)).collect();
-    assert_eq!(told, [(Some(Filter::Where(".value.cents == null".into())), 0.7, 0.0)]);
+    let condition = r#".value | objects | has("cents") and .cents == null"#;
+    assert_eq!(told, [(Some(Filter::Where(condition.into())), 0.7, 0.0)]);
 
     let even = contrast(&orders, &[&from, "--where=.value.number % 2 == 0"]).await;
     assert_eq!((even.inside, even.outside, &even.ranked[0].field.filter), (200, 800, &Some(Filter::Partition(0))));
@@ -85,6 +86,11 @@ async fn a_contrast_of_a_large_topic_is_a_sample_from_all_over_the_range() {
     let found = contrast(&orders, &[&format!("--from={}", orders.dawn + 30_000)]).await;
     assert!(found.is_sample && found.inside <= 20_000 && found.outside == 20_000, "{found:?}");
     assert!(found.ranked.len() == 1 && found.ranked[0].field.value == "true", "{found:?}");
+
+    orders.write((0..100).map(|_| (10_000, json!("late"))));
+    let (from, until) = (format!("--from={}", orders.dawn + 10_000), format!("--until={}", orders.dawn + 10_001));
+    let found = contrast(&orders, &[&from, &until]).await;
+    assert!(found.inside == 101 && found.ranked[0].field.value == r#""late""#, "{found:?}");
 }
 
 #[tokio::test]
