@@ -93,6 +93,8 @@ test("a skip moves one partition by one record, and the command can undo it", as
   await follow(link(page, "Skip the next record of returns:2"));
   await confirm(page);
   expect(await shop.commits(name)).toEqual([267, 267, 267]);
+  await page.goBack();
+  await expect(page.getByRole("heading", { name: "This link is out of date" })).toBeVisible();
   await shop.kelpie(["rewind", name, "--undo", "--execute"]);
   expect(await shop.commits(name)).toEqual(STOPPED);
 });

@@ -74,6 +74,22 @@ test("a redrive writes the records that were counted, once", async ({ page, visi
   await expect.poll(() => site.changes().filter((line) => line.includes(destination))).toHaveLength(1);
 });
 
+test("a redrive of what a group has not read ignores where the group goes meanwhile", async ({ page, visit, shop }) => {
+  const [topic, destination, group] = [await copyOfOrders(shop), unique("retry"), unique("group")];
+  await shop.createTopic(destination, 3);
+  await shop.kelpie(["rewind", group, "--topic", topic, "--to-offset", "295", "--execute"]);
+  const unread = Number(await shop.kelpie(["search", topic, "--from-group", group, "--count"]));
+  await visit(`/topics/${topic}/redrive`, { "from-group": group, to: destination });
+  const confirm = button(page, `Write ${unread} records to ${destination}`);
+  await expect(confirm).toBeVisible();
+
+  await shop.kelpie(["rewind", group, "--to", "earliest", "--execute"]);
+  await follow(confirm);
+  await expect(page.getByText(`Wrote ${unread} records to ${destination}.`)).toBeVisible();
+  await page.goBack();
+  await expect(page.getByText("Confirming writes its records again.")).toBeVisible();
+});
+
 test("an empty selection cannot be confirmed", async ({ page, visit }) => {
   await visit("/topics/orders/export", { text: "nowhere" });
   await expect(page.getByText("No record matches")).toBeVisible();

@@ -9,7 +9,12 @@ import { one } from "./dom.js";
 
 /** How many edges each key moves by. */
 const STEPS = new Map([
-  ["ArrowLeft", -1], ["ArrowRight", 1], ["PageUp", -10], ["PageDown", 10], ["Home", -Infinity], ["End", Infinity],
+  ["ArrowLeft", -1],
+  ["ArrowRight", 1],
+  ["PageUp", -10],
+  ["PageDown", 10],
+  ["Home", -Infinity],
+  ["End", Infinity],
 ]);
 
 /** @type {WeakMap<Element, Chart>} */
@@ -28,7 +33,8 @@ class Chart {
     this.readout = one(figure, "[data-readout]", HTMLElement);
     this.summary = this.readout.textContent;
     this.enableBrush();
-    figure.querySelectorAll(".handle").forEach((handle) => handle instanceof SVGElement && this.enableMarker(handle));
+    for (const handle of figure.querySelectorAll(".handle"))
+      if (handle instanceof SVGElement) this.enableMarker(handle);
   }
 
   /**
@@ -71,7 +77,7 @@ class Chart {
     const select = () => {
       const link = new URL(this.figure.dataset.destination ?? location.href, location.href);
       const [start, end] = range();
-      ["before", "tail"].forEach((name) => link.searchParams.delete(name));
+      for (const name of ["before", "tail"]) link.searchParams.delete(name);
       link.searchParams.set("from", edges[start].ms);
       link.searchParams.set("until", edges[end].ms);
       location.assign(link);
@@ -86,7 +92,7 @@ class Chart {
     });
     plot.addEventListener("pointermove", (event) => move(barAt(event), isDragging));
     plot.addEventListener("pointerup", () => isDragging && select());
-    ["pointerleave", "pointercancel", "blur"].forEach((name) => plot.addEventListener(name, leave));
+    for (const name of ["pointerleave", "pointercancel", "blur"]) plot.addEventListener(name, leave);
     plot.addEventListener("focus", () => isDragging || move(cursor, false));
     onKeys(plot, (step, event) => move(cursor + step, event.shiftKey), select, leave);
   }
@@ -131,7 +137,7 @@ class Chart {
       move(distances.indexOf(Math.min(...distances)));
     });
     handle.addEventListener("pointerup", review);
-    ["pointercancel", "blur"].forEach((name) => handle.addEventListener(name, cancel));
+    for (const name of ["pointercancel", "blur"]) handle.addEventListener(name, cancel);
     onKeys(handle, (step) => move(position() + step), review, cancel);
   }
 
@@ -142,7 +148,11 @@ class Chart {
    */
   describe(start, end) {
     /** @type {(counts: (number | null)[]) => string} */
-    const sum = (counts) => counts.slice(start, end).reduce((/** @type {number} */ all, one) => all + (one ?? 0), 0).toLocaleString("en");
+    const sum = (counts) =>
+      counts
+        .slice(start, end)
+        .reduce((/** @type {number} */ all, one) => all + (one ?? 0), 0)
+        .toLocaleString("en");
     const matches = this.matches.length > 0 ? `, matches: ${sum(this.matches)}` : "";
     const records = sum(this.edges.map((edge) => edge.records));
     return `${this.edges[start].label} to ${this.edges[end].label}. Records: ${records}${matches}.`;
@@ -154,11 +164,13 @@ class Chart {
     const bars = [...this.figure.querySelectorAll(".bars rect")];
     const tallest = Math.max(...this.edges.map((edge) => edge.records ?? 0), 1);
     const height = Number(this.plot.getAttribute("height"));
-    const drawn = bars.filter((_, index) => matches[index] > 0).map((bar) => {
-      const copy = /** @type {Element} */ (bar.cloneNode());
-      copy.setAttribute("height", String(Math.max(3, Math.min(1, matches[bars.indexOf(bar)] / tallest) * height)));
-      return copy;
-    });
+    const drawn = bars
+      .filter((_, index) => matches[index] > 0)
+      .map((bar) => {
+        const copy = /** @type {Element} */ (bar.cloneNode());
+        copy.setAttribute("height", String(Math.max(3, Math.min(1, matches[bars.indexOf(bar)] / tallest) * height)));
+        return copy;
+      });
     one(this.figure, ".matches", SVGElement).replaceChildren(...drawn);
   }
 }

@@ -35,7 +35,7 @@ const SOURCES = ["data-part", "data-search"];
  */
 export function morph(old, fresh) {
   const [olds, freshes] = [[...old.childNodes], [...fresh.childNodes]];
-  olds.slice(freshes.length).forEach((node) => node.remove());
+  for (const node of olds.slice(freshes.length)) node.remove();
   freshes.forEach((node, index) => {
     const current = olds[index];
     if (!current) {

@@ -21,8 +21,8 @@ async function load(link, signal) {
   try {
     const response = await fetch(link, { signal });
     // A refusal is plain text, and so is no page. Nor is a proxy's own, which lacks our policy.
-    const isOurs = response.headers.get("content-type")?.startsWith("text/html") &&
-      response.headers.has("content-security-policy");
+    const isOurs =
+      response.headers.get("content-type")?.startsWith("text/html") && response.headers.has("content-security-policy");
     if (!isOurs) throw new Error(response.statusText);
     const markup = await response.text();
     showOutdated(false);
@@ -70,10 +70,10 @@ function startParts() {
   const fresh = [...document.querySelectorAll("[data-part], [data-search]")]
     .filter((element) => element instanceof HTMLElement)
     .filter((element) => !started.has(element));
-  fresh.forEach((element) => started.add(element));
+  for (const element of fresh) started.add(element);
   const loads = new Map(fresh.filter((element) => element.dataset.part).map((part) => [part, fill(part)]));
   const chart = [...loads].find(([part]) => part.matches(".chart-room"))?.[1];
-  fresh.filter((element) => element.dataset.search).forEach((element) => search(element, chart));
+  for (const element of fresh) if (element.dataset.search) search(element, chart);
 }
 
 /**

@@ -112,5 +112,5 @@ function merge(list, rows, keep) {
   for (const row of [...rows.children]) {
     list.insertBefore(row, [...list.children].find((other) => order(other) < order(row)) ?? null);
   }
-  [...list.children].slice(keep).forEach((row) => row.remove());
+  for (const row of [...list.children].slice(keep)) row.remove();
 }
