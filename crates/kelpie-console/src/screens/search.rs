@@ -138,7 +138,7 @@ impl Findings {
     }
 
     fn has_failed_at_once(&self) -> bool {
-        self.state() == "failed" && self.progress == Progress::default()
+        self.state() == "failed" && self.progress.records == 0 && self.progress.done == 0
     }
 
     fn tally(&self) -> String {
