@@ -52,8 +52,13 @@ impl GroupGauge {
 
     fn standing(&self, name: Str, diagnosis: &Diagnosis, mut history: History, clock: &Clock) -> Standing {
         let now = now();
-        let summary = Summary::of(&name, &diagnosis.lag, now, Some(self.watch.trend()));
-        history.extend(summary.oldest.map(|behind| (now, behind)));
+        // The trend of the partitions that answer would pass for that of the group.
+        let is_whole = diagnosis.lag.partitions.values().all(|partition| partition.failure().is_none());
+        let summary = Summary::of(&name, &diagnosis.lag, now, is_whole.then(|| self.watch.trend()));
+        match summary.oldest.filter(|_| is_whole) {
+            Some(behind) => history.push_back((now, behind)),
+            None => history.clear(),
+        }
         let is_old = |(at, _): &(Timestamp, Duration)| Duration::from_millis(at.0.abs_diff(now.0)) > HISTORY.1;
         while history.len() > HISTORY.0 || history.front().is_some_and(is_old) {
             history.pop_front();

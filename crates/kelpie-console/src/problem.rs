@@ -2,6 +2,7 @@
 
 use askama::Template;
 use axum::http::StatusCode;
+use kelpie_client::TopicPartition;
 use kelpie_ops::{replay, rewind, why};
 use kelpie_wire::ErrorCode;
 
@@ -57,6 +58,10 @@ impl Problem {
         Self::new(StatusCode::CONFLICT, "That did not work", cause, "Put that right, and load the page again.")
     }
 
+    pub(crate) fn of_partition(partition: &TopicPartition, error: kelpie_ops::Error) -> Self {
+        Self { cause: sentence(format!("{partition} failed: {error}")), ..error.into() }
+    }
+
     /// The cluster has been asked, and has neither answered nor failed.
     pub(crate) fn waiting() -> Self {
         let cause = "it has not answered yet, so nothing is known of it";
@@ -78,7 +83,13 @@ impl From<kelpie_client::Error> for Problem {
         match error.code() {
             Some(ErrorCode::UNKNOWN_TOPIC_OR_PARTITION | ErrorCode::GROUP_ID_NOT_FOUND) => Self::missing(error),
             Some(_) if !error.may_pass() => Self::failed(error),
-            _ => Self::new(
+            Some(_) => Self::new(
+                StatusCode::BAD_GATEWAY,
+                "A part of the cluster is unavailable",
+                error,
+                "The cluster's page says what is wrong. This page keeps trying.",
+            ),
+            None => Self::new(
                 StatusCode::BAD_GATEWAY,
                 "The cluster cannot be reached",
                 error,
@@ -101,7 +112,8 @@ impl From<kelpie_ops::Error> for Problem {
 impl From<replay::Error> for Problem {
     fn from(error: replay::Error) -> Self {
         match error {
-            replay::Error::Topic(error) | replay::Error::Partition(_, error) => error.into(),
+            replay::Error::Topic(error) => error.into(),
+            replay::Error::Partition(partition, error) => Self::of_partition(&partition, error),
             _ => Self::failed(error),
         }
     }

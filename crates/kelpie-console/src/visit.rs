@@ -3,6 +3,7 @@
 use std::fmt::Display;
 use std::str::FromStr;
 use std::sync::Arc;
+use std::time::Duration;
 
 use axum::extract::{FromRequestParts, RawPathParams};
 use axum::http::StatusCode;
@@ -48,6 +49,11 @@ impl FromRequestParts<Arc<Console>> for Visit {
 impl Visit {
     pub(crate) fn client(&self) -> &Client {
         &self.console.cluster.client
+    }
+
+    /// For a page that shows what it can. A partition without a leader is news there, and not something to wait out.
+    pub(crate) fn impatient_client(&self) -> Client {
+        self.client().retrying_for(Duration::from_millis(300))
     }
 
     pub(crate) fn advice(&self) -> &Advice {

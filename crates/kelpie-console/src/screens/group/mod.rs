@@ -52,7 +52,7 @@ struct Row<'a> {
 
 pub(crate) async fn page(visit: Visit) -> Result<Reply, Problem> {
     let (name, link) = (&visit.group()?, &visit.link);
-    let lag = &lag::measure_one(visit.client(), name).await?;
+    let lag = &lag::measure_one(&visit.impatient_client(), name).await?;
     let now = now();
     let summary = Summary::of(name, lag, now, None);
     let topics: BTreeSet<_> = lag.partitions.keys().map(|partition| &partition.topic).collect();

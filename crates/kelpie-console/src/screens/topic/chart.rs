@@ -73,13 +73,13 @@ pub(crate) async fn part(visit: Visit) -> Result<Markup, Problem> {
         now: now(),
         count_bytes: Frame::QUICK_BYTES,
     };
-    let mut chart = timeline::chart(visit.client(), &selection.target, &frame).await?;
+    let mut chart = timeline::chart(&visit.impatient_client(), &selection.target, &frame).await?;
     if let Some(group) = visit.link.all("group").next() {
         chart.groups.retain(|name, _| name == group);
     }
     let axis = Axis::of(&chart.buckets, &visit.zone);
-    if let Some(error) = chart.failed.values().next().filter(|_| axis.is_none()) {
-        return Err(error.clone().into());
+    if let Some((partition, error)) = chart.failed.first_key_value().filter(|_| axis.is_none()) {
+        return Err(Problem::of_partition(partition, error.clone()));
     }
     Ok(Markup::of(&Drawing {
         topic: selection.topic(),
