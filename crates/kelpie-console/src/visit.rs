@@ -16,6 +16,7 @@ use kelpie_words::{Advice, Clock};
 use crate::console::Console;
 use crate::monitor::Monitor;
 use crate::problem::Problem;
+use crate::selection::Selection;
 use crate::web::access::Reader;
 use crate::web::link::Link;
 use crate::web::zone::Zone;
@@ -71,6 +72,10 @@ impl Visit {
 
     pub(crate) fn topic(&self) -> Result<Str, Problem> {
         topic_name(&self.capture::<String>("topic")?).map_err(Problem::missing)
+    }
+
+    pub(crate) fn selection(&self) -> Result<Selection, Problem> {
+        Selection::read(&self.topic()?, &self.link, &self.clock())
     }
 
     /// A group's name may be any text, even none, so it is never a part of the path.

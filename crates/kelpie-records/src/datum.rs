@@ -50,7 +50,7 @@ impl<'a> Datum<'a> {
     }
 
     /// Appends it as compact JSON. Bytes that are not UTF-8 become `{"base64":"..."}`.
-    pub fn write_json(&self, out: &mut Vec<u8>) {
+    pub(crate) fn write_json(&self, out: &mut Vec<u8>) {
         match self {
             Self::Absent => out.extend_from_slice(b"null"),
             Self::Text(text) => json::write(out, &**text),

@@ -22,7 +22,8 @@ impl Part {
     /// Both.
     pub const BOTH: [Self; 2] = [Self::Key, Self::Value];
 
-    pub(crate) fn of(self, record: &Record) -> Option<&[u8]> {
+    /// Its bytes, unless the record has no such part.
+    pub fn of(self, record: &Record) -> Option<&[u8]> {
         match self {
             Self::Key => record.key.as_deref(),
             Self::Value => record.value.as_deref(),

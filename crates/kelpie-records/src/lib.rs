@@ -28,5 +28,6 @@ pub use filter::{Conditions, Filter, InvalidFilter};
 pub use format::{Format, InvalidFormat};
 pub use frame::{Part, SchemaId};
 pub use jq::{InvalidJq, Jq};
+pub use readable::hex;
 pub use registry::{Disagreement, Registry, Schemas};
 pub use trouble::{Trouble, Undecodable};

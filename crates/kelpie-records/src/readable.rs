@@ -68,7 +68,8 @@ pub(crate) fn decimal(out: &mut Vec<u8>, unscaled: &[u8], scale: i32) {
     }
 }
 
-pub(crate) fn hex(bytes: &[u8]) -> String {
+/// Two lowercase digits for each byte, as the `hex` format shows them.
+pub fn hex(bytes: &[u8]) -> String {
     let digit = |nibble: u8| char::from(b"0123456789abcdef"[usize::from(nibble)]);
     bytes.iter().flat_map(|byte| [digit(byte >> 4), digit(byte & 0xf)]).collect()
 }

@@ -49,7 +49,7 @@ impl Advice {
 
     /// `kelpie cluster`.
     pub fn cluster(&self) -> String {
-        line(["kelpie", "cluster"].into_iter().chain(self.for_kelpie.iter().map(String::as_str)))
+        self.kelpie_on("cluster", &[], &[])
     }
 
     /// One of Kafka's own tools. They have no default broker, so they are always told which ones this run used.

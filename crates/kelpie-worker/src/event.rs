@@ -1,6 +1,6 @@
 //! What a worker tells.
 
-use kelpie_records::fields::Difference;
+use kelpie_records::fields::Differences;
 use serde::{Deserialize, Serialize};
 
 use crate::preview::Preview;
@@ -65,17 +65,4 @@ pub struct Coverage {
     pub done: u64,
     /// As [`Progress::total`].
     pub total: u64,
-}
-
-/// What sets a selection apart from the rest of its topic.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Differences {
-    /// How many records of the selection were compared.
-    pub inside: u64,
-    /// How many others were.
-    pub outside: u64,
-    /// Whether the topic has records that were not.
-    pub is_sample: bool,
-    /// The most telling first.
-    pub ranked: Vec<Difference>,
 }

@@ -11,9 +11,9 @@ mod limits;
 mod preview;
 mod transcript;
 
-pub use event::{Coverage, Differences, Event, Progress};
+pub use event::{Coverage, Event, Progress};
 pub use job::{Job, Mode, Task};
-pub use kelpie_records::fields::{Difference, Field, Filter};
+pub use kelpie_records::fields::{Differences, Field, Filter};
 pub use launcher::{Launcher, StartError, Worker};
 pub use limits::{impose_limits, limit_duration};
 pub use preview::Preview;

@@ -79,11 +79,11 @@ impl Client {
             topic_partitions: Some(member.assignment.clone()),
             ..Default::default()
         };
-        let ask = |_, attempt| async move {
+        self.retry_one(|attempt| async move {
             let response = self.connect_to_coordinator(group, attempt).await?.call(request, ..).await?;
             response.error_code.into_result().map_err(|code| Error::group(group, code))?;
-            Ok([((), Ok(response))].into())
-        };
-        self.retry_each([()].into(), ask).await.remove(&()).unwrap_or(Err(Error::Unanswered))
+            Ok(response)
+        })
+        .await
     }
 }

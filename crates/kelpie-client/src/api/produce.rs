@@ -29,7 +29,7 @@ impl Client {
     pub fn init_producer_id(&self) -> BoxFuture<'_, Result<ProducerIdentity, Error>> {
         Box::pin(async move {
             let request = InitProducerIdRequest { transaction_timeout_ms: i32::MAX, ..Default::default() };
-            self.retry_one(|| async {
+            self.retry_one(|_| async {
                 let response = self.ask_any(&request, 0..).await?;
                 response.error_code.into_result().map_err(Error::Cluster)?;
                 Ok(ProducerIdentity {

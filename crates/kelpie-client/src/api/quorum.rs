@@ -47,7 +47,7 @@ impl Client {
             let partitions = vec![PartitionQuery { partition_index: 0 }];
             let request =
                 DescribeQuorumRequest { topics: vec![TopicQuery { topic_name: METADATA_TOPIC.into(), partitions }] };
-            self.retry_one(|| async { quorum(self.ask_any(&request, 0..).await?) }).await
+            self.retry_one(|_| async { quorum(self.ask_any(&request, 0..).await?) }).await
         })
     }
 }

@@ -22,7 +22,7 @@ impl Client {
     pub fn reassignments(&self) -> BoxFuture<'_, Result<BTreeMap<TopicPartition, Reassignment>, Error>> {
         Box::pin(async move {
             let request = ListPartitionReassignmentsRequest { timeout_ms: self.broker_timeout_ms(), topics: None };
-            let list = || async {
+            let list = |_| async {
                 let response = self.connect_to_controller().await?.call(&request, ..).await?;
                 response
                     .error_code

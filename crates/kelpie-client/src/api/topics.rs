@@ -91,10 +91,10 @@ impl Client {
     ) -> BoxFuture<'a, Result<(), Error>> {
         Box::pin(async move {
             if !change.configs.is_empty() {
-                self.retry_one(|| self.alter_configs(name, &change.configs, validate_only)).await?;
+                self.retry_one(|_| self.alter_configs(name, &change.configs, validate_only)).await?;
             }
             match change.partitions {
-                Some(count) => self.retry_one(|| self.create_partitions(name, count, validate_only)).await,
+                Some(count) => self.retry_one(|_| self.create_partitions(name, count, validate_only)).await,
                 None => Ok(()),
             }
         })

@@ -73,11 +73,13 @@ impl Client {
     }
 
     /// Asks until there is an answer that time would not change, or the time to retry is up.
-    pub(crate) async fn retry_one<T, F>(&self, ask: impl Fn() -> F) -> Result<T, Error>
+    pub(crate) async fn retry_one<T, F>(&self, ask: impl Fn(Attempt) -> F) -> Result<T, Error>
     where
         F: Future<Output = Result<T, Error>>,
     {
-        let mut answers = self.retry_each([()].into(), |_, _| async { Ok([((), ask().await)].into()) }).await;
+        let ask = &ask;
+        let mut answers =
+            self.retry_each([()].into(), |_, attempt| async move { Ok([((), ask(attempt).await)].into()) }).await;
         answers.remove(&()).unwrap_or(Err(Error::Unanswered))
     }
 
@@ -89,7 +91,7 @@ impl Client {
         let ask = &ask;
         let brokers = self.metadata(&BTreeSet::new()).await?.brokers.into_values();
         let parts = brokers
-            .map(|broker| async move { self.retry_one(|| async { ask(self.connect(&broker).await?).await }).await });
+            .map(|broker| async move { self.retry_one(|_| async { ask(self.connect(&broker).await?).await }).await });
         let mut listing = Listing { found: BTreeMap::new(), failures: vec![] };
         for part in join_all(parts).await {
             match part {

@@ -11,11 +11,12 @@ use axum::http::HeaderName;
 use axum::http::header::CONTENT_TYPE;
 use axum::response::{IntoResponse, Response};
 use futures_util::stream;
+use kelpie_ops::replay::SortKey;
 use kelpie_words::size;
 use kelpie_worker::{Event, Preview, Progress, Task, Worker};
 use serde_json::{Value, json};
 
-use super::position::Position;
+use super::position;
 use super::rows::Rows;
 use crate::problem::Problem;
 use crate::selection::{Command, Selection};
@@ -44,7 +45,7 @@ pub(super) struct Findings {
     purpose: Purpose,
     pub(super) progress: Progress,
     /// Those of the rows that the page has.
-    pub(super) listed: BTreeSet<Position>,
+    pub(super) listed: BTreeSet<SortKey>,
     notes: Vec<String>,
     ending: Option<Result<(), String>>,
 }
@@ -106,9 +107,9 @@ impl Search {
     }
 
     fn rows(&mut self, mut previews: Vec<Preview>) -> Markup {
-        previews.sort_by_key(Position::of);
+        previews.sort_by_key(position::of);
         let listed = &mut self.findings.listed;
-        listed.extend(previews.iter().map(Position::of));
+        listed.extend(previews.iter().map(position::of));
         while listed.len() > self.keep {
             listed.pop_first();
         }
@@ -117,7 +118,7 @@ impl Search {
             let order = match self.findings.purpose {
                 // A record that arrives late is news all the same.
                 Purpose::Tail => format!("{:020}", self.arrivals),
-                Purpose::Count | Purpose::Newest | Purpose::Older => Position::of(&preview).sortable(),
+                Purpose::Count | Purpose::Newest | Purpose::Older => position::sortable(position::of(&preview)),
             };
             (order, preview)
         };

@@ -11,9 +11,8 @@ use std::time::Duration;
 
 use futures_util::future::BoxFuture;
 use kelpie_client::Client;
-use kelpie_records::fields::{Contrast, Difference, Filter, Side};
+use kelpie_records::fields::{Contrast, Differences, Filter, Side};
 use kelpie_records::{Entry, Trouble};
-use kelpie_wire::batch::Moment;
 use kelpie_wire::{Offset, Timestamp};
 use tokio::time::{Instant, timeout_at};
 
@@ -29,19 +28,6 @@ const RANGE_TIME: Duration = Duration::from_secs(3);
 /// A window that takes longer is cut short, as one of very large records would be.
 const WINDOW_TIME: Duration = Duration::from_secs(10);
 
-/// What a comparison has found.
-#[derive(Debug)]
-pub struct Comparison {
-    /// How many matches were compared.
-    pub inside: u64,
-    /// How many other records were.
-    pub outside: u64,
-    /// Whether the topic has records that were not.
-    pub is_sample: bool,
-    /// See [`Contrast::ranked`].
-    pub ranked: Vec<Difference>,
-}
-
 /// Who hears how a comparison is getting on.
 pub trait Observer: Send {
     /// So many matches have been found in so much.
@@ -55,7 +41,7 @@ pub fn compare<'a>(
     client: &'a Client,
     request: &'a Request,
     observer: &'a mut dyn Observer,
-) -> BoxFuture<'a, Result<Comparison, Error>> {
+) -> BoxFuture<'a, Result<Differences, Error>> {
     Box::pin(async move {
         let query = &request.queries[0];
         let (topic, _) = TopicIdentity::find(client, query.target.topic()).await.map_err(crate::Error::from)?;
@@ -63,7 +49,7 @@ pub fn compare<'a>(
         let (selected, _) =
             Plan::make(client, &Query { target: target.clone(), follow: false, ..query.clone() }).await?;
         let (whole, _) = Plan::make(client, &Query { ends: query.ends.clone(), ..Query::of(target) }).await?;
-        let offsets = selected.readers.iter().map(|it| (it.partition.partition, it.position..end(it))).collect();
+        let offsets = selected.readers.iter().map(|it| (it.partition.partition, it.backlog())).collect();
         let mut sampler = Sampler {
             client,
             request,
@@ -81,17 +67,14 @@ pub fn compare<'a>(
     })
 }
 
-fn end(reader: &PartitionReader) -> Offset {
-    reader.end.unwrap_or(reader.likely_end)
-}
-
 /// The offsets before the range, those that it is likely to lie in, and those after it.
 fn divide(whole: &Plan, selected: &Plan) -> [Spans; 3] {
     let selected: BTreeMap<_, _> = selected.readers.iter().map(|reader| (&reader.partition, reader)).collect();
     let bounds = |log: &PartitionReader| {
         let range = selected.get(&log.partition)?;
-        let start = range.position.max(log.position).min(end(log));
-        Some([log.position, start, range.likely_end.clamp(start, end(log)), end(log)])
+        let end = log.backlog().end;
+        let start = range.position.max(log.position).min(end);
+        Some([log.position, start, range.likely_end.clamp(start, end), end])
     };
     [0, 1, 2].map(|part| {
         let span = |log: &PartitionReader| bounds(log).map(|it| (log.partition.clone(), it[part]..it[part + 1]));
@@ -152,15 +135,8 @@ impl Sampler<'_> {
             return Ok(());
         }
         let plan = Plan { times, scan: false, follow: false, readers, last_given: None };
-        let options = Options {
-            is_ordered: false,
-            lateness: None,
-            // A transaction that stays open is then an error, and not a window that was merely slow.
-            transaction_wait: self.request.transaction_wait.min(WINDOW_TIME / 4),
-            closes_at: None,
-            is_whole_topic: false,
-            sifting: None,
-        };
+        // A transaction that stays open is then an error, and not a window that was merely slow.
+        let options = Options::plain(self.request.transaction_wait.min(WINDOW_TIME / 4));
         let mut replay = Replay::start(self.client, self.topic.clone(), plan, options).await?;
         let deadline = Instant::now() + WINDOW_TIME;
         while Instant::now() < deadline
@@ -195,16 +171,15 @@ impl Sampler<'_> {
             _ => self.is_sample = true,
         }
         if let Err(trouble) = outcome {
-            let moment = Moment { offset: record.offset, timestamp: record.timestamp };
-            self.observer.skip(Skipped { source: source.clone(), moment, trouble });
+            self.observer.skip(Skipped { source: source.clone(), moment: record.moment(), trouble });
         }
     }
 
-    fn conclude(self) -> Comparison {
+    fn conclude(self) -> Differences {
         let mut ranked = self.contrast.ranked();
         // A window that was cut short has favoured the partitions that answered first.
         ranked.retain(|it| !(self.was_cut_short && matches!(it.field.filter, Some(Filter::Partition(_)))));
         let [inside, outside] = [Side::Inside, Side::Outside].map(|side| self.contrast.records(side));
-        Comparison { inside, outside, is_sample: self.is_sample || self.was_cut_short, ranked }
+        Differences { inside, outside, is_sample: self.is_sample || self.was_cut_short, ranked }
     }
 }

@@ -76,6 +76,20 @@ pub struct Options {
     pub sifting: Option<Sifting>,
 }
 
+impl Options {
+    /// For every record of a plan that has an end, each partition's in their order.
+    pub fn plain(transaction_wait: Duration) -> Self {
+        Self {
+            is_ordered: false,
+            lateness: None,
+            transaction_wait,
+            closes_at: None,
+            is_whole_topic: false,
+            sifting: None,
+        }
+    }
+}
+
 /// Something that whoever waits for a replay should hear of.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Notice {

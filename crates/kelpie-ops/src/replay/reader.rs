@@ -32,6 +32,11 @@ impl PartitionReader {
         self.end.is_some_and(|end| self.position >= end)
     }
 
+    /// The offsets that it has yet to read, apart from those that were written after a plan that follows was made.
+    pub fn backlog(&self) -> Range<Offset> {
+        self.position..self.end.unwrap_or(self.likely_end)
+    }
+
     /// The offset to stop before for now.
     pub(super) fn limit(&self) -> Option<Offset> {
         self.end.into_iter().chain(self.sorted_end).min()

@@ -205,7 +205,7 @@ fn sift(sifting: &Sifting, source: &TopicPartition, times: &Range<Timestamp>, re
         results.searched += searched;
         let entry = Entry { topic: &source.topic, partition: source.partition, record: &record };
         let start = renderings.len();
-        let moment = Moment { offset: record.offset, timestamp: record.timestamp };
+        let moment = record.moment();
         let outcome = selection.filter.test(&mut session, entry).and_then(|is_match| match render {
             Some(render) if is_match => render.render(&mut session, entry, &mut renderings).map(|()| true),
             _ => Ok(is_match),

@@ -6,7 +6,6 @@
 use futures_util::future::BoxFuture;
 use futures_util::stream::{FuturesUnordered, StreamExt};
 use kelpie_client::Client;
-use kelpie_wire::batch::Moment;
 
 use super::Event;
 use crate::TopicIdentity;
@@ -87,9 +86,7 @@ impl Forward {
 fn drain(replay: &mut Replay, events: &mut Vec<Event>) -> Result<(), Error> {
     events.extend(replay.notices().into_iter().map(Event::Notice));
     loop {
-        let next = replay.peek().map(|next| {
-            next.map(|it| (it.source.clone(), Moment { offset: it.record.offset, timestamp: it.record.timestamp }))
-        });
+        let next = replay.peek().map(|next| next.map(|it| (it.source.clone(), it.record.moment())));
         events.extend(replay.skipped().into_iter().map(Event::Skipped));
         let Some((source, moment)) = next? else { return Ok(()) };
         events.push(Event::Match(source, moment, replay.advance()));

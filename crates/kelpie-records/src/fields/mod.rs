@@ -11,7 +11,7 @@ mod path;
 mod tests;
 
 pub use self::changes::{Change, Changes, changes};
-pub use self::contrast::{Contrast, Difference, Side};
+pub use self::contrast::{Contrast, Difference, Differences, Side};
 pub use self::field::{Field, Filter};
 pub use self::leaves::{children, leaves};
 pub use self::path::Path;
@@ -23,7 +23,8 @@ const MAX_OPERAND_BYTES: usize = 200;
 
 /// At most so many characters, of which the last is `…` if any were left out.
 pub fn cut(text: &str, max_chars: usize) -> String {
-    let mut starts = text.char_indices().skip(max_chars.saturating_sub(1));
+    let Some(kept) = max_chars.checked_sub(1) else { return String::new() };
+    let mut starts = text.char_indices().skip(kept);
     match (starts.next(), starts.next()) {
         (Some((end, _)), Some(_)) => format!("{}…", &text[..end]),
         _ => text.to_owned(),

@@ -133,4 +133,5 @@ fn size_and_depth_are_bounded() {
 #[test]
 fn text_is_cut_between_characters() {
     assert_eq!([3, 4, 5].map(|max| cut("größe", max)), ["gr…", "grö…", "größe"]);
+    assert_eq!([0, 1].map(|max| cut("größe", max)), ["", "…"]);
 }

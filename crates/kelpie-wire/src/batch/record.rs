@@ -32,6 +32,13 @@ pub struct Record {
     pub headers: Vec<(Bytes, Option<Bytes>)>,
 }
 
+impl Record {
+    /// Its offset and its time.
+    pub fn moment(&self) -> Moment {
+        Moment { offset: self.offset, timestamp: self.timestamp }
+    }
+}
+
 /// What is known of a record whose contents were passed over.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Outline {

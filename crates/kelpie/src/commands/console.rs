@@ -12,7 +12,7 @@ use kelpie_secret::Secret;
 use kelpie_settings::decode_text;
 
 use super::rewind::state_directory;
-use crate::cluster::Cluster;
+use crate::cluster::{Cluster, Connection};
 use crate::logging::Logging;
 use crate::signals::Signals;
 use crate::terminal::{self, words};
@@ -80,9 +80,10 @@ impl Console {
     pub(crate) fn run(self) -> anyhow::Result<()> {
         self.logging.install();
         let cluster = if self.read_only { self.cluster.read_only() } else { self.cluster };
-        cluster.ask(async |_| {
+        let connection = cluster.connect()?;
+        connection.run(async |_| {
             let mut signals = Signals::take_over()?;
-            let server = self.options.bind()?.open(&cluster)?;
+            let server = self.options.bind()?.open(&cluster, &connection)?;
             signals.next().await;
             server.stop().await;
             anyhow::Ok(())
@@ -110,13 +111,12 @@ impl Options {
 }
 
 impl Opening {
-    /// Serves until the result is dropped, and prints the link.
-    pub(super) fn open(self, cluster: &Cluster) -> anyhow::Result<Server> {
-        let connection = cluster.connect()?;
+    /// Serves until the result is dropped, and prints the link. Nothing else is to use the connection.
+    pub(super) fn open(self, cluster: &Cluster, connection: &Connection) -> anyhow::Result<Server> {
         let shown = kelpie_console::Cluster {
             name: cluster.context()?.map_or_else(|| words::some_of(connection.client.bootstrap()), |(name, _)| name),
             registry: connection.registry()?.map(Arc::new),
-            client: connection.client,
+            client: connection.client.clone(),
             advice: advice::of(cluster),
             launcher: cluster.launcher()?,
             rewinds: state_directory().map_err(|error| error.to_string()),

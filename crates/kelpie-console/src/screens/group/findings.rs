@@ -9,7 +9,6 @@ use kelpie_ops::schemas;
 use kelpie_ops::why::{self, Diagnosis, Status};
 use kelpie_records::{Decoder, Format};
 use kelpie_wire::Str;
-use kelpie_wire::batch::Moment;
 use kelpie_words::now;
 use kelpie_words::why::{Explainer, Explanation, decode};
 
@@ -61,7 +60,7 @@ fn explain(visit: &Visit, group: &Str, diagnosis: &Diagnosis) -> Markup {
         Some(Stuck {
             place: format!("record {} of {partition}", record.offset),
             fact: shown.get(partition)?.fact.clone(),
-            link: places::record(partition, Moment { offset: record.offset, timestamp: record.timestamp }),
+            link: places::record(partition, record.moment()),
             skip: visit.console.is_writable().then(|| places::skip(group, partition, record.offset)),
         })
     };

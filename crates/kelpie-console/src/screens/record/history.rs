@@ -7,7 +7,7 @@ use askama::Template;
 use kelpie_ops::Selection;
 use kelpie_ops::replay::Query;
 use kelpie_ops::search::{Event, Quota, Request, Search};
-use kelpie_records::{Conditions, Filter, Part};
+use kelpie_records::{Conditions, Filter, hex};
 use kelpie_words::duration;
 use tokio::time::timeout;
 
@@ -15,7 +15,7 @@ use super::reading::{self, Found, TRANSACTION_WAIT};
 use super::versions::{Comparable, Difference, Newest, Version};
 use crate::places;
 use crate::problem::Problem;
-use crate::screens::position::Position;
+use crate::screens::position;
 use crate::selection;
 use crate::visit::Visit;
 use crate::web::link::Link;
@@ -41,23 +41,23 @@ struct History<'a> {
 
 pub(crate) async fn part(visit: Visit) -> Result<Markup, Problem> {
     let found = Found::read(&visit).await?;
-    let key = found.bytes(Part::Key).filter(|key| key.len() <= MAX_KEY_BYTES);
+    let key = found.record.key.as_deref().filter(|key| key.len() <= MAX_KEY_BYTES);
     let key =
         key.ok_or_else(|| Problem::failed(format!("only a key of up to {MAX_KEY_BYTES} bytes is searched for")))?;
     // In these two formats, two keys are equal only if their bytes are.
     let (format, key) = match str::from_utf8(key) {
         Ok(text) if !text.contains(char::is_control) => ("text", text.to_owned()),
-        _ => ("hex", key.iter().map(|byte| format!("{byte:02x}")).collect()),
+        _ => ("hex", hex(key)),
     };
     let link = found.selection.link.without(&["partition"]).with("key", &key).with("key-format", format);
     let same_key = selection::Selection::read(&found.source.topic, &link, &visit.clock())?;
     let decoder = reading::decoder(&visit, Some(format))?;
     let filter = Filter::new(&Conditions { key: Some(key), ..Conditions::default() }, &decoder);
     let selection = Selection { filter: filter.map_err(Problem::failed)?.into(), decoder: decoder.into() };
-    let search = search(&visit, &same_key, selection, Newest::before(Position::limit_of(&visit.link)?));
+    let search = search(&visit, &same_key, selection, Newest::before(position::limit_of(&visit.link)?));
     let newest = timeout(TIME_LIMIT, search).await.ok().transpose()?;
-    let own = visit.link.at(places::record(&found.source, found.moment()).path());
-    let older = newest.as_ref().and_then(Newest::end_of_page).map(|position| position.next_page(&own));
+    let own = visit.link.at(places::record(&found.source, found.record.moment()).path());
+    let older = newest.as_ref().and_then(Newest::end_of_page).map(|oldest| position::next_page(oldest, &own));
     let versions = newest.as_ref().map(Newest::versions);
     let command = same_key.command("search").with_flag("json").shown(visit.advice());
     Ok(Markup::of(&History { zone: &visit.zone, found: &found, versions, older, search: same_key.link, command }))

@@ -73,13 +73,13 @@ fn render(visit: &Visit, found: &Found) -> Page {
         Half {
             part,
             title,
-            bytes: found.bytes(part).map(Dump::of),
+            bytes: part.of(record).map(Dump::of),
             tree: json.map(|json| Markup::of(&Tree::of(root, &json, &selection.link))),
             schema: found.decoder.schema_id(record, part).map(|id| Schema::fetch(&visit.console.cluster, id)),
         }
     });
     let headers = record.headers.iter().take(MAX_HEADERS);
-    let link = places::record_as_in(&selection.link, source, found.moment());
+    let link = places::record_as_in(&selection.link, source, record.moment());
     let page = RecordPage {
         found,
         history: below(&visit.link, "history"),
@@ -110,7 +110,7 @@ pub(crate) async fn download(visit: Visit) -> Result<Reply, Problem> {
     let part = Part::BOTH.into_iter().find(|part| visit.link.get("part") == Some(&part.to_string()));
     let file = move |found: &Found| {
         let contents = match part {
-            Some(part) => found.bytes(part).ok_or_else(|| Problem::missing(format!("it has no {part}")))?.to_vec(),
+            Some(part) => part.of(&found.record).ok_or_else(|| Problem::missing(format!("it has no {part}")))?.to_vec(),
             None => {
                 let mut json = Vec::new();
                 found.decoder.session().write_json(found.entry(), &mut json).map_err(Problem::failed)?;

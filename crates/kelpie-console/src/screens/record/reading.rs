@@ -8,7 +8,7 @@ use kelpie_ops::replay::{Options, Plan, Query, Replay};
 use kelpie_ops::{TopicIdentity, lag, schemas};
 use kelpie_records::{Decoder, Entry, Format, Part, Session, Undecodable};
 use kelpie_wire::Offset;
-use kelpie_wire::batch::{Moment, Record};
+use kelpie_wire::batch::Record;
 
 use crate::problem::Problem;
 use crate::selection::Selection;
@@ -73,19 +73,8 @@ impl Found {
         tokio::task::spawn_blocking(move || work(&self)).await.map_err(Problem::failed)?
     }
 
-    pub(super) fn moment(&self) -> Moment {
-        Moment { offset: self.record.offset, timestamp: self.record.timestamp }
-    }
-
     pub(super) fn entry(&self) -> Entry<'_> {
         Entry { topic: &self.source.topic, partition: self.source.partition, record: &self.record }
-    }
-
-    pub(super) fn bytes(&self, part: Part) -> Option<&[u8]> {
-        match part {
-            Part::Key => self.record.key.as_deref(),
-            Part::Value => self.record.value.as_deref(),
-        }
     }
 }
 
@@ -93,15 +82,7 @@ async fn fetch(client: &Client, source: &TopicPartition, offset: Offset) -> Resu
     let (topic, _) = TopicIdentity::find(client, &source.topic).await?;
     let query = Query { offsets: Some(offset..offset + 1), ..Query::of(source.clone().into()) };
     let (plan, _) = Plan::make(client, &query).await?;
-    let options = Options {
-        is_ordered: false,
-        lateness: None,
-        transaction_wait: TRANSACTION_WAIT,
-        closes_at: None,
-        is_whole_topic: false,
-        sifting: None,
-    };
-    let mut replay = Replay::start(client, topic, plan, options).await?;
+    let mut replay = Replay::start(client, topic, plan, Options::plain(TRANSACTION_WAIT)).await?;
     loop {
         if let Some(next) = replay.peek()? {
             return Ok(Some(next.record.clone()));

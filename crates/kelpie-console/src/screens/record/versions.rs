@@ -4,12 +4,13 @@ use std::collections::{BTreeMap, HashMap};
 
 use kelpie_client::TopicPartition;
 use kelpie_ops::Render;
+use kelpie_ops::replay::SortKey;
 use kelpie_records::fields::{self, Changes, Path};
 use kelpie_records::{Entry, Part, Session, Trouble};
+use kelpie_wire::Timestamp;
 use kelpie_wire::batch::Moment;
 
 use super::reading;
-use crate::screens::position::Position;
 
 const PAGE_VERSIONS: usize = 20;
 const MAX_CHANGES: usize = 12;
@@ -49,23 +50,23 @@ impl Render for Comparable {
 /// One page of them, and one more for the oldest to be compared with.
 #[derive(Debug, Default)]
 pub(super) struct Newest {
-    limit: Option<Position>,
-    kept: BTreeMap<Position, (TopicPartition, Moment, Vec<u8>)>,
+    limit: Option<SortKey>,
+    kept: BTreeMap<SortKey, (TopicPartition, Moment, Vec<u8>)>,
     /// Within a partition the last write wins, whatever its timestamp. So a record counts as being of the latest
     /// time that its partition has had, and times only order the partitions among themselves.
-    latest_times: HashMap<i32, i64>,
+    latest_times: HashMap<i32, Timestamp>,
 }
 
 impl Newest {
-    pub(super) fn before(limit: Option<Position>) -> Self {
+    pub(super) fn before(limit: Option<SortKey>) -> Self {
         Self { limit, ..Self::default() }
     }
 
     /// Takes each partition's records in their order, as [`Comparable`] renders them.
     pub(super) fn add(&mut self, source: TopicPartition, moment: Moment, value: &[u8]) {
-        let latest = self.latest_times.entry(source.partition).or_insert(i64::MIN);
-        *latest = moment.timestamp.0.max(*latest);
-        let position = Position { timestamp: *latest, partition: source.partition, offset: moment.offset.0 };
+        let latest = self.latest_times.entry(source.partition).or_insert(moment.timestamp);
+        *latest = moment.timestamp.max(*latest);
+        let position = SortKey { timestamp: *latest, partition: source.partition, offset: moment.offset };
         if self.limit.is_none_or(|limit| position < limit) {
             self.kept.insert(position, (source, moment, value.to_vec()));
         }
@@ -75,7 +76,7 @@ impl Newest {
     }
 
     /// The oldest on the page, if there are older ones.
-    pub(super) fn end_of_page(&self) -> Option<Position> {
+    pub(super) fn end_of_page(&self) -> Option<SortKey> {
         self.kept.keys().nth(1).copied().filter(|_| self.kept.len() > PAGE_VERSIONS)
     }
 
@@ -108,7 +109,7 @@ impl Difference {
 
 #[cfg(test)]
 mod tests {
-    use kelpie_wire::{Offset, Timestamp};
+    use kelpie_wire::Offset;
 
     use super::*;
 

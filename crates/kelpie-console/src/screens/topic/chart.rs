@@ -63,7 +63,7 @@ struct Marker {
 }
 
 pub(crate) async fn part(visit: Visit) -> Result<Markup, Problem> {
-    let selection = Selection::read(&visit.topic()?, &visit.link, &visit.clock())?;
+    let selection = visit.selection()?;
     let [start, end] = selection.axis;
     let frame = Frame {
         from: start.map_or(When::Earliest, When::Time),

@@ -5,7 +5,6 @@ use kelpie_worker::{Differences, Task};
 
 use crate::problem::Problem;
 use crate::screens::answer::Answer;
-use crate::selection::Selection;
 use crate::visit::Visit;
 use crate::web::link::Link;
 use crate::web::text::{Markup, amount};
@@ -22,7 +21,7 @@ struct Contrast {
 }
 
 pub(crate) async fn part(visit: Visit) -> Result<Markup, Problem> {
-    let selection = Selection::read(&visit.topic()?, &visit.link, &visit.clock())?;
+    let selection = visit.selection()?;
     let Answer { differences, mut notes, failure, .. } =
         Answer::to(&visit, Task::Contrast, &selection.command("search")).await?;
     let differences = differences.filter(|_| failure.is_none());

@@ -47,11 +47,12 @@ struct View {
 
 pub(crate) async fn page(visit: Visit) -> Result<Reply, Problem> {
     let topic = visit.topic()?;
-    let selection = Selection::read(&topic, &visit.link, &visit.clock());
+    let selection = visit.selection();
     if let Ok(selection) = &selection
-        && selection.link_with(&visit.link, &LISTING) != visit.link
+        && let proper = selection.link_with(&visit.link, &LISTING)
+        && proper != visit.link
     {
-        return Ok(Reply::SeeOther(selection.link_with(&visit.link, &LISTING)));
+        return Ok(Reply::SeeOther(proper));
     }
     let partitions = topics::find(visit.client(), &topic).await?.partitions.len();
     let form = Form::of(&visit, selection.as_ref().ok());

@@ -5,7 +5,7 @@ use axum::response::Response;
 use kelpie_wire::Timestamp;
 
 use crate::problem::Problem;
-use crate::screens::position::Position;
+use crate::screens::position;
 use crate::screens::search::{Purpose, Search};
 use crate::selection::{Command, Selection};
 use crate::visit::Visit;
@@ -24,7 +24,7 @@ struct End {
 }
 
 pub(crate) async fn stream(visit: Visit) -> Result<Response, Problem> {
-    let selection = Selection::read(&visit.topic()?, &visit.link, &visit.clock())?;
+    let selection = visit.selection()?;
     let (command, purpose) = search(&selection, &visit.link)?;
     let edges = visit.link.get("edges").filter(|_| purpose == Purpose::Count).into_iter().flat_map(|it| it.split('_'));
     let edges: Result<Vec<i64>, _> = edges.take(MAX_EDGES).map(str::parse).collect();
@@ -36,7 +36,7 @@ pub(crate) async fn stream(visit: Visit) -> Result<Response, Problem> {
             Purpose::Count => findings.progress.matches > PAGE_ROWS as u64,
             Purpose::Newest | Purpose::Older | Purpose::Tail => findings.listed.len() == PAGE_ROWS,
         };
-        let older = findings.listed.first().filter(|_| may_have_more).map(|oldest| oldest.next_page(&link));
+        let older = findings.listed.first().filter(|_| may_have_more).map(|&oldest| position::next_page(oldest, &link));
         Markup::of(&End { is_empty: findings.listed.is_empty() && purpose != Purpose::Older, is_narrowed, older })
     }))
 }
@@ -44,9 +44,9 @@ pub(crate) async fn stream(visit: Visit) -> Result<Response, Problem> {
 /// Only a filter is worth reading the whole range for, since the chart has the count of the rest.
 pub(super) fn search(selection: &Selection, link: &Link) -> Result<(Command, Purpose), Problem> {
     let rows = &PAGE_ROWS.to_string();
-    if let Some(limit) = Position::limit_of(link)? {
-        let command = selection.until(Timestamp(limit.timestamp.saturating_add(1))).command("search");
-        return Ok((command.with("where", &limit.condition()).with("last", rows), Purpose::Older));
+    if let Some(limit) = position::limit_of(link)? {
+        let command = selection.until(Timestamp(limit.timestamp.0.saturating_add(1))).command("search");
+        return Ok((command.with("where", &position::condition(limit)).with("last", rows), Purpose::Older));
     }
     Ok(match (link.get("tail"), selection.has_filters()) {
         (Some(_), _) => (selection.command("search").with("last", rows).with_flag("follow"), Purpose::Tail),

@@ -56,7 +56,7 @@ struct Confirmation<'a> {
 }
 
 pub(crate) async fn export(visit: Visit) -> Result<Reply, Problem> {
-    let selection = read(&visit)?;
+    let selection = visit.selection()?;
     topics::find(visit.client(), selection.topic()).await?;
     let command = Some(to_file(&visit, &selection).map(|(command, _)| command.shown(visit.advice())));
     let review = Review { link: &visit.link, selection: &selection, is_redrive: false, command };
@@ -65,7 +65,7 @@ pub(crate) async fn export(visit: Visit) -> Result<Reply, Problem> {
 
 pub(crate) async fn redrive(visit: Visit) -> Result<Reply, Problem> {
     visit.ensure_writable()?;
-    let selection = read(&visit)?;
+    let selection = visit.selection()?;
     topics::find(visit.client(), selection.topic()).await?;
     let command = match visit.link.get("to") {
         Some(_) => Some(to_topic(&visit, &selection).await.map(|(command, _)| command.shown(visit.advice()))),
@@ -76,20 +76,16 @@ pub(crate) async fn redrive(visit: Visit) -> Result<Reply, Problem> {
 }
 
 pub(crate) async fn count_export(visit: Visit) -> Result<Response, Problem> {
-    let selection = read(&visit)?;
+    let selection = visit.selection()?;
     let chosen = to_file(&visit, &selection)?;
     count(visit, selection, chosen).await
 }
 
 pub(crate) async fn count_redrive(visit: Visit) -> Result<Response, Problem> {
     visit.ensure_writable()?;
-    let selection = read(&visit)?;
+    let selection = visit.selection()?;
     let chosen = to_topic(&visit, &selection).await?;
     count(visit, selection, chosen).await
-}
-
-fn read(visit: &Visit) -> Result<Selection, Problem> {
-    Selection::read(&visit.topic()?, &visit.link, &visit.clock())
 }
 
 fn to_file(visit: &Visit, selection: &Selection) -> Result<(Command, Destination), Problem> {

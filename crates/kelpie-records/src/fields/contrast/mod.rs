@@ -36,6 +36,19 @@ pub struct Difference {
     pub outside: f64,
 }
 
+/// What sets a selection apart from the rest of its topic.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Differences {
+    /// How many records of the selection were compared.
+    pub inside: u64,
+    /// How many others were.
+    pub outside: u64,
+    /// Whether the topic has records that were not.
+    pub is_sample: bool,
+    /// See [`Contrast::ranked`].
+    pub ranked: Vec<Difference>,
+}
+
 /// A comparison of two sets of records, in bounded memory.
 #[derive(Debug, Default)]
 pub struct Contrast {

@@ -82,7 +82,7 @@ impl Demo {
 async fn show(broker: Address, console: Opening) -> anyhow::Result<()> {
     let cluster = Cluster::at(broker.clone());
     let shop = shop::open(&cluster.connect()?.client).await.context("cannot open the shop")?;
-    let _console = console.open(&cluster)?;
+    let _console = console.open(&cluster, &cluster.connect()?)?;
     terminal::note(&format!("The shop's broker is listening on {broker}. Ctrl-C stops it, and deletes its data."));
     match shop.run().await {}
 }

@@ -28,6 +28,7 @@ impl OwnConsole {
     pub(super) fn open(self, node: &Node) -> anyhow::Result<Server> {
         let bound = node.addresses()[self.listener];
         let host = if bound.ip().is_unspecified() { IpAddr::from(Ipv4Addr::LOCALHOST) } else { bound.ip() };
-        self.opening.open(&Cluster::at(Address::new(&host.to_string(), bound.port())))
+        let cluster = Cluster::at(Address::new(&host.to_string(), bound.port()));
+        self.opening.open(&cluster, &cluster.connect()?)
     }
 }

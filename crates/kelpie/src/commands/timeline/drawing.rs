@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use jiff::tz::TimeZone;
 use kelpie_ops::timeline::{Chart, TimeSlot};
+use kelpie_records::fields::cut;
 use kelpie_wire::Timestamp;
 
 use crate::terminal::{Palette, Tone, escape, words};
@@ -35,12 +36,12 @@ pub(super) fn draw(chart: &Chart, zone: &TimeZone, columns: usize, palette: Pale
     let bars = room - widest(|row| &row.groups, "").min(room / 2);
     let peak = rows.iter().map(|row| row.records).max().unwrap_or(0);
 
-    let each = clip(&format!("EACH {}", words::duration(Duration::from_millis(step.unsigned_abs()))), room);
+    let each = cut(&format!("EACH {}", words::duration(Duration::from_millis(step.unsigned_abs()))), room);
     let heading = format!("{:labels$}{GUTTER}{:>counts$}{GUTTER}{each}", "FROM", "RECORDS");
     let mut text = palette.paint(Tone::Heading, heading.trim_end()) + "\n";
     for Row { label, count, records, groups } in &rows {
         let bar = bar(*records, peak, bars);
-        let groups = clip(if bar.is_empty() { groups.trim_start() } else { groups }, room - bar.chars().count());
+        let groups = cut(if bar.is_empty() { groups.trim_start() } else { groups }, room - bar.chars().count());
         let line = format!("{label:labels$}{GUTTER}{count:>counts$}{GUTTER}{bar}");
         text +=
             &if groups.is_empty() { line.trim_end().to_owned() } else { line + &palette.paint(Tone::Warning, &groups) };
@@ -95,14 +96,6 @@ fn bar(records: i64, peak: i64, width: usize) -> String {
     let wide = |number: i64| u128::try_from(number).unwrap_or(0);
     let eighths = (wide(records) * width as u128 * 8).div_ceil(wide(peak).max(1)) as usize;
     FULL.repeat(eighths / 8) + EIGHTHS[eighths % 8]
-}
-
-fn clip(text: &str, width: usize) -> String {
-    match width.checked_sub(1) {
-        _ if text.chars().count() <= width => text.to_owned(),
-        Some(kept) => text.chars().take(kept).chain(['…']).collect(),
-        None => String::new(),
-    }
 }
 
 #[cfg(test)]

@@ -1,8 +1,8 @@
 //! A worker that compares a search's matches with the rest of their topic.
 
-use kelpie_ops::contrast::{self, Comparison, Observer};
+use kelpie_ops::contrast::{self, Observer};
 use kelpie_ops::replay::{Searched, Skipped};
-use kelpie_worker::{Differences, Event, Progress};
+use kelpie_worker::{Event, Progress};
 
 use crate::commands::search::Search;
 use crate::exit::UsageError;
@@ -28,9 +28,8 @@ pub(super) fn run(command: &Search) -> anyhow::Result<()> {
     let is_of_one_topic = request.queries.iter().all(|it| it.target.topic() == request.queries[0].target.topic());
     anyhow::ensure!(is_of_one_topic, UsageError("a comparison is within one topic".into()));
     let mut reporter = Reporter::default();
-    let Comparison { inside, outside, is_sample, ranked } =
-        connection.run(async |client| contrast::compare(client, &request, &mut reporter).await)?;
-    reporting::send(&Event::Contrast(Differences { inside, outside, is_sample, ranked }));
+    let differences = connection.run(async |client| contrast::compare(client, &request, &mut reporter).await)?;
+    reporting::send(&Event::Contrast(differences));
     selecting::note_shown_raw(&request.selection.decoder);
     reporter.0.conclude()
 }

@@ -15,9 +15,7 @@ pub(super) struct Backlog(HashMap<TopicPartition, Range<Offset>>);
 
 impl Backlog {
     pub(super) fn of(search: &Search) -> Self {
-        let offsets =
-            search.unfinished().map(|it| (it.partition.clone(), it.position..it.end.unwrap_or(it.likely_end)));
-        Self(offsets.collect())
+        Self(search.unfinished().map(|it| (it.partition.clone(), it.backlog())).collect())
     }
 
     /// Whether a record was written after the search began.
