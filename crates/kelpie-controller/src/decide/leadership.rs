@@ -199,10 +199,10 @@ impl<'a> Reviser<'a> {
 
     /// Drops the old replicas once the new ones are in sync, and enough are left in sync to take writes.
     fn complete_move(&self, next: &mut Partition) {
-        if !next.is_moving() || !next.adding.iter().all(|id| next.isr.contains(id)) {
+        let stays = |id: &NodeId| !next.removing.contains(id);
+        if !next.is_moving() || next.adding.iter().any(|id| stays(id) && !next.isr.contains(id)) {
             return;
         }
-        let stays = |id: &NodeId| !next.removing.contains(id);
         let (replicas, isr): (Vec<_>, Vec<_>) =
             (next.replicas.iter().copied().filter(stays).collect(), next.isr.iter().copied().filter(stays).collect());
         if isr.len() >= self.settings.min_insync_replicas.min(replicas.len()) {

@@ -1,6 +1,7 @@
 //! AlterPartitionReassignments v0-v1 and ListPartitionReassignments v0 (KIP-455, KIP-860).
 //!
 //! During a move a partition has the new replicas and then the old. It ends when the leader reports the new ones in sync.
+//! A new replica that a later target leaves out is listed as both adding and removing, so it goes however the move ends.
 
 use std::collections::HashSet;
 
@@ -87,12 +88,8 @@ fn plan(
                 return Err(Refusal::new(ErrorCode::INVALID_REPLICATION_FACTOR, message));
             }
             let removing = without(&before.replicas, target);
-            Partition {
-                replicas: [&target[..], &removing].concat(),
-                adding: without(target, &original),
-                removing,
-                ..before.clone()
-            }
+            let replicas = [&target[..], &removing].concat();
+            Partition { adding: without(&replicas, &original), replicas, removing, ..before.clone() }
         }
         None if !before.is_moving() => {
             return Err(Refusal::new(

@@ -94,12 +94,15 @@ impl Model {
         let is_live = |id: &NodeId| self.cluster.image.live_broker(*id).is_some();
         let are_replicas = |ids: &[NodeId]| now.replicas.iter().filter(|id| ids.contains(id)).count() == ids.len();
         let is_new_term = now.leader != before.leader || before.replicas.iter().any(|id| !now.replicas.contains(id));
+        let original =
+            |it: &Partition| BTreeSet::from_iter(it.replicas.iter().copied().filter(|id| !it.adding.contains(id)));
         let mut settled = self.cluster.clone();
         settled.carry_out(upkeep::obey_settings);
         vec![
             ("each replica has a directory", !now.replicas.is_empty() && now.directories.len() == now.replicas.len()),
             ("none is both in sync and eligible", are_replicas(&[&now.isr[..], &now.elr].concat())),
-            ("none is both added and removed", are_replicas(&[&now.adding[..], &now.removing].concat())),
+            ("those added or removed are replicas", are_replicas(&now.adding) && are_replicas(&now.removing)),
+            ("a move remembers the replicas that it began with", !now.is_moving() || original(now) == original(before)),
             ("those in sync are live", now.isr.iter().all(is_live)),
             ("the leader is in sync", now.leader.map_or(now.isr.is_empty(), |leader| now.isr.contains(&leader))),
             (

@@ -26,7 +26,9 @@ fn a_move_ends_when_its_new_replicas_are_in_sync_and_enough_stay() {
         ("cancelled", &[Move(&[3, 4]), InSync(&[1, 2, 3]), Cancel], "on 12, led by 1, isr 12"),
         ("under a new leader", &[Move(&[3, 4]), InSync(&[1, 2, 3]), Fence(1), Cancel], "on 12, led by 2, isr 2"),
         ("asked twice", &[Move(&[3, 4]), Move(&[3, 4])], "on 3412 +34 -12, led by 1, isr 12"),
-        ("replaced", &[Move(&[3, 4]), Move(&[3, 5])], "on 35412 +35 -412, led by 1, isr 12"),
+        ("replaced", &[Move(&[3, 4]), Move(&[3, 5])], "on 35412 +354 -412, led by 1, isr 12"),
+        ("and cancelled", &[Move(&[3, 4]), InSync(&[1, 2, 4]), Move(&[3, 5]), Cancel], "on 12, led by 1, isr 12"),
+        ("replaced twice", &[Move(&[3, 4]), Move(&[3, 5]), Move(&[4, 1]), Cancel], "on 12, led by 1, isr 12"),
         ("and done", &[Move(&[3, 4]), Move(&[3, 5]), InSync(&[1, 3, 5])], "on 35, led by 3, isr 35"),
         ("replaced by the original", &[Move(&[3, 4]), Move(&[1, 2])], "on 12, led by 1, isr 12"),
     ];
@@ -45,6 +47,15 @@ fn a_move_is_not_cancelled_at_the_cost_of_records_without_leave() {
         assert_eq!(cluster.take(Cancel), ErrorCode::INVALID_REPLICA_ASSIGNMENT, "{}", cluster.state());
         assert_eq!(cluster.after(&[AllowUnclean, Cancel]).state(), "on 1, led by 1, isr 1");
     }
+}
+
+#[test]
+fn a_replica_that_a_new_target_leaves_out_stays_while_it_alone_has_the_records() {
+    let steps = [Move(&[3, 4]), InSync(&[1, 3]), Restart(1), Move(&[1])];
+    let mut cluster = Cluster::with_partition(&[1], 1).after(&steps);
+    assert_eq!(cluster.state(), "on 134 +34 -34, led by 3, isr 3");
+    assert_eq!(cluster.take(Cancel), ErrorCode::INVALID_REPLICA_ASSIGNMENT);
+    assert_eq!(cluster.after(&[InSync(&[3, 1])]).state(), "on 1, led by 1, isr 1");
 }
 
 #[test]
