@@ -121,13 +121,23 @@ impl Log {
 }
 
 /// How many of the oldest segments should go. None that holds a record which readers have yet to see does.
-pub(super) fn count_expired(view: &View, retention: Retention, now: Timestamp) -> usize {
+fn count_expired(view: &View, retention: Retention, now: Timestamp) -> usize {
+    count_removable(view, retention, |span, age| span.age(now) > age)
+}
+
+/// As [`count_expired`], for segments that tiered storage keeps. Nothing is lost with them, so a record that is stamped
+/// in the future does not hold one on the disk.
+pub(super) fn count_expired_locally(view: &View, retention: Retention, now: Timestamp) -> usize {
+    count_removable(view, retention, |span, age| span.age(now) > age || span.file_age(now) > age)
+}
+
+fn count_removable(view: &View, retention: Retention, is_older: impl Fn(&Span, Duration) -> bool) -> usize {
     let is_expired = |&(number, span): &(usize, &Span)| {
         let is_active = number == view.closed.len();
         let next_offset = if is_active { view.end.offset } else { view.span(number + 1).segment.base };
         let is_deleted = next_offset <= view.start;
         let is_surplus = retention.bytes.is_some_and(|bytes| view.end.position - span.end() >= bytes);
-        let is_old = || retention.age.is_some_and(|age| span.age(now) > age);
+        let is_old = || retention.age.is_some_and(|age| is_older(span, age));
         let is_removable = next_offset <= view.high_watermark.offset && (span.size > 0 || !is_active);
         is_removable && (is_deleted || is_surplus || is_old())
     };

@@ -10,7 +10,7 @@ use std::path::Path;
 use kelpie_host::fs;
 use kelpie_wire::{Bytes, LeaderEpoch, Offset, Timestamp};
 
-use super::retention::count_expired;
+use super::retention::count_expired_locally;
 use super::{Log, LogConfig, Retention, SetAside};
 use crate::error::Doing;
 use crate::file_names::{self, SNAPSHOT};
@@ -54,7 +54,7 @@ impl Resumption {
 impl Log {
     /// Whether `retention` no longer covers the first segment, which may be the active one.
     pub fn has_expired(&self, retention: Retention, now: Timestamp) -> bool {
-        count_expired(&self.view(), retention, now) > 0
+        count_expired_locally(&self.view(), retention, now) > 0
     }
 
     /// Closes the active segment, so that it can be uploaded, if all before it are and `retention` no longer covers it.
@@ -62,7 +62,8 @@ impl Log {
         let writer = &mut *self.writer()?;
         self.directory.check_online()?;
         let view = &writer.view;
-        let is_due = uploaded >= view.active.segment.base && count_expired(view, retention, now) > view.closed.len();
+        let is_due =
+            uploaded >= view.active.segment.base && count_expired_locally(view, retention, now) > view.closed.len();
         if is_due { self.roll(writer, writer.view.end.offset, now).map(|()| true) } else { Ok(false) }
     }
 
@@ -189,7 +190,7 @@ impl Log {
 }
 
 fn count_offloadable(view: &View, uploaded: Offset, retention: Retention, now: Timestamp) -> usize {
-    count_expired(view, retention, now).min(view.span_of_offset(uploaded.min(view.last_stable.offset)))
+    count_expired_locally(view, retention, now).min(view.span_of_offset(uploaded.min(view.last_stable.offset)))
 }
 
 /// The start that the file has, if there is one. Where it is damaged, the leader moves 0 to the store's start.

@@ -85,7 +85,17 @@ impl Span {
 
     /// The time of its newest record, or of its file if no record has one.
     pub(crate) fn last_written(&self) -> Option<SystemTime> {
-        system_time(self.max_timestamp).or_else(|| fs::metadata(self.segment.path()).ok()?.modified().ok())
+        system_time(self.max_timestamp).or_else(|| self.modified())
+    }
+
+    fn modified(&self) -> Option<SystemTime> {
+        fs::metadata(self.segment.path()).ok()?.modified().ok()
+    }
+
+    /// How long ago its file was last written, whatever its records say.
+    pub(crate) fn file_age(&self, now: Timestamp) -> Duration {
+        let age = || system_time(now)?.duration_since(self.modified()?).ok();
+        age().unwrap_or_default()
     }
 
     /// How long ago it was last written.

@@ -176,3 +176,20 @@ fn a_start_that_skips_deleted_records_which_were_lost_leaves_no_gap_after_a_powe
     }
     assert!(skips > 0);
 }
+
+#[test]
+fn a_record_from_the_future_holds_its_segment_only_if_that_is_the_last_copy() {
+    let disk = Disk::with_segments_of(1);
+    let (log, retention) = (disk.create(), Retention { age: Some(Duration::from_secs(1)), bytes: None });
+    for (offset, time) in [(0, i64::MAX), (1, 0), (2, 20_000)] {
+        log.put(batch(time), PLAIN);
+        let file = fs::File::options().write(true).open(disk.file(offset, "log")).unwrap();
+        file.set_modified(std::time::UNIX_EPOCH + Duration::from_millis(NOW.0 as u64)).unwrap();
+    }
+    let (uploaded, later) = (Offset(2), Timestamp(NOW.0 + 1001));
+    log.tidy(retention, &log.config, later).unwrap();
+    assert!(!log.has_expired(retention, NOW) && log.has_expired(retention, later));
+    log.offload(uploaded, retention, later).unwrap();
+    assert_eq!((log.peek().start(), log.peek().local_start()), (Offset(0), uploaded));
+    assert!(log.roll_expired(uploaded, retention, later).unwrap(), "the active segment goes the same way");
+}
