@@ -22,6 +22,7 @@ mod context;
 mod embedded;
 mod group;
 mod groups;
+mod member_id;
 mod migration;
 mod names;
 mod offsets;

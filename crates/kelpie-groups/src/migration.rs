@@ -81,7 +81,7 @@ pub(crate) fn downgrade(group: &ConsumerGroup, cx: &mut Context<'_>) -> Option<C
     // The group's own epoch may be one that no member has heard of.
     let mut classic = ClassicGroup::of_consumers(group.target_epoch(), members.collect::<Option<_>>()?, cx);
     if group.state() != State::Stable {
-        classic.depose_leader();
+        classic.depose_leader(group.members().iter().map(|(id, member)| (id.clone(), member.epoch())).collect());
     }
     let entry = classic.entry(cx.group_id);
     cx.log_together(group.tombstones(cx.group_id).chain([entry])).ok()?;

@@ -5,6 +5,7 @@ use std::ops::Deref;
 
 use kelpie_wire::ErrorCode;
 
+use crate::member_id;
 use crate::owned::Text;
 
 /// A member that may have an instance id, which outlives its member id.
@@ -58,7 +59,7 @@ impl<Member: Instance> Roster<Member> {
         self.members.get_key_value(self.member_ids.get(instance_id?)?)
     }
 
-    /// The sender of a request. One whose instance id has passed to another member is fenced.
+    /// The sender of a request. One whose instance id has passed to a later member is fenced.
     pub(crate) fn identify(&self, who: Identity<'_>) -> Result<(&Text, &Member), ErrorCode> {
         let found = match who.instance_id {
             Some(_) => self.holder_of(who.instance_id),
@@ -66,6 +67,7 @@ impl<Member: Instance> Roster<Member> {
         };
         match found {
             None => Err(ErrorCode::UNKNOWN_MEMBER_ID),
+            Some((id, _)) if member_id::is_later(who.member_id, id) => Err(ErrorCode::UNKNOWN_MEMBER_ID),
             Some((id, _)) if id.as_str() != who.member_id => Err(ErrorCode::FENCED_INSTANCE_ID),
             Some(found) => Ok(found),
         }

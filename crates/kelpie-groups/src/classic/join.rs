@@ -8,14 +8,13 @@ use kelpie_wire::{ErrorCode, Str};
 
 use super::{ClassicGroup, Join, Member, Phase, Timer};
 use crate::context::{Context, millis};
+use crate::member_id;
 use crate::owned::Text;
 
 /// A newcomer cannot heartbeat while it waits. If it has given up, only this limit removes it.
 const FIRST_JOIN_TIMEOUT: Duration = Duration::from_secs(300);
 /// An invitation costs its sender one small request, and lasts a whole session timeout.
 const MAX_INVITATIONS: usize = 10_000;
-/// Of the client id or instance id that a member id starts with.
-const MAX_ID_PREFIX_BYTES: usize = 255;
 
 impl ClassicGroup {
     /// An error leaves the ticket for the caller to answer.
@@ -42,7 +41,7 @@ impl ClassicGroup {
         match (known, invitation) {
             (Some(former), _) if is_nameless => self.replace(&former, join, cx),
             (None, _) if join.needs_invitation() => self.invite(&join, cx)?,
-            (None, _) if is_nameless => self.add(new_member_id(&join.member, cx), join, cx),
+            (None, _) if is_nameless => self.add(new_member_id(&join.member, None, cx), join, cx),
             (None, Some(id)) if join.who.instance_id.is_none() => self.add(id, join, cx),
             _ => self.rejoin(join, cx)?,
         }
@@ -76,7 +75,7 @@ impl ClassicGroup {
             // Every client backs off and tries again at this code.
             return Err(ErrorCode::COORDINATOR_LOAD_IN_PROGRESS);
         }
-        let id = new_member_id(&join.member, cx);
+        let id = new_member_id(&join.member, None, cx);
         self.deadlines.set(Timer::Session(id.clone()), cx.after(millis(join.member.session_timeout_ms)));
         cx.refuse_join(join.ticket, id.share(), ErrorCode::MEMBER_ID_REQUIRED);
         self.invited.insert(id);
@@ -93,6 +92,9 @@ impl ClassicGroup {
         self.leader.get_or_insert_with(|| id.clone());
         self.invited.remove(&id);
         self.newcomers.insert(id.clone());
+        if join.who.member_id.is_empty() {
+            self.nameless.insert(id.clone());
+        }
         self.deadlines.set(Timer::Session(id.clone()), cx.after(FIRST_JOIN_TIMEOUT));
         self.members.insert(id.clone(), join.member);
         self.await_round(id, join.ticket, "a member joined", cx);
@@ -114,8 +116,9 @@ impl ClassicGroup {
 
     /// A static member has restarted. It takes over from its former self, without a rebalance if it can (KIP-345).
     fn replace(&mut self, former: &Text, join: Join<'_>, cx: &mut Context<'_>) {
-        let (id, led) = (new_member_id(&join.member, cx), self.is_leader(former));
-        self.refuse_waiting(former, ErrorCode::FENCED_INSTANCE_ID, cx);
+        let (id, led) = (new_member_id(&join.member, Some(former), cx), self.is_leader(former));
+        let has_other_topics = self.topics_of(&self.members[former]) != self.topics_of(&join.member);
+        self.dismiss_former(former, &join.member, cx);
         let assignment = self.remove(former, cx).map(|member| member.assignment).unwrap_or_default();
         self.members.insert(id.clone(), Member { assignment, ..join.member });
         if led {
@@ -123,7 +126,9 @@ impl ClassicGroup {
         }
         self.renew_session(&id, cx);
 
-        if self.phase != Phase::Stable || self.elect_protocol() != self.protocol || self.save(cx).is_err() {
+        let can_resume = self.phase == Phase::Stable && !has_other_topics && self.elect_protocol() == self.protocol;
+        if !can_resume || self.save(cx).is_err() {
+            self.nameless.insert(id.clone());
             return self.await_round(id, join.ticket, "a static member restarted", cx);
         }
         let response = match (led, join.version) {
@@ -134,6 +139,19 @@ impl ClassicGroup {
             (true, _) => JoinGroupResponse { leader: former.share(), members: Vec::new(), ..self.joined(&id) },
         };
         cx.answer_join(join.ticket, response);
+    }
+
+    /// Two first joins from one client may be one that it gave up and its repeat, in either order. So the one that is
+    /// displaced is told to try again, at a code that makes it back off in case they do come from two processes.
+    fn dismiss_former(&mut self, former: &Text, successor: &Member, cx: &mut Context<'_>) {
+        let Member { client_id, client_host, .. } = &self.members[former];
+        if self.nameless.contains(former)
+            && (client_id, client_host) == (&successor.client_id, &successor.client_host)
+            && let Some(ticket) = self.joining.remove(former)
+        {
+            cx.refuse_join(ticket, Str::new(), ErrorCode::COORDINATOR_LOAD_IN_PROGRESS);
+        }
+        self.refuse_waiting(former, ErrorCode::FENCED_INSTANCE_ID, cx);
     }
 
     fn await_round(&mut self, id: Text, ticket: Ticket, reason: &str, cx: &mut Context<'_>) {
@@ -162,10 +180,9 @@ impl ClassicGroup {
     }
 }
 
-/// In Kafka's form, which tools show and some clients take apart: a name, a dash and a version 4 UUID.
-fn new_member_id(member: &Member, cx: &mut Context<'_>) -> Text {
-    let name = member.instance_id.as_ref().unwrap_or(&member.client_id);
-    let name = &name[..name.floor_char_boundary(MAX_ID_PREFIX_BYTES)];
-    let [a, b, c, d, e] = [32, 16, 12, 14, 48].map(|bits| cx.random.u64(..1 << bits));
-    Text::copy(&format!("{name}-{a:08x}-{b:04x}-4{c:03x}-{:04x}-{e:012x}", 0x8000 | d))
+fn new_member_id(member: &Member, former: Option<&Text>, cx: &mut Context<'_>) -> Text {
+    match &member.instance_id {
+        Some(instance_id) => member_id::for_static(instance_id, former.map(Text::as_str), cx),
+        None => member_id::for_dynamic(&member.client_id, cx),
+    }
 }

@@ -39,12 +39,17 @@ pub(crate) struct ClassicGroup {
     invited: BTreeSet<Text>,
     /// Members in their first join.
     newcomers: BTreeSet<Text>,
+    /// Members that wait to be told their member id.
+    nameless: BTreeSet<Text>,
     /// Members whose JoinGroup waits for the others'.
     joining: BTreeMap<Text, Ticket>,
     /// Members whose SyncGroup waits for the leader's.
     syncing: BTreeMap<Text, Ticket>,
     /// Members that have sent no SyncGroup in this generation.
     unsynced: BTreeSet<Text>,
+    /// During the round that follows a downgrade, the epoch that each member had reached, which is the generation that
+    /// it goes on giving. The log does not have these, so after a load the map is empty and any earlier one passes.
+    epochs_at_downgrade: Option<BTreeMap<Text, i32>>,
     deadlines: Deadlines<Timer>,
     /// Whether the log has a record of it.
     recorded: bool,
@@ -130,13 +135,18 @@ impl ClassicGroup {
     pub(crate) fn subscribed_topics(&self) -> Option<BTreeSet<Text>> {
         let mut topics = BTreeSet::new();
         for member in self.members.values() {
-            if self.protocol_type.as_str() != CONSUMER {
-                return None;
-            }
-            let subscription: ConsumerProtocolSubscription = embedded::decode(&self.subscription_of(member))?;
-            topics.extend(subscription.topics.iter().map(|topic| Text::copy(topic)));
+            topics.extend(self.topics_of(member)?);
         }
         Some(topics)
+    }
+
+    /// The same for one member.
+    fn topics_of(&self, member: &Member) -> Option<BTreeSet<Text>> {
+        if self.protocol_type.as_str() != CONSUMER {
+            return None;
+        }
+        let subscription: ConsumerProtocolSubscription = embedded::decode(&self.subscription_of(member))?;
+        Some(subscription.topics.iter().map(|topic| Text::copy(topic)).collect())
     }
 
     /// `None` while no offset may expire.

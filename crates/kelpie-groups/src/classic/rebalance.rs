@@ -72,6 +72,7 @@ impl ClassicGroup {
             self.leader = self.joining.keys().next().cloned();
         }
         self.generation = self.generation.checked_add(1).unwrap_or(1);
+        self.epochs_at_downgrade = None;
         self.protocol = self.elect_protocol();
         if self.members.is_empty() {
             self.enter(Phase::Empty, None, cx);
@@ -85,6 +86,7 @@ impl ClassicGroup {
             cx.answer_join(ticket, self.joined(&id));
         }
         self.newcomers.clear();
+        self.nameless.clear();
         self.unsynced = self.members.keys().cloned().collect();
         self.renew_all_sessions(cx);
     }

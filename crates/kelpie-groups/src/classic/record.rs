@@ -1,5 +1,7 @@
 //! A classic group as one record, and back.
 
+use std::collections::BTreeMap;
+
 use kelpie_coordinator::Entry;
 use kelpie_wire::Str;
 
@@ -27,8 +29,9 @@ impl ClassicGroup {
     }
 
     /// Makes [`Self::begin`] rebalance. The record has no other way to say that one is due, should a crash come first.
-    pub(crate) fn depose_leader(&mut self) {
-        self.leader = None;
+    /// Until that ends, each member may go on in its own epoch.
+    pub(crate) fn depose_leader(&mut self, epochs: BTreeMap<Text, i32>) {
+        (self.leader, self.epochs_at_downgrade) = (None, Some(epochs));
     }
 
     pub(super) fn save(&mut self, cx: &mut Context<'_>) -> Result<(), TooLarge> {

@@ -1,5 +1,6 @@
 //! How members stay, and how they go.
 
+use std::collections::BTreeMap;
 use std::time::Instant;
 
 use kelpie_wire::ErrorCode;
@@ -13,9 +14,13 @@ impl ClassicGroup {
     /// Gives every member a whole session in which to find its new coordinator.
     pub(crate) fn begin(&mut self, cx: &mut Context<'_>) {
         self.renew_all_sessions(cx);
+        let is_leaderless = self.leader.is_none() && !self.is_empty();
+        if is_leaderless {
+            self.epochs_at_downgrade.get_or_insert_default();
+        }
         if self.members.len() > cx.settings.max_size {
             self.rebalance("the group is larger than group.max.size", cx);
-        } else if self.leader.is_none() && !self.is_empty() {
+        } else if is_leaderless {
             self.rebalance("the group has no leader", cx);
         }
     }
@@ -95,7 +100,12 @@ impl ClassicGroup {
     /// The sender of a request, which must be in the present generation.
     pub(super) fn identify(&self, who: Identity<'_>, generation: i32) -> Result<Text, ErrorCode> {
         let (id, _) = self.members.identify(who)?;
-        if generation == self.generation { Ok(id.clone()) } else { Err(ErrorCode::ILLEGAL_GENERATION) }
+        let is_own_epoch = |epochs: &BTreeMap<Text, i32>| match epochs.get(id) {
+            Some(&epoch) => generation == epoch,
+            None => (0..self.generation).contains(&generation),
+        };
+        let is_present = generation == self.generation || self.epochs_at_downgrade.as_ref().is_some_and(is_own_epoch);
+        if is_present { Ok(id.clone()) } else { Err(ErrorCode::ILLEGAL_GENERATION) }
     }
 
     pub(super) fn renew_session(&mut self, id: &Text, cx: &Context<'_>) {
@@ -128,7 +138,7 @@ impl ClassicGroup {
     pub(super) fn remove(&mut self, id: &Text, cx: &mut Context<'_>) -> Option<Member> {
         self.refuse_waiting(id, ErrorCode::UNKNOWN_MEMBER_ID, cx);
         self.deadlines.cancel(&Timer::Session(id.clone()));
-        for set in [&mut self.invited, &mut self.newcomers, &mut self.unsynced] {
+        for set in [&mut self.invited, &mut self.newcomers, &mut self.nameless, &mut self.unsynced] {
             set.remove(id);
         }
         if self.unsynced.is_empty() && self.phase == Phase::Stable {

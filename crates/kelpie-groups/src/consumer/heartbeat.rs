@@ -77,10 +77,14 @@ impl ConsumerGroup {
             .map(|topics| topics.iter().flat_map(|topic| Partition::each(topic.topic_id, &topic.partitions)).collect());
         let (id, predecessor) = if request.member_epoch == JOINING {
             let holder = self.members.holder_of(who.instance_id);
-            if holder.is_some_and(|(_, holder)| !holder.profile.is_classic() && holder.progress.epoch != AWAY) {
-                return Err(Refusal::new(ErrorCode::UNRELEASED_INSTANCE_ID, "A live member has this instance id."));
+            match holder.filter(|(_, holder)| !holder.profile.is_classic() && holder.progress.epoch != AWAY) {
+                // It has missed the answer to its join, or was told that its epoch is wrong.
+                Some((id, _)) if id.as_str() == who.member_id => (id.clone(), None),
+                Some(_) => {
+                    return Err(Refusal::new(ErrorCode::UNRELEASED_INSTANCE_ID, "A live member has this instance id."));
+                }
+                None => self.seat(who, cx)?,
             }
-            self.seat(who, cx)?
         } else {
             let (id, member) = self.members.identify(who)?;
             if !member.progress.accepts(request.member_epoch, reported.as_ref()) {
@@ -91,7 +95,8 @@ impl ConsumerGroup {
             (id.clone(), None)
         };
 
-        let profile = match self.members.get(predecessor.as_ref().unwrap_or(&id)) {
+        // A join says all that the member wants. A pattern or a list of topics that it leaves out is not inherited.
+        let profile = match self.members.get(&id).filter(|_| request.member_epoch != JOINING) {
             Some(member) => member.profile.updated(request, client),
             None => Profile::default().updated(request, client),
         };

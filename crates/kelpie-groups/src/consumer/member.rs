@@ -21,6 +21,10 @@ pub(crate) struct Member {
 }
 
 impl Member {
+    pub(crate) fn epoch(&self) -> i32 {
+        self.progress.epoch
+    }
+
     /// Its partitions as a SyncGroup gives them, if it is a classic member.
     pub(crate) fn classic_assignment(&self, image: &Image) -> Option<Blob> {
         let subscription = &self.profile.classic_protocols()?.first()?.metadata;

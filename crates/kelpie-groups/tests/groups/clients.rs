@@ -11,6 +11,7 @@ use kelpie_wire::messages::consumer_protocol::{
 use kelpie_wire::messages::heartbeat::HeartbeatRequest;
 use kelpie_wire::messages::join_group::{JoinGroupRequest, JoinGroupResponse, Protocol};
 use kelpie_wire::messages::leave_group::LeaveGroupRequest;
+use kelpie_wire::messages::offset_commit::{self, OffsetCommitRequest};
 use kelpie_wire::messages::sync_group::{Assignment, SyncGroupRequest};
 use kelpie_wire::{Bytes, ErrorCode, Message, Reader, Str, Uuid, Writer};
 
@@ -66,6 +67,27 @@ impl Classic {
         let mut member = Self::new();
         member.request.group_instance_id = Some(instance_id.into());
         member
+    }
+
+    /// It asks for these topics from its next join on.
+    pub(crate) fn subscribing_to(mut self, topics: &[&str]) -> Self {
+        let topics = topics.iter().map(|&topic| topic.into()).collect();
+        self.request.protocols[0].metadata = embed(&ConsumerProtocolSubscription { topics, ..Default::default() });
+        self
+    }
+
+    /// Commits an offset for the first partition of `t`.
+    pub(crate) fn commit(&self, host: &mut Host) -> ErrorCode {
+        let topic =
+            offset_commit::Topic { name: "t".into(), partitions: vec![Default::default()], ..Default::default() };
+        let request = OffsetCommitRequest {
+            group_id: GROUP.into(),
+            generation_id_or_member_epoch: self.joined.generation_id,
+            member_id: self.id(),
+            topics: vec![topic],
+            ..Default::default()
+        };
+        host.commit(&request, 8)
     }
 
     pub(crate) fn id(&self) -> Str {

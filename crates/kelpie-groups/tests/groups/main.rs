@@ -9,3 +9,4 @@ mod host;
 mod migration;
 mod offsets;
 mod simulation;
+mod static_members;

@@ -62,6 +62,48 @@ fn a_static_member_changes_its_protocol_without_a_rebalance() {
 }
 
 #[test]
+fn a_member_that_is_behind_at_a_downgrade_can_commit_until_it_has_joined_again() {
+    type Cause = fn(&mut Host, &mut Modern);
+    let causes: [Cause; 2] = [
+        |host, _| _ = Classic::with_instance("i").subscribing_to(&["u"]).join(host),
+        |host, new| {
+            host.add_partition("t");
+            new.heartbeat(host);
+            new.leave(host, -1);
+        },
+    ];
+    for (cause, fails_over) in causes.into_iter().flat_map(|cause| [(cause, false), (cause, true)]) {
+        let (mut host, mut old, mut new) = (Host::new(), Classic::new(), Modern::with_instance("new", "i"));
+        host.create_topic("u", 1);
+        settle(&mut host, &mut [&mut new, &mut old]);
+        cause(&mut host, &mut new);
+        let mut outdated = old.clone();
+        if fails_over {
+            host.reload();
+        } else {
+            outdated.joined.generation_id -= 1;
+            assert_eq!(outdated.commit(&mut host), ErrorCode::ILLEGAL_GENERATION);
+        }
+        assert_eq!(host.state(), "classic PreparingRebalance");
+        assert_eq!(
+            (old.heartbeat(&mut host), old.commit(&mut host)),
+            (ErrorCode::REBALANCE_IN_PROGRESS, ErrorCode::NONE)
+        );
+
+        outdated = old.clone();
+        host.wait(5);
+        old.join(&mut host);
+        // Long enough for the session of a member that does not join again, and not for this one's.
+        host.wait(5);
+        settle(&mut host, &mut [&mut old]);
+        assert_eq!(
+            (outdated.commit(&mut host), old.commit(&mut host)),
+            (ErrorCode::ILLEGAL_GENERATION, ErrorCode::NONE)
+        );
+    }
+}
+
+#[test]
 fn an_upgrade_that_is_refused_leaves_the_classic_group_alone() {
     type Spoiler = fn(&mut Host, &mut Classic, &mut Modern);
     let spoilers: [(Spoiler, _); 6] = [
