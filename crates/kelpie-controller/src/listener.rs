@@ -32,7 +32,8 @@ pub(crate) async fn serve(
     });
     let event_loop = EventLoop::on_current_runtime();
     let connect = |_peer| Connection { apis: Arc::clone(&apis), broker: None };
-    match kelpie_network::accept(transport, name, socket, vec![event_loop.spawner().clone()], connect).await {}
+    let spawner = event_loop.spawner().clone();
+    match kelpie_network::accept(transport, name, socket, move |_| spawner.clone(), connect).await {}
 }
 
 /// A controller's side of one connection.

@@ -20,7 +20,8 @@ pub(crate) struct Refusal {
 
 impl Refusal {
     /// Messages quote the request, whose strings can be as long as the longest that a response may hold.
-    const MAX_MESSAGE_BYTES: usize = 1024;
+    /// This is room enough to name every setting that there is.
+    const MAX_MESSAGE_BYTES: usize = 16 << 10;
 
     pub(crate) fn new(code: ErrorCode, message: impl Display) -> Self {
         let message = message.to_string();

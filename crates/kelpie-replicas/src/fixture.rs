@@ -90,6 +90,12 @@ impl TestReplicas {
         self.apply(records).await;
     }
 
+    /// Sets one of the dynamic settings of all brokers.
+    pub(crate) async fn configure_brokers(&self, name: &str, value: &str) {
+        let (resource_name, name, value) = ("".into(), name.into(), Some(value.into()));
+        self.apply([ConfigRecord { resource_type: ConfigRecord::BROKER, resource_name, name, value }.into()]).await;
+    }
+
     pub(crate) fn orders(&self) -> Arc<HostedTopic> {
         Arc::clone(self.catalog().topic(ORDERS).unwrap())
     }

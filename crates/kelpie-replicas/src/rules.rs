@@ -63,9 +63,9 @@ impl TopicRules {
             min_lag: settings.min_compaction_lag,
             max_lag: settings.max_compaction_lag,
             delete_retention: settings.delete_retention,
-            // The cleaner raises it for each log.
+            // The cleaner raises these two for each log.
             purge_before: Offset(0),
-            key_map_bytes: node.cleaner_buffer_bytes,
+            key_map_bytes: 0,
         });
         // The background flush honours any longer `flush.ms`. Syncing every write honours any shorter one.
         let flushes_sooner = settings.flush_interval.is_some_and(|interval| interval < node.flush_interval);

@@ -50,7 +50,7 @@ mod tests {
                 + 2 * (settings.queued_max_response_bytes + settings.fetch_session_cache_bytes)
                 + settings.tail_cache_bytes
                 + settings.index_cache_bytes
-                + settings.cleaner_buffer_bytes
+                + settings.at_start.cleaner_buffer_bytes
                 + settings.tier.unwrap().cache_bytes;
             assert!((limit_mib * 2 / 5..=limit_mib / 2).contains(&(total as u64 >> 20)), "{total} of {limit_mib} MiB");
         }

@@ -19,8 +19,10 @@ pub enum Scope {
 pub enum ConfigError {
     #[error("Unknown topic config name: {name}")]
     Unknown { name: String },
-    #[error("Cannot update these configs dynamically: [{name}]")]
-    ReadOnly { name: String },
+    #[error("Cannot update these configs dynamically: [{}]", names.join(", "))]
+    ReadOnly { names: Vec<String> },
+    #[error("{}", Vec::from_iter(.0.iter().map(ToString::to_string)).join("; "))]
+    Several(Vec<Self>),
     #[error("Invalid value {value} for configuration {name}: {reason}")]
     Invalid { name: String, value: String, reason: String },
     #[error("conflict topic config setting min.compaction.lag.ms ({min}) > max.compaction.lag.ms ({max})")]
@@ -47,7 +49,7 @@ pub enum ConfigError {
 impl Scope {
     /// Checks all the settings that a resource would have after a change.
     pub fn validate(self, configs: &Configs) -> Result<(), ConfigError> {
-        configs.iter().try_for_each(|(name, value)| self.check(name, value))?;
+        self.check_each(configs.iter())?;
         let value = |name: &str| configs.get(name).map(|value| value.trim());
         let number = |name| value(name)?.parse::<i64>().ok();
         let overrides = Vec::from_iter(items(value("max.connections.per.ip.overrides").unwrap_or_default()));
@@ -67,7 +69,22 @@ impl Scope {
 
     /// Checks the values of those that are known here. Kafka's controller may have taken one that we cannot.
     pub fn check_known(self, configs: &Configs) -> Result<(), ConfigError> {
-        configs.iter().filter(|(name, _)| self.knows(name)).try_for_each(|(name, value)| self.check(name, value))
+        self.check_each(configs.iter().filter(|(name, _)| self.knows(name)))
+    }
+
+    /// The error names every one that is refused.
+    fn check_each<'a>(self, configs: impl Iterator<Item = (&'a String, &'a String)>) -> Result<(), ConfigError> {
+        let (mut read_only, mut errors) = (Vec::new(), Vec::new());
+        for error in configs.filter_map(|(name, value)| self.check(name, value).err()) {
+            match error {
+                ConfigError::ReadOnly { names } => read_only.extend(names),
+                error => errors.push(error),
+            }
+        }
+        if !read_only.is_empty() {
+            errors.insert(0, ConfigError::ReadOnly { names: read_only });
+        }
+        if errors.len() > 1 { Err(ConfigError::Several(errors)) } else { errors.pop().map_or(Ok(()), Err) }
     }
 
     fn check(self, name: &str, value: &str) -> Result<(), ConfigError> {
@@ -95,7 +112,7 @@ impl Scope {
             Self::Broker => table::broker_or_listener_setting(name)
                 // As in Kafka, key stores change for one listener at a time.
                 .filter(|setting| setting.is_dynamic() && !name.starts_with("ssl."))
-                .ok_or_else(|| ConfigError::ReadOnly { name: name.into() }),
+                .ok_or_else(|| ConfigError::ReadOnly { names: vec![name.into()] }),
         }
     }
 }

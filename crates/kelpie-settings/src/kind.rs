@@ -23,6 +23,8 @@ pub(crate) enum Kind {
         min: i64,
     },
     Ratio,
+    /// A number of at least 1, which may have a fraction or an exponent.
+    Rate,
     Text,
     /// Text that is shown without its user, its password and its query.
     Url,
@@ -75,6 +77,11 @@ impl Kind {
                 Ok(1.0..) => Err(Flaw::Above(1)),
                 _ => Err(Flaw::NotNumber("DOUBLE")),
             },
+            Self::Rate => match text.parse::<f64>() {
+                Ok(1.0..=f64::MAX) => Ok(text.to_owned()),
+                Ok(..1.0) => Err(Flaw::Below(1)),
+                _ => Err(Flaw::NotNumber("DOUBLE")),
+            },
             Self::Text | Self::Url | Self::Password => Ok(text.to_owned()),
             Self::OneOf(choices) if choices.contains(&text) => Ok(text.to_owned()),
             Self::OneOf(choices) => Err(Flaw::NotAChoice(choices)),
@@ -98,6 +105,7 @@ impl Kind {
             Self::Long { min } => format!("a 64-bit integer of at least {min}"),
             Self::LongOrAuto { min } => format!("-1 or a 64-bit integer of at least {min}"),
             Self::Ratio => "a number from 0 to 1".to_owned(),
+            Self::Rate => "a number of at least 1".to_owned(),
             Self::Text => "text".to_owned(),
             Self::Url => "a URL".to_owned(),
             Self::Password => "a secret".to_owned(),
@@ -113,7 +121,7 @@ impl Kind {
             Self::Boolean => ValueType::Boolean,
             Self::Int { .. } | Self::IntOrAuto { .. } => ValueType::Int,
             Self::Long { .. } | Self::LongOrAuto { .. } => ValueType::Long,
-            Self::Ratio => ValueType::Double,
+            Self::Ratio | Self::Rate => ValueType::Double,
             Self::Text | Self::Url | Self::OneOf(_) => ValueType::String,
             Self::Password => ValueType::Password,
             Self::List | Self::AnyOf(_) | Self::Replicas => ValueType::List,

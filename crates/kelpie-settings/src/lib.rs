@@ -14,6 +14,7 @@ mod dynamic;
 mod effective;
 mod error;
 mod given;
+mod in_force;
 mod kind;
 mod layers;
 mod listeners;
@@ -38,6 +39,7 @@ pub use self::coordinators::{GroupSettings, InternalTopicSettings, TransactionSe
 pub use self::describe::{Described, describe_cluster_defaults};
 pub use self::dynamic::{ConfigError, Scope};
 pub use self::error::{SettingError, Warning};
+pub use self::in_force::DynamicSettings;
 pub use self::kind::ValueType;
 pub use self::layers::{Candidate, Source};
 pub use self::listeners::{Address, Listener, Protocol};

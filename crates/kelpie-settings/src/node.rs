@@ -9,6 +9,7 @@ use crate::cluster::ClusterSettings;
 use crate::coordinators::{GroupSettings, TransactionSettings};
 use crate::error::{SettingError, Warning};
 use crate::given::Given;
+use crate::in_force::DynamicSettings;
 use crate::listeners::{self, Address, Listener};
 use crate::security::{self, SecuritySettings};
 use crate::tier::TierSettings;
@@ -54,10 +55,8 @@ pub struct Settings {
     pub max_open_files: Option<usize>,
     /// `log.cleaner.enable`
     pub cleaner_enabled: bool,
-    /// `log.cleaner.backoff.ms`
-    pub cleaner_backoff: Duration,
-    /// `log.cleaner.dedupe.buffer.size`
-    pub cleaner_buffer_bytes: usize,
+    /// The first values of those that may change. See [`Self::in_force`].
+    pub at_start: DynamicSettings,
     /// The settings that concern other nodes.
     pub cluster: ClusterSettings,
     /// The settings that protect it.
@@ -76,16 +75,8 @@ pub struct Settings {
     pub auto_create_topics: bool,
     /// `delete.topic.enable`
     pub delete_topic_enable: bool,
-    /// `producer.id.expiration.ms`
-    pub producer_id_expiration: Duration,
     /// `producer.id.expiration.check.interval.ms`
     pub producer_id_expiration_check_interval: Duration,
-    /// `num.network.threads`
-    pub network_threads: Option<usize>,
-    /// `num.io.threads`
-    pub io_threads: usize,
-    /// `num.recovery.threads.per.data.dir`
-    pub recovery_threads_per_dir: usize,
     /// `socket.request.max.bytes`
     pub socket_request_max_bytes: usize,
     /// `queued.max.request.bytes`, or else a third of `queued.max.bytes`.
@@ -168,8 +159,7 @@ impl Settings {
             index_cache_bytes: given.get("log.index.cache.bytes"),
             max_open_files: given.optional("log.open.files.max"),
             cleaner_enabled: given.get("log.cleaner.enable"),
-            cleaner_backoff: millis("log.cleaner.backoff.ms"),
-            cleaner_buffer_bytes: given.get("log.cleaner.dedupe.buffer.size"),
+            at_start: DynamicSettings::new(&given),
             groups: GroupSettings::new(&given, cluster.presumed_voters(NodeId(node_id)))?,
             transactions: TransactionSettings::new(&given, cluster.presumed_voters(NodeId(node_id))),
             tier: TierSettings::new(&given, cluster.is_broker)?,
@@ -179,11 +169,7 @@ impl Settings {
             default_replication_factor: given.if_set("default.replication.factor"),
             auto_create_topics: given.get("auto.create.topics.enable"),
             delete_topic_enable: given.get("delete.topic.enable"),
-            producer_id_expiration: millis("producer.id.expiration.ms"),
             producer_id_expiration_check_interval: millis("producer.id.expiration.check.interval.ms"),
-            network_threads: given.optional("num.network.threads"),
-            io_threads: given.get("num.io.threads"),
-            recovery_threads_per_dir: given.get("num.recovery.threads.per.data.dir"),
             socket_request_max_bytes: given.get("socket.request.max.bytes"),
             queued_max_request_bytes: request_bytes,
             queued_max_response_bytes: (queued_bytes.saturating_sub(request_bytes) / 2).max(1),

@@ -13,7 +13,8 @@ fn row(setting: &Setting) -> String {
         Some("") => "empty".to_owned(),
         Some(default) => format!("`{default}`"),
     };
-    format!("| `{}` | {default} | {} | {} |", setting.name, setting.kind.accepted(), setting.meaning)
+    let dynamic = if setting.status == Status::Dynamic { " [Dynamic](#changing-a-running-broker)." } else { "" };
+    format!("| `{}` | {default} | {} | {}{dynamic} |", setting.name, setting.kind.accepted(), setting.meaning)
 }
 
 fn node_table(settings: &[Setting]) -> String {

@@ -18,8 +18,6 @@ pub struct TierSettings {
     pub interval: Duration,
     /// `remote.log.cache.bytes`
     pub cache_bytes: usize,
-    /// `remote.list.offsets.request.timeout.ms`
-    pub lookup_timeout: Duration,
 }
 
 impl TierSettings {
@@ -36,7 +34,6 @@ impl TierSettings {
             endpoint: given.optional::<String>("remote.log.storage.endpoint").map(Secret::from),
             interval: Duration::from_millis(given.get("remote.log.manager.task.interval.ms")),
             cache_bytes: given.get("remote.log.cache.bytes"),
-            lookup_timeout: Duration::from_millis(given.get("remote.list.offsets.request.timeout.ms")),
         }))
     }
 }

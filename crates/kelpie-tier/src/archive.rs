@@ -135,8 +135,10 @@ impl Archive {
     fn download(&self, entry: &Entry, index: &Arc<Index>, stretches: Range<usize>) -> Download<Bytes> {
         let (store, index) = (Arc::clone(&self.tier.store), Arc::clone(index));
         let object = self.catalogue.part(entry, index.stretches[stretches.start].part());
+        let throttle = Arc::clone(&self.tier.download_throttle);
         let download = async move {
             let range = index.bytes_in_part(&stretches);
+            throttle.admit(range.len()).await;
             let (batches, mut position) = (store.read_range(&object, range.clone()).await?, 0);
             for stretch in &index.stretches[stretches] {
                 if crc32c::of(&batches[position..][..stretch.size as usize]) != stretch.checksum {

@@ -29,6 +29,7 @@ mod retry;
 mod store;
 #[cfg(test)]
 mod tests;
+mod throttle;
 mod tier;
 mod trace;
 mod upload;

@@ -2,15 +2,16 @@
 
 use std::sync::Arc;
 
-use kelpie_host::threads::Spawner;
+use kelpie_host::threads::{Permits, Spawner};
 use kelpie_wire::Bytes;
 use tokio::sync::Semaphore;
 
 use crate::cache::Cache;
 use crate::index::Index;
+use crate::throttle::Throttle;
 use crate::{Counts, Outage, Store};
 
-/// Each holds one part in memory.
+/// Until [`Tier::set_limits`] says otherwise. Each holds one part in memory.
 const UPLOADS_AT_ONCE: usize = 4;
 /// Each holds one block index.
 pub(crate) const BLOCK_DOWNLOADS_AT_ONCE: usize = 4;
@@ -22,7 +23,9 @@ pub struct Tier {
     /// Apart from the batches, which would otherwise push out the index that they cannot be read without.
     pub(crate) indexes: Arc<Cache<Arc<Index>>>,
     pub(crate) batches: Arc<Cache<Bytes>>,
-    pub(crate) uploads: Semaphore,
+    pub(crate) uploads: Permits,
+    pub(crate) upload_throttle: Throttle,
+    pub(crate) download_throttle: Arc<Throttle>,
     pub(crate) block_downloads: Semaphore,
     pub(crate) spawner: Spawner,
 }
@@ -34,11 +37,20 @@ impl Tier {
         Arc::new(Self {
             indexes: Cache::new(cache_bytes / 4, &store, &spawner),
             batches: Cache::new(cache_bytes - cache_bytes / 4, &store, &spawner),
-            uploads: Semaphore::new(UPLOADS_AT_ONCE),
+            uploads: Permits::new(UPLOADS_AT_ONCE),
+            upload_throttle: Throttle::default(),
+            download_throttle: Arc::default(),
             block_downloads: Semaphore::new(BLOCK_DOWNLOADS_AT_ONCE),
             store,
             spawner,
         })
+    }
+
+    /// The rates are in bytes a second. Only records count toward that of downloads.
+    pub fn set_limits(&self, uploads_at_once: usize, upload_rate: Option<u64>, download_rate: Option<u64>) {
+        self.uploads.resize(uploads_at_once);
+        self.upload_throttle.set_rate(upload_rate);
+        self.download_throttle.set_rate(download_rate);
     }
 
     /// What is wrong with the store, to judge by the latest requests.

@@ -32,7 +32,7 @@ struct Upload {
 impl Archive {
     /// Uploads the batches from `base` on, with the indexes of them and the producers as they are at the end.
     pub(crate) async fn upload(&self, segment: Sealed, base: Offset, epoch: LeaderEpoch) -> Result<Entry, TierError> {
-        let (_permit, store, segment) = (self.tier.uploads.acquire().await, &self.tier.store, Arc::new(segment));
+        let (_permit, store, segment) = (self.tier.uploads.take().await, &self.tier.store, Arc::new(segment));
         self.retry(UPLOAD_RETRY_TIMEOUT, || store.identify()).await?;
         let id = Uuid::random(&mut random::rng());
         let entry = Entry { id, uploaded_in: epoch, base, end: segment.end(), ..Entry::default() };
@@ -79,6 +79,7 @@ impl Archive {
     }
 
     async fn write(&self, object: &Path, contents: Bytes) -> Result<(), TierError> {
+        self.tier.upload_throttle.admit(contents.len()).await;
         self.retry(UPLOAD_RETRY_TIMEOUT, || self.tier.store.write(object, contents.clone())).await
     }
 }

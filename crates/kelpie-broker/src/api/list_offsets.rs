@@ -59,7 +59,7 @@ impl Handle for ListOffsetsRequest {
         let Listing { answers: mut topics, tier_lookups, .. } =
             finish(reads.cold_pool(), listing, Listing::answer_rest).await;
         if !tier_lookups.is_empty() {
-            let usual = reads.source().settings().tier.as_ref().map_or(Duration::ZERO, |tier| tier.lookup_timeout);
+            let usual = reads.source().in_force().tier_lookup_timeout;
             let timeout = if self.timeout_ms > 0 { Duration::from_millis(self.timeout_ms as u64) } else { usual };
             let ask = async |(slot, lookup): (Slot, TierLookup<Partition>)| {
                 (slot, time::timeout(timeout, lookup.run()).await)

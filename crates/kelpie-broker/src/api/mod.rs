@@ -188,8 +188,9 @@ struct Connection {
 impl Apis {
     /// Starts answering the clients of these listeners.
     pub fn serve(self, transport: Transport, listeners: Vec<BoundListener>) -> io::Result<SocketServer> {
-        let apis = Arc::new(self);
-        SocketServer::start(transport, listeners, move |listener, peer| apis.connect(listener, peer))
+        let (replicas, apis) = (Arc::clone(&self.replicas), Arc::new(self));
+        let thread_count = move || replicas.in_force().network_threads;
+        SocketServer::start(transport, listeners, thread_count, move |listener, peer| apis.connect(listener, peer))
     }
 
     fn connect(self: &Arc<Self>, listener: &Arc<str>, peer: SocketAddr) -> Connection {

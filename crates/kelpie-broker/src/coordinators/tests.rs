@@ -116,7 +116,7 @@ async fn a_marker_is_appended_once_however_long_its_shard_takes_to_load() {
     let (groups, shard, _directory) = start().await;
     committed(&shard).await;
     let mut hangs = Vec::new();
-    for _ in 0..groups.replicas.settings().recovery_threads_per_dir {
+    for _ in 0..groups.replicas.in_force().recovery_threads_per_dir {
         let (hang, released) = mpsc::channel::<()>();
         groups.replicas.pools().upkeep.spawn(move || _ = released.recv());
         hangs.push(hang);

@@ -266,6 +266,22 @@ mod tests {
     }
 
     #[test]
+    fn a_refusal_names_every_setting_that_it_refuses() {
+        let unknown = Vec::from_iter((0..100).map(|number| format!("no.such.broker.setting.{number}")));
+        let mut alterations = Vec::from_iter(unknown.iter().map(|name| (SET, &**name, Some("1"))));
+        alterations.extend(["num.io.threads", "num.replica.fetchers", "node.id"].map(|name| (SET, name, Some("0"))));
+        let good = (SET, "log.cleaner.threads", Some("2"));
+        let resources = vec![resource(ConfigRecord::BROKER, "", &[&alterations[..], &[good]].concat())];
+        let response = Cluster::of(1).run(IncrementalAlterConfigsRequest { resources, validate_only: false });
+        let message = response.responses[0].error_message.clone().unwrap();
+        assert!(message.starts_with("Cannot update these configs dynamically: ["), "{message}");
+        assert!(
+            alterations.iter().all(|(_, name, _)| message.contains(name)) && !message.contains(good.1),
+            "{message}"
+        );
+    }
+
+    #[test]
     fn a_near_miss_of_a_listeners_name_is_refused() {
         let mut cluster = Cluster::of(1);
         let end_points = vec![BrokerEndpoint { name: "CLIENTS".into(), ..Default::default() }];

@@ -7,10 +7,10 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use tokio::runtime::Handle;
-use tokio::sync::Semaphore;
 
 use super::background::Background;
 use super::blocking::{joined, spawn_blocking_on};
+use super::permits::Permits;
 use crate::clock;
 
 tokio::task_local! {
@@ -55,7 +55,7 @@ async fn run_timed<T: Send + 'static>(
 #[derive(Debug, Clone)]
 pub struct ThreadPool {
     name: &'static str,
-    threads: Arc<Semaphore>,
+    threads: Arc<Permits>,
     runtime: Handle,
     is_background: bool,
 }
@@ -63,7 +63,7 @@ pub struct ThreadPool {
 impl ThreadPool {
     /// The threads are the current runtime's, which starts them on demand and ends them when they are idle.
     pub fn new(name: &'static str, threads: usize) -> Self {
-        Self { name, threads: Arc::new(Semaphore::new(threads)), runtime: Handle::current(), is_background: false }
+        Self { name, threads: Arc::new(Permits::new(threads)), runtime: Handle::current(), is_background: false }
     }
 
     /// One for jobs that compute for long. They may [give way](super::give_way) to other threads.
@@ -71,9 +71,14 @@ impl ThreadPool {
         Self { is_background: true, ..Self::new(name, threads) }
     }
 
+    /// Changes the limit, for its clones too. No job is interrupted.
+    pub fn resize(&self, threads: usize) {
+        self.threads.resize(threads);
+    }
+
     /// Runs a job and gives its result. One that has begun runs to its end even if the caller is dropped.
     pub async fn run<T: Send + 'static>(&self, job: impl FnOnce() -> T + Send + 'static) -> T {
-        let (thread, is_background) = (Arc::clone(&self.threads).acquire_owned().await, self.is_background);
+        let (thread, is_background) = (self.threads.take().await, self.is_background);
         run_timed(&self.runtime, self.name, move || {
             let _held = (thread, is_background.then(Background::enter));
             job()
@@ -99,15 +104,15 @@ impl ThreadPool {
     }
 
     fn spawn_boxed(&self, job: Box<dyn FnOnce() + Send>) {
-        match Arc::clone(&self.threads).try_acquire_owned() {
-            Ok(thread) => {
+        match self.threads.try_take() {
+            Some(thread) => {
                 let is_background = self.is_background;
                 spawn_blocking_on(&self.runtime, self.name, move || {
                     let _held = (thread, is_background.then(Background::enter));
                     job();
                 });
             }
-            Err(_all_are_busy) => {
+            None => {
                 let pool = self.clone();
                 self.runtime.spawn(async move { pool.run(job).await });
             }

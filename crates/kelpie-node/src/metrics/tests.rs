@@ -25,7 +25,7 @@ async fn coordinators_behind_a_stuck_pool_are_left_out_and_counted() {
     page_source.broker.get_or_init(|| Arc::clone(broker.gauges()));
     let disk = Arc::new(RwLock::new(()));
     let hang = disk.write();
-    for _ in 0..settings.recovery_threads_per_dir {
+    for _ in 0..settings.at_start.recovery_threads_per_dir {
         let disk = Arc::clone(&disk);
         broker.gauges().replicas.pools().upkeep.spawn(move || drop(disk.read()));
     }

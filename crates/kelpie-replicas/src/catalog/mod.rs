@@ -17,6 +17,7 @@ use kelpie_log::{DataDir, PartitionName};
 use kelpie_metadata::Image;
 use kelpie_metadata::acl::{Operation, Resource};
 use kelpie_security::Authorizer;
+use kelpie_settings::{DynamicSettings, Settings};
 use kelpie_wire::{LeaderEpoch, NodeId, Str, Uuid};
 
 pub use self::topic::HostedTopic;
@@ -37,6 +38,8 @@ pub struct Catalog {
     by_id: SharedMap<Uuid, Arc<HostedTopic>>,
     /// This broker's id.
     pub node: NodeId,
+    /// The broker settings that hold with this image.
+    pub(crate) in_force: DynamicSettings,
     /// `leader.replication.throttled.rate`
     pub(crate) leader_rate: Option<u64>,
     /// `follower.replication.throttled.rate`
@@ -44,9 +47,10 @@ pub struct Catalog {
 }
 
 impl Catalog {
-    pub(crate) fn empty(node: NodeId) -> Self {
+    pub(crate) fn empty(settings: &Settings) -> Self {
+        let (node, in_force) = (settings.node_id, settings.at_start);
         let (by_name, by_id) = Default::default();
-        Self { image: Arc::default(), by_name, by_id, node, leader_rate: None, follower_rate: None }
+        Self { image: Arc::default(), by_name, by_id, node, in_force, leader_rate: None, follower_rate: None }
     }
 
     /// Adds a topic, or replaces it. For a catalog that has yet to be published.

@@ -1,4 +1,4 @@
-//! Which partitions this broker copies from which leader, and the thread that it keeps for each leader.
+//! Which partitions this broker copies from which leader, and the threads that it keeps for each leader.
 
 mod assignment;
 mod fetcher;
@@ -10,8 +10,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use kelpie_fetch::ReplicationThrottle;
-use kelpie_host::threads::EventLoop;
-use kelpie_wire::NodeId;
+use kelpie_host::threads::{EventLoop, blocking};
+use kelpie_wire::{NodeId, Uuid};
 use parking_lot::Mutex;
 use tokio::sync::watch;
 use tokio::task::JoinHandle;
@@ -26,14 +26,16 @@ use crate::{Catalog, ReplicaManager};
 /// How soon a thread that could not be started is tried again.
 const RETRY_INTERVAL: Duration = Duration::from_secs(1);
 
+/// A leader, and which of the `num.replica.fetchers` for it.
+type FetcherId = (NodeId, usize);
+
 /// A broker's replica fetchers.
 pub struct Fetchers {
     replicas: Arc<ReplicaManager>,
     membership: Arc<Membership>,
     /// Shared by all of them.
     throttle: Arc<ReplicationThrottle>,
-    /// By their leaders.
-    running: Mutex<BTreeMap<NodeId, Running>>,
+    running: Mutex<BTreeMap<FetcherId, Running>>,
 }
 
 struct Running {
@@ -51,8 +53,15 @@ impl Fetchers {
     /// Keeps each fetcher's partitions in step with the catalog, until it is dropped.
     pub async fn run(self: Arc<Self>) {
         let (mut watch, mut assignments) = (self.replicas.catalogs.watch(), BTreeMap::new());
+        let mut count = self.replicas.in_force().replica_fetchers;
         loop {
-            let (catalog, changed) = watch.take();
+            let (catalog, mut changed) = watch.take();
+            if std::mem::replace(&mut count, catalog.in_force.replica_fetchers) != count {
+                // The partitions change hands within their epochs, so only this keeps two from appending to one log.
+                let this = Arc::clone(&self);
+                blocking(move || this.stop()).await;
+                (assignments, changed) = (BTreeMap::new(), Changed::Everything);
+            }
             self.throttle.set_rate(catalog.follower_rate);
             reassign(&mut assignments, &catalog, &changed);
             let started = self.hand_out(&assignments, &catalog);
@@ -70,21 +79,21 @@ impl Fetchers {
     }
 
     /// Gives each fetcher its assignment, and starts those that are missing.
-    fn hand_out(&self, assignments: &BTreeMap<NodeId, Assignment>, catalog: &Catalog) -> io::Result<()> {
+    fn hand_out(&self, assignments: &BTreeMap<FetcherId, Assignment>, catalog: &Catalog) -> io::Result<()> {
         let mut running = self.running.lock();
         // One that has panicked is replaced.
         running.retain(|_, running| !running.task.is_finished());
-        for (&leader, assignment) in assignments {
+        for (&(leader, number), assignment) in assignments {
             let address = address_of(self.replicas.settings(), &catalog.image, leader);
             let assignment = Arc::new(Assignment { address, ..assignment.clone() });
-            if let Some(running) = running.get(&leader) {
+            if let Some(running) = running.get(&(leader, number)) {
                 running.assignment.send_replace(assignment);
             } else if !assignment.partitions.is_empty() {
-                let thread = EventLoop::start(format!("follow-{leader}"))?;
+                let thread = EventLoop::start(format!("follow-{leader}-{number}"))?;
                 let (assignment, updates) = watch::channel(assignment);
                 let fetcher = Fetcher::new(&self.replicas, &self.membership, &self.throttle, leader);
                 let task = thread.spawner().spawn(fetcher.run(updates));
-                running.insert(leader, Running { assignment, task, thread });
+                running.insert((leader, number), Running { assignment, task, thread });
             }
         }
         Ok(())
@@ -92,7 +101,7 @@ impl Fetchers {
 }
 
 /// Puts the partitions of the topics that have changed with their present leaders.
-fn reassign(assignments: &mut BTreeMap<NodeId, Assignment>, catalog: &Catalog, changed: &Changed) {
+fn reassign(assignments: &mut BTreeMap<FetcherId, Assignment>, catalog: &Catalog, changed: &Changed) {
     for assignment in assignments.values_mut() {
         match changed {
             Changed::Everything => assignment.partitions.clear(),
@@ -110,7 +119,29 @@ fn reassign(assignments: &mut BTreeMap<NodeId, Assignment>, catalog: &Catalog, c
                 epoch: state.leader_epoch,
                 rate: catalog.follower_rate.filter(|_| is_throttled),
             };
-            assignments.entry(leader).or_default().partitions.insert((topic.metadata.id, index), followed);
+            let key = (topic.metadata.id, index);
+            let fetcher = (leader, fetcher_of(key, catalog.in_force.replica_fetchers));
+            assignments.entry(fetcher).or_default().partitions.insert(key, followed);
+        }
+    }
+}
+
+/// A leader tends to have every nth partition of a topic, so the index is mixed, and not just divided.
+fn fetcher_of((topic_id, index): (Uuid, i32), count: usize) -> usize {
+    let mixed = (u128::from_be_bytes(topic_id.0) as u64).wrapping_add(index as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+    (((mixed >> 32) * count as u64) >> 32) as usize
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_partitions_of_one_leader_are_shared_among_its_fetchers() {
+        for (brokers, count) in (1..=6).flat_map(|brokers| (1..=4).map(move |count| (brokers, count))) {
+            let mut loads = vec![0; count];
+            (0..120).for_each(|turn| loads[fetcher_of((Uuid([7; 16]), turn * brokers), count)] += 1);
+            assert!(loads.iter().all(|&load| load >= 90 / count), "{brokers} brokers: {loads:?}");
         }
     }
 }

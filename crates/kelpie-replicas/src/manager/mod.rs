@@ -15,7 +15,7 @@ use kelpie_host::process;
 use kelpie_host::threads::ThreadPool;
 use kelpie_log::{CacheLimits, Caches, DataDir, StorageError};
 use kelpie_metadata::Image;
-use kelpie_settings::Settings;
+use kelpie_settings::{DynamicSettings, Settings};
 use tokio::sync::watch;
 use tokio::time::sleep;
 
@@ -68,9 +68,9 @@ impl ReplicaManager {
             tail_bytes: settings.tail_cache_bytes,
         });
         let pools = Pools {
-            write: ThreadPool::new("write", settings.io_threads),
+            write: ThreadPool::new("write", settings.at_start.io_threads),
             sync: ThreadPool::new("sync", SYNC_THREADS * settings.log_dirs.len()),
-            upkeep: ThreadPool::new("upkeep", settings.recovery_threads_per_dir * settings.log_dirs.len()),
+            upkeep: ThreadPool::new("upkeep", settings.at_start.recovery_threads_per_dir * settings.log_dirs.len()),
         };
         Arc::new(Self {
             settings: Arc::clone(settings),
@@ -79,7 +79,7 @@ impl ReplicaManager {
             pools,
             is_under_kafka,
             caches,
-            catalogs: CatalogCell::new(Catalog::empty(settings.node_id)),
+            catalogs: CatalogCell::new(Catalog::empty(settings)),
             applied: watch::Sender::default(),
             queues: Arc::default(),
             sources: Sources::default(),
@@ -91,6 +91,17 @@ impl ReplicaManager {
     #[inline]
     pub fn settings(&self) -> &Arc<Settings> {
         &self.settings
+    }
+
+    /// The present values of those that may change.
+    pub fn in_force(&self) -> DynamicSettings {
+        self.catalogs.peek().in_force
+    }
+
+    /// Gives the pools the sizes that these settings ask for.
+    pub(crate) fn resize_pools(&self, in_force: &DynamicSettings) {
+        self.pools.write.resize(in_force.io_threads);
+        self.pools.upkeep.resize(in_force.recovery_threads_per_dir * self.settings.log_dirs.len());
     }
 
     /// The id of the cluster that its directories belong to.
@@ -161,7 +172,7 @@ impl ReplicaManager {
 
     /// Blocks.
     fn expire_producers(&self) {
-        let (idle_for, now) = (self.settings.producer_id_expiration, self.clock.now());
+        let (idle_for, now) = (self.in_force().producer_id_expiration, self.clock.now());
         self.catalog().partitions().for_each(|(_, partition)| partition.expire_producers(idle_for, now));
     }
 
@@ -226,7 +237,22 @@ async fn repeat<F: Future>(delay: Duration, interval: Duration, task: impl Fn() 
 
 #[cfg(test)]
 mod tests {
+    use std::sync::{Arc, Barrier};
+
+    use futures_util::future::join_all;
+
     use crate::fixture::TestReplicas;
+
+    #[tokio::test]
+    async fn the_pools_grow_with_their_settings() {
+        let broker = TestReplicas::with_orders(&[]).await;
+        let pools = broker.pools();
+        for (name, pool) in [("num.io.threads", &pools.write), ("num.recovery.threads.per.data.dir", &pools.upkeep)] {
+            broker.configure_brokers(name, "12").await;
+            let all_at_once = std::iter::repeat_n(Arc::new(Barrier::new(12)), 12);
+            join_all(all_at_once.map(|barrier| pool.run(move || barrier.wait()))).await;
+        }
+    }
 
     #[tokio::test]
     async fn retention_obeys_a_change_made_since_its_sweep_began() {

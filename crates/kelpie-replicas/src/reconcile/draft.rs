@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use kelpie_host::collections::HashSet;
 use kelpie_metadata::Image;
+use kelpie_settings::DynamicSettings;
 use kelpie_wire::{Offset, Uuid};
 
 use super::jobs::Name;
@@ -23,12 +24,13 @@ pub(super) struct Draft {
     pub(super) awaited: HashSet<Name>,
     /// Whether something has changed that bears on every partition.
     pub(super) affects_all: bool,
+    pub(super) in_force: DynamicSettings,
 }
 
 impl Draft {
     pub(super) fn new(old: Arc<Catalog>, image: Arc<Image>) -> Self {
         let (topics, removed, awaited) = Default::default();
-        Self { old, image, topics, removed, awaited, affects_all: false }
+        Self { in_force: old.in_force, old, image, topics, removed, awaited, affects_all: false }
     }
 
     /// The records of the metadata that are new in it.
@@ -45,7 +47,7 @@ impl Draft {
 
     /// Shows it to requests, and tells the fetches and the background work that it concerns.
     pub(super) fn publish(self, replicas: &ReplicaManager) {
-        let Self { old, image, topics, removed, affects_all, .. } = self;
+        let Self { old, image, topics, removed, affects_all, in_force, .. } = self;
         let ids: BTreeSet<Uuid> = topics.keys().chain(&removed).copied().collect();
         let mut catalog = Catalog::clone(&old);
         removed.into_iter().for_each(|id| catalog.remove(id));
@@ -54,6 +56,7 @@ impl Draft {
         replicas.leader_throttle.set_rate(leader_rate);
         catalog.leader_rate = leader_rate;
         catalog.follower_rate = follower_rate;
+        catalog.in_force = in_force;
         catalog.image = image;
 
         let replaced = Vec::from_iter(ids.iter().filter_map(|&id| old.topic_by_id(id).ok()));

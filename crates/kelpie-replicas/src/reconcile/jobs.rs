@@ -8,6 +8,7 @@ use std::time::Duration;
 use kelpie_host::collections::{HashMap, HashSet};
 use kelpie_host::threads::ThreadPool;
 use kelpie_metadata::Image;
+use kelpie_settings::DynamicSettings;
 use kelpie_wire::{Offset, Str};
 use tokio::sync::oneshot;
 use tokio::task::JoinSet;
@@ -34,6 +35,7 @@ pub(super) struct Jobs {
     replicas: Arc<ReplicaManager>,
     copies: Arc<Copies>,
     /// A pool for each kind of step, so that a failover queues behind neither deletions nor a large new topic.
+    is_recovering: bool,
     opening: ThreadPool,
     roles: ThreadPool,
     deletion: ThreadPool,
@@ -86,7 +88,7 @@ enum Outcome {
 impl Jobs {
     /// Logs are opened on `num.recovery.threads.per.data.dir` threads until [`Self::end_recovery`].
     pub(super) fn new(replicas: &Arc<ReplicaManager>) -> Self {
-        let threads = recovery_threads(replicas);
+        let threads = recovery_threads(replicas, &replicas.in_force());
         Self {
             replicas: Arc::clone(replicas),
             copies: Arc::default(),
@@ -97,11 +99,20 @@ impl Jobs {
             tasks: JoinSet::new(),
             busy: HashMap::default(),
             sweeps: Vec::new(),
+            is_recovering: true,
         }
     }
 
     pub(super) fn end_recovery(&mut self) {
-        self.opening = ThreadPool::new("opening", recovery_threads(&self.replicas).max(LEAST_THREADS));
+        self.is_recovering = false;
+        self.resize_pools(&self.replicas.in_force());
+    }
+
+    pub(super) fn resize_pools(&self, in_force: &DynamicSettings) {
+        let threads = recovery_threads(&self.replicas, in_force);
+        self.opening.resize(if self.is_recovering { threads } else { threads.max(LEAST_THREADS) });
+        self.roles.resize(threads.max(LEAST_THREADS));
+        self.deletion.resize(threads.max(LEAST_THREADS));
     }
 
     pub(super) fn is_empty(&self) -> bool {
@@ -186,6 +197,6 @@ async fn report_if_slow((topic, index): Name, step: Step, has_begun: oneshot::Re
     }
 }
 
-fn recovery_threads(replicas: &ReplicaManager) -> usize {
-    replicas.settings().recovery_threads_per_dir * replicas.settings().log_dirs.len()
+fn recovery_threads(replicas: &ReplicaManager, in_force: &DynamicSettings) -> usize {
+    in_force.recovery_threads_per_dir * replicas.settings().log_dirs.len()
 }

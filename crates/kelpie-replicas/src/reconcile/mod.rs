@@ -154,6 +154,9 @@ impl Reconciler {
         let node = self.replicas.settings().node_id;
         if [None, Some(node)].iter().any(|&of| draft.old.image.broker_configs(of) != image.broker_configs(of)) {
             again.extend(image.topics().map(|topic| topic.id));
+            draft.in_force = self.replicas.settings().in_force(&image);
+            self.replicas.resize_pools(&draft.in_force);
+            self.jobs.resize_pools(&draft.in_force);
         }
         for topic in delta.changed_topics.iter().chain(again.into_iter().filter_map(|id| image.topic_by_id(id))) {
             if !draft.topics.contains_key(&topic.id) {

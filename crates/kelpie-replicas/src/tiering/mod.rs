@@ -130,6 +130,8 @@ impl Tiering {
     /// Starts, wakes and ends the tasks of the topics that have changed. Call it after each new catalog.
     pub fn follow(&self) {
         let (catalog, changed) = self.watch.lock().take();
+        let limits = &catalog.in_force;
+        self.tier.set_limits(limits.uploads_at_once, limits.upload_bytes_per_second, limits.download_bytes_per_second);
         self.identity.follow(&catalog);
         match &changed {
             Changed::Everything => self.end_tasks_of_deleted(..),

@@ -1,5 +1,6 @@
 //! The settings that make nodes into a cluster.
 
+use super::node::THREADS;
 use super::{Kind, Setting, int, long};
 
 /// The one `replica.selector.class` that changes anything.
@@ -77,6 +78,13 @@ pub(crate) static CLUSTER: &[Setting] = &[
         "30000",
         "A follower is removed from the ISR once it has been behind the leader for this long.",
     ),
+    Setting::new(
+        "num.replica.fetchers",
+        THREADS,
+        "1",
+        "The threads that copy from each leader, each with its own connection and its share of the partitions.",
+    )
+    .dynamic(),
     Setting::new("replica.fetch.wait.max.ms", int(0), "500", "How long a follower's fetch waits for records."),
     Setting::new(
         "replica.fetch.max.bytes",
@@ -99,15 +107,13 @@ pub(crate) static CLUSTER: &[Setting] = &[
     Setting::optional(
         "leader.replication.throttled.rate",
         long(0),
-        "The most bytes a second that a broker, as a leader, sends to throttled replicas outside the ISR. \
-         AlterConfigs may set it.",
+        "The most bytes a second that a broker, as a leader, sends to throttled replicas outside the ISR.",
     )
     .dynamic(),
     Setting::optional(
         "follower.replication.throttled.rate",
         long(0),
-        "The most bytes a second that a broker, as a follower, fetches for its throttled replicas outside the ISR. \
-         AlterConfigs may set it.",
+        "The most bytes a second that a broker, as a follower, fetches for its throttled replicas outside the ISR.",
     )
     .dynamic(),
     Setting::optional(

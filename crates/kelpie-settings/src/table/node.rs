@@ -1,9 +1,9 @@
-//! The settings of a node, which are fixed while it runs.
+//! The settings of a node.
 
 use super::{Kind, Setting, int, long};
 
 /// The upper bound turns a slip of the keyboard into an error, where it would exhaust the machine.
-const THREADS: Kind = Kind::Int { min: 1, max: 1024 };
+pub(super) const THREADS: Kind = Kind::Int { min: 1, max: 1024 };
 
 /// Grouped by subject, which is the order of the reference page.
 pub(crate) static NODE: &[Setting] = &[
@@ -102,13 +102,29 @@ pub(crate) static NODE: &[Setting] = &[
         long(0),
         "15000",
         "How long the log cleaner sleeps when no log needs compaction.",
-    ),
+    )
+    .dynamic(),
     Setting::new(
         "log.cleaner.dedupe.buffer.size",
         long(1024),
         "134217728",
-        "The most memory that the log cleaner uses for keys. A log with more keys than fit takes several passes.",
-    ),
+        "The most memory that the log cleaner uses for keys, over all its threads. A log with more keys than fit \
+         takes several passes.",
+    )
+    .dynamic(),
+    Setting::new(
+        "log.cleaner.threads",
+        Kind::Int { min: 0, max: 1024 },
+        "1",
+        "How many logs are compacted at once. 0 counts as 1.",
+    )
+    .dynamic(),
+    Setting::optional(
+        "log.cleaner.io.max.bytes.per.second",
+        Kind::Rate,
+        "The most bytes a second that compaction reads and writes, over all its threads.",
+    )
+    .dynamic(),
     Setting::new(
         "log.tail.cache.bytes",
         long(0),
@@ -140,7 +156,8 @@ pub(crate) static NODE: &[Setting] = &[
         int(1),
         "86400000",
         "How long a partition remembers an idle idempotent producer.",
-    ),
+    )
+    .dynamic(),
     Setting::new(
         "producer.id.expiration.check.interval.ms",
         int(1),
@@ -151,14 +168,16 @@ pub(crate) static NODE: &[Setting] = &[
         "num.network.threads",
         THREADS,
         "The threads that serve connections. Unset: one for each core, up to 8.",
-    ),
-    Setting::new("num.io.threads", THREADS, "8", "The threads that append to logs."),
+    )
+    .dynamic(),
+    Setting::new("num.io.threads", THREADS, "8", "The threads that append to logs.").dynamic(),
     Setting::new(
         "num.recovery.threads.per.data.dir",
         THREADS,
         "8",
         "The threads that load and recover the logs of each log directory at startup. Kafka's default is 2.",
-    ),
+    )
+    .dynamic(),
     Setting::new(
         "socket.request.max.bytes",
         int(1),

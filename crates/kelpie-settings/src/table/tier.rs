@@ -28,6 +28,25 @@ pub(crate) static TIER: &[Setting] = &[
         "How often closed segments are uploaded, and retention is applied to tiered topics.",
     ),
     Setting::new(
+        "remote.log.manager.copier.thread.pool.size",
+        Kind::IntOrAuto { min: 1, max: 1024 },
+        "4",
+        "How many segments are uploaded at once. Each holds one part in memory. Kafka's default is 10.",
+    )
+    .dynamic(),
+    Setting::optional(
+        "remote.log.manager.copy.max.bytes.per.second",
+        long(1),
+        "The most bytes a second that a broker uploads.",
+    )
+    .dynamic(),
+    Setting::optional(
+        "remote.log.manager.fetch.max.bytes.per.second",
+        long(1),
+        "The most bytes of records a second that a broker downloads, for fetches and for lookups by time.",
+    )
+    .dynamic(),
+    Setting::new(
         "remote.log.cache.bytes",
         long(16 << 20),
         "134217728",
@@ -38,5 +57,6 @@ pub(crate) static TIER: &[Setting] = &[
         long(1),
         "30000",
         "How long ListOffsets may wait for tiered storage, if the request has no timeout of its own.",
-    ),
+    )
+    .dynamic(),
 ];

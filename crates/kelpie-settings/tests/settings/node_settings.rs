@@ -78,12 +78,12 @@ fn later_pairs_win_and_sentinels_are_decoded() {
 #[test]
 fn a_setting_that_does_nothing_gets_a_warning() {
     for (pair, expected) in [
-        ("num.replica.fetchers=2", "num.replica.fetchers has no effect in Kelpie"),
+        ("background.threads=2", "background.threads has no effect in Kelpie"),
         ("log.preallocate=true", "log.preallocate has no effect in Kelpie"),
         ("listener.name.a.ssl.provider=x", "has no effect in Kelpie"),
         ("MIIEvQIBADANBgkq+w0B", "the one before may lack its backslash"),
         ("zookeeper.connect=zk:2181", "zookeeper.connect has no effect in Kelpie"),
-        ("num.replica.fetcher=2", "the nearest is num.replica.fetchers"),
+        ("background.thread=2", "the nearest is background.threads"),
         ("colour=red", "colour is not a broker setting, so it is ignored"),
     ] {
         let (_, warnings) = start(pair).unwrap();

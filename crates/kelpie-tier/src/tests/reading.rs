@@ -76,3 +76,21 @@ async fn more_readers_than_the_cache_has_room_for_all_get_through() {
     }
     assert!(replica.archive.tier.counts().cache_bytes <= 256 << 10);
 }
+
+#[tokio::test(start_paused = true)]
+async fn uploads_and_downloads_keep_to_their_rates() {
+    const RATE: u64 = 10_000;
+    let store = scratch();
+    let mut replica = Replica::new(&store);
+    replica.archive.tier.set_limits(1, Some(RATE), Some(RATE));
+    replica.config.segment_bytes = 50_000;
+    replica.fill(BATCHES);
+    let is_at_rate = |bytes: u64, since: Instant| (bytes * 4 / 5..=bytes).contains(&(since.elapsed().as_secs() * RATE));
+    let began = Instant::now();
+    replica.settle().await.unwrap();
+    let (before, uploaded) = (replica.archive.tier.counts(), Instant::now());
+    assert!(is_at_rate(before.written_bytes, began), "{before:?} in {:?}", began.elapsed());
+    replica.replay(Offset(0), usize::MAX).await.unwrap();
+    let read_bytes = replica.archive.tier.counts().read_bytes - before.read_bytes;
+    assert!(is_at_rate(read_bytes, uploaded), "{read_bytes} in {:?}", uploaded.elapsed());
+}

@@ -38,6 +38,7 @@ pub(super) struct Compactor<'a> {
     pub(super) producers: &'a Producers,
     pub(super) now: Timestamp,
     pub(super) is_cancelled: &'a dyn Fn() -> bool,
+    pub(super) pace: &'a dyn Fn(usize) -> bool,
 }
 
 /// A batch as it is found, and the aborted transaction that it belongs to or ends.
@@ -139,7 +140,10 @@ impl Compactor<'_> {
                 };
                 abort.into_iter().filter(is_needed).for_each(|abort| draft.indexer.observe_abort(abort));
                 let kept = sieve.sift(batch, abort.is_some()).map_err(|cause| span.segment.damaged(position, cause))?;
-                kept.into_iter().try_for_each(|batch| draft.push(&batch, self.config))?;
+                if let Some(batch) = kept {
+                    draft.push(&batch, self.config)?;
+                    self.pay_for(batch.header.size)?;
+                }
             }
         }
         draft.finish(group.iter().filter_map(Span::last_written).max())?;
@@ -149,6 +153,13 @@ impl Compactor<'_> {
 
     fn check_wanted(&self) -> Result<(), Halt> {
         if (self.is_cancelled)() { Err(Halt::Abandoned) } else { Ok(()) }
+    }
+
+    fn pay_for(&self, mut bytes: usize) -> Result<(), Halt> {
+        while !(self.pace)(std::mem::take(&mut bytes)) {
+            self.check_wanted()?;
+        }
+        Ok(())
     }
 
     fn batches(
@@ -163,6 +174,7 @@ impl Compactor<'_> {
         Ok(span.batches(from).map(move |read| {
             self.check_wanted()?;
             let (position, batch) = read?;
+            self.pay_for(batch.header.size)?;
             Ok(Found { position, abort: abort_of(&batch.header, &aborts), batch })
         }))
     }

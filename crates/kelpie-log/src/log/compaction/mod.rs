@@ -52,6 +52,19 @@ impl Log {
         now: Timestamp,
         is_cancelled: &dyn Fn() -> bool,
     ) -> Result<(), StorageError> {
+        self.compact_paced(settings, config, now, is_cancelled, &|_| true)
+    }
+
+    /// As [`Self::compact`]. `pace` is told of the bytes that are read and written, and says whether more may follow.
+    /// If not, it should have waited a moment, and is asked again.
+    pub fn compact_paced(
+        &self,
+        settings: &Compaction,
+        config: &LogConfig,
+        now: Timestamp,
+        is_cancelled: &dyn Fn() -> bool,
+        pace: &dyn Fn(usize) -> bool,
+    ) -> Result<(), StorageError> {
         let _compacting = self.compacting.lock();
         let mut writer = self.writer()?;
         self.directory.check_online()?;
@@ -70,7 +83,7 @@ impl Log {
         self.sync_through(end)?;
 
         let is_cancelled = &|| self.awaits_compaction.load(Ordering::Relaxed) || is_cancelled();
-        let compactor = Compactor { log: self, settings, config, producers: &producers, now, is_cancelled };
+        let compactor = Compactor { log: self, settings, config, producers: &producers, now, is_cancelled, pace };
         loop {
             dirty.start = match compactor.run(dirty.clone()) {
                 Ok(reached) => reached,
