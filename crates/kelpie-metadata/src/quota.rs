@@ -1,6 +1,7 @@
 //! Client quotas (KIP-55, KIP-124): the limits that are set on users and client ids, and which one binds a client.
 
 use std::collections::BTreeMap;
+use std::net::IpAddr;
 
 use kelpie_host::collections::HashMap;
 use kelpie_wire::messages::alter_client_quotas::EntityPart;
@@ -12,6 +13,10 @@ use crate::records::ClientQuotaRecord;
 pub const USER: &str = "user";
 /// The type of one that names a client id.
 pub const CLIENT_ID: &str = "client-id";
+/// The type of one that names an address (KIP-612). It is its entity's only part.
+pub const IP: &str = "ip";
+/// The one quota that an address has: new connections a second.
+pub const CONNECTION_RATE: &str = "connection_creation_rate";
 
 /// What a quota limits.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -72,6 +77,16 @@ impl Quotas {
     /// Every entity that has any, with their values by name.
     pub fn iter(&self) -> impl Iterator<Item = (&[EntityPart], &BTreeMap<Str, Float>)> {
         self.by_entity.iter().map(|(entity, values)| (entity.as_slice(), values))
+    }
+
+    /// The connections a second that addresses may make. `None` stands for all the others. A host's name, which
+    /// Kafka's controllers take, is passed over.
+    pub fn connection_rates(&self) -> impl Iterator<Item = (Option<IpAddr>, f64)> {
+        self.iter().filter_map(|(entity, values)| {
+            let name = entity.first().filter(|part| part.entity_type == IP)?.entity_name.as_ref();
+            let address = name.map(|name| name.parse::<IpAddr>()).transpose().ok()?;
+            Some((address.map(|address| address.to_canonical()), values.get(CONNECTION_RATE)?.0))
+        })
     }
 
     /// The most specific quota of each kind. The user counts for more than the client id, and a name than a default.

@@ -43,6 +43,8 @@ pub struct PendingConnection {
     pub peer: SocketAddr,
     socket: Accepted,
     permit: ConnectionPermit,
+    /// What its address's rate asks for. It is spent in the connection's own task, where it holds up no other.
+    delay: Duration,
     acceptor: Arc<Acceptor>,
 }
 
@@ -73,13 +75,21 @@ impl Acceptor {
         let (connection_quotas, number) = &self.connection_quotas;
         loop {
             match socket.accept().await {
-                Ok((socket, peer)) => match connection_quotas.take(*number, peer.ip().to_canonical()).await {
-                    Some(permit) => return PendingConnection { peer, socket, permit, acceptor: Arc::clone(self) },
-                    None if self.common.turned_away.add() => {
-                        tracing::warn!(%peer, "closed a connection, because its address is at max.connections.per.ip");
+                Ok((socket, peer)) => {
+                    let address = peer.ip().to_canonical();
+                    let limit = match connection_quotas.delay(*number, address) {
+                        Some(delay) => match connection_quotas.take(*number, address).await {
+                            Some(permit) => {
+                                return PendingConnection { peer, socket, permit, delay, acceptor: Arc::clone(self) };
+                            }
+                            None => "max.connections.per.ip",
+                        },
+                        None => "its connection_creation_rate",
+                    };
+                    if self.common.turned_away.add() {
+                        tracing::warn!(%peer, "closed a connection, because its address is at {limit}");
                     }
-                    None => {}
-                },
+                }
                 Err(error) => {
                     tracing::warn!(listener = %self.listener, %error, "cannot accept a connection");
                     sleep(ACCEPT_BACKOFF).await;
@@ -97,7 +107,10 @@ impl Acceptor {
 impl PendingConnection {
     /// Runs the TLS handshake, if the listener has one.
     pub async fn open(self) -> Result<(Stream, Authenticator), EntryError> {
-        let Self { peer, socket, permit, acceptor } = self;
+        let Self { peer, socket, permit, delay, acceptor } = self;
+        if !delay.is_zero() {
+            sleep(delay).await;
+        }
         let (socket, address) = (socket.register()?, peer.ip().to_canonical());
         let deadline = Instant::now() + acceptor.authentication.timeout;
         let (stream, user) = match &acceptor.tls {

@@ -6,11 +6,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use kelpie_host::process::open_file_limit;
+use kelpie_metadata::quota::Quotas;
 use kelpie_settings::View;
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 use tokio::time::{self, Instant};
 
+use crate::address_rates::AddressRates;
 use crate::error::Flaw;
 
 const OVERRIDES: &str = "max.connections.per.ip.overrides";
@@ -33,6 +35,7 @@ struct State {
     by_address: HashMap<IpAddr, usize>,
     most_by_address: usize,
     overrides: HashMap<IpAddr, usize>,
+    address_rates: AddressRates,
 }
 
 #[derive(Debug, Default, Clone)]
@@ -75,6 +78,18 @@ impl ConnectionQuotas {
         (state.most_by_address, state.overrides) = (view.get("max.connections.per.ip").unwrap_or(0), overrides);
         self.vacancy.notify_waiters();
         Ok(())
+    }
+
+    pub(crate) fn set_address_rates(&self, quotas: &Arc<Quotas>) {
+        self.state.lock().address_rates.follow(quotas);
+    }
+
+    /// How long a new connection must wait for its address's rate. `None` if it is to be closed.
+    pub(crate) fn delay(&self, listener: usize, address: IpAddr) -> Option<Duration> {
+        if self.spared == Some(listener) {
+            return Some(Duration::ZERO);
+        }
+        self.state.lock().address_rates.admit(address, Instant::now())
     }
 
     pub(crate) fn taken(&self) -> usize {

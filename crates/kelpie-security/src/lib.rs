@@ -7,6 +7,7 @@
 #![cfg_attr(not(test), warn(clippy::disallowed_methods))]
 
 mod acceptor;
+mod address_rates;
 mod authenticator;
 mod authorizer;
 mod client_quotas;

@@ -44,7 +44,7 @@ pub struct Security {
 pub struct Counts {
     /// That are open now.
     pub connections: usize,
-    /// Connections that were closed because their address had its share.
+    /// Connections that were closed because their address had its share, or connected too fast.
     pub turned_away: u64,
     /// TLS handshakes and logins that failed.
     pub failed_logins: u64,
@@ -193,6 +193,8 @@ impl Security {
 
     /// Puts an image's settings in force, if they are new or if the files are to be looked at anyway.
     pub async fn take_up(self: &Arc<Self>, image: &Image, looks_at_files: bool) {
+        let [of_broker, _of_controller] = &self.connection_quotas;
+        of_broker.set_address_rates(image.quotas());
         let changes =
             [Some(self.settings.node_id), None].map(|of| image.broker_configs(of).cloned().unwrap_or_default());
         let mut in_force = self.in_force.lock().await;

@@ -279,8 +279,8 @@ impl Image {
         &self.acls
     }
 
-    /// The client quotas.
-    pub fn quotas(&self) -> &Quotas {
+    /// The client quotas. They keep their `Arc` until one of them changes.
+    pub fn quotas(&self) -> &Arc<Quotas> {
         &self.quotas
     }
 

@@ -2,7 +2,7 @@
 
 use kelpie_metadata::acl::Operation::DescribeConfigs;
 use kelpie_metadata::acl::Resource;
-use kelpie_metadata::quota::{CLIENT_ID, USER};
+use kelpie_metadata::quota::{CLIENT_ID, IP, USER};
 use kelpie_replicas::ReplicaManager;
 use kelpie_wire::ErrorCode;
 use kelpie_wire::frame::RequestHeader;
@@ -13,7 +13,6 @@ use kelpie_wire::messages::describe_client_quotas::{
 
 use crate::api::{Handle, RequestContext};
 
-const IP: &str = "ip";
 const EXACT: i8 = 0;
 const DEFAULT: i8 = 1;
 const ANY: i8 = 2;
