@@ -60,6 +60,26 @@ func TestConfigsDescribesABroker(t *testing.T) {
 	contains(t, ask(t, "configs", "--broker", "1", "--describe", "--all"), "STATIC_BROKER_CONFIG:log.retention.ms=-1", "num.partitions=1 ")
 }
 
+func TestConfigsAltersAndDescribesWhatIsNoTopic(t *testing.T) {
+	for _, c := range []struct{ kind, name, setting, value string }{
+		{"groups", "configured", "consumer.session.timeout.ms", "50000"},
+		{"brokers", "1", "log.cleaner.threads", "2"},
+		{"ips", "192.0.2.1", "connection_creation_rate", "20"},
+	} {
+		configs := func(args ...string) string {
+			return ask(t, "configs", append(args, "--entity-type", c.kind, "--entity-name", c.name)...)
+		}
+		configs("--alter", "--add-config", c.setting+"="+c.value)
+		contains(t, configs("--describe"), c.setting+"="+c.value)
+	}
+	contains(t, ask(t, "configs", "--broker-logger", "1", "--describe"), "root=")
+}
+
+func TestFeaturesUpgradesToTheLevelThatHolds(t *testing.T) {
+	upgrade := kafkaTool(t, "features", "--bootstrap-server", address(), "upgrade", "--feature", "transaction.version=2")
+	contains(t, succeed(t, upgrade).stdout, "transaction.version was upgraded to 2")
+}
+
 func TestProducerPerfTestStoresEveryRecordOnce(t *testing.T) {
 	topic := cluster.NewTopic(t, 1, nil)
 	report := ask(t, "producer-perf-test", "--topic", topic.Name, "--num-records", "20000", "--record-size", "200",

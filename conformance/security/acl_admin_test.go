@@ -119,7 +119,7 @@ func TestSettingsNeedDescribeConfigsToReadAndAlterConfigsToChange(t *testing.T) 
 		granted  *kerr.Error
 	}{
 		"topic":  {topicResource(filled(t, cluster).Name), acl{ResourceType: onTopic}, kerr.TopicAuthorizationFailed, nil},
-		"group":  {groupResource(unique("g")), acl{ResourceType: onGroup}, kerr.GroupAuthorizationFailed, h.Differs(nil, kerr.InvalidRequest)},
+		"group":  {groupResource(unique("g")), acl{ResourceType: onGroup}, kerr.GroupAuthorizationFailed, nil},
 		"broker": {brokerResource("1"), allowOnCluster("", 0), kerr.ClusterAuthorizationFailed, nil},
 	} {
 		t.Run(name, func(t *testing.T) {

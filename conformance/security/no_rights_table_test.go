@@ -123,6 +123,23 @@ var withoutRights = map[kmsg.Key][]attempt{
 	}, {
 		func(s subject) kmsg.Request { return groupResource(s.group).set() },
 		always("Resources[GROUP_AUTHORIZATION_FAILED ResourceType=GROUP_CONFIG ResourceName=group]"),
+	}, {
+		func(subject) kmsg.Request {
+			return setting{kmsg.ConfigResourceTypeBrokerLogger, "1", "root", "DEBUG"}.set()
+		},
+		always("Resources[CLUSTER_AUTHORIZATION_FAILED ResourceType=BROKER_LOGGER ResourceName=1]"),
+	}},
+	kmsg.ListConfigResources: {{
+		func(subject) kmsg.Request { return &kmsg.ListConfigResourcesRequest{} },
+		always("CLUSTER_AUTHORIZATION_FAILED"),
+	}},
+	kmsg.UpdateFeatures: {{
+		func(subject) kmsg.Request {
+			return &kmsg.UpdateFeaturesRequest{TimeoutMillis: 10000, FeatureUpdates: []kmsg.UpdateFeaturesRequestFeatureUpdate{
+				{Feature: "group.version", AllowDowngrade: true, UpgradeType: 2},
+			}}
+		},
+		always("CLUSTER_AUTHORIZATION_FAILED"),
 	}},
 
 	// Groups.

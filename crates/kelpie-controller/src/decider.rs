@@ -123,6 +123,7 @@ impl Decider {
             settings: &self.settings,
             cluster_id: self.quorum.cluster_id(),
             log_reports: &self.log_reports.lock(),
+            is_controller: &|id| self.quorum.members().iter().any(|member| member.voter.node_id == id),
             authorizer,
             random: random::rng(),
         })?;

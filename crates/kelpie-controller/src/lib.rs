@@ -8,6 +8,7 @@
 //! |---|---|
 //! | `controller` | Builds the parts below, starts them and stops them |
 //! | `api` | Authorizes each request, and hands it to one of them |
+//! | `own` | What any node answers by itself about settings. The broker uses it too. |
 //! | `duties`, `upgrade` | What the active controller does without being asked |
 //! | `heartbeats` | Brokers' sessions, and fencing the brokers that are gone |
 //! | `decider` | Runs one decision at a time, and commits its records |
@@ -25,6 +26,7 @@ mod error;
 mod heartbeats;
 pub mod kafka;
 mod listener;
+pub mod own;
 mod quorum;
 mod refusal;
 mod upgrade;

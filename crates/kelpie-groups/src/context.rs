@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use kelpie_coordinator::{Entry, Now, Step, Ticket, Write};
 use kelpie_metadata::Image;
-use kelpie_settings::GroupSettings;
+use kelpie_settings::{GroupSettings, group_value};
 use kelpie_wire::batch::Producer;
 use kelpie_wire::messages::join_group::JoinGroupResponse;
 use kelpie_wire::messages::sync_group::SyncGroupResponse;
@@ -46,6 +46,19 @@ impl<'a> Context<'a> {
 
     pub(crate) fn after(&self, delay: Duration) -> Instant {
         self.now.instant + delay
+    }
+
+    pub(crate) fn consumer_session_timeout(&self) -> Duration {
+        self.own_time("consumer.session.timeout.ms").unwrap_or(self.settings.consumer_session_timeout)
+    }
+
+    pub(crate) fn consumer_heartbeat_interval(&self) -> Duration {
+        self.own_time("consumer.heartbeat.interval.ms").unwrap_or(self.settings.consumer_heartbeat_interval)
+    }
+
+    /// One of the group's own settings, if it is set.
+    fn own_time(&self, name: &str) -> Option<Duration> {
+        group_value(self.image.group_configs(self.group_id), name).map(Duration::from_millis)
     }
 
     /// Logs an entry that is known to fit in a write. It shares the last write if there is room, so a caller must put

@@ -7,6 +7,7 @@
 pub mod clock;
 pub mod collections;
 pub mod fs;
+pub mod loggers;
 pub mod machine;
 pub mod net;
 pub mod process;

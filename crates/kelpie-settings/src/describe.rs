@@ -13,7 +13,7 @@ use crate::table::{self, Setting, Status};
 use crate::{ClusterView, Configs};
 use crate::{DEFAULT_MIN_ISR_CONFIG, Settings};
 
-/// One setting of a topic or a broker.
+/// One setting of a topic, a broker or a group.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Described {
     /// The setting's name.
@@ -46,6 +46,19 @@ impl Described {
             value_type: setting.kind.value_type(),
             documentation: setting.meaning,
             synonyms: if is_shown { synonyms } else { Vec::new() },
+        }
+    }
+
+    /// One that is in no table.
+    pub fn text(name: &str, value: &str, source: Source) -> Self {
+        Self {
+            name: name.to_owned().into(),
+            value: Some(value.to_owned()),
+            source,
+            read_only: false,
+            value_type: ValueType::String,
+            documentation: "",
+            synonyms: Vec::new(),
         }
     }
 
@@ -95,6 +108,16 @@ impl Settings {
             Described::new(setting, value, synonyms, false)
         };
         table::TOPIC.iter().filter(shown).map(describe).collect()
+    }
+
+    /// Every setting of a group on which `configs` are set. Kafka's controllers may have set some that we lack.
+    pub fn describe_group(&self, view: &dyn ClusterView, configs: &Configs) -> Vec<Described> {
+        let known = table::GROUP.iter().map(|setting| {
+            let synonyms = Layers::new(self, view).of_group(setting, configs);
+            Described::new(&setting.own, synonyms.first().map(|winner| winner.value.clone()), synonyms, false)
+        });
+        let others = configs.iter().filter(|(name, _)| table::group_setting(name).is_none());
+        known.chain(others.map(|(name, value)| Described::text(name, value, Source::Group))).collect()
     }
 
     /// Every setting of this broker.

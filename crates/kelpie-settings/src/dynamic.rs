@@ -1,4 +1,4 @@
-//! Checks the settings that clients put on topics and brokers.
+//! Checks the settings that clients put on topics, brokers and groups.
 
 use crate::Configs;
 use crate::kind::{Flaw, ValueType, items};
@@ -11,6 +11,8 @@ pub enum Scope {
     Topic,
     /// One broker, or all of them.
     Broker,
+    /// One group.
+    Group,
 }
 
 /// Why a change of settings is refused. Clients show these texts to people, so they begin as Kafka's do where tools look for that.
@@ -19,6 +21,12 @@ pub enum Scope {
 pub enum ConfigError {
     #[error("Unknown topic config name: {name}")]
     Unknown { name: String },
+    #[error("Unknown group config name: {name}")]
+    UnknownToGroups { name: String },
+    #[error("{name} must be in the range {min} to {max} inclusive.")]
+    OutOfBounds { name: &'static str, min: i64, max: i64 },
+    #[error("{higher} must be greater than {lower}")]
+    OutOfOrder { lower: &'static str, higher: &'static str },
     #[error("Cannot update these configs dynamically: [{}]", names.join(", "))]
     ReadOnly { names: Vec<String> },
     #[error("{}", Vec::from_iter(.0.iter().map(ToString::to_string)).join("; "))]
@@ -44,6 +52,13 @@ pub enum ConfigError {
          To keep them and stop uploading, set remote.log.copy.disable=true instead."
     )]
     DisablingWouldDelete,
+}
+
+impl ConfigError {
+    /// One error for them all, if there is any.
+    pub(crate) fn all(mut errors: Vec<Self>) -> Result<(), Self> {
+        if errors.len() > 1 { Err(Self::Several(errors)) } else { errors.pop().map_or(Ok(()), Err) }
+    }
 }
 
 impl Scope {
@@ -84,7 +99,7 @@ impl Scope {
         if !read_only.is_empty() {
             errors.insert(0, ConfigError::ReadOnly { names: read_only });
         }
-        if errors.len() > 1 { Err(ConfigError::Several(errors)) } else { errors.pop().map_or(Ok(()), Err) }
+        ConfigError::all(errors)
     }
 
     fn check(self, name: &str, value: &str) -> Result<(), ConfigError> {
@@ -109,6 +124,9 @@ impl Scope {
             Self::Topic => {
                 table::topic_setting(name).cloned().ok_or_else(|| ConfigError::Unknown { name: name.into() })
             }
+            Self::Group => table::group_setting(name)
+                .map(|setting| setting.own.clone())
+                .ok_or_else(|| ConfigError::UnknownToGroups { name: name.into() }),
             Self::Broker => table::broker_or_listener_setting(name)
                 // As in Kafka, key stores change for one listener at a time.
                 .filter(|setting| setting.is_dynamic() && !name.starts_with("ssl."))

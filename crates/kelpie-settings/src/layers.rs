@@ -1,10 +1,10 @@
 //! The places that a value can come from, and which of them wins.
 
-use crate::table::{self, Setting};
+use crate::table::{self, GroupSetting, Setting};
 use crate::{ClusterView, Configs};
 use crate::{DEFAULT_MIN_ISR_CONFIG, Settings};
 
-/// Where a value comes from, strongest first, numbered as in DescribeConfigs (KIP-226).
+/// Where a value comes from, numbered as in DescribeConfigs (KIP-226).
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[repr(i8)]
 pub enum Source {
@@ -18,6 +18,10 @@ pub enum Source {
     StaticBroker = 4,
     /// Not set anywhere.
     Default = 5,
+    /// The level of a logger.
+    Logger = 6,
+    /// Set on the group.
+    Group = 8,
 }
 
 /// One of the values that compete for a setting.
@@ -57,6 +61,12 @@ impl<'a> Layers<'a> {
             Some(Candidate { name: setting.name, value: setting.default.as_deref()?.into(), source: Source::Default })
         });
         set.chain(defaults).collect()
+    }
+
+    /// The values of a group setting and of the broker setting behind it, strongest first.
+    pub(crate) fn of_group(&self, setting: &GroupSetting, group: &Configs) -> Vec<Candidate> {
+        let fallback = setting.fallback.and_then(table::broker_setting).unwrap_or_else(|| setting.own.clone());
+        Candidate::find(&setting.own, group, Source::Group).into_iter().chain(self.ranked(&[fallback])).collect()
     }
 
     /// The value of a topic setting in its own unit, and every candidate for it, strongest first.

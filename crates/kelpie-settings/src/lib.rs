@@ -1,4 +1,5 @@
-//! Settings, under Kafka's names: those that a node starts with, and those that clients put on topics and brokers.
+//! Settings, under Kafka's names: those that a node starts with, and those that clients put on topics, brokers
+//! and groups.
 //!
 //! A topic's value is the first of: its own; this broker's dynamic one; the cluster's dynamic one; the one that the
 //! node started with; the default.
@@ -14,6 +15,7 @@ mod dynamic;
 mod effective;
 mod error;
 mod given;
+mod group;
 mod in_force;
 mod kind;
 mod layers;
@@ -39,6 +41,7 @@ pub use self::coordinators::{GroupSettings, InternalTopicSettings, TransactionSe
 pub use self::describe::{Described, describe_cluster_defaults};
 pub use self::dynamic::{ConfigError, Scope};
 pub use self::error::{SettingError, Warning};
+pub use self::group::group_value;
 pub use self::in_force::DynamicSettings;
 pub use self::kind::ValueType;
 pub use self::layers::{Candidate, Source};

@@ -3,7 +3,9 @@
 
 use std::{env, fs};
 
-use crate::table::{CLUSTER, COORDINATORS, LISTENER, NODE, PLUG_INS, SECURITY, Setting, Status, TIER, TOPIC};
+use crate::table::{
+    CLUSTER, COORDINATORS, GROUP, GroupSetting, LISTENER, NODE, PLUG_INS, SECURITY, Setting, Status, TIER, TOPIC,
+};
 
 const PAGE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/configuration.md");
 
@@ -31,6 +33,18 @@ fn topic_table(status: Status) -> String {
     format!("| Setting | Default | Values | Meaning | Broker settings |\n|---|---|---|---|---|\n{rows}")
 }
 
+fn group_table() -> String {
+    let row = |GroupSetting { own, fallback, bounds, .. }: &_| {
+        let default = fallback.or(own.default.as_deref()).map_or("unset".into(), |default| format!("`{default}`"));
+        let values = bounds.map_or_else(|| own.kind.accepted(), |[min, max]| format!("from `{min}` to `{max}`"));
+        format!("| `{}` | {default} | {values} | {} |\n", own.name, own.meaning)
+    };
+    format!(
+        "| Setting | Default | Values | Meaning |\n|---|---|---|---|\n{}",
+        GROUP.iter().map(row).collect::<String>()
+    )
+}
+
 fn refused_table() -> String {
     let row = |&(name, built_in): &(&str, &[&str])| {
         let classes: Vec<_> = built_in.iter().map(|class| format!("Kafka's `{class}`")).collect();
@@ -48,6 +62,7 @@ fn the_reference_page_matches_the_table() {
         ("node", node_table(NODE)),
         ("cluster", node_table(CLUSTER)),
         ("coordinators", node_table(COORDINATORS)),
+        ("group", group_table()),
         ("tier", node_table(TIER)),
         ("security", node_table(SECURITY)),
         ("listener", node_table(LISTENER)),

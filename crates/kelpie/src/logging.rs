@@ -2,12 +2,13 @@
 
 use std::io::{self, IsTerminal, Write};
 
+use kelpie_host::loggers::{self, Levels};
 use kelpie_secret::redact_urls;
 use tracing::level_filters::LevelFilter;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::layer::SubscriberExt;
 use tracing_subscriber::util::SubscriberInitExt;
-use tracing_subscriber::{Layer, fmt};
+use tracing_subscriber::{Layer, fmt, reload};
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Logging {
@@ -45,14 +46,10 @@ impl Logging {
             Level::Info => LevelFilter::INFO,
             Level::Debug => LevelFilter::DEBUG,
         };
-        // Libraries report the routine steps of their own work as information, and openraft each heartbeat that a dead
-        // voter misses as an error. What matters of that is logged by the controller, and its failures stop the node.
-        let raft = if level == LevelFilter::DEBUG { LevelFilter::WARN } else { LevelFilter::OFF };
-        let filter = Targets::new()
-            .with_default(level.min(LevelFilter::WARN))
-            .with_target("kelpie", level)
-            .with_target(kelpie_console::AUDIT_TARGET, LevelFilter::INFO)
-            .with_target("openraft", raft);
+        let levels = Levels::new(level);
+        let (filter, handle) = reload::Layer::new(targets(&levels));
+        // It fails only once the subscriber is gone.
+        loggers::install(levels, move |levels| _ = handle.reload(targets(levels)));
         // A log that cannot be written, on a full disk for example, must not stop the broker.
         let lines = fmt::layer().with_writer(|| RedactedStderr).with_target(false).log_internal_errors(false);
         let lines = match self.log_format {
@@ -61,6 +58,18 @@ impl Logging {
         };
         tracing_subscriber::registry().with(lines).with(filter).init();
     }
+}
+
+fn targets(levels: &Levels) -> Targets {
+    // Libraries report the routine steps of their own work as information, and openraft each heartbeat that a dead
+    // voter misses as an error. What matters of that is logged by the controller, and its failures stop the node.
+    let raft = if levels.root() >= LevelFilter::DEBUG { LevelFilter::WARN } else { LevelFilter::OFF };
+    Targets::new()
+        .with_default(levels.root().min(LevelFilter::WARN))
+        .with_target("kelpie", levels.root())
+        .with_targets(levels.parts().map(|(name, level)| (name.replace('.', "_"), level)))
+        .with_target(kelpie_console::AUDIT_TARGET, LevelFilter::INFO)
+        .with_target("openraft", raft)
 }
 
 /// Keeps the credentials in URLs out of the log, whoever quotes them. It is given one whole event at a time.

@@ -1,8 +1,10 @@
-//! AlterConfigs and IncrementalAlterConfigs. The controller decides them, but only a broker can try its own key stores.
+//! AlterConfigs and IncrementalAlterConfigs. The controller decides them, but only a broker can try its own key stores,
+//! or change its own loggers.
 
 use std::sync::Arc;
 
 use kelpie_controller::Refusable;
+use kelpie_controller::own::alter_loggers;
 use kelpie_metadata::acl::Operation::AlterConfigs;
 use kelpie_metadata::acl::Resource;
 use kelpie_metadata::records::ConfigRecord;
@@ -36,10 +38,12 @@ impl Handle for IncrementalAlterConfigsRequest {
     type Part = Admin;
 
     async fn handle(
-        self,
+        mut self,
         context: RequestContext<'_, Self::Part>,
         header: &RequestHeader,
     ) -> IncrementalAlterConfigsResponse {
+        let node = context.for_anyone().replicas.settings().node_id;
+        let loggers = alter_loggers(&mut self, node, || context.require(AlterConfigs, Resource::Cluster).map(drop));
         let mut changes = Vec::new();
         for broker in self.resources.iter().filter(|resource| resource.resource_type == ConfigRecord::BROKER) {
             for asked in &broker.configs {
@@ -47,7 +51,13 @@ impl Handle for IncrementalAlterConfigsRequest {
                 changes.push((&broker.resource_name, &asked.name, value));
             }
         }
-        alter(&self, changes, false, context, header).await
+        // A logger is often wanted just when there is no controller.
+        let mut response = match self.resources.is_empty() {
+            true => IncrementalAlterConfigsResponse::default(),
+            false => alter(&self, changes, false, context, header).await,
+        };
+        loggers.add_to(&mut response.responses);
+        response
     }
 }
 

@@ -1,14 +1,11 @@
 //! ApiVersions, v0 to v5.
 
-use kelpie_metadata::FEATURES;
 use kelpie_network::Response;
 use kelpie_replicas::ReplicaManager;
 use kelpie_wire::frame::RequestHeader;
 use kelpie_wire::messages::ApiKey;
-use kelpie_wire::messages::api_versions::{
-    ApiVersion, ApiVersionsRequest, ApiVersionsResponse, FinalizedFeature, SupportedFeature,
-};
-use kelpie_wire::{ErrorCode, Message, Str};
+use kelpie_wire::messages::api_versions::{ApiVersion, ApiVersionsRequest, ApiVersionsResponse};
+use kelpie_wire::{ErrorCode, Message};
 
 use super::{Apis, Handle, RequestContext, encode};
 
@@ -24,26 +21,10 @@ impl Handle for ApiVersionsRequest {
         if let Err(error_code) = check(&self, replicas, version) {
             return ApiVersionsResponse { error_code, ..ApiVersionsResponse::default() };
         }
-        let catalog = replicas.catalog();
-        let supported = FEATURES.map(|(name, levels)| SupportedFeature {
-            name: name.into(),
-            min_version: *levels.start(),
-            max_version: *levels.end(),
-        });
-        // Clients that send v3 fail on a feature whose lowest level is 0.
-        let supported = supported.into_iter().filter(|feature| feature.min_version > 0 || version >= 4);
-        let finalized = |(name, level): (&Str, i16)| FinalizedFeature {
-            name: name.clone(),
-            max_version_level: level,
-            min_version_level: level,
-        };
         ApiVersionsResponse {
             api_keys: api_keys().collect(),
-            supported_features: supported.collect(),
-            finalized_features_epoch: catalog.image.last_offset().map_or(-1, |offset| offset.0),
             time: self.wants_time.then(|| replicas.clock().believed()),
-            finalized_features: catalog.image.features().map(finalized).collect(),
-            ..ApiVersionsResponse::default()
+            ..replicas.with_image(|image| image.describe_features(version))
         }
     }
 }

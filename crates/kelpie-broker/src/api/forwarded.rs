@@ -58,6 +58,7 @@ forwarded! {
     m::list_partition_reassignments::ListPartitionReassignmentsRequest, timeout_ms;
     m::remove_raft_voter::RemoveRaftVoterRequest;
     m::unregister_broker::UnregisterBrokerRequest;
+    m::update_features::UpdateFeaturesRequest, timeout_ms;
 }
 
 impl Handle for m::describe_quorum::DescribeQuorumRequest {

@@ -16,6 +16,7 @@ mod find_coordinator;
 mod forwarded;
 mod groups;
 mod inspector;
+mod list_config_resources;
 mod list_offsets;
 mod list_offsets_v0;
 mod metadata;
@@ -165,6 +166,7 @@ apis! {
     describe_user_scram_credentials::DescribeUserScramCredentialsRequest => replicas,
     alter_user_scram_credentials::AlterUserScramCredentialsRequest => admin,
     describe_quorum::DescribeQuorumRequest => admin,
+    update_features::UpdateFeaturesRequest => admin,
     describe_cluster::DescribeClusterRequest => replicas,
     describe_producers::DescribeProducersRequest => replicas,
     unregister_broker::UnregisterBrokerRequest => admin,
@@ -172,6 +174,7 @@ apis! {
     list_transactions::ListTransactionsRequest => transactions,
     consumer_group_heartbeat::ConsumerGroupHeartbeatRequest => groups,
     consumer_group_describe::ConsumerGroupDescribeRequest => groups,
+    list_config_resources::ListConfigResourcesRequest => replicas,
     describe_topic_partitions::DescribeTopicPartitionsRequest => replicas,
     add_raft_voter::AddRaftVoterRequest => admin,
     remove_raft_voter::RemoveRaftVoterRequest => admin,

@@ -2,7 +2,6 @@
 
 mod alter_configs;
 mod describe;
-mod describe_configs;
 mod elect_leaders;
 mod observe;
 mod voters;
@@ -10,6 +9,7 @@ mod voters;
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
+use kelpie_host::threads::apart;
 use kelpie_metadata::Image;
 use kelpie_metadata::acl::Operation::{Alter, AlterConfigs, ClusterAction, Describe, DescribeConfigs};
 use kelpie_metadata::acl::{self, Resource};
@@ -19,7 +19,11 @@ use kelpie_settings::Settings;
 use kelpie_wire::frame::{self, RequestFrame, SIZE_BYTES};
 use kelpie_wire::messages::api_versions::{ApiVersion, ApiVersionsRequest, ApiVersionsResponse};
 use kelpie_wire::messages::broker_heartbeat::BrokerHeartbeatRequest;
+use kelpie_wire::messages::describe_configs::{DescribeConfigsRequest, DescribeConfigsResponse};
 use kelpie_wire::messages::envelope::{EnvelopeRequest, EnvelopeResponse};
+use kelpie_wire::messages::incremental_alter_configs::{
+    IncrementalAlterConfigsRequest, IncrementalAlterConfigsResponse,
+};
 use kelpie_wire::messages::{self as m, ApiKey, Request};
 use kelpie_wire::{Bytes, ErrorCode, Message, NodeId, Writer};
 pub(crate) use observe::Observers;
@@ -28,6 +32,7 @@ use self::Need::{OnCluster, OnEachItem};
 use crate::decide::delete_topics;
 use crate::decider::Decider;
 use crate::heartbeats::HeartbeatManager;
+use crate::own;
 use crate::quorum::{Quorum, RaftRequest};
 use crate::refusal::{Refusable, Refusal};
 
@@ -94,7 +99,7 @@ apis!(route_for_client, FOR_CLIENTS, |apis, request, authorizer, version| {
     m::elect_leaders::ElectLeadersRequest: OnCluster(Alter)
         => elect_leaders::serve(&apis.decider, request, authorizer).await,
     m::incremental_alter_configs::IncrementalAlterConfigsRequest: OnEachItem
-        => alter_configs::edit(&apis.decider, request, authorizer).await,
+        => edit_configs(apis, request, authorizer).await,
     m::alter_partition_reassignments::AlterPartitionReassignmentsRequest: OnCluster(Alter)
         => apis.decider.serve(request, authorizer).await,
     m::list_partition_reassignments::ListPartitionReassignmentsRequest: OnCluster(Describe)
@@ -106,6 +111,7 @@ apis!(route_for_client, FOR_CLIENTS, |apis, request, authorizer, version| {
     m::describe_quorum::DescribeQuorumRequest: OnCluster(Describe)
         => describe::quorum(&apis.quorum, &apis.observers, &apis.settings, &request),
     m::unregister_broker::UnregisterBrokerRequest: OnCluster(Alter) => apis.decider.serve(request, authorizer).await,
+    m::update_features::UpdateFeaturesRequest: OnCluster(Alter) => apis.decider.serve(request, authorizer).await,
     m::add_raft_voter::AddRaftVoterRequest: OnCluster(Alter)
         => voters::add(&apis.quorum, &apis.settings.cluster, request).await,
     m::remove_raft_voter::RemoveRaftVoterRequest: OnCluster(Alter) => voters::remove(&apis.quorum, request).await,
@@ -123,7 +129,7 @@ apis!(route_for_node, FOR_NODES, |apis, request, authorizer, version| {
         => observe::fetch_snapshot(&apis.quorum, request).await,
     m::describe_cluster::DescribeClusterRequest: OnCluster(Alter) => describe::cluster(&apis.quorum, &request),
     m::describe_configs::DescribeConfigsRequest: OnCluster(DescribeConfigs)
-        => describe_configs::own(&apis.settings, &apis.quorum.image(), &request),
+        => describe_configs(apis, request, authorizer).await,
     m::broker_registration::BrokerRegistrationRequest: OnCluster(ClusterAction)
         => apis.decider.serve(request, authorizer).await,
     BrokerHeartbeatRequest: OnCluster(ClusterAction) => apis.heartbeats.serve(request, authorizer).await,
@@ -144,7 +150,7 @@ pub(crate) async fn answer(
     let frame = &mut RequestFrame::parse(&request)?;
     let (key, version, correlation_id) = (frame.header.api_key, frame.header.version, frame.header.correlation_id);
     if key == ApiKey::ApiVersions as i16 {
-        return Ok(api_versions(version, correlation_id));
+        return Ok(api_versions(&apis.quorum.image(), version, correlation_id));
     } else if key == ApiKey::BrokerHeartbeat as i16 {
         // It only brings on a look at whether that broker's ports are open, so it needs no authorization.
         *broker = apis.heartbeats.sender(&RequestFrame::parse(&request)?.decode()?);
@@ -167,7 +173,7 @@ fn authorize(image: &Image, authorizer: &Authorizer, need: Need) -> Result<(), R
 }
 
 /// A client that is newer than the controller is told, in version 0, which versions to try (KIP-511).
-fn api_versions(version: i16, correlation_id: i32) -> Vec<u8> {
+fn api_versions(image: &Image, version: i16, correlation_id: i32) -> Vec<u8> {
     let own = [
         (ApiKey::ApiVersions, ApiVersionsRequest::VERSIONS),
         (ApiKey::SaslHandshake, m::sasl_handshake::SaslHandshakeRequest::VERSIONS),
@@ -182,8 +188,33 @@ fn api_versions(version: i16, correlation_id: i32) -> Vec<u8> {
         true => (ErrorCode::NONE, version),
         false => (ErrorCode::UNSUPPORTED_VERSION, 0),
     };
-    let response = ApiVersionsResponse { error_code, api_keys: api_keys.collect(), ..Default::default() };
+    let response = ApiVersionsResponse { error_code, api_keys: api_keys.collect(), ..image.describe_features(version) };
     encode::<ApiVersionsRequest>(&response, version, correlation_id)
+}
+
+async fn describe_configs(
+    apis: &ControllerApis,
+    request: DescribeConfigsRequest,
+    authorizer: &Authorizer,
+) -> DescribeConfigsResponse {
+    let (settings, image, authorizer) = (Arc::clone(&apis.settings), apis.quorum.image(), authorizer.clone());
+    apart(move || own::describe_configs(&request, &settings, &image, &authorizer)).await
+}
+
+/// Any controller changes its own loggers, and only the active one the rest.
+async fn edit_configs(
+    apis: &ControllerApis,
+    mut request: IncrementalAlterConfigsRequest,
+    authorizer: &Authorizer,
+) -> IncrementalAlterConfigsResponse {
+    let may_alter = || authorize(&apis.quorum.image(), authorizer, OnCluster(AlterConfigs)).map_err(|it| it.code);
+    let loggers = own::alter_loggers(&mut request, apis.settings.node_id, may_alter);
+    let mut response = match request.resources.is_empty() {
+        true => IncrementalAlterConfigsResponse::default(),
+        false => alter_configs::edit(&apis.decider, request, authorizer).await,
+    };
+    loggers.add_to(&mut response.responses);
+    response
 }
 
 async fn open_envelope(apis: &ControllerApis, envelope: EnvelopeRequest) -> EnvelopeResponse {

@@ -1,7 +1,7 @@
 //! AlterConfigs v0-v2, which replaces a resource's settings, and IncrementalAlterConfigs v0-v1 (KIP-339), which edits
 //! them. Either way a resource gets all of its changes or none.
 //!
-//! Known gap: only topics and brokers have settings; loggers, groups and client metrics do not.
+//! Topics, brokers and groups have settings here. Those of loggers are no decision, since each node keeps its own.
 
 use std::collections::{BTreeSet, HashSet};
 
@@ -88,12 +88,15 @@ fn plan(context: &Context<'_>, resource: &Resource, base: Base) -> Result<Vec<Re
     for alteration in &resource.configs {
         apply(scope, alteration, &mut after)?;
     }
-    let tiering =
-        |()| if scope == Scope::Topic { context.settings.check_tiering(context.image, before, &after) } else { Ok(()) };
+    let check_change = |()| match scope {
+        Scope::Topic => context.settings.check_tiering(context.image, before, &after),
+        Scope::Group => context.settings.check_group(context.image, before, &after),
+        Scope::Broker => Ok(()),
+    };
     let mut checked = after.clone();
     checked.retain(|name, value| scope.knows(name) || before.get(name) != Some(value));
-    scope.validate(&checked).and_then(tiering).map_err(|error| match scope {
-        Scope::Topic => Refusal::new(ErrorCode::INVALID_CONFIG, error),
+    scope.validate(&checked).and_then(check_change).map_err(|error| match scope {
+        Scope::Topic | Scope::Group => Refusal::new(ErrorCode::INVALID_CONFIG, error),
         Scope::Broker => Refusal::invalid_request(error),
     })?;
     if scope == Scope::Broker {
@@ -156,12 +159,22 @@ fn find<'a>(context: &Context<'a>, resource: &Resource) -> Result<(Scope, Option
         }
         ConfigRecord::BROKER if name.is_empty() => Ok((Scope::Broker, image.broker_configs(None))),
         ConfigRecord::BROKER => match name.parse().map(NodeId) {
-            Ok(id) if image.broker(id).is_some() => Ok((Scope::Broker, image.broker_configs(Some(id)))),
+            Ok(id) if image.broker(id).is_some() || (context.is_controller)(id) => {
+                Ok((Scope::Broker, image.broker_configs(Some(id))))
+            }
             Ok(_) => {
                 refuse(format!("Unexpected broker id, expected {}, but received {name}", context.settings.node_id))
             }
             Err(_) => refuse(format!("Node id must be an integer, but it is: {name}")),
         },
+        ConfigRecord::GROUP if name.is_empty() => refuse("Default group resources are not allowed.".to_owned()),
+        // An older controller would leave them out of its snapshots.
+        ConfigRecord::GROUP if !image.has_kelpie_version(1) => {
+            refuse("Groups can have settings once every node is upgraded.".to_owned())
+        }
+        ConfigRecord::GROUP => Ok((Scope::Group, image.group_configs(name))),
+        ConfigRecord::BROKER_LOGGER => refuse("Loggers are changed with IncrementalAlterConfigs.".to_owned()),
+        ConfigRecord::CLIENT_METRICS => refuse("Kelpie does not collect the metrics of clients.".to_owned()),
         other => refuse(format!("Unknown resource type {other}")),
     }
 }
@@ -282,6 +295,30 @@ mod tests {
     }
 
     #[test]
+    fn a_groups_settings_keep_within_the_brokers_bounds() {
+        let (session, heartbeat) = ("consumer.session.timeout.ms", "consumer.heartbeat.interval.ms");
+        let mut cluster = Cluster::of(1);
+        let lowered = [("group.consumer.min.session.timeout.ms".into(), "6000".into())];
+        cluster.settings = kelpie_settings::Settings::new(lowered).unwrap().0;
+        let group = |alteration| vec![resource(ConfigRecord::GROUP, "g", &[alteration])];
+        for (alteration, expected) in [
+            ((SET, session, Some("5999")), ErrorCode::INVALID_CONFIG),
+            ((SET, session, Some("60001")), ErrorCode::INVALID_CONFIG),
+            ((SET, session, Some("soon")), ErrorCode::INVALID_CONFIG),
+            ((SET, session, Some("6000")), ErrorCode::NONE),
+            ((SET, heartbeat, Some("6000")), ErrorCode::INVALID_CONFIG),
+            ((DELETE, session, None), ErrorCode::NONE),
+            ((SET, heartbeat, Some("6000")), ErrorCode::NONE),
+            ((SET, session, Some("6000")), ErrorCode::INVALID_CONFIG),
+            ((DELETE, heartbeat, None), ErrorCode::NONE),
+        ] {
+            assert_eq!(alter(&mut cluster, group(alteration)), expected, "{alteration:?}");
+        }
+        assert_eq!(cluster.image.configured_groups().count(), 0);
+        assert_eq!(alter(&mut Cluster::outdated(1), group((SET, session, Some("50000")))), ErrorCode::INVALID_REQUEST);
+    }
+
+    #[test]
     fn a_near_miss_of_a_listeners_name_is_refused() {
         let mut cluster = Cluster::of(1);
         let end_points = vec![BrokerEndpoint { name: "CLIENTS".into(), ..Default::default() }];
@@ -315,7 +352,9 @@ mod tests {
             (vec![resource(ConfigRecord::TOPIC, "a/b", &[good])], ErrorCode::INVALID_TOPIC_EXCEPTION),
             (vec![resource(ConfigRecord::BROKER, "2", &[])], ErrorCode::INVALID_REQUEST),
             (vec![resource(ConfigRecord::BROKER, "1", &[(SET, "node.id", Some("2"))])], ErrorCode::INVALID_REQUEST),
-            (vec![resource(32, "group", &[])], ErrorCode::INVALID_REQUEST),
+            (vec![resource(ConfigRecord::GROUP, "", &[])], ErrorCode::INVALID_REQUEST),
+            (vec![resource(ConfigRecord::GROUP, "g", &[good])], ErrorCode::INVALID_CONFIG),
+            (vec![resource(ConfigRecord::CLIENT_METRICS, "m", &[])], ErrorCode::INVALID_REQUEST),
         ] {
             let mut cluster = Cluster::of(1).with_topic("t", &[&[1]]);
             let before = cluster.image.clone();

@@ -82,6 +82,7 @@ impl Cluster {
             settings: &self.settings,
             cluster_id: CLUSTER_ID,
             log_reports: &self.log_reports,
+            is_controller: &|_| false,
             authorizer: Default::default(),
             random,
         }

@@ -29,6 +29,7 @@ mod report_store;
 #[cfg(test)]
 mod scenarios;
 mod unregister_broker;
+mod update_features;
 pub(crate) mod upkeep;
 
 use std::collections::HashMap;
@@ -66,6 +67,8 @@ pub(crate) struct Context<'a> {
     pub(crate) settings: &'a Settings,
     pub(crate) cluster_id: &'a str,
     pub(crate) log_reports: &'a LogReports,
+    /// Whether the node with this id is in the quorum.
+    pub(crate) is_controller: &'a dyn Fn(NodeId) -> bool,
     /// The client's, for a request whose items are authorized one by one.
     pub(crate) authorizer: Authorizer,
     pub(crate) random: fastrand::Rng,

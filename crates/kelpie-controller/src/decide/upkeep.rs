@@ -29,7 +29,8 @@ pub(crate) fn obey_settings_of(context: &Context<'_>, resources: &[(i8, Str)]) -
     if resources.iter().any(|&(resource_type, _)| resource_type == ConfigRecord::BROKER) {
         return obey_settings(context);
     }
-    let names = BTreeSet::from_iter(resources.iter().map(|(_, name)| name));
+    let names =
+        BTreeSet::from_iter(resources.iter().filter(|(kind, _)| *kind == ConfigRecord::TOPIC).map(|(_, name)| name));
     let topics = names.into_iter().filter_map(|name| context.image.topic(name));
     leadership::settle_topics(context, topics, Election::IfNeeded)
 }

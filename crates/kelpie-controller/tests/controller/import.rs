@@ -59,8 +59,10 @@ async fn start(root: &TempDir) -> Result<Controller, ControllerError> {
 #[tokio::test]
 async fn what_was_committed_goes_on_in_a_later_epoch_and_through_restarts() {
     let [begin, abort] = [BeginTransactionRecord {}.into(), AbortTransactionRecord {}.into()];
+    let (name, value) = ("min.insync.replicas".into(), Some("1".into()));
+    let min_isr = ConfigRecord { resource_type: ConfigRecord::BROKER, resource_name: "".into(), name, value };
     let more = [
-        vec![setting(32, "of.a.group"), Record::clone(&begin)],
+        vec![setting(ConfigRecord::GROUP, "of.a.group"), min_isr.into(), Record::clone(&begin)],
         topic("aborted", 2, &[0]),
         vec![abort, begin],
         topic("open", 3, &[0]),
@@ -72,6 +74,8 @@ async fn what_was_committed_goes_on_in_a_later_epoch_and_through_restarts() {
         let topics: Vec<_> = image.topics().map(|it| (&*it.name, it.partitions.len(), it.configs.len())).collect();
         assert_eq!(topics, [("orders", 2, 0)]);
         assert_eq!(["metadata.version", "share.version", "group.version"].map(|it| image.feature(it)), [33, 0, 1]);
+        assert_eq!(image.group_configs("orders").unwrap()["of.a.group"], "true");
+        assert_eq!(image.broker_configs(None).unwrap()["min.insync.replicas"], "1");
         assert!(controller.active_controller().borrow().epoch > EPOCH);
         controller.shutdown().await;
     }

@@ -149,7 +149,7 @@ impl ConsumerGroup {
         Ok(Response {
             member_id: Some(id.share()),
             member_epoch: progress.epoch,
-            heartbeat_interval_ms: cx.settings.consumer_heartbeat_interval.as_millis().try_into().unwrap_or(i32::MAX),
+            heartbeat_interval_ms: cx.consumer_heartbeat_interval().as_millis().try_into().unwrap_or(i32::MAX),
             assignment,
             ..Default::default()
         })

@@ -41,7 +41,7 @@ impl ConsumerGroup {
     pub(super) fn renew_session(&mut self, id: &Text, cx: &Context<'_>) {
         let timeout = match &self.members[id].profile.classic_member_metadata {
             Some(Tagged(classic)) => millis(classic.session_timeout_ms),
-            None => cx.settings.consumer_session_timeout,
+            None => cx.consumer_session_timeout(),
         };
         self.deadlines.set(Timer::Session(id.clone()), cx.after(timeout));
     }

@@ -144,3 +144,20 @@ fn a_member_record_says_that_it_is_not_classic_as_kafka_does() {
     });
     assert!(value.unwrap().ends_with(&[1, 0, 1, 0]), "one tagged field, number 0, of one byte, which is 0");
 }
+
+#[test]
+fn a_groups_own_timeouts_apply_from_the_next_heartbeat() {
+    let (mut host, mut member) = (Host::new(), Modern::new("m"));
+    member.heartbeat(&mut host);
+    for (session, interval, expected_ms) in [(Some("60000"), Some("7000"), 7000), (None, Some("unreadable"), 5000)] {
+        host.configure_group("consumer.session.timeout.ms", session);
+        host.configure_group("consumer.heartbeat.interval.ms", interval);
+        let response = host
+            .step(|groups, step| groups.consumer_heartbeat(&member.request, crate::host::client(1), &|_| true, step));
+        host.wait(59);
+        assert_eq!(
+            (response.heartbeat_interval_ms, host.state() == "consumer Empty"),
+            (expected_ms, session.is_none())
+        );
+    }
+}

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use kelpie_coordinator::{Coordinator, Entry, Now, Step, Ticket};
 use kelpie_groups::{Answer, Client, Groups, Response};
-use kelpie_metadata::records::{Record, RemoveTopicRecord};
+use kelpie_metadata::records::{ConfigRecord, Record, RemoveTopicRecord};
 use kelpie_metadata::{Image, Partition, Topic, encode_batch};
 use kelpie_settings::{GroupSettings, Settings};
 use kelpie_wire::batch::{Producer, TxnResult};
@@ -167,6 +167,11 @@ impl Host {
 
     pub(crate) fn delete_topic(&mut self, name: &str) {
         self.change_image(&[RemoveTopicRecord { topic_id: self.image.topic(name).unwrap().id }.into()]);
+    }
+
+    pub(crate) fn configure_group(&mut self, name: &str, value: Option<&str>) {
+        let (resource_name, name, value) = (GROUP.into(), name.into(), value.map(Into::into));
+        self.change_image(&[ConfigRecord { resource_type: ConfigRecord::GROUP, resource_name, name, value }.into()]);
     }
 
     fn change_image(&mut self, records: &[Record]) {

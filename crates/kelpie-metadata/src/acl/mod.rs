@@ -69,7 +69,7 @@ impl<'a> Resource<'a> {
     pub fn of_settings(resource_type: i8, name: &'a str) -> Self {
         match resource_type {
             ConfigRecord::TOPIC => Self::Topic(name),
-            32 => Self::Group(name),
+            ConfigRecord::GROUP => Self::Group(name),
             _ => Self::Cluster,
         }
     }

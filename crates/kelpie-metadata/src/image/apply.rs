@@ -228,7 +228,7 @@ impl Image {
         Ok(())
     }
 
-    /// Kafka's log may also have the settings of groups, of loggers, and of topics that are gone. Those are passed over.
+    /// Kafka's log may also have the settings of client metrics, and of topics that are gone. Those are passed over.
     fn configure(&mut self, record: &ConfigRecord) {
         let update = |configs: &mut Configs| match &record.value {
             Some(value) => configs.insert(record.name.to_string(), value.to_string()),
@@ -239,6 +239,14 @@ impl Image {
             (ConfigRecord::TOPIC, _) => {
                 let topic = self.topic_ids.get(name).and_then(|id| self.topics.get_mut(id));
                 return drop(topic.map(|topic| update(&mut Arc::make_mut(topic).configs)));
+            }
+            (ConfigRecord::GROUP, _) => {
+                let configs = Arc::make_mut(self.group_configs.entry(detached(name)).or_default());
+                update(configs);
+                if configs.is_empty() {
+                    self.group_configs.remove(name);
+                }
+                return;
             }
             (ConfigRecord::STORE, _) => {
                 self.store_id = record.value.as_ref().and_then(|id| id.parse().ok());

@@ -47,6 +47,7 @@ pub struct Image {
     deleted_topics: DeletedTopics,
     brokers: imbl::OrdMap<NodeId, Arc<Broker>>,
     broker_configs: imbl::OrdMap<Option<NodeId>, Arc<BrokerConfigs>>,
+    group_configs: imbl::OrdMap<Str, Arc<Configs>>,
     features: imbl::OrdMap<Str, i16>,
     next_producer_id: ProducerId,
     store_id: Option<Uuid>,
@@ -229,6 +230,11 @@ impl Image {
         self.topic_ids.values().filter_map(|&id| self.topic_by_id(id))
     }
 
+    /// How many topics there are.
+    pub fn topic_count(&self) -> usize {
+        self.topics.len()
+    }
+
     /// The topics from `name` on, in the order of their names.
     pub fn topics_from<'a>(&'a self, name: &str) -> impl Iterator<Item = &'a Arc<Topic>> + use<'a> {
         self.topic_ids.range(Str::from(name)..).filter_map(|(_, &id)| self.topic_by_id(id))
@@ -252,6 +258,16 @@ impl Image {
     /// The dynamic settings of one broker or, for `None`, those of all brokers.
     pub fn broker_configs(&self, broker: Option<NodeId>) -> Option<&Configs> {
         self.broker_configs.get(&broker).map(|configs| &configs.0)
+    }
+
+    /// A group's own settings, if it has any. They do not come and go with the group.
+    pub fn group_configs(&self, group: &str) -> Option<&Configs> {
+        self.group_configs.get(group).map(Arc::as_ref)
+    }
+
+    /// The groups that have settings of their own.
+    pub fn configured_groups(&self) -> impl Iterator<Item = &Str> {
+        self.group_configs.keys()
     }
 
     /// The features that are on, with their finalized levels.

@@ -17,12 +17,15 @@ impl Image {
         let broker_configs = self.broker_configs.iter().flat_map(|(broker, configs)| {
             config_records(ConfigRecord::BROKER, broker.map(|id| id.to_string()).unwrap_or_default().into(), &configs.0)
         });
+        let group_configs =
+            self.group_configs.iter().flat_map(|(group, it)| config_records(ConfigRecord::GROUP, group.clone(), it));
         let next_producer_id = self.next_producer_id;
         let producer_ids = (next_producer_id > ProducerId(0))
             .then(|| ProducerIdsRecord { broker_id: NodeId(-1), broker_epoch: -1, next_producer_id }.into());
         features
             .chain(self.brokers().flat_map(Broker::records))
             .chain(broker_configs)
+            .chain(group_configs)
             .chain(self.deleted_topics.records())
             .chain(self.topics().flat_map(|topic| topic.records()))
             .chain(producer_ids)

@@ -221,6 +221,12 @@ impl ConfigRecord {
     pub const TOPIC: i8 = 2;
     /// The `resource_type` of a broker, here and in requests.
     pub const BROKER: i8 = 4;
+    /// The `resource_type` of a node's loggers, which is in no record.
+    pub const BROKER_LOGGER: i8 = 8;
+    /// The `resource_type` of a subscription to clients' metrics, which Kelpie lacks.
+    pub const CLIENT_METRICS: i8 = 16;
+    /// The `resource_type` of a group, here and in requests.
+    pub const GROUP: i8 = 32;
     /// The `resource_type` of the cluster's tiered storage, which is Kelpie's own and in no request.
     pub const STORE: i8 = 100;
 

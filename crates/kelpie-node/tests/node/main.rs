@@ -9,5 +9,6 @@ mod markers;
 mod monitoring;
 mod offset_bounds;
 mod security;
+mod settings;
 mod store;
 mod troubles;

@@ -41,6 +41,30 @@ pub(crate) static COORDINATORS: &[Setting] = &[
         "How often the members of a group that uses the consumer protocol are told to send heartbeats.",
     ),
     Setting::new(
+        "group.consumer.min.session.timeout.ms",
+        int(1),
+        "45000",
+        "The shortest consumer.session.timeout.ms that a group may be given.",
+    ),
+    Setting::new(
+        "group.consumer.max.session.timeout.ms",
+        int(1),
+        "60000",
+        "The longest consumer.session.timeout.ms that a group may be given.",
+    ),
+    Setting::new(
+        "group.consumer.min.heartbeat.interval.ms",
+        int(1),
+        "5000",
+        "The shortest consumer.heartbeat.interval.ms that a group may be given.",
+    ),
+    Setting::new(
+        "group.consumer.max.heartbeat.interval.ms",
+        int(1),
+        "15000",
+        "The longest consumer.heartbeat.interval.ms that a group may be given.",
+    ),
+    Setting::new(
         "group.consumer.max.size",
         int(1),
         "2147483647",

@@ -3,6 +3,7 @@
 
 mod cluster;
 mod coordinators;
+mod group;
 mod node;
 mod plug_ins;
 mod security;
@@ -13,6 +14,7 @@ use std::borrow::Cow;
 
 pub(crate) use self::cluster::CLUSTER;
 pub(crate) use self::coordinators::COORDINATORS;
+pub(crate) use self::group::{GROUP, GroupSetting};
 pub(crate) use self::node::NODE;
 pub(crate) use self::plug_ins::PLUG_INS;
 pub(crate) use self::security::{LISTENER, SECURITY};
@@ -158,6 +160,10 @@ pub(crate) fn topic_setting(name: &str) -> Option<&'static Setting> {
     TOPIC.iter().find(|setting| setting.name == name)
 }
 
+pub(crate) fn group_setting(name: &str) -> Option<&'static GroupSetting> {
+    GROUP.iter().find(|setting| setting.own.name == name)
+}
+
 const fn int(min: i32) -> Kind {
     Kind::Int { min, max: i32::MAX }
 }
@@ -174,7 +180,7 @@ mod tests {
 
     #[test]
     fn names_are_unique_and_defaults_are_valid() {
-        for settings in [broker_settings().collect(), TOPIC.to_vec()] {
+        for settings in [broker_settings().collect(), TOPIC.to_vec(), GROUP.iter().map(|it| it.own.clone()).collect()] {
             let mut names = HashSet::new();
             for Setting { name, kind, default, .. } in settings {
                 assert!(names.insert(name), "{name}");

@@ -52,6 +52,7 @@ pub mod init_producer_id;
 pub mod join_group;
 pub mod leaders;
 pub mod leave_group;
+pub mod list_config_resources;
 pub mod list_groups;
 pub mod list_offsets;
 pub mod list_partition_reassignments;
@@ -71,6 +72,7 @@ pub mod streams_group_describe;
 pub mod sync_group;
 pub mod txn_offset_commit;
 pub mod unregister_broker;
+pub mod update_features;
 pub mod write_txn_markers;
 
 use crate::Message;
@@ -165,6 +167,7 @@ apis! {
     51 AlterUserScramCredentials: alter_user_scram_credentials::{AlterUserScramCredentialsRequest, AlterUserScramCredentialsResponse};
     55 DescribeQuorum: describe_quorum::{DescribeQuorumRequest, DescribeQuorumResponse};
     56 AlterPartition: alter_partition::{AlterPartitionRequest, AlterPartitionResponse};
+    57 UpdateFeatures: update_features::{UpdateFeaturesRequest, UpdateFeaturesResponse};
     58 Envelope: envelope::{EnvelopeRequest, EnvelopeResponse};
     59 FetchSnapshot: fetch_snapshot::{FetchSnapshotRequest, FetchSnapshotResponse};
     60 DescribeCluster: describe_cluster::{DescribeClusterRequest, DescribeClusterResponse};
@@ -178,6 +181,7 @@ apis! {
     68 ConsumerGroupHeartbeat: consumer_group_heartbeat::{ConsumerGroupHeartbeatRequest, ConsumerGroupHeartbeatResponse};
     69 ConsumerGroupDescribe: consumer_group_describe::{ConsumerGroupDescribeRequest, ConsumerGroupDescribeResponse};
     73 AssignReplicasToDirs: assign_replicas_to_dirs::{AssignReplicasToDirsRequest, AssignReplicasToDirsResponse};
+    74 ListConfigResources: list_config_resources::{ListConfigResourcesRequest, ListConfigResourcesResponse};
     75 DescribeTopicPartitions: describe_topic_partitions::{DescribeTopicPartitionsRequest, DescribeTopicPartitionsResponse};
     80 AddRaftVoter: add_raft_voter::{AddRaftVoterRequest, AddRaftVoterResponse};
     81 RemoveRaftVoter: remove_raft_voter::{RemoveRaftVoterRequest, RemoveRaftVoterResponse};
