@@ -5,14 +5,18 @@ use kelpie_wire::NodeId;
 use kelpie_wire::messages::Request;
 use kelpie_wire::messages::alter_partition_reassignments::{self as reassignments, AlterPartitionReassignmentsRequest};
 use kelpie_wire::messages::elect_leaders::ElectLeadersRequest;
+use kelpie_wire::messages::incremental_alter_configs::{Alteration, IncrementalAlterConfigsRequest, Resource, SET};
 use kelpie_wire::messages::unregister_broker::UnregisterBrokerRequest;
 
 use crate::connections::BROKER_TIMEOUT_MS;
-use crate::entropy::{any, duration, one_in, sample};
+use crate::entropy::{any, duration, number, one_in, sample};
 use crate::operator::{health, last_resorts};
 use crate::report::tell;
 use crate::scenario::list;
 use crate::simulation::Simulation;
+
+/// The type of resource that a broker's settings belong to.
+const BROKER_RESOURCE: i8 = 4;
 
 /// Gives `None` if nobody answers, though the request may take effect all the same.
 fn request<R: Request>(simulation: &mut Simulation, request: &R, version: i16) -> Option<R::Response> {
@@ -29,10 +33,17 @@ fn partitions(simulation: &mut Simulation) -> Option<Vec<(TopicPartition, Partit
 pub(super) fn reassign(simulation: &mut Simulation) -> Option<()> {
     for (partition, _) in sample(partitions(simulation)?, 3) {
         let topic = simulation.scenario.topics.iter().find(|topic| partition.topic == topic.name);
-        let replicas = sample(simulation.scenario.brokers.clone(), topic.map_or(3, |topic| topic.replicas));
+        let count = topic.map_or(3, |topic| topic.replicas);
+        let replicas = sample(simulation.scenario.brokers.clone(), count);
         tell(format_args!("{partition} is reassigned to {}", list(&replicas)));
         simulation.damage.rearranged.insert(partition.clone());
         alter_reassignment(simulation, &partition, Some(replicas))?;
+        if one_in(4) {
+            simulation.world.run_for(duration(0..200));
+            let replicas = sample(simulation.scenario.brokers.clone(), count);
+            tell(format_args!("that is redirected to {}", list(&replicas)));
+            alter_reassignment(simulation, &partition, Some(replicas))?;
+        }
         if one_in(4) {
             simulation.world.run_for(duration(0..200));
             tell("that is cancelled");
@@ -51,6 +62,20 @@ fn alter_reassignment(
     let topics = vec![reassignments::Topic { name: partition.topic.clone(), partitions }];
     let alteration = AlterPartitionReassignmentsRequest { timeout_ms: BROKER_TIMEOUT_MS, topics, ..Default::default() };
     request(simulation, &alteration, 1)?.error_code.into_result().ok()
+}
+
+/// Gives every broker other numbers of threads, while they are at work.
+pub(super) fn resize(simulation: &mut Simulation) -> Option<()> {
+    let set = |name: &str| {
+        let count = number(1..4);
+        tell(format_args!("{name} is set to {count}"));
+        Alteration { name: name.into(), config_operation: SET, value: Some(count.to_string().into()) }
+    };
+    let configs =
+        ["num.replica.fetchers", "log.cleaner.threads", "num.network.threads", "num.io.threads"].map(set).into();
+    let resources = vec![Resource { resource_type: BROKER_RESOURCE, resource_name: "".into(), configs }];
+    let response = request(simulation, &IncrementalAlterConfigsRequest { resources, validate_only: false }, 1)?;
+    response.responses.first()?.error_code.into_result().ok()
 }
 
 pub(super) fn elect_preferred(simulation: &mut Simulation) -> Option<()> {

@@ -26,7 +26,7 @@ struct Fault {
     is_destructive: bool,
 }
 
-const FAULTS: [Fault; 29] = [
+const FAULTS: [Fault; 30] = [
     passing("kills", processes::kill),
     passing("long absences", processes::keep_away),
     passing("restarts", processes::restart),
@@ -44,6 +44,7 @@ const FAULTS: [Fault; 29] = [
     passing("outages of the store", store::fail),
     passing("wrong stores", store::mistake),
     passing("reassignments", administration::reassign),
+    passing("new numbers of threads", administration::resize),
     passing("preferred elections", administration::elect_preferred),
     passing("unclean elections", administration::elect_uncleanly),
     passing("copies of a running node", volumes::start_copy),
