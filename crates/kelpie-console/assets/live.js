@@ -21,8 +21,8 @@ async function load(link, signal) {
   try {
     const response = await fetch(link, { signal });
     // A refusal is plain text, and so is no page. Nor is a proxy's own, which lacks our policy.
-    const isOurs = response.headers.get("content-type")?.startsWith("text/html") &&
-      response.headers.has("content-security-policy");
+    const isOurs =
+      response.headers.get("content-type")?.startsWith("text/html") && response.headers.has("content-security-policy");
     if (!isOurs) throw new Error(response.statusText);
     const markup = await response.text();
     showOutdated(false);
@@ -46,7 +46,13 @@ export async function refresh() {
   if (!answer) return;
   const fresh = new DOMParser().parseFromString(answer.markup, "text/html");
   document.title = fresh.title;
+  const focused = document.activeElement?.getAttribute("href");
   morph(document.body, fresh.body);
+  // The rows of a list may have changed places.
+  if (focused && document.activeElement?.getAttribute("href") !== focused) {
+    const link = document.querySelector(`main a[href="${CSS.escape(focused)}"]`) ?? document.querySelector("main");
+    if (link instanceof HTMLElement) link.focus({ preventScroll: true });
+  }
 }
 
 /** Starts the page's parts, and then refreshes it for as long as it asks for that. */
@@ -64,10 +70,10 @@ function startParts() {
   const fresh = [...document.querySelectorAll("[data-part], [data-search]")]
     .filter((element) => element instanceof HTMLElement)
     .filter((element) => !started.has(element));
-  fresh.forEach((element) => started.add(element));
+  for (const element of fresh) started.add(element);
   const loads = new Map(fresh.filter((element) => element.dataset.part).map((part) => [part, fill(part)]));
   const chart = [...loads].find(([part]) => part.matches(".chart-room"))?.[1];
-  fresh.filter((element) => element.dataset.search).forEach((element) => search(element, chart));
+  for (const element of fresh) if (element.dataset.search) search(element, chart);
 }
 
 /**
