@@ -29,6 +29,7 @@ mod security;
 mod table;
 mod tier;
 mod topic;
+mod variables;
 mod view;
 
 pub use self::budgets::budgets_within;
@@ -50,4 +51,5 @@ pub use self::secrets::{is_secret, redact};
 pub use self::security::SecuritySettings;
 pub use self::tier::TierSettings;
 pub use self::topic::{Throttled, Tiering, TopicSettings};
+pub use self::variables::Variable;
 pub use self::view::View;

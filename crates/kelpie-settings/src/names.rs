@@ -31,7 +31,7 @@ fn unheeded() -> impl Iterator<Item = &'static str> {
 /// A near miss of one that has no effect passes, since spelling it right would change nothing.
 pub(crate) fn refuse_misspelt(name: &str, value: &str, listeners: &[String]) -> Result<(), SettingError> {
     let refuse = |name: &str, meant: &str| Err(SettingError::Misspelt { name: name.into(), meant: meant.into() });
-    if heeded().chain(unheeded()).any(|known| known == name) {
+    if is_known(name) {
         return Ok(());
     }
     // After a stray character, such as a full-width `＝`, a name runs on into its value, which is not quoted.
@@ -49,6 +49,11 @@ pub(crate) fn refuse_misspelt(name: &str, value: &str, listeners: &[String]) -> 
     meant_by(name, listeners).map_or(Ok(()), |meant| refuse(name, &meant))
 }
 
+/// Whether Kafka or Kelpie has a setting of this name, or had one.
+pub(crate) fn is_known(name: &str) -> bool {
+    heeded().chain(unheeded()).any(|known| known == name)
+}
+
 fn is_heeded(name: &str) -> bool {
     heeded().any(|known| known == name) || table::listener_setting(name).is_some()
 }
@@ -57,7 +62,8 @@ fn bare(name: &str) -> &str {
     FOREIGN_PREFIXES.iter().fold(name, |name, prefix| name.strip_prefix(prefix).unwrap_or(name))
 }
 
-fn meant_by(written: &str, listeners: &[String]) -> Option<String> {
+/// The setting that the node acts on, of which a name is a near miss.
+pub(crate) fn meant_by(written: &str, listeners: &[String]) -> Option<String> {
     let name = bare(written);
     let known = || heeded().chain(unheeded());
     let nearest = near_miss(name, known()).or_else(|| near_miss(&format!("log.{name}"), known()));
