@@ -1,7 +1,8 @@
-//! What Metadata does not say of brokers: which are fenced, and which answer.
+//! What Metadata does not say of brokers: which are fenced, which answer, and what they speak.
 
 use futures_util::future::BoxFuture;
 use kelpie_wire::Str;
+use kelpie_wire::messages::api_versions::{ApiVersion, ApiVersionsRequest};
 use kelpie_wire::messages::describe_cluster::{self as wire, DescribeClusterRequest};
 
 use crate::{Address, Broker, Client, Error};
@@ -28,5 +29,13 @@ impl Client {
     /// Checks that a broker answers at the address that it advertises. Tries only once.
     pub fn reach<'a>(&'a self, broker: &'a Broker) -> BoxFuture<'a, Result<(), Error>> {
         Box::pin(async move { self.connect(broker).await.map(drop) })
+    }
+
+    /// Asks a broker, at the address that it advertises, which versions of each API it serves. Tries only once.
+    pub fn api_versions<'a>(&'a self, broker: &'a Broker) -> BoxFuture<'a, Result<Vec<ApiVersion>, Error>> {
+        Box::pin(async move {
+            let response = self.connect(broker).await?.call(&ApiVersionsRequest::default(), ..=0).await?;
+            response.error_code.into_result().map(|()| response.api_keys).map_err(Error::Cluster)
+        })
     }
 }

@@ -102,6 +102,16 @@ macro_rules! apis {
             KelpieFindCandidates = 19_350,
         }
 
+        impl ApiKey {
+            /// Kafka's API of this number, if it is declared here.
+            pub fn of_kafka(number: i16) -> Option<Self> {
+                match number {
+                    $($key => Some(Self::$name),)*
+                    _ => None,
+                }
+            }
+        }
+
         $(impl Request for $module::$request {
             const KEY: ApiKey = ApiKey::$name;
             type Response = $module::$response;
