@@ -22,7 +22,7 @@ use clap::Parser;
 use rustix::fs::Mode;
 use rustix::process::umask;
 
-use crate::commands::{Arguments, Command};
+use crate::commands::{Arguments, Command, KafkaTool};
 
 fn run(arguments: Arguments) -> anyhow::Result<()> {
     // A broker listens for signals from its start.
@@ -35,8 +35,10 @@ fn run(arguments: Arguments) -> anyhow::Result<()> {
 fn main() -> ExitCode {
     // Whatever this process creates is closed to other users. The group gets what the umask gave it.
     umask(umask(Mode::RWXO) | Mode::RWXO);
-    match Arguments::try_parse() {
-        Ok(arguments) => exit::report(run(arguments)),
-        Err(error) => exit::report_parsing(error),
-    }
+    let outcome = if KafkaTool::is_called() {
+        KafkaTool::try_parse().map(|tool| signals::obey_as_pid_1().and_then(|()| tool.run()))
+    } else {
+        Arguments::try_parse().map(run)
+    };
+    outcome.map_or_else(exit::report_parsing, exit::report)
 }

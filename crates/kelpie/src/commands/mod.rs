@@ -8,7 +8,9 @@ mod deleting;
 mod demo;
 mod groups;
 mod inspect;
+mod kafka_tools;
 mod lag;
+mod manual;
 mod offsets;
 mod produce;
 mod recover;
@@ -26,6 +28,7 @@ mod why;
 mod worker;
 mod writing;
 
+pub(crate) use self::kafka_tools::KafkaTool;
 use crate::exit::UsageError;
 
 /// A Kafka-compatible broker built for reading, and tools that work with any Kafka cluster.
@@ -95,6 +98,9 @@ pub(crate) enum Command {
     Context(context::ContextCommand),
     /// Print a script that completes commands in a shell
     Completions(completions::Completions),
+    /// Write the manual pages
+    #[command(hide = true)]
+    Manual(manual::Manual),
     #[command(hide = true)]
     Worker,
 }
@@ -123,6 +129,7 @@ impl Command {
             Self::Refound(command) => command.run(),
             Self::Context(command) => command.run(),
             Self::Completions(command) => command.run(),
+            Self::Manual(command) => command.run(),
             Self::Worker => worker::run(),
         }
     }

@@ -3,6 +3,7 @@
 #![cfg(test)]
 
 mod demo;
+mod image;
 mod kafka_specs;
 mod msk;
 mod serve;

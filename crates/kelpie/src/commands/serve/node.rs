@@ -8,7 +8,13 @@ use super::stop::{Dismissal, Signals};
 use super::watchdog::Watchdog;
 use crate::terminal;
 
-pub(super) async fn serve(settings: Settings, is_supervised: bool, console: Option<OwnConsole>) -> anyhow::Result<()> {
+/// `ready_line` is printed after the line that says where the node listens.
+pub(super) async fn serve(
+    settings: Settings,
+    is_supervised: bool,
+    console: Option<OwnConsole>,
+    ready_line: Option<String>,
+) -> anyhow::Result<()> {
     let mut dismissal = Dismissal::listen(is_supervised);
     let mut signals = Signals::listen()?;
     let watchdog = Watchdog::start(dismissal.clone())?;
@@ -21,7 +27,11 @@ pub(super) async fn serve(settings: Settings, is_supervised: bool, console: Opti
     }
     let console = console.map(|console| console.open(&node)).transpose()?;
     // The broker is of use even if nobody is reading this.
-    let _ = terminal::print(&format!("Kelpie is listening on {}\n", addresses.join(", ")));
+    let _ = terminal::print(&format!(
+        "Kelpie is listening on {}\n{}",
+        addresses.join(", "),
+        ready_line.unwrap_or_default()
+    ));
 
     let failure = tokio::select! {
         () = signals.first() => None,

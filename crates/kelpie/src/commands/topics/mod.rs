@@ -195,7 +195,7 @@ fn alter(cluster: &Cluster, names: &BTreeSet<Str>, change: &Alteration) -> anyho
     })
 }
 
-fn setting(text: &str) -> Result<(Str, Str), &'static str> {
+pub(super) fn setting(text: &str) -> Result<(Str, Str), &'static str> {
     let (key, value) = text.split_once('=').ok_or("a setting is written KEY=VALUE")?;
     Ok((key.trim().into(), value.trim().into()))
 }
