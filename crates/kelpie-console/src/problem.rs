@@ -2,6 +2,7 @@
 
 use askama::Template;
 use axum::http::StatusCode;
+use kelpie_client::TopicPartition;
 use kelpie_ops::{replay, rewind, why};
 use kelpie_wire::ErrorCode;
 
@@ -31,7 +32,21 @@ impl Problem {
 
     pub(crate) fn expired() -> Self {
         let cause = "a review and its outcome are kept for an hour, and until the console restarts";
-        Self::new(StatusCode::GONE, "This review is no longer kept", cause, "Go back, and review it again.")
+        Self::new(
+            StatusCode::GONE,
+            "This review is no longer kept",
+            cause,
+            "If it was confirmed, the console's log says how it ended. If not, review it again.",
+        )
+    }
+
+    pub(crate) fn outdated(cause: impl ToString) -> Self {
+        Self::new(
+            StatusCode::CONFLICT,
+            "This link is out of date",
+            cause,
+            "Open the group again, to see where it stands.",
+        )
     }
 
     pub(crate) fn read_only() -> Self {
@@ -41,6 +56,10 @@ impl Problem {
 
     pub(crate) fn failed(cause: impl ToString) -> Self {
         Self::new(StatusCode::CONFLICT, "That did not work", cause, "Put that right, and load the page again.")
+    }
+
+    pub(crate) fn of_partition(partition: &TopicPartition, error: kelpie_ops::Error) -> Self {
+        Self { cause: sentence(format!("{partition} failed: {error}")), ..error.into() }
     }
 
     /// The cluster has been asked, and has neither answered nor failed.
@@ -64,7 +83,13 @@ impl From<kelpie_client::Error> for Problem {
         match error.code() {
             Some(ErrorCode::UNKNOWN_TOPIC_OR_PARTITION | ErrorCode::GROUP_ID_NOT_FOUND) => Self::missing(error),
             Some(_) if !error.may_pass() => Self::failed(error),
-            _ => Self::new(
+            Some(_) => Self::new(
+                StatusCode::BAD_GATEWAY,
+                "A part of the cluster is unavailable",
+                error,
+                "The cluster's page says what is wrong. This page keeps trying.",
+            ),
+            None => Self::new(
                 StatusCode::BAD_GATEWAY,
                 "The cluster cannot be reached",
                 error,
@@ -87,7 +112,8 @@ impl From<kelpie_ops::Error> for Problem {
 impl From<replay::Error> for Problem {
     fn from(error: replay::Error) -> Self {
         match error {
-            replay::Error::Topic(error) | replay::Error::Partition(_, error) => error.into(),
+            replay::Error::Topic(error) => error.into(),
+            replay::Error::Partition(partition, error) => Self::of_partition(&partition, error),
             _ => Self::failed(error),
         }
     }

@@ -39,7 +39,9 @@ pub(super) async fn serve(
         failure = node.failure() => Some(failure),
     };
     tracing::info!("stopping");
-    drop(console);
+    if let Some(console) = console {
+        console.stop().await;
+    }
     let stopped = tokio::select! {
         stopped = node.stop() => stopped,
         cut_short = signals.second() => return Err(cut_short),
