@@ -185,7 +185,8 @@ impl Cluster {
     pub(crate) fn followed_by(self, later: Self) -> Result<Self, UsageError> {
         if self.command_config.is_some() && later.command_config.is_some() {
             return Err(UsageError("--command-config cannot be given twice".into()));
-        } else if self.context.is_some() && later.context.is_some() {
+        } else if self.context.as_ref().zip(later.context.as_ref()).is_some_and(|(one, other)| one != other) {
+            // The option is global, so the parser hands one value to both sides.
             return Err(UsageError("--context cannot be given twice".into()));
         }
         Ok(Self {
