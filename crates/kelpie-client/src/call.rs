@@ -33,6 +33,9 @@ impl Api {
                 | ApiVersions
                 | OffsetForLeaderEpoch
                 | DescribeConfigs
+                | DescribeAcls
+                | DescribeClientQuotas
+                | DescribeUserScramCredentials
                 | DescribeLogDirs
                 | ListPartitionReassignments
                 | DescribeQuorum

@@ -120,6 +120,14 @@ impl Client {
         self.race().await?.call(request, usable).await
     }
 
+    /// Asks one broker for its own view, or else any broker.
+    pub(crate) async fn ask_at<R: Request>(&self, broker: Option<&Broker>, request: &R) -> Result<R::Response, Error> {
+        match broker {
+            Some(broker) => self.connect(broker).await?.call(request, ..).await,
+            None => self.ask_any(request, 0..).await,
+        }
+    }
+
     /// Tries every known address at once, so that a silent one delays nothing.
     async fn race(&self) -> Result<Lease, Error> {
         let mut addresses = self.shared.bootstrap.clone();

@@ -116,6 +116,11 @@ impl Error {
         self.code() == Some(ErrorCode::THROTTLING_QUOTA_EXCEEDED)
     }
 
+    /// The outcome of a request about the cluster as a whole.
+    pub(crate) fn of_cluster(code: ErrorCode, message: Option<Str>) -> Result<(), Self> {
+        code.into_result().map_err(|code| Self::Cluster(code).explained(message))
+    }
+
     pub(crate) fn topic(name: &str, code: ErrorCode) -> Self {
         Self::Topic { topic: name.to_owned(), code }
     }
@@ -177,6 +182,7 @@ fn known_meaning(code: ErrorCode) -> Option<&'static str> {
         | ErrorCode::GROUP_AUTHORIZATION_FAILED
         | ErrorCode::CLUSTER_AUTHORIZATION_FAILED
         | ErrorCode::TRANSACTIONAL_ID_AUTHORIZATION_FAILED => "is closed to this user by the cluster's ACLs",
+        ErrorCode::SECURITY_DISABLED => "has no authorizer, and so no ACLs; see authorizer.class.name",
         ErrorCode::LEADER_NOT_AVAILABLE => "has no leader; its replicas may all be down",
         ErrorCode::NOT_LEADER_OR_FOLLOWER | ErrorCode::FENCED_LEADER_EPOCH | ErrorCode::UNKNOWN_LEADER_EPOCH => {
             "is still changing its leader"

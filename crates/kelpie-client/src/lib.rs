@@ -42,10 +42,12 @@ pub use api::list_offsets::{Bound, Found, Listed, Lookup, Visibility};
 pub use api::membership::Membership;
 pub use api::produce::ProducerIdentity;
 pub use api::quorum::{Quorum, QuorumMember};
+pub use api::quotas::{QuotaEntity, Quotas};
 pub use api::reassignments::Reassignment;
 pub use api::storage::StorageTrouble;
 pub use api::topics::{Alteration, Config, NewTopic};
 pub use api::transactions::Transaction;
+pub use api::users::ScramCredential;
 pub use client::Client;
 pub use error::Error;
 pub use fault::Fault;
@@ -56,6 +58,11 @@ pub use registry::SchemaRegistry;
 pub use settings::{Properties, Settings, SettingsError, Timeouts};
 pub use tls::store::StoreError;
 pub use topic_partition::TopicPartition;
+
+/// An ACL and its parts.
+pub mod acl {
+    pub use crate::api::acls::{Acl, AclOutcomes, Operation, PatternType, Permission, ResourcePattern, ResourceType};
+}
 
 /// What the side that accepts a connection has in common with the side that makes it.
 pub mod mutual {

@@ -33,6 +33,9 @@ impl Release {
             ApiKey::SaslAuthenticate | ApiKey::DescribeLogDirs => 2,
             ApiKey::OffsetDelete | ApiKey::DescribeProducers => 0,
             ApiKey::DescribeCluster | ApiKey::ListPartitionReassignments => 0,
+            ApiKey::DescribeAcls | ApiKey::CreateAcls | ApiKey::DeleteAcls => 2,
+            ApiKey::DescribeClientQuotas | ApiKey::AlterClientQuotas => 1,
+            ApiKey::DescribeUserScramCredentials | ApiKey::AlterUserScramCredentials => 0,
             _ => return None,
         })
     }

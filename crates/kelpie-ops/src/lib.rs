@@ -2,6 +2,7 @@
 //!
 //! The larger operations return boxed futures, so that their code is generated here and not again by each caller.
 
+pub mod acls;
 mod application;
 mod batches;
 pub mod cluster;
@@ -18,6 +19,7 @@ pub mod lag;
 pub mod offsets;
 mod patterns;
 pub mod produce;
+pub mod quotas;
 pub mod recover;
 mod registry;
 pub mod replay;
@@ -26,12 +28,14 @@ mod scan;
 pub mod search;
 mod selection;
 mod sorter;
+mod spreading;
 mod stall;
 mod survey;
 mod target;
 mod task;
 pub mod timeline;
 pub mod topics;
+pub mod users;
 mod when;
 pub mod why;
 

@@ -2,6 +2,7 @@
 //!
 //! Nothing here prints. Sentences quote names and errors as they came, so whoever shows one must [`escape`] it.
 
+pub mod access;
 mod advice;
 mod clock;
 pub mod cluster;
@@ -17,6 +18,6 @@ pub mod why;
 pub use advice::{Advice, line};
 pub use clock::{Clock, now};
 pub use escaping::{escape, escape_bytes};
-pub use phrases::{cell, count, duration, member, parse_duration, read_would, size, some_of};
+pub use phrases::{cell, count, duration, member, parse_byte_rate, parse_duration, read_would, size, some_of};
 pub use tone::Tone;
 pub use usage::UsageError;

@@ -73,6 +73,26 @@ pub fn parse_duration(text: &str) -> Result<Duration, &'static str> {
     in_seconds().or_else(with_units).ok_or("a length of time is like 500ms, 30s, 5m, 1h30m or 2d")
 }
 
+/// Reads a number of bytes a second, such as `1000000`, `50MB` or `1.5GiB/s`. It is at least 1.
+pub fn parse_byte_rate(text: &str) -> Result<u64, &'static str> {
+    const UNITS: [(&str, u64); 7] = [
+        ("kib", 1 << 10),
+        ("mib", 1 << 20),
+        ("gib", 1 << 30),
+        ("kb", 1_000),
+        ("mb", 1_000_000),
+        ("gb", 1_000_000_000),
+        ("b", 1),
+    ];
+    let text = text.trim().to_lowercase();
+    let text = text.strip_suffix("/s").unwrap_or(&text);
+    let with_unit = UNITS.into_iter().find_map(|(unit, bytes)| Some((text.strip_suffix(unit)?, bytes)));
+    let (number, unit) = with_unit.unwrap_or((text, 1));
+    let bytes = number.trim().parse::<f64>().ok().map(|number| number * unit as f64);
+    let bytes = bytes.filter(|bytes| (1.0..1e18).contains(bytes));
+    bytes.map(|bytes| bytes as u64).ok_or("a rate is at least 1 byte a second, like 1000000, 500KiB, 50MB or 1GiB")
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -85,6 +105,16 @@ mod tests {
         assert_eq!(parse_duration("90"), Ok(Duration::from_secs(90)));
         for text in ["", "-5m", "-1", "nan", "1e99", "1 month", "soon"] {
             assert!(parse_duration(text).is_err(), "{text}");
+        }
+    }
+
+    #[test]
+    fn a_rate_has_a_unit_or_is_bytes() {
+        for (text, bytes) in [("7", 7), ("50MB", 50_000_000), ("1.5 KiB/s", 1536), ("1gib", 1 << 30)] {
+            assert_eq!(parse_byte_rate(text), Ok(bytes), "{text}");
+        }
+        for text in ["", "0", "-1", "0.5", "nan", "inf", "1e30", "50M", "MiB"] {
+            assert!(parse_byte_rate(text).is_err(), "{text}");
         }
     }
 

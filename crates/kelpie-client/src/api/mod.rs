@@ -1,5 +1,6 @@
 //! The client's questions, a module for each subject. They only translate; `routing` finds the broker and retries.
 
+pub(crate) mod acls;
 mod brokers;
 pub(crate) mod candidates;
 mod cluster_id;
@@ -12,6 +13,7 @@ mod offset_batches;
 mod offset_delete;
 pub(crate) mod produce;
 pub(crate) mod quorum;
+pub(crate) mod quotas;
 pub(crate) mod reassignments;
 mod recovery;
 mod replica_ends;
@@ -19,3 +21,4 @@ mod roles;
 pub(crate) mod storage;
 pub(crate) mod topics;
 pub(crate) mod transactions;
+pub(crate) mod users;

@@ -1,4 +1,4 @@
-//! What deleting topics and deleting groups share: saying where, and asking first.
+//! What the commands that delete share: saying where, and asking first.
 
 use std::collections::BTreeSet;
 use std::io::{self, IsTerminal};
@@ -41,6 +41,18 @@ impl Deletion {
         }
         let names: Vec<_> = names.iter().map(|name| &**name).collect();
         terminal::note(&format!("Delete {} from {cluster}, with {contents} and no way back? [y/N]", names.join(", ")));
+        if terminal::read_yes()? { Ok(()) } else { bail!("nothing was deleted") }
+    }
+
+    /// Fails unless these things, each a `noun` that takes a line to describe, may be deleted.
+    pub(super) async fn confirm_list(&self, client: &Client, lines: &[String], noun: &str) -> anyhow::Result<()> {
+        let (cluster, count) = (cluster::name(client).await?, words::count(lines.len(), noun));
+        if self.yes {
+            terminal::note(&format!("Deleting {count} in {cluster}."));
+            return Ok(());
+        }
+        lines.iter().for_each(|line| terminal::note(&format!("  {line}")));
+        terminal::note(&format!("Delete {count} from {cluster}? [y/N]"));
         if terminal::read_yes()? { Ok(()) } else { bail!("nothing was deleted") }
     }
 }

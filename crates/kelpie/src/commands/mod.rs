@@ -1,5 +1,6 @@
 //! The commands, a module each. One that needs a runtime builds the kind that suits it.
 
+mod acls;
 mod cluster;
 mod completions;
 mod console;
@@ -11,8 +12,10 @@ mod inspect;
 mod kafka_tools;
 mod lag;
 mod manual;
+mod naming;
 mod offsets;
 mod produce;
+mod quotas;
 mod recover;
 mod refound;
 mod repair;
@@ -24,6 +27,7 @@ mod serve;
 mod skip;
 mod timeline;
 mod topics;
+mod users;
 mod why;
 mod worker;
 mod writing;
@@ -84,6 +88,12 @@ pub(crate) enum Command {
     Topics(topics::Topics),
     /// List, describe and delete consumer groups, or copy one's offsets to another
     Groups(groups::Groups),
+    /// List, add and delete ACLs
+    Acls(Box<acls::Acls>),
+    /// List SCRAM users, and set and delete their passwords
+    Users(Box<users::Users>),
+    /// List, set and delete client quotas
+    Quotas(Box<quotas::ClientQuotas>),
     /// Show the brokers, the quorum, and the partitions that are unhealthy
     Cluster(cluster::ClusterHealth),
     /// Check a stopped broker's data directory, Kafka's or Kelpie's, and change nothing
@@ -122,6 +132,9 @@ impl Command {
             Self::Produce(command) => command.run(),
             Self::Topics(command) => command.run(),
             Self::Groups(command) => command.run(),
+            Self::Acls(command) => command.run(),
+            Self::Users(command) => command.run(),
+            Self::Quotas(command) => command.run(),
             Self::Cluster(command) => command.run(),
             Self::Inspect(command) => command.run(),
             Self::Repair(command) => command.run(),

@@ -9,6 +9,7 @@ use crate::terminal::{self, Tone};
 
 pub(super) const TOPICS: Rows = Rows { heading: "TOPIC", field: "topic" };
 pub(super) const GROUPS: Rows = Rows { heading: "GROUP", field: "group" };
+pub(super) const USERS: Rows = Rows { heading: "USER", field: "user" };
 
 /// What the names are called.
 #[derive(Debug, Clone, Copy)]
@@ -55,6 +56,6 @@ impl Rows {
             }
             object
         });
-        terminal::print(&format!("{:#}\n", objects.collect::<Value>()))
+        terminal::print_json(&objects.collect())
     }
 }

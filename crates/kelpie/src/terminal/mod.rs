@@ -68,6 +68,12 @@ pub(crate) fn print(text: &str) -> anyhow::Result<()> {
     stream(text).or_else(|error| if is_closed_pipe(&error) { Ok(()) } else { Err(error) })
 }
 
+/// Writes a result as indented JSON, in which names stay text.
+pub(crate) fn print_json(value: &serde_json::Value) -> anyhow::Result<()> {
+    let escaped = |line: &str| if escape(line) == line { line.to_owned() } else { escape_json(line.as_bytes()) };
+    print(&format!("{value:#}").lines().map(|line| escaped(line) + "\n").collect::<String>())
+}
+
 /// Whether the reader has seen all that it wants, as `head` does.
 pub(crate) fn is_closed_pipe(error: &anyhow::Error) -> bool {
     error.downcast_ref().map(io::Error::kind) == Some(io::ErrorKind::BrokenPipe)
