@@ -121,10 +121,15 @@ impl Client {
     }
 
     /// Asks one broker for its own view, or else any broker.
-    pub(crate) async fn ask_at<R: Request>(&self, broker: Option<&Broker>, request: &R) -> Result<R::Response, Error> {
+    pub(crate) async fn ask_at<R: Request>(
+        &self,
+        broker: Option<&Broker>,
+        request: &R,
+        usable: RangeFrom<i16>,
+    ) -> Result<R::Response, Error> {
         match broker {
-            Some(broker) => self.connect(broker).await?.call(request, ..).await,
-            None => self.ask_any(request, 0..).await,
+            Some(broker) => self.connect(broker).await?.call(request, usable).await,
+            None => self.ask_any(request, usable).await,
         }
     }
 

@@ -36,6 +36,7 @@ pub use address::{Address, InvalidAddress};
 pub use answers::{Answers, ByName, Listing};
 pub use api::candidates::Candidates;
 pub use api::commits::{Commit, Commits};
+pub use api::elections::ElectionType;
 pub use api::fetch::{FetchOptions, Fetched};
 pub use api::groups::{Group, ListedGroup, Member};
 pub use api::list_offsets::{Bound, Found, Listed, Lookup, Visibility};

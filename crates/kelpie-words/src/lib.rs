@@ -9,6 +9,7 @@ pub mod cluster;
 mod escaping;
 pub mod lag;
 mod phrases;
+pub mod reassign;
 pub mod rewind;
 mod tone;
 pub mod topics;

@@ -119,7 +119,7 @@ impl Client {
                 operation: ANY,
                 permission_type: ANY,
             };
-            let response = self.ask_at(broker, &request).await?;
+            let response = self.ask_at(broker, &request, 1..).await?;
             Error::of_cluster(response.error_code, response.error_message)?;
             let mut acls = BTreeSet::new();
             for found in response.resources {

@@ -1,10 +1,12 @@
 //! The client's questions, a module for each subject. They only translate; `routing` finds the broker and retries.
 
 pub(crate) mod acls;
+mod broker_configs;
 mod brokers;
 pub(crate) mod candidates;
 mod cluster_id;
 pub(crate) mod commits;
+pub(crate) mod elections;
 pub(crate) mod fetch;
 pub(crate) mod groups;
 pub(crate) mod list_offsets;

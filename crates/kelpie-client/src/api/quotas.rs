@@ -20,7 +20,7 @@ impl Client {
     pub fn quotas<'a>(&'a self, broker: Option<&'a Broker>) -> BoxFuture<'a, Result<Quotas, Error>> {
         Box::pin(async move {
             let request = DescribeClientQuotasRequest { components: vec![], strict: false };
-            let response = self.ask_at(broker, &request).await?;
+            let response = self.ask_at(broker, &request, 0..).await?;
             Error::of_cluster(response.error_code, response.error_message)?;
             let mut quotas = Quotas::new();
             for entry in response.entries.ok_or(Error::Unanswered)? {

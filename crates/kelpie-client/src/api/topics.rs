@@ -10,7 +10,7 @@ use kelpie_wire::messages::describe_configs::{self, DescribeConfigsRequest, Reso
 use kelpie_wire::messages::incremental_alter_configs::{self as alter, IncrementalAlterConfigsRequest};
 use kelpie_wire::{ErrorCode, Str};
 
-use crate::{ByName, Client, Error};
+use crate::{Broker, ByName, Client, Error};
 
 /// From this version of CreateTopics on, -1 stands for the broker's default (KIP-464).
 const WITH_DEFAULTS: i16 = 4;
@@ -128,21 +128,25 @@ impl Client {
 
     /// Gives every setting of each topic, by its name.
     pub fn topic_configs<'a>(&'a self, topics: &'a BTreeSet<Str>) -> BoxFuture<'a, ByName<BTreeMap<Str, Config>>> {
-        Box::pin(async move {
-            let describe = |names: BTreeSet<Str>, _| async move {
-                let resource =
-                    |resource_name| Resource { resource_type: TOPIC_RESOURCE, resource_name, configuration_keys: None };
-                let request = DescribeConfigsRequest {
-                    resources: names.into_iter().map(resource).collect(),
-                    ..Default::default()
-                };
-                let results = self.ask_any(&request, 1..).await?.results.into_iter();
-                Ok(results
-                    .map(|t| topic_result(t.resource_name, t.error_code, t.error_message, configs(t.configs)))
-                    .collect())
-            };
-            self.retry_each(topics.clone(), describe).await
-        })
+        Box::pin(async move { self.retry_each(topics.clone(), |names, _| self.describe_configs(None, names)).await })
+    }
+
+    /// Gives every setting of a topic, as one broker has them. Asks only once.
+    pub async fn topic_configs_at(&self, broker: &Broker, topic: &Str) -> Result<BTreeMap<Str, Config>, Error> {
+        self.describe_configs(Some(broker), [topic.clone()].into()).await?.remove(topic).ok_or(Error::Unanswered)?
+    }
+
+    async fn describe_configs(
+        &self,
+        broker: Option<&Broker>,
+        names: BTreeSet<Str>,
+    ) -> Result<ByName<BTreeMap<Str, Config>>, Error> {
+        let resource =
+            |resource_name| Resource { resource_type: TOPIC_RESOURCE, resource_name, configuration_keys: None };
+        let request =
+            DescribeConfigsRequest { resources: names.into_iter().map(resource).collect(), ..Default::default() };
+        let results = self.ask_at(broker, &request, 1..).await?.results.into_iter();
+        Ok(results.map(|t| topic_result(t.resource_name, t.error_code, t.error_message, configs(t.configs))).collect())
     }
 }
 

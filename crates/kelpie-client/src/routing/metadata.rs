@@ -14,9 +14,18 @@ const WITHOUT_CREATION: i16 = 4;
 impl Client {
     /// Describes the brokers and these topics, as the cluster has them now.
     pub async fn metadata(&self, topics: &BTreeSet<Str>) -> Result<Metadata, Error> {
+        self.describe_topics(None, topics).await
+    }
+
+    /// The same, as one broker has them.
+    pub async fn metadata_at(&self, broker: &Broker, topics: &BTreeSet<Str>) -> Result<Metadata, Error> {
+        self.describe_topics(Some(broker), topics).await
+    }
+
+    async fn describe_topics(&self, asked: Option<&Broker>, topics: &BTreeSet<Str>) -> Result<Metadata, Error> {
         let query = |name: &Str| TopicQuery { name: Some(name.clone()), ..TopicQuery::default() };
         let queries = topics.iter().map(query).collect();
-        let mut metadata = self.ask_metadata(Some(queries)).await?;
+        let mut metadata = self.ask_metadata(asked, Some(queries)).await?;
         for name in topics {
             let missing = || Err(Error::topic(name, ErrorCode::UNKNOWN_TOPIC_OR_PARTITION));
             metadata.topics.entry(name.clone()).or_insert_with(missing);
@@ -26,7 +35,7 @@ impl Client {
 
     /// Describes the brokers and every topic that this user may see, internal ones included.
     pub async fn all_metadata(&self) -> Result<Metadata, Error> {
-        self.ask_metadata(None).await
+        self.ask_metadata(None, None).await
     }
 
     /// Lists the topics' partitions, as the cluster has them now.
@@ -38,11 +47,15 @@ impl Client {
         Ok(partitions)
     }
 
-    fn ask_metadata(&self, topics: Option<Vec<TopicQuery>>) -> BoxFuture<'_, Result<Metadata, Error>> {
+    fn ask_metadata<'a>(
+        &'a self,
+        asked: Option<&'a Broker>,
+        topics: Option<Vec<TopicQuery>>,
+    ) -> BoxFuture<'a, Result<Metadata, Error>> {
         Box::pin(async move {
             let request = MetadataRequest { topics, allow_auto_topic_creation: false, ..MetadataRequest::default() };
             let MetadataResponse { brokers, topics, cluster_id, controller_id, .. } =
-                self.ask_any(&request, WITHOUT_CREATION..).await?;
+                self.ask_at(asked, &request, WITHOUT_CREATION..).await?;
             let metadata = Metadata {
                 racks: brokers.iter().filter_map(|broker| Some((broker.node_id, broker.rack.clone()?))).collect(),
                 cluster_id,

@@ -129,7 +129,7 @@ mod tests {
             let (replicas, isr) = (nodes(replicas), nodes(isr));
             let leader = isr.first().copied();
             let placement = Partition { leader, leader_epoch: None, replicas, isr };
-            let reassignment = adding.map(|node| Reassignment { adding: nodes(&[node]), removing: vec![] });
+            let reassignment = adding.map(|node| Reassignment { adding: nodes(&[node]), ..Reassignment::default() });
             assert_eq!(trouble(&placement, 2, reassignment.as_ref()), expected, "{placement:?}");
         }
     }

@@ -94,8 +94,8 @@ pub(crate) enum Command {
     Users(Box<users::Users>),
     /// List, set and delete client quotas
     Quotas(Box<quotas::ClientQuotas>),
-    /// Show the brokers, the quorum, and the partitions that are unhealthy
-    Cluster(cluster::ClusterHealth),
+    /// Show the brokers, the quorum, and what is unhealthy; elect leaders, and drain or balance brokers
+    Cluster(Box<cluster::ClusterCommand>),
     /// Check a stopped broker's data directory, Kafka's or Kelpie's, and change nothing
     Inspect(inspect::Inspect),
     /// Show what a damaged partition has lost, and cut that out so that it opens
