@@ -15,7 +15,7 @@ impl Explainer<'_> {
         let mut fixes = vec![Fix::new(format!("Bring back {brokers}, and watch the group recover:"), self.watch_lag())];
         // An election needs another replica to elect.
         if let ([first, ..], [_, _, ..]) = (partitions, replicas) {
-            let election = self.about("kafka-leader-election.sh", &["--election-type", "unclean"], first, &[]);
+            let election = self.advice.kelpie_on("cluster", &["elect", &first.to_string()], &["--unclean"]);
             fixes.push(Fix::new(
                 "Or elect a replica that is out of sync, and lose the records that it lacks:",
                 election,
