@@ -37,10 +37,16 @@ func TestAReadOnlyContextRefusesEveryChange(t *testing.T) {
 		"produce TOPIC", "replay TOPIC --to-topic OTHER", "rewind GROUP --to earliest --execute", "skip GROUP TOPIC:0 --execute",
 		"topics create other", "topics alter TOPIC --partitions 2", "topics delete TOPIC --yes", "groups delete GROUP --yes",
 		"groups copy GROUP other --execute", "recover --all --execute",
+		"acls add --principal User:a --operation Read --topic TOPIC", "acls delete --topic TOPIC --yes", "users set a", "users delete a --yes",
+		"quotas set --user a consumer_byte_rate=1", "quotas delete --user a --yes",
+		"cluster elect --execute", "cluster drain 1 --execute", "cluster balance --execute", "cluster unregister 9 --execute",
 	} {
 		run(strings.Fields(names.Replace(change))...).exits(1).says("read-only")
 	}
 	run("rewind", group.Name, "--to", "earliest").exits(0)
+	for _, look := range []string{"users", "quotas list --context prod", "cluster elect TOPIC", "cluster balance TOPIC"} {
+		run(strings.Fields(names.Replace(look))...).exits(0)
+	}
 	h.Equal(t, "the commit", group.Offsets(1), []int64{5})
 	h.Equal(t, "the end", topic.Ask(h.Latest).Offset, 10)
 	run("produce", topic.Name, "-b", bootstrap, "--command-config", commandConfig).exits(0)
