@@ -1,5 +1,6 @@
 //! The commands, a module each. One that needs a runtime builds the kind that suits it.
 
+mod acls;
 mod cluster;
 mod completions;
 mod console;
@@ -8,9 +9,13 @@ mod deleting;
 mod demo;
 mod groups;
 mod inspect;
+mod kafka_tools;
 mod lag;
+mod manual;
+mod naming;
 mod offsets;
 mod produce;
+mod quotas;
 mod recover;
 mod refound;
 mod repair;
@@ -22,10 +27,12 @@ mod serve;
 mod skip;
 mod timeline;
 mod topics;
+mod users;
 mod why;
 mod worker;
 mod writing;
 
+pub(crate) use self::kafka_tools::KafkaTool;
 use crate::exit::UsageError;
 
 /// A Kafka-compatible broker built for reading, and tools that work with any Kafka cluster.
@@ -81,8 +88,14 @@ pub(crate) enum Command {
     Topics(topics::Topics),
     /// List, describe and delete consumer groups, or copy one's offsets to another
     Groups(groups::Groups),
-    /// Show the brokers, the quorum, and the partitions that are unhealthy
-    Cluster(cluster::ClusterHealth),
+    /// List, add and delete ACLs
+    Acls(Box<acls::Acls>),
+    /// List SCRAM users, and set and delete their passwords
+    Users(Box<users::Users>),
+    /// List, set and delete client quotas
+    Quotas(Box<quotas::ClientQuotas>),
+    /// Show the brokers, the quorum, and what is unhealthy; elect leaders, and drain or balance brokers
+    Cluster(Box<cluster::ClusterCommand>),
     /// Check a stopped broker's data directory, Kafka's or Kelpie's, and change nothing
     Inspect(inspect::Inspect),
     /// Show what a damaged partition has lost, and cut that out so that it opens
@@ -95,6 +108,9 @@ pub(crate) enum Command {
     Context(context::ContextCommand),
     /// Print a script that completes commands in a shell
     Completions(completions::Completions),
+    /// Write the manual pages
+    #[command(hide = true)]
+    Manual(manual::Manual),
     #[command(hide = true)]
     Worker,
 }
@@ -116,6 +132,9 @@ impl Command {
             Self::Produce(command) => command.run(),
             Self::Topics(command) => command.run(),
             Self::Groups(command) => command.run(),
+            Self::Acls(command) => command.run(),
+            Self::Users(command) => command.run(),
+            Self::Quotas(command) => command.run(),
             Self::Cluster(command) => command.run(),
             Self::Inspect(command) => command.run(),
             Self::Repair(command) => command.run(),
@@ -123,6 +142,7 @@ impl Command {
             Self::Refound(command) => command.run(),
             Self::Context(command) => command.run(),
             Self::Completions(command) => command.run(),
+            Self::Manual(command) => command.run(),
             Self::Worker => worker::run(),
         }
     }
