@@ -28,7 +28,9 @@ impl Client {
         broker: Option<&'a Broker>,
     ) -> BoxFuture<'a, Result<ByName<Vec<ScramCredential>>, Error>> {
         Box::pin(async move {
-            let response = self.ask_at(broker, &DescribeUserScramCredentialsRequest { users: None }, 0..).await?;
+            // Null also means all, but Kafka 4.4 then sends no answer in place of a refusal.
+            let request = DescribeUserScramCredentialsRequest { users: Some(vec![]) };
+            let response = self.ask_at(broker, &request, 0..).await?;
             Error::of_cluster(response.error_code, response.error_message)?;
             let mut users = BTreeMap::new();
             for mut user in response.results {
