@@ -116,7 +116,10 @@ impl Users {
                     anyhow::Ok(outcomes)
                 })?;
                 if outcomes.values().any(Result::is_ok) {
-                    terminal::note("Their ACLs and quotas stay, and so do connections that have logged in.");
+                    terminal::note(match mechanism {
+                        Some(_) => "A password for the other mechanism still works.",
+                        None => "Their ACLs and quotas stay, and so do connections that have logged in.",
+                    });
                 }
                 USERS.outcomes(&outcomes, "deleted", json).and_then(|()| ensure_all(&outcomes))
             }
