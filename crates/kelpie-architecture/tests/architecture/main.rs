@@ -55,7 +55,7 @@ const LAYERS: Layers = Layers {
     restricted: &[
         // The commands work on any Kafka cluster, so they know nothing of our broker.
         ("kelpie-words", &["kelpie-ops", "kelpie-records", "kelpie-client", "kelpie-wire"]),
-        ("kelpie-ops", &["kelpie-records", "kelpie-client", "kelpie-wire", "kelpie-host"]),
+        ("kelpie-ops", &["kelpie-records", "kelpie-client", "kelpie-secret", "kelpie-wire", "kelpie-host"]),
         ("kelpie-records", &["kelpie-wire"]),
         // These tests must run while the other crates do not compile.
         ("kelpie-architecture", &[]),
