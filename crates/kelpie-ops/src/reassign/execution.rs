@@ -9,7 +9,8 @@ use kelpie_wire::{NodeId, Str};
 use tokio::time::sleep;
 
 use super::plan::destination;
-use super::{Error, Move, Plan, throttle};
+use super::throttle::{self, Transfer};
+use super::{Error, Move, Plan};
 use crate::spreading;
 
 /// How many partitions move at once. It keeps a topic's list of throttled replicas within a setting's 32 KiB.
@@ -57,9 +58,9 @@ pub fn execute<'a>(
         for wave in possible.chunks(size) {
             match plan.request.throttle {
                 Some(rate) => {
-                    throttled
-                        .extend(wave.iter().filter(|it| it.1.adding().next().is_some()).map(|it| it.0.topic.clone()));
-                    throttle::set(client, wave, rate).await?;
+                    let transfers = transfers(wave);
+                    throttled.extend(transfers.iter().map(|it| it.partition.topic.clone()));
+                    throttle::set(client, &transfers, rate).await?;
                 }
                 None => unthrottle(client, plan, &std::mem::take(&mut throttled), tell).await?,
             }
@@ -140,6 +141,12 @@ async fn check(client: &Client, wave: &Wave<'_>) -> Result<Outcomes, Error> {
     spreading::everywhere(client, shows_it).await;
     let metadata = client.metadata(topics).await?;
     Ok(wave.iter().map(|&it| (it.0.clone(), has_arrived(&metadata, it).then_some(()).ok_or(Error::Diverted))).collect())
+}
+
+fn transfers<'a>(wave: &Wave<'a>) -> Vec<Transfer<'a>> {
+    let all =
+        wave.iter().map(|&(partition, it)| Transfer { partition, senders: &it.from, receivers: it.adding().collect() });
+    all.filter(|it| !it.receivers.is_empty()).collect()
 }
 
 fn topics(wave: &Wave<'_>) -> BTreeSet<Str> {

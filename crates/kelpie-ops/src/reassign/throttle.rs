@@ -7,7 +7,6 @@ use std::collections::{BTreeMap, BTreeSet};
 use kelpie_client::{Alteration, Broker, Client, Config, Error, TopicPartition};
 use kelpie_wire::{ErrorCode, NodeId, Str};
 
-use super::Move;
 use crate::spreading;
 
 const LISTS: [&str; 2] = ["leader.replication.throttled.replicas", "follower.replication.throttled.replicas"];
@@ -45,16 +44,24 @@ fn lists(configs: &BTreeMap<Str, Config>) -> impl Iterator<Item = &str> {
     LISTS.into_iter().filter_map(|key| configs.get(key)?.value.as_deref()).map(str::trim).filter(|it| !it.is_empty())
 }
 
-/// Throttles these moves, in place of any others of their topics.
-pub(super) async fn set(client: &Client, moves: &[(&TopicPartition, &Move)], rate: u64) -> Result<(), Error> {
+/// A partition that is copied.
+pub(super) struct Transfer<'a> {
+    pub(super) partition: &'a TopicPartition,
+    /// Any of them may lead it meanwhile.
+    pub(super) senders: &'a [NodeId],
+    pub(super) receivers: Vec<NodeId>,
+}
+
+/// Throttles these transfers, in place of any others of their topics.
+pub(super) async fn set(client: &Client, transfers: &[Transfer<'_>], rate: u64) -> Result<(), Error> {
     let mut topics = BTreeMap::<&Str, [Vec<String>; 2]>::new();
     let mut involved = BTreeSet::<NodeId>::new();
-    for (name, planned) in moves.iter().filter(|it| it.1.adding().next().is_some()) {
-        let entry = |broker: NodeId| format!("{}:{broker}", name.partition);
+    for Transfer { partition: name, senders, receivers } in transfers {
+        let entry = |broker: &NodeId| format!("{}:{broker}", name.partition);
         let [leaders, followers] = topics.entry(&name.topic).or_default();
-        leaders.extend(planned.from.iter().copied().map(entry));
-        followers.extend(planned.adding().map(entry));
-        involved.extend(planned.from.iter().chain(&planned.to));
+        leaders.extend(senders.iter().map(entry));
+        followers.extend(receivers.iter().map(entry));
+        involved.extend(senders.iter().chain(receivers));
     }
     for (topic, lists) in topics {
         set_lists(client, topic, lists.map(|list| Some(list.join(",").into()))).await?;
