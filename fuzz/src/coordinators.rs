@@ -1,4 +1,4 @@
-//! The records of the two coordinators, and the patterns that clients send them.
+//! The records of the three coordinators, and the patterns that clients send them.
 
 use std::time::{Duration, Instant};
 
@@ -6,10 +6,12 @@ use kelpie_coordinator::{Coordinator, Entry, Now, Step};
 use kelpie_groups::{Client, Groups};
 use kelpie_metadata::records::TopicRecord;
 use kelpie_metadata::{Image, Partition};
+use kelpie_share::ShareStates;
 use kelpie_transactions::{Filter, Transactions};
 use kelpie_wire::messages::consumer_group_heartbeat::ConsumerGroupHeartbeatRequest;
 use kelpie_wire::messages::list_groups::ListGroupsRequest;
 use kelpie_wire::messages::list_transactions::ListTransactionsRequest;
+use kelpie_wire::messages::share_group_heartbeat::ShareGroupHeartbeatRequest;
 use kelpie_wire::schema::MessageSchema;
 use kelpie_wire::{Bytes, ErrorCode, LeaderEpoch, Timestamp, Uuid};
 
@@ -24,7 +26,7 @@ pub const COORDINATORS: Target = Target { check, seeds };
 pub const PATTERNS: Target = Target { check: pattern, seeds: pattern_seeds };
 
 /// The type of each key, in the order of [`kelpie_groups::schemas`].
-const GROUP_TYPES: [i16; 8] = [1, 2, 3, 5, 6, 7, 8, 16];
+const GROUP_TYPES: [i16; 14] = [1, 2, 3, 5, 6, 7, 8, 10, 11, 12, 13, 14, 15, 16];
 const CLIENT: Client<'_> = Client { id: "c", host: "/127.0.0.1", version: 1 };
 const NOW: Timestamp = Timestamp(1 << 40);
 
@@ -40,6 +42,15 @@ fn check(input: &[u8]) -> Option<()> {
             for group in groups.list(&ListGroupsRequest::default()) {
                 groups.describe(&group.group_id, 6);
                 groups.describe_consumer(&group.group_id, step);
+                groups.describe_share(&group.group_id, step.image);
+                let (group_id, subscribed_topic_names) = (group.group_id, Some(vec!["a".into()]));
+                let joining = ShareGroupHeartbeatRequest {
+                    group_id,
+                    member_id: "b".into(),
+                    subscribed_topic_names,
+                    ..Default::default()
+                };
+                groups.share_heartbeat(&joining, CLIENT, step);
             }
             groups.consumer_heartbeat(&joining("a"), CLIENT, &|_| true, step);
         },
@@ -57,7 +68,8 @@ fn check(input: &[u8]) -> Option<()> {
             }
         },
     );
-    groups.or(transactions)
+    let share_states = host(&entries, || ShareStates::new(1), ShareStates::snapshot_all);
+    groups.or(transactions).or(share_states)
 }
 
 fn host<C: Coordinator>(
@@ -112,14 +124,18 @@ fn seeds() -> Vec<Vec<u8>> {
         [&prefix.to_be_bytes()[..], &sample::message(schema, version)].concat()
     };
     let mut entries = Vec::new();
-    for ([key, value], id) in groups.as_chunks().0.iter().zip(GROUP_TYPES).chain([(&transactions.as_chunks().0[0], 0)])
-    {
+    let share_states = kelpie_share::schemas();
+    let others = [&transactions, &share_states].into_iter().flat_map(|schemas| schemas.as_chunks().0.iter().zip(0..));
+    for ([key, value], id) in groups.as_chunks().0.iter().zip(GROUP_TYPES).chain(others) {
         entries.extend(value.versions.clone().map(|version| [prefixed(id, key, 0), prefixed(version, value, version)]));
     }
-    let consumer_group = Vec::from_iter(entries.iter().filter(|[key, _]| key[1] >= 3).flatten().cloned());
+    let of_types = |is_wanted: fn(u8) -> bool| {
+        Vec::from_iter(entries.iter().filter(|[key, _]| is_wanted(key[1])).flatten().cloned())
+    };
+    let (consumer_group, share_group) = (of_types(|id| matches!(id, 3..=8 | 16)), of_types(|id| matches!(id, 10..=15)));
     let alone = entries.iter().map(|entry| pieces::join(entry));
     let deleted = entries.iter().map(|[key, _]| pieces::join(&[&consumer_group[..], &[key.clone(), vec![]]].concat()));
-    alone.chain(deleted).chain([pieces::join(&consumer_group)]).collect()
+    alone.chain(deleted).chain([pieces::join(&consumer_group), pieces::join(&share_group)]).collect()
 }
 
 fn pattern(input: &[u8]) -> Option<()> {

@@ -15,6 +15,7 @@ use crate::offsets::{Offsets, Retention};
 use crate::owned::Text;
 use crate::records::{GroupMetadataKey, Key, Record};
 use crate::roster::Identity;
+use crate::share::ShareGroup;
 use crate::{Client, migration};
 
 #[derive(Debug)]
@@ -29,6 +30,8 @@ pub(crate) enum Protocol {
     /// Also for a group that only has offsets.
     Classic(ClassicGroup),
     Consumer(ConsumerGroup),
+    /// It has no offsets, and never becomes another kind of group.
+    Share(ShareGroup),
 }
 
 impl Default for Protocol {
@@ -51,6 +54,7 @@ impl Group {
         match &self.protocol {
             Protocol::Classic(group) => group.is_empty(),
             Protocol::Consumer(group) => group.is_empty(),
+            Protocol::Share(group) => group.is_empty(),
         }
     }
 
@@ -61,11 +65,18 @@ impl Group {
             (Record::Offset(key, None), _) => self.offsets.remove(&key.topic, key.partition),
             (Record::ClassicGroup(_, Some(value)), protocol) => *protocol = Protocol::Classic(value.into()),
             (Record::ClassicGroup(_, None), Protocol::Classic(_))
-            | (Record::GroupEpoch(_, None), Protocol::Consumer(_)) => {
+            | (Record::GroupEpoch(_, None), Protocol::Consumer(_))
+            | (Record::ShareEpoch(_, None), Protocol::Share(_)) => {
                 self.protocol = Protocol::default();
             }
+            (record, Protocol::Share(group)) if record.is_of_share_group() => group.replay(record),
+            (record, protocol) if record.is_of_share_group() && !record.is_tombstone() => {
+                let mut group = ShareGroup::default();
+                group.replay(record);
+                *protocol = Protocol::Share(group);
+            }
             (record, Protocol::Consumer(group)) => group.replay(record),
-            (record, Protocol::Classic(_)) if record.is_tombstone() => {}
+            (record, _) if record.is_tombstone() => {}
             (record, protocol) => {
                 let mut group = ConsumerGroup::default();
                 group.replay(record);
@@ -78,6 +89,7 @@ impl Group {
         match &mut self.protocol {
             Protocol::Classic(group) => group.begin(cx),
             Protocol::Consumer(group) => group.begin(cx),
+            Protocol::Share(group) => group.begin(cx),
         }
     }
 
@@ -85,6 +97,7 @@ impl Group {
         match &self.protocol {
             Protocol::Classic(group) => group.next_deadline(),
             Protocol::Consumer(group) => group.next_deadline(),
+            Protocol::Share(group) => group.next_deadline(),
         }
     }
 
@@ -92,6 +105,7 @@ impl Group {
         match &mut self.protocol {
             Protocol::Classic(group) => group.tick(cx),
             Protocol::Consumer(group) => group.tick(cx),
+            Protocol::Share(group) => group.tick(cx),
         }
         self.downgrade_if_due(cx);
     }
@@ -107,6 +121,7 @@ impl Group {
         match &mut self.protocol {
             Protocol::Classic(group) => group.join(join, cx)?,
             Protocol::Consumer(group) => group.classic_join(join, cx)?,
+            Protocol::Share(_) => return Err(ErrorCode::INCONSISTENT_GROUP_PROTOCOL),
         }
         self.downgrade_if_due(cx);
         Ok(())
@@ -123,6 +138,7 @@ impl Group {
         match &mut self.protocol {
             Protocol::Classic(group) => group.sync(ticket, who, request, cx),
             Protocol::Consumer(group) => group.classic_sync(ticket, who, request, cx),
+            Protocol::Share(_) => Err(ErrorCode::UNKNOWN_MEMBER_ID),
         }
     }
 
@@ -135,6 +151,7 @@ impl Group {
         match &mut self.protocol {
             Protocol::Classic(group) => group.heartbeat(who, generation, cx),
             Protocol::Consumer(group) => group.classic_heartbeat(who, generation, cx),
+            Protocol::Share(_) => Err(ErrorCode::UNKNOWN_MEMBER_ID),
         }
     }
 
@@ -143,6 +160,7 @@ impl Group {
         let codes = match &mut self.protocol {
             Protocol::Classic(group) => group.leave(leavers, cx),
             Protocol::Consumer(group) => group.classic_leave(leavers, cx),
+            Protocol::Share(_) => vec![ErrorCode::UNKNOWN_MEMBER_ID; leavers.len()],
         };
         self.downgrade_if_due(cx);
         codes
@@ -171,7 +189,7 @@ impl Group {
                 self.protocol = Protocol::Consumer(group);
                 response
             }
-            Protocol::Classic(_) => Err(Refusal::NOT_A_CONSUMER_GROUP),
+            Protocol::Classic(_) | Protocol::Share(_) => Err(Refusal::NOT_A_CONSUMER_GROUP),
         }
     }
 
@@ -190,6 +208,8 @@ impl Group {
             Protocol::Consumer(group) => {
                 (Some(Retention { subscribed: group.subscribed_topics(), since: None }), group.is_empty())
             }
+            // As in Kafka, a share group stays until it is deleted.
+            Protocol::Share(_) => return,
         };
         if let Some(retention) = retention {
             self.offsets.delete_expired(&retention, cx);
@@ -200,7 +220,8 @@ impl Group {
     }
 
     pub(crate) fn delete(&mut self, cx: &mut Context<'_>) -> Result<(), ErrorCode> {
-        if !self.is_empty() {
+        // A member may have come and gone since a share group's state was deleted.
+        if !self.is_empty() || matches!(&self.protocol, Protocol::Share(group) if group.has_state()) {
             return Err(ErrorCode::NON_EMPTY_GROUP);
         }
         self.offsets.delete_all(cx);
@@ -212,6 +233,7 @@ impl Group {
         match std::mem::take(&mut self.protocol) {
             Protocol::Classic(_) => cx.log(GroupMetadataKey { group: cx.group_id.clone() }.tombstone()),
             Protocol::Consumer(group) => group.tombstones(cx.group_id).for_each(|entry| cx.log(entry)),
+            Protocol::Share(group) => group.tombstones(cx.group_id).for_each(|entry| cx.log(entry)),
         }
     }
 }

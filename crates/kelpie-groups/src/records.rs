@@ -52,7 +52,7 @@ macro_rules! records {
         }
 
         impl Record {
-            /// `None` for a type that is not ours, such as a share group's.
+            /// `None` for a type that is not ours, such as a streams group's.
             pub(crate) fn decode(entry: &Entry) -> Result<Option<Self>, DecodeError> {
                 Ok(Some(match entry.key_type()? {
                     // Type 0 is an older name for type 1, with the same key and the first version of its value.
@@ -87,6 +87,17 @@ records! {
         ConsumerGroupTargetAssignmentMemberValue, |_| 0);
     8 => Progress(ConsumerGroupCurrentMemberAssignmentKey { group_id: Str, member_id: Str },
         ConsumerGroupCurrentMemberAssignmentValue, |_| 0);
+    10 => ShareProfile(ShareGroupMemberMetadataKey { group_id: Str, member_id: Str },
+        ShareGroupMemberMetadataValue, |_| 0);
+    11 => ShareEpoch(ShareGroupMetadataKey { group_id: Str }, ShareGroupMetadataValue, |_| 0);
+    12 => ShareTargetEpoch(ShareGroupTargetAssignmentMetadataKey { group_id: Str },
+        ShareGroupTargetAssignmentMetadataValue, |_| 0);
+    13 => ShareTarget(ShareGroupTargetAssignmentMemberKey { group_id: Str, member_id: Str },
+        ShareGroupTargetAssignmentMemberValue, |_| 0);
+    14 => ShareProgress(ShareGroupCurrentMemberAssignmentKey { group_id: Str, member_id: Str },
+        ShareGroupCurrentMemberAssignmentValue, |_| 0);
+    15 => SharePartitions(ShareGroupStatePartitionMetadataKey { group_id: Str },
+        ShareGroupStatePartitionMetadataValue, |_| 0);
     16 => Pattern(ConsumerGroupRegularExpressionKey { group_id: Str, regular_expression: Str },
         ConsumerGroupRegularExpressionValue, |_| 0);
 }
@@ -113,7 +124,25 @@ impl Record {
             Self::Target(key, _) => &key.group_id,
             Self::Progress(key, _) => &key.group_id,
             Self::Pattern(key, _) => &key.group_id,
+            Self::ShareProfile(key, _) => &key.group_id,
+            Self::ShareEpoch(key, _) => &key.group_id,
+            Self::ShareTargetEpoch(key, _) => &key.group_id,
+            Self::ShareTarget(key, _) => &key.group_id,
+            Self::ShareProgress(key, _) => &key.group_id,
+            Self::SharePartitions(key, _) => &key.group_id,
         }
+    }
+
+    pub(crate) fn is_of_share_group(&self) -> bool {
+        matches!(
+            self,
+            Self::ShareProfile(..)
+                | Self::ShareEpoch(..)
+                | Self::ShareTargetEpoch(..)
+                | Self::ShareTarget(..)
+                | Self::ShareProgress(..)
+                | Self::SharePartitions(..)
+        )
     }
 }
 
@@ -248,4 +277,68 @@ pub(crate) struct ConsumerGroupRegularExpressionValue {
     pub(crate) topics: Vec<Text>,
     pub(crate) version: Offset,
     pub(crate) timestamp: Timestamp,
+}
+
+/// What a member of a share group has said about itself.
+#[derive(Message, Debug, Clone, PartialEq, Eq)]
+#[message(versions = 0..=0, flexible = 0)]
+pub(crate) struct ShareGroupMemberMetadataValue {
+    pub(crate) rack_id: Option<Text>,
+    pub(crate) client_id: Text,
+    pub(crate) client_host: Text,
+    pub(crate) subscribed_topic_names: Names,
+}
+
+/// A share group's epoch, and a hash of the topics that it was raised for.
+#[derive(Message, Debug)]
+#[message(versions = 0..=0, flexible = 0)]
+pub(crate) struct ShareGroupMetadataValue {
+    pub(crate) epoch: i32,
+    pub(crate) metadata_hash: i64,
+}
+
+/// The epoch that a share group's targets were computed for.
+#[derive(Message, Debug)]
+#[message(versions = 0..=0, flexible = 0)]
+pub(crate) struct ShareGroupTargetAssignmentMetadataValue {
+    pub(crate) assignment_epoch: i32,
+}
+
+/// The partitions that a member of a share group is to be given.
+#[derive(Message, Debug)]
+#[message(versions = 0..=0, flexible = 0)]
+pub(crate) struct ShareGroupTargetAssignmentMemberValue {
+    pub(crate) topic_partitions: Vec<TargetPartitions>,
+}
+
+/// Those that it has been given.
+#[derive(Message, Debug)]
+#[message(versions = 0..=0, flexible = 0)]
+pub(crate) struct ShareGroupCurrentMemberAssignmentValue {
+    pub(crate) member_epoch: i32,
+    pub(crate) previous_member_epoch: i32,
+    pub(crate) state: i8,
+    pub(crate) assigned_partitions: Vec<TargetPartitions>,
+}
+
+/// The partitions for which the share coordinators have, or may have, a share group's state.
+#[derive(Message, Debug)]
+#[message(versions = 0..=0, flexible = 0)]
+pub(crate) struct ShareGroupStatePartitionMetadataValue {
+    pub(crate) initializing_topics: Vec<TopicPartitionsInfo>,
+    pub(crate) initialized_topics: Vec<TopicPartitionsInfo>,
+    pub(crate) deleting_topics: Vec<TopicInfo>,
+}
+
+#[derive(Message, Debug)]
+pub(crate) struct TopicPartitionsInfo {
+    pub(crate) topic_id: Uuid,
+    pub(crate) topic_name: Str,
+    pub(crate) partitions: Vec<i32>,
+}
+
+#[derive(Message, Debug)]
+pub(crate) struct TopicInfo {
+    pub(crate) topic_id: Uuid,
+    pub(crate) topic_name: Str,
 }

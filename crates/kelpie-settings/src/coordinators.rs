@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
-use crate::ClusterView;
 use crate::error::SettingError;
 use crate::given::Given;
-use crate::replication::{default_min_isr, default_replicas};
+use crate::internal_topic::{InternalTopicSettings, MinIsr};
+use crate::share::ShareSettings;
 
 /// What governs consumer groups and their commits.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -38,6 +38,8 @@ pub struct GroupSettings {
     pub offsets_retention: Duration,
     /// `offsets.retention.check.interval.ms`
     pub offsets_retention_check_interval: Duration,
+    /// What governs share groups.
+    pub share: ShareSettings,
     /// How `__consumer_offsets` is made.
     pub topic: InternalTopicSettings,
 }
@@ -55,27 +57,6 @@ pub struct TransactionSettings {
     pub topic: InternalTopicSettings,
 }
 
-/// How a coordinator's topic is made, when it is first needed.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct InternalTopicSettings {
-    /// How many partitions it has.
-    pub partitions: i32,
-    /// How many replicas each has, if that is set.
-    replication_factor: Option<i16>,
-    /// A cluster has as many brokers as controllers or more, though they may not all have registered yet.
-    controllers: usize,
-    min_isr: MinIsr,
-    configs: Vec<(&'static str, String)>,
-}
-
-/// Where a coordinator's topic gets its `min.insync.replicas`.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-enum MinIsr {
-    Set(usize),
-    ByReplicas,
-    AsOtherTopics,
-}
-
 impl GroupSettings {
     pub(crate) fn new(given: &Given, controllers: usize) -> Result<Self, SettingError> {
         const ASSIGNORS: &str = "group.consumer.assignors";
@@ -87,7 +68,7 @@ impl GroupSettings {
                 accepted: "at least one".into(),
             });
         }
-        require_below(given, "group.consumer.heartbeat.interval.ms", "group.consumer.session.timeout.ms")?;
+        given.require_below("group.consumer.heartbeat.interval.ms", "group.consumer.session.timeout.ms")?;
         let is_set = ["offsets.topic.replication.factor", "min.insync.replicas"].map(|name| given.0.contains_key(name));
         let min_isr = if controllers >= 3 && is_set == [false; 2] { MinIsr::ByReplicas } else { MinIsr::AsOtherTopics };
         let configs = [("compression.type", "producer".into())];
@@ -107,6 +88,7 @@ impl GroupSettings {
             offset_metadata_max_bytes: given.get("offset.metadata.max.bytes"),
             offsets_retention: Duration::from_mins(given.get("offsets.retention.minutes")),
             offsets_retention_check_interval: millis("offsets.retention.check.interval.ms"),
+            share: ShareSettings::new(given, controllers)?,
             topic: InternalTopicSettings::new(given, "offsets.topic", controllers, min_isr, configs),
         })
     }
@@ -124,51 +106,4 @@ impl TransactionSettings {
             topic: InternalTopicSettings::new(given, "transaction.state.log", controllers, min_isr, configs),
         }
     }
-}
-
-impl InternalTopicSettings {
-    fn new(
-        given: &Given,
-        prefix: &str,
-        controllers: usize,
-        min_isr: MinIsr,
-        own: impl IntoIterator<Item = (&'static str, String)>,
-    ) -> Self {
-        let shared =
-            [("cleanup.policy", "compact".into()), ("segment.bytes", given.get(&format!("{prefix}.segment.bytes")))];
-        Self {
-            partitions: given.get(&format!("{prefix}.num.partitions")),
-            replication_factor: given.if_set(&format!("{prefix}.replication.factor")),
-            controllers,
-            min_isr,
-            configs: shared.into_iter().chain(own).collect(),
-        }
-    }
-
-    /// How many replicas each partition has, if the topic is made now.
-    pub fn replication_factor(&self, view: &dyn ClusterView) -> i16 {
-        self.replication_factor.unwrap_or_else(|| default_replicas(view).max(self.controllers.min(3) as i16))
-    }
-
-    /// Its topic settings, as Kafka gives them.
-    pub fn configs(&self, view: &dyn ClusterView) -> Vec<(&'static str, String)> {
-        let min_isr = self.min_isr(view).map(|count| ("min.insync.replicas", count.to_string()));
-        self.configs.iter().cloned().chain(min_isr).collect()
-    }
-
-    pub(crate) fn min_isr(&self, view: &dyn ClusterView) -> Option<usize> {
-        match self.min_isr {
-            MinIsr::Set(count) => Some(count),
-            MinIsr::ByReplicas => Some(default_min_isr(self.replication_factor(view))),
-            MinIsr::AsOtherTopics => None,
-        }
-    }
-}
-
-fn require_below(given: &Given, name: &'static str, other: &str) -> Result<(), SettingError> {
-    let (value, limit) = (given.get::<i32>(name), given.get::<i32>(other));
-    if value < limit {
-        return Ok(());
-    }
-    Err(SettingError::Invalid { name, value: value.to_string(), accepted: format!("less than {other}, {limit}") })
 }

@@ -43,6 +43,10 @@ impl Settings {
                 Some(self.transactions.topic.replication_factor(view).to_string())
             }
             "transaction.state.log.min.isr" => self.transactions.topic.min_isr(view).map(|min| min.to_string()),
+            "share.coordinator.state.topic.replication.factor" => {
+                Some(self.groups.share.topic.replication_factor(view).to_string())
+            }
+            "share.coordinator.state.topic.min.isr" => self.groups.share.topic.min_isr(view).map(|min| min.to_string()),
             _ => None,
         }
     }

@@ -78,6 +78,14 @@ impl Given {
         self.list("process.roles").iter().any(|given| given == role)
     }
 
+    pub(crate) fn require_below(&self, name: &'static str, other: &str) -> Result<(), SettingError> {
+        let (value, limit) = (self.get::<i32>(name), self.get::<i32>(other));
+        if value < limit {
+            return Ok(());
+        }
+        Err(SettingError::Invalid { name, value: value.to_string(), accepted: format!("less than {other}, {limit}") })
+    }
+
     pub(crate) fn list(&self, name: &str) -> Vec<String> {
         items(&self.optional::<String>(name).unwrap_or_default()).map(str::to_owned).collect()
     }

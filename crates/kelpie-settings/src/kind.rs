@@ -2,6 +2,8 @@
 
 use std::collections::HashSet;
 
+use crate::offset_reset::AutoOffsetReset;
+
 /// A setting's type together with its range.
 #[derive(Debug, Clone, Copy)]
 pub(crate) enum Kind {
@@ -35,6 +37,8 @@ pub(crate) enum Kind {
     AnyOf(&'static [&'static str]),
     /// `*`, or a list of `partition:broker` pairs.
     Replicas,
+    /// An [`AutoOffsetReset`].
+    OffsetReset,
 }
 
 /// What is wrong with a value. Clients show these texts to people, so they are the ones that Kafka sends.
@@ -54,6 +58,8 @@ pub(crate) enum Flaw {
     NotAChoice(&'static [&'static str]),
     #[error("Value must be the literal '*' or a list of replicas in the format [partitionId]:[brokerId],...")]
     NotReplicas,
+    #[error("Value must be earliest, latest or by_duration:<PnDTnHnMn.nS>")]
+    NotOffsetReset,
 }
 
 impl Kind {
@@ -92,6 +98,7 @@ impl Kind {
             Self::AnyOf(choices) => Err(Flaw::NotAChoice(choices)),
             Self::Replicas if text == "*" || items(text).all(is_replica) => Ok(distinct(text)),
             Self::Replicas => Err(Flaw::NotReplicas),
+            Self::OffsetReset => text.parse::<AutoOffsetReset>().map(|_| text.to_owned()).or(Err(Flaw::NotOffsetReset)),
         }
     }
 
@@ -113,6 +120,7 @@ impl Kind {
             Self::List => "a comma-separated list".to_owned(),
             Self::AnyOf(choices) => format!("a list drawn from {}", choices.join(", ")),
             Self::Replicas => "* or a list of partition:broker pairs".to_owned(),
+            Self::OffsetReset => "earliest, latest, or by_duration: and a duration such as PT6H".to_owned(),
         }
     }
 
@@ -122,7 +130,7 @@ impl Kind {
             Self::Int { .. } | Self::IntOrAuto { .. } => ValueType::Int,
             Self::Long { .. } | Self::LongOrAuto { .. } => ValueType::Long,
             Self::Ratio | Self::Rate => ValueType::Double,
-            Self::Text | Self::Url | Self::OneOf(_) => ValueType::String,
+            Self::Text | Self::Url | Self::OneOf(_) | Self::OffsetReset => ValueType::String,
             Self::Password => ValueType::Password,
             Self::List | Self::AnyOf(_) | Self::Replicas => ValueType::List,
         }

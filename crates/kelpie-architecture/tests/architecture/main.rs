@@ -39,6 +39,7 @@ const LAYERS: Layers = Layers {
         "kelpie-metrics",
         // The coordinators
         "kelpie-groups",
+        "kelpie-share",
         "kelpie-transactions",
         "kelpie-coordinator",
         // Formats

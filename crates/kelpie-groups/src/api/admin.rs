@@ -24,11 +24,13 @@ impl Groups {
         let passes = |filter: &[Str], value: &str| {
             filter.is_empty() || filter.iter().any(|wanted| wanted.trim().eq_ignore_ascii_case(value))
         };
+        let share = Str::from_static("share");
         let (mut ids, mut listed) = (String::new(), Vec::with_capacity(self.groups.len()));
         for (id, group) in &self.groups {
             let (kind, state, protocol_type) = match &group.protocol {
                 Protocol::Classic(group) => ("classic", group.state_name(), Some(group.protocol_type())),
                 Protocol::Consumer(group) => ("consumer", group.state().name(), None),
+                Protocol::Share(group) => ("share", group.state_name(), Some(&share)),
             };
             if passes(&request.states_filter, state) && passes(&request.types_filter, kind) {
                 listed.push((ids.len()..ids.len() + id.len(), protocol_type, state, kind));
@@ -118,6 +120,7 @@ fn delete_offsets(
         }
         Protocol::Classic(group) => group.subscribed_topics(),
         Protocol::Consumer(group) => Some(group.subscribed_topics()),
+        Protocol::Share(_) => return Err(ErrorCode::GROUP_ID_NOT_FOUND),
     };
     let mut delete = |topic: &str, index| {
         cx.image

@@ -163,6 +163,7 @@ fn store(
             group.accept_commit(who, epoch, transaction.is_some(), cx).map(|()| CommitScope::ANY)
         }
         Protocol::Consumer(group) => group.commit_scope(who, epoch, transaction.is_none().then_some(version)),
+        Protocol::Share(_) => Err(ErrorCode::GROUP_ID_NOT_FOUND),
     }?;
     // No version of the record has both an expiry and the id, and older lag monitors read none that has the id.
     let keeps_topic_id = expiry.is_none() && !cx.settings.legacy_lag_monitors;

@@ -4,6 +4,7 @@ mod admin;
 mod commit;
 mod fetch;
 mod membership;
+mod share;
 
 use kelpie_metadata::{Image, Topic};
 use kelpie_wire::{ErrorCode, Uuid};

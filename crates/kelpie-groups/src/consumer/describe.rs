@@ -37,7 +37,7 @@ impl ConsumerGroup {
 }
 
 /// A topic that was deleted has no name any more, and is left out.
-fn named(partitions: impl Iterator<Item = Partition>, image: &Image) -> Assignment {
+pub(crate) fn named(partitions: impl Iterator<Item = Partition>, image: &Image) -> Assignment {
     let name = |(topic_id, partitions)| {
         Some(TopicPartitions { topic_id, topic_name: image.topic_by_id(topic_id)?.name.clone(), partitions })
     };

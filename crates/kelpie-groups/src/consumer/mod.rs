@@ -20,6 +20,7 @@ use std::collections::BTreeMap;
 use kelpie_coordinator::Deadlines;
 use kelpie_wire::{ErrorCode, Offset, Str};
 
+pub(crate) use self::describe::named;
 pub(crate) use self::heartbeat::check_heartbeat;
 use self::matches::Matches;
 pub(crate) use self::member::{Member, Profile};

@@ -123,8 +123,8 @@ impl ConsumerGroup {
                 self.patterns.insert(Text::copy(&key.regular_expression), value.topics);
             }
             Record::Pattern(key, None) => drop(self.patterns.remove(&*key.regular_expression)),
-            // These concern the group as a whole, whichever protocol it follows.
-            Record::Offset(..) | Record::ClassicGroup(..) | Record::GroupEpoch(_, None) => {}
+            // The rest concern the group as a whole, or another protocol.
+            _ => {}
         }
     }
 

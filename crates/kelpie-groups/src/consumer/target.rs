@@ -17,6 +17,7 @@ use crate::context::{Context, TooLarge};
 use crate::names::Names;
 use crate::owned::Text;
 use crate::records::{ConsumerGroupRegularExpressionValue, Key};
+use crate::topics_hash::topics_hash;
 
 /// A member, as it comes to an assignment.
 struct Seat<'a> {
@@ -196,11 +197,4 @@ impl ConsumerGroup {
 /// topic can be listed twice, and each partition has an epoch beside it.
 fn progress_bytes(target: &Partitions) -> usize {
     64 + 64 * by_topic(target.iter().copied()).count() + 8 * target.len()
-}
-
-/// FNV-1a over all that an assignment depends on. It goes into the log, so it must never change.
-fn topics_hash(names: &BTreeSet<Text>, image: &Image) -> i64 {
-    let topics = names.iter().filter_map(|name| image.topic(name));
-    let bytes = topics.flat_map(|topic| topic.id.0.into_iter().chain((topic.partitions.len() as u32).to_be_bytes()));
-    bytes.fold(0xcbf2_9ce4_8422_2325_u64, |hash, byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3)) as i64
 }

@@ -60,6 +60,7 @@ impl Host {
             offset_metadata_max_bytes: 4096,
             offsets_retention: Duration::from_secs(RETENTION_SECONDS),
             offsets_retention_check_interval: Duration::from_secs(60),
+            share: Settings::new([]).unwrap().0.groups.share,
             topic: Settings::new([]).unwrap().0.groups.topic,
         };
         change(&mut settings);

@@ -8,5 +8,6 @@ mod consumer;
 mod host;
 mod migration;
 mod offsets;
+mod share;
 mod simulation;
 mod static_members;

@@ -1,4 +1,4 @@
-//! The settings of the group and transaction coordinators, which are fixed while the node runs.
+//! The settings of the group, transaction and share coordinators, which are fixed while the node runs.
 
 use super::{Kind, Setting, int};
 
@@ -164,5 +164,145 @@ pub(crate) static COORDINATORS: &[Setting] = &[
         SEGMENT_BYTES,
         "104857600",
         "The segment.bytes of __transaction_state.",
+    ),
+    Setting::new(
+        "group.share.session.timeout.ms",
+        int(1),
+        "45000",
+        "A member of a share group is removed after this long without a heartbeat.",
+    ),
+    Setting::new(
+        "group.share.heartbeat.interval.ms",
+        int(1),
+        "5000",
+        "How often the members of a share group are told to send heartbeats.",
+    ),
+    Setting::new("group.share.max.size", Kind::Int { min: 1, max: 1000 }, "200", "The most members in a share group."),
+    Setting::new(
+        "group.share.record.lock.duration.ms",
+        Kind::Int { min: 1000, max: 3_600_000 },
+        "30000",
+        "How long a member of a share group has to acknowledge a record, before it is delivered again.",
+    ),
+    Setting::new(
+        "group.share.delivery.count.limit",
+        Kind::Int { min: 2, max: 25 },
+        "5",
+        "How many times a share group is given a record at most.",
+    ),
+    Setting::new(
+        "group.share.partition.max.record.locks",
+        Kind::Int { min: 100, max: 10_000 },
+        "2000",
+        "How far a share group may read past the oldest record of a partition that it has yet to finish.",
+    ),
+    Setting::new(
+        "group.share.min.session.timeout.ms",
+        int(1),
+        "45000",
+        "The shortest share.session.timeout.ms that a group may be given.",
+    ),
+    Setting::new(
+        "group.share.max.session.timeout.ms",
+        int(1),
+        "60000",
+        "The longest share.session.timeout.ms that a group may be given.",
+    ),
+    Setting::new(
+        "group.share.min.heartbeat.interval.ms",
+        int(1),
+        "5000",
+        "The shortest share.heartbeat.interval.ms that a group may be given.",
+    ),
+    Setting::new(
+        "group.share.max.heartbeat.interval.ms",
+        int(1),
+        "15000",
+        "The longest share.heartbeat.interval.ms that a group may be given.",
+    ),
+    Setting::new(
+        "group.share.min.record.lock.duration.ms",
+        Kind::Int { min: 1000, max: 30_000 },
+        "15000",
+        "The shortest share.record.lock.duration.ms that a group may be given.",
+    ),
+    Setting::new(
+        "group.share.max.record.lock.duration.ms",
+        Kind::Int { min: 30_000, max: 3_600_000 },
+        "60000",
+        "The longest share.record.lock.duration.ms that a group may be given.",
+    ),
+    Setting::new(
+        "group.share.min.delivery.count.limit",
+        Kind::Int { min: 2, max: 5 },
+        "2",
+        "The lowest share.delivery.count.limit that a group may be given.",
+    ),
+    Setting::new(
+        "group.share.max.delivery.count.limit",
+        Kind::Int { min: 5, max: 25 },
+        "10",
+        "The highest share.delivery.count.limit that a group may be given.",
+    ),
+    Setting::new(
+        "group.share.min.partition.max.record.locks",
+        Kind::Int { min: 100, max: 2000 },
+        "100",
+        "The lowest share.partition.max.record.locks that a group may be given.",
+    ),
+    Setting::new(
+        "group.share.max.partition.max.record.locks",
+        Kind::Int { min: 2000, max: 10_000 },
+        "4000",
+        "The highest share.partition.max.record.locks that a group may be given.",
+    ),
+    Setting::new(
+        "group.share.max.share.sessions",
+        int(1),
+        "2000",
+        "The most share consumers that may fetch from this broker.",
+    ),
+    Setting::new(
+        "errors.deadletterqueue.topic.name.prefix",
+        Kind::Text,
+        "dlq.",
+        "What the name of a share group's dead-letter topic must begin with.",
+    ),
+    Setting::new(
+        "errors.deadletterqueue.auto.create.topics.enable",
+        Kind::Boolean,
+        "false",
+        "Creates a share group's dead-letter topic when it is first needed.",
+    ),
+    Setting::new(
+        "share.coordinator.snapshot.update.records.per.snapshot",
+        Kind::Int { min: 0, max: 500 },
+        "500",
+        "How many changes to a share partition are logged before its whole state is.",
+    ),
+    Setting::new(
+        "share.coordinator.state.topic.num.partitions",
+        PARTITIONS,
+        "50",
+        "The number of partitions that __share_group_state is created with.",
+    ),
+    Setting::new(
+        "share.coordinator.state.topic.replication.factor",
+        REPLICAS,
+        "1",
+        "The replication factor of __share_group_state. Unset: 3 once three brokers are registered, and until then \
+         the number of controllers, up to 3.",
+    ),
+    Setting::new(
+        "share.coordinator.state.topic.min.isr",
+        int(1),
+        "1",
+        "The min.insync.replicas of __share_group_state. Unset: 2 if it has three or more replicas.",
+    ),
+    Setting::new(
+        "share.coordinator.state.topic.segment.bytes",
+        SEGMENT_BYTES,
+        "104857600",
+        "The segment.bytes of __share_group_state.",
     ),
 ];

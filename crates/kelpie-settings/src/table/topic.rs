@@ -51,8 +51,7 @@ pub(crate) static TOPIC: &[Setting] = &[
         Kind::Boolean,
         "false",
         "Lets share groups send failed records here.",
-    )
-    .inert(),
+    ),
     Setting::new("file.delete.delay.ms", long(0), "60000", "How long the files of a deleted segment stay on disk.")
         .or_broker(&[Synonym::same("log.segment.delete.delay.ms")])
         .inert(),

@@ -26,7 +26,8 @@ fn every_declaration_matches_its_spec() {
     let specs: HashMap<_, _> = files.map(|text| Spec::parse(&text)).map(|spec| (spec.name.clone(), spec)).collect();
 
     let messages = kelpie_wire::messages::schemas().into_iter().map(|declared| (declared, Tags::All));
-    let records = [kelpie_metadata::schemas(), kelpie_groups::schemas(), kelpie_transactions::schemas()];
+    let records =
+        [kelpie_metadata::schemas(), kelpie_groups::schemas(), kelpie_share::schemas(), kelpie_transactions::schemas()];
     let records = records.into_iter().flatten().map(|declared| (declared, Tags::OnlyThoseUsed));
     let mut differences = Vec::new();
     for (declared, tags) in messages.chain(records) {
