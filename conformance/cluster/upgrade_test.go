@@ -87,14 +87,17 @@ func others(nodes []*h.Node, one *h.Node) (rest []*h.Node) {
 
 func awaitRaise(t *testing.T, node *h.Node) {
 	h.Eventually(t, "kelpie.version rises", func() bool { return kelpieVersion(t, node) > 0 })
+	h.Equal(t, "share.version", featureLevel(t, node, "share.version"), 2)
 }
 
-func kelpieVersion(t *testing.T, node *h.Node) int16 {
+func kelpieVersion(t *testing.T, node *h.Node) int16 { return featureLevel(t, node, "kelpie.version") }
+
+func featureLevel(t *testing.T, node *h.Node, name string) int16 {
 	request := &kmsg.ApiVersionsRequest{Version: 3, ClientSoftwareName: "conformance", ClientSoftwareVersion: "1"}
 	conn := node.Connect(t)
 	defer conn.Close()
 	for _, feature := range h.Call[*kmsg.ApiVersionsResponse](t, conn, request).FinalizedFeatures {
-		if feature.Name == "kelpie.version" {
+		if feature.Name == name {
 			return feature.MaxVersionLevel
 		}
 	}

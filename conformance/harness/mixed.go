@@ -7,7 +7,7 @@ import (
 )
 
 // LackedFeatures are those that Kafka 4.4 turns on in a new cluster and Kelpie does not have.
-var LackedFeatures = []string{"share.version", "streams.version"}
+var LackedFeatures = []string{"streams.version"}
 
 // IsMixed says whether $MIXED holds a command that starts Kafka, to run beside $BROKER.
 func IsMixed() bool { return os.Getenv("MIXED") != "" }

@@ -49,7 +49,7 @@ func TestANewBrokerJoinsServesItsRackTakesEverythingAndLeaves(t *testing.T) {
 		newcomer.Stop()
 		tool(t, "cluster", "unregister", "--bootstrap-server", old.Addr, "--id", fmt.Sprint(newcomer.ID))
 		// While it was registered, it held this back.
-		tool(t, "features", "--bootstrap-server", old.Addr, "upgrade", "--feature", "share.version=1")
+		tool(t, "features", "--bootstrap-server", old.Addr, "upgrade", "--feature", "streams.version=1")
 		return old
 	})
 }

@@ -1,16 +1,12 @@
 package migration
 
 import (
-	"context"
 	"fmt"
 	"maps"
 	"regexp"
-	"slices"
 	"strings"
 	"testing"
 	"time"
-
-	"github.com/twmb/franz-go/pkg/kgo"
 
 	h "kelpie/conformance/harness"
 )
@@ -34,48 +30,24 @@ var featuresCommand = regexp.MustCompile("kafka-features(?:\\.sh)? +(--[^\n`]*)"
 
 func TestAFeatureThatKelpieLacksIsRefusedWithTheCommandThatTurnsItOff(t *testing.T) {
 	h.SkipOnKafka(t, "it has the features")
-	for name, on := range map[string][]string{"both": h.LackedFeatures, "share": {"share.version"}, "streams": {"streams.version"}} {
-		t.Run(name, func(t *testing.T) {
-			off := slices.DeleteFunc(slices.Clone(h.LackedFeatures), func(feature string) bool { return slices.Contains(on, feature) })
-			cluster := kafka44.start(t, h.Options{Brokers: 2, Without: off})
-			node, topic := cluster.Node(2), cluster.NewTopicOn(t, []int32{2}, 1, nil)
-			topic.Append(0, h.At(100, 200))
-			node.Stop()
-
-			output := refusal(t, node, node.DataDir())
-			commands := featuresCommand.FindAllStringSubmatch(output, -1)
-			if len(commands) == 0 {
-				t.Fatalf("no kafka-features command in:\n%s", output)
-			}
-			for _, command := range commands {
-				for _, feature := range off {
-					h.Equal(t, "the command names "+feature, strings.Contains(command[1], feature), false)
-				}
-				tool(t, "features", strings.Fields(command[1])...)
-			}
-			h.Must(t, node.Start())
-			topic = topic.On(2)
-			topic.AwaitLeader(0)
-			h.Equal(t, "records", h.Offsets(t, topic.Read(0, 0).RecordBatches), []int64{0, 1})
-		})
-	}
-}
-
-func TestACombinedNodeWhoseShareGroupsHoldDataIsRefused(t *testing.T) {
-	cluster := kafka44.start(t, h.Options{Props: h.Props{"share.coordinator.state.topic.num.partitions": "1"}})
-	node, topic := cluster.Node(1), cluster.NewTopic(t, 1, nil)
-	client := newClient(t, cluster, kgo.ShareGroup("workers"), kgo.ConsumeTopics(topic.Name))
-	h.Eventually(t, "the share group is handed a record", func() bool {
-		topic.Append(0, h.At(time.Now().UnixMilli())) // It starts at the end.
-		ctx, cancel := context.WithTimeout(t.Context(), 500*time.Millisecond)
-		defer cancel()
-		return client.PollFetches(ctx).NumRecords() > 0
-	})
-	client.Close()
+	cluster := kafka44.start(t, h.Options{Brokers: 2})
+	node, topic := cluster.Node(2), cluster.NewTopicOn(t, []int32{2}, 1, nil)
+	topic.Append(0, h.At(100, 200))
 	node.Stop()
 
-	h.SkipOnKafka(t, "it has share groups")
-	matches(t, refusal(t, node, node.DataDir()), "(?i)share.group")
+	output := refusal(t, node, node.DataDir())
+	commands := featuresCommand.FindAllStringSubmatch(output, -1)
+	if len(commands) == 0 {
+		t.Fatalf("no kafka-features command in:\n%s", output)
+	}
+	for _, command := range commands {
+		h.Equal(t, "the command names share.version", strings.Contains(command[1], "share.version"), false)
+		tool(t, "features", strings.Fields(command[1])...)
+	}
+	h.Must(t, node.Start())
+	topic = topic.On(2)
+	topic.AwaitLeader(0)
+	h.Equal(t, "records", h.Offsets(t, topic.Read(0, 0).RecordBatches), []int64{0, 1})
 }
 
 func TestADirectoryThatKafkaHasLockedIsRefused(t *testing.T) {

@@ -244,6 +244,82 @@ var withoutRights = map[kmsg.Key][]attempt{
 		always("Groups[Group=group GROUP_AUTHORIZATION_FAILED]"),
 	}},
 
+	// Share groups.
+	kmsg.ShareGroupHeartbeat: {{
+		func(s subject) kmsg.Request {
+			return &kmsg.ShareGroupHeartbeatRequest{GroupID: s.group, MemberID: "m", SubscribedTopicNames: []string{s.Name}}
+		},
+		always("GROUP_AUTHORIZATION_FAILED"),
+	}},
+	kmsg.ShareGroupDescribe: {{
+		func(s subject) kmsg.Request { return &kmsg.ShareGroupDescribeRequest{GroupIDs: []string{s.group}} },
+		always("Groups[GROUP_AUTHORIZATION_FAILED GroupID=group]"),
+	}},
+	kmsg.ShareFetch: {{
+		func(s subject) kmsg.Request { return &kmsg.ShareFetchRequest{GroupID: &s.group, MemberID: new("m")} },
+		always("GROUP_AUTHORIZATION_FAILED"),
+	}},
+	kmsg.ShareAcknowledge: {{
+		func(s subject) kmsg.Request {
+			return &kmsg.ShareAcknowledgeRequest{GroupID: &s.group, MemberID: new("m"), ShareSessionEpoch: 1}
+		},
+		always("GROUP_AUTHORIZATION_FAILED"),
+	}},
+	kmsg.DescribeShareGroupOffsets: {{
+		func(s subject) kmsg.Request {
+			return &kmsg.DescribeShareGroupOffsetsRequest{Groups: []kmsg.DescribeShareGroupOffsetsRequestGroup{{GroupID: s.group}}}
+		},
+		always("Groups[GroupID=group GROUP_AUTHORIZATION_FAILED]"),
+	}},
+	kmsg.AlterShareGroupOffsets: {{
+		func(s subject) kmsg.Request { return &kmsg.AlterShareGroupOffsetsRequest{GroupID: s.group} },
+		always("GROUP_AUTHORIZATION_FAILED"),
+	}},
+	kmsg.DeleteShareGroupOffsets: {{
+		func(s subject) kmsg.Request { return &kmsg.DeleteShareGroupOffsetsRequest{GroupID: s.group} },
+		always("GROUP_AUTHORIZATION_FAILED"),
+	}},
+	kmsg.InitializeShareGroupState: {{
+		func(s subject) kmsg.Request {
+			return &kmsg.InitializeShareGroupStateRequest{GroupID: s.group, Topics: []kmsg.InitializeShareGroupStateRequestTopic{{
+				TopicID: s.ID, Partitions: make([]kmsg.InitializeShareGroupStateRequestTopicPartition, 1),
+			}}}
+		},
+		always("Topics[TopicID=id Partitions[CLUSTER_AUTHORIZATION_FAILED]]"),
+	}},
+	kmsg.ReadShareGroupState: {{
+		func(s subject) kmsg.Request {
+			return &kmsg.ReadShareGroupStateRequest{GroupID: s.group, Topics: []kmsg.ReadShareGroupStateRequestTopic{{
+				TopicID: s.ID, Partitions: make([]kmsg.ReadShareGroupStateRequestTopicPartition, 1),
+			}}}
+		},
+		always("Topics[TopicID=id Partitions[CLUSTER_AUTHORIZATION_FAILED]]"),
+	}},
+	kmsg.WriteShareGroupState: {{
+		func(s subject) kmsg.Request {
+			return &kmsg.WriteShareGroupStateRequest{GroupID: s.group, Topics: []kmsg.WriteShareGroupStateRequestTopic{{
+				TopicID: s.ID, Partitions: make([]kmsg.WriteShareGroupStateRequestTopicPartition, 1),
+			}}}
+		},
+		always("Topics[TopicID=id Partitions[CLUSTER_AUTHORIZATION_FAILED]]"),
+	}},
+	kmsg.DeleteShareGroupState: {{
+		func(s subject) kmsg.Request {
+			return &kmsg.DeleteShareGroupStateRequest{GroupID: s.group, Topics: []kmsg.DeleteShareGroupStateRequestTopic{{
+				TopicID: s.ID, Partitions: make([]kmsg.DeleteShareGroupStateRequestTopicPartition, 1),
+			}}}
+		},
+		always("Topics[TopicID=id Partitions[CLUSTER_AUTHORIZATION_FAILED]]"),
+	}},
+	kmsg.ReadShareGroupStateSummary: {{
+		func(s subject) kmsg.Request {
+			return &kmsg.ReadShareGroupStateSummaryRequest{GroupID: s.group, Topics: []kmsg.ReadShareGroupStateSummaryRequestTopic{{
+				TopicID: s.ID, Partitions: make([]kmsg.ReadShareGroupStateSummaryRequestTopicPartition, 1),
+			}}}
+		},
+		always("Topics[TopicID=id Partitions[CLUSTER_AUTHORIZATION_FAILED]]"),
+	}},
+
 	// Transactions.
 	kmsg.InitProducerID: {{
 		func(s subject) kmsg.Request {

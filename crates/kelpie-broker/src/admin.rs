@@ -11,7 +11,7 @@ use kelpie_replicas::cluster::ControllerLink;
 use kelpie_replicas::{Applied, ReplicaManager};
 use kelpie_security::{Identity, Security, SetupError};
 use kelpie_settings::{Configs, DEFAULT_MIN_ISR_CONFIG};
-use kelpie_wire::messages::create_topics::{CreateTopicsRequest, CreateTopicsResponse, NewConfig};
+use kelpie_wire::messages::create_topics::{CreateTopicsRequest, CreateTopicsResponse, NewConfig, NewTopic};
 use kelpie_wire::{ErrorCode, Str};
 use tokio::time;
 
@@ -80,8 +80,12 @@ impl Admin {
         if self.replicas.catalog().topic(topic.name()).is_ok() {
             return;
         }
-        let topics = vec![self.replicas.with_image(|image| topic.new_topic(self.replicas.settings(), image))];
-        let request = CreateTopicsRequest { topics, timeout_ms: 5000, validate_only: false };
+        self.create_own_topic(self.replicas.with_image(|image| topic.new_topic(self.replicas.settings(), image))).await;
+    }
+
+    /// Makes a topic in this broker's own name. If that fails, the catalog goes on lacking it.
+    pub(crate) async fn create_own_topic(&self, topic: NewTopic) {
+        let request = CreateTopicsRequest { topics: vec![topic], timeout_ms: 5000, validate_only: false };
         let code =
             |response: &CreateTopicsResponse| response.topics.first().map_or(ErrorCode::NONE, |it| it.error_code);
         let Some(response) = self.controller.call(&request, AUTO_CREATE_TIMEOUT, code).await else { return };
@@ -89,8 +93,8 @@ impl Admin {
         if let Some(result) = response.topics.first()
             && !matches!(result.error_code, ErrorCode::NONE | ErrorCode::TOPIC_ALREADY_EXISTS)
         {
-            let (topic, cause) = (topic.name(), result.error_message.as_deref().unwrap_or_default());
-            tracing::warn!(topic, code = %result.error_code, cause, "cannot create a coordinator's topic");
+            let (topic, cause) = (&*result.name, result.error_message.as_deref().unwrap_or_default());
+            tracing::warn!(topic, code = %result.error_code, cause, "cannot create a topic that this broker needs");
         }
     }
 

@@ -1,7 +1,7 @@
 //! The topics in which the coordinators keep their state.
 
 use kelpie_coordinator::partition_of;
-use kelpie_metadata::{Image, OFFSETS_TOPIC, TRANSACTIONS_TOPIC};
+use kelpie_metadata::{Image, OFFSETS_TOPIC, SHARE_STATE_TOPIC, TRANSACTIONS_TOPIC};
 use kelpie_replicas::Catalog;
 use kelpie_settings::Settings;
 use kelpie_wire::NodeId;
@@ -11,6 +11,7 @@ use kelpie_wire::messages::create_topics::{NewConfig, NewTopic};
 pub(crate) enum InternalTopic {
     Offsets,
     Transactions,
+    ShareState,
 }
 
 impl InternalTopic {
@@ -18,10 +19,11 @@ impl InternalTopic {
         match self {
             Self::Offsets => OFFSETS_TOPIC,
             Self::Transactions => TRANSACTIONS_TOPIC,
+            Self::ShareState => SHARE_STATE_TOPIC,
         }
     }
 
-    /// The partition that has a group or a transactional id, once the topic exists.
+    /// The partition that has a group, a transactional id or a share partition, once the topic exists.
     pub(crate) fn index_of(self, catalog: &Catalog, id: &str) -> Option<i32> {
         Some(partition_of(id, catalog.topic(self.name()).ok()?.metadata.partitions.len()) as i32)
     }
@@ -36,6 +38,7 @@ impl InternalTopic {
         let settings = match self {
             Self::Offsets => &settings.groups.topic,
             Self::Transactions => &settings.transactions.topic,
+            Self::ShareState => &settings.groups.share.topic,
         };
         let config =
             |(name, value): &(&str, String)| NewConfig { name: (*name).into(), value: Some(value.as_str().into()) };

@@ -1,8 +1,8 @@
 //! Kafka's APIs, as a broker answers them.
 //!
 //! Each has a file in `api`, whose handler authorizes, translates and calls the one part that it is handed. Most parts
-//! are other crates'. Those that join several of them are here: the [`Admin`], and the two coordinators as this broker
-//! hosts them.
+//! are other crates'. Those that join several of them are here: the [`Admin`], the three coordinators as this broker
+//! hosts them, and the [`SharePartitionManager`].
 
 #![cfg_attr(not(test), warn(clippy::disallowed_methods))]
 
@@ -11,7 +11,9 @@ mod api;
 mod codes;
 mod coordinators;
 mod internal_topics;
+mod share;
 
 pub use admin::Admin;
 pub use api::{Apis, Appender, Inspector, Quotas};
-pub use coordinators::{Coordinators, GroupCoordinator, TransactionCoordinator};
+pub use coordinators::{Coordinators, GroupCoordinator, ShareCoordinator, TransactionCoordinator};
+pub use share::{ShareCounts, ShareGroups, SharePartitionManager};

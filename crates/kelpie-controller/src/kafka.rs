@@ -151,7 +151,6 @@ pub fn check_broker(image: &Image, node: NodeId) -> Result<(), Obstacle> {
 /// A key in `__consumer_offsets` is an int16 type, and then the group's id as an int16 length and its bytes.
 fn refuse_foreign_groups(folder: &Path) -> Result<(), Obstacle> {
     let kind = |key: &[u8]| match i16::from_be_bytes(*key.first_chunk()?) {
-        10..=15 => Some("share"),
         17..=23 => Some("streams"),
         _ => None,
     };

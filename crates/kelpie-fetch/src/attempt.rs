@@ -11,7 +11,7 @@ use kelpie_security::Authorizer;
 use kelpie_tier::Wakeup;
 use kelpie_wire::messages::fetch::{FetchPartition, FetchTopic};
 
-use crate::read::{Location, Read};
+use crate::read::{Location, Read, in_memory};
 use crate::source::{LogCatalog, ReadableLog};
 use crate::{Bounds, Cold, Cursors, FetchParams, FetchPosition, Outcome, PartitionResult, Reader, Stop, Unavailable};
 
@@ -206,7 +206,9 @@ impl<C: LogCatalog> FetchAttempt<C> {
             let room = self.params.max_bytes.saturating_sub(self.loaded_bytes);
             let limit = Limit { max_bytes: read.max_bytes.min(room), at_least_one: self.loaded_bytes == 0 };
             let (cursor, outcome) = (self.cursors.of(read.log.serial()), &mut self.results[read.result].outcome);
-            let loaded = read.load(limit, self.params.reader, cursor, io);
+            let loaded = read.load(limit, self.params.reader, cursor, io).and_then(|(records, aborted)| {
+                Ok((if self.params.is_inspected { in_memory(records, io)? } else { records }, aborted))
+            });
             match (Stop::unless_cold(read.log.check(loaded))?, outcome) {
                 (Ok((records, aborted)), Ok((_, outcome))) if !records.is_empty() => {
                     self.loaded_bytes += records.len();
@@ -221,6 +223,7 @@ impl<C: LogCatalog> FetchAttempt<C> {
     }
 
     fn copied_bytes(&self) -> usize {
-        self.reads.iter().map(Read::copied_bytes).sum::<usize>().min(self.params.max_bytes)
+        let copied = if self.params.is_inspected { Read::wanted_bytes } else { Read::copied_bytes };
+        self.reads.iter().map(copied).sum::<usize>().min(self.params.max_bytes)
     }
 }

@@ -48,9 +48,14 @@ impl<L: ReadableLog> Read<L> {
         }
     }
 
-    /// About how much a load will bring into memory.
+    /// About how much a load will give.
+    pub(crate) fn wanted_bytes(&self) -> usize {
+        self.available_bytes().min(self.max_bytes as u64) as usize
+    }
+
+    /// About how much of that it will bring into memory.
     pub(crate) fn copied_bytes(&self) -> usize {
-        let size = self.available_bytes().min(self.max_bytes as u64) as usize;
+        let size = self.wanted_bytes();
         match &self.location {
             Location::Local(view, position) if size > COPY_LIMIT_BYTES => {
                 // A load stops at the end of its segment, however much comes after.
@@ -103,4 +108,11 @@ impl<L: ReadableLog> Read<L> {
         };
         Ok((records, aborted.iter().map(|it| listed((it.producer, it.first_offset))).collect()))
     }
+}
+
+pub(crate) fn in_memory(records: Loaded, io: Io) -> Result<Loaded, ReadError> {
+    let Loaded::File(range) = records else { return Ok(records) };
+    let mut bytes = Vec::new();
+    range.read(&mut bytes, io)?;
+    Ok(Loaded::Bytes(bytes.into()))
 }

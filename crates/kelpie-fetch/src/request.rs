@@ -47,6 +47,8 @@ pub struct FetchParams {
     pub is_over_quota: bool,
     /// Whether the response goes through TLS, and so through memory.
     pub is_encrypted: bool,
+    /// Whether the broker looks at the records itself, as for a share group. None are then left in their files.
+    pub is_inspected: bool,
 }
 
 /// How a request names its topics. Ids came with KIP-516.

@@ -213,6 +213,7 @@ mod tests {
             max_bytes: 1,
             is_over_quota: false,
             is_encrypted: false,
+            is_inspected: false,
         };
         let last_fetched_epoch = Some(LeaderEpoch(0));
         let wanted = |offset| FetchPartition { fetch_offset: Offset(offset), last_fetched_epoch, ..Default::default() };

@@ -12,6 +12,10 @@ const OLDEST_METADATA_VERSION: i16 = 25;
 
 /// Level 1 has the consumer protocol of KIP-848.
 pub const GROUP_VERSION_FEATURE: &str = "group.version";
+/// Level 1 has share groups (KIP-932), and level 2 their dead-letter topics (KIP-1191).
+pub const SHARE_VERSION_FEATURE: &str = "share.version";
+/// The highest level of [`SHARE_VERSION_FEATURE`] that this release has.
+pub const SHARE_VERSION: i16 = 2;
 /// Level 1 has flexible records, and level 2 the protocol of KIP-890.
 pub const TRANSACTION_VERSION_FEATURE: &str = "transaction.version";
 
@@ -22,11 +26,12 @@ pub const KELPIE_VERSION_FEATURE: &str = "kelpie.version";
 pub const KELPIE_VERSION: i16 = 1;
 
 /// Every feature that we have, with the levels that a broker runs at. A new cluster starts at the highest of each.
-pub const FEATURES: [(&str, RangeInclusive<i16>); 5] = [
+pub const FEATURES: [(&str, RangeInclusive<i16>); 6] = [
     (METADATA_VERSION_FEATURE, OLDEST_METADATA_VERSION..=METADATA_VERSION),
     // KIP-966.
     ("eligible.leader.replicas.version", 0..=1),
     (GROUP_VERSION_FEATURE, 0..=1),
+    (SHARE_VERSION_FEATURE, 0..=SHARE_VERSION),
     (TRANSACTION_VERSION_FEATURE, 0..=2),
     (KELPIE_VERSION_FEATURE, 0..=KELPIE_VERSION),
 ];
@@ -58,7 +63,6 @@ impl Lack {
     /// What going to the nearest level costs.
     pub fn cost(&self) -> &'static str {
         match &*self.feature {
-            "share.version" => "share consumers (queues, KIP-932) stop working",
             "streams.version" => {
                 "Kafka Streams applications with group.protocol=streams stop working until they use classic"
             }
@@ -100,8 +104,8 @@ mod tests {
             }
             Lacks { lacks: image.lacks(), controller: "c:1".into() }.to_string()
         };
-        let fresh = advice(&[("metadata.version", 33), ("share.version", 2), ("streams.version", 1)]);
-        assert!(fresh.ends_with("c:1 downgrade --feature share.version=0 --feature streams.version=0"), "{fresh}");
+        let fresh = advice(&[("metadata.version", 33), ("share.version", 3), ("streams.version", 1)]);
+        assert!(fresh.ends_with("c:1 downgrade --feature share.version=2 --feature streams.version=0"), "{fresh}");
         assert!(advice(&[("metadata.version", 21), ("x", 1)]).ends_with("c:1 upgrade --feature metadata.version=25"));
     }
 }

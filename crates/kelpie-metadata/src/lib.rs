@@ -15,11 +15,11 @@ mod topic_name;
 pub use batches::{ReplayError, encode_batch};
 pub use features::{
     FEATURES, GROUP_VERSION_FEATURE, KELPIE_VERSION, KELPIE_VERSION_FEATURE, Lack, Lacks, METADATA_VERSION,
-    METADATA_VERSION_FEATURE, QUORUM_FEATURE, TRANSACTION_VERSION_FEATURE,
+    METADATA_VERSION_FEATURE, QUORUM_FEATURE, SHARE_VERSION, SHARE_VERSION_FEATURE, TRANSACTION_VERSION_FEATURE,
 };
 pub use image::{ApplyError, Broker, Image, LogEnd, MetadataDelta, Partition, REMEMBERED_DELETIONS, Topic};
 pub use records::schemas;
 pub use topic_name::{
-    METADATA_TOPIC, METADATA_TOPIC_ID, OFFSETS_TOPIC, TRANSACTIONS_TOPIC, TopicNameError, is_internal_topic,
-    validate_topic_name,
+    METADATA_TOPIC, METADATA_TOPIC_ID, OFFSETS_TOPIC, SHARE_STATE_TOPIC, TRANSACTIONS_TOPIC, TopicNameError,
+    is_internal_topic, validate_topic_name,
 };

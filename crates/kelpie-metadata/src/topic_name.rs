@@ -11,6 +11,9 @@ pub const OFFSETS_TOPIC: &str = "__consumer_offsets";
 /// Where the transaction coordinators keep theirs.
 pub const TRANSACTIONS_TOPIC: &str = "__transaction_state";
 
+/// Where the share coordinators keep theirs.
+pub const SHARE_STATE_TOPIC: &str = "__share_group_state";
+
 /// Leaves room for a dash and five digits in a file name of 255 bytes.
 const MAX_LENGTH: usize = 249;
 
@@ -44,7 +47,7 @@ pub fn validate_topic_name(name: &str) -> Result<(), TopicNameError> {
 
 /// Whether the name is one under which Kafka's coordinators keep their state. Clients may read such a topic only.
 pub fn is_internal_topic(name: &str) -> bool {
-    matches!(name, OFFSETS_TOPIC | TRANSACTIONS_TOPIC | "__share_group_state")
+    matches!(name, OFFSETS_TOPIC | TRANSACTIONS_TOPIC | SHARE_STATE_TOPIC)
 }
 
 #[cfg(test)]

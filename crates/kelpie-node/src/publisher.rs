@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use kelpie_broker::{GroupCoordinator, TransactionCoordinator};
+use kelpie_broker::{GroupCoordinator, ShareCoordinator, SharePartitionManager, TransactionCoordinator};
 use kelpie_metadata::Image;
 use kelpie_replicas::{Reconciler, Tiering};
 use tokio::sync::watch;
@@ -12,6 +12,8 @@ pub(crate) struct MetadataPublisher {
     pub(crate) tiering: Option<Arc<Tiering>>,
     pub(crate) groups: Arc<GroupCoordinator>,
     pub(crate) transactions: Arc<TransactionCoordinator>,
+    pub(crate) share_states: Arc<ShareCoordinator>,
+    pub(crate) share_partitions: Arc<SharePartitionManager>,
 }
 
 impl MetadataPublisher {
@@ -23,6 +25,8 @@ impl MetadataPublisher {
             self.tiering.iter().for_each(|tiering| tiering.follow());
             self.groups.follow();
             self.transactions.shards().follow();
+            self.share_states.follow();
+            self.share_partitions.follow();
             self.reconciler.confirm();
             tokio::select! {
                 changed = images.changed() => if changed.is_err() { return },

@@ -4,7 +4,10 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use kelpie_broker::{Admin, Apis, Appender, GroupCoordinator, Inspector, Quotas, TransactionCoordinator};
+use kelpie_broker::{
+    Admin, Apis, Appender, GroupCoordinator, Inspector, Quotas, ShareCoordinator, ShareGroups, SharePartitionManager,
+    TransactionCoordinator,
+};
 use kelpie_fetch::FetchService;
 use kelpie_host::threads::EventLoop;
 use kelpie_network::{BoundListener, Latencies, MemoryPool, SocketServer, Transport};
@@ -38,6 +41,7 @@ pub(crate) struct Serving {
     fetchers: Arc<Fetchers>,
     groups: Arc<GroupCoordinator>,
     transactions: Arc<TransactionCoordinator>,
+    share_states: Arc<ShareCoordinator>,
     tier_threads: Option<EventLoop>,
     background: JoinSet<()>,
     heartbeats: JoinSet<Result<(), MembershipError>>,
@@ -66,6 +70,9 @@ impl Serving {
         let reads = Arc::new(FetchService::new(&settings, Arc::clone(&replicas), Arc::clone(&memory)));
         let groups = GroupCoordinator::for_groups(&replicas);
         let transactions = TransactionCoordinator::new(&replicas, &membership, &groups, reads.cold_pool());
+        let admin = Admin::new(&replicas, &controller, &security);
+        let share_states = ShareCoordinator::for_share_partitions(&replicas);
+        let share_partitions = SharePartitionManager::new(&reads, &share_states, &admin);
         let fetchers = Fetchers::new(Arc::clone(&replicas), Arc::clone(&membership));
         let cleaner = Arc::<Cleaner>::default();
         let quotas = Quotas::new(&settings);
@@ -76,6 +83,8 @@ impl Serving {
             tiering: tiering.clone(),
             groups: Arc::clone(&groups),
             transactions: Arc::clone(&transactions),
+            share_states: Arc::clone(&share_states),
+            share_partitions: Arc::clone(&share_partitions),
         };
         background.spawn(publisher.run(controller.images()));
         background.spawn(Arc::clone(&fetchers).run());
@@ -103,7 +112,10 @@ impl Serving {
             replicas: Arc::clone(&replicas),
             reads: Arc::clone(&reads),
             appender: Appender::new(&replicas, &transactions, reads.replay_throttle()),
-            admin: Admin::new(&replicas, &controller, &security),
+            share_groups: ShareGroups::new(&groups, &share_states, &admin),
+            share_partitions: Arc::clone(&share_partitions),
+            share_states: Arc::clone(&share_states),
+            admin,
             inspector: Inspector::new(&replicas, directories, tiering.clone(), reads.cold_pool()),
             groups: Arc::clone(&groups),
             transactions: Arc::clone(&transactions),
@@ -117,6 +129,7 @@ impl Serving {
             groups: Arc::clone(&groups),
             transactions: Arc::clone(&transactions),
             latencies: latencies.clone(),
+            share_partitions,
             reads,
             controller,
             cleaner,
@@ -134,6 +147,7 @@ impl Serving {
             fetchers,
             groups,
             transactions,
+            share_states,
             tier_threads,
             background,
             heartbeats,
@@ -161,6 +175,7 @@ impl Serving {
         drop(self.tier_threads);
         self.groups.stop();
         self.transactions.shards().stop();
+        self.share_states.stop();
         self.fetchers.stop();
         Ok(self.replicas.close(self.membership.broker_epoch).await?)
     }

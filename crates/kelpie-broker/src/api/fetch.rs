@@ -76,7 +76,7 @@ pub(super) async fn answer(
 }
 
 /// Lowers the limits to what the client's quota has left. If that is nothing, gives how long the client has to wait.
-fn keep_within_quota(params: &mut FetchParams, account: &QuotaAccount<'_>) -> Duration {
+pub(super) fn keep_within_quota(params: &mut FetchParams, account: &QuotaAccount<'_>) -> Duration {
     let quota_bytes = account.quota_bytes();
     params.is_over_quota = quota_bytes.is_err();
     params.max_bytes = params.max_bytes.min(quota_bytes.unwrap_or(0));
@@ -106,6 +106,7 @@ fn translate(mut request: FetchRequest, version: i16, authorizer: &Authorizer, s
         max_bytes: settings.fetch_max_bytes.min(request.max_bytes.max(0) as usize),
         is_over_quota: false,
         is_encrypted: false,
+        is_inspected: false,
     };
     merge_repeats(&mut request.topics);
     for topic in request.topics.iter_mut().filter(|topic| !topic.topic.is_empty()) {

@@ -1,7 +1,8 @@
-//! FindCoordinator, v0 to v6, for groups and transactions. The first request for either makes its topic.
+//! FindCoordinator, v0 to v6, for groups, transactions and share partitions. The first of each kind makes its topic.
 
-use kelpie_metadata::acl::Operation::Describe;
+use kelpie_metadata::acl::Operation::{self, ClusterAction, Describe};
 use kelpie_metadata::acl::Resource;
+use kelpie_share::SharePartitionKey;
 use kelpie_wire::frame::RequestHeader;
 use kelpie_wire::messages::find_coordinator::{Coordinator, FindCoordinatorRequest, FindCoordinatorResponse};
 use kelpie_wire::messages::leaders::NodeEndpoint;
@@ -13,7 +14,9 @@ use crate::internal_topics::InternalTopic;
 
 const GROUP: i8 = 0;
 const TRANSACTION: i8 = 1;
+const SHARE: i8 = 2;
 const SEVERAL_KEYS_SINCE: i16 = 4;
+const SHARE_SINCE: i16 = 6;
 
 impl Handle for FindCoordinatorRequest {
     type Part = Admin;
@@ -25,8 +28,17 @@ impl Handle for FindCoordinatorRequest {
     ) -> FindCoordinatorResponse {
         let keys = if version >= SEVERAL_KEYS_SINCE { self.coordinator_keys } else { vec![self.key] };
         let coordinators = match self.key_type {
-            GROUP => find(context, InternalTopic::Offsets, keys, |id| Resource::Group(id)).await,
-            TRANSACTION => find(context, InternalTopic::Transactions, keys, |id| Resource::TransactionalId(id)).await,
+            GROUP => find(context, InternalTopic::Offsets, keys, |id| Ok((Describe, Resource::Group(id)))).await,
+            TRANSACTION => {
+                find(context, InternalTopic::Transactions, keys, |id| Ok((Describe, Resource::TransactionalId(id))))
+                    .await
+            }
+            SHARE if version >= SHARE_SINCE => {
+                find(context, InternalTopic::ShareState, keys, |key| {
+                    key.parse::<SharePartitionKey>().map(|_| (ClusterAction, Resource::Cluster))
+                })
+                .await
+            }
             _ => keys.into_iter().map(|key| coordinator(key, Err(ErrorCode::INVALID_REQUEST))).collect(),
         };
         // The older versions have the one answer in fields of their own.
@@ -40,10 +52,11 @@ async fn find(
     context: RequestContext<'_, Admin>,
     topic: InternalTopic,
     keys: Vec<Str>,
-    resource: fn(&str) -> Resource<'_>,
+    need: fn(&str) -> Result<(Operation, Resource<'_>), ErrorCode>,
 ) -> Vec<Coordinator> {
     let (admin, authorizer) = context.item_by_item();
-    if admin.replicas.with_image(|image| keys.iter().any(|key| authorizer.may(image, Describe, resource(key)))) {
+    let mut needs = keys.iter().filter_map(|key| need(key).ok());
+    if admin.replicas.with_image(move |image| needs.any(|(operation, it)| authorizer.may(image, operation, it))) {
         admin.create_internal_topic(topic).await;
     }
     let catalog = admin.replicas.catalog();
@@ -52,7 +65,8 @@ async fn find(
         describing::endpoint(context.listener(), catalog.image.broker(leader)?)
     };
     let answer = |key: &str| {
-        authorizer.require(&catalog.image, Describe, resource(key))?;
+        let (operation, resource) = need(key)?;
+        authorizer.require(&catalog.image, operation, resource)?;
         locate(key).ok_or(ErrorCode::COORDINATOR_NOT_AVAILABLE)
     };
     keys.into_iter().map(|key| coordinator(key.clone(), answer(&key))).collect()

@@ -25,6 +25,7 @@ mod produce;
 mod quotas;
 mod repeats;
 mod security;
+mod share;
 mod transactions;
 
 use std::io;
@@ -46,7 +47,8 @@ use self::context::{ClientAddress, RequestContext, Requester};
 pub use self::inspector::Inspector;
 pub use self::produce::Appender;
 pub use self::quotas::Quotas;
-use crate::{Admin, GroupCoordinator, TransactionCoordinator};
+use crate::share::OwnSessions;
+use crate::{Admin, GroupCoordinator, ShareCoordinator, ShareGroups, SharePartitionManager, TransactionCoordinator};
 
 /// Room for most responses that have no records.
 const RESPONSE_BYTES: usize = 256;
@@ -73,6 +75,12 @@ pub struct Apis {
     pub groups: Arc<GroupCoordinator>,
     /// For the requests about transactions.
     pub transactions: Arc<TransactionCoordinator>,
+    /// For the requests about groups that may also need the share coordinators.
+    pub share_groups: Arc<ShareGroups>,
+    /// For ShareFetch and ShareAcknowledge.
+    pub share_partitions: Arc<SharePartitionManager>,
+    /// For other brokers' requests about the state of share partitions.
+    pub share_states: Arc<ShareCoordinator>,
 }
 
 /// A request that is answered with a message and nothing else.
@@ -109,6 +117,7 @@ macro_rules! apis {
                     (ApiKey::Fetch, messages::fetch::FetchRequest::VERSIONS),
                     (ApiKey::ListOffsets, messages::list_offsets::ListOffsetsRequest::VERSIONS),
                     (ApiKey::Metadata, messages::metadata::MetadataRequest::VERSIONS),
+                    (ApiKey::ShareFetch, messages::share_fetch::ShareFetchRequest::VERSIONS),
                     // The connection loop answers these two.
                     (ApiKey::SaslHandshake, messages::sasl_handshake::SaslHandshakeRequest::VERSIONS),
                     (ApiKey::SaslAuthenticate, messages::sasl_authenticate::SaslAuthenticateRequest::VERSIONS),
@@ -155,7 +164,7 @@ apis! {
     alter_configs::AlterConfigsRequest => admin,
     describe_log_dirs::DescribeLogDirsRequest => inspector,
     create_partitions::CreatePartitionsRequest => admin,
-    delete_groups::DeleteGroupsRequest => groups,
+    delete_groups::DeleteGroupsRequest => share_groups,
     elect_leaders::ElectLeadersRequest => admin,
     incremental_alter_configs::IncrementalAlterConfigsRequest => admin,
     alter_partition_reassignments::AlterPartitionReassignmentsRequest => admin,
@@ -176,8 +185,19 @@ apis! {
     consumer_group_describe::ConsumerGroupDescribeRequest => groups,
     list_config_resources::ListConfigResourcesRequest => replicas,
     describe_topic_partitions::DescribeTopicPartitionsRequest => replicas,
+    share_group_heartbeat::ShareGroupHeartbeatRequest => share_groups,
+    share_group_describe::ShareGroupDescribeRequest => groups,
+    share_acknowledge::ShareAcknowledgeRequest => share_partitions,
     add_raft_voter::AddRaftVoterRequest => admin,
     remove_raft_voter::RemoveRaftVoterRequest => admin,
+    share_group_state::InitializeShareGroupStateRequest => share_states,
+    share_group_state::ReadShareGroupStateRequest => share_states,
+    share_group_state::WriteShareGroupStateRequest => share_states,
+    share_group_state::DeleteShareGroupStateRequest => share_states,
+    share_group_state::ReadShareGroupStateSummaryRequest => share_states,
+    share_group_offsets::DescribeShareGroupOffsetsRequest => share_groups,
+    share_group_offsets::AlterShareGroupOffsetsRequest => share_groups,
+    share_group_offsets::DeleteShareGroupOffsetsRequest => share_groups,
     find_candidates::FindCandidatesRequest => reads,
 }
 
@@ -186,6 +206,7 @@ struct Connection {
     apis: Arc<Apis>,
     address: ClientAddress,
     cursors: Cursors,
+    share_sessions: OwnSessions,
 }
 
 impl Apis {
@@ -199,7 +220,12 @@ impl Apis {
     fn connect(self: &Arc<Self>, listener: &Arc<str>, peer: SocketAddr) -> Connection {
         let address =
             ClientAddress { listener: Arc::clone(listener), host: format!("/{}", peer.ip().to_canonical()).into() };
-        Connection { apis: Arc::clone(self), address, cursors: Cursors::default() }
+        Connection {
+            apis: Arc::clone(self),
+            address,
+            cursors: Cursors::default(),
+            share_sessions: OwnSessions::default(),
+        }
     }
 }
 
@@ -230,6 +256,9 @@ impl Handler for Connection {
             run::<messages::list_offsets::ListOffsetsRequest>(context, request).await
         } else if is_for(ApiKey::Metadata, &frame) {
             Box::pin(metadata::answer(requester.to(&apis.admin), request)).await
+        } else if is_for(ApiKey::ShareFetch, &frame) {
+            let (context, sessions) = (requester.to(&apis.share_partitions), &mut self.share_sessions);
+            Box::pin(share::fetch::answer(context, request, sessions, &mut self.cursors, peer)).await
         } else if let Some(refusal) = api_versions::refuse_if_unsupported(&request.header) {
             Ok(refusal.into())
         } else {

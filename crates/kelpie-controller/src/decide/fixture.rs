@@ -3,7 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use kelpie_metadata::records::{FeatureLevelRecord, Record};
-use kelpie_metadata::{Image, KELPIE_VERSION, KELPIE_VERSION_FEATURE, METADATA_VERSION, METADATA_VERSION_FEATURE};
+use kelpie_metadata::{
+    Image, KELPIE_VERSION, KELPIE_VERSION_FEATURE, METADATA_VERSION, METADATA_VERSION_FEATURE, SHARE_VERSION,
+    SHARE_VERSION_FEATURE,
+};
 use kelpie_settings::Settings;
 use kelpie_wire::messages::broker_heartbeat::BrokerHeartbeatRequest;
 use kelpie_wire::messages::broker_registration::{BrokerRegistrationRequest, Feature};
@@ -108,8 +111,10 @@ impl Cluster {
 
 /// The registration of a broker with two directories.
 pub(super) fn registration(id: u8, incarnation: u8) -> BrokerRegistrationRequest {
-    let (mut request, name) = (outdated_registration(id, incarnation), KELPIE_VERSION_FEATURE.into());
-    request.features.push(Feature { name, min_supported_version: 0, max_supported_version: KELPIE_VERSION });
+    let mut request = outdated_registration(id, incarnation);
+    for (name, level) in [(KELPIE_VERSION_FEATURE, KELPIE_VERSION), (SHARE_VERSION_FEATURE, SHARE_VERSION)] {
+        request.features.push(Feature { name: name.into(), min_supported_version: 0, max_supported_version: level });
+    }
     request
 }
 

@@ -36,7 +36,7 @@ use std::collections::HashMap;
 use std::hash::Hash;
 
 use kelpie_metadata::records::Record;
-use kelpie_metadata::{Broker, Image, OFFSETS_TOPIC, TRANSACTIONS_TOPIC};
+use kelpie_metadata::{Broker, Image, OFFSETS_TOPIC, SHARE_STATE_TOPIC, TRANSACTIONS_TOPIC};
 use kelpie_security::Authorizer;
 use kelpie_settings::Settings;
 use kelpie_wire::messages::Request;
@@ -105,7 +105,7 @@ impl<Reply> Decision<Reply> {
 
 /// Whether a coordinator keeps its state in the topic. Each id's partition follows from how many there are.
 fn is_coordinators_topic(name: &str) -> bool {
-    matches!(name, OFFSETS_TOPIC | TRANSACTIONS_TOPIC)
+    matches!(name, OFFSETS_TOPIC | TRANSACTIONS_TOPIC | SHARE_STATE_TOPIC)
 }
 
 /// How many times each key occurs.

@@ -18,7 +18,7 @@ const NEVER_LOWERED: [(&str, &str); 3] = [
 ];
 
 /// Kafka's features that are off unless they are in [`FEATURES`].
-const KAFKAS_OTHERS: [&str; 2] = ["share.version", "streams.version"];
+const KAFKAS_OTHERS: [&str; 1] = ["streams.version"];
 
 impl Operation for UpdateFeaturesRequest {
     fn decide(&self, context: &mut Context<'_>) -> Result<Decision<Self::Response>, Refusal> {

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use kelpie_metadata::records::{BrokerRegistrationChangeRecord as Change, ConfigRecord, FeatureLevelRecord, Record};
-use kelpie_metadata::{Image, KELPIE_VERSION, KELPIE_VERSION_FEATURE};
+use kelpie_metadata::{Image, KELPIE_VERSION, KELPIE_VERSION_FEATURE, SHARE_VERSION, SHARE_VERSION_FEATURE};
 use kelpie_wire::{NodeId, Str};
 
 use super::Context;
@@ -51,7 +51,11 @@ pub(crate) fn raise_kelpie_version(context: &Context<'_>) -> Vec<Record> {
     if context.image.has_kelpie_version(KELPIE_VERSION) || !outdated_brokers(context.image).is_empty() {
         return Vec::new();
     }
-    vec![FeatureLevelRecord { name: KELPIE_VERSION_FEATURE.into(), feature_level: KELPIE_VERSION }.into()]
+    // Share groups came with the same release, so an upgraded cluster gets them as a new one does.
+    let has_share_groups = context.image.brokers().all(|broker| broker.supports(SHARE_VERSION_FEATURE, SHARE_VERSION));
+    let levels = [(KELPIE_VERSION_FEATURE, KELPIE_VERSION)].into_iter();
+    let levels = levels.chain(has_share_groups.then_some((SHARE_VERSION_FEATURE, SHARE_VERSION)));
+    levels.map(|(name, feature_level)| FeatureLevelRecord { name: name.into(), feature_level }.into()).collect()
 }
 
 #[cfg(test)]

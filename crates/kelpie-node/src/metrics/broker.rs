@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use kelpie_broker::{Appender, GroupCoordinator, TransactionCoordinator};
+use kelpie_broker::{Appender, GroupCoordinator, SharePartitionManager, TransactionCoordinator};
 use kelpie_fetch::{FetchService, FetchedBytes};
 use kelpie_log::Source;
 use kelpie_metrics::{Kind, Page};
@@ -20,6 +20,7 @@ pub(crate) struct BrokerGauges {
     pub(crate) appender: Arc<Appender>,
     pub(crate) groups: Arc<GroupCoordinator>,
     pub(crate) transactions: Arc<TransactionCoordinator>,
+    pub(crate) share_partitions: Arc<SharePartitionManager>,
     pub(crate) cleaner: Arc<Cleaner>,
     pub(crate) tiering: Option<Arc<Tiering>>,
     pub(crate) latencies: Option<Arc<Latencies>>,
@@ -31,6 +32,7 @@ pub(super) fn write(page: &mut Page, broker: &BrokerGauges) {
     broker.tiering.iter().for_each(|tiering| tier::write(page, tiering));
     broker.latencies.iter().for_each(|latencies| write_latencies(page, latencies));
     broker.reads.fetched_bytes().inspect(|fetched| write_fetched(page, fetched));
+    write_share_groups(page, &broker.share_partitions);
     if let Some(bytes) = broker.appender.produced_bytes() {
         let help = "Record bytes accepted from producers.";
         page.family("kelpie_produce_bytes_total", Kind::Counter, help).sample(&[], bytes);
@@ -56,6 +58,18 @@ pub(super) fn write(page: &mut Page, broker: &BrokerGauges) {
     let help = "The rate that replays are held to while producers are writing.";
     let rate = broker.reads.replay_throttle().bytes_per_second();
     page.family("kelpie_replay_limit_bytes_per_second", Kind::Gauge, help).sample(&[], rate);
+}
+
+fn write_share_groups(page: &mut Page, manager: &SharePartitionManager) {
+    let (sessions, partitions) = manager.usage();
+    page.family("kelpie_share_sessions", Kind::Gauge, "Share sessions that are open.").sample(&[], sessions);
+    let help = "Partitions that share groups are reading here, each counted once for each group.";
+    page.family("kelpie_share_partitions", Kind::Gauge, help).sample(&[], partitions);
+    let family =
+        page.family("kelpie_share_records_total", Kind::Counter, "Records of share groups, by what befell them.");
+    for (event, count) in manager.counts().by_event() {
+        family.sample(&[("event", &event)], count);
+    }
 }
 
 fn write_latencies(page: &mut Page, latencies: &Latencies) {

@@ -95,7 +95,13 @@ impl LocalReplica<'_> {
     pub(crate) fn delete_before(&self, offset: Option<Offset>, now: Timestamp) -> Result<Offset, WriteError> {
         if is_internal_topic(&self.topic.metadata.name) {
             return Err(WriteError::InternalTopic);
-        } else if !self.topic.rules.allows_deleting_records() {
+        }
+        self.delete_own_before(offset, now)
+    }
+
+    /// The same, for a coordinator that no longer needs the start of its log. Blocks.
+    pub fn delete_own_before(&self, offset: Option<Offset>, now: Timestamp) -> Result<Offset, WriteError> {
+        if !self.topic.rules.allows_deleting_records() {
             return Err(WriteError::Compacted);
         }
         let high_watermark = self.partition.view()?.high_watermark().offset();

@@ -11,10 +11,10 @@ use kelpie_wire::messages::delete_groups::{DeleteGroupsRequest, DeleteGroupsResp
 use kelpie_wire::messages::describe_groups::{self, DescribeGroupsRequest, DescribeGroupsResponse};
 use kelpie_wire::messages::list_groups::{ListGroupsRequest, ListGroupsResponse};
 
-use crate::GroupCoordinator;
 use crate::api::describing::operations_if;
 use crate::api::repeats::distinct;
 use crate::api::{Handle, RequestContext};
+use crate::{GroupCoordinator, ShareGroups};
 
 impl Handle for ListGroupsRequest {
     type Part = GroupCoordinator;
@@ -97,12 +97,12 @@ impl Handle for ConsumerGroupDescribeRequest {
 }
 
 impl Handle for DeleteGroupsRequest {
-    type Part = GroupCoordinator;
+    type Part = ShareGroups;
 
     async fn handle(self, context: RequestContext<'_, Self::Part>, _: &RequestHeader) -> DeleteGroupsResponse {
         let mut response = DeleteGroupsResponse::default();
         for id in distinct(self.groups_names, |id| id) {
-            let deleted = context.call_group(Delete, &id, |groups, step| groups.delete(&id, step)).await;
+            let deleted = async { context.require(Delete, Resource::Group(&id))?.delete_group(&id).await }.await;
             response.results.push(deleted.unwrap_or_else(|error_code| GroupResult {
                 group_id: id,
                 error_code,
