@@ -19,7 +19,7 @@ const LONG_RETENTION: Duration = Duration::from_secs(24 * 60 * 60);
 pub(crate) const DELETE_RETENTION: Duration = Duration::from_millis(2500);
 
 /// Short times and small buffers, so that much happens in a few seconds.
-const COMMON_SETTINGS: [(&str, &str); 27] = [
+const COMMON_SETTINGS: [(&str, &str); 34] = [
     ("cluster.id", "simulated"),
     ("controller.listener.names", "CONTROLLER"),
     ("controller.quorum.election.timeout.ms", "500"),
@@ -39,6 +39,13 @@ const COMMON_SETTINGS: [(&str, &str); 27] = [
     ("group.min.session.timeout.ms", "1000"),
     ("group.consumer.session.timeout.ms", "2000"),
     ("group.consumer.heartbeat.interval.ms", "300"),
+    ("group.share.session.timeout.ms", "2000"),
+    ("group.share.heartbeat.interval.ms", "300"),
+    ("group.share.record.lock.duration.ms", "1000"),
+    ("group.share.delivery.count.limit", "25"),
+    ("group.share.partition.max.record.locks", "100"),
+    ("share.coordinator.snapshot.update.records.per.snapshot", "5"),
+    ("share.coordinator.state.topic.num.partitions", "1"),
     ("offsets.topic.num.partitions", "2"),
     ("offsets.retention.check.interval.ms", "1000"),
     ("transaction.state.log.num.partitions", "1"),

@@ -1,6 +1,7 @@
 //! Every partition and coordinator serves, and has all that it should.
 
 use std::fmt::Display;
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::{join, join_all};
@@ -20,6 +21,7 @@ use crate::report::{self, Kind};
 use crate::scenario::DELETE_RETENTION;
 use crate::simulation::Simulation;
 use crate::workloads::requests::{Client, PRODUCE_VERSION, Write};
+use crate::workloads::share_group::{Conduct, ShareMember};
 use crate::workloads::transactions::TRANSACTIONAL_IDS;
 
 const TIMEOUT: Duration = Duration::from_secs(30);
@@ -41,6 +43,21 @@ pub(super) fn check(simulation: &mut Simulation) {
     });
     let all = join(join_all(reads), join_all(groups));
     simulation.world.complete(all);
+
+    let drain = drain_share_group(Client::new(simulation));
+    simulation.world.complete(drain);
+}
+
+/// A record that the share group has lost is one that no member is ever given.
+async fn drain_share_group(client: Client) {
+    let (history, mut member, deadline) =
+        (Arc::clone(&client.history), ShareMember::new(client), clock::now() + TIMEOUT);
+    let unsettled =
+        || history.partitions().find_map(|it| Some((it, history.deliveries.lock().unsettled(&history.of(it))?)));
+    while let Some((partition, offset)) = unsettled() {
+        let outcome = member.consume(partition, Conduct::Diligent).await;
+        assert!(clock::now() < deadline, "the share group is never given offset {offset} of {partition}: {outcome:?}");
+    }
 }
 
 async fn persist(mut client: Client, what: impl Display, attempt: impl AsyncFn(&mut Client) -> Result<(), ErrorCode>) {

@@ -1,6 +1,7 @@
 //! All that the clients have sent and been told. Each new answer is held against the rest, and a contradiction panics.
 
 mod commits;
+mod deliveries;
 mod lookups;
 mod partition;
 mod reads;
@@ -17,6 +18,7 @@ use kelpie_wire::{Str, Uuid};
 use parking_lot::{Mutex, MutexGuard};
 
 pub(crate) use self::commits::Commits;
+pub(crate) use self::deliveries::Deliveries;
 pub(crate) use self::lookups::Query;
 pub(crate) use self::partition::{Doubt, PartitionHistory};
 pub(crate) use self::reads::Reading;
@@ -28,6 +30,7 @@ use crate::scenario::Scenario;
 pub(crate) struct History {
     partitions: BTreeMap<TopicPartition, Mutex<PartitionHistory>>,
     pub(crate) commits: Mutex<Commits>,
+    pub(crate) deliveries: Mutex<Deliveries>,
     /// The topics whose deletion was acknowledged.
     pub(crate) deleted_topics: Mutex<BTreeMap<Uuid, Str>>,
 }
@@ -37,7 +40,12 @@ impl History {
         let partitions = scenario.partitions().zip(0..).map(|((name, topic), number)| {
             (name.clone(), Mutex::new(PartitionHistory::new(name, number, topic.clone())))
         });
-        Self { partitions: partitions.collect(), commits: Mutex::default(), deleted_topics: Mutex::default() }
+        Self {
+            partitions: partitions.collect(),
+            commits: Mutex::default(),
+            deliveries: Mutex::default(),
+            deleted_topics: Mutex::default(),
+        }
     }
 
     pub(crate) fn partitions(&self) -> impl Iterator<Item = &TopicPartition> {
@@ -51,6 +59,7 @@ impl History {
 
     /// Notes that an operator has given up some of a partition's records, and does `forfeit` if it has a history.
     pub(crate) fn forfeit(&self, partition: &TopicPartition, forfeit: impl FnOnce(&mut PartitionHistory)) {
+        self.deliveries.lock().forfeit(partition);
         match (&*partition.topic, self.partitions.get(partition)) {
             (_, Some(history)) => forfeit(&mut history.lock()),
             ("__consumer_offsets", _) => self.commits.lock().forfeit(),

@@ -8,6 +8,7 @@ mod deletions;
 mod lookups;
 mod producer;
 pub(crate) mod requests;
+pub(crate) mod share_group;
 pub(crate) mod transactions;
 
 use tokio::task::AbortHandle;
@@ -16,13 +17,14 @@ use crate::simulation::Simulation;
 
 /// The tasks run until they are aborted.
 pub(crate) fn start(simulation: &mut Simulation) -> Vec<AbortHandle> {
-    let workloads: [fn(&Simulation) -> Vec<AbortHandle>; 8] = [
+    let workloads: [fn(&Simulation) -> Vec<AbortHandle>; 9] = [
         producer::start,
         transactions::start,
         consumer::start,
         lookups::start,
         classic_group::start,
         consumer_group::start,
+        share_group::start,
         deletions::start,
         churn::start,
     ];
