@@ -24,12 +24,14 @@ pub enum Application {
     ConnectSink(Str),
 }
 
-/// A group whose members only coordinate through it, and read no partitions.
+/// A group whose members commit no offsets.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[expect(missing_docs, reason = "the messages say what each variant means")]
 pub enum NotConsumers {
     #[error("group {0} is Kafka Connect's workers, and has no offsets; each sink connector has a group connect-NAME")]
     ConnectWorkers(Str),
+    #[error("{}", kelpie_client::Error::ShareGroup(.0.to_string()))]
+    ShareGroup(Str),
     #[error("group {group} has no offsets: its protocol type is {protocol_type}, so its members are not consumers")]
     Other { group: Str, protocol_type: Str },
 }
@@ -49,6 +51,7 @@ impl Application {
             ("consumer" | "", Some(connector)) => Ok(Self::ConnectSink(connector.into())),
             ("consumer", None) => Ok(Self::Consumers),
             ("", None) => Ok(Self::SelfAssigned),
+            ("share", _) => Err(NotConsumers::ShareGroup(name.clone())),
             ("connect", _) => Err(NotConsumers::ConnectWorkers(name.clone())),
             _ => Err(NotConsumers::Other { group: name.clone(), protocol_type: group.protocol_type.clone() }),
         }

@@ -48,7 +48,9 @@ pub fn describe<'a>(client: &'a Client, words: &'a BTreeSet<Str>) -> BoxFuture<'
             Listing { found: BTreeMap::new(), failures: Vec::new() }
         };
         let names = expand(words, found.keys());
-        let (described, commits) = tokio::join!(client.describe_groups(&names), client.committed(&names));
+        let (described, mut commits) = tokio::join!(client.describe_groups(&names), client.committed(&names));
+        let share_groups = described.iter().filter(|(_, group)| group.as_ref().is_ok_and(Group::is_share_group));
+        commits.extend(client.share_start_offsets(&share_groups.map(|(name, _)| name.clone()).collect()).await);
         let describe = |((name, group), commits): ((Str, Result<Group, Error>), Result<Commits, Error>)| {
             let description = match (group, found.get(&name).cloned()) {
                 (Err(error), Some(ListedGroup { protocol_type, state })) if is_unknown_group(&error) => {

@@ -1,4 +1,4 @@
-//! Consumer groups and their members, in one shape for the classic, consumer and streams protocols.
+//! Groups and their members, in one shape for the classic, consumer, share and streams protocols.
 
 use std::collections::BTreeSet;
 
@@ -8,6 +8,7 @@ use kelpie_wire::messages::consumer_protocol::ConsumerProtocolAssignment;
 use kelpie_wire::messages::delete_groups::DeleteGroupsRequest;
 use kelpie_wire::messages::describe_groups::{self as classic, DescribeGroupsRequest};
 use kelpie_wire::messages::list_groups::ListGroupsRequest;
+use kelpie_wire::messages::share_group_describe::{self as share, ShareGroupDescribeRequest};
 use kelpie_wire::messages::streams_group_describe::{self as streams, StreamsGroupDescribeRequest};
 use kelpie_wire::{Bytes, ErrorCode, Message, Str};
 
@@ -16,6 +17,7 @@ use crate::pool::Lease;
 use crate::{ByName, Client, Error, Listing, TopicPartition};
 
 const CONSUMER: &str = "consumer";
+const SHARE: &str = "share";
 const STREAMS: &str = "streams";
 
 /// A group in the list of all.
@@ -30,7 +32,7 @@ pub struct ListedGroup {
 /// A group as its coordinator sees it.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Group {
-    /// `consumer`, `streams`, another such as `connect`, or empty for a group that has only ever committed offsets.
+    /// `consumer`, `share`, `streams`, another such as `connect`, or empty for a group that has only ever committed offsets.
     pub protocol_type: Str,
     /// Kafka's word: `Empty`, `Stable`, `PreparingRebalance`, `CompletingRebalance`, `Assigning` or `Reconciling`,
     /// or `NotReady` while a streams group lacks a topic.
@@ -39,6 +41,13 @@ pub struct Group {
     pub epoch: Option<i32>,
     /// Its members, in the order of their ids.
     pub members: Vec<Member>,
+}
+
+impl Group {
+    /// Whether its members acknowledge single records (KIP-932), and so commit no offsets.
+    pub fn is_share_group(&self) -> bool {
+        self.protocol_type == SHARE
+    }
 }
 
 /// One member of a group.
@@ -54,7 +63,7 @@ pub struct Member {
     pub host: Str,
     /// What it reads. A classic group shows none while it rebalances.
     pub assignment: BTreeSet<TopicPartition>,
-    /// What it is to read once the group has settled. The classic protocol does not tell it.
+    /// What it is to read once the group has settled. Classic and share groups do not tell it.
     pub target: Option<BTreeSet<TopicPartition>>,
 }
 
@@ -122,6 +131,13 @@ async fn describe(mut lease: Lease, mut ids: Vec<Str>) -> Result<ByName<Group>, 
         groups.extend(response.groups.into_iter().map(|group| (group.group_id.clone(), classic_group(group))));
         ids.retain(|id| groups.get(id).and_then(|group| group.as_ref().err()?.code()).is_some_and(is_denial));
     }
+    if !ids.is_empty() && lease.serves::<ShareGroupDescribeRequest>(..) {
+        let request = ShareGroupDescribeRequest { group_ids: ids.clone(), ..Default::default() };
+        for group in lease.call(&request, ..).await?.groups.into_iter().filter(|group| !is_denial(group.error_code)) {
+            ids.retain(|id| *id != group.group_id);
+            groups.insert(group.group_id.clone(), share_group(group));
+        }
+    }
     if !ids.is_empty() && lease.serves::<StreamsGroupDescribeRequest>(..) {
         let request = StreamsGroupDescribeRequest { group_ids: ids, ..Default::default() };
         let found = lease.call(&request, ..).await?.groups.into_iter().filter(|group| !is_denial(group.error_code));
@@ -163,9 +179,6 @@ fn inputs(assignment: &streams::Assignment, subtopologies: &[streams::Subtopolog
 
 fn consumer_group(group: consumer::DescribedGroup) -> Result<Group, Error> {
     group.error_code.into_result().map_err(|code| Error::group(&group.group_id, code))?;
-    let partitions = |assignment: consumer::Assignment| {
-        flatten(assignment.topic_partitions.into_iter().map(|topic| (topic.topic_name, topic.partitions)))
-    };
     let members = group.members.into_iter().map(|member| Member {
         id: member.member_id,
         instance_id: member.instance_id,
@@ -180,6 +193,24 @@ fn consumer_group(group: consumer::DescribedGroup) -> Result<Group, Error> {
         epoch: Some(group.group_epoch),
         members: sorted(members),
     })
+}
+
+fn share_group(group: share::DescribedGroup) -> Result<Group, Error> {
+    group.error_code.into_result().map_err(|code| Error::group(&group.group_id, code))?;
+    let members = group.members.into_iter().map(|member| Member {
+        id: member.member_id,
+        instance_id: None,
+        client_id: member.client_id,
+        host: host(&member.client_host),
+        assignment: partitions(member.assignment),
+        target: None,
+    });
+    let (state, epoch) = (group.group_state, Some(group.group_epoch));
+    Ok(Group { protocol_type: SHARE.into(), state, epoch, members: sorted(members) })
+}
+
+fn partitions(assignment: consumer::Assignment) -> BTreeSet<TopicPartition> {
+    flatten(assignment.topic_partitions.into_iter().map(|topic| (topic.topic_name, topic.partitions)))
 }
 
 fn classic_group(group: classic::DescribedGroup) -> Result<Group, Error> {

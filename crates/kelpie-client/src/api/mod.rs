@@ -16,6 +16,7 @@ pub(crate) mod reassignments;
 mod recovery;
 mod replica_ends;
 mod roles;
+mod share_offsets;
 pub(crate) mod storage;
 pub(crate) mod topics;
 pub(crate) mod transactions;

@@ -166,7 +166,11 @@ fn positions(groups: ByName<Group>, commits: &ByName<Commits>) -> ByName<(Group,
     let pairs = groups.into_iter().zip(commits.values());
     pairs
         .map(|((name, group), commits)| {
-            (name, group.and_then(|group| Ok(combine(group, commits.as_ref().map_err(Clone::clone)?))))
+            let combined = group.and_then(|group| match group.is_share_group() {
+                true => Err(kelpie_client::Error::ShareGroup(name.to_string())),
+                false => Ok(combine(group, commits.as_ref().map_err(Clone::clone)?)),
+            });
+            (name, combined)
         })
         .collect()
 }
