@@ -50,6 +50,9 @@ pub enum Error {
         /// The cluster's answer.
         code: ErrorCode,
     },
+    /// A question about committed offsets was asked of a share group.
+    #[error("group {0} is a share group, and commits no offsets; kafka-share-groups.sh shows and moves its position")]
+    ShareGroup(String),
     /// A transactional id's coordinator refused, or there is none.
     #[error("transactional id {id} {}", meaning(*code))]
     Transaction {
@@ -87,9 +90,12 @@ impl Error {
             | Self::Transaction { code, .. }
             | Self::Cluster(code)
             | Self::Rejected { code, .. } => Some(code),
-            Self::NoAddress | Self::Broker { .. } | Self::Advertised { .. } | Self::ReadOnly(_) | Self::Unanswered => {
-                None
-            }
+            Self::NoAddress
+            | Self::Broker { .. }
+            | Self::Advertised { .. }
+            | Self::ShareGroup(_)
+            | Self::ReadOnly(_)
+            | Self::Unanswered => None,
         }
     }
 
@@ -114,6 +120,11 @@ impl Error {
     /// Whether the question was turned away only for being over a quota.
     pub(crate) fn is_throttle(&self) -> bool {
         self.code() == Some(ErrorCode::THROTTLING_QUOTA_EXCEEDED)
+    }
+
+    /// The outcome of a request about the cluster as a whole.
+    pub(crate) fn of_cluster(code: ErrorCode, message: Option<Str>) -> Result<(), Self> {
+        code.into_result().map_err(|code| Self::Cluster(code).explained(message))
     }
 
     pub(crate) fn topic(name: &str, code: ErrorCode) -> Self {
@@ -177,6 +188,7 @@ fn known_meaning(code: ErrorCode) -> Option<&'static str> {
         | ErrorCode::GROUP_AUTHORIZATION_FAILED
         | ErrorCode::CLUSTER_AUTHORIZATION_FAILED
         | ErrorCode::TRANSACTIONAL_ID_AUTHORIZATION_FAILED => "is closed to this user by the cluster's ACLs",
+        ErrorCode::SECURITY_DISABLED => "has no authorizer, and so no ACLs; see authorizer.class.name",
         ErrorCode::LEADER_NOT_AVAILABLE => "has no leader; its replicas may all be down",
         ErrorCode::NOT_LEADER_OR_FOLLOWER | ErrorCode::FENCED_LEADER_EPOCH | ErrorCode::UNKNOWN_LEADER_EPOCH => {
             "is still changing its leader"

@@ -36,16 +36,19 @@ pub use address::{Address, InvalidAddress};
 pub use answers::{Answers, ByName, Listing};
 pub use api::candidates::Candidates;
 pub use api::commits::{Commit, Commits};
+pub use api::elections::ElectionType;
 pub use api::fetch::{FetchOptions, Fetched};
 pub use api::groups::{Group, ListedGroup, Member};
 pub use api::list_offsets::{Bound, Found, Listed, Lookup, Visibility};
 pub use api::membership::Membership;
 pub use api::produce::ProducerIdentity;
 pub use api::quorum::{Quorum, QuorumMember};
+pub use api::quotas::{QuotaEntity, Quotas};
 pub use api::reassignments::Reassignment;
 pub use api::storage::StorageTrouble;
 pub use api::topics::{Alteration, Config, NewTopic};
 pub use api::transactions::Transaction;
+pub use api::users::ScramCredential;
 pub use client::Client;
 pub use error::Error;
 pub use fault::Fault;
@@ -56,6 +59,11 @@ pub use registry::SchemaRegistry;
 pub use settings::{Properties, Settings, SettingsError, Timeouts};
 pub use tls::store::StoreError;
 pub use topic_partition::TopicPartition;
+
+/// An ACL and its parts.
+pub mod acl {
+    pub use crate::api::acls::{Acl, AclOutcomes, Operation, PatternType, Permission, ResourcePattern, ResourceType};
+}
 
 /// What the side that accepts a connection has in common with the side that makes it.
 pub mod mutual {

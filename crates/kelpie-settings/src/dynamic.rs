@@ -1,4 +1,4 @@
-//! Checks the settings that clients put on topics and brokers.
+//! Checks the settings that clients put on topics, brokers and groups.
 
 use crate::Configs;
 use crate::kind::{Flaw, ValueType, items};
@@ -11,6 +11,8 @@ pub enum Scope {
     Topic,
     /// One broker, or all of them.
     Broker,
+    /// One group.
+    Group,
 }
 
 /// Why a change of settings is refused. Clients show these texts to people, so they begin as Kafka's do where tools look for that.
@@ -19,8 +21,16 @@ pub enum Scope {
 pub enum ConfigError {
     #[error("Unknown topic config name: {name}")]
     Unknown { name: String },
-    #[error("Cannot update these configs dynamically: [{name}]")]
-    ReadOnly { name: String },
+    #[error("Unknown group config name: {name}")]
+    UnknownToGroups { name: String },
+    #[error("{name} must be in the range {min} to {max} inclusive.")]
+    OutOfBounds { name: &'static str, min: i64, max: i64 },
+    #[error("{higher} must be greater than {lower}")]
+    OutOfOrder { lower: &'static str, higher: &'static str },
+    #[error("Cannot update these configs dynamically: [{}]", names.join(", "))]
+    ReadOnly { names: Vec<String> },
+    #[error("{}", Vec::from_iter(.0.iter().map(ToString::to_string)).join("; "))]
+    Several(Vec<Self>),
     #[error("Invalid value {value} for configuration {name}: {reason}")]
     Invalid { name: String, value: String, reason: String },
     #[error("conflict topic config setting min.compaction.lag.ms ({min}) > max.compaction.lag.ms ({max})")]
@@ -44,10 +54,17 @@ pub enum ConfigError {
     DisablingWouldDelete,
 }
 
+impl ConfigError {
+    /// One error for them all, if there is any.
+    pub(crate) fn all(mut errors: Vec<Self>) -> Result<(), Self> {
+        if errors.len() > 1 { Err(Self::Several(errors)) } else { errors.pop().map_or(Ok(()), Err) }
+    }
+}
+
 impl Scope {
     /// Checks all the settings that a resource would have after a change.
     pub fn validate(self, configs: &Configs) -> Result<(), ConfigError> {
-        configs.iter().try_for_each(|(name, value)| self.check(name, value))?;
+        self.check_each(configs.iter())?;
         let value = |name: &str| configs.get(name).map(|value| value.trim());
         let number = |name| value(name)?.parse::<i64>().ok();
         let overrides = Vec::from_iter(items(value("max.connections.per.ip.overrides").unwrap_or_default()));
@@ -67,7 +84,22 @@ impl Scope {
 
     /// Checks the values of those that are known here. Kafka's controller may have taken one that we cannot.
     pub fn check_known(self, configs: &Configs) -> Result<(), ConfigError> {
-        configs.iter().filter(|(name, _)| self.knows(name)).try_for_each(|(name, value)| self.check(name, value))
+        self.check_each(configs.iter().filter(|(name, _)| self.knows(name)))
+    }
+
+    /// The error names every one that is refused.
+    fn check_each<'a>(self, configs: impl Iterator<Item = (&'a String, &'a String)>) -> Result<(), ConfigError> {
+        let (mut read_only, mut errors) = (Vec::new(), Vec::new());
+        for error in configs.filter_map(|(name, value)| self.check(name, value).err()) {
+            match error {
+                ConfigError::ReadOnly { names } => read_only.extend(names),
+                error => errors.push(error),
+            }
+        }
+        if !read_only.is_empty() {
+            errors.insert(0, ConfigError::ReadOnly { names: read_only });
+        }
+        ConfigError::all(errors)
     }
 
     fn check(self, name: &str, value: &str) -> Result<(), ConfigError> {
@@ -92,10 +124,13 @@ impl Scope {
             Self::Topic => {
                 table::topic_setting(name).cloned().ok_or_else(|| ConfigError::Unknown { name: name.into() })
             }
+            Self::Group => table::group_setting(name)
+                .map(|setting| setting.own.clone())
+                .ok_or_else(|| ConfigError::UnknownToGroups { name: name.into() }),
             Self::Broker => table::broker_or_listener_setting(name)
                 // As in Kafka, key stores change for one listener at a time.
                 .filter(|setting| setting.is_dynamic() && !name.starts_with("ssl."))
-                .ok_or_else(|| ConfigError::ReadOnly { name: name.into() }),
+                .ok_or_else(|| ConfigError::ReadOnly { names: vec![name.into()] }),
         }
     }
 }

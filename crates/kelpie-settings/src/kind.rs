@@ -2,6 +2,8 @@
 
 use std::collections::HashSet;
 
+use crate::offset_reset::AutoOffsetReset;
+
 /// A setting's type together with its range.
 #[derive(Debug, Clone, Copy)]
 pub(crate) enum Kind {
@@ -23,6 +25,8 @@ pub(crate) enum Kind {
         min: i64,
     },
     Ratio,
+    /// A number of at least 1, which may have a fraction or an exponent.
+    Rate,
     Text,
     /// Text that is shown without its user, its password and its query.
     Url,
@@ -33,6 +37,8 @@ pub(crate) enum Kind {
     AnyOf(&'static [&'static str]),
     /// `*`, or a list of `partition:broker` pairs.
     Replicas,
+    /// An [`AutoOffsetReset`].
+    OffsetReset,
 }
 
 /// What is wrong with a value. Clients show these texts to people, so they are the ones that Kafka sends.
@@ -52,6 +58,8 @@ pub(crate) enum Flaw {
     NotAChoice(&'static [&'static str]),
     #[error("Value must be the literal '*' or a list of replicas in the format [partitionId]:[brokerId],...")]
     NotReplicas,
+    #[error("Value must be earliest, latest or by_duration:<PnDTnHnMn.nS>")]
+    NotOffsetReset,
 }
 
 impl Kind {
@@ -75,6 +83,11 @@ impl Kind {
                 Ok(1.0..) => Err(Flaw::Above(1)),
                 _ => Err(Flaw::NotNumber("DOUBLE")),
             },
+            Self::Rate => match text.parse::<f64>() {
+                Ok(1.0..=f64::MAX) => Ok(text.to_owned()),
+                Ok(..1.0) => Err(Flaw::Below(1)),
+                _ => Err(Flaw::NotNumber("DOUBLE")),
+            },
             Self::Text | Self::Url | Self::Password => Ok(text.to_owned()),
             Self::OneOf(choices) if choices.contains(&text) => Ok(text.to_owned()),
             Self::OneOf(choices) => Err(Flaw::NotAChoice(choices)),
@@ -85,6 +98,7 @@ impl Kind {
             Self::AnyOf(choices) => Err(Flaw::NotAChoice(choices)),
             Self::Replicas if text == "*" || items(text).all(is_replica) => Ok(distinct(text)),
             Self::Replicas => Err(Flaw::NotReplicas),
+            Self::OffsetReset => text.parse::<AutoOffsetReset>().map(|_| text.to_owned()).or(Err(Flaw::NotOffsetReset)),
         }
     }
 
@@ -98,6 +112,7 @@ impl Kind {
             Self::Long { min } => format!("a 64-bit integer of at least {min}"),
             Self::LongOrAuto { min } => format!("-1 or a 64-bit integer of at least {min}"),
             Self::Ratio => "a number from 0 to 1".to_owned(),
+            Self::Rate => "a number of at least 1".to_owned(),
             Self::Text => "text".to_owned(),
             Self::Url => "a URL".to_owned(),
             Self::Password => "a secret".to_owned(),
@@ -105,6 +120,7 @@ impl Kind {
             Self::List => "a comma-separated list".to_owned(),
             Self::AnyOf(choices) => format!("a list drawn from {}", choices.join(", ")),
             Self::Replicas => "* or a list of partition:broker pairs".to_owned(),
+            Self::OffsetReset => "earliest, latest, or by_duration: and a duration such as PT6H".to_owned(),
         }
     }
 
@@ -113,8 +129,8 @@ impl Kind {
             Self::Boolean => ValueType::Boolean,
             Self::Int { .. } | Self::IntOrAuto { .. } => ValueType::Int,
             Self::Long { .. } | Self::LongOrAuto { .. } => ValueType::Long,
-            Self::Ratio => ValueType::Double,
-            Self::Text | Self::Url | Self::OneOf(_) => ValueType::String,
+            Self::Ratio | Self::Rate => ValueType::Double,
+            Self::Text | Self::Url | Self::OneOf(_) | Self::OffsetReset => ValueType::String,
             Self::Password => ValueType::Password,
             Self::List | Self::AnyOf(_) | Self::Replicas => ValueType::List,
         }

@@ -3,7 +3,9 @@
 
 use std::{env, fs};
 
-use crate::table::{CLUSTER, COORDINATORS, LISTENER, NODE, PLUG_INS, SECURITY, Setting, Status, TIER, TOPIC};
+use crate::table::{
+    CLUSTER, COORDINATORS, GROUP, GroupSetting, LISTENER, NODE, PLUG_INS, SECURITY, Setting, Status, TIER, TOPIC,
+};
 
 const PAGE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/configuration.md");
 
@@ -13,7 +15,8 @@ fn row(setting: &Setting) -> String {
         Some("") => "empty".to_owned(),
         Some(default) => format!("`{default}`"),
     };
-    format!("| `{}` | {default} | {} | {} |", setting.name, setting.kind.accepted(), setting.meaning)
+    let dynamic = if setting.status == Status::Dynamic { " [Dynamic](#changing-a-running-broker)." } else { "" };
+    format!("| `{}` | {default} | {} | {}{dynamic} |", setting.name, setting.kind.accepted(), setting.meaning)
 }
 
 fn node_table(settings: &[Setting]) -> String {
@@ -28,6 +31,18 @@ fn topic_table(status: Status) -> String {
     };
     let rows: String = TOPIC.iter().filter(|setting| setting.status == status).map(with_synonyms).collect();
     format!("| Setting | Default | Values | Meaning | Broker settings |\n|---|---|---|---|---|\n{rows}")
+}
+
+fn group_table() -> String {
+    let row = |GroupSetting { own, fallback, bounds, .. }: &_| {
+        let default = fallback.or(own.default.as_deref()).map_or("unset".into(), |default| format!("`{default}`"));
+        let values = bounds.map_or_else(|| own.kind.accepted(), |[min, max]| format!("from `{min}` to `{max}`"));
+        format!("| `{}` | {default} | {values} | {} |\n", own.name, own.meaning)
+    };
+    format!(
+        "| Setting | Default | Values | Meaning |\n|---|---|---|---|\n{}",
+        GROUP.iter().map(row).collect::<String>()
+    )
 }
 
 fn refused_table() -> String {
@@ -47,6 +62,7 @@ fn the_reference_page_matches_the_table() {
         ("node", node_table(NODE)),
         ("cluster", node_table(CLUSTER)),
         ("coordinators", node_table(COORDINATORS)),
+        ("group", group_table()),
         ("tier", node_table(TIER)),
         ("security", node_table(SECURITY)),
         ("listener", node_table(LISTENER)),

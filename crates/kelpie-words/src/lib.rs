@@ -2,12 +2,14 @@
 //!
 //! Nothing here prints. Sentences quote names and errors as they came, so whoever shows one must [`escape`] it.
 
+pub mod access;
 mod advice;
 mod clock;
 pub mod cluster;
 mod escaping;
 pub mod lag;
 mod phrases;
+pub mod reassign;
 pub mod rewind;
 mod tone;
 pub mod topics;
@@ -17,6 +19,6 @@ pub mod why;
 pub use advice::{Advice, line};
 pub use clock::{Clock, now};
 pub use escaping::{escape, escape_bytes};
-pub use phrases::{cell, count, duration, member, parse_duration, read_would, size, some_of};
+pub use phrases::{cell, count, duration, member, parse_byte_rate, parse_duration, read_would, size, some_of};
 pub use tone::Tone;
 pub use usage::UsageError;

@@ -29,13 +29,14 @@ mod report_store;
 #[cfg(test)]
 mod scenarios;
 mod unregister_broker;
+mod update_features;
 pub(crate) mod upkeep;
 
 use std::collections::HashMap;
 use std::hash::Hash;
 
 use kelpie_metadata::records::Record;
-use kelpie_metadata::{Broker, Image, OFFSETS_TOPIC, TRANSACTIONS_TOPIC};
+use kelpie_metadata::{Broker, Image, OFFSETS_TOPIC, SHARE_STATE_TOPIC, TRANSACTIONS_TOPIC};
 use kelpie_security::Authorizer;
 use kelpie_settings::Settings;
 use kelpie_wire::messages::Request;
@@ -66,6 +67,8 @@ pub(crate) struct Context<'a> {
     pub(crate) settings: &'a Settings,
     pub(crate) cluster_id: &'a str,
     pub(crate) log_reports: &'a LogReports,
+    /// Whether the node with this id is in the quorum.
+    pub(crate) is_controller: &'a dyn Fn(NodeId) -> bool,
     /// The client's, for a request whose items are authorized one by one.
     pub(crate) authorizer: Authorizer,
     pub(crate) random: fastrand::Rng,
@@ -102,7 +105,7 @@ impl<Reply> Decision<Reply> {
 
 /// Whether a coordinator keeps its state in the topic. Each id's partition follows from how many there are.
 fn is_coordinators_topic(name: &str) -> bool {
-    matches!(name, OFFSETS_TOPIC | TRANSACTIONS_TOPIC)
+    matches!(name, OFFSETS_TOPIC | TRANSACTIONS_TOPIC | SHARE_STATE_TOPIC)
 }
 
 /// How many times each key occurs.

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use kelpie_coordinator::{Coordinator, Entry, Now, Step, Ticket};
 use kelpie_groups::{Answer, Client, Groups, Response};
-use kelpie_metadata::records::{Record, RemoveTopicRecord};
+use kelpie_metadata::records::{ConfigRecord, Record, RemoveTopicRecord};
 use kelpie_metadata::{Image, Partition, Topic, encode_batch};
 use kelpie_settings::{GroupSettings, Settings};
 use kelpie_wire::batch::{Producer, TxnResult};
@@ -60,6 +60,7 @@ impl Host {
             offset_metadata_max_bytes: 4096,
             offsets_retention: Duration::from_secs(RETENTION_SECONDS),
             offsets_retention_check_interval: Duration::from_secs(60),
+            share: Settings::new([]).unwrap().0.groups.share,
             topic: Settings::new([]).unwrap().0.groups.topic,
         };
         change(&mut settings);
@@ -167,6 +168,11 @@ impl Host {
 
     pub(crate) fn delete_topic(&mut self, name: &str) {
         self.change_image(&[RemoveTopicRecord { topic_id: self.image.topic(name).unwrap().id }.into()]);
+    }
+
+    pub(crate) fn configure_group(&mut self, name: &str, value: Option<&str>) {
+        let (resource_name, name, value) = (GROUP.into(), name.into(), value.map(Into::into));
+        self.change_image(&[ConfigRecord { resource_type: ConfigRecord::GROUP, resource_name, name, value }.into()]);
     }
 
     fn change_image(&mut self, records: &[Record]) {

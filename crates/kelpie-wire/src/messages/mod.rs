@@ -52,6 +52,7 @@ pub mod init_producer_id;
 pub mod join_group;
 pub mod leaders;
 pub mod leave_group;
+pub mod list_config_resources;
 pub mod list_groups;
 pub mod list_offsets;
 pub mod list_partition_reassignments;
@@ -67,10 +68,17 @@ pub mod report_log_ends;
 pub mod report_store;
 pub mod sasl_authenticate;
 pub mod sasl_handshake;
+pub mod share_acknowledge;
+pub mod share_fetch;
+pub mod share_group_describe;
+pub mod share_group_heartbeat;
+pub mod share_group_offsets;
+pub mod share_group_state;
 pub mod streams_group_describe;
 pub mod sync_group;
 pub mod txn_offset_commit;
 pub mod unregister_broker;
+pub mod update_features;
 pub mod write_txn_markers;
 
 use crate::Message;
@@ -100,6 +108,16 @@ macro_rules! apis {
             KelpieReportStore = 19_333,
             /// See [`find_candidates`].
             KelpieFindCandidates = 19_350,
+        }
+
+        impl ApiKey {
+            /// Kafka's API of this number, if it is declared here.
+            pub fn of_kafka(number: i16) -> Option<Self> {
+                match number {
+                    $($key => Some(Self::$name),)*
+                    _ => None,
+                }
+            }
         }
 
         $(impl Request for $module::$request {
@@ -165,6 +183,7 @@ apis! {
     51 AlterUserScramCredentials: alter_user_scram_credentials::{AlterUserScramCredentialsRequest, AlterUserScramCredentialsResponse};
     55 DescribeQuorum: describe_quorum::{DescribeQuorumRequest, DescribeQuorumResponse};
     56 AlterPartition: alter_partition::{AlterPartitionRequest, AlterPartitionResponse};
+    57 UpdateFeatures: update_features::{UpdateFeaturesRequest, UpdateFeaturesResponse};
     58 Envelope: envelope::{EnvelopeRequest, EnvelopeResponse};
     59 FetchSnapshot: fetch_snapshot::{FetchSnapshotRequest, FetchSnapshotResponse};
     60 DescribeCluster: describe_cluster::{DescribeClusterRequest, DescribeClusterResponse};
@@ -178,8 +197,21 @@ apis! {
     68 ConsumerGroupHeartbeat: consumer_group_heartbeat::{ConsumerGroupHeartbeatRequest, ConsumerGroupHeartbeatResponse};
     69 ConsumerGroupDescribe: consumer_group_describe::{ConsumerGroupDescribeRequest, ConsumerGroupDescribeResponse};
     73 AssignReplicasToDirs: assign_replicas_to_dirs::{AssignReplicasToDirsRequest, AssignReplicasToDirsResponse};
+    74 ListConfigResources: list_config_resources::{ListConfigResourcesRequest, ListConfigResourcesResponse};
     75 DescribeTopicPartitions: describe_topic_partitions::{DescribeTopicPartitionsRequest, DescribeTopicPartitionsResponse};
+    76 ShareGroupHeartbeat: share_group_heartbeat::{ShareGroupHeartbeatRequest, ShareGroupHeartbeatResponse};
+    77 ShareGroupDescribe: share_group_describe::{ShareGroupDescribeRequest, ShareGroupDescribeResponse};
+    78 ShareFetch: share_fetch::{ShareFetchRequest, ShareFetchResponse};
+    79 ShareAcknowledge: share_acknowledge::{ShareAcknowledgeRequest, ShareAcknowledgeResponse};
     80 AddRaftVoter: add_raft_voter::{AddRaftVoterRequest, AddRaftVoterResponse};
     81 RemoveRaftVoter: remove_raft_voter::{RemoveRaftVoterRequest, RemoveRaftVoterResponse};
+    83 InitializeShareGroupState: share_group_state::{InitializeShareGroupStateRequest, InitializeShareGroupStateResponse};
+    84 ReadShareGroupState: share_group_state::{ReadShareGroupStateRequest, ReadShareGroupStateResponse};
+    85 WriteShareGroupState: share_group_state::{WriteShareGroupStateRequest, WriteShareGroupStateResponse};
+    86 DeleteShareGroupState: share_group_state::{DeleteShareGroupStateRequest, DeleteShareGroupStateResponse};
+    87 ReadShareGroupStateSummary: share_group_state::{ReadShareGroupStateSummaryRequest, ReadShareGroupStateSummaryResponse};
     89 StreamsGroupDescribe: streams_group_describe::{StreamsGroupDescribeRequest, StreamsGroupDescribeResponse};
+    90 DescribeShareGroupOffsets: share_group_offsets::{DescribeShareGroupOffsetsRequest, DescribeShareGroupOffsetsResponse};
+    91 AlterShareGroupOffsets: share_group_offsets::{AlterShareGroupOffsetsRequest, AlterShareGroupOffsetsResponse};
+    92 DeleteShareGroupOffsets: share_group_offsets::{DeleteShareGroupOffsetsRequest, DeleteShareGroupOffsetsResponse};
 }
