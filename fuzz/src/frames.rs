@@ -101,6 +101,8 @@ const APIS: &[Api] = &[
     Api::of::<share_group_state::DeleteShareGroupStateRequest>(),
     Api::of::<share_group_state::ReadShareGroupStateSummaryRequest>(),
     Api::of::<streams_group_describe::StreamsGroupDescribeRequest>(),
+    Api::of::<streams_group_heartbeat::StreamsGroupHeartbeatRequest>(),
+    Api::of::<streams_group_topology_description_update::StreamsGroupTopologyDescriptionUpdateRequest>(),
     Api::of::<share_group_offsets::DescribeShareGroupOffsetsRequest>(),
     Api::of::<share_group_offsets::AlterShareGroupOffsetsRequest>(),
     Api::of::<share_group_offsets::DeleteShareGroupOffsetsRequest>(),

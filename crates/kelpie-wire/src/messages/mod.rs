@@ -75,6 +75,8 @@ pub mod share_group_heartbeat;
 pub mod share_group_offsets;
 pub mod share_group_state;
 pub mod streams_group_describe;
+pub mod streams_group_heartbeat;
+pub mod streams_group_topology_description_update;
 pub mod sync_group;
 pub mod txn_offset_commit;
 pub mod unregister_broker;
@@ -210,8 +212,10 @@ apis! {
     85 WriteShareGroupState: share_group_state::{WriteShareGroupStateRequest, WriteShareGroupStateResponse};
     86 DeleteShareGroupState: share_group_state::{DeleteShareGroupStateRequest, DeleteShareGroupStateResponse};
     87 ReadShareGroupStateSummary: share_group_state::{ReadShareGroupStateSummaryRequest, ReadShareGroupStateSummaryResponse};
+    88 StreamsGroupHeartbeat: streams_group_heartbeat::{StreamsGroupHeartbeatRequest, StreamsGroupHeartbeatResponse};
     89 StreamsGroupDescribe: streams_group_describe::{StreamsGroupDescribeRequest, StreamsGroupDescribeResponse};
     90 DescribeShareGroupOffsets: share_group_offsets::{DescribeShareGroupOffsetsRequest, DescribeShareGroupOffsetsResponse};
     91 AlterShareGroupOffsets: share_group_offsets::{AlterShareGroupOffsetsRequest, AlterShareGroupOffsetsResponse};
     92 DeleteShareGroupOffsets: share_group_offsets::{DeleteShareGroupOffsetsRequest, DeleteShareGroupOffsetsResponse};
+    93 StreamsGroupTopologyDescriptionUpdate: streams_group_topology_description_update::{StreamsGroupTopologyDescriptionUpdateRequest, StreamsGroupTopologyDescriptionUpdateResponse};
 }

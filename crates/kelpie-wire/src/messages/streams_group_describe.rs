@@ -1,16 +1,19 @@
-//! StreamsGroupDescribe, for groups in the streams protocol (KIP-1071). Only the commands send it.
+//! StreamsGroupDescribe, for groups in the streams protocol (KIP-1071).
 
+use super::streams_group_topology_description_update::TopologyDescription;
 use crate::{ErrorCode, Message, Str};
 
 #[derive(Message, Debug, Clone, PartialEq, Eq)]
-#[message(versions = 0..=0, flexible = 0)]
+#[message(versions = 0..=1, flexible = 0)]
 pub struct StreamsGroupDescribeRequest {
     pub group_ids: Vec<Str>,
     pub include_authorized_operations: bool,
+    #[field(since = 1)]
+    pub include_topology_description: bool,
 }
 
 #[derive(Message, Debug, Clone, PartialEq, Eq)]
-#[message(versions = 0..=0, flexible = 0)]
+#[message(versions = 0..=1, flexible = 0)]
 pub struct StreamsGroupDescribeResponse {
     pub throttle_time_ms: i32,
     pub groups: Vec<DescribedGroup>,
@@ -28,6 +31,18 @@ pub struct DescribedGroup {
     pub members: Vec<Member>,
     #[field(default = i32::MIN)]
     pub authorized_operations: i32,
+    #[field(since = 1)]
+    pub topology_description: Option<TopologyDescription>,
+    /// 0 unless a description was asked for.
+    #[field(since = 1)]
+    pub topology_description_status: i8,
+    #[field(since = 1)]
+    pub assignor_name: Option<Str>,
+}
+
+impl DescribedGroup {
+    pub const DESCRIPTION_NOT_STORED: i8 = 1;
+    pub const DESCRIPTION_AVAILABLE: i8 = 3;
 }
 
 #[derive(Message, Debug, Clone, PartialEq, Eq)]
