@@ -12,8 +12,9 @@ use kelpie_wire::messages::consumer_group_heartbeat::ConsumerGroupHeartbeatReque
 use kelpie_wire::messages::list_groups::ListGroupsRequest;
 use kelpie_wire::messages::list_transactions::ListTransactionsRequest;
 use kelpie_wire::messages::share_group_heartbeat::ShareGroupHeartbeatRequest;
+use kelpie_wire::messages::streams_group_heartbeat::{StreamsGroupHeartbeatRequest, Subtopology, Topology};
 use kelpie_wire::schema::MessageSchema;
-use kelpie_wire::{Bytes, ErrorCode, LeaderEpoch, Timestamp, Uuid};
+use kelpie_wire::{Bytes, ErrorCode, LeaderEpoch, Message, Str, Timestamp, Uuid};
 
 use crate::settings::DEFAULTS;
 use crate::{Target, pieces, sample};
@@ -25,8 +26,11 @@ pub const COORDINATORS: Target = Target { check, seeds };
 /// The pattern of a subscription, or of a listing of transactions.
 pub const PATTERNS: Target = Target { check: pattern, seeds: pattern_seeds };
 
+/// A heartbeat of a streams group, whose topology may be anything.
+pub const TOPOLOGIES: Target = Target { check: topology, seeds: topology_seeds };
+
 /// The type of each key, in the order of [`kelpie_groups::schemas`].
-const GROUP_TYPES: [i16; 14] = [1, 2, 3, 5, 6, 7, 8, 10, 11, 12, 13, 14, 15, 16];
+const GROUP_TYPES: [i16; 20] = [1, 2, 3, 5, 6, 7, 8, 10, 11, 12, 13, 14, 15, 16, 17, 19, 20, 21, 22, 23];
 const CLIENT: Client<'_> = Client { id: "c", host: "/127.0.0.1", version: 1 };
 const NOW: Timestamp = Timestamp(1 << 40);
 
@@ -43,6 +47,8 @@ fn check(input: &[u8]) -> Option<()> {
                 groups.describe(&group.group_id, 6);
                 groups.describe_consumer(&group.group_id, step);
                 groups.describe_share(&group.group_id, step.image);
+                groups.describe_streams(&group.group_id, true, step.image);
+                groups.streams_heartbeat(&stream_thread(&group.group_id), CLIENT, step);
                 let (group_id, subscribed_topic_names) = (group.group_id, Some(vec!["a".into()]));
                 let joining = ShareGroupHeartbeatRequest {
                     group_id,
@@ -117,6 +123,21 @@ fn joining(pattern: &str) -> ConsumerGroupHeartbeatRequest {
     }
 }
 
+/// Its topology is older than a sample's, so that the group goes on with the one that it has loaded.
+fn stream_thread(group_id: &Str) -> StreamsGroupHeartbeatRequest {
+    let subtopology = Subtopology { subtopology_id: "a".into(), source_topics: vec!["a".into()], ..Default::default() };
+    StreamsGroupHeartbeatRequest {
+        group_id: group_id.clone(),
+        member_id: "b".into(),
+        rebalance_timeout_ms: 1000,
+        topology: Some(Topology { epoch: 0, subtopologies: vec![subtopology] }),
+        active_tasks: Some(Vec::new()),
+        standby_tasks: Some(Vec::new()),
+        warmup_tasks: Some(Vec::new()),
+        ..Default::default()
+    }
+}
+
 fn seeds() -> Vec<Vec<u8>> {
     let (groups, transactions) = (kelpie_groups::schemas(), kelpie_transactions::schemas());
     assert_eq!(groups.len(), 2 * GROUP_TYPES.len(), "a type of record is left out");
@@ -135,7 +156,28 @@ fn seeds() -> Vec<Vec<u8>> {
     let (consumer_group, share_group) = (of_types(|id| matches!(id, 3..=8 | 16)), of_types(|id| matches!(id, 10..=15)));
     let alone = entries.iter().map(|entry| pieces::join(entry));
     let deleted = entries.iter().map(|[key, _]| pieces::join(&[&consumer_group[..], &[key.clone(), vec![]]].concat()));
-    alone.chain(deleted).chain([pieces::join(&consumer_group), pieces::join(&share_group)]).collect()
+    let streams_group = of_types(|id| matches!(id, 17..=23));
+    alone.chain(deleted).chain([&consumer_group, &share_group, &streams_group].map(|it| pieces::join(it))).collect()
+}
+
+fn topology(input: &[u8]) -> Option<()> {
+    let request = StreamsGroupHeartbeatRequest::from_bytes(&Bytes::copy_from_slice(input), 1).ok()?;
+    let mut settings = DEFAULTS.groups.clone();
+    (settings.streams.initial_rebalance_delay, settings.streams.standby_replicas) = (Duration::ZERO, 1);
+    host(
+        &[],
+        || Groups::new(settings.clone()),
+        |groups, step| {
+            groups.streams_heartbeat(&request, CLIENT, step);
+            groups.streams_heartbeat(&stream_thread(&request.group_id), CLIENT, step);
+            groups.describe_streams(&request.group_id, true, step.image);
+        },
+    )
+}
+
+fn topology_seeds() -> Vec<Vec<u8>> {
+    let sample = sample::message(&MessageSchema::of::<StreamsGroupHeartbeatRequest>(), 1);
+    vec![sample, stream_thread(&"a".into()).to_bytes(1)]
 }
 
 fn pattern(input: &[u8]) -> Option<()> {

@@ -94,7 +94,7 @@ targets! {
     batches: BATCHES;
     client: CLIENT_SETTINGS, KEY_STORES;
     commands: LINES, TIMES;
-    coordinators: COORDINATORS, PATTERNS;
+    coordinators: COORDINATORS, PATTERNS, TOPOLOGIES;
     frames: REQUESTS, RESPONSES;
     metadata: METADATA;
     partition: CHECKPOINTS, INDEXES, SEGMENTS;

@@ -65,10 +65,14 @@ fn begin_with(key_type: i16, key: &impl Message) -> Writer {
     writer
 }
 
-/// The partition, out of `count`, that holds a group or a transactional id. It is Java's `String.hashCode`.
+/// The partition, out of `count`, that holds a group or a transactional id.
 pub fn partition_of(id: &str, count: usize) -> usize {
-    let hash = id.encode_utf16().fold(0_i32, |hash, unit| hash.wrapping_mul(31).wrapping_add(unit.into()));
-    hash.checked_abs().unwrap_or(0) as usize % count
+    java_hash(id).checked_abs().unwrap_or(0) as usize % count
+}
+
+/// Java's `String.hashCode`.
+pub fn java_hash(text: &str) -> i32 {
+    text.encode_utf16().fold(0, |hash: i32, unit| hash.wrapping_mul(31).wrapping_add(unit.into()))
 }
 
 #[cfg(test)]

@@ -12,4 +12,4 @@ pub mod runtime;
 
 pub use contract::{Coordinator, Now, Step, Ticket, Write};
 pub use deadlines::Deadlines;
-pub use entry::{Entry, partition_of};
+pub use entry::{Entry, java_hash, partition_of};

@@ -4,6 +4,8 @@ use std::time::Instant;
 
 use kelpie_coordinator::Ticket;
 use kelpie_wire::messages::consumer_group_heartbeat::{ConsumerGroupHeartbeatRequest, ConsumerGroupHeartbeatResponse};
+use kelpie_wire::messages::create_topics::NewTopic;
+use kelpie_wire::messages::streams_group_heartbeat::{StreamsGroupHeartbeatRequest, StreamsGroupHeartbeatResponse};
 use kelpie_wire::messages::sync_group::SyncGroupRequest;
 use kelpie_wire::{ErrorCode, ProducerId};
 
@@ -13,9 +15,11 @@ use crate::consumer::{ConsumerGroup, Refusal};
 use crate::context::Context;
 use crate::offsets::{Offsets, Retention};
 use crate::owned::Text;
+use crate::progress::JOINING;
 use crate::records::{GroupMetadataKey, Key, Record};
 use crate::roster::Identity;
 use crate::share::ShareGroup;
+use crate::streams::{NOT_A_STREAMS_GROUP, StreamsGroup};
 use crate::{Client, migration};
 
 #[derive(Debug)]
@@ -32,6 +36,7 @@ pub(crate) enum Protocol {
     Consumer(ConsumerGroup),
     /// It has no offsets, and never becomes another kind of group.
     Share(ShareGroup),
+    Streams(Box<StreamsGroup>),
 }
 
 impl Default for Protocol {
@@ -55,6 +60,17 @@ impl Group {
             Protocol::Classic(group) => group.is_empty(),
             Protocol::Consumer(group) => group.is_empty(),
             Protocol::Share(group) => group.is_empty(),
+            Protocol::Streams(group) => group.is_empty(),
+        }
+    }
+
+    /// As ListGroups names them.
+    pub(crate) fn type_and_state(&self) -> (&'static str, &'static str) {
+        match &self.protocol {
+            Protocol::Classic(group) => ("classic", group.state_name()),
+            Protocol::Consumer(group) => ("consumer", group.state().name()),
+            Protocol::Share(group) => ("share", group.state_name()),
+            Protocol::Streams(group) => ("streams", group.state_name()),
         }
     }
 
@@ -66,7 +82,8 @@ impl Group {
             (Record::ClassicGroup(_, Some(value)), protocol) => *protocol = Protocol::Classic(value.into()),
             (Record::ClassicGroup(_, None), Protocol::Classic(_))
             | (Record::GroupEpoch(_, None), Protocol::Consumer(_))
-            | (Record::ShareEpoch(_, None), Protocol::Share(_)) => {
+            | (Record::ShareEpoch(_, None), Protocol::Share(_))
+            | (Record::StreamsEpoch(_, None), Protocol::Streams(_)) => {
                 self.protocol = Protocol::default();
             }
             (record, Protocol::Share(group)) if record.is_of_share_group() => group.replay(record),
@@ -74,6 +91,12 @@ impl Group {
                 let mut group = ShareGroup::default();
                 group.replay(record);
                 *protocol = Protocol::Share(group);
+            }
+            (record, Protocol::Streams(group)) if record.is_of_streams_group() => group.replay(record),
+            (record, protocol) if record.is_of_streams_group() && !record.is_tombstone() => {
+                let mut group = Box::<StreamsGroup>::default();
+                group.replay(record);
+                *protocol = Protocol::Streams(group);
             }
             (record, Protocol::Consumer(group)) => group.replay(record),
             (record, _) if record.is_tombstone() => {}
@@ -90,6 +113,7 @@ impl Group {
             Protocol::Classic(group) => group.begin(cx),
             Protocol::Consumer(group) => group.begin(cx),
             Protocol::Share(group) => group.begin(cx),
+            Protocol::Streams(group) => group.begin(cx),
         }
     }
 
@@ -98,6 +122,7 @@ impl Group {
             Protocol::Classic(group) => group.next_deadline(),
             Protocol::Consumer(group) => group.next_deadline(),
             Protocol::Share(group) => group.next_deadline(),
+            Protocol::Streams(group) => group.next_deadline(),
         }
     }
 
@@ -106,13 +131,14 @@ impl Group {
             Protocol::Classic(group) => group.tick(cx),
             Protocol::Consumer(group) => group.tick(cx),
             Protocol::Share(group) => group.tick(cx),
+            Protocol::Streams(group) => group.tick(cx),
         }
         self.downgrade_if_due(cx);
     }
 
     /// An error leaves the ticket for the caller to answer.
     pub(crate) fn join(&mut self, join: Join<'_>, cx: &mut Context<'_>) -> Result<(), ErrorCode> {
-        if matches!(self.protocol, Protocol::Consumer(_)) && self.is_empty() {
+        if matches!(self.protocol, Protocol::Consumer(_) | Protocol::Streams(_)) && self.is_empty() {
             if !join.who.member_id.is_empty() {
                 return Err(ErrorCode::UNKNOWN_MEMBER_ID);
             }
@@ -121,7 +147,7 @@ impl Group {
         match &mut self.protocol {
             Protocol::Classic(group) => group.join(join, cx)?,
             Protocol::Consumer(group) => group.classic_join(join, cx)?,
-            Protocol::Share(_) => return Err(ErrorCode::INCONSISTENT_GROUP_PROTOCOL),
+            Protocol::Share(_) | Protocol::Streams(_) => return Err(ErrorCode::INCONSISTENT_GROUP_PROTOCOL),
         }
         self.downgrade_if_due(cx);
         Ok(())
@@ -138,7 +164,7 @@ impl Group {
         match &mut self.protocol {
             Protocol::Classic(group) => group.sync(ticket, who, request, cx),
             Protocol::Consumer(group) => group.classic_sync(ticket, who, request, cx),
-            Protocol::Share(_) => Err(ErrorCode::UNKNOWN_MEMBER_ID),
+            Protocol::Share(_) | Protocol::Streams(_) => Err(ErrorCode::UNKNOWN_MEMBER_ID),
         }
     }
 
@@ -151,7 +177,7 @@ impl Group {
         match &mut self.protocol {
             Protocol::Classic(group) => group.heartbeat(who, generation, cx),
             Protocol::Consumer(group) => group.classic_heartbeat(who, generation, cx),
-            Protocol::Share(_) => Err(ErrorCode::UNKNOWN_MEMBER_ID),
+            Protocol::Share(_) | Protocol::Streams(_) => Err(ErrorCode::UNKNOWN_MEMBER_ID),
         }
     }
 
@@ -160,7 +186,7 @@ impl Group {
         let codes = match &mut self.protocol {
             Protocol::Classic(group) => group.leave(leavers, cx),
             Protocol::Consumer(group) => group.classic_leave(leavers, cx),
-            Protocol::Share(_) => vec![ErrorCode::UNKNOWN_MEMBER_ID; leavers.len()],
+            Protocol::Share(_) | Protocol::Streams(_) => vec![ErrorCode::UNKNOWN_MEMBER_ID; leavers.len()],
         };
         self.downgrade_if_due(cx);
         codes
@@ -189,7 +215,31 @@ impl Group {
                 self.protocol = Protocol::Consumer(group);
                 response
             }
-            Protocol::Classic(_) | Protocol::Share(_) => Err(Refusal::NOT_A_CONSUMER_GROUP),
+            Protocol::Classic(_) | Protocol::Share(_) | Protocol::Streams(_) => Err(Refusal::NOT_A_CONSUMER_GROUP),
+        }
+    }
+
+    /// A classic group without members becomes a streams group, and keeps its offsets.
+    pub(crate) fn streams_heartbeat(
+        &mut self,
+        request: &StreamsGroupHeartbeatRequest,
+        client: Client<'_>,
+        cx: &mut Context<'_>,
+    ) -> Result<(StreamsGroupHeartbeatResponse, Vec<NewTopic>), Refusal> {
+        match &mut self.protocol {
+            Protocol::Streams(group) if request.member_epoch < 0 => Ok((group.leave(request, cx)?, Vec::new())),
+            Protocol::Streams(group) => group.heartbeat(group.admit(request, client, cx)?, request, client.version, cx),
+            Protocol::Classic(classic) if request.member_epoch == JOINING && classic.is_empty() => {
+                let mut group = Box::<StreamsGroup>::default();
+                let admitted = group.admit(request, client, cx)?;
+                if !self.is_blank() {
+                    self.delete_membership(cx);
+                }
+                let response = group.heartbeat(admitted, request, client.version, cx);
+                self.protocol = Protocol::Streams(group);
+                response
+            }
+            Protocol::Classic(_) | Protocol::Consumer(_) | Protocol::Share(_) => Err(NOT_A_STREAMS_GROUP),
         }
     }
 
@@ -206,6 +256,9 @@ impl Group {
         let (retention, is_idle) = match &self.protocol {
             Protocol::Classic(group) => (group.retention(), group.is_idle()),
             Protocol::Consumer(group) => {
+                (Some(Retention { subscribed: group.subscribed_topics(), since: None }), group.is_empty())
+            }
+            Protocol::Streams(group) => {
                 (Some(Retention { subscribed: group.subscribed_topics(), since: None }), group.is_empty())
             }
             // As in Kafka, a share group stays until it is deleted.
@@ -234,6 +287,7 @@ impl Group {
             Protocol::Classic(_) => cx.log(GroupMetadataKey { group: cx.group_id.clone() }.tombstone()),
             Protocol::Consumer(group) => group.tombstones(cx.group_id).for_each(|entry| cx.log(entry)),
             Protocol::Share(group) => group.tombstones(cx.group_id).for_each(|entry| cx.log(entry)),
+            Protocol::Streams(group) => group.tombstones(cx.group_id).for_each(|entry| cx.log(entry)),
         }
     }
 }

@@ -1,15 +1,17 @@
 //! The group coordinator, as a state machine over one partition of `__consumer_offsets`.
 //!
 //! [`Groups`] takes wire requests and gives wire responses. Its host routes them, and keeps the promises of
-//! [`kelpie_coordinator`]. A group is its committed offsets and its members, who follow one of three protocols:
+//! [`kelpie_coordinator`]. A group is its committed offsets and its members, who follow one of four protocols:
 //!
 //! | Module | Its job |
 //! |---|---|
 //! | `api` | Checks each request, finds its group and shapes the response |
-//! | `group`, `migration` | Hand a request to the group's protocol, and move a group between the first two |
+//! | `group`, `migration` | Hand a request to the group's protocol, and move a group from one to another |
 //! | `classic` | JoinGroup and SyncGroup, in which all members stop and one of them assigns |
 //! | `consumer`, `assignor` | KIP-848, in which the coordinator assigns and members catch up one by one |
 //! | `share` | KIP-932, in which members share partitions, and the share coordinator keeps their progress |
+//! | `streams` | KIP-1071, in which the coordinator assigns the tasks of a Kafka Streams topology |
+//! | `progress` | What consumer groups and streams groups share of catching up |
 //! | `offsets` | Commits, plain and transactional |
 //! | `records` | Kafka's formats for all of that |
 
@@ -28,18 +30,22 @@ mod migration;
 mod names;
 mod offsets;
 mod owned;
+mod progress;
 mod records;
 mod roster;
 mod share;
+mod streams;
 mod tagged;
 mod topics_hash;
 
+pub use api::Census;
 pub use groups::Groups;
 use kelpie_coordinator::Ticket;
 use kelpie_wire::messages::join_group::JoinGroupResponse;
 use kelpie_wire::messages::sync_group::SyncGroupResponse;
 pub use records::schemas;
 pub use share::StateChange;
+pub use streams::summary;
 
 /// Who sent a request.
 #[derive(Debug, Clone, Copy)]

@@ -1,13 +1,13 @@
 //! Text and bytes that are safe to keep.
 //!
 //! A decoded [`Str`] or [`Bytes`] keeps its whole frame alive. The state holds only these types, which can be made in
-//! no other way than by copying.
+//! no other way than by copying, and messages that have been [`detached`].
 
 use std::borrow::Borrow;
 use std::ops::Deref;
 
 use kelpie_wire::schema::Type;
-use kelpie_wire::{Bytes, DecodeError, Nullable, Reader, Str, Wire, Writer};
+use kelpie_wire::{Bytes, DecodeError, Message, Nullable, Reader, Str, Wire, Writer};
 
 macro_rules! owned {
     ($(#[$doc:meta])* $name:ident($shared:ty), $slice:ty) => {
@@ -58,6 +58,12 @@ owned! {
 owned! {
     /// Bytes with an allocation of their own.
     Blob(Bytes), [u8]
+}
+
+/// A copy of a message that shares no bytes with the frame or the batch that it came in.
+pub(crate) fn detached<M: Message>(message: M) -> M {
+    let version = *M::VERSIONS.end();
+    M::from_bytes(&message.to_bytes(version).into(), version).unwrap_or(message)
 }
 
 impl Text {

@@ -73,6 +73,29 @@ impl<Member: Instance> Roster<Member> {
         }
     }
 
+    /// The member that a commit is from, or `None` if it need not be from one.
+    pub(crate) fn committer(
+        &self,
+        who: Identity<'_>,
+        epoch: i32,
+        is_transactional: bool,
+    ) -> Result<Option<&Member>, ErrorCode> {
+        // Anyone may commit for an empty group. A producer from before KIP-447 cannot say whom it commits for.
+        let is_anonymous = epoch == -1 && who.member_id.is_empty() && who.instance_id.is_none();
+        if epoch < 0 && self.is_empty() || is_anonymous && is_transactional {
+            return Ok(None);
+        }
+        self.members.get(who.member_id).map(Some).ok_or(ErrorCode::UNKNOWN_MEMBER_ID)
+    }
+
+    /// The member that an OffsetFetch is from, or `None` if it does not claim to be from one.
+    pub(crate) fn fetcher(&self, member_id: Option<&str>, epoch: i32) -> Result<Option<&Member>, ErrorCode> {
+        if member_id.is_none() && epoch < 0 {
+            return Ok(None);
+        }
+        member_id.and_then(|id| self.members.get(id)).map(Some).ok_or(ErrorCode::UNKNOWN_MEMBER_ID)
+    }
+
     /// The member that a LeaveGroup means. An operator names a static member by its instance id alone.
     pub(crate) fn identify_leaver(&self, who: Identity<'_>) -> Result<Text, ErrorCode> {
         match self.holder_of(who.instance_id) {

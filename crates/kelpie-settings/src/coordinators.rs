@@ -6,6 +6,7 @@ use crate::error::SettingError;
 use crate::given::Given;
 use crate::internal_topic::{InternalTopicSettings, MinIsr};
 use crate::share::ShareSettings;
+use crate::streams::StreamsSettings;
 
 /// What governs consumer groups and their commits.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -40,6 +41,8 @@ pub struct GroupSettings {
     pub offsets_retention_check_interval: Duration,
     /// What governs share groups.
     pub share: ShareSettings,
+    /// What governs a streams group that has no settings of its own.
+    pub streams: StreamsSettings,
     /// How `__consumer_offsets` is made.
     pub topic: InternalTopicSettings,
 }
@@ -89,6 +92,7 @@ impl GroupSettings {
             offsets_retention: Duration::from_mins(given.get("offsets.retention.minutes")),
             offsets_retention_check_interval: millis("offsets.retention.check.interval.ms"),
             share: ShareSettings::new(given, controllers)?,
+            streams: StreamsSettings::new(given)?,
             topic: InternalTopicSettings::new(given, "offsets.topic", controllers, min_isr, configs),
         })
     }

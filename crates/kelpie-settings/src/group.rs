@@ -19,7 +19,9 @@ impl Settings {
         let is_changed = |name: &str| before.get(name) != after.get(name);
         for setting in table::GROUP {
             let name = setting.own.name;
-            if let Some([min, max]) = setting.bounds.map(|bounds| bounds.map(|bound| self.given.get(bound)))
+            let [min, max] = setting.bounds.map(|bound| bound.map(|bound| self.given.get(bound)));
+            let (min, max) = (min.unwrap_or(0), max.unwrap_or(i32::MAX.into()));
+            if setting.bounds != [None; 2]
                 && is_changed(name)
                 && group_value(Some(after), name).is_some_and(|own| !(min..=max).contains(&own))
             {

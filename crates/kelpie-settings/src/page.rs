@@ -36,7 +36,12 @@ fn topic_table(status: Status) -> String {
 fn group_table() -> String {
     let row = |GroupSetting { own, fallback, bounds, .. }: &_| {
         let default = fallback.or(own.default.as_deref()).map_or("unset".into(), |default| format!("`{default}`"));
-        let values = bounds.map_or_else(|| own.kind.accepted(), |[min, max]| format!("from `{min}` to `{max}`"));
+        let values = match bounds {
+            [Some(min), Some(max)] => format!("from `{min}` to `{max}`"),
+            [Some(min), None] => format!("at least `{min}`"),
+            [None, Some(max)] => format!("from 0 to `{max}`"),
+            [None, None] => own.kind.accepted(),
+        };
         format!("| `{}` | {default} | {values} | {} |\n", own.name, own.meaning)
     };
     format!(

@@ -109,6 +109,6 @@ impl ShareSettings {
     }
 }
 
-fn parsed<T: FromStr>(configs: &Configs, name: &str) -> Option<T> {
+pub(crate) fn parsed<T: FromStr>(configs: &Configs, name: &str) -> Option<T> {
     configs.get(name)?.trim().to_ascii_lowercase().parse().ok()
 }

@@ -1,5 +1,6 @@
 //! The requests that list, describe and delete.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 
 use kelpie_coordinator::Step;
@@ -18,19 +19,31 @@ use crate::embedded::CONSUMER;
 use crate::group::{Group, Protocol};
 use crate::{Answer, Groups};
 
+/// Numbers of groups by their type and state, in the words of ListGroups.
+pub type Census = BTreeMap<(&'static str, &'static str), usize>;
+
 impl Groups {
+    /// Counts this partition's groups.
+    pub fn census(&self) -> Census {
+        let mut census = Census::new();
+        self.groups.values().for_each(|group| *census.entry(group.type_and_state()).or_default() += 1);
+        census
+    }
+
     /// This partition's part of a ListGroups.
     pub fn list(&self, request: &ListGroupsRequest) -> Vec<ListedGroup> {
         let passes = |filter: &[Str], value: &str| {
             filter.is_empty() || filter.iter().any(|wanted| wanted.trim().eq_ignore_ascii_case(value))
         };
-        let share = Str::from_static("share");
+        let [share, streams] = ["share", "streams"].map(Str::from_static);
         let (mut ids, mut listed) = (String::new(), Vec::with_capacity(self.groups.len()));
         for (id, group) in &self.groups {
-            let (kind, state, protocol_type) = match &group.protocol {
-                Protocol::Classic(group) => ("classic", group.state_name(), Some(group.protocol_type())),
-                Protocol::Consumer(group) => ("consumer", group.state().name(), None),
-                Protocol::Share(group) => ("share", group.state_name(), Some(&share)),
+            let (kind, state) = group.type_and_state();
+            let protocol_type = match &group.protocol {
+                Protocol::Classic(group) => Some(group.protocol_type()),
+                Protocol::Consumer(_) => None,
+                Protocol::Share(_) => Some(&share),
+                Protocol::Streams(_) => Some(&streams),
             };
             if passes(&request.states_filter, state) && passes(&request.types_filter, kind) {
                 listed.push((ids.len()..ids.len() + id.len(), protocol_type, state, kind));
@@ -120,6 +133,7 @@ fn delete_offsets(
         }
         Protocol::Classic(group) => group.subscribed_topics(),
         Protocol::Consumer(group) => Some(group.subscribed_topics()),
+        Protocol::Streams(group) => Some(group.subscribed_topics()),
         Protocol::Share(_) => return Err(ErrorCode::GROUP_ID_NOT_FOUND),
     };
     let mut delete = |topic: &str, index| {

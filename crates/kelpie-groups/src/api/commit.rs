@@ -9,12 +9,13 @@ use kelpie_wire::{ErrorCode, LeaderEpoch, Offset, Str, Timestamp, Uuid};
 
 use super::{code_of, find_topic, require_id};
 use crate::assignor::Partition;
-use crate::consumer::CommitScope;
 use crate::context::Context;
 use crate::group::{Group, Protocol};
 use crate::owned::Text;
+use crate::progress::CommitScope;
 use crate::records::{Key, OffsetCommitKey, OffsetCommitValue};
 use crate::roster::Identity;
+use crate::streams::TaskScope;
 use crate::{Answer, Client, Groups};
 
 /// What the two requests have in common, apart from their partitions.
@@ -36,6 +37,12 @@ struct Proposal<'a> {
     offset: Offset,
     leader_epoch: Option<LeaderEpoch>,
     metadata: &'a str,
+}
+
+/// What a committer may commit offsets for.
+enum Scope<'a> {
+    Partitions(CommitScope<'a, Partition>),
+    Tasks(TaskScope<'a>),
 }
 
 /// The two requests list their partitions in types of the same shape.
@@ -158,11 +165,13 @@ fn store(
     cx: &mut Context<'_>,
 ) -> Result<(), ErrorCode> {
     let Committer { group_id, who, epoch, version, transaction, expiry } = *committer;
+    let plain_version = transaction.is_none().then_some(version);
     let scope = match &mut group.protocol {
         Protocol::Classic(group) => {
-            group.accept_commit(who, epoch, transaction.is_some(), cx).map(|()| CommitScope::ANY)
+            group.accept_commit(who, epoch, transaction.is_some(), cx).map(|()| Scope::Partitions(CommitScope::ANY))
         }
-        Protocol::Consumer(group) => group.commit_scope(who, epoch, transaction.is_none().then_some(version)),
+        Protocol::Consumer(group) => group.commit_scope(who, epoch, plain_version).map(Scope::Partitions),
+        Protocol::Streams(group) => group.commit_scope(who, epoch, plain_version).map(Scope::Tasks),
         Protocol::Share(_) => Err(ErrorCode::GROUP_ID_NOT_FOUND),
     }?;
     // No version of the record has both an expiry and the id, and older lag monitors read none that has the id.
@@ -173,7 +182,12 @@ fn store(
         else {
             continue;
         };
-        scope.check(Partition { topic: topic.id, index: proposal.partition })?;
+        match &scope {
+            Scope::Partitions(scope) => {
+                scope.check(|| Some(Partition { topic: topic.id, index: proposal.partition }))?
+            }
+            Scope::Tasks(scope) => scope.check(&topic.name, proposal.partition)?,
+        }
         let key = OffsetCommitKey { group: group_id.clone(), topic: topic.name.clone(), partition: proposal.partition };
         let value = OffsetCommitValue {
             offset: proposal.offset,

@@ -8,7 +8,7 @@ use kelpie_wire::messages::offset_fetch::{self, GroupQuery, Partition, Topic, To
 use kelpie_wire::{ErrorCode, Offset, Str, Uuid};
 
 use super::find_topic;
-use crate::group::{Group, Protocol};
+use crate::group::Protocol;
 use crate::offsets::Offsets;
 use crate::{Answer, Client, Groups};
 
@@ -22,9 +22,13 @@ impl Groups {
         step: &Step<'_, Answer>,
     ) -> offset_fetch::Group {
         let (group_id, group) = (query.group_id.clone(), self.groups.get(&*query.group_id));
-        if let Some(Group { protocol: Protocol::Consumer(group), .. }) = group
-            && let Err(error_code) = group.accept_fetch(query.member_id.as_deref(), query.member_epoch)
-        {
+        let (member_id, epoch) = (query.member_id.as_deref(), query.member_epoch);
+        let accepted = match group.map(|group| &group.protocol) {
+            Some(Protocol::Consumer(group)) => group.accept_fetch(member_id, epoch),
+            Some(Protocol::Streams(group)) => group.accept_fetch(member_id, epoch),
+            _ => Ok(()),
+        };
+        if let Err(error_code) = accepted {
             return offset_fetch::Group { group_id, topics: Vec::new(), error_code };
         }
         let none = Offsets::default();

@@ -5,9 +5,12 @@ mod commit;
 mod fetch;
 mod membership;
 mod share;
+mod streams;
 
 use kelpie_metadata::{Image, Topic};
 use kelpie_wire::{ErrorCode, Uuid};
+
+pub use self::admin::Census;
 
 /// The topic that a request names, by id if its version has ids.
 fn find_topic<'a>(image: &'a Image, name: &str, id: Option<Uuid>) -> Result<&'a Topic, ErrorCode> {

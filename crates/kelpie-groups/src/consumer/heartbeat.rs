@@ -6,19 +6,15 @@ use kelpie_wire::messages::consumer_group_heartbeat::{
 };
 use kelpie_wire::{ErrorCode, Uuid};
 
-use super::progress::{AWAY, Progress};
+use super::progress::Progress;
 use super::record::MemberKeys;
 use super::{ConsumerGroup, Member, Profile, Refusal, Timer, pattern};
 use crate::assignor::{Partition, Partitions, by_topic};
 use crate::context::{Context, TooLarge, millis};
 use crate::owned::Text;
+use crate::progress::{AWAY, JOINING, LEAVING};
 use crate::roster::Identity;
 use crate::{Client, MayDescribe};
-
-/// The epoch in a member's first heartbeat, and in the first after it was fenced.
-const JOINING: i32 = 0;
-/// The epoch in its last.
-const LEAVING: i32 = -1;
 
 /// Refuses a heartbeat that would be wrong for any group.
 pub(crate) fn check_heartbeat(request: &Request, version: i16, settings: &GroupSettings) -> Result<(), Refusal> {

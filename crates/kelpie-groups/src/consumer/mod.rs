@@ -24,15 +24,15 @@ pub(crate) use self::describe::named;
 pub(crate) use self::heartbeat::check_heartbeat;
 use self::matches::Matches;
 pub(crate) use self::member::{Member, Profile};
-pub(crate) use self::progress::CommitScope;
 use self::progress::Progress;
 use crate::assignor::Partitions;
 use crate::context::TooLarge;
 use crate::owned::Text;
+use crate::progress::Timer;
 use crate::roster::Roster;
 
 /// The epoch of a group that nothing has happened to. A member's 0 means that it is joining.
-const FIRST_EPOCH: i32 = 1;
+pub(crate) const FIRST_EPOCH: i32 = 1;
 
 static NO_PARTITIONS: Partitions = Partitions::new();
 
@@ -53,14 +53,6 @@ pub(crate) struct ConsumerGroup {
     /// Every partition that some member has, or has yet to give up. No two members ever have the same.
     owned: Partitions,
     deadlines: Deadlines<Timer>,
-}
-
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
-enum Timer {
-    /// A member must be heard from.
-    Session(Text),
-    /// It must give up partitions or, if it is a classic member, send its next JoinGroup or SyncGroup.
-    Rebalance(Text),
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

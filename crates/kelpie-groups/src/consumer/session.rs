@@ -6,9 +6,11 @@ use std::time::Instant;
 use kelpie_wire::ErrorCode;
 
 use super::record::MemberKeys;
-use super::{CommitScope, ConsumerGroup, Member, Timer};
+use super::{ConsumerGroup, Member, Timer};
+use crate::assignor::Partition;
 use crate::context::{Context, millis};
 use crate::owned::Text;
+use crate::progress::CommitScope;
 use crate::roster::Identity;
 use crate::tagged::Tagged;
 
@@ -31,10 +33,8 @@ impl ConsumerGroup {
 
     pub(crate) fn tick(&mut self, cx: &mut Context<'_>) {
         while let Some(timer) = self.deadlines.pop_due(cx.now.instant) {
-            match timer {
-                Timer::Session(id) => self.remove(&[id].into(), "its session timed out", cx),
-                Timer::Rebalance(id) => self.remove(&[id].into(), "it took too long to rebalance", cx),
-            }
+            let (id, reason) = timer.expired();
+            self.remove(&[id].into(), reason, cx);
         }
     }
 
@@ -77,13 +77,8 @@ impl ConsumerGroup {
         who: Identity<'_>,
         epoch: i32,
         version: Option<i16>,
-    ) -> Result<CommitScope<'_>, ErrorCode> {
-        // Anyone may commit for an empty group. A producer from before KIP-447 cannot say whom it commits for.
-        let is_anonymous = epoch == -1 && who.member_id.is_empty() && who.instance_id.is_none();
-        if epoch < 0 && self.is_empty() || is_anonymous && version.is_none() {
-            return Ok(CommitScope::ANY);
-        }
-        let member = self.members.get(who.member_id).ok_or(ErrorCode::UNKNOWN_MEMBER_ID)?;
+    ) -> Result<CommitScope<'_, Partition>, ErrorCode> {
+        let Some(member) = self.members.committer(who, epoch, version.is_none())? else { return Ok(CommitScope::ANY) };
         if !member.profile.is_classic() && version.is_some_and(|version| version < 9) {
             return Err(ErrorCode::UNSUPPORTED_VERSION);
         }
@@ -92,10 +87,7 @@ impl ConsumerGroup {
 
     /// Anyone may read the offsets, but one who claims to be a member must be up to date.
     pub(crate) fn accept_fetch(&self, member_id: Option<&str>, epoch: i32) -> Result<(), ErrorCode> {
-        if member_id.is_none() && epoch < 0 {
-            return Ok(());
-        }
-        let member = member_id.and_then(|id| self.members.get(id)).ok_or(ErrorCode::UNKNOWN_MEMBER_ID)?;
+        let Some(member) = self.members.fetcher(member_id, epoch)? else { return Ok(()) };
         if epoch == member.progress.epoch { Ok(()) } else { Err(stale_code(member)) }
     }
 }

@@ -1,9 +1,12 @@
 //! The records of `__consumer_offsets`. Types and fields have the names that Kafka's specs give them.
 
+mod streams;
+
 use kelpie_coordinator::Entry;
 use kelpie_wire::schema::MessageSchema;
 use kelpie_wire::{DecodeError, LeaderEpoch, Message, Offset, Str, Timestamp, Uuid};
 
+pub(crate) use self::streams::*;
 use crate::names::Names;
 use crate::owned::{Blob, Text};
 use crate::tagged::Tagged;
@@ -52,7 +55,7 @@ macro_rules! records {
         }
 
         impl Record {
-            /// `None` for a type that is not ours, such as a streams group's.
+            /// `None` for a type that is not ours, such as a later Kafka's.
             pub(crate) fn decode(entry: &Entry) -> Result<Option<Self>, DecodeError> {
                 Ok(Some(match entry.key_type()? {
                     // Type 0 is an older name for type 1, with the same key and the first version of its value.
@@ -100,6 +103,16 @@ records! {
         ShareGroupStatePartitionMetadataValue, |_| 0);
     16 => Pattern(ConsumerGroupRegularExpressionKey { group_id: Str, regular_expression: Str },
         ConsumerGroupRegularExpressionValue, |_| 0);
+    17 => StreamsEpoch(StreamsGroupMetadataKey { group_id: Str }, StreamsGroupMetadataValue, |_| 0);
+    19 => StreamsProfile(StreamsGroupMemberMetadataKey { group_id: Str, member_id: Str },
+        StreamsGroupMemberMetadataValue, |_| 0);
+    20 => StreamsTargetEpoch(StreamsGroupTargetAssignmentMetadataKey { group_id: Str },
+        StreamsGroupTargetAssignmentMetadataValue, |_| 0);
+    21 => StreamsTarget(StreamsGroupTargetAssignmentMemberKey { group_id: Str, member_id: Str },
+        StreamsGroupTargetAssignmentMemberValue, |_| 0);
+    22 => StreamsProgress(StreamsGroupCurrentMemberAssignmentKey { group_id: Str, member_id: Str },
+        StreamsGroupCurrentMemberAssignmentValue, |_| 0);
+    23 => StreamsTopology(StreamsGroupTopologyKey { group_id: Str }, StreamsGroupTopologyValue, |_| 0);
 }
 
 impl OffsetCommitValue {
@@ -130,7 +143,25 @@ impl Record {
             Self::ShareTarget(key, _) => &key.group_id,
             Self::ShareProgress(key, _) => &key.group_id,
             Self::SharePartitions(key, _) => &key.group_id,
+            Self::StreamsEpoch(key, _) => &key.group_id,
+            Self::StreamsProfile(key, _) => &key.group_id,
+            Self::StreamsTargetEpoch(key, _) => &key.group_id,
+            Self::StreamsTarget(key, _) => &key.group_id,
+            Self::StreamsProgress(key, _) => &key.group_id,
+            Self::StreamsTopology(key, _) => &key.group_id,
         }
+    }
+
+    pub(crate) fn is_of_streams_group(&self) -> bool {
+        matches!(
+            self,
+            Self::StreamsEpoch(..)
+                | Self::StreamsProfile(..)
+                | Self::StreamsTargetEpoch(..)
+                | Self::StreamsTarget(..)
+                | Self::StreamsProgress(..)
+                | Self::StreamsTopology(..)
+        )
     }
 
     pub(crate) fn is_of_share_group(&self) -> bool {

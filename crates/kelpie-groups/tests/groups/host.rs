@@ -61,6 +61,7 @@ impl Host {
             offsets_retention: Duration::from_secs(RETENTION_SECONDS),
             offsets_retention_check_interval: Duration::from_secs(60),
             share: Settings::new([]).unwrap().0.groups.share,
+            streams: Settings::new([]).unwrap().0.groups.streams,
             topic: Settings::new([]).unwrap().0.groups.topic,
         };
         change(&mut settings);

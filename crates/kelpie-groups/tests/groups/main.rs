@@ -11,3 +11,4 @@ mod offsets;
 mod share;
 mod simulation;
 mod static_members;
+mod streams;

@@ -210,8 +210,8 @@ fn the_oldest_records_are_read_and_unknown_ones_are_skipped() {
         key: Bytes::from_static(b"\0\0\0\x01g\0\x01t\0\0\0\0"),
         value: Some(Bytes::from_static(b"\0\0\0\0\0\0\0\0\0\x07\0\0\0\0\0\0\0\0\0\x01")),
     };
-    let streams_group = Entry { key: Bytes::from_static(b"\0\x11?"), value: Some(Bytes::new()) };
-    host.log = vec![Logged::Entry(legacy, None), Logged::Entry(streams_group, None)];
+    let unknown = Entry { key: Bytes::from_static(b"\0\x63?"), value: Some(Bytes::new()) };
+    host.log = vec![Logged::Entry(legacy, None), Logged::Entry(unknown, None)];
     host.reload();
     assert!(host.groups.committed().eq([("g", "t", 0, Offset(7))]));
 }

@@ -9,7 +9,7 @@ pub(crate) struct GroupSetting {
     /// The broker setting that stands in when the group does not set it.
     pub(crate) fallback: Option<&'static str>,
     /// The broker settings that give its least and its greatest value.
-    pub(crate) bounds: Option<[&'static str; 2]>,
+    pub(crate) bounds: [Option<&'static str>; 2],
     /// The group setting that it must be less than.
     pub(crate) below: Option<&'static str>,
 }
@@ -17,7 +17,7 @@ pub(crate) struct GroupSetting {
 impl GroupSetting {
     /// One that no broker setting bears on.
     const fn alone(own: Setting) -> Self {
-        Self { own, fallback: None, bounds: None, below: None }
+        Self { own, fallback: None, bounds: [None; 2], below: None }
     }
 }
 
@@ -29,7 +29,7 @@ pub(crate) static GROUP: &[GroupSetting] = &[
             "A member that uses the consumer protocol is removed after this long without a heartbeat.",
         ),
         fallback: Some("group.consumer.session.timeout.ms"),
-        bounds: Some(["group.consumer.min.session.timeout.ms", "group.consumer.max.session.timeout.ms"]),
+        bounds: [Some("group.consumer.min.session.timeout.ms"), Some("group.consumer.max.session.timeout.ms")],
         below: None,
     },
     GroupSetting {
@@ -39,7 +39,7 @@ pub(crate) static GROUP: &[GroupSetting] = &[
             "How often the members that use the consumer protocol are told to send heartbeats.",
         ),
         fallback: Some("group.consumer.heartbeat.interval.ms"),
-        bounds: Some(["group.consumer.min.heartbeat.interval.ms", "group.consumer.max.heartbeat.interval.ms"]),
+        bounds: [Some("group.consumer.min.heartbeat.interval.ms"), Some("group.consumer.max.heartbeat.interval.ms")],
         below: Some("consumer.session.timeout.ms"),
     },
     GroupSetting {
@@ -51,7 +51,7 @@ pub(crate) static GROUP: &[GroupSetting] = &[
         )
         .inert(),
         fallback: None,
-        bounds: None,
+        bounds: [None; 2],
         below: None,
     },
     GroupSetting {
@@ -61,7 +61,7 @@ pub(crate) static GROUP: &[GroupSetting] = &[
             "A member of a share group is removed after this long without a heartbeat.",
         ),
         fallback: Some("group.share.session.timeout.ms"),
-        bounds: Some(["group.share.min.session.timeout.ms", "group.share.max.session.timeout.ms"]),
+        bounds: [Some("group.share.min.session.timeout.ms"), Some("group.share.max.session.timeout.ms")],
         below: None,
     },
     GroupSetting {
@@ -71,7 +71,7 @@ pub(crate) static GROUP: &[GroupSetting] = &[
             "How often the members of a share group are told to send heartbeats.",
         ),
         fallback: Some("group.share.heartbeat.interval.ms"),
-        bounds: Some(["group.share.min.heartbeat.interval.ms", "group.share.max.heartbeat.interval.ms"]),
+        bounds: [Some("group.share.min.heartbeat.interval.ms"), Some("group.share.max.heartbeat.interval.ms")],
         below: Some("share.session.timeout.ms"),
     },
     GroupSetting {
@@ -81,13 +81,13 @@ pub(crate) static GROUP: &[GroupSetting] = &[
             "How long a member has to acknowledge a record.",
         ),
         fallback: Some("group.share.record.lock.duration.ms"),
-        bounds: Some(["group.share.min.record.lock.duration.ms", "group.share.max.record.lock.duration.ms"]),
+        bounds: [Some("group.share.min.record.lock.duration.ms"), Some("group.share.max.record.lock.duration.ms")],
         below: None,
     },
     GroupSetting {
         own: Setting::optional("share.delivery.count.limit", int(2), "How many times a record is delivered at most."),
         fallback: Some("group.share.delivery.count.limit"),
-        bounds: Some(["group.share.min.delivery.count.limit", "group.share.max.delivery.count.limit"]),
+        bounds: [Some("group.share.min.delivery.count.limit"), Some("group.share.max.delivery.count.limit")],
         below: None,
     },
     GroupSetting {
@@ -97,7 +97,10 @@ pub(crate) static GROUP: &[GroupSetting] = &[
             "How far delivery may go past a partition's oldest unfinished record.",
         ),
         fallback: Some("group.share.partition.max.record.locks"),
-        bounds: Some(["group.share.min.partition.max.record.locks", "group.share.max.partition.max.record.locks"]),
+        bounds: [
+            Some("group.share.min.partition.max.record.locks"),
+            Some("group.share.max.partition.max.record.locks"),
+        ],
         below: None,
     },
     GroupSetting::alone(Setting::new(
@@ -139,4 +142,107 @@ pub(crate) static GROUP: &[GroupSetting] = &[
         "false",
         "Gives a dead letter its record's key and value.",
     )),
+    GroupSetting {
+        own: Setting::optional(
+            "streams.session.timeout.ms",
+            int(1),
+            "A member of a streams group is removed after this long without a heartbeat.",
+        ),
+        fallback: Some("group.streams.session.timeout.ms"),
+        bounds: [Some("group.streams.min.session.timeout.ms"), Some("group.streams.max.session.timeout.ms")],
+        below: None,
+    },
+    GroupSetting {
+        own: Setting::optional(
+            "streams.heartbeat.interval.ms",
+            int(1),
+            "How often the members of a streams group are told to send heartbeats.",
+        ),
+        fallback: Some("group.streams.heartbeat.interval.ms"),
+        bounds: [Some("group.streams.min.heartbeat.interval.ms"), Some("group.streams.max.heartbeat.interval.ms")],
+        below: Some("streams.session.timeout.ms"),
+    },
+    GroupSetting {
+        own: Setting::optional(
+            "streams.initial.rebalance.delay.ms",
+            int(0),
+            "How long a streams group that was empty waits for more members before it assigns tasks.",
+        ),
+        fallback: Some("group.streams.initial.rebalance.delay.ms"),
+        bounds: [None; 2],
+        below: None,
+    },
+    GroupSetting {
+        own: Setting::optional(
+            "streams.num.standby.replicas",
+            int(0),
+            "How many other processes keep a copy of each task's state.",
+        ),
+        fallback: Some("group.streams.num.standby.replicas"),
+        bounds: [None, Some("group.streams.max.standby.replicas")],
+        below: None,
+    },
+    GroupSetting {
+        own: Setting::optional(
+            "streams.task.offset.interval.ms",
+            int(1),
+            "How often members are told to report how much of each task's state they have.",
+        ),
+        fallback: Some("group.streams.task.offset.interval.ms"),
+        bounds: [Some("group.streams.min.task.offset.interval.ms"), None],
+        below: None,
+    },
+    GroupSetting {
+        own: Setting::optional(
+            "streams.acceptable.recovery.lag",
+            Kind::Long { min: 0 },
+            "How far behind its changelog a task counts as caught up. Members are told, and the assignor does not use it.",
+        ),
+        fallback: Some("group.streams.acceptable.recovery.lag"),
+        bounds: [None; 2],
+        below: None,
+    },
+    GroupSetting {
+        own: Setting::optional(
+            "streams.rack.aware.assignment.tags",
+            Kind::List,
+            "Client tags that a member is warned about if it lacks them. The assignor does not use them.",
+        ),
+        fallback: Some("group.streams.rack.aware.assignment.tags"),
+        bounds: [None; 2],
+        below: None,
+    },
+    GroupSetting::alone(Setting::new(
+        "streams.assignor.name",
+        Kind::OneOf(&["sticky"]),
+        "sticky",
+        "What assigns a streams group's tasks.",
+    )),
+    GroupSetting::alone(
+        Setting::new(
+            "streams.assignment.interval.ms",
+            int(0),
+            "0",
+            "Has no effect. A streams group is always assigned within the heartbeat that needs it.",
+        )
+        .inert(),
+    ),
+    GroupSetting::alone(
+        Setting::new(
+            "streams.assignor.offload.enable",
+            Kind::Boolean,
+            "true",
+            "Has no effect. Tasks are never assigned on a network thread.",
+        )
+        .inert(),
+    ),
+    GroupSetting::alone(
+        Setting::new(
+            "streams.num.warmup.replicas",
+            int(0),
+            "0",
+            "Has no effect. No warm-up tasks are assigned, as in Kafka 4.4.",
+        )
+        .inert(),
+    ),
 ];

@@ -1,0 +1,5 @@
+//! See [`kelpie_fuzz::TOPOLOGIES`].
+
+#![cfg_attr(fuzzing, no_main)]
+
+kelpie_fuzz::main!(TOPOLOGIES);
