@@ -12,10 +12,17 @@ import (
 
 func TestStreamsCountsExactlyOnceThoughTheBrokerIsKilled(t *testing.T) {
 	t.Parallel()
+	for _, protocol := range []string{"classic", "streams"} {
+		t.Run(protocol, func(t *testing.T) { countWords(t, protocol) })
+	}
+}
+
+func countWords(t *testing.T, protocol string) {
+	t.Parallel()
 	const kills = 2
 	untuned := startUntuned(t)
 	node, input, output := untuned.Node(1), untuned.NewTopic(t, 2, nil), untuned.NewTopic(t, 1, nil)
-	command := append(java("WordCount"), node.Addr, input.Name, output.Name, t.TempDir())
+	command := append(java("WordCount"), node.Addr, input.Name, output.Name, t.TempDir(), protocol)
 	application := launch(t, program(t, command[0], command[1:]...))
 
 	written := map[string]int{}
@@ -48,6 +55,8 @@ func TestStreamsCountsExactlyOnceThoughTheBrokerIsKilled(t *testing.T) {
 	}
 	write()
 	counts.await(written)
+	group := h.Group{T: t, Name: "word-count", Coordinator: untuned.Coordinator(t, h.GroupKey, "word-count")}
+	h.Equal(t, "the group's type", group.Listing().GroupType, protocol)
 	application.stop()
 	counts.read()
 	h.Equal(t, "counts after the application stopped", counts.latest, written)

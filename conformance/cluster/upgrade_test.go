@@ -88,6 +88,7 @@ func others(nodes []*h.Node, one *h.Node) (rest []*h.Node) {
 func awaitRaise(t *testing.T, node *h.Node) {
 	h.Eventually(t, "kelpie.version rises", func() bool { return kelpieVersion(t, node) > 0 })
 	h.Equal(t, "share.version", featureLevel(t, node, "share.version"), 2)
+	h.Equal(t, "streams.version", featureLevel(t, node, "streams.version"), 1)
 }
 
 func kelpieVersion(t *testing.T, node *h.Node) int16 { return featureLevel(t, node, "kelpie.version") }

@@ -6,9 +6,6 @@ import (
 	"testing"
 )
 
-// LackedFeatures are those that Kafka 4.4 turns on in a new cluster and Kelpie does not have.
-var LackedFeatures = []string{"streams.version"}
-
 // IsMixed says whether $MIXED holds a command that starts Kafka, to run beside $BROKER.
 func IsMixed() bool { return os.Getenv("MIXED") != "" }
 
@@ -27,7 +24,7 @@ func Mix(options Options) Options {
 	default:
 		panic("MIXED_FIRST must be kelpie or kafka, not " + first)
 	}
-	options.Controllers, options.ControllerCommand, options.Without = 3, kafka, LackedFeatures
+	options.Controllers, options.ControllerCommand = 3, kafka
 	configure := options.Configure
 	options.Configure = func(node *Node) {
 		node.UseSmallJVM()

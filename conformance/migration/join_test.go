@@ -15,7 +15,7 @@ import (
 )
 
 func TestANewBrokerJoinsServesItsRackTakesEverythingAndLeaves(t *testing.T) {
-	cluster := kafka44.start(t, h.Options{Dynamic: true, Without: h.LackedFeatures})
+	cluster := kafka44.start(t, h.Options{Dynamic: true})
 	e := fill(t, cluster)
 	old, newcomer := cluster.Node(1), cluster.AddBroker(kelpie)
 	h.Must(t, newcomer.Start())
@@ -48,8 +48,6 @@ func TestANewBrokerJoinsServesItsRackTakesEverythingAndLeaves(t *testing.T) {
 	e.survives("after Kelpie has left", func() *h.Node {
 		newcomer.Stop()
 		tool(t, "cluster", "unregister", "--bootstrap-server", old.Addr, "--id", fmt.Sprint(newcomer.ID))
-		// While it was registered, it held this back.
-		tool(t, "features", "--bootstrap-server", old.Addr, "upgrade", "--feature", "streams.version=1")
 		return old
 	})
 }

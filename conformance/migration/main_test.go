@@ -36,12 +36,11 @@ var kelpie = os.Getenv("BROKER")
 // release is a version of Kafka.
 type release struct {
 	version  string
-	lacked   []string           // its features that Kelpie lacks
 	ceilings map[kmsg.Key]int16 // where the harness asks at a version that it does not have
 }
 
 var (
-	kafka44 = release{version: "4.4.0", lacked: h.LackedFeatures}
+	kafka44 = release{version: "4.4.0"}
 	kafka40 = release{version: "4.0.2", ceilings: map[kmsg.Key]int16{kmsg.Fetch: 17, kmsg.ListOffsets: 10}}
 )
 
@@ -94,10 +93,10 @@ func (r release) start(t *testing.T, options h.Options) *h.Cluster {
 	return h.StartCluster(t, options)
 }
 
-// startApart is start with a controller that is no broker, and without the features that Kelpie lacks.
+// startApart is start with a controller that is no broker.
 func (r release) startApart(t *testing.T, options h.Options) *h.Cluster {
 	t.Helper()
-	options.ControllerCommand, options.Without = kafka, r.lacked
+	options.ControllerCommand = kafka
 	return r.start(t, options)
 }
 

@@ -28,9 +28,11 @@ func refusal(t *testing.T, node *h.Node, dirs ...string) string {
 
 var featuresCommand = regexp.MustCompile("kafka-features(?:\\.sh)? +(--[^\n`]*)")
 
-func TestAFeatureThatKelpieLacksIsRefusedWithTheCommandThatTurnsItOff(t *testing.T) {
-	h.SkipOnKafka(t, "it has the features")
-	cluster := kafka44.start(t, h.Options{Brokers: 2})
+func TestAFeatureLevelThatKelpieLacksIsRefusedWithTheCommandThatChangesIt(t *testing.T) {
+	h.SkipOnKafka(t, "it has the level")
+	cluster := kafka44.start(t, h.Options{Brokers: 2, Configure: func(node *h.Node) {
+		node.Env["KAFKA_FORMAT_ARGS"] = "--release-version 3.9"
+	}})
 	node, topic := cluster.Node(2), cluster.NewTopicOn(t, []int32{2}, 1, nil)
 	topic.Append(0, h.At(100, 200))
 	node.Stop()

@@ -245,6 +245,20 @@ var withoutRights = map[kmsg.Key][]attempt{
 	}},
 
 	// Share groups.
+	kmsg.StreamsGroupHeartbeat: {{
+		func(s subject) kmsg.Request { return &kmsg.StreamsGroupHeartbeatRequest{Group: s.group, MemberID: "m"} },
+		always("GROUP_AUTHORIZATION_FAILED"),
+	}},
+	kmsg.StreamsGroupDescribe: {{
+		func(s subject) kmsg.Request { return &kmsg.StreamsGroupDescribeRequest{Groups: []string{s.group}} },
+		always("Groups[GROUP_AUTHORIZATION_FAILED Group=group]"),
+	}},
+	kmsg.StreamsGroupTopologyDescriptionUpdate: {{
+		func(s subject) kmsg.Request {
+			return &kmsg.StreamsGroupTopologyDescriptionUpdateRequest{Group: s.group, MemberID: "m"}
+		},
+		always("GROUP_AUTHORIZATION_FAILED"),
+	}},
 	kmsg.ShareGroupHeartbeat: {{
 		func(s subject) kmsg.Request {
 			return &kmsg.ShareGroupHeartbeatRequest{GroupID: s.group, MemberID: "m", SubscribedTopicNames: []string{s.Name}}

@@ -12,8 +12,10 @@ mod codes;
 mod coordinators;
 mod internal_topics;
 mod share;
+mod streams_groups;
 
 pub use admin::Admin;
 pub use api::{Apis, Appender, Inspector, Quotas};
 pub use coordinators::{Coordinators, GroupCoordinator, ShareCoordinator, TransactionCoordinator};
 pub use share::{ShareCounts, ShareGroups, SharePartitionManager};
+pub use streams_groups::StreamsGroups;

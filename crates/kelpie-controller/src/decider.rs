@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use kelpie_host::random;
 use kelpie_metadata::records::{FeatureLevelRecord, Record, UserScramCredentialRecord};
-use kelpie_metadata::{FEATURES, KELPIE_VERSION_FEATURE, SHARE_VERSION_FEATURE};
+use kelpie_metadata::{FEATURES, FEATURES_OF_KELPIE_VERSION_1, KELPIE_VERSION_FEATURE};
 use kelpie_security::Authorizer;
 use kelpie_settings::Settings;
 use kelpie_wire::ErrorCode;
@@ -134,7 +134,8 @@ impl Decider {
     /// A new cluster starts at the highest level of each feature, unless a controller may lack ours.
     async fn bootstrap_records(&self) -> Vec<Record> {
         let are_all_upgraded = self.quorum.outdated_members().await.is_empty();
-        let is_new = |name| matches!(name, KELPIE_VERSION_FEATURE | SHARE_VERSION_FEATURE);
+        let is_new =
+            |name| name == KELPIE_VERSION_FEATURE || FEATURES_OF_KELPIE_VERSION_1.iter().any(|it| it.0 == name);
         let features = FEATURES.into_iter().filter(|&(name, _)| are_all_upgraded || !is_new(name));
         let levels =
             features.map(|(name, levels)| FeatureLevelRecord { name: name.into(), feature_level: *levels.end() });

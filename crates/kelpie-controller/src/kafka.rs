@@ -1,6 +1,5 @@
 //! Apache Kafka's metadata log on disk: reading it, and deciding whether a controller of ours can go on from it.
 
-use std::collections::HashSet;
 use std::io;
 use std::path::{Path, PathBuf};
 
@@ -8,7 +7,7 @@ use kelpie_host::fs;
 use kelpie_log::{Folder, PartitionName, StorageError};
 use kelpie_metadata::records::{AbortTransactionRecord, FeatureLevelRecord, Record, UnregisterControllerRecord};
 use kelpie_metadata::{
-    FEATURES, Image, METADATA_TOPIC, METADATA_VERSION, METADATA_VERSION_FEATURE, OFFSETS_TOPIC, Partition, ReplayError,
+    FEATURES, Image, METADATA_TOPIC, METADATA_VERSION, METADATA_VERSION_FEATURE, Partition, ReplayError,
     TRANSACTION_VERSION_FEATURE, Topic,
 };
 use kelpie_settings::{ConfigError, Scope};
@@ -45,10 +44,6 @@ pub enum Obstacle {
         "topic {0} is in Kafka's tiered storage, which Kelpie cannot read; leave its partitions on Kafka's brokers"
     )]
     Tiered(String),
-    #[error(
-        "{kind} group {name:?} has state, and Kelpie has no {kind} groups; delete it with kafka-{kind}-groups.sh first"
-    )]
-    Group { kind: &'static str, name: String },
 }
 
 /// What a metadata log comes to.
@@ -102,7 +97,6 @@ impl Stored {
             match entry.file_name().to_str().and_then(PartitionName::of_folder) {
                 Some(name) if &*name.topic == METADATA_TOPIC => {}
                 Some(_) if image.broker(node).is_none() => return Err(Obstacle::NoMetadata(entry.path())),
-                Some(name) if &*name.topic == OFFSETS_TOPIC => refuse_foreign_groups(&entry.path())?,
                 _ => {}
             }
         }
@@ -146,33 +140,6 @@ pub fn check_broker(image: &Image, node: NodeId) -> Result<(), Obstacle> {
     defaults
         .try_for_each(|it| Scope::Broker.check_known(it))
         .map_err(|cause| Obstacle::Setting { of: "the brokers".into(), cause })
-}
-
-/// A key in `__consumer_offsets` is an int16 type, and then the group's id as an int16 length and its bytes.
-fn refuse_foreign_groups(folder: &Path) -> Result<(), Obstacle> {
-    let kind = |key: &[u8]| match i16::from_be_bytes(*key.first_chunk()?) {
-        17..=23 => Some("streams"),
-        _ => None,
-    };
-    let mut live = HashSet::new();
-    Folder::open(folder)?.read(Offset(0), |batch| {
-        let records =
-            batch.records().map_err(|cause| Obstacle::Unreadable { path: folder.into(), cause: cause.into() })?;
-        for record in records.into_iter().filter(|_| !batch.header.attributes.is_control()) {
-            match record.key.filter(|key| kind(key).is_some()) {
-                Some(key) if record.value.is_some() => live.insert(key.to_vec()),
-                Some(key) => live.remove(&*key),
-                None => false,
-            };
-        }
-        Ok::<_, Obstacle>(())
-    })?;
-    let group = |key: &Vec<u8>| {
-        let (length, rest) = key.get(2..)?.split_first_chunk()?;
-        let name = String::from_utf8_lossy(rest.get(..u16::from_be_bytes(*length).into())?).into_owned();
-        Some(Obstacle::Group { kind: kind(key)?, name })
-    };
-    live.iter().min().and_then(group).map_or(Ok(()), Err)
 }
 
 /// A checkpoint's name is `<end offset>-<epoch>.checkpoint`.

@@ -16,6 +16,8 @@ pub const GROUP_VERSION_FEATURE: &str = "group.version";
 pub const SHARE_VERSION_FEATURE: &str = "share.version";
 /// The highest level of [`SHARE_VERSION_FEATURE`] that this release has.
 pub const SHARE_VERSION: i16 = 2;
+/// Level 1 has streams groups (KIP-1071).
+pub const STREAMS_VERSION_FEATURE: &str = "streams.version";
 /// Level 1 has flexible records, and level 2 the protocol of KIP-890.
 pub const TRANSACTION_VERSION_FEATURE: &str = "transaction.version";
 
@@ -26,15 +28,20 @@ pub const KELPIE_VERSION_FEATURE: &str = "kelpie.version";
 pub const KELPIE_VERSION: i16 = 1;
 
 /// Every feature that we have, with the levels that a broker runs at. A new cluster starts at the highest of each.
-pub const FEATURES: [(&str, RangeInclusive<i16>); 6] = [
+pub const FEATURES: [(&str, RangeInclusive<i16>); 7] = [
     (METADATA_VERSION_FEATURE, OLDEST_METADATA_VERSION..=METADATA_VERSION),
     // KIP-966.
     ("eligible.leader.replicas.version", 0..=1),
     (GROUP_VERSION_FEATURE, 0..=1),
     (SHARE_VERSION_FEATURE, 0..=SHARE_VERSION),
+    (STREAMS_VERSION_FEATURE, 0..=1),
     (TRANSACTION_VERSION_FEATURE, 0..=2),
     (KELPIE_VERSION_FEATURE, 0..=KELPIE_VERSION),
 ];
+
+/// The features that came with level 1 of `kelpie.version`, and their highest levels. They are off until that is on.
+pub const FEATURES_OF_KELPIE_VERSION_1: [(&str, i16); 2] =
+    [(SHARE_VERSION_FEATURE, SHARE_VERSION), (STREAMS_VERSION_FEATURE, 1)];
 
 /// Whether Kafka's quorum is static or dynamic (KIP-853). A broker follows either, and no metadata record has its level.
 pub const QUORUM_FEATURE: (&str, RangeInclusive<i16>) = ("kraft.version", 0..=1);
@@ -63,9 +70,6 @@ impl Lack {
     /// What going to the nearest level costs.
     pub fn cost(&self) -> &'static str {
         match &*self.feature {
-            "streams.version" => {
-                "Kafka Streams applications with group.protocol=streams stop working until they use classic"
-            }
             METADATA_VERSION_FEATURE if self.level < self.nearest => "no Kafka before 4.0 can run in the cluster again",
             METADATA_VERSION_FEATURE => "Kafka may refuse that, and then only a newer Kelpie can join",
             _ => "whatever uses it stops working",
@@ -104,8 +108,8 @@ mod tests {
             }
             Lacks { lacks: image.lacks(), controller: "c:1".into() }.to_string()
         };
-        let fresh = advice(&[("metadata.version", 33), ("share.version", 3), ("streams.version", 1)]);
-        assert!(fresh.ends_with("c:1 downgrade --feature share.version=2 --feature streams.version=0"), "{fresh}");
+        let fresh = advice(&[("metadata.version", 33), ("share.version", 3), ("streams.version", 2)]);
+        assert!(fresh.ends_with("c:1 downgrade --feature share.version=2 --feature streams.version=1"), "{fresh}");
         assert!(advice(&[("metadata.version", 21), ("x", 1)]).ends_with("c:1 upgrade --feature metadata.version=25"));
     }
 }

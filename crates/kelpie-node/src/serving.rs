@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use kelpie_broker::{
     Admin, Apis, Appender, GroupCoordinator, Inspector, Quotas, ShareCoordinator, ShareGroups, SharePartitionManager,
-    TransactionCoordinator,
+    StreamsGroups, TransactionCoordinator,
 };
 use kelpie_fetch::FetchService;
 use kelpie_host::threads::EventLoop;
@@ -115,6 +115,7 @@ impl Serving {
             share_groups: ShareGroups::new(&groups, &share_states, &admin),
             share_partitions: Arc::clone(&share_partitions),
             share_states: Arc::clone(&share_states),
+            streams_groups: StreamsGroups::new(&groups, &admin),
             admin,
             inspector: Inspector::new(&replicas, directories, tiering.clone(), reads.cold_pool()),
             groups: Arc::clone(&groups),

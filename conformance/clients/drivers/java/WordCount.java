@@ -11,7 +11,7 @@ import org.apache.kafka.streams.kstream.Produced;
 /**
  * Counts the values of a topic exactly once, through a repartition topic and a RocksDB store, until its input closes.
  *
- * <p>Usage: WordCount ADDRESS INPUT OUTPUT STATE_DIR
+ * <p>Usage: WordCount ADDRESS INPUT OUTPUT STATE_DIR GROUP_PROTOCOL
  */
 public final class WordCount {
     public static void main(String[] args) throws IOException {
@@ -28,6 +28,7 @@ public final class WordCount {
         settings.put("application.id", "word-count");
         settings.put("bootstrap.servers", args[0]);
         settings.put("state.dir", args[3]);
+        settings.put("group.protocol", args[4]);
         settings.put("processing.guarantee", "exactly_once_v2");
         // Without a cache every count is written, so a lost or repeated one shows.
         settings.put("statestore.cache.max.bytes", "0");

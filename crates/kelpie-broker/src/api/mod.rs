@@ -48,7 +48,10 @@ pub use self::inspector::Inspector;
 pub use self::produce::Appender;
 pub use self::quotas::Quotas;
 use crate::share::OwnSessions;
-use crate::{Admin, GroupCoordinator, ShareCoordinator, ShareGroups, SharePartitionManager, TransactionCoordinator};
+use crate::{
+    Admin, GroupCoordinator, ShareCoordinator, ShareGroups, SharePartitionManager, StreamsGroups,
+    TransactionCoordinator,
+};
 
 /// Room for most responses that have no records.
 const RESPONSE_BYTES: usize = 256;
@@ -81,6 +84,8 @@ pub struct Apis {
     pub share_partitions: Arc<SharePartitionManager>,
     /// For other brokers' requests about the state of share partitions.
     pub share_states: Arc<ShareCoordinator>,
+    /// For StreamsGroupHeartbeat, which may create topics.
+    pub streams_groups: Arc<StreamsGroups>,
 }
 
 /// A request that is answered with a message and nothing else.
@@ -195,9 +200,12 @@ apis! {
     share_group_state::WriteShareGroupStateRequest => share_states,
     share_group_state::DeleteShareGroupStateRequest => share_states,
     share_group_state::ReadShareGroupStateSummaryRequest => share_states,
+    streams_group_heartbeat::StreamsGroupHeartbeatRequest => streams_groups,
+    streams_group_describe::StreamsGroupDescribeRequest => groups,
     share_group_offsets::DescribeShareGroupOffsetsRequest => share_groups,
     share_group_offsets::AlterShareGroupOffsetsRequest => share_groups,
     share_group_offsets::DeleteShareGroupOffsetsRequest => share_groups,
+    streams_group_topology_description_update::StreamsGroupTopologyDescriptionUpdateRequest => groups,
     find_candidates::FindCandidatesRequest => reads,
 }
 

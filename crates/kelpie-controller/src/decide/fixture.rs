@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use kelpie_metadata::records::{FeatureLevelRecord, Record};
 use kelpie_metadata::{
-    Image, KELPIE_VERSION, KELPIE_VERSION_FEATURE, METADATA_VERSION, METADATA_VERSION_FEATURE, SHARE_VERSION,
-    SHARE_VERSION_FEATURE,
+    FEATURES_OF_KELPIE_VERSION_1, Image, KELPIE_VERSION, KELPIE_VERSION_FEATURE, METADATA_VERSION,
+    METADATA_VERSION_FEATURE,
 };
 use kelpie_settings::Settings;
 use kelpie_wire::messages::broker_heartbeat::BrokerHeartbeatRequest;
@@ -112,7 +112,7 @@ impl Cluster {
 /// The registration of a broker with two directories.
 pub(super) fn registration(id: u8, incarnation: u8) -> BrokerRegistrationRequest {
     let mut request = outdated_registration(id, incarnation);
-    for (name, level) in [(KELPIE_VERSION_FEATURE, KELPIE_VERSION), (SHARE_VERSION_FEATURE, SHARE_VERSION)] {
+    for (name, level) in [(KELPIE_VERSION_FEATURE, KELPIE_VERSION)].into_iter().chain(FEATURES_OF_KELPIE_VERSION_1) {
         request.features.push(Feature { name: name.into(), min_supported_version: 0, max_supported_version: level });
     }
     request

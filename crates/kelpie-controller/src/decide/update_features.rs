@@ -17,9 +17,6 @@ const NEVER_LOWERED: [(&str, &str); 3] = [
     (KELPIE_VERSION_FEATURE, "Nodes have already stored what only this level can read."),
 ];
 
-/// Kafka's features that are off unless they are in [`FEATURES`].
-const KAFKAS_OTHERS: [&str; 1] = ["streams.version"];
-
 impl Operation for UpdateFeaturesRequest {
     fn decide(&self, context: &mut Context<'_>) -> Result<Decision<Self::Response>, Refusal> {
         if tally(self.feature_updates.iter().map(|update| &update.feature)).len() < self.feature_updates.len() {
@@ -63,7 +60,6 @@ fn plan(image: &Image, update: &FeatureUpdate) -> Result<Option<Record>, String>
         Some((_, levels)) => (image.feature(name), levels),
         // Our quorum's voters can always be changed, which is what level 1 means. No record says so.
         None if name == QUORUM_FEATURE.0 => (1, 1..=1),
-        None if KAFKAS_OTHERS.contains(&name) && level == 0 => return Ok(None),
         None => return Err("Kelpie does not support this feature.".into()),
     };
     let fixed = NEVER_LOWERED.iter().find(|&&(fixed, _)| fixed == name);

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use kelpie_metadata::records::{BrokerRegistrationChangeRecord as Change, ConfigRecord, FeatureLevelRecord, Record};
-use kelpie_metadata::{Image, KELPIE_VERSION, KELPIE_VERSION_FEATURE, SHARE_VERSION, SHARE_VERSION_FEATURE};
+use kelpie_metadata::{FEATURES_OF_KELPIE_VERSION_1, Image, KELPIE_VERSION, KELPIE_VERSION_FEATURE};
 use kelpie_wire::{NodeId, Str};
 
 use super::Context;
@@ -51,10 +51,11 @@ pub(crate) fn raise_kelpie_version(context: &Context<'_>) -> Vec<Record> {
     if context.image.has_kelpie_version(KELPIE_VERSION) || !outdated_brokers(context.image).is_empty() {
         return Vec::new();
     }
-    // Share groups came with the same release, so an upgraded cluster gets them as a new one does.
-    let has_share_groups = context.image.brokers().all(|broker| broker.supports(SHARE_VERSION_FEATURE, SHARE_VERSION));
-    let levels = [(KELPIE_VERSION_FEATURE, KELPIE_VERSION)].into_iter();
-    let levels = levels.chain(has_share_groups.then_some((SHARE_VERSION_FEATURE, SHARE_VERSION)));
+    // Share groups and streams groups came with the same release, so an upgraded cluster gets them as a new one does.
+    let is_supported =
+        |&(name, level): &(&str, i16)| context.image.brokers().all(|broker| broker.supports(name, level));
+    let others = FEATURES_OF_KELPIE_VERSION_1.into_iter().filter(is_supported);
+    let levels = [(KELPIE_VERSION_FEATURE, KELPIE_VERSION)].into_iter().chain(others);
     levels.map(|(name, feature_level)| FeatureLevelRecord { name: name.into(), feature_level }.into()).collect()
 }
 

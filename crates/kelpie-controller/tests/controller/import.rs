@@ -33,7 +33,7 @@ fn setting(resource_type: i8, name: &str) -> Record {
 /// Kafka 4.0's directory, with a log that a crash has torn.
 fn left_by_kafka(more: Vec<Record>) -> TempDir {
     let level = |(name, feature_level): (&str, i16)| FeatureLevelRecord { name: name.into(), feature_level }.into();
-    let mut records = Vec::from([("metadata.version", 25), ("streams.version", 1)].map(level));
+    let mut records = Vec::from([("metadata.version", 25), ("later.version", 1)].map(level));
     records.extend(topic("orders", 1, &[1, 0]).into_iter().chain(more));
     let (directory, mut log) =
         (TempDir::new().unwrap(), encode_batch(&records, Offset(0), EPOCH, Timestamp(1)).to_vec());
@@ -73,7 +73,10 @@ async fn what_was_committed_goes_on_in_a_later_epoch_and_through_restarts() {
         let image = Arc::clone(&controller.images().borrow());
         let topics: Vec<_> = image.topics().map(|it| (&*it.name, it.partitions.len(), it.configs.len())).collect();
         assert_eq!(topics, [("orders", 2, 0)]);
-        assert_eq!(["metadata.version", "streams.version", "group.version"].map(|it| image.feature(it)), [33, 0, 1]);
+        assert_eq!(
+            ["metadata.version", "later.version", "streams.version", "group.version"].map(|it| image.feature(it)),
+            [33, 0, 1, 1]
+        );
         assert_eq!(image.group_configs("orders").unwrap()["of.a.group"], "true");
         assert_eq!(image.broker_configs(None).unwrap()["min.insync.replicas"], "1");
         assert!(controller.active_controller().borrow().epoch > EPOCH);
@@ -103,7 +106,10 @@ async fn a_node_that_cannot_be_replaced_is_left_as_it_is() {
 
     let tiered = left_by_kafka(vec![setting(ConfigRecord::TOPIC, "remote.storage.enable")]);
     assert!(matches!(refusal(tiered).await, Obstacle::Tiered(_)));
+}
 
+#[tokio::test]
+async fn a_node_that_has_a_streams_group_is_taken_over() {
     let registration = RegisterBrokerRecord { broker_id: NODE, ..Default::default() }.into();
     let (directory, mut batch) = (left_by_kafka(vec![registration]), BatchBuilder::default());
     for (key, value) in [(b"\0\x0b\0\x01a", Some(&b""[..])), (b"\0\x11\0\x01b", Some(b"")), (b"\0\x0b\0\x01a", None)] {
@@ -112,5 +118,5 @@ async fn a_node_that_cannot_be_replaced_is_left_as_it_is() {
     let folder = directory.path().join("__consumer_offsets-0");
     fs::create_dir(&folder).unwrap();
     fs::write(folder.join(format!("{:020}.log", 0)), batch.finish().to_vec()).unwrap();
-    assert!(matches!(refusal(directory).await, Obstacle::Group { kind: "streams", name } if name == "b"));
+    start(&directory).await.unwrap().shutdown().await;
 }

@@ -1,8 +1,9 @@
-//! The APIs of consumer groups. `kelpie-groups` has the rules.
+//! The APIs of consumer groups and streams groups. `kelpie-groups` has the rules.
 
 mod describe;
 mod membership;
 mod offsets;
+mod streams;
 
 use kelpie_coordinator::Step;
 use kelpie_groups::{Answer, Groups};
