@@ -8,6 +8,7 @@ mod broker;
 mod cluster;
 mod coordinators;
 mod disks;
+mod groups;
 mod lag;
 mod security;
 #[cfg(test)]
@@ -18,6 +19,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use kelpie_controller::Controller;
+use kelpie_groups::{Census, Groups};
 use kelpie_host::threads::give_way;
 use kelpie_metrics::{Kind, Page, Source};
 use kelpie_replicas::{Directories, clock};
@@ -44,6 +46,7 @@ pub(crate) struct NodeMetrics {
     pub(crate) broker: OnceLock<Arc<BrokerGauges>>,
     disks: Disks,
     transactions: ShardMeasurements<Option<kelpie_wire::Timestamp>>,
+    groups: ShardMeasurements<Census>,
     lag: Arc<Lag>,
 }
 
@@ -69,7 +72,7 @@ impl Source for NodeMetrics {
         let broker = self.broker.get();
         broker.inspect(|broker| broker::write(&mut page, broker));
 
-        let (disks, oldest_open, lag) = tokio::join!(
+        let (disks, oldest_open, census, lag) = tokio::join!(
             async { Some(self.disks.measure(self.directories.get()?, start + SHORT_WAIT).await) },
             async {
                 Some(
@@ -78,6 +81,7 @@ impl Source for NodeMetrics {
                         .await,
                 )
             },
+            async { Some(self.groups.ask(broker?.groups.all(), start + SHORT_WAIT, Groups::census).await) },
             async { Some(self.lag.measure(broker?, start).await) },
         );
         let lag = lag.unwrap_or_default();
@@ -92,6 +96,11 @@ impl Source for NodeMetrics {
                 let help = "The age of the oldest transaction that has not ended, or 0.";
                 page.family("kelpie_oldest_open_transaction_seconds", Kind::Gauge, help).sample(&[], age);
             }
+        }
+        match census {
+            Some((by_shard, 0)) => groups::write(&mut page, by_shard),
+            Some((_, missing)) => skipped.group_coordinators = skipped.group_coordinators.max(missing),
+            None => {}
         }
         skipped.write(&mut page);
         kelpie_metrics::write_age(&mut page, lag.age);
@@ -127,6 +136,7 @@ impl NodeMetrics {
             broker: OnceLock::new(),
             disks: Disks::default(),
             transactions: ShardMeasurements::default(),
+            groups: ShardMeasurements::default(),
             lag: Arc::default(),
         })
     }
