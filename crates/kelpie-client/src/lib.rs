@@ -38,7 +38,7 @@ pub use api::candidates::Candidates;
 pub use api::commits::{Commit, Commits};
 pub use api::elections::ElectionType;
 pub use api::fetch::{FetchOptions, Fetched};
-pub use api::groups::{Group, ListedGroup, Member};
+pub use api::groups::{Group, ListedGroup, Member, StreamThread};
 pub use api::list_offsets::{Bound, Found, Listed, Lookup, Visibility};
 pub use api::membership::Membership;
 pub use api::produce::ProducerIdentity;

@@ -113,6 +113,7 @@ mod tests {
                 host: "10.0.0.7".into(),
                 assignment: [].into(),
                 target: None,
+                thread: None,
             };
             let members = client_id.into_iter().map(member).collect();
             let group = Group { protocol_type: protocol_type.into(), state: "Stable".into(), epoch: None, members };

@@ -65,6 +65,19 @@ pub struct Member {
     pub assignment: BTreeSet<TopicPartition>,
     /// What it is to read once the group has settled. Classic and share groups do not tell it.
     pub target: Option<BTreeSet<TopicPartition>>,
+    /// Set in a streams group.
+    pub thread: Option<StreamThread>,
+}
+
+/// What a member of a streams group has besides partitions.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct StreamThread {
+    /// The instance of the application that it runs in.
+    pub process_id: Str,
+    /// The tasks that it processes, named as Kafka Streams names them: `1_0` is subtopology 1 on partition 0.
+    pub active_tasks: Vec<String>,
+    /// The tasks of whose state it keeps a copy.
+    pub standby_tasks: Vec<String>,
 }
 
 impl Client {
@@ -91,13 +104,17 @@ impl Client {
 
     /// A task reads the partition with its number in each of its topics, but some of those may have fewer.
     async fn drop_missing_partitions(&self, members: &mut [Member]) {
-        let topics = members.iter().flat_map(|member| &member.assignment).map(|it| it.topic.clone()).collect();
+        let topics = members.iter().flat_map(|member| member.assignment.iter().chain(member.target.iter().flatten()));
+        let topics = topics.map(|it| it.topic.clone()).collect();
         let Ok(metadata) = self.metadata(&topics).await else { return };
         let may_exist = |it: &TopicPartition| match &metadata.topics[&it.topic] {
             Ok(topic) => topic.partitions.contains_key(&it.partition),
             Err(_) => true,
         };
-        members.iter_mut().for_each(|member| member.assignment.retain(may_exist));
+        for member in members {
+            member.assignment.retain(may_exist);
+            member.target.iter_mut().for_each(|target| target.retain(may_exist));
+        }
     }
 }
 
@@ -161,10 +178,22 @@ fn streams_group(group: streams::DescribedGroup) -> Result<Group, Error> {
         host: host(&member.client_host),
         assignment: inputs(&member.assignment, &subtopologies),
         target: Some(inputs(&member.target_assignment, &subtopologies)),
+        thread: Some(StreamThread {
+            process_id: member.process_id,
+            active_tasks: task_names(&member.assignment.active_tasks),
+            standby_tasks: task_names(&[member.assignment.standby_tasks, member.assignment.warmup_tasks].concat()),
+        }),
     });
     let state = group.group_state;
     let epoch = Some(group.group_epoch);
     Ok(Group { protocol_type: STREAMS.into(), state, epoch, members: sorted(members) })
+}
+
+fn task_names(tasks: &[streams::TaskIds]) -> Vec<String> {
+    let tasks = tasks.iter().flat_map(|ids| ids.partitions.iter().map(|partition| (&ids.subtopology_id, partition)));
+    // Subtopologies are numbered, and a shorter number is a lower one.
+    let ordered = BTreeSet::from_iter(tasks.map(|(id, partition)| (id.len(), id, partition)));
+    ordered.into_iter().map(|(_, id, partition)| format!("{id}_{partition}")).collect()
 }
 
 /// What a member's active tasks read. The others only copy state, and commit nothing.
@@ -186,6 +215,7 @@ fn consumer_group(group: consumer::DescribedGroup) -> Result<Group, Error> {
         host: host(&member.client_host),
         assignment: partitions(member.assignment),
         target: Some(partitions(member.target_assignment)),
+        thread: None,
     });
     Ok(Group {
         protocol_type: CONSUMER.into(),
@@ -204,6 +234,7 @@ fn share_group(group: share::DescribedGroup) -> Result<Group, Error> {
         host: host(&member.client_host),
         assignment: partitions(member.assignment),
         target: None,
+        thread: None,
     });
     let (state, epoch) = (group.group_state, Some(group.group_epoch));
     Ok(Group { protocol_type: SHARE.into(), state, epoch, members: sorted(members) })
@@ -227,6 +258,7 @@ fn classic_group(group: classic::DescribedGroup) -> Result<Group, Error> {
         host: host(&member.client_host),
         assignment: classic_assignment(&member.member_assignment).filter(|_| consumes).unwrap_or_default(),
         target: None,
+        thread: None,
     });
     let members = sorted(members);
     let protocol_type = group.protocol_type;
@@ -281,5 +313,6 @@ mod tests {
         let assignment = streams::Assignment { active_tasks, standby_tasks: tasks("0", 1), warmup_tasks: vec![] };
         let read: Vec<_> = inputs(&assignment, &subtopologies).iter().map(ToString::to_string).collect();
         assert_eq!(read, ["app-counts-repartition:0", "words:2"]);
+        assert_eq!(task_names(&[tasks("10", 0), tasks("2", 11), tasks("2", 3)].concat()), ["2_3", "2_11", "10_0"]);
     }
 }

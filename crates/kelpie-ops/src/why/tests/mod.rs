@@ -22,7 +22,7 @@ fn partition() -> TopicPartition {
 
 fn member() -> Member {
     let (id, client_id, host) = ("app-1".into(), "app".into(), "10.0.0.7".into());
-    Member { id, instance_id: None, client_id, host, assignment: [partition()].into(), target: None }
+    Member { id, instance_id: None, client_id, host, assignment: [partition()].into(), target: None, thread: None }
 }
 
 fn at(committed: i64) -> Sample {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use kelpie_client::{Member, TopicPartition};
+use kelpie_client::{Member, StreamThread, TopicPartition};
 use kelpie_ops::groups::{Description, Report};
 use serde_json::{Value, json};
 
@@ -38,7 +38,8 @@ pub(super) fn descriptions(report: &Report, as_json: bool) -> anyhow::Result<()>
             let id =
                 member.instance_id.as_ref().map_or_else(|| member.id.to_string(), |it| format!("{} ({it})", member.id));
             let cells = start.iter().cloned().chain([id, word(&member.client_id), word(&member.host)]);
-            table.push(cells, &word(&assignment(&member.assignment)));
+            let work = member.thread.iter().flat_map(tasks).chain([assignment(&member.assignment)]);
+            table.push(cells, &word(&work.filter(|part| !part.is_empty()).collect::<Vec<_>>().join("; ")));
         }
         match (member_count(description), words::some_of(description.topics())) {
             (None, _) => table
@@ -56,6 +57,12 @@ fn member_count(description: &Description) -> Option<usize> {
 
 fn word(text: &str) -> String {
     cell(Some(text).filter(|text| !text.is_empty()))
+}
+
+/// As in `tasks 0_0 1_0` and `standby 1_1`.
+fn tasks(thread: &StreamThread) -> impl Iterator<Item = String> {
+    let lists = [("tasks", &thread.active_tasks), ("standby", &thread.standby_tasks)].into_iter();
+    lists.filter(|(_, names)| !names.is_empty()).map(|(label, names)| format!("{label} {}", names.join(" ")))
 }
 
 /// As in `orders:0,1 payments:3`.
@@ -77,11 +84,16 @@ fn summary(description: &Description, members: Value) -> Value {
 
 fn member(member: &Member) -> Value {
     let assignment = member.assignment.iter().map(|it| json!({ "topic": &*it.topic, "partition": it.partition }));
-    json!({
+    let mut shown = json!({
         "id": &*member.id,
         "instance_id": member.instance_id.as_deref(),
         "client_id": &*member.client_id,
         "host": &*member.host,
         "assignment": assignment.collect::<Value>(),
-    })
+    });
+    if let Some(StreamThread { process_id, active_tasks, standby_tasks }) = &member.thread {
+        shown["process"] = (&**process_id).into();
+        shown["tasks"] = json!({ "active": active_tasks, "standby": standby_tasks });
+    }
+    shown
 }
