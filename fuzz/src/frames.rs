@@ -100,12 +100,12 @@ const APIS: &[Api] = &[
     Api::of::<share_group_state::WriteShareGroupStateRequest>(),
     Api::of::<share_group_state::DeleteShareGroupStateRequest>(),
     Api::of::<share_group_state::ReadShareGroupStateSummaryRequest>(),
-    Api::of::<streams_group_describe::StreamsGroupDescribeRequest>(),
     Api::of::<streams_group_heartbeat::StreamsGroupHeartbeatRequest>(),
-    Api::of::<streams_group_topology_description_update::StreamsGroupTopologyDescriptionUpdateRequest>(),
+    Api::of::<streams_group_describe::StreamsGroupDescribeRequest>(),
     Api::of::<share_group_offsets::DescribeShareGroupOffsetsRequest>(),
     Api::of::<share_group_offsets::AlterShareGroupOffsetsRequest>(),
     Api::of::<share_group_offsets::DeleteShareGroupOffsetsRequest>(),
+    Api::of::<streams_group_topology_description_update::StreamsGroupTopologyDescriptionUpdateRequest>(),
 ];
 
 fn api_of(input: &[u8]) -> Option<&'static Api> {

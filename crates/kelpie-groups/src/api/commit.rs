@@ -184,7 +184,7 @@ fn store(
         };
         match &scope {
             Scope::Partitions(scope) => {
-                scope.check(|| Some(Partition { topic: topic.id, index: proposal.partition }))?
+                scope.check(|| Some(Partition { topic: topic.id, index: proposal.partition }))?;
             }
             Scope::Tasks(scope) => scope.check(&topic.name, proposal.partition)?,
         }

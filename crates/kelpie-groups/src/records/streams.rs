@@ -15,7 +15,7 @@ pub(crate) struct StreamsGroupMetadataValue {
     /// The topology's epoch, if all of its topics exist with the right partitions.
     #[field(tag = 0, default = -1)]
     pub(crate) validated_topology_epoch: i32,
-    #[field(tag = 1)]
+    #[field(tag = 1, default = Some(Vec::new()))]
     pub(crate) last_assignment_configs: Option<Vec<LastAssignmentConfig>>,
     /// This and the next are for a plug-in of Kafka's. They are passed on as they were found.
     #[field(tag = 2, default = -1)]
@@ -82,7 +82,7 @@ pub(crate) struct HeldTasks {
     pub(crate) subtopology_id: Text,
     pub(crate) partitions: Vec<i32>,
     /// For each active task, the epoch in which the member got it.
-    #[field(tag = 0)]
+    #[field(tag = 0, default = Some(Vec::new()))]
     pub(crate) assignment_epochs: Option<Vec<i32>>,
 }
 

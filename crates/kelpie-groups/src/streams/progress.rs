@@ -74,16 +74,16 @@ impl From<&Progress> for ProgressValue {
 
 /// One for each of [`ROLES`].
 fn lists(held: &Held) -> [Vec<HeldTasks>; 3] {
-    let (packed, mut epochs) = (pack(held.keys()), held.values().copied());
-    [(packed.active_tasks, true), (packed.standby_tasks, false), (packed.warmup_tasks, false)].map(
-        |(list, has_epochs)| {
-            Vec::from_iter(list.into_iter().map(|ids| HeldTasks {
-                subtopology_id: Text::copy(&ids.subtopology_id),
-                assignment_epochs: has_epochs.then(|| epochs.by_ref().take(ids.partitions.len()).collect()),
-                partitions: ids.partitions,
-            }))
-        },
-    )
+    // The active tasks come first, and the epochs run out with them.
+    let mut epochs = held.iter().filter(|(duty, _)| duty.role == Role::Active).map(|(_, &epoch)| epoch);
+    let packed = pack(held.keys());
+    [packed.active_tasks, packed.standby_tasks, packed.warmup_tasks].map(|list| {
+        Vec::from_iter(list.into_iter().map(|ids| HeldTasks {
+            subtopology_id: Text::copy(&ids.subtopology_id),
+            assignment_epochs: Some(epochs.by_ref().take(ids.partitions.len()).collect()),
+            partitions: ids.partitions,
+        }))
+    })
 }
 
 impl From<ProgressValue> for Progress {

@@ -6,6 +6,7 @@ use kelpie_settings::StreamsSettings;
 use super::assignor::{self, Seat};
 use super::group::{Checked, StreamsGroup};
 use super::topics::{Layout, configure};
+use super::topology::Topology;
 use crate::context::{Context, TooLarge};
 use crate::owned::Text;
 use crate::records::{LastAssignmentConfig, StreamsGroupMetadataValue as Metadata};
@@ -36,7 +37,7 @@ impl StreamsGroup {
         let validated = self.topology.as_ref().filter(|_| self.layout().is_some());
         let present = Metadata {
             metadata_hash: self.checked.as_ref().map_or(0, |checked| checked.topics_hash),
-            validated_topology_epoch: validated.map_or(-1, |topology| topology.epoch()),
+            validated_topology_epoch: validated.map_or(-1, Topology::epoch),
             last_assignment_configs: Some(assignment_configs(settings)),
             ..self.metadata
         };

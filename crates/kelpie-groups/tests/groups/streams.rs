@@ -3,11 +3,13 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
+use kelpie_wire::batch::{Producer, TxnResult};
 use kelpie_wire::messages::offset_commit::{self, OffsetCommitRequest};
 use kelpie_wire::messages::streams_group_describe::{DescribedGroup, Endpoint, TaskIds, TopicInfo};
 use kelpie_wire::messages::streams_group_heartbeat::{
     Status, StreamsGroupHeartbeatRequest as Request, StreamsGroupHeartbeatResponse as Response, Subtopology, Topology,
 };
+use kelpie_wire::messages::txn_offset_commit::{self, TxnOffsetCommitRequest};
 use kelpie_wire::{ErrorCode, Offset, Str};
 
 use crate::host::{GROUP, Host, RETENTION_SECONDS, client};
@@ -145,7 +147,7 @@ impl Run {
             6 => self.host.configure_group("streams.num.standby.replicas", Some(&self.random.u8(..3).to_string())),
             7 if self.random.bool() => self.host.add_partition("u"),
             8 if self.host.image.topic("counts").is_some() && self.random.u8(..4) == 0 => {
-                self.host.delete_topic("counts")
+                self.host.delete_topic("counts");
             }
             _ if self.threads.is_empty() => {}
             9 | 10 => self.stop_thread(index),
@@ -239,6 +241,47 @@ fn a_topology_with_too_many_tasks_gets_neither_tasks_nor_topics() {
         assert_eq!(statuses[0].status_code, Status::INCORRECTLY_PARTITIONED_TOPICS);
         assert_eq!((&*host.state(), host.image.topics().count()), ("streams NotReady", 2));
     }
+}
+
+#[test]
+fn one_member_can_have_as_many_tasks_as_the_limit_allows() {
+    let mut host = host();
+    host.create_topic("u", 100);
+    let response = host.streams_beat(&joining("a", "p", (0..1000).map(|id| reading(id, "u")).collect()));
+    assert_eq!(tasks(&response.active_tasks.unwrap()).count(), 100_000);
+    host.reload();
+    assert_eq!(host.state(), "streams Stable");
+}
+
+#[test]
+fn a_transaction_commits_only_for_a_member_that_still_has_the_task() {
+    let (mut host, mut first) = (host(), joining("a", "p", vec![reading(0, "t")]));
+    let response = host.streams_beat(&first);
+    let epoch = response.member_epoch;
+    follow(&mut first, response);
+    host.streams_beat(&joining("b", "q", vec![reading(0, "t")]));
+    for _ in 0..2 {
+        let response = host.streams_beat(&first);
+        follow(&mut first, response);
+    }
+    let commit = |(member_id, partition_index): (&str, i32)| {
+        let partitions = vec![txn_offset_commit::Partition { partition_index, ..Default::default() }];
+        let request = TxnOffsetCommitRequest {
+            group_id: GROUP.into(),
+            member_id: member_id.into(),
+            generation_id_or_member_epoch: epoch,
+            topics: vec![txn_offset_commit::Topic { name: "t".into(), partitions, ..Default::default() }],
+            ..Default::default()
+        };
+        let response = host.step(|groups, step| groups.commit_transactional_offsets(&request, client(5), step));
+        response.topics[0].partitions[0].error_code
+    };
+    let codes = [("a", 0), ("a", 3), ("c", 0)].map(commit);
+    assert_eq!(codes, [ErrorCode::NONE, ErrorCode::ILLEGAL_GENERATION, ErrorCode::UNKNOWN_MEMBER_ID]);
+    assert_eq!(host.groups.committed().count(), 0);
+    let TxnOffsetCommitRequest { producer_id: id, producer_epoch: epoch, .. } = Default::default();
+    host.end_transaction(Producer { id, epoch }, TxnResult::Commit);
+    assert!(host.groups.committed().map(|(.., partition, _)| partition).eq([0]));
 }
 
 #[test]
