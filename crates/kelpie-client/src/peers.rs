@@ -46,7 +46,15 @@ impl Peers {
         timeout: Duration,
     ) -> BoxFuture<'a, Result<(), Error>> {
         Box::pin(async move {
-            let exchange = async { self.pool.lease(to).await?.exchange(call).await };
+            let exchange = async {
+                let mut lease = self.pool.lease(to).await?;
+                let outcome = lease.exchange(call).await;
+                // Nothing was sent, so nothing would show that another program has since taken the node's place.
+                if matches!(outcome, Err(Fault::Unsupported(_))) {
+                    lease.close();
+                }
+                outcome
+            };
             within(timeout, exchange).await.map(drop).map_err(|fault| self.failure(to, fault))
         })
     }

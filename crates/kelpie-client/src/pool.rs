@@ -126,6 +126,11 @@ impl Lease {
         self.connection.as_ref().is_some_and(|connection| connection.version(&Api::of::<R>(usable)).is_ok())
     }
 
+    /// Closes the connection, instead of giving it back.
+    pub(crate) fn close(mut self) {
+        self.connection = None;
+    }
+
     pub(crate) fn throttle(&self) -> &Throttle {
         &self.broker.throttle
     }

@@ -3,8 +3,9 @@
 use std::net::SocketAddr;
 use std::time::Duration;
 
-use kelpie_client::{Bound, Error, Fault, Timeouts};
+use kelpie_client::{Address, Bound, Error, Fault, Peers, Settings, Timeouts};
 use kelpie_wire::messages::ApiKey;
+use kelpie_wire::messages::metadata::MetadataRequest;
 use kelpie_wire::{Offset, Uuid};
 use tokio::io::AsyncWriteExt;
 
@@ -44,6 +45,18 @@ async fn a_broker_that_would_create_the_topic_is_not_asked() {
     cluster.script().release = [3, 1, 4];
     let address = cluster.script().advertised[0];
     assert_eq!(fault_at(address, Timeouts::default()).await, Some(Fault::Unsupported(ApiKey::Metadata)));
+}
+
+#[tokio::test]
+async fn a_node_that_lacked_a_request_is_asked_again_what_it_serves() {
+    let cluster = Cluster::start(1).await;
+    let (peers, address) = (Peers::new("node".into(), &Settings::default()), cluster.script().advertised[0]);
+    let address = Address::new(&address.ip().to_string(), address.port());
+    let request = MetadataRequest { allow_auto_topic_creation: false, ..Default::default() };
+    for (release, is_served) in [([-1, 1, 4], false), (FAR_FUTURE, true)] {
+        cluster.script().release = release;
+        assert_eq!(peers.call(&address, &request, Duration::from_secs(30)).await.is_ok(), is_served);
+    }
 }
 
 #[tokio::test]
