@@ -4,14 +4,15 @@
 //! restate the image, and a control batch with a footer.
 
 use kelpie_wire::batch::{Attributes, Batch, BatchBuilder, BatchError, ProducerStamp};
-use kelpie_wire::{Bytes, DecodeError, LeaderEpoch, Message, Offset, Timestamp};
+use kelpie_wire::{Bytes, DecodeError, LeaderEpoch, Message, NodeId, Offset, Timestamp};
 
-use crate::records::{PartitionRecord, Record, SnapshotFooterRecord, SnapshotHeaderRecord};
+use crate::records::{PartitionRecord, Record, SnapshotFooterRecord, SnapshotHeaderRecord, VotersRecord};
 use crate::{ApplyError, Image};
 
 /// The keys of control records: an int16 version, then an int16 type.
 const HEADER_KEY: [u8; 4] = [0, 0, 0, 3];
 const FOOTER_KEY: [u8; 4] = [0, 0, 0, 4];
+const VOTERS_KEY: [u8; 4] = [0, 0, 0, 6];
 
 /// Keeps a checkpoint's batches well under the 8 MiB that Kafka will read.
 const CHECKPOINT_BATCH_BYTES: usize = 1 << 20;
@@ -44,6 +45,16 @@ pub fn encode_batch(records: &[Record], base_offset: Offset, epoch: LeaderEpoch,
     let mut batch = builder.finish();
     (batch.header.base_offset, batch.header.leader_epoch) = (base_offset, epoch);
     batch
+}
+
+/// The voters of Kafka's dynamic quorum, if this batch of its log or of a checkpoint lists them.
+pub fn voters_in(batch: &Batch) -> Result<Option<Vec<NodeId>>, ReplayError> {
+    if !batch.header.attributes.is_control() {
+        return Ok(None);
+    }
+    let last = batch.records()?.into_iter().rfind(|record| record.key.as_deref() == Some(&VOTERS_KEY));
+    let record = last.map(|record| VotersRecord::from_bytes(&record.value.unwrap_or_default(), 0)).transpose()?;
+    Ok(record.map(|record| record.voters.iter().map(|voter| voter.voter_id).collect()))
 }
 
 impl Image {

@@ -10,6 +10,8 @@ pub const METADATA_VERSION: i16 = 33;
 /// That of Kafka 4.0.
 const OLDEST_METADATA_VERSION: i16 = 25;
 
+/// Level 1 has eligible leader replicas (KIP-966), and with them a `min.insync.replicas` for the whole cluster.
+pub const ELR_VERSION_FEATURE: &str = "eligible.leader.replicas.version";
 /// Level 1 has the consumer protocol of KIP-848.
 pub const GROUP_VERSION_FEATURE: &str = "group.version";
 /// Level 1 has share groups (KIP-932), and level 2 their dead-letter topics (KIP-1191).
@@ -28,8 +30,7 @@ pub const KELPIE_VERSION: i16 = 1;
 /// Every feature that we have, with the levels that a broker runs at. A new cluster starts at the highest of each.
 pub const FEATURES: [(&str, RangeInclusive<i16>); 6] = [
     (METADATA_VERSION_FEATURE, OLDEST_METADATA_VERSION..=METADATA_VERSION),
-    // KIP-966.
-    ("eligible.leader.replicas.version", 0..=1),
+    (ELR_VERSION_FEATURE, 0..=1),
     (GROUP_VERSION_FEATURE, 0..=1),
     (SHARE_VERSION_FEATURE, 0..=SHARE_VERSION),
     (TRANSACTION_VERSION_FEATURE, 0..=2),

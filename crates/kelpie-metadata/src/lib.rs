@@ -12,10 +12,11 @@ pub mod quota;
 pub mod records;
 mod topic_name;
 
-pub use batches::{ReplayError, encode_batch};
+pub use batches::{ReplayError, encode_batch, voters_in};
 pub use features::{
-    FEATURES, GROUP_VERSION_FEATURE, KELPIE_VERSION, KELPIE_VERSION_FEATURE, Lack, Lacks, METADATA_VERSION,
-    METADATA_VERSION_FEATURE, QUORUM_FEATURE, SHARE_VERSION, SHARE_VERSION_FEATURE, TRANSACTION_VERSION_FEATURE,
+    ELR_VERSION_FEATURE, FEATURES, GROUP_VERSION_FEATURE, KELPIE_VERSION, KELPIE_VERSION_FEATURE, Lack, Lacks,
+    METADATA_VERSION, METADATA_VERSION_FEATURE, QUORUM_FEATURE, SHARE_VERSION, SHARE_VERSION_FEATURE,
+    TRANSACTION_VERSION_FEATURE,
 };
 pub use image::{ApplyError, Broker, Image, LogEnd, MetadataDelta, Partition, REMEMBERED_DELETIONS, Topic};
 pub use records::schemas;

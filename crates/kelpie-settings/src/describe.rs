@@ -8,6 +8,7 @@ use kelpie_wire::messages::describe_configs::{Config, DescribeConfigsRequest, Sy
 
 use crate::kind::ValueType;
 use crate::layers::{Candidate, Layers, Source};
+use crate::replication::default_min_isr;
 use crate::secrets::without_credentials;
 use crate::table::{self, Setting, Status};
 use crate::{ClusterView, Configs};
@@ -136,6 +137,20 @@ impl Settings {
             Described::new(&setting, value, synonyms, !setting.is_dynamic())
         };
         table::broker_settings().map(describe).chain(Described::of_listeners(&layers.0)).collect()
+    }
+
+    /// The `min.insync.replicas` that a Kafka cluster always has (KIP-966), unless one was set for all brokers.
+    ///
+    /// It is what a topic with the default number of replicas gets. Storing it would override every topic's own default.
+    pub fn describe_cluster_min_isr(&self, view: &dyn ClusterView) -> Option<Described> {
+        let setting = table::broker_setting("min.insync.replicas")?;
+        if view.broker_configs(None).is_some_and(|configs| configs.contains_key(setting.name)) {
+            return None;
+        }
+        let default = || default_min_isr(self.replication_factor(view)).to_string();
+        let value = self.given.0.get(setting.name).cloned().unwrap_or_else(default);
+        let candidate = Candidate { name: setting.name, value: value.clone(), source: Source::DynamicCluster };
+        Some(Described::new(&setting, Some(value), vec![candidate], false))
     }
 }
 

@@ -1,7 +1,9 @@
 //! UpdateFeatures v0-v2. All of a request's changes are made, or none.
 
 use kelpie_metadata::records::{FeatureLevelRecord, Record};
-use kelpie_metadata::{FEATURES, Image, KELPIE_VERSION_FEATURE, METADATA_VERSION_FEATURE, QUORUM_FEATURE};
+use kelpie_metadata::{
+    ELR_VERSION_FEATURE, FEATURES, Image, KELPIE_VERSION_FEATURE, METADATA_VERSION_FEATURE, QUORUM_FEATURE,
+};
 use kelpie_wire::ErrorCode;
 use kelpie_wire::messages::update_features::{
     FeatureResult, FeatureUpdate, SAFE_DOWNGRADE, UNSAFE_DOWNGRADE, UPGRADE, UpdateFeaturesRequest,
@@ -13,7 +15,7 @@ use super::{Context, Decision, Operation, Refusal, tally};
 /// The features that no client can lower, each with the reason.
 const NEVER_LOWERED: [(&str, &str); 3] = [
     (METADATA_VERSION_FEATURE, "Kelpie's controllers write no older records."),
-    ("eligible.leader.replicas.version", "Kelpie's controllers always keep eligible leader replicas."),
+    (ELR_VERSION_FEATURE, "Kelpie's controllers always keep eligible leader replicas."),
     (KELPIE_VERSION_FEATURE, "Nodes have already stored what only this level can read."),
 ];
 

@@ -1,5 +1,6 @@
 //! DescribeConfigs v1-v4, for topics, groups, this node and its loggers, and the defaults of all brokers.
 
+use kelpie_metadata::ELR_VERSION_FEATURE;
 use kelpie_metadata::records::ConfigRecord;
 use kelpie_metadata::{Image, acl, validate_topic_name};
 use kelpie_security::Authorizer;
@@ -48,7 +49,10 @@ fn describe(settings: &Settings, image: &Image, authorizer: &Authorizer, resourc
             let topic = image.topic(name).ok_or((ErrorCode::UNKNOWN_TOPIC_OR_PARTITION, None))?;
             Ok(settings.describe_topic(image, &topic.configs))
         }
-        (ConfigRecord::BROKER, "") => Ok(describe_cluster_defaults(image)),
+        (ConfigRecord::BROKER, "") => {
+            let min_isr = settings.describe_cluster_min_isr(image).filter(|_| image.feature(ELR_VERSION_FEATURE) > 0);
+            Ok(describe_cluster_defaults(image).into_iter().chain(min_isr).collect())
+        }
         (ConfigRecord::BROKER | ConfigRecord::BROKER_LOGGER, id) if id.parse() != Ok(settings.node_id.0) => {
             invalid(format!("this is broker {}, which describes no other", settings.node_id))
         }

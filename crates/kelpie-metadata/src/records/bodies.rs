@@ -267,6 +267,35 @@ pub(crate) struct SnapshotHeaderRecord {
     pub(crate) last_contained_log_timestamp: Timestamp,
 }
 
+/// The control record that lists the voters of a dynamic quorum (KIP-853). Only Kafka writes it.
+#[derive(Message, Debug, Clone, PartialEq, Eq)]
+#[message(versions = 0..=0, flexible = 0)]
+pub(crate) struct VotersRecord {
+    pub(crate) version: i16,
+    pub(crate) voters: Vec<Voter>,
+}
+
+#[derive(Message, Debug, Clone, PartialEq, Eq)]
+pub(crate) struct Voter {
+    pub(crate) voter_id: NodeId,
+    voter_directory_id: Uuid,
+    endpoints: Vec<VoterEndpoint>,
+    k_raft_version_feature: KRaftVersionFeature,
+}
+
+#[derive(Message, Debug, Clone, PartialEq, Eq)]
+struct VoterEndpoint {
+    name: Str,
+    host: Str,
+    port: u16,
+}
+
+#[derive(Message, Debug, Clone, PartialEq, Eq)]
+struct KRaftVersionFeature {
+    min_supported_version: i16,
+    max_supported_version: i16,
+}
+
 /// The control record that closes a checkpoint, and so shows that it is whole.
 #[derive(Message, Debug, Clone, PartialEq, Eq)]
 #[message(versions = 0..=0, flexible = 0)]

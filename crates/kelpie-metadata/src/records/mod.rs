@@ -53,6 +53,7 @@ macro_rules! records {
                 $(MessageSchema::of::<$body>(),)*
                 MessageSchema::of::<SnapshotHeaderRecord>(),
                 MessageSchema::of::<SnapshotFooterRecord>(),
+                MessageSchema::of::<VotersRecord>(),
             ]
         }
     };

@@ -71,3 +71,16 @@ fn the_minimum_is_a_default_which_any_later_setting_beats() {
         }
     }
 }
+
+#[test]
+fn the_cluster_shows_the_minimum_of_a_default_topic_until_one_is_set() {
+    let shown = |cluster: &Cluster| cluster.settings.describe_cluster_min_isr(&cluster.image).and_then(|it| it.value);
+    let settings = Settings::new([(MIN_ISR.into(), "3".into())]).unwrap().0;
+    for (mut cluster, expected) in
+        [(Cluster::of(1), "1"), (Cluster::of(3), "2"), (Cluster { settings, ..Cluster::of(3) }, "3")]
+    {
+        assert_eq!(shown(&cluster).as_deref(), Some(expected));
+        cluster.replace_settings(ConfigRecord::BROKER, "", Some("1"));
+        assert_eq!(shown(&cluster), None);
+    }
+}
