@@ -35,7 +35,12 @@ func TestBrokersAreReplacedOneAtATimeUnderLoadAndPutBack(t *testing.T) {
 			l.awaitProgress()
 		}
 	}
+	l.finish(topic)
+}
 
+// finish stops the load, and checks that the group, a new consumer and every replica have exactly what was written.
+func (l *load) finish(topic *h.Topic) {
+	t, cluster := l.t, topic.Cluster
 	l.stopProducer()
 	h.Eventually(t, "the group has every record", func() bool {
 		written, consumed := l.counts()

@@ -16,12 +16,13 @@ use tokio::sync::{Mutex, watch};
 use tokio::task::JoinSet;
 use tokio::time::timeout;
 
+use crate::ControllerError;
 use crate::api::{self, ControllerApis, Observers};
 use crate::decider::Decider;
 use crate::duties::Duties;
 use crate::heartbeats::HeartbeatManager;
-use crate::quorum::{ActiveController, Quorum};
-use crate::{ControllerError, listener};
+use crate::listener::Listener;
+use crate::quorum::{ActiveController, Quorum, Takeover};
 
 /// How long a stop waits for a decision that is under way. Without a majority it would never end.
 const LAST_DECISION_TIMEOUT: Duration = Duration::from_secs(2);
@@ -52,10 +53,20 @@ pub struct Controller {
 }
 
 impl Controller {
-    /// Recovers the metadata. One that is alone founds a cluster if there is none, and is active on return.
+    /// Recovers the metadata. One that is alone founds a cluster if there is none, and is active on return. One
+    /// that has Kafka's metadata first waits for the other controllers in its settings.
     pub async fn start(config: Config) -> Result<Self, ControllerError> {
         let Config { settings, security, directory, listener } = config;
         let (socket, advertised) = listener.unzip();
+        let listener = (socket.zip(settings.cluster.controller_listener.as_ref()))
+            .map(|(socket, listener)| Listener::new(socket, &listener.name, &settings, &security));
+        if let Some(takeover) = Takeover::if_due(&settings, &security, &directory).await? {
+            let greetings = async { Some(listener.as_ref()?.serve_takeover(&takeover).await) };
+            tokio::select! {
+                outcome = Arc::clone(&takeover).run(Arc::clone(&security), advertised.as_ref()) => outcome?,
+                Some(never) = greetings => match never {},
+            }
+        }
         let quorum = Quorum::start(&settings, &security, &directory, advertised.as_ref()).await?;
         let decider =
             Arc::new(Decider::new(Arc::clone(&settings), Arc::clone(&quorum), security.bootstrap_users().to_vec()));
@@ -82,8 +93,9 @@ impl Controller {
         let mut tasks = JoinSet::new();
         tasks.spawn(Arc::clone(&quorum).run());
         tasks.spawn(duties.run());
-        if let Some((socket, listener)) = socket.zip(apis.settings.cluster.controller_listener.as_ref()) {
-            tasks.spawn(listener::serve(socket, listener.name.as_str().into(), Arc::clone(&apis)));
+        if let Some(listener) = listener {
+            let apis = Arc::clone(&apis);
+            tasks.spawn(async move { match listener.serve(apis).await {} });
         }
         Ok(Self { quorum, decider, apis, tasks: Arc::new(Mutex::new(tasks)) })
     }

@@ -8,14 +8,19 @@ use kelpie_host::fs;
 use kelpie_log::{Folder, PartitionName, StorageError};
 use kelpie_metadata::records::{AbortTransactionRecord, FeatureLevelRecord, Record, UnregisterControllerRecord};
 use kelpie_metadata::{
-    FEATURES, Image, METADATA_TOPIC, METADATA_VERSION, METADATA_VERSION_FEATURE, OFFSETS_TOPIC, Partition, ReplayError,
-    TRANSACTION_VERSION_FEATURE, Topic,
+    Broker, ELR_VERSION_FEATURE, FEATURES, Image, KELPIE_VERSION, KELPIE_VERSION_FEATURE, METADATA_TOPIC,
+    METADATA_VERSION, METADATA_VERSION_FEATURE, OFFSETS_TOPIC, Partition, ReplayError, TRANSACTION_VERSION_FEATURE,
+    Topic, voters_in,
 };
 use kelpie_settings::{ConfigError, Scope};
-use kelpie_wire::{LeaderEpoch, NodeId, Offset};
+use kelpie_wire::batch::Batch;
+use kelpie_wire::{Bytes, LeaderEpoch, NodeId, Offset};
+use serde_json::Value;
 
 /// Where Kafka before 4.4 keeps what `kafka-storage format` was given.
 const BOOTSTRAP_FILE: &str = "bootstrap.checkpoint";
+/// Kafka's controllers keep their vote in it and, if the quorum is static, its voters.
+pub(crate) const QUORUM_STATE_FILE: &str = "quorum-state";
 
 /// Why Kelpie cannot replace a Kafka node. Nothing has been changed.
 #[derive(Debug, thiserror::Error)]
@@ -26,15 +31,21 @@ pub enum Obstacle {
     #[error("the metadata in {path:?} cannot be read: {cause}")]
     Unreadable { path: PathBuf, cause: ReplayError },
     #[error(
-        "this is one of several nodes of a Kafka cluster, and Kelpie cannot be a controller beside Kafka's; it can \
-         replace a node that is only a broker, or one that is the whole cluster"
+        "Kafka's voters are nodes {}, and a majority of them must bring their metadata; list them all in \
+         controller.quorum.voters or controller.quorum.bootstrap.servers, and start Kelpie on each",
+        Vec::from_iter(.0.iter().map(NodeId::to_string)).join(", ")
     )]
-    NotAlone,
+    NoMajority(Vec<NodeId>),
     #[error(
-        "broker {0} is registered too, and Kelpie replaces a controller only in a cluster of one node; if that broker is \
-         gone for good, run kafka-cluster.sh unregister --id {0} first"
+        "broker {0} may still be running Kafka, which cannot follow Kelpie's controllers; start Kafka's controllers \
+         again, and replace or stop that broker first"
     )]
     OtherBroker(NodeId),
+    #[error(
+        "this controller has metadata of Kafka's that the quorum which node {0} is in did not take over; if Kafka has \
+         run since that was founded, empty the metadata.log.dir of each controller that was in it"
+    )]
+    NotTakenOver(NodeId),
     #[error("{0:?} is a partition, and the metadata says that this node has never run; is metadata.log.dir right?")]
     NoMetadata(PathBuf),
     #[error("a setting of {of} has a value that Kelpie cannot take, so change it under Kafka first: {cause}")]
@@ -58,6 +69,8 @@ pub struct Stored {
     pub image: Image,
     /// Of the last of them.
     pub(crate) epoch: LeaderEpoch,
+    /// Those of Kafka's quorum.
+    voters: Vec<NodeId>,
 }
 
 impl Stored {
@@ -67,12 +80,16 @@ impl Stored {
         if fs::exists(&folder) {
             let entries = fs::read_dir(&folder).map_err(unreadable(&folder))?.flatten().map(|entry| entry.path());
             if let Some((end, epoch, path)) = entries.filter_map(checkpoint).filter(|(end, ..)| end.0 > 0).max() {
-                stored = Self { image: read_checkpoint(&path, end)?, epoch };
+                stored = Self { epoch, ..read_checkpoint(&path, end)? };
             }
             Folder::open(&folder)?.read(stored.image.end_offset(), |batch| {
                 stored.epoch = batch.header.leader_epoch;
-                stored.image.replay(&batch).map_err(|cause| Obstacle::Unreadable { path: folder.clone(), cause })
+                let replayed = stored.image.replay(&batch).and_then(|()| stored.note_voters(&batch));
+                replayed.map_err(|cause| Obstacle::Unreadable { path: folder.clone(), cause })
             })?;
+        }
+        if stored.voters.is_empty() {
+            stored.voters = static_voters(&folder).unwrap_or_else(|| stored.image.kafka_controllers().collect());
         }
         if stored.image.is_in_transaction() {
             stored.image.apply(AbortTransactionRecord {}.into()).expect("an abort always applies");
@@ -81,23 +98,40 @@ impl Stored {
             // Kafka has formatted the directory, and has yet to get further.
             let first = folder.join(format!("{:020}-{:010}.checkpoint", 0, 0));
             if let Some(path) = [directory.join(BOOTSTRAP_FILE), first].iter().find(|path| fs::exists(path)) {
-                stored.image = read_checkpoint(path, stored.image.end_offset())?;
+                stored.image = read_checkpoint(path, stored.image.end_offset())?.image;
             }
         }
         Ok(stored)
     }
 
-    /// Whether a node that is broker and controller could go on from here, with its partitions in `directories`.
+    fn note_voters(&mut self, batch: &Batch) -> Result<(), ReplayError> {
+        if let Some(voters) = voters_in(batch)? {
+            self.voters = voters;
+        }
+        Ok(())
+    }
+
+    /// Whether the best of these controllers' logs, which this is, is sure to have all that Kafka committed.
+    pub(crate) fn check_majority(&self, holders: &[NodeId]) -> Result<(), Obstacle> {
+        let present = self.voters.iter().filter(|voter| holders.contains(voter)).count();
+        match self.voters.is_empty() || self.image.last_offset().is_none() || present > self.voters.len() / 2 {
+            true => Ok(()),
+            false => Err(Obstacle::NoMajority(self.voters.clone())),
+        }
+    }
+
+    /// Whether a controller could go on from here, with its partitions in `directories` if it is a broker too.
     pub fn check_takeover(&self, node: NodeId, directories: &[PathBuf]) -> Result<(), Obstacle> {
         let (image, level) = (&self.image, self.image.feature(METADATA_VERSION_FEATURE));
-        if image.kafka_controllers().any(|id| id != node) {
-            return Err(Obstacle::NotAlone);
-        } else if let Some(other) = image.brokers().find(|broker| broker.id != node) {
+        // The last voters to stop had no controller left to record that.
+        let is_stopped = |id| id == node || self.voters.contains(&id) || image.live_broker(id).is_none();
+        let is_ours = |broker: &Broker| broker.supports(KELPIE_VERSION_FEATURE, KELPIE_VERSION);
+        if let Some(other) = image.brokers().find(|broker| !is_ours(broker) && !is_stopped(broker.id)) {
             return Err(Obstacle::OtherBroker(other.id));
         } else if level > METADATA_VERSION {
             return Err(Obstacle::TooNew(level));
         }
-        check_broker(image, node)?;
+        image.brokers().map(|broker| broker.id).chain([node]).try_for_each(|id| check_broker(image, id))?;
         for entry in directories.iter().flat_map(fs::read_dir).flatten().flatten() {
             match entry.file_name().to_str().and_then(PartitionName::of_folder) {
                 Some(name) if &*name.topic == METADATA_TOPIC => {}
@@ -114,8 +148,9 @@ impl Stored {
         let image = &self.image;
         let level = |name: &str, feature_level| Record::from(FeatureLevelRecord { name: name.into(), feature_level });
         let mut records: Vec<_> = image.lacks().iter().map(|lack| level(&lack.feature, 0)).collect();
-        // Transactions that are open go on by the protocol that they began in.
-        let raised = FEATURES.into_iter().filter(|&(name, _)| name != TRANSACTION_VERSION_FEATURE);
+        // Transactions that are open go on by the protocol that they began in, and the brokers' settings stay as they are.
+        let is_kept = |name| matches!(name, TRANSACTION_VERSION_FEATURE | ELR_VERSION_FEATURE);
+        let raised = FEATURES.into_iter().filter(|&(name, _)| !is_kept(name));
         records.extend(raised.map(|(name, levels)| level(name, *levels.end())));
         records.extend(
             image.kafka_controllers().map(|controller_id| Record::from(UnregisterControllerRecord { controller_id })),
@@ -181,9 +216,22 @@ fn checkpoint(path: PathBuf) -> Option<(Offset, LeaderEpoch, PathBuf)> {
     Some((Offset(end.parse().ok()?), LeaderEpoch(epoch.parse().ok()?), path))
 }
 
-fn read_checkpoint(path: &Path, end: Offset) -> Result<Image, Obstacle> {
-    let contents = fs::read(path).map_err(unreadable(path))?;
-    Image::from_checkpoint(contents.into(), end).map_err(|cause| Obstacle::Unreadable { path: path.to_owned(), cause })
+fn read_checkpoint(path: &Path, end: Offset) -> Result<Stored, Obstacle> {
+    let mut contents = Bytes::from(fs::read(path).map_err(unreadable(path))?);
+    let mut read = || {
+        let mut stored = Stored { image: Image::from_checkpoint(contents.clone(), end)?, ..Stored::default() };
+        while let Ok(batch) = Batch::split_from(&mut contents) {
+            stored.note_voters(&batch)?;
+        }
+        Ok(stored)
+    };
+    read().map_err(|cause| Obstacle::Unreadable { path: path.to_owned(), cause })
+}
+
+fn static_voters(folder: &Path) -> Option<Vec<NodeId>> {
+    let state: Value = serde_json::from_slice(&fs::read(folder.join(QUORUM_STATE_FILE)).ok()?).ok()?;
+    let id = |voter: &Value| Some(NodeId(voter["voterId"].as_i64()?.try_into().ok()?));
+    state["currentVoters"].as_array().filter(|voters| !voters.is_empty())?.iter().map(id).collect()
 }
 
 fn unreadable(path: &Path) -> impl FnOnce(io::Error) -> StorageError {

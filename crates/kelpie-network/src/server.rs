@@ -64,7 +64,8 @@ impl SocketServer {
             let new_handler = move |peer| new_handler(&listener, peer);
             let (threads, thread_count) = (Arc::clone(&threads), thread_count.clone());
             let event_loop = move |connection| threads.choose(thread_count().unwrap_or(default), connection);
-            acceptors.spawn(accept(Arc::clone(&transport), name, socket, event_loop, new_handler));
+            let transport = Arc::clone(&transport);
+            acceptors.spawn(async move { accept(transport, name, &socket, event_loop, new_handler).await });
         }
         Ok(Self { acceptors, threads })
     }
@@ -80,13 +81,13 @@ impl SocketServer {
 pub async fn accept<H: Handler>(
     transport: Arc<Transport>,
     listener: Arc<str>,
-    socket: TcpListener,
+    socket: &TcpListener,
     event_loop: impl Fn(usize) -> Spawner,
     new_handler: impl Fn(SocketAddr) -> H,
 ) -> Infallible {
     let acceptor = transport.security.acceptor(&listener);
     for number in (0..=usize::MAX).cycle() {
-        let pending = acceptor.accept(&socket).await;
+        let pending = acceptor.accept(socket).await;
         let handler = new_handler(pending.peer);
         event_loop(number).spawn(connection::serve(Arc::clone(&transport), Arc::clone(&listener), pending, handler));
     }

@@ -210,13 +210,18 @@ async fn attend_to_replicas(tasks: &mut JoinSet<()>, replicas: &Arc<ReplicaManag
     tasks.spawn(reports::confirm_sources(Arc::clone(replicas), Arc::clone(controller)));
     tasks.spawn(reports::keep_isr(Arc::clone(replicas), Arc::clone(membership)));
     tasks.spawn(reports::keep_offset_bounds(Arc::clone(replicas), Arc::clone(membership)));
-    if membership.is_under_kafka {
-        // Its first round comes before the broker is unfenced, which is when Kafka holds its elections.
-        let assigner = reports::DirectoryAssigner::start(Arc::clone(replicas), Arc::clone(membership)).await;
-        tasks.spawn(assigner.run());
-    } else {
-        tasks.spawn(reports::report_log_ends(Arc::clone(replicas), Arc::clone(membership)));
-    }
+    let (replicas, membership) = (Arc::clone(replicas), Arc::clone(membership));
+    // Its first round comes before the broker is unfenced, which is when Kafka holds its elections.
+    let assigner = match membership.is_under_kafka {
+        true => Some(reports::DirectoryAssigner::start(Arc::clone(&replicas), Arc::clone(&membership)).await),
+        false => None,
+    };
+    tasks.spawn(async move {
+        if let Some(assigner) = assigner {
+            assigner.run().await;
+        }
+        reports::report_log_ends(replicas, membership).await;
+    });
 }
 
 /// Completes once the broker may serve, and its partitions have taken the roles that this has given them.

@@ -16,7 +16,7 @@ use kelpie_metadata::acl::{self, Resource};
 use kelpie_network::Hangup;
 use kelpie_security::{Authorizer, Identity, Security};
 use kelpie_settings::Settings;
-use kelpie_wire::frame::{self, RequestFrame, SIZE_BYTES};
+use kelpie_wire::frame::{self, RequestFrame, RequestHeader, SIZE_BYTES};
 use kelpie_wire::messages::api_versions::{ApiVersion, ApiVersionsRequest, ApiVersionsResponse};
 use kelpie_wire::messages::broker_heartbeat::BrokerHeartbeatRequest;
 use kelpie_wire::messages::describe_configs::{DescribeConfigsRequest, DescribeConfigsResponse};
@@ -33,7 +33,7 @@ use crate::decide::delete_topics;
 use crate::decider::Decider;
 use crate::heartbeats::HeartbeatManager;
 use crate::own;
-use crate::quorum::{Quorum, RaftRequest};
+use crate::quorum::{Quorum, RaftRequest, Takeover};
 use crate::refusal::{Refusable, Refusal};
 
 /// The parts that answer requests. Each handler is given only those that it uses.
@@ -148,9 +148,9 @@ pub(crate) async fn answer(
     broker: &mut Option<NodeId>,
 ) -> Result<Vec<u8>, Hangup> {
     let frame = &mut RequestFrame::parse(&request)?;
-    let (key, version, correlation_id) = (frame.header.api_key, frame.header.version, frame.header.correlation_id);
+    let key = frame.header.api_key;
     if key == ApiKey::ApiVersions as i16 {
-        return Ok(api_versions(&apis.quorum.image(), version, correlation_id));
+        return Ok(api_versions(&apis.quorum.image(), &[FOR_NODES, FOR_CLIENTS].concat(), &frame.header));
     } else if key == ApiKey::BrokerHeartbeat as i16 {
         // It only brings on a look at whether that broker's ports are open, so it needs no authorization.
         *broker = apis.heartbeats.sender(&RequestFrame::parse(&request)?.decode()?);
@@ -159,6 +159,27 @@ pub(crate) async fn answer(
         Some(response) => Ok(response),
         None => route_for_client(apis, frame, authorizer).await?.ok_or(Hangup::NotForControllers(key)),
     }
+}
+
+/// As [`answer`], for a controller that has yet to take over from Kafka, and can only say who it is.
+pub(crate) fn answer_for_takeover(
+    takeover: &Takeover,
+    request: &Bytes,
+    authorizer: &Authorizer,
+) -> Result<Vec<u8>, Hangup> {
+    let (mut frame, image) = (RequestFrame::parse(request)?, takeover.image());
+    let RequestHeader { api_key, version, correlation_id, .. } = frame.header;
+    if api_key == ApiKey::ApiVersions as i16 {
+        return Ok(api_versions(&image, &[(RaftRequest::KEY, RaftRequest::VERSIONS)], &frame.header));
+    } else if api_key != RaftRequest::KEY as i16 {
+        return Err(Hangup::NotForControllers(api_key));
+    }
+    let request: RaftRequest = frame.decode()?;
+    let response = match authorize(&image, authorizer, OnCluster(ClusterAction)) {
+        Ok(()) => takeover.receive(&request),
+        Err(Refusal { code, message }) => request.refused(code, &message),
+    };
+    Ok(encode::<RaftRequest>(&response, version, correlation_id))
 }
 
 fn authorize(image: &Image, authorizer: &Authorizer, need: Need) -> Result<(), Refusal> {
@@ -173,13 +194,14 @@ fn authorize(image: &Image, authorizer: &Authorizer, need: Need) -> Result<(), R
 }
 
 /// A client that is newer than the controller is told, in version 0, which versions to try (KIP-511).
-fn api_versions(image: &Image, version: i16, correlation_id: i32) -> Vec<u8> {
+fn api_versions(image: &Image, served: &[(ApiKey, RangeInclusive<i16>)], header: &RequestHeader) -> Vec<u8> {
+    let &RequestHeader { version, correlation_id, .. } = header;
     let own = [
         (ApiKey::ApiVersions, ApiVersionsRequest::VERSIONS),
         (ApiKey::SaslHandshake, m::sasl_handshake::SaslHandshakeRequest::VERSIONS),
         (ApiKey::SaslAuthenticate, m::sasl_authenticate::SaslAuthenticateRequest::VERSIONS),
     ];
-    let api_keys = own.iter().chain(FOR_NODES).chain(FOR_CLIENTS).map(|(key, versions)| ApiVersion {
+    let api_keys = own.iter().chain(served).map(|(key, versions)| ApiVersion {
         api_key: *key as i16,
         min_version: *versions.start(),
         max_version: *versions.end(),

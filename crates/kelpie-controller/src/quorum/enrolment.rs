@@ -87,7 +87,9 @@ impl Quorum {
             // The address that is silent may be this node's own.
             return Ok(silent);
         }
-        if let Some(obstacle) = silent.or_else(|| greetings().find_map(|(seed, it)| self.disagreement(seed, it))) {
+        if let Some(obstacle) =
+            silent.or_else(|| greetings().find_map(|(seed, it)| self.network.disagreement(seed, it)))
+        {
             return Ok(Some(obstacle));
         }
         if greetings().all(|(_, it)| it.is_pristine) && found.keys().next() == Some(&self.voter) {
@@ -111,23 +113,6 @@ impl Quorum {
                 survivors.join(" or ")
             )
         })
-    }
-
-    /// Why founding a quorum with this controller might found one of two.
-    fn disagreement(&self, seed: &Seed, greeting: &Greeting) -> Option<String> {
-        let address = &seed.address;
-        if seed.id.is_some_and(|id| id != Voter::from(greeting.voter).node_id) {
-            Some(format!("the controller at {address} has another id than controller.quorum.voters gives it"))
-        } else if !greeting.is_pristine {
-            None
-        } else if greeting.roster != self.network.roster() {
-            Some(format!("the settings of the controller at {address} list other controllers than this one's do"))
-        } else if self.network.seeds.len() == 1 {
-            // One name may lead each node to itself.
-            Some(format!("{address} has no quorum; the node that is to found one must have it in advertised.listeners"))
-        } else {
-            None
-        }
     }
 
     /// A node may be unable to reach itself at the address that the others use.

@@ -34,6 +34,11 @@ impl Layout {
         self.directory.path().join(Self::partition().to_string())
     }
 
+    /// Where Kafka's log waits, on a controller that has yet to be sent the quorum's.
+    pub(super) fn set_aside(&self) -> PathBuf {
+        self.root().with_added_extension("kafka")
+    }
+
     pub(super) fn raft(&self) -> PathBuf {
         self.root().join("raft")
     }

@@ -28,6 +28,7 @@ mod restored;
 mod snapshot;
 mod state_machine;
 mod stored;
+mod takeover;
 #[cfg(test)]
 mod tests;
 mod types;
@@ -39,8 +40,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, SystemTime};
 
-use kelpie_client::Peers;
-use kelpie_host::random;
+use kelpie_host::threads::spawn_blocking;
+use kelpie_host::{fs, random};
 use kelpie_log::{DataDir, View};
 use kelpie_metadata::records::Record;
 use kelpie_metadata::{Image, encode_batch};
@@ -63,6 +64,7 @@ use self::network::Network;
 pub(crate) use self::protocol::RaftRequest;
 pub use self::refounding::Refounding;
 use self::state_machine::{SnapshotStore, StateMachine};
+pub(crate) use self::takeover::Takeover;
 pub(crate) use self::types::Voter;
 use self::types::{LogId, Metrics, Outcome, Proposal, Types, epoch_of};
 pub(crate) use self::voters::Applying;
@@ -112,6 +114,8 @@ pub(crate) struct Quorum {
     incarnation: i64,
     /// The last entry that it may have forgotten. Not known at first if its directory [is a copy](restored).
     floor: OnceLock<Option<LogId>>,
+    /// Whether it started with [Kafka's log set aside](import), and so must not help to found an empty quorum.
+    has_set_aside: bool,
     runtime: Handle,
 }
 
@@ -119,28 +123,17 @@ impl Quorum {
     /// A sole voter returns once it leads, and so has applied all that was committed. Any other returns at once.
     pub(crate) async fn start(
         settings: &Arc<Settings>,
-        security: &Arc<Security>,
+        security: &Security,
         directory: &Arc<DataDir>,
         advertised: Option<&Address>,
     ) -> Result<Arc<Self>, ControllerError> {
         let layout = Layout::new(Arc::clone(directory));
         let voter = Voter { node_id: settings.node_id, directory_id: directory.id() };
-        let network = Network {
-            peers: Peers::new(format!("controller-{}", voter.node_id), security.to_controllers()),
-            cluster_id: directory.cluster_id().into(),
-            seeds: settings.cluster.seeds.clone().into(),
-            members: Arc::default(),
-        };
+        let network = Network::new(settings, security, directory);
         let address = advertised.map(|advertised| network.address_of(voter, advertised));
-        let ((log, machine), is_copy) = blocking({
-            let (layout, settings, security) = (layout.clone(), Arc::clone(settings), Arc::clone(security));
-            let founder = (voter, address.clone().unwrap_or_default());
-            move || {
-                if import::is_due(&layout) {
-                    import::run(&layout, &settings, &security, founder)?;
-                }
-                Ok((open(&layout, &settings.cluster)?, restored::is_copy(&layout)))
-            }
+        let ((log, machine), is_copy, has_set_aside) = blocking({
+            let (layout, settings) = (layout.clone(), Arc::clone(settings));
+            move || Ok((open(&layout, &settings.cluster)?, restored::is_copy(&layout), fs::exists(layout.set_aside())))
         })
         .await?;
         let (derived, snapshots, images) = (machine.derived(), machine.snapshots(), machine.images());
@@ -161,6 +154,7 @@ impl Quorum {
             has_enrolled: AtomicBool::new(false),
             incarnation: random::rng().i64(1..),
             floor: if is_copy { OnceLock::new() } else { OnceLock::from(None) },
+            has_set_aside,
             runtime: Handle::current(),
         });
         match quorum.elect_self_if_alone().await {
@@ -180,6 +174,7 @@ impl Quorum {
                 _ => {}
             }
             self.has_enrolled.store(true, Ordering::Release);
+            self.discard_kafkas_log().await;
             std::future::pending().await
         };
         tokio::select! {
@@ -222,13 +217,7 @@ impl Quorum {
 
     /// Refuses a request that names another cluster.
     pub(crate) fn check_cluster(&self, named: Option<&Str>) -> Result<(), Refusal> {
-        match named.filter(|&named| named != self.cluster_id()) {
-            None => Ok(()),
-            Some(other) => {
-                let message = format!("This controller is of cluster {}, not {other}.", self.cluster_id());
-                Err(Refusal::new(ErrorCode::INCONSISTENT_CLUSTER_ID, message))
-            }
-        }
+        self.network.check_cluster(named)
     }
 
     /// The term in which this node may decide now. Take it before the image that is decided against.
@@ -280,6 +269,14 @@ impl Quorum {
             tracing::warn!(%error, "the quorum did not stop cleanly");
         }
         self.derived.close().await;
+    }
+
+    /// Removes what was set aside, once the quorum's metadata has arrived in its place.
+    async fn discard_kafkas_log(&self) {
+        if self.has_set_aside && self.images().wait_for(|image| image.last_offset().is_some()).await.is_ok() {
+            let layout = self.layout.clone();
+            let _ = spawn_blocking(move || import::discard(&layout)).await;
+        }
     }
 
     /// A sole voter calls an election at once, which it wins without waiting for anyone.

@@ -5,8 +5,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use kelpie_client::Peers;
+use kelpie_log::DataDir;
 use kelpie_metadata::KELPIE_VERSION;
-use kelpie_settings::{Address, Seed};
+use kelpie_security::Security;
+use kelpie_settings::{Address, Seed, Settings};
 use kelpie_wire::{ErrorCode, Str};
 use openraft::errors::{RPCError, ReplicationClosed, StreamingError, Unreachable};
 use openraft::network::RPCOption;
@@ -21,6 +23,7 @@ use parking_lot::Mutex;
 use super::protocol::{Append, Ballot, Greeting, Handover, Install, RaftRequest, RaftResponse};
 use super::snapshot::{self, Contents, Snapshot};
 use super::types::{Types, Vote, Voter};
+use crate::refusal::Refusal;
 
 /// Long enough for a slow disk. openraft gives up on heartbeats and votes sooner by itself.
 const TIMEOUT: Duration = Duration::from_secs(5);
@@ -48,6 +51,43 @@ pub(super) struct Network {
 }
 
 impl Network {
+    pub(super) fn new(settings: &Settings, security: &Security, directory: &DataDir) -> Self {
+        Self {
+            peers: Peers::new(format!("controller-{}", settings.node_id), security.to_controllers()),
+            cluster_id: directory.cluster_id().into(),
+            seeds: settings.cluster.seeds.clone().into(),
+            members: Arc::default(),
+        }
+    }
+
+    /// Refuses a request that names another cluster.
+    pub(super) fn check_cluster(&self, named: Option<&Str>) -> Result<(), Refusal> {
+        match named.filter(|&named| *named != self.cluster_id) {
+            None => Ok(()),
+            Some(other) => {
+                let message = format!("This controller is of cluster {}, not {other}.", self.cluster_id);
+                Err(Refusal::new(ErrorCode::INCONSISTENT_CLUSTER_ID, message))
+            }
+        }
+    }
+
+    /// Why founding a quorum with this controller might found one of two.
+    pub(super) fn disagreement(&self, seed: &Seed, greeting: &Greeting) -> Option<String> {
+        let address = &seed.address;
+        if seed.id.is_some_and(|id| id != Voter::from(greeting.voter).node_id) {
+            Some(format!("the controller at {address} has another id than controller.quorum.voters gives it"))
+        } else if !greeting.is_pristine && greeting.kafka_log.is_none() {
+            None
+        } else if greeting.roster != self.roster() {
+            Some(format!("the settings of the controller at {address} list other controllers than this one's do"))
+        } else if self.seeds.len() == 1 {
+            // One name may lead each node to itself.
+            Some(format!("{address} has no quorum; the node that is to found one must have it in advertised.listeners"))
+        } else {
+            None
+        }
+    }
+
     /// Where a member is. The settings overrule what the quorum recorded, so that all its addresses can change at once.
     pub(super) fn address_of(&self, voter: Voter, recorded: &Address) -> Address {
         self.seeds.iter().find(|seed| seed.id == Some(voter.node_id)).map_or(recorded, |seed| &seed.address).clone()

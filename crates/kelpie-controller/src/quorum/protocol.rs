@@ -3,7 +3,7 @@
 //! It is versioned like any other request, and each call uses the newest version that both sides have.
 
 use kelpie_wire::messages::{ApiKey, Request};
-use kelpie_wire::{Bytes, ErrorCode, Message, Str};
+use kelpie_wire::{Bytes, ErrorCode, LeaderEpoch, Message, Offset, Str};
 
 use super::stored::{SnapshotManifest, StoredEntry, StoredLogId, StoredMember, StoredVote, StoredVoter};
 
@@ -90,6 +90,22 @@ pub(super) struct Greeting {
     /// How many voters it knows the quorum to have, or 0 if it does not say.
     #[field(tag = 3)]
     pub(super) voter_count: i32,
+    /// Kafka's log, while it [has yet to be taken over](super::takeover).
+    #[field(tag = 4)]
+    pub(super) kafka_log: Option<KafkaLog>,
+}
+
+#[derive(Message, Debug, Clone, PartialEq, Eq)]
+pub(super) struct KafkaLog {
+    /// That of its last batch.
+    pub(super) epoch: LeaderEpoch,
+    pub(super) end_offset: Offset,
+}
+
+impl RaftRequest {
+    pub(super) fn is_greeting(&self) -> bool {
+        matches!(self, Self { append: None, ballot: None, install: None, handover: None, applicant: None, .. })
+    }
 }
 
 impl Request for RaftRequest {

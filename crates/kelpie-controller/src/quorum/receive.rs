@@ -68,12 +68,13 @@ impl Quorum {
         Greeting {
             voter: self.voter.into(),
             incarnation: self.incarnation,
-            is_pristine: metrics.last_log_index.is_none(),
+            is_pristine: metrics.last_log_index.is_none() && !self.has_set_aside,
             leader: self.leader_in(&metrics).map(Into::into),
             roster: self.network.roster(),
             kelpie_version: KELPIE_VERSION,
             last: self.log.last().map(Into::into),
             voter_count: metrics.membership_config.voter_ids().count() as i32,
+            kafka_log: None,
         }
     }
 

@@ -88,10 +88,10 @@ async fn a_node_that_cannot_be_replaced_is_left_as_it_is() {
         assert_eq!(fs::read_dir(directory.path().join("__cluster_metadata-0")).unwrap().count(), 2);
         obstacle
     };
-    let broker = RegisterBrokerRecord { broker_id: NodeId(2), ..Default::default() }.into();
+    let broker = RegisterBrokerRecord { broker_id: NodeId(2), fenced: false, ..Default::default() }.into();
     assert!(matches!(refusal(left_by_kafka(vec![broker])).await, Obstacle::OtherBroker(NodeId(2))));
     let controller = RegisterControllerRecord { controller_id: NodeId(2), ..Default::default() }.into();
-    assert!(matches!(refusal(left_by_kafka(vec![controller])).await, Obstacle::NotAlone));
+    assert!(matches!(refusal(left_by_kafka(vec![controller])).await, Obstacle::NoMajority(_)));
     let unreadable = left_by_kafka(vec![setting(ConfigRecord::TOPIC, "retention.ms")]);
     assert!(matches!(refusal(unreadable).await, Obstacle::Setting { .. }));
 

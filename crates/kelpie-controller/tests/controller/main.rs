@@ -11,6 +11,7 @@ mod lifecycle;
 mod node;
 mod refounding;
 mod restored;
+mod takeover;
 mod voters;
 mod waiting;
 mod wiped_disk;

@@ -75,9 +75,13 @@ impl Node {
 
     /// Starts as a controller with a listener. `settings` are `name=value` pairs with spaces between them.
     pub(crate) async fn start(&mut self, settings: &str) {
+        self.try_start(settings).await.unwrap();
+    }
+
+    pub(crate) async fn try_start(&mut self, settings: &str) -> Result<(), ControllerError> {
         let listener = format!("listeners=CONTROLLER://{HOST}:{}", self.port.number());
         let role = "process.roles=controller controller.listener.names=CONTROLLER";
-        self.start_with_only(&format!("{role} {listener} {settings}")).await.unwrap();
+        self.start_with_only(&format!("{role} {listener} {settings}")).await
     }
 
     pub(crate) async fn start_with_only(&mut self, settings: &str) -> Result<(), ControllerError> {
@@ -142,6 +146,10 @@ impl Node {
     pub(crate) fn plan_refounding(&self) -> Result<Refounding, ControllerError> {
         let directories = DataDir::open_all(&[self.disk.path().into()], self.id, Some(self.cluster_id), 0);
         Refounding::plan(directories.unwrap().remove(0), self.id)
+    }
+
+    pub(crate) fn has(&self, path: &str) -> bool {
+        self.disk.path().join(path).exists()
     }
 
     pub(crate) fn has_checkpoint(&self) -> bool {

@@ -169,7 +169,7 @@ impl DataDir {
         takeover::refuse_if_moving(&path)?;
         let reserve = Reserve::new(&path, reserve_bytes);
         // Kafka's directory stays as it is until it is taken over.
-        if !takeover::is_due(&path) {
+        if !takeover::is_due(&path) && !identity.is_formatted_by_kafka {
             reserve.restore();
         }
         let directory = Self {

@@ -47,10 +47,14 @@ impl DataDir {
         self.sync_path(&self.path)
     }
 
-    /// Gives a directory that Kafka has formatted our format's version, which Kafka ignores.
+    /// Gives a directory that Kafka has formatted our format's version and a reserve, which Kafka ignores.
     pub fn mark_as_ours(&self) -> Result<(), StorageError> {
         let marked = if self.is_formatted_by_kafka() { self.identity.with_our_keys(&self.path)? } else { None };
-        marked.map_or(Ok(()), |(path, text)| self.replace(&path, text.as_bytes()))
+        if let Some((path, text)) = marked {
+            self.replace(&path, text.as_bytes())?;
+            self.reserve.restore();
+        }
+        Ok(())
     }
 
     fn remove_stale_files(&self, name: &PartitionName) -> Result<(), StorageError> {

@@ -36,7 +36,7 @@ pub struct Membership {
     pub broker_id: NodeId,
     /// Tells this run of the broker from its others.
     pub broker_epoch: i64,
-    /// Whether the controllers are Apache Kafka's.
+    /// Whether the controllers were Apache Kafka's when it registered.
     pub is_under_kafka: bool,
     /// Its way to them.
     pub controller: Arc<ControllerLink>,

@@ -265,7 +265,7 @@ impl Fetcher {
         match answer.error_code {
             ErrorCode::NONE => {
                 // Kafka's controllers do not let a replica resign, which is how a new copy begins.
-                if !replicas.is_under_kafka {
+                if !replicas.with_image(|image| replicas.is_under_kafka(image)) {
                     followed.following().check_not_stale(&answer, now)?;
                 }
                 Ok(followed.following().copy(answer, now.for_stamps())?)

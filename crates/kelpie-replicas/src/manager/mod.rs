@@ -37,8 +37,8 @@ pub struct ReplicaManager {
     directories: Vec<Arc<DataDir>>,
     clock: Clock,
     pools: Pools,
-    /// Whether the controllers are Apache Kafka's, and so a tiered topic is in a store that we cannot read.
-    pub(crate) is_under_kafka: bool,
+    /// Whether the controllers were Apache Kafka's when the broker registered.
+    started_under_kafka: bool,
     pub(crate) caches: Arc<Caches>,
     pub(crate) catalogs: Arc<CatalogCell>,
     pub(crate) applied: watch::Sender<Applied>,
@@ -60,7 +60,7 @@ pub struct Pools {
 
 impl ReplicaManager {
     /// It has no partitions until a [`Reconciler`](crate::Reconciler) has opened them.
-    pub fn new(settings: &Arc<Settings>, directories: Vec<Arc<DataDir>>, is_under_kafka: bool) -> Arc<Self> {
+    pub fn new(settings: &Arc<Settings>, directories: Vec<Arc<DataDir>>, started_under_kafka: bool) -> Arc<Self> {
         let last_known = clock::recall(&Vec::from_iter(directories.iter().map(|directory| directory.path())));
         let caches = Caches::new(CacheLimits {
             open_files: settings.max_open_files.unwrap_or_else(|| process::open_file_limit() / 2),
@@ -77,7 +77,7 @@ impl ReplicaManager {
             directories,
             clock: Clock::new(settings.clock_settle, last_known),
             pools,
-            is_under_kafka,
+            started_under_kafka,
             caches,
             catalogs: CatalogCell::new(Catalog::empty(settings)),
             applied: watch::Sender::default(),
@@ -136,6 +136,11 @@ impl ReplicaManager {
     #[inline]
     pub fn with_image<T>(&self, look: impl FnOnce(&Arc<Image>) -> T) -> T {
         look(&self.catalogs.peek().image)
+    }
+
+    /// Whether the controllers that made this image are Apache Kafka's. Ours set `kelpie.version` as they take over.
+    pub fn is_under_kafka(&self, image: &Image) -> bool {
+        self.started_under_kafka && !image.has_kelpie_version(1)
     }
 
     /// How much of the metadata the broker has acted on.

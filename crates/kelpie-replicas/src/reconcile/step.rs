@@ -84,7 +84,7 @@ pub(super) fn next(
         return holding.map(|_| Step::MoveAway(Disposal::given(state.removed_in(node).is_some())));
     }
     let has_source = || replicas.sources.has(image, (wanted.topic.id, wanted.index as i32), state);
-    let is_refused = replicas.is_under_kafka && wanted.rules.tiering.is_some();
+    let is_refused = replicas.is_under_kafka(image) && wanted.rules.tiering.is_some();
     next_for_own(node, holding, wanted, is_refused, has_source)
 }
 

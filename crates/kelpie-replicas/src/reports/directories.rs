@@ -4,6 +4,7 @@
 //! that cannot be used.
 
 use std::collections::BTreeMap;
+use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -39,8 +40,16 @@ impl DirectoryAssigner {
         assigner
     }
 
-    /// Keeps it right.
+    /// Keeps it right, until Kelpie's controllers have taken over.
     pub async fn run(mut self) {
+        let (replicas, mut images) = (Arc::clone(&self.replicas), self.membership.controller.images());
+        tokio::select! {
+            _ = images.wait_for(|image| !replicas.is_under_kafka(image)) => {}
+            never = self.keep_assigning() => match never {},
+        }
+    }
+
+    async fn keep_assigning(&mut self) -> Infallible {
         loop {
             sleep(ASSIGNMENT_INTERVAL).await;
             if self.assign().await == 0 {

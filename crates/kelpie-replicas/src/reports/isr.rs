@@ -67,7 +67,7 @@ pub async fn keep_isr(replicas: Arc<ReplicaManager>, membership: Arc<Membership>
 
 /// Blocks.
 fn review(replicas: &ReplicaManager, catalog: &Catalog, topics: &[Arc<HostedTopic>]) -> Vec<Change> {
-    let (sources, is_under_kafka) = (&replicas.sources, replicas.is_under_kafka);
+    let (sources, is_under_kafka) = (&replicas.sources, replicas.is_under_kafka(&catalog.image));
     let replicated = topics.iter().flat_map(states_of).filter(|(_, _, state)| state.replicas.len() > 1);
     let proposals = replicated.filter_map(|(topic, index, state)| {
         let proposal = match catalog.resignation(topic, index as usize, sources, is_under_kafka) {

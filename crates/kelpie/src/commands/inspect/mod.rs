@@ -75,7 +75,7 @@ impl Report {
         let lacks = stored.image.lacks();
         if stored.image.kafka_controllers().any(|controller| controller == node) {
             self.obstacles.extend(stored.check_takeover(node, &[path.to_owned()]).err().map(|it| it.to_string()));
-            self.consequences.push("There is no way back to Kafka for a node that is its own controller.".into());
+            self.consequences.push("There is no way back to Kafka for a controller.".into());
             let turned_off = lacks.iter().filter(|lack| lack.nearest == 0);
             self.consequences.extend(turned_off.map(|it| format!("{} is turned off: {}.", it.feature, it.cost())));
         } else {
