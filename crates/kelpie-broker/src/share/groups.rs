@@ -57,11 +57,12 @@ impl ShareGroups {
     async fn set_start_offsets(
         &self,
         group_id: &Str,
-        StateChange { state_epoch, partitions }: StateChange,
+        StateChange { state_epoch, partitions, added }: StateChange,
         offsets: &BTreeMap<PartitionId, Option<Offset>>,
     ) -> Result<BTreeMap<PartitionId, Result<(), ErrorCode>>, ErrorCode> {
         let asked = Vec::from_iter(partitions.iter().map(|id @ &(topic_id, partition)| {
-            (topic_id, InitializePartition { partition, state_epoch, start_offset: offsets.get(id).copied().flatten() })
+            let start_offset = offsets.get(id).copied().unwrap_or(added.contains(id).then_some(Offset(0)));
+            (topic_id, InitializePartition { partition, state_epoch, start_offset })
         }));
         let outcomes = self.persister.call::<InitializeShareGroupStateRequest>(group_id, asked).await;
         let judge = |(id, outcome)| match outcome {

@@ -28,6 +28,8 @@ pub(crate) struct ShareGroup {
     pub(super) targets: BTreeMap<Text, Partitions>,
     pub(super) sessions: Deadlines<Text>,
     pub(super) state: StatePartitions,
+    /// The partitions without state that are newer than the group's interest in their topic. It must have all their records.
+    pub(super) added: Partitions,
     /// While the host is changing the group's state on the share coordinators, when to stop waiting for the outcome.
     pub(super) changing_until: Option<Instant>,
 }
@@ -73,6 +75,9 @@ impl ShareGroup {
     pub(crate) fn begin(&mut self, cx: &Context<'_>) {
         let due = cx.after(cx.share_settings().session_timeout);
         self.members.keys().for_each(|id| self.sessions.set(id.clone(), due));
+        // Which ones were added is not logged. If in doubt, it is better to deliver old records than to skip new ones.
+        let known = BTreeSet::from_iter(self.state.initialized.iter().map(|partition| partition.topic));
+        self.added = self.state.initializing.iter().filter(|it| known.contains(&it.topic)).copied().collect();
     }
 
     pub(crate) fn next_deadline(&self) -> Option<Instant> {

@@ -55,6 +55,7 @@ impl ShareGroup {
             return Ok((response, None));
         }
         let settings = cx.share_settings();
+        self.note_added_to_subscriptions(cx);
         self.update_profile(&id, request, client, cx)?;
         self.sessions.set(id.clone(), cx.after(settings.session_timeout));
         self.update_targets(cx)?;

@@ -24,6 +24,8 @@ pub struct StateChange {
     pub state_epoch: i32,
     /// By topic id and index, in order.
     pub partitions: Vec<(Uuid, i32)>,
+    /// Those among them that start at offset 0, whatever `share.auto.offset.reset` says.
+    pub added: BTreeSet<(Uuid, i32)>,
 }
 
 impl StatePartitions {
@@ -32,6 +34,10 @@ impl StatePartitions {
             self.deleting.remove(&partition.topic);
             self.initializing.insert(partition);
         }
+    }
+
+    fn lacks(&self, partition: &Partition) -> bool {
+        !self.initialized.contains(partition) && !self.initializing.contains(partition)
     }
 
     fn topics(&self) -> BTreeSet<Uuid> {
@@ -55,11 +61,25 @@ impl ShareGroup {
         listed(&self.state.initialized)
     }
 
+    /// Call it before a subscription changes. What the present ones lack state for has been made since they began.
+    pub(super) fn note_added_to_subscriptions(&mut self, cx: &Context<'_>) {
+        if self.checked_at != Some(cx.image.end_offset()) {
+            for topic in self.subscribed_topics().iter().filter_map(|name| cx.image.topic(name)) {
+                self.added.extend(partitions_of(topic).filter(|partition| self.state.lacks(partition)));
+            }
+        }
+    }
+
     /// Notes that every partition of these topics needs state.
     pub(super) fn require_state_for(&mut self, topics: &BTreeSet<Text>, cx: &mut Context<'_>) -> Result<(), TooLarge> {
         let image = cx.image;
         let topics = topics.iter().filter_map(|name| image.topic(name));
-        self.change_state(cx, |state| state.begin_initializing(topics.flat_map(|topic| partitions_of(topic))))
+        let wanted = topics.flat_map(|topic| partitions_of(topic));
+        let lacking = Vec::from_iter(wanted.filter(|partition| self.state.lacks(partition)));
+        // A topic may also have grown while the group had no members.
+        let known = &self.state.topics() - &self.state.deleting;
+        self.added.extend(lacking.iter().filter(|partition| known.contains(&partition.topic)));
+        self.change_state(cx, |state| state.begin_initializing(lacking.into_iter()))
     }
 
     pub(super) fn begin_initializing(&mut self, cx: &Context<'_>) -> Option<StateChange> {
@@ -131,7 +151,7 @@ impl ShareGroup {
 
     fn begin_change(&mut self, partitions: Vec<(Uuid, i32)>, cx: &Context<'_>) -> StateChange {
         self.changing_until = Some(cx.after(CHANGE_TIMEOUT));
-        StateChange { state_epoch: self.epoch, partitions }
+        StateChange { state_epoch: self.epoch, partitions, added: listed(&self.added).into_iter().collect() }
     }
 
     /// It also forgets the topics that no longer exist. The share coordinators drop those by themselves.
@@ -145,6 +165,7 @@ impl ShareGroup {
         state.retain_topics(|topic| cx.image.topic_by_id(topic).is_some());
         if state != self.state {
             cx.log_together([state.entry(cx.group_id, cx.image)])?;
+            self.added.retain(|partition| state.initializing.contains(partition));
             self.state = state;
         }
         Ok(())

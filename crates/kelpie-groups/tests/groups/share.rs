@@ -53,6 +53,32 @@ fn an_initialization_whose_outcome_never_comes_is_asked_for_again() {
 }
 
 #[test]
+fn only_partitions_that_are_newer_than_the_subscription_start_at_zero() {
+    fn settle(host: &mut Host, topics: &[&str]) -> (usize, usize) {
+        let change = host.share_beat("a", 0, topics).1.unwrap();
+        host.initialized(&change.partitions);
+        (change.partitions.len(), change.added.len())
+    }
+    let mut host = Host::new();
+    let first = host.share_beat("a", 0, &["t"]).1.unwrap();
+    host.initialized(&first.partitions[..1]);
+    assert_eq!(settle(&mut host, &["t"]), (3, 0), "the rest of a first subscription");
+    host.create_topic("u", 2);
+    assert_eq!(settle(&mut host, &["t", "u"]), (2, 0), "a topic that was there before its subscription");
+
+    host.delete_topic("u");
+    host.create_topic("u", 3);
+    host.reload();
+    assert_eq!(settle(&mut host, &["t", "u"]), (3, 3), "a topic that was made again");
+
+    host.share_beat("a", -1, &[]);
+    host.add_partition("t");
+    assert_eq!(host.share_beat("a", 0, &["t"]).1.unwrap().added.len(), 1, "added while the group was empty");
+    host.reload();
+    assert_eq!(settle(&mut host, &["t"]), (1, 1), "the same, under the next coordinator");
+}
+
+#[test]
 fn a_group_is_deleted_only_after_its_state() {
     let (mut host, id) = (Host::new(), GROUP.into());
     let change = host.share_beat("a", 0, &["t"]).1.unwrap();

@@ -37,10 +37,11 @@ impl Serve for InitializeShareGroupStateRequest {
         check(key, start_offset, step.image)?;
         let mut state = ShareState { state_epoch, start_offset, ..ShareState::default() };
         if let Some(known) = states.states.get(key) {
+            let is_in_use = known.leader_epoch.is_some() && state_epoch != ANY_EPOCH;
             // One that nobody has read may be what a late request left of an earlier group with this id.
             if state_epoch != ANY_EPOCH && state_epoch < known.state_epoch && known.start_offset.is_some() {
                 return Err(ErrorCode::FENCED_STATE_EPOCH);
-            } else if state_epoch == known.state_epoch && start_offset.is_none() {
+            } else if state_epoch == known.state_epoch && (start_offset.is_none() || is_in_use) {
                 // A repeat must not undo what has been read since.
                 return Ok(done(key));
             }

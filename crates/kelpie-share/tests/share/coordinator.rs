@@ -40,11 +40,14 @@ fn a_new_leader_and_a_reset_each_fence_earlier_writes() {
 
 #[test]
 fn a_repeated_initialization_keeps_what_has_been_read_since() {
-    let mut host = Host::new();
-    host.initialize(2, None).unwrap();
-    host.write(&write(2, 0, 9)).unwrap();
-    host.initialize(2, None).unwrap();
-    assert_eq!(host.read(0).unwrap().start_offset, Some(Offset(9)));
+    for start in [None, Some(0)] {
+        let mut host = Host::new();
+        host.initialize(2, start).unwrap();
+        host.read(0).unwrap();
+        host.write(&write(2, 0, 9)).unwrap();
+        host.initialize(2, start).unwrap();
+        assert_eq!(host.read(0).unwrap().start_offset, Some(Offset(9)), "{start:?}");
+    }
 }
 
 #[test]
