@@ -42,3 +42,32 @@ func TestATopicMadeAgainUnderAMemberIsReadFromItsStart(t *testing.T) {
 	h.Eventually(t, "the member has the new topic", func() bool { return len(m.beat()) == 1 })
 	h.Equal(t, "its records", m.take(), "0-2#1")
 }
+
+// hang leaves the group as a frozen process would be made to, with its session and its connection still open.
+func (m *member) hang() {
+	h.Code(m.t, "leaving", m.heartbeat(m.id, -1).ErrorCode, nil)
+}
+
+func TestAHungMemberDoesNotCarryItsPositionIntoAGroupMadeAgain(t *testing.T) {
+	t.Parallel()
+	h.SkipOnKafka(t, "its leader remembers the group for as long as a session has it")
+	g := newGroup(t, filled(t, 4), fromStart)
+	hung := g.join()
+	hung.take()
+	hung.must(0, 3, accept)
+	hung.hang()
+	h.Code(t, "deleting", g.delete(), nil)
+	h.Code(t, "setting where to start", g.set("share.auto.offset.reset", "earliest"), nil)
+	h.Equal(t, "the new group's records", g.join().take(), "0-3#1")
+}
+
+func TestAHungMemberDoesNotBringBackRecordsThatAResetSkipped(t *testing.T) {
+	t.Parallel()
+	h.SkipOnKafka(t, "its leader remembers the group for as long as a session has it")
+	g := newGroup(t, filled(t, 2, 2, 2), fromStart)
+	hung := g.join()
+	h.Equal(t, "at first", hung.take(atMost(2, 0)), "0-1#1")
+	hung.hang()
+	h.Code(t, "moving", g.moveTo(4), nil)
+	h.Equal(t, "after the move", g.join().take(), "4-5#1")
+}

@@ -34,6 +34,8 @@ pub(super) struct CachedPartition {
 pub(super) struct Progress {
     /// How many of [`SharePartition::changes`] the share coordinator has.
     pub(super) stored: u64,
+    /// How many of the sessions that came after the first had come when the share coordinator last vouched for the state.
+    pub(super) vouched: u64,
     /// Why it was dropped.
     pub(super) end: Option<ErrorCode>,
 }
@@ -42,16 +44,16 @@ struct Inner {
     /// `None` while it loads, and an error once it has been dropped.
     partition: Result<Option<SharePartition>, ErrorCode>,
     attachments: usize,
-    /// Whether a session has come since the share coordinator last vouched for the state.
-    has_newcomer: bool,
+    /// How many sessions have come after the first.
+    arrivals: u64,
     is_being_read: bool,
 }
 
 impl CachedPartition {
     /// It is loading, and has one session.
     pub(super) fn open(key: SharePartitionKey, leader_epoch: LeaderEpoch) -> Attachment {
-        let inner = Inner { partition: Ok(None), attachments: 1, has_newcomer: false, is_being_read: false };
-        Attachment(Arc::new(Self {
+        let inner = Inner { partition: Ok(None), attachments: 1, arrivals: 0, is_being_read: false };
+        let cached = Arc::new(Self {
             key,
             leader_epoch,
             changed: Notify::new(),
@@ -59,7 +61,8 @@ impl CachedPartition {
             bytes_per_record: AtomicUsize::new(FIRST_BYTES_PER_RECORD),
             progress: watch::Sender::default(),
             inner: Mutex::new(inner),
-        }))
+        });
+        Attachment { cached, arrival: 0 }
     }
 
     pub(super) fn id(&self) -> PartitionId {
@@ -71,13 +74,22 @@ impl CachedPartition {
         let mut inner = self.inner.lock();
         inner.partition.as_ref().ok()?;
         inner.attachments += 1;
-        inner.has_newcomer = true;
+        inner.arrivals += 1;
         self.attention.notify_one();
-        Some(Attachment(Arc::clone(self)))
+        Some(Attachment { cached: Arc::clone(self), arrival: inner.arrivals })
     }
 
-    pub(super) fn take_newcomer(&self) -> bool {
-        std::mem::take(&mut self.inner.lock().has_newcomer)
+    pub(super) fn arrivals(&self) -> u64 {
+        self.inner.lock().arrivals
+    }
+
+    /// The share coordinator has taken a write, which was made after so many changes and arrivals.
+    pub(super) fn note_write(&self, changes: u64, arrivals: u64) {
+        let has_newcomers = self.progress.borrow().vouched < arrivals;
+        self.progress.send_modify(|progress| (progress.stored, progress.vouched) = (changes, arrivals));
+        if has_newcomers {
+            self.changed.notify_waiters();
+        }
     }
 
     pub(super) fn begin(&self, loaded: SharePartition) {
@@ -126,7 +138,7 @@ impl CachedPartition {
 
     /// Waits until the share coordinator has so many changes.
     pub(super) async fn stored(&self, changes: u64) -> Result<(), ErrorCode> {
-        let Progress { stored, end } = self.wait_for(|it| it.stored >= changes || it.end.is_some()).await;
+        let Progress { stored, end, .. } = self.wait_for(|it| it.stored >= changes || it.end.is_some()).await;
         end.filter(|_| stored < changes).map_or(Ok(()), Err)
     }
 
@@ -160,20 +172,24 @@ impl CachedPartition {
 }
 
 /// A session's hold on a share partition, which keeps that in memory.
-pub(super) struct Attachment(Arc<CachedPartition>);
+pub(super) struct Attachment {
+    cached: Arc<CachedPartition>,
+    /// The session gets no records until [`Progress::vouched`] has come to this.
+    pub(super) arrival: u64,
+}
 
 impl Deref for Attachment {
     type Target = Arc<CachedPartition>;
 
     fn deref(&self) -> &Self::Target {
-        &self.0
+        &self.cached
     }
 }
 
 impl Drop for Attachment {
     fn drop(&mut self) {
-        self.0.inner.lock().attachments -= 1;
-        self.0.attention.notify_one();
+        self.cached.inner.lock().attachments -= 1;
+        self.cached.attention.notify_one();
     }
 }
 

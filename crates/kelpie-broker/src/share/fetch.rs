@@ -19,7 +19,7 @@ use kelpie_wire::{Bytes, ErrorCode, Offset};
 use tokio::task::yield_now;
 use tokio::time::{Instant, timeout_at};
 
-use super::cached::{CachedPartition, OUTDATED, ReadTurn};
+use super::cached::{Attachment, CachedPartition, OUTDATED, ReadTurn};
 use super::counts::Event;
 use super::manager::SharePartitionManager;
 use super::reading::{PartitionId, fetch_of, log_start};
@@ -52,10 +52,18 @@ pub(crate) struct Delivered {
 }
 
 /// A share partition that the fetch may get records from.
-struct Source {
+pub(super) struct Source {
     cached: Arc<CachedPartition>,
+    /// See [`Attachment::arrival`].
+    arrival: u64,
     /// Kept until the fetch is answered, or two fetches would wake each other for ever.
     turn: Option<ReadTurn>,
+}
+
+impl Source {
+    pub(super) fn new(attachment: &Attachment) -> Self {
+        Self { cached: Arc::clone(attachment), arrival: attachment.arrival, turn: None }
+    }
 }
 
 struct Attempt<'a> {
@@ -81,9 +89,9 @@ impl SharePartitionManager {
         resolved.rotate_left(first);
         let mut attempt =
             Attempt { manager: self, fetch, sources: Vec::new(), delivered: Delivered::default(), is_urgent: false };
-        for (id, cached) in resolved {
-            match cached {
-                Ok(cached) => attempt.sources.push(Source { cached, turn: None }),
+        for (id, source) in resolved {
+            match source {
+                Ok(source) => attempt.sources.push(source),
                 Err(code) => attempt.fail(id, code),
             }
         }
@@ -141,8 +149,8 @@ impl Attempt<'_> {
     /// The share partitions that this fetch has the turn to read, each with its next offset.
     fn wanted(&mut self) -> Vec<(Arc<CachedPartition>, Offset)> {
         let (mut wanted, mut failures, rules) = (Vec::new(), Vec::new(), self.fetch.rules);
-        self.sources.retain_mut(|Source { cached, turn }| {
-            if turn.is_none() {
+        self.sources.retain_mut(|Source { cached, arrival, turn }| {
+            if turn.is_none() && cached.progress.borrow().vouched >= *arrival {
                 *turn = cached.try_turn();
             }
             match cached.look(|partition| partition.next_offset(&rules)) {

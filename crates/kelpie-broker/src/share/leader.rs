@@ -16,7 +16,7 @@ use kelpie_wire::messages::share_group_state::{
 use kelpie_wire::{ErrorCode, Offset, Timestamp};
 use tokio::time::{sleep, timeout};
 
-use super::cached::{CachedPartition, OUTDATED};
+use super::cached::{CachedPartition, OUTDATED, Progress};
 use super::dead_letters::DeadLetterQueue;
 use super::persister::{Persister, may_pass};
 use super::policy::Policy;
@@ -48,18 +48,18 @@ impl Leader {
     async fn load_and_store(&self, cached: &CachedPartition) -> Result<Infallible, ErrorCode> {
         let state_epoch = self.load(cached).await?;
         loop {
-            let (rules, stored) = (self.policy(cached).rules, cached.progress.borrow().stored);
+            let (rules, Progress { stored, vouched, .. }) = (self.policy(cached).rules, *cached.progress.borrow());
             // A new member may come after the group's offsets were reset. Even an empty write finds that out.
-            let must_check = cached.take_newcomer();
+            let arrivals = cached.arrivals();
             let next = cached.change(&rules, |partition| {
                 partition.expire(clock::now(), &rules);
-                let write = (must_check || partition.changes() > stored).then(|| partition.take_write());
+                let write = (arrivals > vouched || partition.changes() > stored).then(|| partition.take_write());
                 (write, partition.changes(), partition.next_deadline())
             });
             let (write, changes, deadline) = next?.ok_or(OUTDATED)?;
             if let Some(write) = write {
                 self.write(cached, state_epoch, write).await?;
-                cached.progress.send_modify(|progress| progress.stored = changes);
+                cached.note_write(changes, arrivals);
             } else if cached.end_if_idle() {
                 return Err(OUTDATED);
             } else {

@@ -18,6 +18,7 @@ use tokio::time::{Instant, timeout_at};
 use super::cached::{Attachment, CachedPartition, OUTDATED};
 use super::counts::ShareCounts;
 use super::dead_letters::DeadLetterQueue;
+use super::fetch::Source;
 use super::leader::Leader;
 use super::persister::{Persister, WRITE_TIMEOUT};
 use super::reading::{PartitionId, Reads};
@@ -114,12 +115,12 @@ impl SharePartitionManager {
         self: &Arc<Self>,
         session: &ShareSession,
         authorizer: &Authorizer,
-    ) -> Vec<(PartitionId, Result<Arc<CachedPartition>, ErrorCode>)> {
+    ) -> Vec<(PartitionId, Result<Source, ErrorCode>)> {
         let catalog = self.replicas().catalog();
         let resolve = |id, held: &mut Option<Attachment>| {
             let epoch = leader_epoch(&catalog, authorizer, id).inspect_err(|_| *held = None)?;
             held.take_if(|held| held.leader_epoch < epoch || held.look(|_| ()).is_err());
-            Ok(Arc::clone(held.get_or_insert_with(|| self.attach(key(&session.member, id), epoch))))
+            Ok(Source::new(held.get_or_insert_with(|| self.attach(key(&session.member, id), epoch))))
         };
         session.partitions.lock().iter_mut().map(|(&id, held)| (id, resolve(id, held))).collect()
     }

@@ -86,8 +86,11 @@ impl Serve for WriteShareGroupStateRequest {
         step: &mut Step<'_, Prune>,
     ) -> Result<PartitionResult, ErrorCode> {
         check(key, asked.start_offset, step.image)?;
-        // A higher epoch is stale too: it is that of a group which has been deleted and made again.
-        if ![ANY_EPOCH, states.initialized(key)?.state_epoch].contains(&asked.state_epoch) {
+        // A group that is deleted and made again counts its epochs anew. So a higher one is stale too, and so is an
+        // equal one if no leader has read this state.
+        let state = states.initialized(key)?;
+        let has_been_read = state.leader_epoch.is_some() || asked.leader_epoch.is_none();
+        if asked.state_epoch != ANY_EPOCH && (asked.state_epoch != state.state_epoch || !has_been_read) {
             return Err(ErrorCode::FENCED_STATE_EPOCH);
         }
         states.update(key, asked.leader_epoch, asked.start_offset, &asked.state_batches, step)?;

@@ -61,6 +61,7 @@ fn a_state_that_was_deleted_does_not_come_back() {
 
     host.initialize(1, None).unwrap();
     assert_eq!(host.write(&write(9, 0, 5)), Err(ErrorCode::FENCED_STATE_EPOCH), "the group was made again");
+    assert_eq!(host.write(&write(1, 0, 5)), Err(ErrorCode::FENCED_STATE_EPOCH), "and came to the same epoch");
     host.delete_topic();
     assert_eq!(host.log.last().unwrap().value, None);
 }
@@ -69,6 +70,7 @@ fn a_state_that_was_deleted_does_not_come_back() {
 fn a_state_never_grows_too_large_for_a_snapshot() {
     let mut host = Host::new();
     host.initialize(1, Some(0)).unwrap();
+    host.read(0).unwrap();
     let mut outcomes =
         (1..1000).map(|n| host.write(&WritePartition { state_batches: vec![acknowledged(2 * n)], ..write(1, 0, 0) }));
     assert_eq!(outcomes.find(Result::is_err), Some(Err(ErrorCode::MESSAGE_TOO_LARGE)));
@@ -80,6 +82,7 @@ fn a_state_never_grows_too_large_for_a_snapshot() {
 fn a_log_that_keeps_growing_is_pruned() {
     let mut host = Host::new();
     host.initialize(1, Some(0)).unwrap();
+    host.read(0).unwrap();
     (1..25_000).for_each(|start| host.write(&write(1, 0, start)).unwrap());
     assert_eq!(host.prunings_asked, 2);
 }

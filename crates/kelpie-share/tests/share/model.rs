@@ -50,6 +50,7 @@ impl World {
         }
         let (rules, mut host) = (Rules { has_dead_letters: random.bool(), ..RULES }, Host::new());
         host.initialize(1, Some(0)).unwrap();
+        host.read(0).unwrap();
         let (partition, stored) = (SharePartition::new(Offset(0), &[], &rules), model.clone());
         Self {
             random,
