@@ -89,6 +89,11 @@ impl ShareSettings {
         })
     }
 
+    /// Whether a group may have a topic of this name for its dead letters.
+    pub fn allows_dead_letter_topic(&self, name: &str) -> bool {
+        name.starts_with(&self.dead_letter_prefix) && !name.starts_with("__")
+    }
+
     /// The settings of a group that has these of its own. One that cannot be read counts as unset.
     pub fn of_group(&self, own: Option<&Configs>) -> ShareGroupSettings {
         let (Some(own), usual) = (own, &self.defaults) else { return self.defaults.clone() };

@@ -103,8 +103,7 @@ impl DeadLetterQueue {
     async fn topic(&self, name: Option<&str>) -> Result<Arc<HostedTopic>, Failure> {
         let (replicas, lasting) = (&self.admin.replicas, Failure::Lasting);
         let (settings, name) = (&replicas.settings().groups.share, name.ok_or_else(|| lasting("none is set".into()))?);
-        let is_allowed = name.starts_with(&settings.dead_letter_prefix) && !name.starts_with("__");
-        if !is_allowed || kelpie_metadata::validate_topic_name(name).is_err() {
+        if !settings.allows_dead_letter_topic(name) || kelpie_metadata::validate_topic_name(name).is_err() {
             return Err(lasting(format!("{name} is no topic name with errors.deadletterqueue.topic.name.prefix")));
         }
         if replicas.catalog().topic(name).is_err() {

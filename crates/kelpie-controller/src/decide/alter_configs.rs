@@ -102,6 +102,9 @@ fn plan(context: &Context<'_>, resource: &Resource, base: Base) -> Result<Vec<Re
     if scope == Scope::Broker {
         refuse_misspelt_listeners(context, after.keys().filter(|name| !before.contains_key(*name)))?;
     }
+    if scope == Scope::Group {
+        refuse_unusable_dead_letter_topic(context, before, &after)?;
+    }
     if scope == Scope::Topic && present.is_none() {
         let message = format!("The topic '{}' does not exist.", resource.resource_name);
         return Err(Refusal::new(ErrorCode::UNKNOWN_TOPIC_OR_PARTITION, message));
@@ -130,6 +133,23 @@ fn refuse_misspelt_listeners<'a>(
         Some((name, meant)) => Err(Refusal::invalid_request(format!("{name} is not a setting; did you mean {meant}?"))),
         None => Ok(()),
     }
+}
+
+/// No broker would write to it, so each of the group's failed records would be finished without a letter.
+fn refuse_unusable_dead_letter_topic(context: &Context<'_>, before: &Configs, after: &Configs) -> Result<(), Refusal> {
+    let share = &context.settings.groups.share;
+    let [before, after] = [before, after].map(|configs| share.of_group(Some(configs)).dead_letter_topic);
+    let Some(name) = after.filter(|name| before.as_ref() != Some(name)) else { return Ok(()) };
+    validate_topic_name(&name).map_err(|error| Refusal::new(ErrorCode::INVALID_CONFIG, error))?;
+    if share.allows_dead_letter_topic(&name) {
+        return Ok(());
+    }
+    let message = format!(
+        "{name} cannot be a dead-letter topic. Its name must not begin with '__', and must begin with '{}', which is \
+         the controller's errors.deadletterqueue.topic.name.prefix.",
+        share.dead_letter_prefix
+    );
+    Err(Refusal::new(ErrorCode::INVALID_CONFIG, message))
 }
 
 fn check_form(alterations: &[Alteration]) -> Result<(), Refusal> {
@@ -316,6 +336,24 @@ mod tests {
         }
         assert_eq!(cluster.image.configured_groups().count(), 0);
         assert_eq!(alter(&mut Cluster::outdated(1), group((SET, session, Some("50000")))), ErrorCode::INVALID_REQUEST);
+    }
+
+    #[test]
+    fn a_dead_letter_topic_that_could_never_get_a_letter_is_refused() {
+        for (prefix, name, is_taken) in [
+            ("dlq.", "dlq.jobs", true),
+            ("dlq.", "", true),
+            ("dlq.", "jobs-dead", false),
+            ("dlq.", "dlq.a b", false),
+            ("", "jobs-dead", true),
+            ("", "__consumer_offsets", false),
+        ] {
+            let mut cluster = Cluster::of(1);
+            cluster.settings.groups.share.dead_letter_prefix = prefix.into();
+            let group = resource(ConfigRecord::GROUP, "g", &[(SET, "errors.deadletterqueue.topic.name", Some(name))]);
+            let expected = if is_taken { ErrorCode::NONE } else { ErrorCode::INVALID_CONFIG };
+            assert_eq!(alter(&mut cluster, vec![group]), expected, "{name}");
+        }
     }
 
     #[test]
