@@ -7,7 +7,7 @@ use kelpie_client::Client;
 use kelpie_client::acl::{Acl, AclOutcomes, Operation, PatternType, Permission, ResourcePattern, ResourceType};
 use kelpie_wire::Str;
 
-use crate::spreading;
+use crate::{spreading, topic_name};
 
 const WILDCARD: &str = "*";
 
@@ -45,12 +45,21 @@ pub enum InvalidAcl {
     /// The star would be taken as a letter.
     #[error("{0} would match only a name with a * in it; for a prefix, leave the * out and add --prefixed")]
     Star(Str),
+    /// It is probably a list or a pattern.
+    #[error("no topic can be called {0:?}; for several, repeat --topic, or give a prefix with --prefixed")]
+    NoTopic(Str),
+    /// It would be taken as one name, letter by letter.
+    #[error("{0} would match only a principal of exactly that name; repeat --principal, or give User:* for all")]
+    NoPrincipal(Str),
 }
 
 impl Selector {
     /// Every combination of the parts. Without a host, they are for any.
     pub fn spell_out(&self) -> Result<BTreeSet<Acl>, InvalidAcl> {
         self.ensure_complete()?;
+        if let Some(several) = self.principals.iter().find(|it| stands_for_several(it)) {
+            return Err(InvalidAcl::NoPrincipal(several.clone()));
+        }
         let hosts = if self.hosts.is_empty() { &[WILDCARD.into()][..] } else { &self.hosts };
         let mut acls = BTreeSet::new();
         for resource in &self.resources {
@@ -136,11 +145,21 @@ fn ensure_meaningful(resource: &ResourcePattern, operations: &BTreeSet<Operation
     let ResourcePattern { resource_type, name, pattern_type } = resource;
     if name.ends_with(WILDCARD) && (*name != WILDCARD || *pattern_type == PatternType::PREFIXED) {
         return Err(InvalidAcl::Star(name.clone()));
+    } else if *resource_type == ResourceType::TOPIC && *name != WILDCARD && topic_name(name).ok().as_ref() != Some(name)
+    {
+        return Err(InvalidAcl::NoTopic(name.clone()));
     } else if operations.is_empty() {
         return Err(InvalidAcl::Unused(*resource_type));
     }
     let stray = operations.iter().find(|&&operation| !applies(operation, *resource_type));
     stray.map_or(Ok(()), |&operation| Err(InvalidAcl::Inapplicable(operation, *resource_type)))
+}
+
+/// A list or a pattern. A certificate's name may have commas and stars of its own, and always has an equals sign.
+fn stands_for_several(principal: &str) -> bool {
+    let name = principal.split_once(':').map_or(principal, |(_, name)| name);
+    let is_list = name.split([',', ';']).skip(1).any(|rest| rest.trim_start().starts_with("User:"));
+    is_list || name != WILDCARD && name.contains(WILDCARD) && !name.contains('=')
 }
 
 fn applies(operation: Operation, resource_type: ResourceType) -> bool {
@@ -211,11 +230,22 @@ mod tests {
     }
 
     #[test]
+    fn a_certificates_name_is_one_principal() {
+        let principals = vec!["User:CN=*.example.com,O=Shop".into(), "User:*".into()];
+        assert_eq!(Selector { principals, ..reading(topic("*", PatternType::LITERAL)) }.spell_out().unwrap().len(), 2);
+    }
+
+    #[test]
     fn an_acl_that_would_do_nothing_is_refused() {
         let orders = reading(topic("orders", PatternType::LITERAL));
         for selector in [
             reading(topic("orders-*", PatternType::LITERAL)),
             reading(topic("*", PatternType::PREFIXED)),
+            reading(topic("orders,payments", PatternType::LITERAL)),
+            reading(topic("*.secret", PatternType::LITERAL)),
+            reading(topic("orders ", PatternType::PREFIXED)),
+            Selector { principals: vec!["User:team-*".into()], ..orders.clone() },
+            Selector { principals: vec!["User:a,User:b".into()], ..orders.clone() },
             Selector { operations: vec![Operation::CLUSTER_ACTION], ..orders.clone() },
             Selector { operations: vec![], ..orders.clone() },
             Selector { consumer: true, ..orders.clone() },
