@@ -1,6 +1,7 @@
 //! `kelpie quotas`: list, set and delete client quotas.
 
 use std::collections::BTreeMap;
+use std::net::IpAddr;
 
 use anyhow::{bail, ensure};
 use kelpie_client::{QuotaEntity, Quotas};
@@ -119,7 +120,7 @@ impl ClientQuotas {
             Action::List(entity) => {
                 let parts = entity.parts();
                 let mut all = cluster.followed_by(entity.cluster)?.ask(async |client| client.quotas(None).await)?;
-                all.retain(|entity, _| parts.iter().all(|(kind, name)| entity.get(kind) == Some(name)));
+                all.retain(|entity, _| has_parts(entity, &parts));
                 show(&all, None, json)
             }
             Action::Set { values, entity } => {
@@ -134,6 +135,22 @@ impl ClientQuotas {
             }
         }
     }
+}
+
+/// A broker keeps an address as it was written, and applies it however it is written.
+fn has_parts(entity: &QuotaEntity, parts: &QuotaEntity) -> bool {
+    let address = |name: &Option<Str>| Some(name.as_ref()?.parse::<IpAddr>().ok()?.to_canonical());
+    parts.iter().all(|(kind, name)| {
+        entity
+            .get(kind)
+            .is_some_and(|own| own == name || *kind == "ip" && address(own).is_some() && address(own) == address(name))
+    })
+}
+
+/// The entity as the cluster has it, so that one address does not get two.
+fn as_stored(all: &Quotas, entity: QuotaEntity) -> QuotaEntity {
+    let same = all.keys().find(|it| it.len() == entity.len() && has_parts(it, &entity));
+    same.filter(|_| !all.contains_key(&entity)).cloned().unwrap_or(entity)
 }
 
 fn set(cluster: &Cluster, entity: QuotaEntity, given: Vec<(Str, f64)>) -> anyhow::Result<Quotas> {
@@ -151,7 +168,9 @@ fn set(cluster: &Cluster, entity: QuotaEntity, given: Vec<(Str, f64)>) -> anyhow
             words::count(values.len(), "quota"),
             cluster::name(client).await?
         ));
-        anyhow::Ok(quotas::alter(client, &entity, &changes).await?)
+        // To set a quota needs no right to list them.
+        let stored = as_stored(&client.quotas(None).await.unwrap_or_default(), entity.clone());
+        anyhow::Ok(quotas::alter(client, &stored, &changes).await?)
     })?;
     Ok([(entity, values)].into())
 }
@@ -161,7 +180,9 @@ fn delete(cluster: &Cluster, entity: QuotaEntity, keys: &[Str], deletion: &Delet
     let whose = access::entity(&entity);
     let deleted = cluster.ask(async |client| {
         client.settings().ensure_writable()?;
-        let mut doomed = client.quotas(None).await?.remove(&entity).unwrap_or_default();
+        let mut all = client.quotas(None).await?;
+        let entity = as_stored(&all, entity.clone());
+        let mut doomed = all.remove(&entity).unwrap_or_default();
         if let Some(key) = keys.iter().find(|&key| !doomed.contains_key(key)) {
             bail!("nothing was deleted, because {whose} has no {key}");
         }
@@ -213,4 +234,20 @@ fn quota(text: &str) -> Result<(Str, f64), String> {
         _ => value.trim().parse().ok().filter(|it: &f64| it.is_finite() && *it > 0.0).ok_or("a quota is above 0")?,
     };
     Ok((key.into(), value))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_address_is_found_however_it_is_written() {
+        let of = |kind: &str, name: Option<&str>| QuotaEntity::from([(kind.into(), name.map(Str::from))]);
+        let stored = [of("ip", Some("0:0:0:0:0:0:0:1")), of("ip", None), of("user", Some("0::1"))];
+        let all = Quotas::from_iter(stored.iter().map(|it| (it.clone(), BTreeMap::new())));
+        assert_eq!(as_stored(&all, of("ip", Some("::1"))), stored[0]);
+        for other in [of("ip", Some("::2")), of("ip", Some("host")), of("ip", None), of("user", Some("::1"))] {
+            assert_eq!(as_stored(&all, other.clone()), other);
+        }
+    }
 }
