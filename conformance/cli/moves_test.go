@@ -109,6 +109,18 @@ func TestMoves(t *testing.T) {
 		h.Equal(t, "the records", run("search --count "+topic.Name).exits(0).stdout, "80\n")
 	})
 
+	step("APlanWarnsOfAMoveToABrokerThatIsDown", []int32{1}, 1, func(t *testing.T, topic *h.Topic, run func(string) result) {
+		slowDrain(t, topic).interrupt()
+		own.Node(2).Stop()
+		h.Eventually(t, "the plan warns", func() bool {
+			return strings.Contains(run("cluster drain 1").stderr, "cannot finish moving while broker 2 is down")
+		})
+		run("cluster drain 1 2 --execute").exits(0)
+		h.Equal(t, "the replicas", topic.Placement(0).Replicas, []int32{3})
+		h.Equal(t, "the throttle", throttles(t, topic), nil)
+		h.Must(t, own.Node(2).Start())
+	})
+
 	step("ACancelledDrainFails", []int32{1}, 1, func(t *testing.T, topic *h.Topic, run func(string) result) {
 		drain := slowDrain(t, topic)
 		topic.StartReassignment(0)

@@ -1,5 +1,7 @@
 //! What a plan of moves does, and how it is getting on.
 
+use std::collections::BTreeSet;
+
 use kelpie_ops::reassign::{Event, Move, Plan};
 
 use crate::{count, size, some_of};
@@ -32,6 +34,15 @@ pub fn notes(plan: &Plan) -> Vec<String> {
     let exposed = some_of(plan.moves.iter().filter(|it| it.1.loses_a_rack).map(|it| it.0));
     if !exposed.is_empty() {
         notes.push(format!("Warning: the replicas of {exposed} will be in fewer racks than now."));
+    }
+    let down = BTreeSet::from_iter(plan.moves.values().flat_map(|it| &it.stalled_by));
+    if !down.is_empty() {
+        let (stalled, down) =
+            (plan.moves.iter().filter(|it| !it.1.stalled_by.is_empty()).map(|it| it.0), some_of(down));
+        notes.push(format!(
+            "Warning: {} cannot finish moving while broker {down} is down; if it will not return, drain it too.",
+            some_of(stalled)
+        ));
     }
     if !plan.throttles.of_moves.is_empty() {
         notes.push(format!("It removes the throttle of earlier moves from {}.", some_of(&plan.throttles.of_moves)));

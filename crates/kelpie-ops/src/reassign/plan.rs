@@ -48,6 +48,8 @@ pub struct Move {
     pub under_way: Option<Vec<NodeId>>,
     /// Whether it ends in fewer racks than it began in.
     pub loses_a_rack: bool,
+    /// The brokers that are to copy it and are down. It cannot end until they are back.
+    pub stalled_by: Vec<NodeId>,
     has_leader: bool,
     pub(super) topic_id: Uuid,
 }
@@ -129,7 +131,9 @@ impl Plan {
             planned.iter().for_each(|to| self.tally([&from, to]));
             let to = planned.unwrap_or_else(|| destination(partition, moving));
             if to != from || moving.is_some() {
+                let is_stalling = |it: &NodeId| !from.contains(it) && !inventory.metadata.brokers.contains_key(it);
                 let planned = Move {
+                    stalled_by: to.iter().copied().filter(is_stalling).collect(),
                     bytes: inventory.bytes.get(&name).copied(),
                     under_way: moving.map(Reassignment::target),
                     loses_a_rack: racks(&to) < racks(&from),
