@@ -22,7 +22,7 @@ use tokio::time::{Instant, timeout_at};
 use super::cached::{Attachment, CachedPartition, OUTDATED, ReadTurn};
 use super::counts::Event;
 use super::manager::SharePartitionManager;
-use super::reading::{PartitionId, fetch_of, log_start};
+use super::reading::{PartitionId, fetch_of, log_range};
 use super::sessions::ShareSession;
 use crate::codes;
 
@@ -220,7 +220,7 @@ impl Attempt<'_> {
     }
 
     fn come_into_range(&mut self, cached: &CachedPartition, from: Offset) -> Result<(), ErrorCode> {
-        match log_start(self.manager.replicas(), cached.id()).filter(|&start| start > from) {
+        match log_range(self.manager.replicas(), cached.id()).map(|log| log.start).filter(|&start| start > from) {
             Some(start) => _ = cached.change(&self.fetch.rules, |partition| partition.skip_to(start))?,
             // The group starts past the end of the log. A later fetch looks whether the log has got there.
             None => self.sources.retain(|source| source.cached.id() != cached.id()),

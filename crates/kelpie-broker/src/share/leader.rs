@@ -3,6 +3,7 @@
 //! One write is under way at a time, so the acknowledgements that arrive meanwhile share the next.
 
 use std::convert::Infallible;
+use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -20,7 +21,7 @@ use super::cached::{CachedPartition, OUTDATED, Progress};
 use super::dead_letters::DeadLetterQueue;
 use super::persister::{Persister, may_pass};
 use super::policy::Policy;
-use super::reading::{Reads, list_offset};
+use super::reading::{Reads, list_offset, log_range};
 
 const RETRY_BACKOFF: Duration = Duration::from_millis(200);
 const DEAD_LETTER_BACKOFF: Duration = Duration::from_secs(1);
@@ -86,6 +87,12 @@ impl Leader {
                 start
             }
         };
+        if let Some(Range { end, .. }) = log_range(self.reads.source(), cached.id()).filter(|log| log.end < start) {
+            tracing::warn!(
+                share_partition = %cached.key, %start, %end,
+                "a share group starts past the end of the log, and skips what is written before there; reset its offsets"
+            );
+        }
         cached.begin(SharePartition::new(start, &state_batches, &self.policy(cached).rules));
         Ok(state_epoch)
     }

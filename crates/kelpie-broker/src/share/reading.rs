@@ -1,5 +1,6 @@
 //! Reading a log for a share group, through the same path as any fetch.
 
+use std::ops::Range;
 use std::time::Duration;
 
 use kelpie_fetch::source::LogCatalog;
@@ -77,9 +78,10 @@ pub(super) async fn list_offset(
     Ok(listed?.map(|listed| listed.offset))
 }
 
-/// `None` unless this broker leads the partition.
-pub(super) fn log_start(replicas: &ReplicaManager, (topic_id, index): PartitionId) -> Option<Offset> {
+/// From the log's start to its end. `None` unless this broker leads the partition.
+pub(super) fn log_range(replicas: &ReplicaManager, (topic_id, index): PartitionId) -> Option<Range<Offset>> {
     let catalog = replicas.catalog();
     let led = catalog.led(catalog.topic_by_id(topic_id), index, None).ok()?;
-    Some(led.partition.log().peek().start())
+    let view = led.partition.log().peek();
+    Some(view.start()..view.end().offset())
 }
