@@ -37,10 +37,11 @@ impl Serve for InitializeShareGroupStateRequest {
         check(key, start_offset, step.image)?;
         let mut state = ShareState { state_epoch, start_offset, ..ShareState::default() };
         if let Some(known) = states.states.get(key) {
+            let is_in_use = known.leader_epoch.is_some() && state_epoch != ANY_EPOCH;
             // One that nobody has read may be what a late request left of an earlier group with this id.
             if state_epoch != ANY_EPOCH && state_epoch < known.state_epoch && known.start_offset.is_some() {
                 return Err(ErrorCode::FENCED_STATE_EPOCH);
-            } else if state_epoch == known.state_epoch && start_offset.is_none() {
+            } else if state_epoch == known.state_epoch && (start_offset.is_none() || is_in_use) {
                 // A repeat must not undo what has been read since.
                 return Ok(done(key));
             }
@@ -85,8 +86,11 @@ impl Serve for WriteShareGroupStateRequest {
         step: &mut Step<'_, Prune>,
     ) -> Result<PartitionResult, ErrorCode> {
         check(key, asked.start_offset, step.image)?;
-        // A higher epoch is stale too: it is that of a group which has been deleted and made again.
-        if ![ANY_EPOCH, states.initialized(key)?.state_epoch].contains(&asked.state_epoch) {
+        // A group that is deleted and made again counts its epochs anew. So a higher one is stale too, and so is an
+        // equal one if no leader has read this state.
+        let state = states.initialized(key)?;
+        let has_been_read = state.leader_epoch.is_some() || asked.leader_epoch.is_none();
+        if asked.state_epoch != ANY_EPOCH && (asked.state_epoch != state.state_epoch || !has_been_read) {
             return Err(ErrorCode::FENCED_STATE_EPOCH);
         }
         states.update(key, asked.leader_epoch, asked.start_offset, &asked.state_batches, step)?;
