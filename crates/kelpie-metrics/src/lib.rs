@@ -10,6 +10,7 @@ mod outbox;
 mod page;
 mod routes;
 mod server;
+mod share_lag;
 mod source;
 #[cfg(test)]
 mod tests;
@@ -18,4 +19,5 @@ pub use lag::{PartitionLag, write_lag};
 pub use measurement::{Measurement, blocking, write_age};
 pub use page::{Family, Kind, Number, Page};
 pub use server::Server;
+pub use share_lag::{SharePartitionLag, write_share_lag};
 pub use source::Source;

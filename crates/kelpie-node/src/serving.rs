@@ -128,6 +128,7 @@ impl Serving {
             appender: Arc::clone(&apis.appender),
             groups: Arc::clone(&groups),
             transactions: Arc::clone(&transactions),
+            share_groups: Arc::clone(&apis.share_groups),
             latencies: latencies.clone(),
             share_partitions,
             reads,

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use futures_util::future::BoxFuture;
 use kelpie_groups::StateChange;
 use kelpie_replicas::cluster::BrokerClient;
 use kelpie_wire::messages::delete_groups::GroupResult;
@@ -11,10 +12,11 @@ use kelpie_wire::messages::share_group_state::{
     DeletePartition, DeleteShareGroupStateRequest, InitializePartition, InitializeShareGroupStateRequest,
     ReadPartition, ReadShareGroupStateSummaryRequest, SummaryResult,
 };
-use kelpie_wire::{ErrorCode, Offset, Str, Uuid};
+use kelpie_wire::{ErrorCode, IsolationLevel, Offset, Str, Uuid};
 
 use super::end_offsets::end_offsets;
 use super::persister::{Persister, may_pass};
+use super::policy::Policy;
 use super::reading::PartitionId;
 use crate::{Admin, GroupCoordinator, ShareCoordinator};
 
@@ -101,6 +103,18 @@ impl ShareGroups {
             self.delete_offsets(id, None).await?.into_values().collect::<Result<(), _>>()?;
         }
         self.groups.call(id, |groups, step| groups.delete(id, step)).await
+    }
+
+    /// As DescribeShareGroupOffsets has these partitions, for a page of metrics. Also gives the group's isolation level.
+    pub fn measure<'a>(
+        &'a self,
+        group_id: &'a Str,
+        partitions: Vec<PartitionId>,
+    ) -> BoxFuture<'a, (IsolationLevel, BTreeMap<PartitionId, DescribedPartition>)> {
+        Box::pin(async move {
+            let isolation = Policy::of(&self.groups.replicas, group_id).isolation();
+            (isolation, self.describe_offsets(group_id, partitions).await)
+        })
     }
 
     /// The start offset and the lag of each of these partitions, which exist.

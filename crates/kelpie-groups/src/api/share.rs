@@ -12,6 +12,7 @@ use super::require_id;
 use crate::consumer::Refusal;
 use crate::context::Context;
 use crate::group::{Group, Protocol};
+use crate::owned::Text;
 use crate::share::{JOINING, NOT_A_SHARE_GROUP, ShareGroup, StateChange, check_heartbeat};
 use crate::{Answer, Client, Groups};
 
@@ -44,6 +45,12 @@ impl Groups {
     /// The partitions that a share group has state for, in order. `None` if there is no such share group.
     pub fn share_partitions(&self, group_id: &str) -> Option<Vec<(Uuid, i32)>> {
         self.share_group(group_id).map(ShareGroup::initialized)
+    }
+
+    /// Every share group, with the partitions that it has state for.
+    pub fn all_share_partitions(&self) -> Vec<(Str, Vec<(Uuid, i32)>)> {
+        let ids = self.groups.keys().map(Text::as_str);
+        ids.filter_map(|id| self.share_partitions(id).map(|partitions| (id.into(), partitions))).collect()
     }
 
     /// Begins AlterShareGroupOffsets, and makes the group if need be. [`Self::finish_initializing`] is to follow.

@@ -23,8 +23,8 @@ const STEP: Limit = Limit { max_bytes: 4 << 10, at_least_one: true };
 /// How long the read that is under way at the deadline may take, before its disk is given up on.
 const LAST_READ: Duration = Duration::from_millis(100);
 
-/// A partition's serial, and an offset in it. Groups that stand at the same one share a read.
-pub(super) type Position = (u64, Offset);
+/// A partition's serial, an offset in it, and whether the reader gets aborted records. Groups that stand at the same one share a read.
+pub(super) type Position = (u64, Offset, bool);
 pub(super) type Wanted = BTreeMap<Position, (Arc<Partition>, Arc<View>)>;
 /// In seconds. `None` if the record has no timestamp or cannot be read.
 type Found = Vec<(Position, Option<f64>)>;
@@ -69,9 +69,9 @@ impl Reader {
     fn read(&self, wanted: Wanted, now: Timestamp, deadline: Instant) -> Found {
         let (last, mut found) = (*self.last.lock(), Vec::new());
         let (later, earlier): (Vec<_>, Vec<_>) = wanted.into_iter().partition(|(position, _)| *position > last);
-        for (position @ (_, offset), (partition, view)) in later.into_iter().chain(earlier) {
+        for (position @ (_, offset, gets_aborted), (partition, view)) in later.into_iter().chain(earlier) {
             *self.last.lock() = position;
-            let next = oldest_unread(&view, offset, deadline);
+            let next = oldest_unread(&view, offset, gets_aborted, deadline);
             if let Some(damage) = view.damage_in(offset) {
                 partition.found_damage(&damage);
             }
@@ -89,8 +89,8 @@ impl Reader {
     }
 }
 
-/// The first record from `from` on that is neither a marker nor aborted, and its neighbours, if they can be read in time.
-fn oldest_unread(view: &View, from: Offset, deadline: Instant) -> Option<Neighbourhood> {
+/// The first record from `from` on that the reader gets, and its neighbours, if they can be read in time.
+fn oldest_unread(view: &View, from: Offset, gets_aborted: bool, deadline: Instant) -> Option<Neighbourhood> {
     let (mut neighbourhood, mut cursor) = (Neighbourhood::default(), Cursor::default());
     let (start, end) = (Neighbourhood::start(from).max(view.start()).max(view.local_start()), view.high_watermark());
     let mut position = start;
@@ -110,7 +110,7 @@ fn oldest_unread(view: &View, from: Offset, deadline: Instant) -> Option<Neighbo
                 && own.any(|it| (it.first_offset..it.last_offset).contains(&header.base_offset))
         };
         while let Ok(Batch { header, body }) = Batch::split_from(&mut batches) {
-            if header.attributes.is_control() || is_aborted(&header) {
+            if header.attributes.is_control() || (!gets_aborted && is_aborted(&header)) {
                 continue;
             }
             let full = batch::skim(&header, &body, MAX_DECOMPRESSED_BYTES, |record| match record.moment {
@@ -134,7 +134,8 @@ mod tests {
     /// The offsets, of the three that there are, whose ages are found by the deadline.
     async fn found(ages: &Ages, broker: &TestNode, time: Duration) -> Vec<i64> {
         let partition = Arc::clone(broker.orders().partition(0).unwrap());
-        let want = |offset| ((partition.serial, Offset(offset)), (Arc::clone(&partition), partition.log().view()));
+        let want =
+            |offset| ((partition.serial, Offset(offset), false), (Arc::clone(&partition), partition.log().view()));
         let found = ages.read((0..3).map(want).collect(), broker.now(), Instant::now() + time).await;
         Vec::from_iter((0..3).filter(|&offset| found.get(&want(offset).0).is_some_and(Option::is_some)))
     }

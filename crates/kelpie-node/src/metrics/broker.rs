@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use kelpie_broker::{Appender, GroupCoordinator, SharePartitionManager, TransactionCoordinator};
+use kelpie_broker::{Appender, GroupCoordinator, ShareGroups, SharePartitionManager, TransactionCoordinator};
 use kelpie_fetch::{FetchService, FetchedBytes};
 use kelpie_log::Source;
 use kelpie_metrics::{Kind, Page};
@@ -20,6 +20,7 @@ pub(crate) struct BrokerGauges {
     pub(crate) appender: Arc<Appender>,
     pub(crate) groups: Arc<GroupCoordinator>,
     pub(crate) transactions: Arc<TransactionCoordinator>,
+    pub(crate) share_groups: Arc<ShareGroups>,
     pub(crate) share_partitions: Arc<SharePartitionManager>,
     pub(crate) cleaner: Arc<Cleaner>,
     pub(crate) tiering: Option<Arc<Tiering>>,

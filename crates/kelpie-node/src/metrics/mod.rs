@@ -10,6 +10,7 @@ mod coordinators;
 mod disks;
 mod lag;
 mod security;
+mod share_groups;
 #[cfg(test)]
 mod tests;
 mod tier;
@@ -53,6 +54,7 @@ struct Skipped {
     disks: usize,
     transaction_coordinators: usize,
     group_coordinators: usize,
+    share_partitions: usize,
     ages: usize,
     tiered_ages: usize,
 }
@@ -156,6 +158,7 @@ impl Skipped {
             ("disks", self.disks),
             ("transaction_coordinators", self.transaction_coordinators),
             ("group_coordinators", self.group_coordinators),
+            ("share_partitions", self.share_partitions),
             ("ages", self.ages),
             ("tiered_ages", self.tiered_ages),
         ] {
