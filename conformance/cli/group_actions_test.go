@@ -4,8 +4,6 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/twmb/franz-go/pkg/kmsg"
-
 	h "kelpie/conformance/harness"
 )
 
@@ -56,27 +54,4 @@ func TestLagTakesPatternsAndTopics(t *testing.T) {
 		h.Equal(t, "the rows", decoded[[]row](kelpie(t, append([]string{"lag", "--json"}, args...)...).exits(0)), []row{{group.Name}})
 	}
 	kelpie(t, "lag", "nobody*").exits(1)
-}
-
-func TestGroupsKnowsAShareGroupAndTheCommandsForCommitsRefuseIt(t *testing.T) {
-	if isOld() {
-		t.Skip("Kafka 2.8 has no share groups")
-	}
-	group := groupOf(everyMinute(t, 1))
-	move := &kmsg.AlterShareGroupOffsetsRequest{GroupID: group.Name, Topics: []kmsg.AlterShareGroupOffsetsRequestTopic{{
-		Topic: group.Topic.Name, Partitions: []kmsg.AlterShareGroupOffsetsRequestTopicPartition{{StartOffset: 2}},
-	}}}
-	code := func(r *kmsg.AlterShareGroupOffsetsResponse) int16 { return r.ErrorCode }
-	h.Code(t, "making the group", code(h.Coordinate(group.Coordinator, move, code)), nil)
-
-	type described struct {
-		Type, State string
-		Topics      []string
-	}
-	shown := decoded[[]described](kelpie(t, "groups", "describe", group.Name, "--json").exits(0))
-	h.Equal(t, "the group", shown, []described{{"share", "Empty", []string{group.Topic.Name}}})
-	kelpie(t, "lag", group.Name).exits(1).says("is a share group")
-	kelpie(t, "why", group.Name).exits(1).says("is a share group")
-	kelpie(t, "rewind", group.Name, "--to-offset", "0").exits(1).says("is a share group")
-	kelpie(t, "groups", "delete", group.Name, "--yes").exits(0)
 }

@@ -104,7 +104,7 @@ var varying = []struct {
 	{regexp.MustCompile(`--bootstrap-server \S+( --command-config \S+)?`), "--bootstrap-server BROKER"},
 	{regexp.MustCompile(`(rewind of|open since|, at) [-\d]{10} [:.\d]{12}\+0\d:00`), "$1 TIME"},
 	{regexp.MustCompile(`\((in )?\d[\ddhms]+( ago)?\)`), "(${1}A WHILE$2)"},
-	{regexp.MustCompile(`(records? and|records? in|there in|commit in|committed in|rebalance in|:\d+ in|at \d+ for) \d[\ddhms]+`), "$1 A WHILE"},
+	{regexp.MustCompile(`(records? and|records? in|there in|commit in|committed in|rebalance in|move in|:\d+ in|at \d+ for) \d[\ddhms]+`), "$1 A WHILE"},
 	{regexp.MustCompile(`([Pp]roducer) \d+`), "$1 ID"},
 }
 

@@ -45,6 +45,8 @@ impl Api {
                 | ListTransactions
                 | ConsumerGroupDescribe
                 | DescribeTopicPartitions
+                | ShareGroupDescribe
+                | DescribeShareGroupOffsets
                 | StreamsGroupDescribe
                 | KelpieFindCandidates
         )

@@ -50,9 +50,6 @@ pub enum Error {
         /// The cluster's answer.
         code: ErrorCode,
     },
-    /// A question about committed offsets was asked of a share group.
-    #[error("group {0} is a share group, and commits no offsets; kafka-share-groups.sh shows and moves its position")]
-    ShareGroup(String),
     /// A transactional id's coordinator refused, or there is none.
     #[error("transactional id {id} {}", meaning(*code))]
     Transaction {
@@ -90,12 +87,9 @@ impl Error {
             | Self::Transaction { code, .. }
             | Self::Cluster(code)
             | Self::Rejected { code, .. } => Some(code),
-            Self::NoAddress
-            | Self::Broker { .. }
-            | Self::Advertised { .. }
-            | Self::ShareGroup(_)
-            | Self::ReadOnly(_)
-            | Self::Unanswered => None,
+            Self::NoAddress | Self::Broker { .. } | Self::Advertised { .. } | Self::ReadOnly(_) | Self::Unanswered => {
+                None
+            }
         }
     }
 

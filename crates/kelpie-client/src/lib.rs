@@ -45,6 +45,7 @@ pub use api::produce::ProducerIdentity;
 pub use api::quorum::{Quorum, QuorumMember};
 pub use api::quotas::{QuotaEntity, Quotas};
 pub use api::reassignments::Reassignment;
+pub use api::share_offsets::ShareOffset;
 pub use api::storage::StorageTrouble;
 pub use api::topics::{Alteration, Config, NewTopic};
 pub use api::transactions::Transaction;

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use kelpie_client::Client;
-use kelpie_ops::rewind::{self, History, Plan};
+use kelpie_ops::rewind::{self, Effect, History, Plan};
 use kelpie_words::{count, now};
 use tokio::sync::OnceCell;
 
@@ -66,8 +66,9 @@ impl Move {
     fn offsets(&self) -> String {
         let show = |offset: Option<_>| offset.as_ref().map_or("none".to_owned(), ToString::to_string);
         let mut moves = self.plan.moves.iter().filter_map(|(partition, step)| {
-            let (from, to) = step.as_ref().ok()?.offsets();
-            (from != to).then(|| format!("{partition} {} to {}", show(from), show(to)))
+            let step = step.as_ref().ok()?;
+            let (from, to) = step.offsets();
+            (step.effect() != Effect::Stays).then(|| format!("{partition} {} to {}", show(from), show(to)))
         });
         let mut listed: Vec<_> = moves.by_ref().take(MAX_LOGGED).collect();
         listed.extend(Some(moves.count()).filter(|&more| more > 0).map(|more| format!("and {more} more")));

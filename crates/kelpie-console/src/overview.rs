@@ -70,10 +70,7 @@ impl GroupGauge {
         let cause = match (diagnosis.findings.first(), status) {
             (Some(finding), Status::Stalled | Status::Unknown) => explainer.explain(finding).summary,
             _ if summary.tone != Tone::Plain => sentence(&summary.remark),
-            (_, Status::CaughtUp) => "It has nothing left to read.".to_owned(),
-            (_, Status::Moving) if diagnosis.advanced > 0 => "It is reading, and commits.".to_owned(),
-            (_, Status::Moving) => "What it has yet to read has only just arrived.".to_owned(),
-            (_, Status::Stalled | Status::Unknown) => "It is being watched for a commit.".to_owned(),
+            _ => explainer.brief().to_owned(),
         };
         let topics = diagnosis.lag.partitions.keys().map(|partition| partition.topic.clone()).collect();
         Standing { name, measured: Some((status, summary)), cause, topics, history }

@@ -7,9 +7,14 @@ use base64::engine::general_purpose::STANDARD as BASE64;
 use kelpie_client::{Commits, Group};
 use kelpie_wire::Str;
 
+use crate::standing::{Delivery, Standing};
+
 /// How Kafka Streams ends the names of the topics that an application both writes and reads.
 const INTERNAL_SUFFIXES: [&str; 3] =
     ["-repartition", "-subscription-registration-topic", "-subscription-response-topic"];
+
+/// Kafka's default for `share.record.lock.duration.ms`.
+const DEFAULT_LOCK_DURATION: Duration = Duration::from_secs(30);
 
 /// The program behind a group, as far as the group shows it.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -22,6 +27,8 @@ pub enum Application {
     Streams,
     /// The Kafka Connect sink connector of this name.
     ConnectSink(Str),
+    /// The members of a share group (KIP-932), which has these settings.
+    ShareConsumers(Delivery),
 }
 
 /// A group whose members commit no offsets.
@@ -30,8 +37,6 @@ pub enum Application {
 pub enum NotConsumers {
     #[error("group {0} is Kafka Connect's workers, and has no offsets; each sink connector has a group connect-NAME")]
     ConnectWorkers(Str),
-    #[error("{}", kelpie_client::Error::ShareGroup(.0.to_string()))]
-    ShareGroup(Str),
     #[error("group {group} has no offsets: its protocol type is {protocol_type}, so its members are not consumers")]
     Other { group: Str, protocol_type: Str },
 }
@@ -51,17 +56,29 @@ impl Application {
             ("consumer" | "", Some(connector)) => Ok(Self::ConnectSink(connector.into())),
             ("consumer", None) => Ok(Self::Consumers),
             ("", None) => Ok(Self::SelfAssigned),
-            ("share", _) => Err(NotConsumers::ShareGroup(name.clone())),
+            ("share", _) => Ok(Self::ShareConsumers(Delivery::default())),
             ("connect", _) => Err(NotConsumers::ConnectWorkers(name.clone())),
             _ => Err(NotConsumers::Other { group: name.clone(), protocol_type: group.protocol_type.clone() }),
         }
     }
 
-    /// How often it commits by default, and the setting for that, if it is less often than a plain consumer.
+    /// As [`Self::of`], with a share group's settings.
+    pub(crate) fn behind(name: &Str, group: &Group, standing: &Standing) -> Result<Self, NotConsumers> {
+        Ok(match Self::of(name, group, &standing.commits)? {
+            Self::ShareConsumers(_) => Self::ShareConsumers(standing.delivery),
+            other => other,
+        })
+    }
+
+    /// How often it commits by default, and the setting for that, if it is less often than a plain consumer. For a share
+    /// group, it is how long a member may work on a record.
     pub fn commit_interval(&self) -> Option<(Duration, &'static str)> {
         match self {
             Self::Streams => Some((Duration::from_secs(30), "commit.interval.ms")),
             Self::ConnectSink(_) => Some((Duration::from_secs(60), "offset.flush.interval.ms")),
+            Self::ShareConsumers(delivery) => {
+                Some((delivery.lock_duration.unwrap_or(DEFAULT_LOCK_DURATION), "share.record.lock.duration.ms"))
+            }
             Self::Consumers | Self::SelfAssigned => None,
         }
     }

@@ -24,6 +24,9 @@ pub enum Error {
     /// Fetches from this offset stay empty.
     #[error("its leader keeps giving nothing at offset {0}, though the log goes on; is tiered storage slow or down?")]
     Stalled(Offset),
+    /// A share group has a start offset, and the broker does not say how much it has finished past that.
+    #[error("the broker tells the group's start offset and not its lag, as Kafka does before 4.2")]
+    UnknownLag,
     /// The topic has another id than it had.
     #[error("topic {0} was deleted and made again, so it is another topic now")]
     Replaced(Str),

@@ -40,6 +40,8 @@ pub(crate) enum View {
     Everything,
     /// Those that a `read_committed` consumer gets, and past the last stable offset, those that it may yet get.
     Consumable,
+    /// Those that a `read_uncommitted` consumer gets, which is all but the markers.
+    Uncommitted,
 }
 
 /// One range of one partition. Several may name the same partition.
@@ -98,11 +100,15 @@ impl<V: Visitor + ?Sized> Scan<V> {
             return Err(Error::Replaced(self.partition.topic.clone()));
         }
         let start = self.unread.start;
-        if view == View::Everything {
+        if view != View::Consumable {
             while self.is_pending()
                 && let Some(batch) = batches::next_batch(&mut fetched.records)?
             {
-                self.show(&batch)?;
+                if view == View::Uncommitted && batch.header.attributes.is_control() {
+                    self.unread.start = self.unread.start.max(batch.header.next_offset());
+                } else {
+                    self.show(&batch)?;
+                }
             }
         } else if matches!(self.state, State::SeekingProof) {
             let first = batches::next_batch(&mut fetched.records)?;

@@ -134,7 +134,7 @@ fn commits(group: offset_fetch::Group) -> Result<Commits, Error> {
 }
 
 /// A partition's code is usually about its group.
-fn refusal(group: &str, topic: &str, code: ErrorCode) -> Error {
+pub(super) fn refusal(group: &str, topic: &str, code: ErrorCode) -> Error {
     match code {
         ErrorCode::UNKNOWN_TOPIC_OR_PARTITION => Error::Partition(code),
         ErrorCode::TOPIC_AUTHORIZATION_FAILED => Error::topic(topic, code),

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use futures_util::future::BoxFuture;
 use kelpie_client::{Answers, Bound, Client, TopicPartition};
-use kelpie_wire::Offset;
+use kelpie_wire::{IsolationLevel, Offset};
 
 /// One partition's bounds.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -18,6 +18,14 @@ pub struct Bounds {
 }
 
 impl Bounds {
+    /// The bounds for a reader at this level, if that is known. No transaction holds back one that reads uncommitted.
+    pub(crate) fn seen_at(self, isolation: Option<IsolationLevel>) -> Self {
+        match isolation {
+            Some(IsolationLevel::ReadUncommitted) => Self { last_stable: self.end, ..self },
+            Some(IsolationLevel::ReadCommitted) | None => self,
+        }
+    }
+
     /// The first offset that a group with this commit has yet to get, of those that are left.
     pub(crate) fn resume_at(self, committed: Option<Offset>) -> Offset {
         committed.map_or(self.earliest, |committed| committed.max(self.earliest))

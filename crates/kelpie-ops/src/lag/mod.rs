@@ -1,4 +1,4 @@
-//! How far behind consumer groups are, in records and in time.
+//! How far behind groups are, in records and in time.
 
 mod bounds;
 pub(crate) mod next_record;
@@ -9,15 +9,17 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use futures_util::future::BoxFuture;
-use kelpie_client::{Answers, ByName, Client, Commits, Group, Listing, Member, TopicPartition};
+use kelpie_client::{Answers, ByName, Client, Group, Member, TopicPartition};
 use kelpie_wire::arrival::Neighbourhood;
-use kelpie_wire::{ErrorCode, Offset, Str};
+use kelpie_wire::{ErrorCode, Str};
 use tokio::time::Instant;
 
 pub use self::bounds::{Bounds, bounds};
 pub use self::partition_lag::{Flag, PartitionLag};
 pub use self::trend::{CatchUp, Rates, Trend};
 use crate::patterns::{expand, needs_list};
+use crate::scan::View;
+use crate::standing::{self, GroupKind, Standing};
 use crate::{Error, Target, target};
 
 /// The lag of some groups at one moment.
@@ -39,16 +41,21 @@ pub struct GroupLag {
 }
 
 impl GroupLag {
-    /// The member that reads a partition.
-    pub fn owner(&self, partition: &TopicPartition) -> Option<&Member> {
-        self.group.members.iter().find(|member| member.assignment.contains(partition))
+    /// The members that read a partition. Only a share group has more than one.
+    pub fn readers(&self, partition: &TopicPartition) -> impl Iterator<Item = &Member> {
+        self.group.members.iter().filter(move |member| member.assignment.contains(partition))
+    }
+
+    /// How the group keeps its place.
+    pub fn kind(&self) -> GroupKind {
+        GroupKind::of(&self.group)
     }
 }
 
 /// Which groups to measure, and in which partitions.
 #[derive(Debug, Clone, Default)]
 pub struct Scope {
-    /// Names and [patterns](crate::is_pattern). None means every consumer group.
+    /// Names and [patterns](crate::is_pattern). None means every consumer group and share group.
     pub groups: BTreeSet<Str>,
     /// None means all. A group that was not named, and reads none of these, is left out.
     pub targets: Vec<Target>,
@@ -67,25 +74,26 @@ pub fn measure_within<'a>(
     scope: &'a Scope,
     reading_time: fn(Duration) -> Duration,
 ) -> BoxFuture<'a, Result<Report, Error>> {
-    Box::pin(async move { Ok(measure_with_commits(client, scope, reading_time).await?.0) })
+    Box::pin(async move { Ok(measure_with_standings(client, scope, reading_time).await?.0) })
 }
 
-/// As [`measure_within`], and gives the commits that it read, whose metadata may tell what runs a group.
-pub(crate) async fn measure_with_commits(
+/// As [`measure_within`], and gives the standings that it read, which may tell what runs a group.
+pub(crate) async fn measure_with_standings(
     client: &Client,
     Scope { groups: words, targets }: &Scope,
     reading_time: fn(Duration) -> Duration,
-) -> Result<(Report, ByName<Commits>), Error> {
+) -> Result<(Report, Standings), Error> {
     // An unreachable cluster or a misspelt topic is one failure, found at once, and not one for each group.
     target::resolve(client, targets).await?;
-    let (listed, unlisted) = if needs_list(words) { consumer_groups(client).await? } else { Default::default() };
-    let names = expand(words, listed.iter());
-    let (mut groups, commits) = measure_named(client, &names, targets, reading_time).await?;
+    let (listed, unlisted) = if needs_list(words) { standing::list(client).await? } else { Default::default() };
+    let names = expand(words, listed.keys());
+    let (mut groups, standings) = measure_named(client, &names, targets, reading_time).await?;
+    explain_undescribed(client, &listed, &mut groups).await;
     groups.retain(|name, lag| {
         let is_shown = |lag: &GroupLag| targets.is_empty() || !lag.partitions.is_empty();
         words.contains(name) || lag.as_ref().map_or_else(|error| !is_unknown_group(error), is_shown)
     });
-    Ok((Report { groups, unlisted }, commits))
+    Ok((Report { groups, unlisted }, standings))
 }
 
 /// Measures one group, whose name is no pattern whatever it has in it.
@@ -94,11 +102,15 @@ pub async fn measure_one(client: &Client, name: &Str) -> Result<GroupLag, Error>
     Ok(sole(measure_named(client, &[name.clone()].into(), &[], |_| Duration::MAX).await?.0)?)
 }
 
-/// The groups that can have commits, and why any broker did not list its own.
-pub(crate) async fn consumer_groups(client: &Client) -> Result<(BTreeSet<Str>, Vec<kelpie_client::Error>), Error> {
-    let Listing { found, failures } = client.list_groups().await?;
-    let consuming = found.into_iter().filter(|(_, group)| matches!(&*group.protocol_type, "consumer" | "streams" | ""));
-    Ok((consuming.map(|(name, _)| name).collect(), failures))
+/// A broker may list a share group and be too old to describe it. That group has not been deleted meanwhile.
+async fn explain_undescribed(client: &Client, listed: &BTreeMap<Str, GroupKind>, groups: &mut ByName<GroupLag>) {
+    let undescribed = groups.iter().filter(|(name, lag)| {
+        listed.get(*name) == Some(&GroupKind::Share) && lag.as_ref().is_err_and(is_unknown_group)
+    });
+    let undescribed = undescribed.map(|(name, _)| name.clone()).collect();
+    for (name, offsets) in client.share_offsets(&undescribed).await {
+        groups.extend(offsets.err().map(|error| (name, Err(error))));
+    }
 }
 
 pub(crate) fn is_unknown_group(error: &kelpie_client::Error) -> bool {
@@ -110,82 +122,101 @@ pub(crate) fn sole<T>(mut answers: ByName<T>) -> Result<T, kelpie_client::Error>
     answers.pop_first().ok_or(kelpie_client::Error::Unanswered)?.1
 }
 
-type Positions = BTreeMap<TopicPartition, Option<Offset>>;
+/// Where each group that could be measured stands.
+pub(crate) type Standings = BTreeMap<Str, Standing>;
+
+/// A group, where it stands, and the partitions to measure it in.
+struct Subject {
+    group: Group,
+    standing: Standing,
+    partitions: BTreeSet<TopicPartition>,
+}
 
 async fn measure_named(
     client: &Client,
     names: &BTreeSet<Str>,
     targets: &[Target],
     reading_time: fn(Duration) -> Duration,
-) -> Result<(ByName<GroupLag>, ByName<Commits>), Error> {
+) -> Result<(ByName<GroupLag>, Standings), Error> {
     let start = Instant::now();
     // The commits are read before the bounds, so that a busy group never seems to be past the end.
-    let (groups, commits) = tokio::join!(client.describe_groups(names), client.committed(names));
-    let mut groups = positions(groups, &commits);
-    add_uncommitted(client, groups.values_mut().flatten().map(|(_, positions)| positions).collect()).await?;
-    groups.values_mut().flatten().for_each(|(_, positions)| positions.retain(|it, _| target::is_chosen(targets, it)));
-    let all = || groups.values().flatten().flat_map(|(_, positions)| positions);
-    let bounds = bounds(client, &all().map(|(partition, _)| partition.clone()).collect()).await;
-    let cursors = all().filter_map(|(partition, &committed)| {
-        let bounds = *bounds[partition].as_ref().ok()?;
-        Some(((partition.clone(), bounds.resume_at(committed)), bounds))
-    });
-    let next_records = next_record::find(client, cursors.collect(), reading_time(start.elapsed())).await;
-    let lag = |(group, positions): (Group, Positions)| {
-        let partition_lags = positions.into_iter().map(|(partition, committed)| {
-            let partition_lag = partition_lag(&partition, committed, &bounds, &next_records);
+    let described = standing::describe(client, names).await.into_iter();
+    let mut subjects: ByName<_> = described.map(|(name, described)| (name, described.map(Subject::new))).collect();
+    add_uncommitted(client, subjects.values_mut().flatten().map(|it| &mut it.partitions).collect()).await?;
+    subjects.values_mut().flatten().for_each(|subject| subject.partitions.retain(|it| target::is_chosen(targets, it)));
+    let bounds = bounds(client, &subjects.values().flatten().flat_map(|it| &it.partitions).cloned().collect()).await;
+    let time_limit = reading_time(start.elapsed());
+    let find = |view| {
+        let viewers = subjects.values().flatten().filter(|subject| subject.standing.view() == view);
+        next_record::find(client, viewers.flat_map(|subject| subject.cursors(&bounds)).collect(), view, time_limit)
+    };
+    let (consumable, uncommitted) = tokio::join!(find(View::Consumable), find(View::Uncommitted));
+    let mut standings = Standings::new();
+    let mut lag = |name: &Str, Subject { group, standing, partitions }| {
+        let next_records = if standing.view() == View::Consumable { &consumable } else { &uncommitted };
+        let partitions = partitions.into_iter().map(|partition| {
+            let partition_lag = partition_lag(&partition, &standing, &bounds, next_records);
             (partition, partition_lag)
         });
-        GroupLag { group, partitions: partition_lags.collect() }
+        let lag = GroupLag { group, partitions: partitions.collect() };
+        standings.insert(name.clone(), standing);
+        lag
     };
-    Ok((groups.into_iter().map(|(name, group)| (name, group.map(lag))).collect(), commits))
+    let groups = subjects.into_iter().map(|(name, subject)| (name.clone(), subject.map(|it| lag(&name, it)))).collect();
+    Ok((groups, standings))
+}
+
+impl Subject {
+    fn new((group, standing): (Group, Standing)) -> Self {
+        let assigned = group.members.iter().flat_map(|member| &member.assignment);
+        Self { partitions: assigned.chain(standing.partitions()).cloned().collect(), group, standing }
+    }
+
+    /// Where its next records are. A share group without lag has none, wherever its start offset is.
+    fn cursors(&self, bounds: &Answers<Bounds>) -> impl Iterator<Item = (next_record::Cursor, Bounds)> {
+        let behind = self.partitions.iter().filter(|it| self.standing.progress(it).is_none_or(|it| it.lag != Some(0)));
+        behind.filter_map(|partition| {
+            let bounds = *bounds[partition].as_ref().ok()?;
+            let committed = self.standing.commits.get(partition).map(|commit| commit.offset);
+            Some(((partition.clone(), bounds.resume_at(committed)), bounds))
+        })
+    }
 }
 
 /// Gives each group the other partitions of its topics. One that it has never committed in may be the furthest behind.
-async fn add_uncommitted(client: &Client, groups: Vec<&mut Positions>) -> Result<(), Error> {
-    let topics = |positions: &Positions| positions.keys().map(|it| it.topic.clone()).collect::<BTreeSet<_>>();
-    let metadata = client.metadata(&groups.iter().flat_map(|positions| topics(positions)).collect()).await?;
-    for positions in groups {
-        for topic in topics(positions) {
+async fn add_uncommitted(client: &Client, groups: Vec<&mut BTreeSet<TopicPartition>>) -> Result<(), Error> {
+    let topics =
+        |partitions: &BTreeSet<TopicPartition>| BTreeSet::from_iter(partitions.iter().map(|it| it.topic.clone()));
+    let metadata = client.metadata(&groups.iter().flat_map(|partitions| topics(partitions)).collect()).await?;
+    for partitions in groups {
+        for topic in topics(partitions) {
             // A topic that cannot be described fails in the rows that it has already.
             for &partition in metadata.topics[&topic].iter().flat_map(|described| described.partitions.keys()) {
-                positions.entry(TopicPartition { topic: topic.clone(), partition }).or_default();
+                partitions.insert(TopicPartition { topic: topic.clone(), partition });
             }
         }
     }
     Ok(())
 }
 
-fn positions(groups: ByName<Group>, commits: &ByName<Commits>) -> ByName<(Group, Positions)> {
-    let combine = |group: Group, commits: &Commits| {
-        let assigned = group.members.iter().flat_map(|member| &member.assignment);
-        let mut positions: Positions = assigned.map(|partition| (partition.clone(), None)).collect();
-        positions.extend(commits.iter().map(|(partition, commit)| (partition.clone(), Some(commit.offset))));
-        (group, positions)
-    };
-    let pairs = groups.into_iter().zip(commits.values());
-    pairs
-        .map(|((name, group), commits)| {
-            let combined = group.and_then(|group| match group.is_share_group() {
-                true => Err(kelpie_client::Error::ShareGroup(name.to_string())),
-                false => Ok(combine(group, commits.as_ref().map_err(Clone::clone)?)),
-            });
-            (name, combined)
-        })
-        .collect()
-}
-
 fn partition_lag(
     partition: &TopicPartition,
-    committed: Option<Offset>,
+    standing: &Standing,
     bounds: &Answers<Bounds>,
     next_records: &next_record::Findings,
 ) -> PartitionLag {
-    match &bounds[partition] {
-        Ok(bounds) => {
-            let next = next_records.get(&(partition.clone(), bounds.resume_at(committed))).cloned();
-            PartitionLag { committed, bounds: Some(*bounds), next: next.unwrap_or(Ok(Neighbourhood::default())) }
+    let committed = standing.commits.get(partition).map(|commit| commit.offset);
+    let progress = standing.progress(partition);
+    let bounds = match (&bounds[partition], standing.failed.get(partition)) {
+        (Ok(bounds), None) => bounds.seen_at(standing.delivery.isolation),
+        (Err(error), _) | (_, Some(error)) => {
+            return PartitionLag { committed, progress, bounds: None, next: Err(error.clone().into()) };
         }
-        Err(error) => PartitionLag { committed, bounds: None, next: Err(error.clone().into()) },
-    }
+    };
+    let next = match progress.map(|progress| progress.lag) {
+        Some(Some(0)) => None,
+        Some(None) if committed.is_some_and(|start| start <= bounds.end) => Some(Err(Error::UnknownLag)),
+        _ => next_records.get(&(partition.clone(), bounds.resume_at(committed))).cloned(),
+    };
+    PartitionLag { committed, progress, bounds: Some(bounds), next: next.unwrap_or(Ok(Neighbourhood::default())) }
 }

@@ -24,17 +24,22 @@ pub(crate) type Cursor = (TopicPartition, Offset);
 /// What each cursor has before it. One at the end of its log is left out.
 pub(crate) type Findings = BTreeMap<Cursor, Result<Neighbourhood, Error>>;
 
-/// Finds each cursor's first record that is neither a marker nor aborted.
+/// Finds each cursor's first record in a view.
 ///
 /// The records of an open transaction count. They are still to come, and their age is that of the stall that they cause.
-pub(crate) async fn find(client: &Client, cursors: BTreeMap<Cursor, Bounds>, time_limit: Duration) -> Findings {
+pub(crate) async fn find(
+    client: &Client,
+    cursors: BTreeMap<Cursor, Bounds>,
+    view: View,
+    time_limit: Duration,
+) -> Findings {
     let mut scans = scans(cursors);
     // The scans themselves show which have ended.
-    let _ = timeout(time_limit, scan::run_within(client, &mut scans, View::Consumable, u64::MAX)).await;
+    let _ = timeout(time_limit, scan::run_within(client, &mut scans, view, u64::MAX)).await;
     findings(scans)
 }
 
-/// As [`find`] without a limit, and gives the bytes that it read.
+/// As [`find`] for a consumer and without a limit, and gives the bytes that it read.
 pub(crate) async fn find_counting(client: &Client, cursors: BTreeMap<Cursor, Bounds>) -> (Findings, u64) {
     let mut scans = scans(cursors);
     let bytes = scan::run_within(client, &mut scans, View::Consumable, u64::MAX).await;

@@ -20,7 +20,7 @@ pub struct Trend(HashMap<(Str, TopicPartition), History>);
 pub struct Rates {
     /// How fast the end moves.
     pub produced: f64,
-    /// How fast the commit moves.
+    /// How fast the commit moves, or a share group finishes records.
     pub consumed: f64,
     /// When the two will meet.
     pub catch_up: CatchUp,
@@ -62,6 +62,8 @@ impl Trend {
 struct Sample {
     at: Instant,
     committed: Offset,
+    /// How many offsets a share group has finished past that.
+    finished: i64,
     end: Offset,
     is_caught_up: bool,
 }
@@ -69,7 +71,8 @@ struct Sample {
 impl Sample {
     fn of(partition_lag: &PartitionLag, at: Instant) -> Option<Self> {
         let is_caught_up = partition_lag.is_caught_up();
-        Some(Self { at, committed: partition_lag.committed?, end: partition_lag.bounds?.end, is_caught_up })
+        let finished = partition_lag.records().map(|_| partition_lag.finished().at_least)?;
+        Some(Self { at, committed: partition_lag.committed?, finished, end: partition_lag.bounds?.end, is_caught_up })
     }
 }
 
@@ -93,8 +96,9 @@ impl History {
         let last = self.0.back()?;
         let seconds = Some((last.at - first.at).as_secs_f64()).filter(|&seconds| seconds > 0.0)?;
         let produced = (last.end - first.end) as f64 / seconds;
-        let consumed = (last.committed - first.committed) as f64 / seconds;
-        let catch_up = match Duration::try_from_secs_f64((last.end - last.committed) as f64 / (consumed - produced)) {
+        let consumed = (last.committed - first.committed + last.finished - first.finished).max(0) as f64 / seconds;
+        let left = last.end - last.committed - last.finished;
+        let catch_up = match Duration::try_from_secs_f64(left as f64 / (consumed - produced)) {
             _ if last.is_caught_up => CatchUp::CaughtUp,
             Ok(time) => CatchUp::In(time),
             Err(_) => CatchUp::Never,
@@ -112,7 +116,7 @@ mod tests {
         let (start, mut history) = (Instant::now(), History::default());
         for &(second, committed, end) in samples {
             let (at, is_caught_up) = (start + Duration::from_secs(second), committed == end);
-            history.push(Sample { at, committed: Offset(committed), end: Offset(end), is_caught_up });
+            history.push(Sample { at, committed: Offset(committed), finished: 0, end: Offset(end), is_caught_up });
         }
         history.rates().map(|rates| (rates.produced, rates.consumed, rates.catch_up))
     }
@@ -123,6 +127,17 @@ mod tests {
         assert_eq!(rates(&[(0, 0, 100), (2, 10, 120)]), Some((10.0, 5.0, CatchUp::Never)));
         assert_eq!(rates(&[(0, 0, 100), (2, 0, 100)]), Some((0.0, 0.0, CatchUp::Never)));
         assert_eq!(rates(&[(0, 0, 100), (2, 100, 100)]), Some((0.0, 50.0, CatchUp::CaughtUp)));
+    }
+
+    #[test]
+    fn a_share_group_consumes_while_its_start_offset_stands() {
+        let (start, mut history) = (Instant::now(), History::default());
+        for (second, finished) in [(0, 0), (2, 50)] {
+            let at = start + Duration::from_secs(second);
+            history.push(Sample { at, committed: Offset(0), finished, end: Offset(100), is_caught_up: false });
+        }
+        let catch_up = CatchUp::In(Duration::from_secs(2));
+        assert_eq!(history.rates(), Some(Rates { produced: 0.0, consumed: 25.0, catch_up }));
     }
 
     #[test]

@@ -39,6 +39,10 @@ pub enum Uncounted {
     OverBudget,
     /// This user may not read the topic.
     ReadDenied,
+    /// A share group may have finished records past its start offset, and no broker tells which.
+    Acknowledged,
+    /// A share group's isolation level is not known, so aborted records were counted too.
+    UnknownIsolation,
     /// Reading failed, for this reason.
     Failed(String),
 }

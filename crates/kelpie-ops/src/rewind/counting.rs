@@ -20,6 +20,7 @@ pub(super) async fn count<'a>(
     client: &Client,
     moves: impl Iterator<Item = (&'a TopicPartition, &'a mut Move)>,
     time: Option<Timestamp>,
+    view: View,
     budget: Budget,
 ) {
     let uncounted = moves.filter(|(_, step)| step.count.uncounted == Some(Uncounted::OverBudget));
@@ -31,7 +32,7 @@ pub(super) async fn count<'a>(
         })
         .unzip();
     // The scans keep what they have seen when the time is up.
-    let _ = timeout(budget.time, scan::run_within(client, &mut scans, View::Consumable, budget.bytes)).await;
+    let _ = timeout(budget.time, scan::run_within(client, &mut scans, view, budget.bytes)).await;
     for (scan, step) in scans.into_iter().zip(steps) {
         let unread = Count::unread(&scan.unread);
         match scan.finish().1 {

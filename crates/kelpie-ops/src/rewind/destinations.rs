@@ -9,6 +9,7 @@ use super::shift::{self, Nth};
 use super::{Caveat, Count, Destination, Listed, Move, Obstacle, Request, Uncounted, markers};
 use crate::lag::Bounds;
 use crate::offsets::{self, Position, Search};
+use crate::scan::View;
 use crate::survey::Each;
 use crate::{Error, Target, When};
 
@@ -22,7 +23,12 @@ pub(super) struct Origin {
 }
 
 /// Gives each partition's move. Most have yet to be counted.
-pub(super) async fn find(client: &Client, request: &Request, origins: Each<Origin>) -> Result<Moves, Error> {
+pub(super) async fn find(
+    client: &Client,
+    request: &Request,
+    origins: Each<Origin>,
+    view: View,
+) -> Result<Moves, Error> {
     Ok(match &request.destination {
         &Destination::Time(When::Time(time)) => at_time(client, origins, time, request.scan).await?,
         Destination::Time(When::Earliest) => each(origins, |_, origin| Ok(origin.at_start())),
@@ -31,10 +37,10 @@ pub(super) async fn find(client: &Client, request: &Request, origins: Each<Origi
         Destination::Listed(listed) => each(origins, |partition, origin| origin.at_listed(listed[partition])),
         Destination::Saved(saved) => each(origins, |it, origin| Ok(origin.back_at(saved.positions[it].clone()))),
         Destination::Copied(commits) => each(origins, |it, origin| Ok(origin.back_at(commits.get(it).cloned()))),
-        &Destination::Skip(records) => shifted(client, origins, records.into()).await,
+        &Destination::Skip(records) => shifted(client, origins, records.into(), view).await,
         &Destination::Shift(by) => {
             let (placed, others) = origins.into_iter().partition(|(_, origin)| origin.commit.is_some());
-            let mut moves = shifted(client, placed, by).await;
+            let mut moves = shifted(client, placed, by, view).await;
             moves.extend(each(others, |_, origin| Ok(origin.staying(Some(Caveat::NoCommit)))));
             moves
         }
@@ -60,12 +66,13 @@ async fn at_time(client: &Client, origins: Each<Origin>, time: Timestamp, scan: 
 }
 
 /// Goes past so many records in each partition, or back over them if the number is negative.
-async fn shifted(client: &Client, origins: Each<Origin>, by: i64) -> Moves {
+async fn shifted(client: &Client, origins: Each<Origin>, by: i64, view: View) -> Moves {
     let n = by.saturating_abs();
     // A range with fewer offsets than that need not be read to know where the move ends.
     let ranges = origins.iter().map(|(partition, origin)| (partition.clone(), (origin.room(by), n)));
     let ranges = ranges.filter(|(_, (room, _))| n > 0 && room.end - room.start >= n).collect();
-    let mut found = if by < 0 { shift::nth_back(client, ranges).await } else { shift::nth(client, ranges).await };
+    let mut found =
+        if by < 0 { shift::nth_back(client, ranges, view).await } else { shift::nth(client, ranges, view).await };
     each(origins, |partition, origin| origin.shifted(by, found.remove(partition)))
 }
 

@@ -1,16 +1,16 @@
 //! Carrying a plan out, if it still holds, and believing only what is read back.
 
-use std::collections::BTreeSet;
-
 use futures_util::future::BoxFuture;
-use kelpie_client::{Client, Commits, TopicPartition};
-use kelpie_wire::{ErrorCode, Str, Timestamp};
+use kelpie_client::{Client, TopicPartition};
+use kelpie_wire::{ErrorCode, Timestamp};
 
-use super::{Destination, Effect, Error, History, Plan, Positions, Saved, commits};
-use crate::TopicIdentity;
+use super::{Destination, Effect, Error, History, Plan, Positions, Saved};
+use crate::standing::{self, Standing};
+use crate::{GroupKind, TopicIdentity};
 
 /// The answers which prove that a commit was not stored. After any other it may yet be.
-const REFUSALS: [ErrorCode; 5] = [
+const REFUSALS: [ErrorCode; 6] = [
+    ErrorCode::NON_EMPTY_GROUP,
     ErrorCode::UNKNOWN_MEMBER_ID,
     ErrorCode::REBALANCE_IN_PROGRESS,
     ErrorCode::GROUP_ID_NOT_FOUND,
@@ -28,14 +28,13 @@ pub fn execute<'a>(
     now: Timestamp,
 ) -> BoxFuture<'a, Result<(), Error>> {
     Box::pin(async move {
-        let group = &plan.request.group;
         let (from, to) = plan.ends()?;
         plan.ensure_allowed()?;
         let mut saves = history.lock()?;
         plan.ensure_same_topics(client).await?;
         plan.ensure_current(client).await?;
         if plan.is_undo() {
-            apply(client, group, &from, &to).await?;
+            plan.apply(client).await?;
             return Ok(
                 saves.release(&to.into_iter().chain(plan.vanished.clone()).chain(plan.replaced.clone()).collect())?
             );
@@ -45,8 +44,14 @@ pub fn execute<'a>(
             return Ok(());
         }
         let topic_ids = plan.topics.values().filter_map(|topic| Some((topic.name.clone(), topic.id?))).collect();
-        saves.push(Saved { at: now, positions: from.clone(), topic_ids })?;
-        let outcome = apply(client, group, &from, &to).await;
+        saves.push(Saved {
+            at: now,
+            positions: from.clone(),
+            topic_ids,
+            kind: plan.kind(),
+            finished: plan.finished(),
+        })?;
+        let outcome = plan.apply(client).await;
         if let Err(Error::Refused(_)) = outcome {
             saves.release(&from)?;
         }
@@ -75,43 +80,45 @@ impl Plan {
 
     /// What is saved must be what is overwritten.
     pub(super) async fn ensure_current(&self, client: &Client) -> Result<(), Error> {
-        let actual = commits(client, &self.request.group).await?;
-        let (expected, _) = self.ends()?;
-        match (first_difference(&actual, &expected).cloned(), &self.request.destination) {
-            (None, _) => Ok(()),
-            (Some(partition), Destination::Skip(_)) => Err(Error::Overtaken(partition)),
-            (Some(partition), _) => Err(Error::Outdated(partition)),
-        }
+        self.ends()?;
+        let actual = self.read_back(client).await?;
+        let Some(partition) = self.moves.keys().find(|it| !self.standing.is_same_in(&actual, it)).cloned() else {
+            return Ok(());
+        };
+        Err(match (self.kind(), &self.request.destination) {
+            (GroupKind::Share, _) => Error::Acknowledged(partition),
+            (GroupKind::Consumer, Destination::Skip(_)) => Error::Overtaken(partition),
+            (GroupKind::Consumer, _) => Error::Outdated(partition),
+        })
     }
-}
 
-/// Writes the positions that differ, and reads them back.
-async fn apply(client: &Client, group: &Str, from: &Positions, to: &Positions) -> Result<(), Error> {
-    let mut written = Commits::new();
-    let mut deleted = BTreeSet::new();
-    for (partition, position) in to.iter().filter(|&(partition, position)| from.get(partition) != Some(position)) {
-        match position {
-            Some(commit) => _ = written.insert(partition.clone(), commit.clone()),
-            None => _ = deleted.insert(partition.clone()),
+    /// Writes the positions that change, and reads them back.
+    async fn apply(&self, client: &Client) -> Result<(), Error> {
+        let steps = self.moves.iter().filter_map(|(partition, step)| Some((partition, step.as_ref().ok()?)));
+        let changing = steps.filter(|(_, step)| step.from != step.to || step.forgotten > 0);
+        let written: Positions = changing.map(|(partition, step)| (partition.clone(), step.to.clone())).collect();
+        let mut answers = standing::write(client, &self.request.group, self.kind(), &written).await;
+        let after = self.read_back(client).await.map_err(Error::Unconfirmed)?;
+        let has_failed = |partition: &&TopicPartition| {
+            let (before, after) = (self.standing.commits.get(*partition), after.commits.get(*partition));
+            let Some(to) = written.get(*partition) else { return after != before };
+            // A share group's start offset may be set to what it was, and then only the answer shows a failure.
+            after != to.as_ref() || (after == before && answers.get(*partition).is_some_and(Result::is_err))
+        };
+        let Some(partition) = self.moves.keys().find(has_failed).cloned() else { return Ok(()) };
+        let were_all_refused = answers.values().all(|answer| answer.as_ref().is_err_and(is_refusal));
+        match answers.remove(&partition) {
+            Some(Err(error)) if were_all_refused => Err(Error::Refused(error)),
+            Some(Err(error)) => Err(Error::Partial { partition, cause: error.to_string() }),
+            _ => Err(Error::Partial { partition, cause: "another client has committed there since".to_owned() }),
         }
     }
-    let mut answers = client.commit(group, &written).await;
-    answers.append(&mut client.delete_commits(group, deleted).await);
-    let after = commits(client, group).await.map_err(Error::Unconfirmed)?;
-    let Some(partition) = first_difference(&after, to).cloned() else { return Ok(()) };
-    let were_all_refused = answers.values().all(|answer| answer.as_ref().is_err_and(is_refusal));
-    match answers.remove(&partition) {
-        Some(Err(error)) if were_all_refused => Err(Error::Refused(error)),
-        Some(Err(error)) => Err(Error::Partial { partition, cause: error.to_string() }),
-        _ => Err(Error::Partial { partition, cause: "another client has committed there since".to_owned() }),
+
+    async fn read_back(&self, client: &Client) -> Result<Standing, kelpie_client::Error> {
+        standing::read_one(client, &self.request.group, self.kind()).await?.known_in(&self.moves)
     }
 }
 
 fn is_refusal(error: &kelpie_client::Error) -> bool {
     error.code().is_some_and(|code| REFUSALS.contains(&code))
-}
-
-fn first_difference<'a>(actual: &Commits, expected: &'a Positions) -> Option<&'a TopicPartition> {
-    let differing = expected.iter().find(|&(partition, position)| actual.get(partition) != position.as_ref());
-    differing.map(|(partition, _)| partition)
 }

@@ -13,8 +13,8 @@ use kelpie_wire::{Offset, Str, Timestamp, Uuid};
 use serde_json::{Value, json};
 
 use super::Positions;
-use crate::Target;
 use crate::target::is_chosen;
+use crate::{GroupKind, Target};
 
 /// One group's history in one cluster.
 #[derive(Debug)]
@@ -33,6 +33,10 @@ pub struct Saved {
     pub positions: Positions,
     /// The ids of their topics. One that has none here is known by its cluster and its name alone.
     pub topic_ids: BTreeMap<Str, Uuid>,
+    /// What the group was. A file that does not say is of a consumer group.
+    pub kind: GroupKind,
+    /// At most how many offsets a share group had finished past each position, where any. No undo brings those back.
+    pub finished: BTreeMap<TopicPartition, i64>,
 }
 
 /// Why a history cannot be used.
@@ -71,6 +75,7 @@ impl History {
     pub fn latest(&self, targets: &[Target]) -> Result<Option<Saved>, HistoryError> {
         Ok(self.load()?.into_iter().rev().find_map(|mut saved| {
             saved.positions.retain(|partition, _| is_chosen(targets, partition));
+            saved.finished.retain(|partition, _| is_chosen(targets, partition));
             Some(saved).filter(|saved| !saved.positions.is_empty())
         }))
     }
@@ -116,9 +121,16 @@ impl History {
             })
         };
         let save = |saved: &Saved| {
-            let offsets: Value = saved.positions.iter().map(position).collect();
+            let row = |(partition, commit)| {
+                let mut row = position((partition, commit));
+                if let Some(&finished) = saved.finished.get(partition) {
+                    row["finished"] = finished.into();
+                }
+                row
+            };
+            let offsets: Value = saved.positions.iter().map(row).collect();
             let topic_ids: Value = saved.topic_ids.iter().map(|(name, id)| (&**name, id.to_string())).collect();
-            json!({ "saved_at": saved.at.0, "topic_ids": topic_ids, "offsets": offsets })
+            json!({ "saved_at": saved.at.0, "type": saved.kind.name(), "topic_ids": topic_ids, "offsets": offsets })
         };
         let saves: Value = saves.iter().map(save).collect();
         json!({ "cluster_id": &*self.cluster_id, "group": &*self.group, "rewinds": saves })
@@ -141,7 +153,13 @@ impl History {
             let topic_id = |(name, id): (&String, &Value)| Some((name.as_str().into(), id.as_str()?.parse().ok()?));
             let topic_ids =
                 value["topic_ids"].as_object().into_iter().flatten().map(topic_id).collect::<Option<_>>()?;
-            Some(Saved { at: Timestamp(value["saved_at"].as_i64()?), positions, topic_ids })
+            let kind = match value.get("type") {
+                Some(name) => [GroupKind::Consumer, GroupKind::Share].into_iter().find(|kind| name == kind.name())?,
+                None => GroupKind::Consumer,
+            };
+            let rows = value["offsets"].as_array()?.iter();
+            let finished = rows.filter_map(|row| Some((position(row)?.0, row["finished"].as_i64()?))).collect();
+            Some(Saved { at: Timestamp(value["saved_at"].as_i64()?), positions, topic_ids, kind, finished })
         };
         let is_ours = |file: &Value| file["cluster_id"] == *self.cluster_id && file["group"] == *self.group;
         let file = serde_json::from_slice(bytes).ok().filter(is_ours)?;
@@ -189,7 +207,8 @@ mod tests {
             (TopicPartition { topic: "orders".into(), partition }, commit)
         };
         let topic_ids = [("orders".into(), Uuid::random(&mut fastrand::Rng::with_seed(1)))].into();
-        Saved { at: Timestamp(at), positions: offsets.iter().map(position).collect(), topic_ids }
+        let positions = offsets.iter().map(position).collect();
+        Saved { at: Timestamp(at), positions, topic_ids, kind: GroupKind::Consumer, finished: [].into() }
     }
 
     struct State(PathBuf);
@@ -247,11 +266,22 @@ mod tests {
         let offsets: Vec<_> = old.positions.values().map(|commit| commit.as_ref().map(|it| it.offset.0)).collect();
         // The second was saved as -2.
         assert_eq!((offsets, old.topic_ids.len()), (vec![Some(4), None, None], 0));
+        assert_eq!(old.kind, GroupKind::Consumer);
 
         let new = saved(2, &[(0, Some(5))]);
         history.lock().unwrap().push(new.clone()).unwrap();
         history.lock().unwrap().release(&new.positions).unwrap();
         assert_eq!(history.latest(&[]).unwrap(), Some(old));
+    }
+
+    #[test]
+    fn a_share_groups_save_keeps_its_kind_and_what_it_had_finished() {
+        let state = State::new();
+        let history = history(&state, "one", "workers");
+        let finished = [(TopicPartition { topic: "orders".into(), partition: 1 }, 7)].into();
+        let shared = Saved { kind: GroupKind::Share, finished, ..saved(1, &[(0, Some(9)), (1, Some(2))]) };
+        history.lock().unwrap().push(shared.clone()).unwrap();
+        assert_eq!(history.latest(&[]).unwrap(), Some(shared));
     }
 
     #[test]

@@ -1,4 +1,4 @@
-//! Moving a group's commits: the plan, the way back, and the proof that it worked.
+//! Moving a group's commits or start offsets: the plan, the way back, and the proof that it worked.
 
 mod count;
 mod counting;
@@ -16,7 +16,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use futures_util::future::BoxFuture;
-use kelpie_client::{Client, Commit, Commits, Group, Member, TopicPartition};
+use kelpie_client::{Client, Commit, Group, Member, TopicPartition};
 use kelpie_wire::Str;
 
 pub use self::count::{Budget, Count, Cut, Disorder, Uncounted};
@@ -25,8 +25,8 @@ pub use self::history::{History, HistoryError, Saved};
 pub use self::plan::Plan;
 pub use self::request::{Destination, Listed, Request};
 pub use self::step::{Caveat, Effect, Move, Obstacle};
-use crate::NotConsumers;
 use crate::lag::{is_unknown_group, sole};
+use crate::{GroupKind, NotConsumers};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(100);
 
@@ -49,6 +49,8 @@ pub enum Error {
     NoPartitions(Str),
     #[error("group {group} does not read topic {topic}; if it is meant to, add --allow-new-topics")]
     ForeignTopic { group: Str, topic: Str },
+    #[error("group {group} is a {} group now, and the saved offsets are from when it was a {} group", now.name(), then.name())]
+    OtherKind { group: Str, then: GroupKind, now: GroupKind },
     #[error("the file has no offset for {0}")]
     Unlisted(crate::Target),
     #[error("the other group has no commit in {0}")]
@@ -57,6 +59,8 @@ pub enum Error {
     Incomplete { partition: TopicPartition, cause: String },
     #[error("nothing was changed, because the group has committed in {0} since the plan was made")]
     Outdated(TopicPartition),
+    #[error("nothing was changed, because the group has finished records in {0} since the plan was made")]
+    Acknowledged(TopicPartition),
     #[error("nothing was skipped, because the group has committed in {0} meanwhile, so other records are next now")]
     Overtaken(TopicPartition),
     #[error("nothing was changed, because topic {0} was deleted and made again since the plan was made")]
@@ -95,8 +99,4 @@ async fn describe(client: &Client, group: &Str) -> Result<Option<Group>, kelpie_
         Err(error) if is_unknown_group(&error) => Ok(None),
         outcome => outcome.map(Some),
     }
-}
-
-async fn commits(client: &Client, group: &Str) -> Result<Commits, kelpie_client::Error> {
-    sole(client.committed(&[group.clone()].into()).await)
 }

@@ -28,6 +28,7 @@ pub struct Request {
 }
 
 /// Where a group is to go. A record is one that a `read_committed` consumer gets: no marker, gap or aborted record.
+/// For a share group that reads uncommitted, an aborted record is one too.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Destination {
     /// To the first record at or after a time, or to an end of the log.

@@ -24,17 +24,17 @@ pub(super) enum Nth {
 }
 
 /// Finds the record that is number `n`, from 1, in each range.
-pub(super) async fn nth(client: &Client, ranges: Each<(Range<Offset>, i64)>) -> Rows<Nth> {
+pub(super) async fn nth(client: &Client, ranges: Each<(Range<Offset>, i64)>, view: View) -> Rows<Nth> {
     let scan = |(partition, (range, n))| Scan::new(partition, range, Counter { n, outcome: Nth::Only(0) });
     let mut scans: Vec<_> = ranges.into_iter().map(scan).collect();
-    scan::run(client, &mut scans, View::Consumable).await;
+    scan::run(client, &mut scans, view).await;
     scans.into_iter().map(Scan::finish).map(|(partition, counter)| (partition, counter.map(|it| it.outcome))).collect()
 }
 
 /// Finds the record that is number `n` from the end of each range.
 ///
 /// A fetch only reads forwards, so this counts ever wider windows, each before the last, until one holds the record.
-pub(super) async fn nth_back(client: &Client, ranges: Each<(Range<Offset>, i64)>) -> Rows<Nth> {
+pub(super) async fn nth_back(client: &Client, ranges: Each<(Range<Offset>, i64)>, view: View) -> Rows<Nth> {
     let search = |(partition, (unread, n))| (partition, Backwards { unread, n, passed: 0 });
     let mut searches: Each<_> = ranges.into_iter().map(search).collect();
     let mut ended = Rows::new();
@@ -42,7 +42,7 @@ pub(super) async fn nth_back(client: &Client, ranges: Each<(Range<Offset>, i64)>
     let mut stride = 1;
     while !searches.is_empty() {
         let windows = searches.iter().map(|(partition, search)| (partition.clone(), (search.window(stride), i64::MAX)));
-        let counts = nth(client, windows.collect()).await;
+        let counts = nth(client, windows.collect(), view).await;
         for ((partition, mut search), count) in std::mem::take(&mut searches).into_iter().zip(counts.into_values()) {
             let Ok(Nth::Only(records)) = count else {
                 ended.insert(partition, count);
@@ -61,7 +61,7 @@ pub(super) async fn nth_back(client: &Client, ranges: Each<(Range<Offset>, i64)>
         }
         stride = stride.saturating_mul(WIDENING);
     }
-    ended.extend(nth(client, located).await);
+    ended.extend(nth(client, located, view).await);
     ended
 }
 

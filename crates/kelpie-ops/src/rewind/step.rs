@@ -11,7 +11,7 @@ use crate::lag::Bounds;
 /// One partition's part in a plan.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Move {
-    /// The present commit.
+    /// The present commit, or a share group's start offset.
     pub from: Option<Commit>,
     /// The new one. Only an undo or a file takes a commit away.
     pub to: Option<Commit>,
@@ -19,6 +19,8 @@ pub struct Move {
     pub extent: Range<Offset>,
     /// The records between the two.
     pub count: Count,
+    /// At most so many offsets are past both, and were finished by a share group, which forgets that.
+    pub forgotten: i64,
     /// What is special about the destination.
     pub caveat: Option<Caveat>,
 }
@@ -80,7 +82,7 @@ pub enum Effect {
 impl Move {
     /// A move whose records have yet to be counted.
     pub(super) fn new(from: Option<Commit>, to: Option<Commit>, log: Bounds, caveat: Option<Caveat>) -> Self {
-        let mut step = Self { from, to, extent: log.earliest..log.end, count: Count::default(), caveat };
+        let mut step = Self { from, to, extent: log.earliest..log.end, count: Count::default(), forgotten: 0, caveat };
         step.count = Count::unread(&step.span());
         step
     }
@@ -101,12 +103,33 @@ impl Move {
     /// What the move means for the group.
     pub fn effect(&self) -> Effect {
         match (self.offsets(), self.count.records) {
-            ((from, to), _) if from == to => Effect::Stays,
+            ((from, to), _) if from == to && self.forgotten == 0 => Effect::Stays,
             ((_, None), _) => Effect::Forgets,
-            ((from, to), records) if to < from => Effect::Rereads(records),
+            ((from, to), records) if to <= from => Effect::Rereads(records.saturating_add(self.forgotten)),
             ((None, _), 0) => Effect::Starts,
             (_, 0) => Effect::SkipsNothing,
             (_, records) => Effect::Skips(records),
+        }
+    }
+
+    /// How many records the group gets again. A share group may get some after a move forward, too.
+    pub fn rereads(&self) -> i64 {
+        match self.effect() {
+            Effect::Rereads(records) => records,
+            _ => self.forgotten,
+        }
+    }
+
+    /// Takes into account that a share group has finished at most so many offsets from its start offset on.
+    pub(super) fn forget(&mut self, finished: i64) {
+        // Without a start offset, `share.auto.offset.reset` decides what is delivered, and no count would be true.
+        let (Some(from), Some(to)) = self.offsets() else { return };
+        // Those before the new start offset stay finished, and those that retention has taken are gone.
+        let first = from.max(to).max(self.extent.start);
+        self.forgotten = finished.min(self.extent.end - first).max(0);
+        let may_skip_finished = finished > 0 && to > from && self.count.records > 0;
+        if self.forgotten > 0 || may_skip_finished {
+            self.count.uncounted.get_or_insert(Uncounted::Acknowledged);
         }
     }
 
@@ -149,6 +172,25 @@ mod tests {
             (Some(20), None, Effect::Forgets),
         ] {
             assert_eq!(step(from, to).effect(), expected, "{from:?} to {to:?}");
+        }
+    }
+
+    #[test]
+    fn a_share_group_gets_again_what_it_had_finished_past_the_new_offset() {
+        for (why, to, finished, effect, rereads, is_exact) in [
+            ("back, with nothing finished", 20, 0, Effect::Rereads(10), 10, true),
+            ("back", 20, 7, Effect::Rereads(17), 17, false),
+            ("to the same offset", 30, 7, Effect::Rereads(7), 7, false),
+            ("nowhere", 30, 0, Effect::Stays, 0, true),
+            ("past one record", 31, 7, Effect::Skips(1), 7, false),
+            ("nearly to the end", 38, 7, Effect::Skips(8), 2, false),
+            ("to the end", 40, 7, Effect::Skips(10), 0, false),
+            ("without a lag to go by", 20, i64::MAX, Effect::Rereads(20), 20, false),
+        ] {
+            let mut step = step(Some(30), Some(to));
+            step.count.uncounted = None;
+            step.forget(finished);
+            assert_eq!((step.effect(), step.rereads(), step.count.is_exact()), (effect, rereads, is_exact), "{why}");
         }
     }
 

@@ -20,7 +20,7 @@ use kelpie_wire::{ErrorCode, Offset, Str, Timestamp};
 use self::edges::Edges;
 use self::samples::Samples;
 use crate::survey::Each;
-use crate::{Error, Target, When, lag, offsets, target};
+use crate::{Error, Target, When, lag, offsets, standing, target};
 
 /// What to chart.
 #[derive(Debug, Clone)]
@@ -195,14 +195,14 @@ async fn commits(
     client: &Client,
     samples: &Samples<'_>,
 ) -> Result<(BTreeMap<Str, Each<Offset>>, Vec<kelpie_client::Error>), Error> {
-    let (names, mut unlisted): (BTreeSet<_>, _) = lag::consumer_groups(client).await?;
+    let (listed, mut unlisted) = standing::list(client).await?;
     let mut groups = BTreeMap::new();
-    for (name, commits) in client.committed(&names).await {
-        match commits {
-            Ok(commits) => {
-                let offsets = commits.into_iter().filter_map(|(partition, commit)| {
-                    let offset = samples.logs.get(&partition)?.resume_at(Some(commit.offset));
-                    Some((partition, offset))
+    for (name, standing) in standing::read(client, &listed).await {
+        match standing.and_then(|standing| standing.known_in(&samples.logs)) {
+            Ok(standing) => {
+                let offsets = standing.commits.keys().filter_map(|partition| {
+                    let log = samples.logs.get(partition)?;
+                    Some((partition.clone(), log.resume_at(standing.settled(partition).0.map(|it| it.offset))))
                 });
                 groups.insert(name, offsets.collect());
             }

@@ -4,6 +4,7 @@ use kelpie_client::{Group, TopicPartition};
 use kelpie_wire::{Offset, Str};
 
 use super::sample::Sample;
+use crate::Finished;
 use crate::lag::{Bounds, GroupLag, PartitionLag};
 
 /// A group at an earlier look.
@@ -20,10 +21,27 @@ pub(super) struct Baseline {
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Position {
     pub(super) committed: Option<Offset>,
+    pub(super) finished: Finished,
     pub(super) bounds: Option<Bounds>,
     pub(super) log_end: Option<Offset>,
     /// It had a record to read, and no open transaction was in the way.
     pub(super) could_read: bool,
+}
+
+impl Position {
+    /// How many more offsets the group is known to be done with at a later look.
+    pub(super) fn advance_to(&self, next: &PartitionLag) -> Option<i64> {
+        // A share group's first start offset is given to it, and passes nothing.
+        let origin =
+            self.committed.or(self.bounds.filter(|_| next.progress.is_none()).map(|bounds| bounds.earliest))?;
+        let moved = next.committed? - origin;
+        Some(moved.saturating_add(next.finished().at_least).saturating_sub(self.finished.at_most).max(0))
+    }
+
+    /// Whether the group has neither committed nor finished anything by a later look.
+    pub(super) fn is_kept_by(&self, next: &PartitionLag) -> bool {
+        self.committed == next.committed && self.advance_to(next).is_none_or(|advance| advance == 0)
+    }
 }
 
 impl Baseline {
@@ -32,7 +50,7 @@ impl Baseline {
             let PartitionLag { committed, bounds, .. } = *partition_lag;
             let log_end = layout.log_ends.get(partition).copied();
             let could_read = has_backlog(partition_lag) && !is_at_open_transaction(partition_lag);
-            (partition.clone(), Position { committed, bounds, log_end, could_read })
+            (partition.clone(), Position { committed, finished: partition_lag.finished(), bounds, log_end, could_read })
         };
         Self {
             is_rebalancing: is_rebalancing(group),
@@ -52,9 +70,13 @@ impl Baseline {
     }
 
     /// Whether a rebalance began after this look and before the next. A whole one can fit between the two.
+    ///
+    /// The members of a share group go on working while others come and go, so it has none that counts.
     pub(super) fn has_rebalanced_by(&self, next: &Group) -> bool {
         let has_same_members = self.members.iter().eq(next.members.iter().map(|member| &member.id));
-        !self.is_rebalancing && (is_rebalancing(next) || self.epoch != next.epoch || !has_same_members)
+        !self.is_rebalancing
+            && !next.is_share_group()
+            && (is_rebalancing(next) || self.epoch != next.epoch || !has_same_members)
     }
 
     /// Whether the group has gone back since, as it does if it is rewound, or if it or its topic is made again.
@@ -73,14 +95,10 @@ impl Baseline {
         !self.members.is_empty() && next.members.is_empty()
     }
 
-    /// How far the commits have moved forward since, all together.
+    /// How far the group has moved forward since, all together.
     pub(super) fn advance_to(&self, next: &GroupLag) -> i64 {
-        let step = |(partition, before): &(TopicPartition, Position)| {
-            Some(
-                (next.partitions.get(partition)?.committed? - before.committed.or(Some(before.bounds?.earliest))?)
-                    .max(0),
-            )
-        };
+        let step =
+            |(partition, before): &(TopicPartition, Position)| before.advance_to(next.partitions.get(partition)?);
         self.positions.iter().filter_map(step).fold(0, i64::saturating_add)
     }
 }

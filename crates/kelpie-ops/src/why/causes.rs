@@ -1,14 +1,14 @@
 //! From what was seen to what is wrong.
 
-use kelpie_client::{Member, TopicPartition};
+use kelpie_client::TopicPartition;
 use kelpie_wire::{NodeId, Str};
 
 use super::baseline::is_rebalancing;
 use super::observation::Observation;
 use super::{Holder, Replication};
-use crate::Application;
 use crate::lag::{Flag, PartitionLag};
 use crate::survey::Each;
+use crate::{Application, GroupKind};
 
 /// One thing that is wrong, and where.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -44,6 +44,12 @@ pub enum Cause {
     NotCommitting(Str),
     /// The group has members, and none of them reads the partition, or any at all.
     Unassigned,
+    /// A share group's members have records to take, and finish none.
+    NotAcknowledging,
+    /// A share group has finished later records, and its start offset stays behind at one that it has not.
+    UnfinishedRecord,
+    /// A share group has no start offset, so it is not known whether the log's records are for it.
+    NoStartOffset,
 }
 
 impl Cause {
@@ -58,9 +64,14 @@ impl Cause {
             Self::NoLeader(_) | Self::Unreadable(_) => 0,
             Self::HeldWatermark(_) | Self::OpenTransaction(_) => 1,
             Self::CommitDeleted | Self::CommitBeyondEnd => 2,
-            Self::Rebalancing(_) | Self::NoMembers | Self::SelfAssigned | Self::NotCommitting(_) | Self::Unassigned => {
-                3
-            }
+            Self::Rebalancing(_)
+            | Self::NoMembers
+            | Self::SelfAssigned
+            | Self::NotCommitting(_)
+            | Self::Unassigned
+            | Self::NotAcknowledging
+            | Self::UnfinishedRecord => 3,
+            Self::NoStartOffset => 4,
         }
     }
 }
@@ -73,7 +84,8 @@ pub(super) fn find(
 ) -> Vec<Finding> {
     let group = &seen.last.lag.group;
     // A job may have taken over the name of a group that once had members, and then only a commit shows it.
-    let is_self_assigned = *application == Application::SelfAssigned || seen.advanced() > 0;
+    let is_self_assigned =
+        *application == Application::SelfAssigned || (seen.advanced() > 0 && !group.is_share_group());
     let mut findings = vec![];
     if is_rebalancing(group) {
         findings.push(Finding { cause: Cause::Rebalancing(seen.rebalances), partitions: vec![] });
@@ -87,7 +99,7 @@ pub(super) fn find(
             log_cause(seen, partition, partition_lag),
             replication.get(partition).cloned().map(Cause::HeldWatermark),
             holders.get(partition).cloned().map(Cause::OpenTransaction),
-            seen.is_neglected(partition).then(|| idle_cause(seen, seen.last.lag.owner(partition), is_self_assigned)),
+            seen.is_neglected(partition).then(|| idle_cause(seen, partition, is_self_assigned)),
         ];
         for cause in causes.into_iter().flatten() {
             match findings.iter_mut().find(|finding| finding.cause == cause) {
@@ -105,20 +117,24 @@ fn log_cause(seen: &Observation, partition: &TopicPartition, partition_lag: &Par
     match (seen.last.layout.partitions.get(partition), partition_lag.failure(), partition_lag.range_flag()) {
         (Some(placement), ..) if placement.leader.is_none() => Some(Cause::NoLeader(placement.replicas.clone())),
         (_, _, Some(Flag::BeyondEnd)) => Some(Cause::CommitBeyondEnd),
-        (_, _, Some(_)) => Some(Cause::CommitDeleted),
-        (_, Some(error), None) => Some(Cause::Unreadable(error.to_string())),
-        (_, None, None) => None,
+        // A share group goes on from the log start by itself.
+        (_, _, Some(_)) if partition_lag.kind() == GroupKind::Consumer => Some(Cause::CommitDeleted),
+        (_, Some(error), _) => Some(Cause::Unreadable(error.to_string())),
+        (_, None, _) => None,
     }
 }
 
 /// Why nothing is committed, given who was meant to. No member is blamed for the time that a rebalance took.
-fn idle_cause(seen: &Observation, owner: Option<&Member>, is_self_assigned: bool) -> Cause {
+fn idle_cause(seen: &Observation, partition: &TopicPartition, is_self_assigned: bool) -> Cause {
     let group = &seen.last.lag.group;
     let is_empty = group.members.is_empty() && !is_rebalancing(group);
-    match owner {
+    match seen.last.lag.readers(partition).next() {
+        _ if seen.last.lag.partitions[partition].lacks_start_offset() => Cause::NoStartOffset,
         _ if is_empty && is_self_assigned => Cause::SelfAssigned,
         _ if is_empty => Cause::NoMembers,
         _ if seen.rebalances > 0 => Cause::Rebalancing(seen.rebalances),
+        Some(_) if seen.has_finished_past_start(partition) => Cause::UnfinishedRecord,
+        Some(_) if group.is_share_group() => Cause::NotAcknowledging,
         Some(member) => Cause::NotCommitting(member.id.clone()),
         None => Cause::Unassigned,
     }

@@ -31,9 +31,9 @@ use self::sample::Sample;
 pub use self::status::Status;
 pub use self::transactions::Holder;
 pub use self::watch::{Overview, Watch};
-use crate::lag::{GroupLag, sole};
+use crate::lag::GroupLag;
 use crate::survey::Each;
-use crate::{Application, NotConsumers};
+use crate::{Application, NotConsumers, standing};
 
 const SAMPLE_INTERVAL: Duration = Duration::from_millis(250);
 /// A partition without a leader is an answer here, and not something to wait out.
@@ -48,7 +48,7 @@ pub struct Diagnosis {
     pub application: Application,
     /// How long it was watched.
     pub watched: Duration,
-    /// How far its commits moved forward in that time, all together.
+    /// How far its commits moved forward in that time, all together, or how many records a share group finished.
     pub advanced: i64,
     /// What holds it back, the cluster's faults before its own. There is none if all is well.
     pub findings: Vec<Finding>,
@@ -98,9 +98,9 @@ pub async fn diagnose(
 ) -> Result<Diagnosis, Error> {
     let client = &client.retrying_for(RETRY);
     let mut seen = Observation::new(Sample::take(client, group).await?);
-    let commits = sole(client.committed(&[group.clone()].into()).await).map_err(crate::Error::from)?;
+    let standing = standing::read_one(client, group, seen.last.lag.kind()).await.map_err(crate::Error::from)?;
     let start = Instant::now();
-    Application::of(group, &seen.last.lag.group, &commits)?;
+    Application::behind(group, &seen.last.lag.group, &standing)?;
     if seen.is_in_doubt() {
         announce();
     }
@@ -114,7 +114,8 @@ pub async fn diagnose(
         replicas::examine(client, &seen.last.layout, seen.partitions_where(Observation::is_held_by_replica)),
     );
     // Members may have come meanwhile, and they tell most.
-    let application = Application::of(group, &seen.last.lag.group, &commits)?;
+    let application = Application::behind(group, &seen.last.lag.group, &standing)?;
     let diagnosis = Diagnosis::of(seen, application, watched, &holders, &replication);
-    Ok(Diagnosis { next_records: records::next(client, &diagnosis.findings, &diagnosis.lag).await, ..diagnosis })
+    let next_records = records::next(client, &diagnosis.findings, &diagnosis.lag, standing.view()).await;
+    Ok(Diagnosis { next_records, ..diagnosis })
 }

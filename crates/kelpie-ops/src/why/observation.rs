@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use kelpie_client::TopicPartition;
 
-use super::baseline::{Baseline, Position, is_at_open_transaction, is_rebalancing};
+use super::baseline::{Baseline, Position, has_backlog, is_at_open_transaction, is_rebalancing};
 use super::sample::Sample;
 use crate::lag::{Bounds, GroupLag, PartitionLag};
 
@@ -52,8 +52,14 @@ impl Observation {
     }
 
     /// Records were there to be read all along, and the commit has not moved.
+    ///
+    /// A share group's start offset may also stand while it finishes later records. That counts only if it had finished
+    /// some at the first look, since Apache Kafka stores a start offset one acknowledgement late.
     pub(super) fn is_neglected(&self, partition: &TopicPartition) -> bool {
-        self.positions(partition).is_some_and(|(first, last)| first.committed == last.committed && first.could_read)
+        self.positions(partition).is_some_and(|(first, last)| {
+            let is_passed_over = first.committed == last.committed && first.finished.at_least > 0;
+            first.could_read && has_work(last) && (first.is_kept_by(last) || is_passed_over)
+        })
     }
 
     /// One transaction was open all along, and the group has reached it or is not moving.
@@ -62,7 +68,7 @@ impl Observation {
             return false;
         };
         let is_stuck = before.last_stable < before.end && before.last_stable == after.last_stable;
-        let stands_before = first.committed == last.committed && last.committed <= Some(after.last_stable);
+        let stands_before = first.is_kept_by(last) && last.committed <= Some(after.last_stable);
         is_stuck && (stands_before || is_at_open_transaction(last))
     }
 
@@ -70,6 +76,11 @@ impl Observation {
     pub(super) fn is_held_by_replica(&self, partition: &TopicPartition) -> bool {
         let ends = self.bounds(partition).zip(self.first.position(partition).and_then(|first| first.log_end));
         ends.is_some_and(|((before, after), log_end)| before.end < log_end && before.end == after.end)
+    }
+
+    /// Whether a share group has finished records past its start offset.
+    pub(super) fn has_finished_past_start(&self, partition: &TopicPartition) -> bool {
+        self.positions(partition).is_some_and(|(first, last)| first.finished.at_least.max(last.finished().at_least) > 0)
     }
 
     pub(super) fn advanced(&self) -> i64 {
@@ -83,4 +94,9 @@ impl Observation {
     fn bounds(&self, partition: &TopicPartition) -> Option<(Bounds, Bounds)> {
         self.positions(partition).and_then(|(first, last)| first.bounds.zip(last.bounds))
     }
+}
+
+/// A share group can finish its last record, or its last stable one, without a change to its stored start offset.
+fn has_work(partition_lag: &PartitionLag) -> bool {
+    partition_lag.progress.is_none() || (has_backlog(partition_lag) && !is_at_open_transaction(partition_lag))
 }

@@ -15,11 +15,16 @@ use crate::survey::Each;
 const PER_FINDING: usize = 5;
 
 /// A record that cannot be read is left out, since the diagnosis stands without it.
-pub(super) async fn next(client: &Client, findings: &[Finding], lag: &GroupLag) -> Each<Record> {
+pub(super) async fn next(client: &Client, findings: &[Finding], lag: &GroupLag, view: View) -> Each<Record> {
     let may_be_poison = |finding: &&Finding| {
         matches!(
             finding.cause,
-            Cause::NoMembers | Cause::SelfAssigned | Cause::NotCommitting(_) | Cause::Rebalancing(_)
+            Cause::NoMembers
+                | Cause::SelfAssigned
+                | Cause::NotCommitting(_)
+                | Cause::Rebalancing(_)
+                | Cause::NotAcknowledging
+                | Cause::UnfinishedRecord
         )
     };
     let stuck = findings.iter().filter(may_be_poison).flat_map(|finding| {
@@ -27,7 +32,7 @@ pub(super) async fn next(client: &Client, findings: &[Finding], lag: &GroupLag) 
         next.take(PER_FINDING)
     });
     let mut scans: Vec<_> = stuck.map(|(it, offset)| Scan::new(it.clone(), offset..offset + 1, First(None))).collect();
-    scan::run(client, &mut scans, View::Consumable).await;
+    scan::run(client, &mut scans, view).await;
     scans.into_iter().map(Scan::finish).filter_map(|(partition, outcome)| Some((partition, outcome.ok()?.0?))).collect()
 }
 

@@ -49,8 +49,10 @@ impl Diagnosis {
             |partition_lag: &PartitionLag| partition_lag.is_read_denied() && partition_lag.records() == Some(1);
         let may_be_done = !partitions.is_empty() && partitions.iter().all(|it| may_be_marker(&self.lag.partitions[it]));
         match cause {
-            Cause::SelfAssigned => false,
-            Cause::NotCommitting(_) => !may_be_done && !self.was_too_brief(),
+            Cause::SelfAssigned | Cause::NoStartOffset => false,
+            Cause::NotCommitting(_) | Cause::NotAcknowledging | Cause::UnfinishedRecord => {
+                !may_be_done && !self.was_too_brief()
+            }
             Cause::NoMembers | Cause::Unassigned => !may_be_done,
             _ => true,
         }

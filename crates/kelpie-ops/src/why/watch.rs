@@ -6,14 +6,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::BoxFuture;
-use kelpie_client::{ByName, Client, Commits, TopicPartition};
+use kelpie_client::{ByName, Client, TopicPartition};
 use kelpie_wire::Str;
 use tokio::time::Instant;
 
 use super::sample::{Layout, Sample};
 use super::window::{Evidence, Window};
 use super::{Diagnosis, RETRY, replicas, transactions};
-use crate::lag::{self, GroupLag, Report, Scope, Trend};
+use crate::lag::{self, GroupLag, Report, Scope, Standings, Trend};
 use crate::{Application, Error};
 
 /// After a longer pause, a group that stands where it stood may have been anywhere in between.
@@ -27,7 +27,7 @@ pub struct Watch {
     looked_at: Option<Instant>,
 }
 
-/// Every consumer group at one look.
+/// Every consumer group and share group at one look.
 #[derive(Debug)]
 pub struct Overview {
     /// Each group's diagnosis, which has no next records, or why there is none.
@@ -46,10 +46,10 @@ impl Watch {
             if outcome.is_err() || self.looked_at.is_some_and(|at| start - at > LONGEST_PAUSE) {
                 *self = Self::default();
             }
-            let (report, commits, layout) = outcome?;
+            let (report, standings, layout) = outcome?;
             self.looked_at = Some(Instant::now());
             self.trend.record(&report, start.into_std());
-            let evidence = self.record(report.groups, commits, &layout, start);
+            let evidence = self.record(report.groups, standings, &layout, start);
             Ok(Overview { groups: diagnose(client, evidence, &layout).await, unlisted: report.unlisted })
         })
     }
@@ -63,14 +63,14 @@ impl Watch {
     fn record(
         &mut self,
         groups: ByName<GroupLag>,
-        mut commits: ByName<Commits>,
+        mut standings: Standings,
         layout: &Arc<Layout>,
         at: Instant,
     ) -> BTreeMap<Str, Result<Evidence, String>> {
         let mut earlier = mem::take(&mut self.windows);
         let mut record = |name: &Str, lag: GroupLag| {
-            let commits = commits.remove(name).and_then(Result::ok).unwrap_or_default();
-            let application = Application::of(name, &lag.group, &commits).map_err(|error| error.to_string())?;
+            let standing = standings.remove(name).unwrap_or_default();
+            let application = Application::behind(name, &lag.group, &standing).map_err(|error| error.to_string())?;
             let window = self.windows.entry(name.clone()).or_insert(earlier.remove(name).unwrap_or_default());
             Ok(window.push(Sample { lag, layout: layout.clone() }, application, at))
         };
@@ -82,10 +82,10 @@ impl Watch {
     }
 }
 
-async fn measure(client: &Client) -> Result<(Report, ByName<Commits>, Arc<Layout>), Error> {
-    let (report, commits) = lag::measure_with_commits(client, &Scope::default(), |_| Duration::MAX).await?;
+async fn measure(client: &Client) -> Result<(Report, Standings, Arc<Layout>), Error> {
+    let (report, standings) = lag::measure_with_standings(client, &Scope::default(), |_| Duration::MAX).await?;
     let layout = Layout::fetch(client, report.groups.values().flatten().collect()).await?;
-    Ok((report, commits, layout.into()))
+    Ok((report, standings, layout.into()))
 }
 
 /// Asks once about each partition that is held, however many groups wait there.

@@ -46,7 +46,7 @@ pub struct Summary {
 impl Summary {
     /// Sums a group up. Without a trend, it has no rates.
     pub fn of(name: &Str, lag: &GroupLag, now: Timestamp, trend: Option<&Trend>) -> Self {
-        let records = |it: &PartitionLag| it.records().or(it.backlog()).map(|records| records.max(0));
+        let records = |it: &PartitionLag| it.waiting().map(|records| records.max(0));
         let age = |it: &PartitionLag| if it.is_caught_up() { Some(Duration::ZERO) } else { it.age(now) };
         // What is not known of a partition may be worse than any other that has caught up.
         let gravity =

@@ -1,11 +1,11 @@
 //! What must not be overlooked in a plan, even among a thousand rows or beside JSON.
 
-use kelpie_client::TopicPartition;
-use kelpie_ops::Application;
 use kelpie_ops::rewind::{Caveat, Cut, Destination, Effect, Move, Plan, Uncounted};
+use kelpie_ops::{Application, GroupKind};
 
-use super::moves::{is_forward, older};
-use crate::{Advice, count, read_would, some_of};
+use super::moves::{is_forward, moves, older};
+use super::share;
+use crate::{Advice, count, position, read_would, some_of};
 
 /// More commands than this would bury the other notes.
 const MAX_COMMANDS: usize = 4;
@@ -17,6 +17,11 @@ pub fn about_moves(plan: &Plan, advice: &Advice) -> Vec<String> {
     };
     let with = |caveat| named(&|step| step.caveat == Some(caveat));
     let denied = moves(plan).filter(|(_, step)| step.is_read_denied()).map(|(partition, _)| partition);
+    let position = position(plan.kind());
+    let (reset, if_out_of_range) = match plan.kind() {
+        GroupKind::Consumer => ("auto.offset.reset", "auto.offset.reset will decide"),
+        GroupKind::Share => ("share.auto.offset.reset", "the group gets only what the log holds from there on"),
+    };
     let notes = [
         (!plan.vanished.is_empty())
             .then(|| format!("Deleted since, and so left out: {}.", some_of(plan.vanished.keys()))),
@@ -25,7 +30,7 @@ pub fn about_moves(plan: &Plan, advice: &Advice) -> Vec<String> {
         }),
         with(Caveat::MissedByBroker)
             .map(|names| format!("The broker missed the match in {names}, so it was found by reading the log.")),
-        with(Caveat::NoCommit).map(|names| format!("There is no commit to move by records in {names}.")),
+        with(Caveat::NoCommit).map(|names| format!("There is no {position} to move by records in {names}.")),
         named(&|step| step.count.uncounted == Some(Uncounted::OverBudget)).map(|names| {
             format!(
                 "Not every record was counted in {names}, so those rows are upper bounds; rewind --scan counts all."
@@ -41,27 +46,24 @@ pub fn about_moves(plan: &Plan, advice: &Advice) -> Vec<String> {
         with(Caveat::BeforeRetention).map(|names| {
             format!("Warning: the time is before retention in {names}; deleted records cannot be read again.")
         }),
-        named(&|step| matches!(step.caveat, Some(Caveat::Deleted | Caveat::BeyondEnd))).map(|names| {
-            format!("Warning: the saved offset is out of range in {names}; auto.offset.reset will decide.")
-        }),
+        named(&|step| matches!(step.caveat, Some(Caveat::Deleted | Caveat::BeyondEnd)))
+            .map(|names| format!("Warning: the saved offset is out of range in {names}; {if_out_of_range}.")),
         with(Caveat::FewerRecords).map(|names| format!("Warning: there are fewer records than that in {names}.")),
         with(Caveat::OpenTransaction)
             .filter(|_| plan.request.destination.is_relative())
             .map(|names| format!("Warning: there are fewer records than that before an open transaction in {names}.")),
         with(Caveat::FromLogStart).map(|names| {
-            format!("Warning: the group has no commit within the log of {names}, so this counts from the log start.")
+            format!(
+                "Warning: the group has no {position} within the log of {names}, so this counts from the log start."
+            )
         }),
         named(&|step| step.effect() == Effect::Forgets)
             .filter(|_| !plan.is_undo())
-            .map(|names| format!("Warning: the group loses its commit in {names}; auto.offset.reset will decide.")),
+            .map(|names| format!("Warning: the group loses its {position} in {names}; {reset} will decide.")),
         named(&is_forward)
             .map(|names| format!("Warning: the group moves forward in {names}, and never reads what it skips.")),
     ];
-    notes.into_iter().flatten().chain(about_disorder(plan, advice)).collect()
-}
-
-fn moves(plan: &Plan) -> impl Iterator<Item = (&TopicPartition, &Move)> {
-    plan.moves.iter().filter_map(|(partition, step)| Some((partition, step.as_ref().ok()?)))
+    notes.into_iter().flatten().chain(share::about_acknowledgements(plan)).chain(about_disorder(plan, advice)).collect()
 }
 
 fn about_disorder(plan: &Plan, advice: &Advice) -> Vec<String> {
@@ -93,10 +95,16 @@ pub fn about_application(plan: &Plan, has_members: bool) -> Vec<String> {
     let is_skip = matches!(plan.request.destination, Destination::Skip(_));
     let note = match &plan.application {
         _ if !plan.changes_anything() => None,
+        None if plan.kind() == GroupKind::Share => {
+            Some(format!("Share group {group} has been deleted, and this creates it again."))
+        }
         None => Some(format!("Group {group} does not exist yet, and this creates it.")),
         Some(Application::Consumers) => (!has_members).then(|| {
             "The group's members have left. If a job still commits to it, that will overwrite this move.".to_owned()
         }),
+        Some(Application::ShareConsumers(_)) => {
+            Some("Where a share group moves, each record's count of deliveries starts again.".to_owned())
+        }
         Some(Application::SelfAssigned) => Some(format!(
             "Warning: group {group} is committed to without joining, as by Flink and Spark. Such a job, if it is \
              running, will overwrite this move, and one that restarts from a checkpoint ignores it."
@@ -129,7 +137,7 @@ pub fn about_stopping(plan: &Plan) -> Option<String> {
         Application::Streams => {
             Some("An instance of Kafka Streams may stay a member for a session timeout after it stops.".to_owned())
         }
-        Application::Consumers | Application::SelfAssigned => None,
+        Application::Consumers | Application::SelfAssigned | Application::ShareConsumers(_) => None,
     }
 }
 
@@ -139,8 +147,8 @@ pub fn ensure_something_to_skip(plan: &Plan) -> Result<(), String> {
         return Ok(());
     }
     let reason = match moves(plan).any(|(_, step)| step.caveat == Some(Caveat::OpenTransaction)) {
-        true => "the group waits at an open transaction; kelpie why says whose",
-        false => "none follows the group's commit",
+        true => "the group waits at an open transaction; kelpie why says whose".to_owned(),
+        false => format!("none follows the group's {}", position(plan.kind())),
     };
     Err(format!("there is no record to skip in {}: {reason}", some_of(plan.moves.keys())))
 }

@@ -1,9 +1,9 @@
-//! The advice that depends on what runs a group: plain consumers, Kafka Streams or a Kafka Connect sink.
+//! The advice that depends on what runs a group: plain consumers, share consumers, Kafka Streams or a Kafka Connect sink.
 
 use std::time::Duration;
 
 use kelpie_client::Member;
-use kelpie_ops::Application;
+use kelpie_ops::{Application, Delivery};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 use super::explanation::{Explainer, Fix};
@@ -28,7 +28,7 @@ impl Explainer<'_> {
                 "See in its log what ended the Kafka Streams application, start it, and watch it catch up:",
                 self.watch_lag(),
             ),
-            Application::Consumers | Application::SelfAssigned => {
+            Application::Consumers | Application::SelfAssigned | Application::ShareConsumers(_) => {
                 Fix::new("Start the application, and watch it catch up:", self.watch_lag())
             }
         }
@@ -45,7 +45,7 @@ impl Explainer<'_> {
                 format!("Look at the instance on {host}, which commits nothing while it restores state, and watch:"),
                 self.watch_lag(),
             ),
-            Application::Consumers | Application::SelfAssigned => Fix::new(
+            Application::Consumers | Application::SelfAssigned | Application::ShareConsumers(_) => Fix::new(
                 format!("Look at the consumer on {host}, restart it, and watch it catch up:"),
                 self.watch_lag(),
             ),
@@ -57,7 +57,7 @@ impl Explainer<'_> {
         match self.diagnosis.application {
             Application::ConnectSink(_) => "Stop the connector (pausing it is not enough)",
             Application::Streams => "Stop every instance",
-            Application::Consumers | Application::SelfAssigned => "Stop the consumers",
+            Application::Consumers | Application::SelfAssigned | Application::ShareConsumers(_) => "Stop the consumers",
         }
     }
 
@@ -65,8 +65,15 @@ impl Explainer<'_> {
     pub(super) fn too_brief(&self) -> Option<(String, Fix)> {
         let application = &self.diagnosis.application;
         let (interval, setting) = application.commit_interval().filter(|_| self.diagnosis.was_too_brief())?;
-        let program = if *application == Application::Streams { "Kafka Streams" } else { "Kafka Connect" };
-        let fact = format!("{program} commits only every {} by default ({setting}).", duration(interval));
+        let length = duration(interval);
+        let fact = match application {
+            Application::ShareConsumers(Delivery { lock_duration, .. }) => {
+                let by_default = if lock_duration.is_some() { "" } else { " by default" };
+                format!("A member may work on a record for {length}{by_default} ({setting}).")
+            }
+            Application::Streams => format!("Kafka Streams commits only every {length} by default ({setting})."),
+            _ => format!("Kafka Connect commits only every {length} by default ({setting})."),
+        };
         Some((fact, self.watch_longer("Watch for longer than that:", &duration(interval + MARGIN))))
     }
 

@@ -32,7 +32,10 @@ impl Explainer<'_> {
     pub(super) fn unreadable(&self, partitions: &[TopicPartition], error: &str) -> Explanation {
         Explanation {
             cause: "unreadable",
-            summary: format!("Reading {} failed, as it may for the consumers too.", some_of(partitions)),
+            summary: match self.diagnosis.lag.group.is_share_group() {
+                true => format!("It is not known how the group is doing in {}.", some_of(partitions)),
+                false => format!("Reading {} failed, as it may for the consumers too.", some_of(partitions)),
+            },
             evidence: vec![format!("The failure: {error}.")],
             fixes: vec![Fix::new("Put that right, and ask again:", self.advice.kelpie("why", self.group, &[]))],
         }

@@ -9,7 +9,7 @@ use kelpie_ops::why::{Cause, Diagnosis, Finding};
 use kelpie_wire::Timestamp;
 
 use super::records::Shown;
-use crate::{Advice, Clock, count, duration};
+use crate::{Advice, Clock, count, duration, position};
 
 /// Evidence of one kind beyond this many lines only buries the fix.
 const MAX_FACTS: usize = 5;
@@ -75,6 +75,9 @@ impl Explainer<'_> {
             Cause::NoMembers => self.no_members(partitions),
             Cause::SelfAssigned => self.self_assigned(partitions),
             Cause::NotCommitting(id) => self.not_committing(partitions, id),
+            Cause::NotAcknowledging => self.not_acknowledging(partitions),
+            Cause::UnfinishedRecord => self.unfinished_record(partitions),
+            Cause::NoStartOffset => self.no_start_offset(partitions),
             Cause::Unassigned if partitions.is_empty() => self.nothing_assigned(),
             Cause::Unassigned => self.unassigned(partitions),
         };
@@ -101,6 +104,11 @@ impl Explainer<'_> {
         let distance = duration(Duration::from_millis(time.0.abs_diff(self.now.0)));
         let relative = if time <= self.now { format!("{distance} ago") } else { format!("in {distance}") };
         format!("{} ({relative})", self.clock.show(time))
+    }
+
+    /// What the group calls its place in a partition.
+    pub(super) fn position(&self) -> &'static str {
+        position(self.diagnosis.lag.kind())
     }
 
     pub(super) fn watched(&self) -> String {

@@ -28,16 +28,20 @@ impl Explainer<'_> {
     }
 
     pub(super) fn commit_beyond_end(&self, partitions: &[TopicPartition]) -> Explanation {
+        let position = self.position();
         let mut evidence = self.facts(partitions, |partition_lag| {
             Some(format!(
-                "the commit is {} and the log ends at {}",
+                "the {position} is {} and the log ends at {}",
                 partition_lag.committed?, partition_lag.bounds?.end
             ))
         });
-        evidence.push("The log was cut short or made anew, or the commit was set by hand.".to_owned());
+        evidence.push(format!("The log was cut short or made anew, or the {position} was set by hand."));
         Explanation {
             cause: "commit_out_of_range",
-            summary: format!("The commit in {} is out of range: it is beyond the end of the log.", some_of(partitions)),
+            summary: format!(
+                "The {position} in {} is out of range: it is beyond the end of the log.",
+                some_of(partitions)
+            ),
             evidence,
             fixes: vec![
                 Fix::new(self.once_stopped("read all that the log holds:"), self.reset(partitions, "earliest")),
@@ -80,6 +84,7 @@ impl Explainer<'_> {
     pub(super) fn no_members(&self, partitions: &[TopicPartition]) -> Explanation {
         let mut evidence = vec![format!("Its state is {}.", self.diagnosis.lag.group.state)];
         evidence.extend(self.facts(partitions, |partition_lag| self.backlog(partition_lag)));
+        evidence.extend(self.may_trail(partitions));
         if !partitions.is_empty() && self.diagnosis.application == Application::Consumers {
             evidence.push(format!(
                 "Nothing was committed in {}. A job that reads under its name without joining may need longer.",
@@ -149,11 +154,12 @@ impl Explainer<'_> {
     pub(super) fn unassigned(&self, partitions: &[TopicPartition]) -> Explanation {
         let mut evidence = self.facts(partitions, |partition_lag| self.backlog(partition_lag));
         evidence.extend(self.members());
+        let verb = if self.diagnosis.lag.group.is_share_group() { "take records" } else { "commit" };
         let action =
             "Subscribe the application to the topic, unless it is meant to have left it, and watch it catch up:";
         Explanation {
             cause: "unassigned",
-            summary: format!("No member is assigned {}, so the group does not commit there.", some_of(partitions)),
+            summary: format!("No member is assigned {}, so the group does not {verb} there.", some_of(partitions)),
             evidence,
             fixes: vec![Fix::new(action, self.watch_lag())],
         }
@@ -164,9 +170,13 @@ impl Explainer<'_> {
         first_few(members.map(|member| format!("It has member {}.", phrases::member(member))), "member")
     }
 
-    fn backlog(&self, partition_lag: &PartitionLag) -> Option<String> {
+    pub(super) fn backlog(&self, partition_lag: &PartitionLag) -> Option<String> {
+        let noun = self.position();
         let position =
-            partition_lag.committed.map_or("there is no commit".to_owned(), |at| format!("the commit is {at}"));
+            partition_lag.committed.map_or(format!("there is no {noun}"), |at| format!("the {noun} is {at}"));
+        let unfinished = partition_lag.progress.and_then(|progress| progress.lag);
+        let unfinished =
+            unfinished.map(|lag| format!(" with {} unfinished", phrases::count(lag, "record"))).unwrap_or_default();
         let since = match partition_lag.arrival(self.now) {
             Arrival::Stamped(time) => format!(", and the next record is from {}", self.moment(time)),
             Arrival::Inferred(time) => {
@@ -174,11 +184,11 @@ impl Explainer<'_> {
             }
             Arrival::Unknown => String::new(),
         };
-        Some(format!("{position}, the end is {}{since}", partition_lag.bounds?.end))
+        Some(format!("{position}, the end is {}{unfinished}{since}", partition_lag.bounds?.end))
     }
 
     /// Skipping loses data, so this command stops at the plan and asks.
-    fn skip_next(&self, partitions: &[TopicPartition]) -> Option<Fix> {
+    pub(super) fn skip_next(&self, partitions: &[TopicPartition]) -> Option<Fix> {
         let in_range = partitions
             .iter()
             .filter(|it| !matches!(self.partition_lag(it).flag(self.now), Some(Flag::PassedByRetention(_))));
@@ -192,7 +202,7 @@ impl Explainer<'_> {
         Some(Fix::new(format!("If it {start}fails on {record} of {partition}, plan to skip that:"), command))
     }
 
-    fn once_stopped(&self, action: &str) -> String {
+    pub(super) fn once_stopped(&self, action: &str) -> String {
         match self.diagnosis.lag.group.members.is_empty() {
             true => format!("Make the group {action}"),
             false => format!("{}, and make the group {action}", self.stop()),

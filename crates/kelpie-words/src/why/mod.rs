@@ -5,6 +5,7 @@ mod cluster_faults;
 mod explanation;
 mod group_faults;
 mod records;
+mod share_faults;
 mod summary;
 
 pub use self::explanation::{Explainer, Explanation, Fix};

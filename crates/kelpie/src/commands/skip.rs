@@ -15,7 +15,7 @@ Examples:
 #[derive(Debug, clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(crate) struct Skip {
-    /// The consumer group to move
+    /// The consumer group or share group to move
     group: String,
     /// The partition in which it is stuck
     #[arg(value_name = "TOPIC:P", value_parser = one_partition)]

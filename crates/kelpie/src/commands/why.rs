@@ -23,7 +23,7 @@ Examples:
 #[derive(Debug, clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(crate) struct Why {
-    /// The consumer group to examine
+    /// The consumer group or share group to examine
     group: String,
     /// How long to watch for a sign of movement; most clients commit every 5s
     #[arg(long, value_name = "DURATION", value_parser = words::parse_duration, default_value = "6s")]

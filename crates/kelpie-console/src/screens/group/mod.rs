@@ -46,7 +46,8 @@ struct Row<'a> {
     partition: &'a TopicPartition,
     lag: &'a PartitionLag,
     behind: String,
-    owner: Option<&'a Member>,
+    /// The clients that read it, of which a share group may have several.
+    readers: Option<String>,
     remark: (Tone, String),
 }
 
@@ -82,6 +83,10 @@ pub(crate) async fn page(visit: Visit) -> Result<Reply, Problem> {
 }
 
 impl GroupPage<'_> {
+    fn is_share_group(&self) -> bool {
+        self.lag.group.is_share_group()
+    }
+
     fn chart(&self, topic: &str) -> Link {
         below(&places::topic(topic), "chart").with("group", self.name)
     }
@@ -97,7 +102,7 @@ impl<'a> Row<'a> {
             partition,
             lag,
             behind: or_unknown(lag.age(now).map(duration)),
-            owner: group.owner(partition),
+            readers: group.readers(partition).next().map(|_| some_of(group.readers(partition).map(|it| &it.client_id))),
             remark: remark(lag, now),
         }
     }

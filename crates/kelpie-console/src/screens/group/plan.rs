@@ -5,7 +5,7 @@ use std::sync::Arc;
 use askama::Template;
 use kelpie_client::{Member, TopicPartition};
 use kelpie_ops::rewind::{self, Destination, Effect, History, Obstacle, Plan, Request};
-use kelpie_ops::{Target, When};
+use kelpie_ops::{GroupKind, Target, When};
 use kelpie_wire::{Offset, Str};
 use kelpie_words::rewind::{about_application, about_moves, about_stopping, effect, is_forward, remarks};
 
@@ -29,6 +29,7 @@ struct Review<'a> {
     link: &'a Link,
     cluster: &'a str,
     group: &'a Str,
+    kind: GroupKind,
     title: &'a str,
     totals: String,
     moves: Paged<(&'a TopicPartition, &'a Result<rewind::Move, Obstacle>)>,
@@ -66,6 +67,7 @@ pub(crate) async fn page(visit: Visit) -> Result<Reply, Problem> {
         link: &visit.link,
         cluster: &visit.console.cluster.name,
         group,
+        kind: plan.kind(),
         title: &title,
         totals: totals(plan),
         moves: Paged::of(&plan.moves, "partitions", &visit.link, |step| step),
@@ -169,10 +171,9 @@ fn totals(plan: &Plan) -> String {
     let steps = || plan.moves.values().flatten();
     let (mut reread, mut skipped) = (0_i64, 0_i64);
     for step in steps() {
-        match step.effect() {
-            Effect::Rereads(records) => reread = reread.saturating_add(records),
-            Effect::Skips(records) => skipped = skipped.saturating_add(records),
-            Effect::Stays | Effect::SkipsNothing | Effect::Starts | Effect::Forgets => {}
+        reread = reread.saturating_add(step.rereads());
+        if let Effect::Skips(records) = step.effect() {
+            skipped = skipped.saturating_add(records);
         }
     }
     let at_most = if steps().all(|step| step.count.is_exact()) { "" } else { "at most " };

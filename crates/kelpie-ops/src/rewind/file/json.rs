@@ -24,6 +24,10 @@ fn add(entry: &Value, location: Location, rows: &mut Rows<'_>) -> Result<(), Inv
     let Some((name, if_null)) = OFFSET_FIELDS.into_iter().find(|&(name, _)| entry.get(name).is_some()) else {
         return Err(field("error").map_or(InvalidRow::Missing("field to, committed or offset"), InvalidRow::Failed));
     };
+    // A share group's row also has a null where its start offset could not be read.
+    if let (Value::Null, Ok(error), true) = (&entry[name], field("error"), entry["type"] == "share") {
+        return Err(InvalidRow::Failed(error));
+    }
     let listed = scalar(&entry[name]).map_or(if_null.ok_or(InvalidRow::NoMatch), |text| offset(&text))?;
     let group = field("group").ok();
     let topic = field("topic")?;

@@ -64,3 +64,10 @@ fn a_doubtful_row_is_refused_by_name() {
         assert!(read(file).starts_with(expected), "{file}: {}", read(file));
     }
 }
+
+#[test]
+fn a_start_offset_that_could_not_be_read_is_not_taken_away() {
+    let row = |more: &str| format!(r#"[{{"topic":"jobs","partition":0,"type":"share","committed":null{more}}}]"#);
+    assert!(parse(row("").as_bytes(), "workers").is_ok());
+    assert!(parse(row(r#","error":"it has no coordinator""#).as_bytes(), "workers").is_err());
+}

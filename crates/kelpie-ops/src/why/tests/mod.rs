@@ -1,5 +1,6 @@
 //! A group with one member and one partition of 100 offsets, changed in one way after another.
 
+mod share;
 mod window;
 
 use std::sync::Arc;
@@ -32,6 +33,7 @@ fn at(committed: i64) -> Sample {
     let bounds = Bounds { earliest: Offset(10), last_stable: Offset(100), end: Offset(100) };
     let partition_lag = PartitionLag {
         committed: Some(Offset(committed)),
+        progress: None,
         bounds: Some(bounds),
         next: Ok(next.map(Into::into).unwrap_or_default()),
     };

@@ -7,9 +7,10 @@ use std::time::Duration;
 
 use anyhow::Context;
 use kelpie_client::{Answers, Client, Metadata, Partition, TopicPartition};
-use kelpie_metrics::{Kind, Measurement, Page, PartitionLag, Server, Source};
+use kelpie_metrics::{Kind, Measurement, Page, PartitionLag, Server, SharePartitionLag, Source};
+use kelpie_ops::GroupKind;
 use kelpie_ops::lag::{self, Bounds, Scope};
-use kelpie_wire::Offset;
+use kelpie_wire::{Offset, Str};
 use tokio::net::TcpListener;
 use tokio::time::Instant;
 
@@ -111,6 +112,7 @@ impl Exporter {
         Ok(Section::write(move |page| {
             let view = View { report: &report, now: clock::now(), trend: None };
             write_groups(page, &view);
+            write_share_groups(page, &view);
             view.failures().count()
         })
         .await)
@@ -186,12 +188,9 @@ fn write_placements(page: &mut Page, metadata: &Metadata) {
 
 fn write_groups(page: &mut Page, view: &View<'_>) {
     let family = page.family("kafka_consumergroup_members", Kind::Gauge, "A group's members.");
-    for (name, lag) in &view.report.groups {
-        if let Ok(lag) = lag {
-            family.sample(&[("consumergroup", name)], lag.group.members.len());
-        }
-    }
-    let rows = view.rows().filter_map(|Row { group, partition, partition_lag }| {
+    members(view, GroupKind::Consumer).for_each(|(name, count)| family.sample(&[("consumergroup", name)], count));
+    let consuming = || view.rows().filter(|row| row.partition_lag.kind() == GroupKind::Consumer);
+    let rows = consuming().filter_map(|Row { group, partition, partition_lag }| {
         Some(PartitionLag {
             group,
             topic: &partition.topic,
@@ -204,10 +203,31 @@ fn write_groups(page: &mut Page, view: &View<'_>) {
     kelpie_metrics::write_lag(page, &rows.collect::<Vec<_>>());
     let help = "How long the oldest record has waited in a partition where a group has no commit.";
     let family = page.family("kelpie_consumergroup_uncommitted_lag_seconds", Kind::Gauge, help);
-    for Row { group, partition, partition_lag } in view.rows().filter(|row| row.partition_lag.committed.is_none()) {
+    for Row { group, partition, partition_lag } in consuming().filter(|row| row.partition_lag.committed.is_none()) {
         if let Some(age) = partition_lag.age(view.now) {
             let TopicPartition { topic, partition } = partition;
             family.sample(&[("consumergroup", group), ("partition", partition), ("topic", topic)], seconds(age));
         }
     }
+}
+
+fn write_share_groups(page: &mut Page, view: &View<'_>) {
+    let family = page.family("kelpie_share_group_members", Kind::Gauge, "A share group's members.");
+    members(view, GroupKind::Share).for_each(|(name, count)| family.sample(&[("group", name)], count));
+    let sharing = view.rows().filter(|row| row.partition_lag.kind() == GroupKind::Share);
+    let rows = sharing.map(|Row { group, partition, partition_lag }| SharePartitionLag {
+        group,
+        topic: &partition.topic,
+        partition: partition.partition,
+        start_offset: partition_lag.committed.map(|offset| offset.0),
+        records: partition_lag.records(),
+        seconds: partition_lag.age(view.now).map(seconds),
+    });
+    kelpie_metrics::write_share_lag(page, &rows.collect::<Vec<_>>());
+}
+
+/// How many members each group of a kind has.
+fn members<'a>(view: &View<'a>, kind: GroupKind) -> impl Iterator<Item = (&'a Str, usize)> {
+    let measured = view.report.groups.iter().filter_map(|(name, lag)| Some((name, lag.as_ref().ok()?)));
+    measured.filter(move |(_, lag)| lag.kind() == kind).map(|(name, lag)| (name, lag.group.members.len()))
 }

@@ -1,4 +1,4 @@
-//! `kelpie lag`: how far behind consumer groups are.
+//! `kelpie lag`: how far behind consumer groups and share groups are.
 
 mod exporter;
 mod summary;
@@ -9,8 +9,9 @@ use std::time::{Duration, Instant};
 
 use anyhow::bail;
 use kelpie_client::Client;
-use kelpie_ops::lag::{self, Flag, Report, Scope, Trend};
+use kelpie_ops::lag::{self, Report, Scope, Trend};
 use kelpie_ops::{Target, is_pattern};
+use kelpie_words::lag::over_limit;
 use tokio::time::MissedTickBehavior;
 
 use self::view::{Row, View};
@@ -152,24 +153,8 @@ impl Lag {
         };
         let ages = view.rows().filter(is_judged).map(|row| (row.partition_lag.age(view.now), row));
         let worst = ages.max_by_key(|(age, _)| age.unwrap_or(Duration::MAX));
-        let Some((age, row)) = worst.filter(|(age, _)| age.is_none_or(|age| age > max)) else { return Ok(()) };
-        let Row { group, partition, partition_lag } = row;
-        let max = words::duration(max);
-        let unknown =
-            |cause| format!("Group {group} may be more than {max} behind: its next record in {partition} {cause}.");
-        let mut sentence = match (age.map(words::duration), partition_lag.next_record()) {
-            (Some(age), _) => format!("Group {group} is {age} behind in {partition}, which is more than {max}."),
-            _ if partition_lag.flag(view.now) == Some(Flag::BeyondEnd) => {
-                format!("Group {group} has no place in {partition}: its commit is beyond the end of the log.")
-            }
-            (None, None) => unknown("is closed to this user"),
-            (None, Some(next)) if next.timestamp > view.now => unknown("is stamped in the future"),
-            (None, Some(_)) => unknown("has no time"),
-        };
-        if partition_lag.committed.is_none() {
-            sentence += " It has no commit there; if its consumers start at the end, add --ignore-uncommitted.";
-        }
-        Err(CheckFailed(sentence).into())
+        let Some((_, row)) = worst.filter(|(age, _)| age.is_none_or(|age| age > max)) else { return Ok(()) };
+        Err(CheckFailed(over_limit(row.group, row.partition, row.partition_lag, max, view.now)).into())
     }
 }
 

@@ -78,7 +78,7 @@ mod tests {
                 next
             });
             let committed = Some(Offset(state.unwrap_or_default().0));
-            (TopicPartition { topic: "t".into(), partition }, PartitionLag { committed, bounds, next })
+            (TopicPartition { topic: "t".into(), partition }, PartitionLag { committed, progress: None, bounds, next })
         };
         let group = Group { protocol_type: "".into(), state: "Empty".into(), epoch: None, members: vec![] };
         Ok(GroupLag { group, partitions: (0..).zip(partitions).map(partition).collect() })

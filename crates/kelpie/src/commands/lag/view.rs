@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use kelpie_client::TopicPartition;
+use kelpie_ops::GroupKind;
 use kelpie_ops::lag::{CatchUp, Flag, PartitionLag, Rates, Report, Trend};
 use kelpie_wire::{Str, Timestamp};
 use kelpie_words::lag::{rate_cells, remark};
@@ -107,6 +108,9 @@ impl<'a> View<'a> {
             "lag": partition_lag.records(),
             "lag_seconds": partition_lag.age(self.now).map(seconds),
         });
+        if partition_lag.kind() == GroupKind::Share {
+            object["type"] = GroupKind::Share.name().into();
+        }
         if let Some(trend) = self.trend {
             let rates = trend.rates(group, partition);
             object["produce_rate"] = rates.map(|rates| rates.produced).into();
@@ -149,6 +153,7 @@ fn name(flag: Flag) -> &'static str {
         Flag::OpenTransaction => "open_transaction",
         Flag::NoTimestamp => "no_timestamp",
         Flag::FutureTimestamp => "future_timestamp",
+        Flag::FinishedPastStart(_) => "finished_past_start",
     }
 }
 
@@ -163,7 +168,7 @@ mod tests {
     #[test]
     fn a_failure_is_in_its_row_and_never_a_zero() {
         let next = Err(Error::Partition(ErrorCode::LEADER_NOT_AVAILABLE).into());
-        let partition_lag = PartitionLag { committed: Some(Offset(7)), bounds: None, next };
+        let partition_lag = PartitionLag { committed: Some(Offset(7)), progress: None, bounds: None, next };
         let partitions = [(TopicPartition { topic: "orders".into(), partition: 0 }, partition_lag)].into();
         let (protocol_type, state) = ("".into(), "Empty".into());
         let group = Group { protocol_type, state, epoch: None, members: vec![] };

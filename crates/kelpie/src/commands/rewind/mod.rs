@@ -31,7 +31,7 @@ const DESTINATIONS: [&str; 5] = ["to", "to_offset", "by", "from_file", "undo"];
 #[derive(Debug, clap::Args)]
 #[command(after_help = EXAMPLES, group = clap::ArgGroup::new("destination").required(true).args(DESTINATIONS))]
 pub(crate) struct Rewind {
-    /// The consumer group to move
+    /// The consumer group or share group to move
     group: String,
     /// Move to the first record at or after this time: now, -2h, '90m ago', 14:05, '2026-12-25 14:05', a date,
     /// RFC 3339, epoch milliseconds, earliest or latest

@@ -90,7 +90,7 @@ impl Run<'_> {
             rewind::await_empty(self.client, &group).await?;
             // Consumers commit until they stop, and what they leave is what an undo must return to.
             let stale = std::mem::replace(plan, plan.renew(self.client).await?);
-            if plan.ends().ok() != stale.ends().ok() {
+            if plan.ends().ok() != stale.ends().ok() || plan.finished() != stale.finished() {
                 terminal::note("The offsets have moved meanwhile, so the plan is now:");
                 self.show(plan)?;
             }

@@ -1,6 +1,7 @@
 //! A plan as a table, and as JSON.
 
 use kelpie_client::TopicPartition;
+use kelpie_ops::GroupKind;
 use kelpie_ops::rewind::{Caveat, Effect, Move, Obstacle, Plan};
 use kelpie_words::rewind::{effect, is_forward, older, remarks};
 use serde_json::{Value, json};
@@ -24,8 +25,8 @@ pub(super) fn table(plan: &Plan) -> Table {
             Ok(step) => {
                 let (from, to) = step.offsets();
                 let tone = if is_forward(step) { Tone::Warning } else { Tone::Plain };
-                let cells = name.into_iter().chain([cell(from), cell(to), effect(step)]);
-                table.push_in(tone, cells, &remarks(step));
+                let cells = name.into_iter().chain([cell(from), cell(to), effect(step, plan.kind())]);
+                table.push_in(tone, cells, &remarks(step, plan.kind()));
             }
             Err(error) => table.push_in(Tone::Failure, name, &format!("failed: {error}")),
         }
@@ -37,6 +38,9 @@ pub(super) fn json(plan: &Plan, is_executed: bool) -> Value {
     let object = |(partition, step): (&TopicPartition, &Result<Move, Obstacle>)| {
         let mut object =
             json!({ "group": &*plan.request.group, "topic": &*partition.topic, "partition": partition.partition });
+        if plan.kind() == GroupKind::Share {
+            object["type"] = GroupKind::Share.name().into();
+        }
         match step {
             Ok(step) => fields(step, is_executed).into_iter().for_each(|(name, value)| object[name] = value),
             Err(error) => object["error"] = escape(&error.to_string()).into(),
@@ -48,11 +52,7 @@ pub(super) fn json(plan: &Plan, is_executed: bool) -> Value {
 
 fn fields(step: &Move, is_executed: bool) -> [(&'static str, Value); 9] {
     let (from, to) = step.offsets();
-    let (reread, skipped) = match step.effect() {
-        Effect::Rereads(number) => (number, 0),
-        Effect::Skips(number) => (0, number),
-        Effect::Stays | Effect::SkipsNothing | Effect::Starts | Effect::Forgets => (0, 0),
-    };
+    let skipped = if let Effect::Skips(number) = step.effect() { number } else { 0 };
     let flag = step.caveat.map(|caveat| match caveat {
         Caveat::BeforeRetention => "before_retention",
         Caveat::NothingAfter => "nothing_after",
@@ -69,7 +69,7 @@ fn fields(step: &Move, is_executed: bool) -> [(&'static str, Value); 9] {
     [
         ("from", from.map(|offset| offset.0).into()),
         ("to", to.map(|offset| offset.0).into()),
-        ("reread", reread.into()),
+        ("reread", step.rereads().into()),
         ("skipped", skipped.into()),
         ("older", older(step).unwrap_or(0).into()),
         ("exact", step.count.is_exact().into()),
