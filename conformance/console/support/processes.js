@@ -117,6 +117,9 @@ export class Cluster {
       "group.initial.rebalance.delay.ms": 0,
       "offsets.topic.num.partitions": 3,
       "offsets.topic.replication.factor": 1,
+      "share.coordinator.state.topic.num.partitions": 3,
+      "share.coordinator.state.topic.replication.factor": 1,
+      "share.coordinator.state.topic.min.isr": 1,
     };
     const properties = join(directory, "server.properties");
     writeFileSync(
