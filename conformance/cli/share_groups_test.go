@@ -4,6 +4,7 @@ import (
 	"encoding/base64"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -32,7 +33,13 @@ func shareGroupOf(topic *h.Topic, offsets ...int64) shareGroup {
 	}
 	request := &kmsg.AlterShareGroupOffsetsRequest{GroupID: g.Name, Topics: []kmsg.AlterShareGroupOffsetsRequestTopic{moved}}
 	code := func(r *kmsg.AlterShareGroupOffsetsResponse) int16 { return r.ErrorCode }
-	h.Code(g.T, "making the group", code(h.Coordinate(g.Coordinator, request, code)), nil)
+	// The coordinator may hear of a new topic later than its leader does.
+	h.Eventually(g.T, "every partition has its start offset", func() bool {
+		response := h.Coordinate(g.Coordinator, request, code)
+		h.Code(g.T, "making the group", response.ErrorCode, nil)
+		hasFailed := func(it kmsg.AlterShareGroupOffsetsResponseTopicPartition) bool { return it.ErrorCode != 0 }
+		return len(response.Topics) == 1 && !slices.ContainsFunc(response.Topics[0].Partitions, hasFailed)
+	})
 	return g
 }
 
