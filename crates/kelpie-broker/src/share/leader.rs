@@ -3,6 +3,7 @@
 //! One write is under way at a time, so the acknowledgements that arrive meanwhile share the next.
 
 use std::convert::Infallible;
+use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -16,11 +17,11 @@ use kelpie_wire::messages::share_group_state::{
 use kelpie_wire::{ErrorCode, Offset, Timestamp};
 use tokio::time::{sleep, timeout};
 
-use super::cached::{CachedPartition, OUTDATED};
+use super::cached::{CachedPartition, OUTDATED, Progress};
 use super::dead_letters::DeadLetterQueue;
 use super::persister::{Persister, may_pass};
 use super::policy::Policy;
-use super::reading::{Reads, list_offset};
+use super::reading::{Reads, list_offset, log_range};
 
 const RETRY_BACKOFF: Duration = Duration::from_millis(200);
 const DEAD_LETTER_BACKOFF: Duration = Duration::from_secs(1);
@@ -48,18 +49,18 @@ impl Leader {
     async fn load_and_store(&self, cached: &CachedPartition) -> Result<Infallible, ErrorCode> {
         let state_epoch = self.load(cached).await?;
         loop {
-            let (rules, stored) = (self.policy(cached).rules, cached.progress.borrow().stored);
+            let (rules, Progress { stored, vouched, .. }) = (self.policy(cached).rules, *cached.progress.borrow());
             // A new member may come after the group's offsets were reset. Even an empty write finds that out.
-            let must_check = cached.take_newcomer();
+            let arrivals = cached.arrivals();
             let next = cached.change(&rules, |partition| {
                 partition.expire(clock::now(), &rules);
-                let write = (must_check || partition.changes() > stored).then(|| partition.take_write());
+                let write = (arrivals > vouched || partition.changes() > stored).then(|| partition.take_write());
                 (write, partition.changes(), partition.next_deadline())
             });
             let (write, changes, deadline) = next?.ok_or(OUTDATED)?;
             if let Some(write) = write {
                 self.write(cached, state_epoch, write).await?;
-                cached.progress.send_modify(|progress| progress.stored = changes);
+                cached.note_write(changes, arrivals);
             } else if cached.end_if_idle() {
                 return Err(OUTDATED);
             } else {
@@ -86,6 +87,12 @@ impl Leader {
                 start
             }
         };
+        if let Some(Range { end, .. }) = log_range(self.reads.source(), cached.id()).filter(|log| log.end < start) {
+            tracing::warn!(
+                share_partition = %cached.key, %start, %end,
+                "a share group starts past the end of the log, and skips what is written before there; reset its offsets"
+            );
+        }
         cached.begin(SharePartition::new(start, &state_batches, &self.policy(cached).rules));
         Ok(state_epoch)
     }

@@ -11,6 +11,7 @@ mod disks;
 mod groups;
 mod lag;
 mod security;
+mod share_groups;
 #[cfg(test)]
 mod tests;
 mod tier;
@@ -56,6 +57,7 @@ struct Skipped {
     disks: usize,
     transaction_coordinators: usize,
     group_coordinators: usize,
+    share_partitions: usize,
     ages: usize,
     tiered_ages: usize,
 }
@@ -166,6 +168,7 @@ impl Skipped {
             ("disks", self.disks),
             ("transaction_coordinators", self.transaction_coordinators),
             ("group_coordinators", self.group_coordinators),
+            ("share_partitions", self.share_partitions),
             ("ages", self.ages),
             ("tiered_ages", self.tiered_ages),
         ] {

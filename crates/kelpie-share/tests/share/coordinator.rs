@@ -40,11 +40,14 @@ fn a_new_leader_and_a_reset_each_fence_earlier_writes() {
 
 #[test]
 fn a_repeated_initialization_keeps_what_has_been_read_since() {
-    let mut host = Host::new();
-    host.initialize(2, None).unwrap();
-    host.write(&write(2, 0, 9)).unwrap();
-    host.initialize(2, None).unwrap();
-    assert_eq!(host.read(0).unwrap().start_offset, Some(Offset(9)));
+    for start in [None, Some(0)] {
+        let mut host = Host::new();
+        host.initialize(2, start).unwrap();
+        host.read(0).unwrap();
+        host.write(&write(2, 0, 9)).unwrap();
+        host.initialize(2, start).unwrap();
+        assert_eq!(host.read(0).unwrap().start_offset, Some(Offset(9)), "{start:?}");
+    }
 }
 
 #[test]
@@ -58,6 +61,7 @@ fn a_state_that_was_deleted_does_not_come_back() {
 
     host.initialize(1, None).unwrap();
     assert_eq!(host.write(&write(9, 0, 5)), Err(ErrorCode::FENCED_STATE_EPOCH), "the group was made again");
+    assert_eq!(host.write(&write(1, 0, 5)), Err(ErrorCode::FENCED_STATE_EPOCH), "and came to the same epoch");
     host.delete_topic();
     assert_eq!(host.log.last().unwrap().value, None);
 }
@@ -66,6 +70,7 @@ fn a_state_that_was_deleted_does_not_come_back() {
 fn a_state_never_grows_too_large_for_a_snapshot() {
     let mut host = Host::new();
     host.initialize(1, Some(0)).unwrap();
+    host.read(0).unwrap();
     let mut outcomes =
         (1..1000).map(|n| host.write(&WritePartition { state_batches: vec![acknowledged(2 * n)], ..write(1, 0, 0) }));
     assert_eq!(outcomes.find(Result::is_err), Some(Err(ErrorCode::MESSAGE_TOO_LARGE)));
@@ -77,6 +82,7 @@ fn a_state_never_grows_too_large_for_a_snapshot() {
 fn a_log_that_keeps_growing_is_pruned() {
     let mut host = Host::new();
     host.initialize(1, Some(0)).unwrap();
+    host.read(0).unwrap();
     (1..25_000).for_each(|start| host.write(&write(1, 0, start)).unwrap());
     assert_eq!(host.prunings_asked, 2);
 }
