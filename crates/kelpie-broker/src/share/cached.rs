@@ -178,6 +178,21 @@ pub(super) struct Attachment {
     pub(super) arrival: u64,
 }
 
+/// A share partition that a fetch may get records from.
+pub(super) struct Source {
+    pub(super) cached: Arc<CachedPartition>,
+    /// See [`Attachment::arrival`].
+    pub(super) arrival: u64,
+    /// Kept until the fetch is answered, or two fetches would wake each other for ever.
+    pub(super) turn: Option<ReadTurn>,
+}
+
+impl Source {
+    pub(super) fn new(attachment: &Attachment) -> Self {
+        Self { cached: Arc::clone(attachment), arrival: attachment.arrival, turn: None }
+    }
+}
+
 impl Deref for Attachment {
     type Target = Arc<CachedPartition>;
 

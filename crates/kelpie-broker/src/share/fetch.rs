@@ -19,7 +19,7 @@ use kelpie_wire::{Bytes, ErrorCode, Offset};
 use tokio::task::yield_now;
 use tokio::time::{Instant, timeout_at};
 
-use super::cached::{Attachment, CachedPartition, OUTDATED, ReadTurn};
+use super::cached::{CachedPartition, OUTDATED, Source};
 use super::counts::Event;
 use super::manager::SharePartitionManager;
 use super::reading::{PartitionId, fetch_of, log_range};
@@ -49,21 +49,6 @@ pub(crate) struct Delivered {
     pub(crate) permit: MemoryPermit,
     /// How long the connection is to be muted, if it is replaying history beside live records.
     pub(crate) throttle_time: Duration,
-}
-
-/// A share partition that the fetch may get records from.
-pub(super) struct Source {
-    cached: Arc<CachedPartition>,
-    /// See [`Attachment::arrival`].
-    arrival: u64,
-    /// Kept until the fetch is answered, or two fetches would wake each other for ever.
-    turn: Option<ReadTurn>,
-}
-
-impl Source {
-    pub(super) fn new(attachment: &Attachment) -> Self {
-        Self { cached: Arc::clone(attachment), arrival: attachment.arrival, turn: None }
-    }
 }
 
 struct Attempt<'a> {

@@ -15,10 +15,9 @@ use kelpie_wire::{ErrorCode, LeaderEpoch};
 use parking_lot::Mutex;
 use tokio::time::{Instant, timeout_at};
 
-use super::cached::{Attachment, CachedPartition, OUTDATED};
+use super::cached::{Attachment, CachedPartition, OUTDATED, Source};
 use super::counts::ShareCounts;
 use super::dead_letters::DeadLetterQueue;
-use super::fetch::Source;
 use super::leader::Leader;
 use super::persister::{Persister, WRITE_TIMEOUT};
 use super::reading::{PartitionId, Reads};
