@@ -10,8 +10,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/twmb/franz-go/pkg/kmsg"
-
 	h "kelpie/conformance/harness"
 )
 
@@ -59,13 +57,6 @@ func startLikeTrivup(t *testing.T) *h.Node {
 			node.AddListener("SASL", "SASL_PLAINTEXT", h.Mechanisms("PLAIN"), h.PlainUsers("sasl_user"))
 		},
 	}).Node(1)
-	// test_incremental_alter_configs expects this, which Kafka sets in a new cluster and Kelpie, on purpose, does not.
-	h.Code(t, "setting the cluster's min.insync.replicas", h.Call[*kmsg.IncrementalAlterConfigsResponse](t, node.Connect(t), &kmsg.IncrementalAlterConfigsRequest{
-		Version: 1, Resources: []kmsg.IncrementalAlterConfigsRequestResource{{
-			ResourceType: kmsg.ConfigResourceTypeBroker,
-			Configs:      []kmsg.IncrementalAlterConfigsRequestResourceConfig{{Name: "min.insync.replicas", Value: new("1")}},
-		}},
-	}).Resources[0].ErrorCode, nil)
 	return node
 }
 
