@@ -64,7 +64,10 @@ fn alter(
     let is_eligible = |&BrokerState { broker_id, broker_epoch }: &BrokerState| {
         context.image.live_broker(broker_id).is_some_and(|broker| broker_epoch == -1 || broker_epoch == broker.epoch)
     };
-    let has_leader = !isr.is_empty() || before.elr.iter().any(|&id| context.image.live_broker(id).is_some());
+    // Those that were last known to be eligible can follow a leader that has lost its log, once their logs are compared.
+    let last_known = before.last_known_elr.iter().filter(|&&id| !asked.keeps_log && id != request.broker_id);
+    let has_leader =
+        !isr.is_empty() || before.elr.iter().chain(last_known).any(|&id| context.image.live_broker(id).is_some());
     let is_sound = has_leader && before.replicas.iter().filter(|id| isr.contains(id)).count() == isr.len();
     let resigned = Some(request.broker_id).filter(|sender| !isr.contains(sender) && !asked.keeps_log);
     let is_entitled = match before.leader {

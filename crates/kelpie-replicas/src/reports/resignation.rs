@@ -38,7 +38,7 @@ impl Catalog {
         };
         let others = state.isr.iter().filter(|&&id| should && id != node);
         let isr: Vec<_> = others.map(|&broker_id| BrokerState { broker_id, broker_epoch: -1 }).collect();
-        let is_live = |id| self.image.live_broker(id).is_some();
+        let is_live = |id| id != node && self.image.live_broker(id).is_some();
         (should && has_successor(node, state, !topic.is_offline(index), is_live)).then_some(Proposal {
             leader_epoch: state.leader_epoch,
             partition_epoch: state.partition_epoch,
@@ -49,13 +49,16 @@ impl Catalog {
 }
 
 /// Whether the others can do without a replica. One that still serves may have records that no eligible replica has.
+///
+/// Nothing was committed without those that were last known to be eligible, so the controller can compare their logs.
 fn has_successor(
     node: NodeId,
     state: &kelpie_metadata::Partition,
     serves: bool,
     is_live: impl Fn(NodeId) -> bool,
 ) -> bool {
-    state.isr.iter().any(|&id| id != node) || !serves && state.elr.iter().copied().any(is_live)
+    state.isr.iter().any(|&id| id != node)
+        || !serves && state.elr.iter().chain(&state.last_known_elr).copied().any(is_live)
 }
 
 #[cfg(test)]
@@ -74,5 +77,7 @@ mod tests {
         assert!(!has_successor(node, &state(&[node], &[other]), true, |_| true));
         assert!(has_successor(node, &state(&[node], &[other]), false, |_| true));
         assert!(!has_successor(node, &state(&[node], &[other]), false, |_| false));
+        let crashed = kelpie_metadata::Partition { last_known_elr: vec![other], ..state(&[node], &[]) };
+        assert_eq!([true, false].map(|serves| has_successor(node, &crashed, serves, |_| true)), [false, true]);
     }
 }

@@ -168,3 +168,11 @@ fn beside_an_older_release_the_last_leader_goes_on() {
     assert_eq!(cluster.clone().after(&[NewDisks(1), Crash(2)]).state(), "on 123");
     assert_eq!(cluster.after(&[Crash(2), ElectUnclean]).state(), "on 123, led by 2, isr 2");
 }
+
+#[test]
+fn a_leader_that_has_lost_its_files_gives_way_to_those_that_crashed_while_eligible() {
+    let steps = [Fence(1), Fence(2), Fence(3), Crash(2), Crash(3), Missing(1), Unfence(1)];
+    let cluster = Cluster::with_partition(&[1, 2, 3], 3).after(&steps);
+    assert_eq!((cluster.partition().leader, cluster.partition().elr.len()), (Some(node(1)), 0));
+    assert_eq!(cluster.after(&[InSync(&[])]).partition().leader, Some(node(2)));
+}
