@@ -34,6 +34,14 @@ pub struct Described {
 }
 
 impl Described {
+    /// Names `wider` as its source, if that is the same setting and has the value that this has by default.
+    pub fn credit_default_to(&mut self, wider: &Self) {
+        if (&self.name, &self.value, self.source) == (&wider.name, &wider.value, Source::Default) {
+            self.source = wider.source;
+            self.synonyms.splice(..0, wider.synonyms.iter().cloned());
+        }
+    }
+
     fn new(setting: &Setting, value: Option<String>, mut synonyms: Vec<Candidate>, read_only: bool) -> Self {
         let is_shown = setting.kind.value_type() != ValueType::Password;
         for synonym in &mut synonyms {

@@ -47,11 +47,14 @@ fn describe(settings: &Settings, image: &Image, authorizer: &Authorizer, resourc
         (ConfigRecord::TOPIC, name) => {
             validate_topic_name(name).map_err(|error| (ErrorCode::INVALID_TOPIC_EXCEPTION, Some(error.to_string())))?;
             let topic = image.topic(name).ok_or((ErrorCode::UNKNOWN_TOPIC_OR_PARTITION, None))?;
-            Ok(settings.describe_topic(image, &topic.configs))
+            let mut described = settings.describe_topic(image, &topic.configs);
+            if let Some(of_cluster) = cluster_min_isr(settings, image) {
+                described.iter_mut().for_each(|setting| setting.credit_default_to(&of_cluster));
+            }
+            Ok(described)
         }
         (ConfigRecord::BROKER, "") => {
-            let min_isr = settings.describe_cluster_min_isr(image).filter(|_| image.feature(ELR_VERSION_FEATURE) > 0);
-            Ok(describe_cluster_defaults(image).into_iter().chain(min_isr).collect())
+            Ok(describe_cluster_defaults(image).into_iter().chain(cluster_min_isr(settings, image)).collect())
         }
         (ConfigRecord::BROKER | ConfigRecord::BROKER_LOGGER, id) if id.parse() != Ok(settings.node_id.0) => {
             invalid(format!("this is broker {}, which describes no other", settings.node_id))
@@ -65,6 +68,10 @@ fn describe(settings: &Settings, image: &Image, authorizer: &Authorizer, resourc
         (ConfigRecord::CLIENT_METRICS, _) => invalid("Kelpie does not collect the metrics of clients.".into()),
         (other, _) => invalid(format!("resources of type {other} have no settings here")),
     }
+}
+
+fn cluster_min_isr(settings: &Settings, image: &Image) -> Option<Described> {
+    settings.describe_cluster_min_isr(image).filter(|_| image.feature(ELR_VERSION_FEATURE) > 0)
 }
 
 fn result(request: &DescribeConfigsRequest, resource: &Resource, description: Description) -> ResourceResult {

@@ -84,3 +84,14 @@ fn the_cluster_shows_the_minimum_of_a_default_topic_until_one_is_set() {
         assert_eq!(shown(&cluster), None);
     }
 }
+
+#[test]
+fn a_topic_shows_its_minimum_as_the_clusters_only_if_they_are_the_same() {
+    for (replicas, expected) in [(3, Source::DynamicCluster), (1, Source::Default)] {
+        let Cluster { settings, image, .. } = Cluster::of(3).with_replicas(replicas);
+        let described = settings.describe_topic(&image, &image.topic("t").unwrap().configs);
+        let mut minimum = described.into_iter().find(|it| it.name == MIN_ISR).unwrap();
+        minimum.credit_default_to(&settings.describe_cluster_min_isr(&image).unwrap());
+        assert_eq!((minimum.source, minimum.synonyms[0].source), (expected, expected));
+    }
+}
