@@ -23,8 +23,10 @@ use crate::{Target, TopicIdentity};
 
 /// About how many records each side gets.
 const SAMPLE_RECORDS: u64 = 20_000;
-/// No window of the range begins after this.
+/// No further window of the range begins after this,
 const RANGE_TIME: Duration = Duration::from_secs(3);
+/// once each quarter of it has had one. A slow cluster would otherwise be judged by the start of the range.
+const MIN_WINDOWS: usize = 4;
 /// A window that takes longer is cut short, as one of very large records would be.
 const WINDOW_TIME: Duration = Duration::from_secs(10);
 
@@ -100,8 +102,9 @@ impl Sampler<'_> {
     async fn sample(&mut self, [before, range, after]: [Spans; 3]) -> Result<(), Error> {
         let deadline = Instant::now() + RANGE_TIME;
         let room_for_others = SAMPLE_RECORDS - before.total.saturating_add(after.total).min(SAMPLE_RECORDS / 2);
-        for window in spans::spread(range.total, SAMPLE_RECORDS / 8) {
-            if self.contrast.records(Side::Inside) >= SAMPLE_RECORDS || Instant::now() >= deadline {
+        for (number, window) in spans::spread(range.total, SAMPLE_RECORDS / 8).into_iter().enumerate() {
+            let is_late = number >= MIN_WINDOWS && Instant::now() >= deadline;
+            if self.contrast.records(Side::Inside) >= SAMPLE_RECORDS || is_late {
                 self.is_sample = true;
                 break;
             }
