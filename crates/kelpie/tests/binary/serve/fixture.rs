@@ -1,7 +1,7 @@
 //! Running the binary, and waiting for it.
 
 use std::io::{BufRead, BufReader};
-use std::net::TcpListener;
+use std::net::TcpStream;
 use std::path::Path;
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::sync::LazyLock;
@@ -104,7 +104,8 @@ pub(crate) fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
 /// The first of a run of free ports. They are below the ephemeral range, so they stay free across a restart.
 pub(crate) fn free_ports() -> u16 {
     static NEXT: LazyLock<AtomicU16> = LazyLock::new(|| fastrand::u16(3000..8000).into());
-    let is_free = |port| TcpListener::bind(("127.0.0.1", port)).is_ok();
+    // A listener of our own could outlive the check, in a child that another test is starting.
+    let is_free = |port| TcpStream::connect(("127.0.0.1", port)).is_err();
     let mut runs = std::iter::repeat_with(|| NEXT.fetch_add(PORTS_IN_A_RUN, Ordering::Relaxed)).take(100);
     runs.find(|&first| (first..first + PORTS_IN_A_RUN).all(is_free)).unwrap()
 }
